@@ -1,0 +1,114 @@
+//! What a webhook says about a payment, in the same terms for every gateway.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Class, Key, Minor, Money, Time, words};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PaymentEvent {
+    pub payment: PaymentLocator,
+    pub fact: Fact,
+    /// The gateway's own ids for the purchase, such as a Razorpay order or a Stripe session.
+    pub links: Vec<Key>,
+    /// What may be the shop's reference, most trusted first.
+    pub references: Vec<Key>,
+    /// A second id by which later events name this payment.
+    pub alias: Option<Key>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PaymentLocator {
+    Id(Key),
+    Alias(Key),
+}
+
+impl PaymentEvent {
+    pub fn new(payment_id: Key, fact: Fact) -> Self {
+        let payment = PaymentLocator::Id(payment_id);
+        Self { payment, fact, links: Vec::new(), references: Vec::new(), alias: None }
+    }
+
+    pub fn payment_id(&self) -> Option<&Key> {
+        match &self.payment {
+            PaymentLocator::Id(id) => Some(id),
+            PaymentLocator::Alias(_) => None,
+        }
+    }
+
+    /// Every id under which the shop may have linked this event to an order.
+    pub fn gateway_refs(&self) -> impl Iterator<Item = &Key> {
+        let (PaymentLocator::Id(id) | PaymentLocator::Alias(id)) = &self.payment;
+        std::iter::once(id).chain(&self.links)
+    }
+}
+
+/// `figure` is the amount to compare with the order's. A report may lack it under the `list` basis.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fact {
+    /// Begun, with no money moved yet.
+    Pending,
+    Authorized { figure: Option<Money> },
+    Captured { charged: Money, figure: Option<Money> },
+    /// One attempt failed. The same payment may still be captured.
+    Failed,
+    /// Released or expired.
+    Cancelled,
+    Refund(Refund),
+    Dispute(Dispute),
+}
+
+impl Fact {
+    /// A capture whose one amount is both what was charged and what to compare.
+    pub fn captured(amount: Money) -> Self {
+        Self::Captured { figure: Some(amount.clone()), charged: amount }
+    }
+
+    pub fn class(&self) -> Class {
+        match self {
+            Self::Pending | Self::Authorized { .. } | Self::Captured { .. } | Self::Failed | Self::Cancelled => {
+                Class::Payment
+            }
+            Self::Refund(_) => Class::Refund,
+            Self::Dispute(_) => Class::Dispute,
+        }
+    }
+}
+
+words! {
+    /// A refund only ever moves down this list, so arrival order does not matter.
+    RefundStatus {
+        Pending = "pending",
+        Succeeded = "succeeded",
+        Failed = "failed",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refund {
+    pub refund_id: Key,
+    pub status: RefundStatus,
+    pub amount_minor: Minor,
+    /// The shop's own name for the refund.
+    pub merchant_ref: Option<Key>,
+    /// When the gateway says that it was made.
+    pub gateway_time: Option<Time>,
+}
+
+words! {
+    /// Where reports differ, the one further down stands.
+    DisputeResult {
+        Closed = "closed",
+        Won = "won",
+        Lost = "lost",
+    }
+}
+
+/// One stage of a dispute. A case that reopens, say for arbitration, is a new stage.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dispute {
+    pub dispute_id: Key,
+    pub stage: Key,
+    pub amount_minor: Option<Minor>,
+    /// Absent while it is open.
+    pub result: Option<DisputeResult>,
+}

@@ -1,0 +1,31 @@
+//! The rules of shiponce as pure functions: no I/O, no clock, no randomness.
+//!
+//! A [`Ledger`] holds what one transaction has locked. [`Ledger::apply`] records an event on its
+//! [`Payment`], matches the payment to an [`Order`] and judges that order. What must be written
+//! comes out as [`Changes`].
+
+mod event;
+mod judge;
+mod ledger;
+mod message;
+mod money;
+mod names;
+mod order;
+mod ownership;
+mod payment;
+mod receipt;
+mod words;
+
+pub use event::{Dispute, DisputeResult, Fact, PaymentEvent, PaymentLocator, Refund, RefundStatus};
+pub use ledger::{Changes, Effect, Ledger, Link, Report, Snapshot};
+pub use message::{Message, MessageType, OutboxState};
+pub use money::{Currency, Minor, Money, MoneyError};
+pub use names::{EventType, InvalidName, Key, Name};
+pub use order::{Order, OrderStatus, Resolution, Review, ReviewReason};
+pub use ownership::{Class, Mode, Owner, Ownership};
+pub use payment::{Import, Payment, PaymentStatus};
+pub use receipt::Outcome;
+pub use words::UnknownWord;
+
+/// An instant in UTC.
+pub type Time = chrono::DateTime<chrono::Utc>;

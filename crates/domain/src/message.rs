@@ -1,0 +1,178 @@
+//! Outbox rows, and the CloudEvents that they carry.
+
+use chrono::SecondsFormat;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    Currency, DisputeResult, EventType, Key, Minor, Name, Order, OrderStatus, Owner, ReviewReason, Time, words,
+};
+
+words! {
+    /// The messages about an order.
+    MessageType {
+        OrderPaid = "order.paid",
+        OrderRefunded = "order.refunded",
+        OrderAuthorized = "order.authorized",
+        PaymentFailed = "payment.failed",
+        PaymentNeedsReview = "payment.needs_review",
+        RefundSucceeded = "refund.succeeded",
+        RefundFailed = "refund.failed",
+        DisputeOpened = "dispute.opened",
+        DisputeClosed = "dispute.closed",
+    }
+}
+
+impl MessageType {
+    /// A required message waits for a queue. An optional one is set aside, so that an unwanted
+    /// `payment.failed` never holds up a shipment.
+    pub fn is_required(event_type: &str) -> bool {
+        event_type.parse::<Self>().ok().is_none_or(|known| known == Self::OrderPaid)
+    }
+}
+
+words! {
+    OutboxState {
+        Pending = "pending",
+        Published = "published",
+        Unrouted = "unrouted",
+        Dead = "dead",
+        Held = "held",
+        Discarded = "discarded",
+        Suppressed = "suppressed",
+    }
+}
+
+/// A new outbox row.
+#[derive(Clone, Debug, Serialize)]
+pub struct Message {
+    pub tenant: Name,
+    pub dedupe_key: String,
+    pub event_type: String,
+    pub ordering_key: Option<String>,
+    pub sequence: Option<i64>,
+    pub state: OutboxState,
+    pub body: String,
+    pub traceparent: Option<String>,
+}
+
+/// What a message adds to the state of its order.
+#[derive(Default, Serialize)]
+pub(crate) struct Details<'a> {
+    pub gateway: Option<&'a Name>,
+    pub payment_id: Option<&'a Key>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<ReviewReason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub captured_minor: Option<Minor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub captured_currency: Option<&'a Currency>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refund_id: Option<&'a Key>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refund_minor: Option<Minor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dispute_id: Option<&'a Key>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dispute_minor: Option<Minor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<&'a Key>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<DisputeResult>,
+}
+
+#[derive(Serialize)]
+struct OrderData<'a> {
+    reference: &'a Key,
+    status: OrderStatus,
+    amount_minor: Minor,
+    currency: &'a Currency,
+    refunded_minor: Minor,
+    #[serde(flatten)]
+    details: Details<'a>,
+    metadata: &'a RawValue,
+}
+
+#[derive(Serialize)]
+struct CloudEvent<'a, Data> {
+    specversion: &'static str,
+    id: &'a str,
+    source: String,
+    r#type: &'a str,
+    subject: &'a Key,
+    time: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partitionkey: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sequence: Option<String>,
+    datacontenttype: &'static str,
+    data: Data,
+}
+
+impl Message {
+    fn new(tenant: &Name, event_type: &str, key: &str, owner: Owner) -> Self {
+        Self {
+            tenant: tenant.clone(),
+            dedupe_key: format!("{tenant}:{event_type}:{}", Key::fitting(key)),
+            event_type: event_type.to_owned(),
+            ordering_key: None,
+            sequence: None,
+            state: match owner {
+                Owner::Shiponce => OutboxState::Pending,
+                Owner::Legacy => OutboxState::Suppressed,
+            },
+            body: String::new(),
+            traceparent: None,
+        }
+    }
+
+    /// A gateway's own event, passed on whole.
+    pub fn relayed(
+        tenant: &Name,
+        event_type: &EventType,
+        event_id: &Key,
+        payload: &RawValue,
+        owner: Owner,
+        now: Time,
+    ) -> Self {
+        Self::new(tenant, event_type.as_str(), event_id.as_str(), owner).carrying(event_id, payload, now)
+    }
+
+    /// The order's next message, unless it has been written before or nobody owns the order yet.
+    pub(crate) fn next_of(order: &mut Order, kind: MessageType, key: &str, details: Details, now: Time) -> Option<Self> {
+        let mut message = Self::new(&order.tenant, kind.as_str(), key, order.handled_by?);
+        if !order.announced.insert(message.dedupe_key.clone()) {
+            return None;
+        }
+        order.last_sequence += 1;
+        message.ordering_key = Some(format!("order:{}", order.reference));
+        message.sequence = Some(order.last_sequence);
+        let data = OrderData {
+            reference: &order.reference,
+            status: order.status,
+            amount_minor: order.amount.minor,
+            currency: &order.amount.currency,
+            refunded_minor: order.refunded_minor,
+            details,
+            metadata: &order.metadata,
+        };
+        Some(message.carrying(&order.reference, data, now))
+    }
+
+    fn carrying(mut self, subject: &Key, data: impl Serialize, now: Time) -> Self {
+        let event = CloudEvent {
+            specversion: "1.0",
+            id: &self.dedupe_key,
+            source: format!("/shiponce/{}", self.tenant),
+            r#type: &self.event_type,
+            subject,
+            time: now.to_rfc3339_opts(SecondsFormat::Millis, true),
+            partitionkey: self.ordering_key.as_deref(),
+            sequence: self.sequence.map(|sequence| format!("{sequence:010}")),
+            datacontenttype: "application/json",
+            data,
+        };
+        self.body = serde_json::to_string(&event).expect("every key is a string");
+        self
+    }
+}

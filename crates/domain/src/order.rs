@@ -1,0 +1,119 @@
+//! An order, and its status as a function of its payments.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Key, Minor, Money, Name, Owner, Payment, PaymentStatus, words};
+
+words! {
+    OrderStatus {
+        PaymentPending = "payment_pending",
+        Authorized = "authorized",
+        Cancelled = "cancelled",
+        Paid = "paid",
+        PartiallyRefunded = "partially_refunded",
+        Refunded = "refunded",
+    }
+}
+
+words! {
+    ReviewReason {
+        AmountMismatch = "amount_mismatch",
+        CurrencyMismatch = "currency_mismatch",
+        OrderCancelled = "order_cancelled",
+        AlreadyPaid = "already_paid",
+        RefundReversed = "refund_reversed",
+    }
+}
+
+words! {
+    /// Why a review is closed. An operator gives the first two; the facts give the others.
+    Resolution {
+        Accepted = "accepted",
+        Dismissed = "dismissed",
+        Shipped = "shipped",
+        Refunded = "refunded",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    pub gateway: Name,
+    pub payment_id: Key,
+    pub reason: ReviewReason,
+    pub resolution: Option<Resolution>,
+}
+
+impl Review {
+    pub(crate) fn concerns(&self, payment: &Payment) -> bool {
+        self.gateway == payment.gateway && self.payment_id == payment.payment_id
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub tenant: Name,
+    pub reference: Key,
+    pub amount: Money,
+    #[serde(skip_serializing)]
+    pub metadata: Box<RawValue>,
+    pub is_cancelled: bool,
+    pub is_marked_paid: bool,
+    pub status: OrderStatus,
+    pub refunded_minor: Minor,
+    pub handled_by: Option<Owner>,
+    /// `order.paid` has been written, or the order was imported as shipped.
+    pub is_shipped: bool,
+    /// The label of the payment that shipped it.
+    pub shipped_by: Option<String>,
+    /// The labels of the captures that cover it. A capture never stops covering.
+    pub covered_by: BTreeSet<String>,
+    /// The dedupe key of every message written for it. Outbox rows are pruned; this is not.
+    pub announced: BTreeSet<String>,
+    pub last_sequence: i64,
+    pub reviews: Vec<Review>,
+}
+
+impl Order {
+    pub(crate) fn is_covered_by(&self, payment: &Payment) -> bool {
+        self.covered_by.contains(&payment.label())
+    }
+
+    pub(crate) fn was_shipped_by(&self, payment: &Payment) -> bool {
+        self.shipped_by == Some(payment.label())
+    }
+
+    pub(crate) fn has_accepted(&self, payment: &Payment) -> bool {
+        self.reviews.iter().any(|review| review.concerns(payment) && review.resolution == Some(Resolution::Accepted))
+    }
+
+    /// Whether this capture would cover the order as it now stands.
+    pub(crate) fn would_be_covered_by(&self, payment: &Payment) -> bool {
+        let agrees = !self.is_cancelled && payment.figures.contains(&self.amount);
+        payment.status == PaymentStatus::Captured && (agrees || self.has_accepted(payment))
+    }
+
+    pub(crate) fn is_authorized_by(&self, payment: &Payment) -> bool {
+        let agrees = payment.figures.is_empty() || payment.figures.contains(&self.amount);
+        payment.status == PaymentStatus::Authorized && agrees
+    }
+
+    pub(crate) fn status_given(&self, payments: &[&Payment]) -> OrderStatus {
+        let covering = || payments.iter().filter(|payment| self.is_covered_by(payment));
+        if self.is_marked_paid || covering().any(|payment| payment.refunded() == Minor::ZERO) {
+            OrderStatus::Paid
+        } else if covering().any(|payment| !payment.is_refunded_in_full()) {
+            OrderStatus::PartiallyRefunded
+        } else if covering().next().is_some() {
+            OrderStatus::Refunded
+        } else if self.is_cancelled {
+            OrderStatus::Cancelled
+        } else if payments.iter().any(|payment| self.is_authorized_by(payment)) {
+            OrderStatus::Authorized
+        } else {
+            OrderStatus::PaymentPending
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! What became of a webhook.
+
+use crate::words;
+
+words! {
+    Outcome {
+        Applied = "applied",
+        NoChange = "no_change",
+        Review = "review",
+        Waiting = "waiting",
+        /// Waited a day for its order. Only a receipt has this outcome.
+        Unmatched = "unmatched",
+        Ignored = "ignored",
+        Error = "error",
+        /// Only a delivery has this outcome.
+        Duplicate = "duplicate",
+        /// Only a delivery has this outcome.
+        Conflict = "conflict",
+    }
+}
+
+impl Outcome {
+    /// A receipt's outcome after a further try that by itself would have given `latest`.
+    pub fn then(self, latest: Self) -> Self {
+        match (self, latest) {
+            (Self::Review, _) | (_, Self::Review) => Self::Review,
+            // A replay of finished work finds nothing new, which says nothing against the first try.
+            (Self::Applied | Self::NoChange, _) if latest != Self::Applied => self,
+            (Self::Unmatched, Self::Waiting) => Self::Unmatched,
+            // Its facts were stored by the try that could not finish.
+            (Self::Waiting | Self::Unmatched | Self::Error, Self::NoChange) => Self::Applied,
+            _ => latest,
+        }
+    }
+}
