@@ -47,8 +47,13 @@ impl PaymentEvent {
 pub enum Fact {
     /// Begun, with no money moved yet.
     Pending,
-    Authorized { figure: Option<Money> },
-    Captured { charged: Money, figure: Option<Money> },
+    Authorized {
+        figure: Option<Money>,
+    },
+    Captured {
+        charged: Money,
+        figure: Option<Money>,
+    },
     /// One attempt failed. The same payment may still be captured.
     Failed,
     /// Released or expired.
@@ -63,11 +68,28 @@ impl Fact {
         Self::Captured { figure: Some(amount.clone()), charged: amount }
     }
 
+    /// The same for every report of this fact about one payment.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Pending => "pending".to_owned(),
+            Self::Authorized { .. } => "authorized".to_owned(),
+            Self::Captured { .. } => "captured".to_owned(),
+            Self::Failed => "failed".to_owned(),
+            Self::Cancelled => "cancelled".to_owned(),
+            Self::Refund(refund) => format!("refund {} {}", refund.refund_id, refund.status),
+            Self::Dispute(Dispute { dispute_id, stage, result, .. }) => {
+                format!("dispute {dispute_id} {stage} {}", result.map_or("open", DisputeResult::as_str))
+            }
+        }
+    }
+
     pub fn class(&self) -> Class {
         match self {
-            Self::Pending | Self::Authorized { .. } | Self::Captured { .. } | Self::Failed | Self::Cancelled => {
-                Class::Payment
-            }
+            Self::Pending
+            | Self::Authorized { .. }
+            | Self::Captured { .. }
+            | Self::Failed
+            | Self::Cancelled => Class::Payment,
             Self::Refund(_) => Class::Refund,
             Self::Dispute(_) => Class::Dispute,
         }

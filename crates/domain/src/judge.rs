@@ -8,8 +8,11 @@ use crate::{
 /// Judging the same facts again changes nothing and says nothing.
 pub(crate) fn judge(order: &mut Order, payments: &[&Payment], now: Time) -> Vec<Message> {
     let was = order.status;
-    let newly_covering: Vec<&Payment> =
-        payments.iter().copied().filter(|p| !order.is_covered_by(p) && order.would_be_covered_by(p)).collect();
+    let newly_covering: Vec<&Payment> = payments
+        .iter()
+        .copied()
+        .filter(|p| !order.is_covered_by(p) && order.would_be_covered_by(p))
+        .collect();
     order.covered_by.extend(newly_covering.iter().map(|payment| payment.label()));
     order.status = order.status_given(payments);
     order.refunded_minor = payments.iter().filter(|p| order.is_covered_by(p)).map(|p| p.refunded()).sum();
@@ -52,7 +55,11 @@ impl Judge<'_> {
                 self.announce(MessageType::PaymentFailed, &payment.label(), about(payment));
             }
             if self.order.status == OrderStatus::Authorized && self.order.is_authorized_by(payment) {
-                self.announce(MessageType::OrderAuthorized, &self.order.reference.to_string(), about(payment));
+                self.announce(
+                    MessageType::OrderAuthorized,
+                    &self.order.reference.to_string(),
+                    about(payment),
+                );
             }
         }
     }
@@ -67,7 +74,8 @@ impl Judge<'_> {
             // A capture that covered earlier without shipping had been refunded. If that refund
             // fails, the buyer still does not expect the goods, so only an operator ships them.
             let accepted = self.payments.iter().filter(|payment| self.order.has_accepted(payment));
-            let Some(payment) = self.newly_covering.iter().chain(accepted).find(|p| !p.is_refunded_in_full()) else {
+            let Some(payment) = self.newly_covering.iter().chain(accepted).find(|p| !p.is_refunded_in_full())
+            else {
                 return;
             };
             let payment: &Payment = payment;
@@ -100,11 +108,17 @@ impl Judge<'_> {
 
     fn reason_to_review(&self, payment: &Payment) -> Option<ReviewReason> {
         let order = &*self.order;
-        if payment.status != PaymentStatus::Captured || payment.figures.is_empty() || order.was_shipped_by(payment) {
+        if payment.status != PaymentStatus::Captured
+            || payment.figures.is_empty()
+            || order.was_shipped_by(payment)
+        {
             return None;
         }
         let covers = order.is_covered_by(payment);
-        if covers && payment.is_refunded_in_full() && !(order.is_shipped && self.newly_covering.contains(&payment)) {
+        if covers
+            && payment.is_refunded_in_full()
+            && !(order.is_shipped && self.newly_covering.contains(&payment))
+        {
             return None;
         }
         Some(if order.is_shipped {
@@ -159,7 +173,9 @@ impl Judge<'_> {
                 }
             }
         }
-        let is_revoked = self.order.is_shipped && was != OrderStatus::Refunded && self.order.status == OrderStatus::Refunded;
+        let is_revoked = self.order.is_shipped
+            && was != OrderStatus::Refunded
+            && self.order.status == OrderStatus::Refunded;
         if let Some((key, details)) = last_counted.filter(|_| is_revoked) {
             self.announce(MessageType::OrderRefunded, &key, details);
         }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Class, Key, Message, MessageType, Mode, Name, Order, Outcome, Owner, Payment, PaymentEvent, Time, judge::judge,
+    Class, Key, Message, MessageType, Mode, Name, Order, Outcome, Owner, Payment, PaymentEvent, Time,
+    judge::judge,
 };
 
 type OrderKey = (Name, Key);
@@ -126,7 +127,8 @@ impl Ledger {
     pub fn record(&mut self, report: Report) -> Effect {
         let mut effect = Effect { outcome: Outcome::Waiting, reference: None, owner: None };
         let Some(payment_id) = report.event.payment_id() else { return effect };
-        let order = self.find_order(report).and_then(|found| self.orders.get(&(report.tenant.clone(), found)));
+        let order =
+            self.find_order(report).and_then(|found| self.orders.get(&(report.tenant.clone(), found)));
         let heir = order.and_then(|order| order.handled_by).unwrap_or(report.mode.owner());
 
         let key = report.key(payment_id);
@@ -145,7 +147,8 @@ impl Ledger {
     pub fn judge(&mut self, tenant: &Name, reference: &Key, now: Time) {
         let key = (tenant.clone(), reference.clone());
         let Some(order) = self.orders.get_mut(&key) else { return };
-        let belongs = |payment: &&Payment| payment.reference.as_ref() == Some(reference) && payment.tenant == *tenant;
+        let belongs =
+            |payment: &&Payment| payment.reference.as_ref() == Some(reference) && payment.tenant == *tenant;
         let payments: Vec<&Payment> = self.payments.values().filter(belongs).collect();
         self.changes.messages.extend(judge(order, &payments, now));
         self.changed_orders.insert(key);
@@ -166,7 +169,8 @@ impl Ledger {
             return Some(reference);
         }
         let linked = report.event.gateway_refs().filter_map(|id| self.links.get(&report.key(id)));
-        let exists = |reference: &&Key| self.orders.contains_key(&(report.tenant.clone(), (*reference).clone()));
+        let exists =
+            |reference: &&Key| self.orders.contains_key(&(report.tenant.clone(), (*reference).clone()));
         linked.chain(&report.event.references).find(exists).cloned()
     }
 

@@ -5,7 +5,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    Currency, DisputeResult, EventType, Key, Minor, Name, Order, OrderStatus, Owner, ReviewReason, Time, words,
+    Currency, DisputeResult, EventType, Key, Minor, Name, Order, OrderStatus, Owner, ReviewReason, Time,
+    words,
 };
 
 words! {
@@ -139,7 +140,13 @@ impl Message {
     }
 
     /// The order's next message, unless it has been written before or nobody owns the order yet.
-    pub(crate) fn next_of(order: &mut Order, kind: MessageType, key: &str, details: Details, now: Time) -> Option<Self> {
+    pub(crate) fn next_of(
+        order: &mut Order,
+        kind: MessageType,
+        key: &str,
+        details: Details,
+        now: Time,
+    ) -> Option<Self> {
         let mut message = Self::new(&order.tenant, kind.as_str(), key, order.handled_by?);
         if !order.announced.insert(message.dedupe_key.clone()) {
             return None;

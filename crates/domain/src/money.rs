@@ -148,9 +148,14 @@ mod tests {
 
     #[test]
     fn major_units_convert_exactly() {
-        for (text, paise) in
-            [("159.2", 15920), ("599.80", 59980), ("10", 1000), ("10.0", 1000), ("1.100", 110), ("1.5e2", 15000)]
-        {
+        for (text, paise) in [
+            ("159.2", 15920),
+            ("599.80", 59980),
+            ("10", 1000),
+            ("10.0", 1000),
+            ("1.100", 110),
+            ("1.5e2", 15000),
+        ] {
             assert_eq!(minor(text, "INR"), Ok(paise), "{text}");
         }
         assert_eq!(minor("500", "jpy"), Ok(500));

@@ -86,7 +86,9 @@ impl Order {
     }
 
     pub(crate) fn has_accepted(&self, payment: &Payment) -> bool {
-        self.reviews.iter().any(|review| review.concerns(payment) && review.resolution == Some(Resolution::Accepted))
+        self.reviews
+            .iter()
+            .any(|review| review.concerns(payment) && review.resolution == Some(Resolution::Accepted))
     }
 
     /// Whether this capture would cover the order as it now stands.

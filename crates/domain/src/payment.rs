@@ -106,7 +106,8 @@ impl Payment {
     }
 
     fn record_dispute(&mut self, report: &Dispute) {
-        let same = |known: &&mut Dispute| known.dispute_id == report.dispute_id && known.stage == report.stage;
+        let same =
+            |known: &&mut Dispute| known.dispute_id == report.dispute_id && known.stage == report.stage;
         let Some(known) = self.disputes.iter_mut().find(same) else {
             return self.disputes.push(report.clone());
         };
@@ -117,7 +118,8 @@ impl Payment {
     /// Whether the imported total already counts this refund, so that a resend must not add to it.
     pub(crate) fn is_history(&self, refund: &Refund) -> bool {
         self.import.as_ref().is_some_and(|import| {
-            refund.amount_minor <= import.refunded_minor && refund.gateway_time.is_some_and(|at| at < import.at)
+            refund.amount_minor <= import.refunded_minor
+                && refund.gateway_time.is_some_and(|at| at < import.at)
         })
     }
 

@@ -26,9 +26,14 @@ pub struct Outgoing {
 pub enum Meaning {
     Payment(Box<PaymentEvent>),
     /// `payment_id` keeps the event from an old handler that does not own that payment.
-    Ignored { reason: String, payment_id: Option<Key> },
+    Ignored {
+        reason: String,
+        payment_id: Option<Key>,
+    },
     /// From another account, or test traffic at a live endpoint. Never relayed.
-    Foreign { reason: String },
+    Foreign {
+        reason: String,
+    },
 }
 
 impl Meaning {

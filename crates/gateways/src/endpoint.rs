@@ -103,7 +103,13 @@ impl Endpoint {
         !self.relay_events.is_empty()
     }
 
-    pub fn verify(&self, headers: &HeaderMap, query: &str, body: &Bytes, now: Time) -> Result<Verified, Rejection> {
+    pub fn verify(
+        &self,
+        headers: &HeaderMap,
+        query: &str,
+        body: &Bytes,
+        now: Time,
+    ) -> Result<Verified, Rejection> {
         let proof = self.adapter.verify(&self.settings, Request { headers, query, body })?;
         if let Some(tolerance) = self.settings.tolerance_seconds.or(self.adapter.default_tolerance_seconds())
             && proof.signed_at.is_none_or(|at| now.timestamp().abs_diff(at) > u64::from(tolerance))
@@ -123,7 +129,11 @@ impl Endpoint {
         });
         let mut reading = Reading {
             event_id: event_id.clone().or(parsed.event_id).unwrap_or_else(|| Key::digest(body)),
-            event_type: Key::fitting(if parsed.event_type.is_empty() { "unknown" } else { &parsed.event_type }),
+            event_type: Key::fitting(if parsed.event_type.is_empty() {
+                "unknown"
+            } else {
+                &parsed.event_type
+            }),
             gateway_time: parsed.gateway_time,
             meaning: parsed.meaning,
             relayed: None,
@@ -142,7 +152,8 @@ impl Endpoint {
     fn relayed(&self, event_type: &str, body: &[u8]) -> Result<Relayed, Unreadable> {
         let event_type = format!("gateway.{}.{event_type}", self.gateway).parse();
         Ok(Relayed {
-            event_type: event_type.map_err(|invalid| Unreadable::new("the relayed message's type", invalid))?,
+            event_type: event_type
+                .map_err(|invalid| Unreadable::new("the relayed message's type", invalid))?,
             payload: self.adapter.payload(body)?,
         })
     }

@@ -19,14 +19,17 @@ impl Form {
         let fields = match body.trim_ascii_start().strip_prefix(b"--") {
             // The whole body is at hand, so the future never has to wait.
             Some(rest) => multipart(body, rest).now_or_never().flatten().unwrap_or_default(),
-            None => body.trim_ascii().split(|b| *b == b'&').filter(|pair| !pair.is_empty()).map(pair).collect(),
+            None => {
+                body.trim_ascii().split(|b| *b == b'&').filter(|pair| !pair.is_empty()).map(pair).collect()
+            }
         };
         Self { fields }
     }
 
     pub fn encode(&self) -> Vec<u8> {
         let escape = |bytes: &[u8]| form_urlencoded::byte_serialize(bytes).collect::<String>();
-        let pairs = self.fields.iter().map(|(name, value)| format!("{}={}", escape(name.as_bytes()), escape(value)));
+        let pairs =
+            self.fields.iter().map(|(name, value)| format!("{}={}", escape(name.as_bytes()), escape(value)));
         pairs.collect::<Vec<_>>().join("&").into_bytes()
     }
 
@@ -48,7 +51,10 @@ fn pair(pair: &[u8]) -> (String, Vec<u8>) {
         let spaced: Vec<u8> = part.iter().map(|b| if *b == b'+' { b' ' } else { *b }).collect();
         percent_decode(&spaced).collect::<Vec<u8>>()
     });
-    (String::from_utf8_lossy(&parts.next().unwrap_or_default()).into_owned(), parts.next().unwrap_or_default())
+    (
+        String::from_utf8_lossy(&parts.next().unwrap_or_default()).into_owned(),
+        parts.next().unwrap_or_default(),
+    )
 }
 
 async fn multipart(body: &[u8], after_dashes: &[u8]) -> Option<Vec<(String, Vec<u8>)>> {

@@ -57,7 +57,9 @@ impl<'a> Object<'a> {
     pub fn field<'n>(&self, name: &'n str) -> Field<'n> {
         let raw = self.raw(name).unwrap_or("null");
         match raw.as_bytes().first() {
-            Some(b'"') => serde_json::from_str(raw).map_or(Field::garbled(name), |text| Field::new(name, text)),
+            Some(b'"') => {
+                serde_json::from_str(raw).map_or(Field::garbled(name), |text| Field::new(name, text))
+            }
             Some(b'{' | b'[' | b'n') | None => Field::new(name, String::new()),
             Some(_) => Field::new(name, raw.to_owned()),
         }

@@ -55,7 +55,8 @@ pub struct EndpointSettings {
 /// The usual error would quote the value, which is the secret.
 fn secret_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<SecretString>, D::Error> {
     let texts = Vec::<String>::deserialize(input);
-    let texts = texts.map_err(|_| D::Error::custom("`secrets` must be a list of strings, such as [\"env:NAME\"]"))?;
+    let texts =
+        texts.map_err(|_| D::Error::custom("`secrets` must be a list of strings, such as [\"env:NAME\"]"))?;
     Ok(texts.into_iter().map(SecretString::from).collect())
 }
 
@@ -95,7 +96,9 @@ impl EndpointSettings {
         if self.tolerance_seconds == Some(0) {
             return Err(SettingError::new("tolerance_seconds", "must be at least 1"));
         }
-        for (setting, name) in [("signature_header", &self.signature_header), ("timestamp_header", &self.timestamp_header)] {
+        for (setting, name) in
+            [("signature_header", &self.signature_header), ("timestamp_header", &self.timestamp_header)]
+        {
             if name.as_ref().is_some_and(|name| HeaderName::try_from(name).is_err()) {
                 return Err(SettingError::new(setting, "is not a header name"));
             }
@@ -127,7 +130,8 @@ impl EndpointSettings {
             matches!(uri.scheme_str(), Some("http" | "https"))
                 && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
         };
-        let invalid = || SettingError::new("forward_to", "must be an http:// or https:// URL with no password");
+        let invalid =
+            || SettingError::new("forward_to", "must be an http:// or https:// URL with no password");
         self.forward_to.as_ref().map(|url| url.parse().ok().filter(is_plain).ok_or_else(invalid)).transpose()
     }
 }

@@ -25,7 +25,10 @@ pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
 }
 
 /// Succeeds if any offered digest is an expected one, comparing in constant time.
-pub(crate) fn any_match(mut expected: impl Iterator<Item = Vec<u8>>, offered: &[Vec<u8>]) -> Result<(), Rejection> {
+pub(crate) fn any_match(
+    mut expected: impl Iterator<Item = Vec<u8>>,
+    offered: &[Vec<u8>],
+) -> Result<(), Rejection> {
     if offered.is_empty() {
         return Err(Rejection::Malformed);
     }

@@ -1,0 +1,148 @@
+//! Moves outbox rows to RabbitMQ. Any number of relays may run at once, with no leader.
+//!
+//! `drain` is the loop. `claim` takes a batch, `runs` decides which of its rows may go, `batch`
+//! sends those in waves and commits the result, and `publish` is one wave on one channel.
+
+mod batch;
+mod broker;
+mod claim;
+mod drain;
+mod inspect;
+mod publish;
+mod runs;
+mod topology;
+
+use std::{sync::Arc, time::Duration};
+
+use metrics::gauge;
+use shiponce_store::{Database, outbox, retry::Backoff};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::broker::Broker;
+pub use crate::{
+    batch::NO_QUEUE,
+    broker::{BrokerError, BrokerUrls},
+    inspect::{Inspection, inspect},
+    topology::{BrokerSettings, QueueSettings, Topology},
+};
+
+/// A connection that lasted this long counts as recovered, and the next outage starts afresh.
+const SETTLED_CONNECTION: Duration = Duration::from_secs(5);
+const RELEASE_POLL: Duration = Duration::from_secs(1);
+const RELEASED_AT_ONCE: i64 = 20_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BrokerState {
+    Disconnected,
+    Connected,
+    /// By a memory or disk alarm.
+    Blocked,
+}
+
+pub struct Relay {
+    database: Database,
+    urls: BrokerUrls,
+    topology: Arc<Topology>,
+    state: watch::Sender<BrokerState>,
+}
+
+impl Relay {
+    pub fn new(database: Database, urls: BrokerUrls, topology: Topology) -> Self {
+        batch::register_metrics();
+        Self {
+            database,
+            urls,
+            topology: Arc::new(topology),
+            state: watch::Sender::new(BrokerState::Disconnected),
+        }
+    }
+
+    pub fn broker_state(&self) -> watch::Receiver<BrokerState> {
+        self.state.subscribe()
+    }
+
+    /// Runs until `stop`, and then commits what the broker has confirmed.
+    pub async fn run(&self, stop: &CancellationToken) {
+        tokio::join!(self.stay_connected(stop), stop.run_until_cancelled(self.release_held()));
+    }
+
+    async fn stay_connected(&self, stop: &CancellationToken) {
+        let (mut backoff, mut urls) = (Backoff::for_outage(), self.urls.in_turn());
+        while let Some(url) = urls.next().filter(|_| !stop.is_cancelled()) {
+            self.report(BrokerState::Disconnected);
+            match stop.run_until_cancelled(Broker::connect(url, self.topology.clone())).await {
+                Some(Ok(broker)) => {
+                    tracing::info!(%url, "connected to the broker");
+                    let connected_at = Instant::now();
+                    drain::run(self, Arc::new(broker), stop).await;
+                    if connected_at.elapsed() > SETTLED_CONNECTION {
+                        backoff.reset();
+                    }
+                }
+                Some(Err(error)) => tracing::warn!(%url, %error, "cannot use the broker; will keep trying"),
+                None => return,
+            }
+            self.report(BrokerState::Disconnected);
+            stop.run_until_cancelled(sleep(backoff.next_wait())).await;
+        }
+    }
+
+    /// Marking rows `held` races with an operator's retry of the dead one, so this must look too.
+    async fn release_held(&self) {
+        loop {
+            let started = Instant::now();
+            match outbox::release_held(&self.database, RELEASED_AT_ONCE).await {
+                Ok(0) | Err(_) => {
+                    sleep((started.elapsed() * 20).clamp(RELEASE_POLL, RELEASE_POLL * 20)).await
+                }
+                Ok(rows) => tracing::info!(rows, "released rows that no longer wait behind a dead one"),
+            }
+        }
+    }
+
+    fn report(&self, state: BrokerState) {
+        match (self.state.send_replace(state), state) {
+            (BrokerState::Connected, BrokerState::Blocked) => {
+                tracing::warn!("the broker has blocked publishing: clear its memory or disk alarm");
+            }
+            (BrokerState::Blocked, BrokerState::Connected) => {
+                tracing::info!("the broker takes messages again")
+            }
+            _ => {}
+        }
+        gauge!("shiponce_broker_connected").set(u8::from(state != BrokerState::Disconnected));
+        gauge!("shiponce_broker_blocked").set(u8::from(state == BrokerState::Blocked));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn it_still_tries_to_connect_after_an_hour() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let database = Database::new(&format!("postgres://{address}/none"), "test", 1).unwrap();
+        let topology = Topology::new(BrokerSettings::default(), Vec::new()).unwrap();
+        let relay = Relay::new(database, format!("amqp://{address}").parse().unwrap(), topology);
+        let (stop, started, late_tries) = (CancellationToken::new(), Instant::now(), AtomicU32::new(0));
+        let hang_up = async {
+            while late_tries.load(Ordering::Relaxed) < 3 {
+                drop(listener.accept().await.unwrap());
+                late_tries
+                    .fetch_add(u32::from(started.elapsed() > Duration::from_secs(3600)), Ordering::Relaxed);
+            }
+        };
+        tokio::select! {
+            () = relay.stay_connected(&stop) => panic!("gave up after {:?}", started.elapsed()),
+            () = hang_up => assert!(started.elapsed() > Duration::from_secs(3600)),
+        }
+    }
+}

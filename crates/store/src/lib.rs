@@ -1,0 +1,24 @@
+//! Every line of shiponce's SQL, a file per subject.
+//!
+//! A function that takes a [`Tx`] is one step of its caller's transaction. One that takes the
+//! [`Database`] is a transaction of its own.
+
+mod database;
+mod error;
+pub mod forwards;
+pub mod ledger;
+pub mod modes;
+pub mod operator;
+pub mod outbox;
+pub mod receipts;
+pub mod retry;
+pub mod schema;
+pub mod sweep;
+pub mod trace;
+mod transaction;
+
+pub use database::Database;
+pub use error::{Fault, StoreError};
+pub use transaction::{Limits, Tx};
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;

@@ -62,17 +62,20 @@ impl Adapter for Cashfree {
             data.refund.field("refund_amount"),
         ];
         let names = [data.order_id(), data.payment_id(), data.currency()];
-        format!("{:?}", (amounts.map(|amount| amount.scaled(3).ok()), names.map(|name| name.lowercase()))).into_bytes()
+        format!("{:?}", (amounts.map(|amount| amount.scaled(3).ok()), names.map(|name| name.lowercase())))
+            .into_bytes()
     }
 
     fn sign(&self, settings: &EndpointSettings, _event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
         let timestamp = now.timestamp_millis().to_string();
-        let signature = BASE64_STANDARD.encode(hmac_sha256(settings.signing_key(), &[timestamp.as_bytes(), &body]));
+        let signature =
+            BASE64_STANDARD.encode(hmac_sha256(settings.signing_key(), &[timestamp.as_bytes(), &body]));
         Outgoing::json(body, &[(SIGNATURE, &signature), (TIMESTAMP, &timestamp)])
     }
 
     fn compose(&self, _settings: &EndpointSettings, sample: &Sample) -> Option<Vec<u8>> {
-        let (reference, currency, time) = (&sample.reference, &sample.amount.currency, sample.time.to_rfc3339());
+        let (reference, currency, time) =
+            (&sample.reference, &sample.amount.currency, sample.time.to_rfc3339());
         let payment = |status: &str| {
             json!({ "order": { "order_id": reference, "order_amount": "@amount", "order_currency": currency },
                 "payment": { "cf_payment_id": sample.payment_id(), "payment_status": status,
@@ -125,13 +128,17 @@ struct Data<'a> {
 impl<'a> Data<'a> {
     fn of(event: &Object<'a>) -> Self {
         let data = event.object("data");
-        let either = |first, second| Some(data.object(first)).filter(|o| !o.is_empty()).unwrap_or(data.object(second));
+        let either =
+            |first, second| Some(data.object(first)).filter(|o| !o.is_empty()).unwrap_or(data.object(second));
         let (order, refund) = (either("order", "order_details"), either("refund", "auto_refund"));
         Self { order, refund, payment: data.object("payment"), dispute: data.object("dispute") }
     }
 
     fn id(&self) -> Field<'static> {
-        self.refund.field("cf_refund_id").or(self.dispute.field("dispute_id")).or(self.payment.field("cf_payment_id"))
+        self.refund
+            .field("cf_refund_id")
+            .or(self.dispute.field("dispute_id"))
+            .or(self.payment.field("cf_payment_id"))
     }
 
     fn status(&self) -> Field<'static> {
@@ -140,7 +147,10 @@ impl<'a> Data<'a> {
     }
 
     fn payment_id(&self) -> Field<'static> {
-        self.payment.field("cf_payment_id").or(self.refund.field("cf_payment_id")).or(self.order.field("cf_payment_id"))
+        self.payment
+            .field("cf_payment_id")
+            .or(self.refund.field("cf_payment_id"))
+            .or(self.order.field("cf_payment_id"))
     }
 
     fn order_id(&self) -> Field<'static> {
@@ -179,7 +189,10 @@ impl<'a> Data<'a> {
         };
         let tags = self.order.object("order_tags");
         Ok(PaymentEvent {
-            links: [self.order_id(), tags.field("cf_link_id")].iter().filter_map(Field::optional_id).collect(),
+            links: [self.order_id(), tags.field("cf_link_id")]
+                .iter()
+                .filter_map(Field::optional_id)
+                .collect(),
             references: references(&[self.order_id(), tags.field(settings.reference_key())])?,
             ..PaymentEvent::new(self.payment_id().id()?, fact)
         }
@@ -190,7 +203,8 @@ impl<'a> Data<'a> {
     fn capture(&self) -> Result<Fact, Unreadable> {
         let figure = self.order.field("order_amount").major(self.currency().currency()?)?;
         let currency = self.payment.field("payment_currency").or(self.currency()).currency()?;
-        let charged = self.payment.field("payment_amount").or(self.order.field("order_amount")).major(currency)?;
+        let charged =
+            self.payment.field("payment_amount").or(self.order.field("order_amount")).major(currency)?;
         Ok(Fact::Captured { charged, figure: Some(figure) })
     }
 
@@ -199,7 +213,9 @@ impl<'a> Data<'a> {
         let amount = currency.and_then(|currency| self.dispute.field("dispute_amount").major(currency));
         Ok(Fact::Dispute(Dispute {
             dispute_id: self.dispute.field("dispute_id").id()?,
-            stage: Key::fitting(STAGES.into_iter().find(|stage| status.starts_with(stage)).unwrap_or("dispute")),
+            stage: Key::fitting(
+                STAGES.into_iter().find(|stage| status.starts_with(stage)).unwrap_or("dispute"),
+            ),
             amount_minor: amount.ok().map(|disputed| disputed.minor),
             result: if status.ends_with("merchant_won") {
                 Some(DisputeResult::Won)

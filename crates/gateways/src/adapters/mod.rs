@@ -9,8 +9,14 @@ mod vyapar;
 
 use crate::adapter::Adapter;
 
-const ALL: &[&dyn Adapter] =
-    &[&razorpay::Razorpay, &stripe::Stripe, &payu::PayU, &cashfree::Cashfree, &vyapar::Vyapar, &standard::Standard];
+const ALL: &[&dyn Adapter] = &[
+    &razorpay::Razorpay,
+    &stripe::Stripe,
+    &payu::PayU,
+    &cashfree::Cashfree,
+    &vyapar::Vyapar,
+    &standard::Standard,
+];
 
 pub(crate) const STANDARD: &str = "standard";
 

@@ -35,7 +35,12 @@ impl Adapter for Razorpay {
         let payload = event.object("payload");
         let event_type = event.field("event").text().to_owned();
         let gateway_time = event.field("created_at").or(payload.field("created_at")).time();
-        Ok(Parsed { event_id: None, meaning: meaning(settings, &event_type, &payload), event_type, gateway_time })
+        Ok(Parsed {
+            event_id: None,
+            meaning: meaning(settings, &event_type, &payload),
+            event_type,
+            gateway_time,
+        })
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {
@@ -48,12 +53,17 @@ impl Adapter for Razorpay {
     }
 
     fn compose(&self, settings: &EndpointSettings, sample: &Sample) -> Option<Vec<u8>> {
-        let (amount, currency, time) = (sample.amount.minor, &sample.amount.currency, sample.time.timestamp());
-        let (payment_id, order_id) = (format!("pay_{}", sample.payment_id()), format!("order_{}", sample.order_id()));
+        let (amount, currency, time) =
+            (sample.amount.minor, &sample.amount.currency, sample.time.timestamp());
+        let (payment_id, order_id) =
+            (format!("pay_{}", sample.payment_id()), format!("order_{}", sample.order_id()));
         let case = |entity: &'static str, prefix: &str, status: &str| {
             let id = format!("{prefix}_{}", sample.case_id());
-            Some((entity, json!({ "id": id, "entity": entity, "payment_id": payment_id, "amount": amount,
-                "currency": currency, "status": status, "created_at": time })))
+            Some((
+                entity,
+                json!({ "id": id, "entity": entity, "payment_id": payment_id, "amount": amount,
+                "currency": currency, "status": status, "created_at": time }),
+            ))
         };
         let order = json!({ "id": order_id, "entity": "order", "amount": amount, "amount_paid": amount,
             "currency": currency, "receipt": sample.reference, "status": "paid", "notes": [] });
@@ -64,7 +74,9 @@ impl Adapter for Razorpay {
             SampleKind::Failed => ("payment.failed", "failed", None),
             SampleKind::Refund => ("refund.processed", "captured", case("refund", "rfnd", "processed")),
             SampleKind::RefundFailed => ("refund.failed", "captured", case("refund", "rfnd", "failed")),
-            SampleKind::DisputeOpened => ("payment.dispute.created", "captured", case("dispute", "disp", "open")),
+            SampleKind::DisputeOpened => {
+                ("payment.dispute.created", "captured", case("dispute", "disp", "open"))
+            }
             SampleKind::DisputeClosed => ("payment.dispute.won", "captured", case("dispute", "disp", "won")),
             SampleKind::Pending | SampleKind::Expired => return None,
         };
@@ -93,8 +105,8 @@ impl Adapter for Razorpay {
 }
 
 fn meaning(settings: &EndpointSettings, event_type: &str, payload: &Object) -> Result<Meaning, Unreadable> {
-    let [payment, order, link, refund, dispute] =
-        ["payment", "order", "payment_link", "refund", "dispute"].map(|name| payload.object(name).object("entity"));
+    let [payment, order, link, refund, dispute] = ["payment", "order", "payment_link", "refund", "dispute"]
+        .map(|name| payload.object(name).object("entity"));
     let payment_id = payment.field("id").or(refund.field("payment_id")).or(dispute.field("payment_id"));
     let amount = || payment.field("amount").minor(payment.field("currency").currency()?);
 
@@ -105,24 +117,30 @@ fn meaning(settings: &EndpointSettings, event_type: &str, payload: &Object) -> R
             let charged = amount()?;
             let is_paid = event_type == "order.paid" || order.field("status").text() == "paid";
             let figure = if is_paid && order.field("amount").is_present() {
-                Some(order.field("amount").minor(order.field("currency").or(payment.field("currency")).currency()?)?)
+                Some(
+                    order
+                        .field("amount")
+                        .minor(order.field("currency").or(payment.field("currency")).currency()?)?,
+                )
             } else {
                 settings.figure_of_charge(&charged)
             };
             Fact::Captured { charged, figure }
         }
-        "refund.created" | "refund.processed" | "refund.failed" | "refund.speed_changed" => Fact::Refund(Refund {
-            status: match (event_type, refund.field("status").text()) {
-                ("refund.failed", _) | (_, "failed") => RefundStatus::Failed,
-                (_, "processed") | ("refund.processed", "") => RefundStatus::Succeeded,
-                (_, "pending" | "created") => RefundStatus::Pending,
-                (_, other) => return Ok(Meaning::unknown_status(other, payment_id.optional_id())),
-            },
-            refund_id: refund.field("id").id()?,
-            amount_minor: refund.field("amount").scaled(0)?,
-            merchant_ref: refund.field("receipt").optional_id(),
-            gateway_time: refund.field("created_at").time(),
-        }),
+        "refund.created" | "refund.processed" | "refund.failed" | "refund.speed_changed" => {
+            Fact::Refund(Refund {
+                status: match (event_type, refund.field("status").text()) {
+                    ("refund.failed", _) | (_, "failed") => RefundStatus::Failed,
+                    (_, "processed") | ("refund.processed", "") => RefundStatus::Succeeded,
+                    (_, "pending" | "created") => RefundStatus::Pending,
+                    (_, other) => return Ok(Meaning::unknown_status(other, payment_id.optional_id())),
+                },
+                refund_id: refund.field("id").id()?,
+                amount_minor: refund.field("amount").scaled(0)?,
+                merchant_ref: refund.field("receipt").optional_id(),
+                gateway_time: refund.field("created_at").time(),
+            })
+        }
         _ if event_type.starts_with("payment.dispute.") => Fact::Dispute(Dispute {
             dispute_id: dispute.field("id").id()?,
             stage: dispute.field("phase").optional_id().unwrap_or_else(|| Key::fitting("chargeback")),
@@ -137,7 +155,13 @@ fn meaning(settings: &EndpointSettings, event_type: &str, payload: &Object) -> R
     let note = |entity: &Object| entity.object("notes").field(settings.reference_key());
     let links = [payment.field("order_id").or(order.field("id")), link.field("id")];
     // The buyer's browser can set a payment's notes, so they come last.
-    let candidates = [order.field("receipt"), link.field("reference_id"), note(&order), note(&link), note(&payment)];
+    let candidates =
+        [order.field("receipt"), link.field("reference_id"), note(&order), note(&link), note(&payment)];
     let links = links.iter().filter_map(|link| link.optional_id()).collect();
-    Ok(PaymentEvent { links, references: references(&candidates)?, ..PaymentEvent::new(payment_id.id()?, fact) }.into())
+    Ok(PaymentEvent {
+        links,
+        references: references(&candidates)?,
+        ..PaymentEvent::new(payment_id.id()?, fact)
+    }
+    .into())
 }

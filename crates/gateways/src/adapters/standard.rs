@@ -39,7 +39,9 @@ impl Adapter for Standard {
 
     fn check(&self, settings: &EndpointSettings) -> Result<(), SettingError> {
         let are_keys = settings.keys().all(|secret| decode(secret).is_some());
-        are_keys.then_some(()).ok_or_else(|| SettingError::new("secrets", "must each be whsec_ and a key in base64"))
+        are_keys
+            .then_some(())
+            .ok_or_else(|| SettingError::new("secrets", "must each be whsec_ and a key in base64"))
     }
 
     fn default_tolerance_seconds(&self) -> Option<u32> {
@@ -50,7 +52,10 @@ impl Adapter for Standard {
         let (id, timestamp) = (request.header(ID)?, request.header(TIMESTAMP)?);
         let offered = request.header(SIGNATURE)?.split(' ').filter_map(|item| item.strip_prefix("v1,"));
         let offered: Vec<_> = offered.flat_map(|item| BASE64_STANDARD.decode(item)).collect();
-        any_match(settings.keys().filter_map(decode).map(|key| digest(&key, id, timestamp, request.body)), &offered)?;
+        any_match(
+            settings.keys().filter_map(decode).map(|key| digest(&key, id, timestamp, request.body)),
+            &offered,
+        )?;
         let event_id = (!id.is_empty()).then(|| Key::fitting(id));
         Ok(Proof { signed_at: Some(unix_seconds(timestamp)?), event_id })
     }
@@ -58,7 +63,8 @@ impl Adapter for Standard {
     fn parse(&self, _settings: &EndpointSettings, body: &[u8]) -> Result<Parsed, Unreadable> {
         let text = json::repair(body);
         let event = Object::parse(&text)?;
-        let (event_type, gateway_time) = (event.field("type").text().to_owned(), event.field("timestamp").time());
+        let (event_type, gateway_time) =
+            (event.field("type").text().to_owned(), event.field("timestamp").time());
         let meaning = meaning(&event_type, &event.object("data"), gateway_time);
         Ok(Parsed { event_id: None, event_type, gateway_time, meaning })
     }
@@ -68,7 +74,8 @@ impl Adapter for Standard {
     }
 
     fn sign(&self, settings: &EndpointSettings, event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
-        let (key, timestamp) = (decode(settings.signing_key()).unwrap_or_default(), now.timestamp().to_string());
+        let (key, timestamp) =
+            (decode(settings.signing_key()).unwrap_or_default(), now.timestamp().to_string());
         let signature = format!("v1,{}", BASE64_STANDARD.encode(digest(&key, event_id, &timestamp, &body)));
         Outgoing::json(body, &[(ID, event_id), (TIMESTAMP, &timestamp), (SIGNATURE, &signature)])
     }
@@ -98,7 +105,8 @@ impl Adapter for Standard {
 fn meaning(event_type: &str, data: &Object, gateway_time: Option<Time>) -> Result<Meaning, Unreadable> {
     let amount = || data.field("amount_minor").minor(data.field("currency").currency()?);
     let refund = |status| -> Result<Fact, Unreadable> {
-        let (refund_id, amount_minor) = (data.field("refund_id").id()?, data.field("amount_minor").scaled(0)?);
+        let (refund_id, amount_minor) =
+            (data.field("refund_id").id()?, data.field("amount_minor").scaled(0)?);
         Ok(Fact::Refund(Refund { refund_id, status, amount_minor, merchant_ref: None, gateway_time }))
     };
     let fact = match event_type {

@@ -38,7 +38,8 @@ impl Adapter for Vyapar {
     fn verify(&self, settings: &EndpointSettings, request: Request) -> Result<Proof, Rejection> {
         let (signature, timestamp) = headers(settings);
         let (offered, timestamp) = (request.header(signature)?, request.header(timestamp)?);
-        let expected = settings.keys().map(|key| hmac_sha256(key, &[timestamp.as_bytes(), b".", request.body]));
+        let expected =
+            settings.keys().map(|key| hmac_sha256(key, &[timestamp.as_bytes(), b".", request.body]));
         any_match(expected, &Vec::from_iter(hex::decode(offered)))?;
         Ok(Proof { signed_at: Some(unix_seconds(timestamp)?), event_id: None })
     }
@@ -62,7 +63,8 @@ impl Adapter for Vyapar {
 
     fn sign(&self, settings: &EndpointSettings, _event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
         let (names, timestamp) = (headers(settings), now.timestamp().to_string());
-        let signature = hex::encode(hmac_sha256(settings.signing_key(), &[timestamp.as_bytes(), b".", &body]));
+        let signature =
+            hex::encode(hmac_sha256(settings.signing_key(), &[timestamp.as_bytes(), b".", &body]));
         Outgoing::json(body, &[(names.0, &signature), (names.1, &timestamp)])
     }
 
@@ -73,10 +75,12 @@ impl Adapter for Vyapar {
             SampleKind::Expired => "expired",
             _ => return None,
         };
-        Some(sample.with_major_amounts(&json!({ "event": format!("payment.{status}"), "event_id": sample.event_id(),
+        Some(sample.with_major_amounts(
+            &json!({ "event": format!("payment.{status}"), "event_id": sample.event_id(),
             "status": status, "order_id": sample.order_id(), "client_txn_id": sample.reference,
             "upi_txn_id": sample.payment_id(), "amount": "@amount", "currency": sample.amount.currency,
-            "payer_vpa": "buyer@example", "timestamp": sample.time.timestamp() })))
+            "payer_vpa": "buyer@example", "timestamp": sample.time.timestamp() }),
+        ))
     }
 
     fn impersonal_paths(&self) -> &'static [&'static str] {
@@ -88,7 +92,9 @@ fn meaning(settings: &EndpointSettings, event: &Object, status: &str) -> Result<
     let payment_id = event.field("upi_txn_id").or(event.field("order_id"));
     // Some other event, a refund perhaps, could also have the status "success".
     let event_type = event.field("event");
-    if event_type.is_present() && !matches!(event_type.text(), "payment.success" | "payment.failed" | "payment.expired") {
+    if event_type.is_present()
+        && !matches!(event_type.text(), "payment.success" | "payment.failed" | "payment.expired")
+    {
         return Ok(Meaning::unhandled_type(payment_id.optional_id()));
     }
     let fact = match status {

@@ -37,10 +37,12 @@ fn variants(form: &Form) -> Vec<Variant<'_>> {
         variants.push(Variant { charges: Some(charges), ..Variant::default() });
     }
     if let Some(split) = form.all("splitInfo").next() {
-        variants.extend(variants.clone().into_iter().map(|variant| Variant { split: Some(split), ..variant }));
+        variants
+            .extend(variants.clone().into_iter().map(|variant| Variant { split: Some(split), ..variant }));
     }
     if LATER_UDFS.iter().any(|name| !form.get(name).is_empty()) {
-        variants.extend(variants.clone().into_iter().map(|variant| Variant { has_later_udfs: true, ..variant }));
+        variants
+            .extend(variants.clone().into_iter().map(|variant| Variant { has_later_udfs: true, ..variant }));
     }
     variants
 }
@@ -58,7 +60,8 @@ pub(super) fn verify(settings: &EndpointSettings, form: &Form) -> Result<(), Rej
     if Some(form.get("key")) != settings.merchant_key.as_ref().map(String::as_bytes) {
         return Err(Rejection::Mismatch);
     }
-    let expected = settings.keys().flat_map(|salt| variants(form).into_iter().map(move |v| digest(form, salt, v)));
+    let expected =
+        settings.keys().flat_map(|salt| variants(form).into_iter().map(move |v| digest(form, salt, v)));
     any_match(expected, &Vec::from_iter(hex::decode(form.get("hash"))))
 }
 
@@ -67,7 +70,8 @@ pub(super) fn sign(settings: &EndpointSettings, form: &mut Form) {
     form.fields.push(("key".to_owned(), settings.merchant_key.clone().unwrap_or_default().into_bytes()));
     let is_filled = |value: &&[u8]| !value.is_empty();
     let (charges, split) = (charges(form).filter(is_filled), form.all("splitInfo").find(is_filled));
-    let hash = hex::encode(digest(form, settings.signing_key(), Variant { charges, split, has_later_udfs: false }));
+    let hash =
+        hex::encode(digest(form, settings.signing_key(), Variant { charges, split, has_later_udfs: false }));
     form.fields.push(("hash".to_owned(), hash.into_bytes()));
 }
 

@@ -1,6 +1,8 @@
 //! What PayU's payment forms and its JSON notices say.
 
-use shiponce_domain::{Dispute, DisputeResult, Fact, Key, PaymentEvent, PaymentLocator, Refund, RefundStatus};
+use shiponce_domain::{
+    Dispute, DisputeResult, Fact, Key, PaymentEvent, PaymentLocator, Refund, RefundStatus,
+};
 
 use crate::{
     EndpointSettings, Meaning, Unreadable,
@@ -15,14 +17,24 @@ pub(super) fn payment(settings: &EndpointSettings, form: &Form) -> Parsed {
     // PayU names no zone. Its times are taken to be India's.
     let added_on = format!("{}+05:30", form.field("addedon").text());
     Parsed {
-        event_id: Some(derived_id(&[form.field("txnid").text(), form.field("mihpayid").text(), &status, &detail])),
+        event_id: Some(derived_id(&[
+            form.field("txnid").text(),
+            form.field("mihpayid").text(),
+            &status,
+            &detail,
+        ])),
         event_type: format!("payment.{status}"),
         gateway_time: Field::new("addedon", added_on).time(),
         meaning: payment_meaning(settings, form, &status, &detail),
     }
 }
 
-fn payment_meaning(settings: &EndpointSettings, form: &Form, status: &str, detail: &str) -> Result<Meaning, Unreadable> {
+fn payment_meaning(
+    settings: &EndpointSettings,
+    form: &Form,
+    status: &str,
+    detail: &str,
+) -> Result<Meaning, Unreadable> {
     let txnid = form.field("txnid").id()?;
     let amount = || form.field("amount").major(settings.currency());
     let fact = match (status, detail) {
@@ -43,12 +55,18 @@ fn payment_meaning(settings: &EndpointSettings, form: &Form, status: &str, detai
 }
 
 pub(super) fn notice(settings: &EndpointSettings, notice: &Object) -> Parsed {
-    let (kind, id, status) = match (notice.field("action").lowercase().as_str(), notice.field("event").text()) {
+    let (kind, id, status) = match (notice.field("action").lowercase().as_str(), notice.field("event").text())
+    {
         ("refund", _) => ("refund", notice.field("request_id"), notice.field("status").lowercase()),
         (_, "dispute") => ("dispute", notice.field("cb_id"), notice.field("cb_status").lowercase()),
         _ => {
             let event_type = notice.field("action").or(notice.field("event")).lowercase();
-            return Parsed { event_id: None, event_type, gateway_time: None, meaning: Ok(Meaning::unhandled_type(None)) };
+            return Parsed {
+                event_id: None,
+                event_type,
+                gateway_time: None,
+                meaning: Ok(Meaning::unhandled_type(None)),
+            };
         }
     };
     let is_refund = kind == "refund";
@@ -56,7 +74,11 @@ pub(super) fn notice(settings: &EndpointSettings, notice: &Object) -> Parsed {
         event_id: id.is_present().then(|| derived_id(&[kind, id.text(), &status])),
         event_type: if is_refund { format!("refund.{status}") } else { kind.to_owned() },
         gateway_time: notice.field("updated_at").or(notice.field("created_at")).time(),
-        meaning: if is_refund { refund(settings, notice, &status) } else { dispute(settings, notice, &status) },
+        meaning: if is_refund {
+            refund(settings, notice, &status)
+        } else {
+            dispute(settings, notice, &status)
+        },
     }
 }
 
@@ -83,7 +105,11 @@ fn dispute(settings: &EndpointSettings, notice: &Object, status: &str) -> Result
     let dispute = Dispute {
         dispute_id: notice.field("cb_id").id()?,
         stage: notice.field("cb_type").lowercase().parse().unwrap_or_else(|_| Key::fitting("chargeback")),
-        amount_minor: notice.field("cb_amount").major(settings.currency()).ok().map(|disputed| disputed.minor),
+        amount_minor: notice
+            .field("cb_amount")
+            .major(settings.currency())
+            .ok()
+            .map(|disputed| disputed.minor),
         result: match status {
             "closed in merchant favour" => Some(DisputeResult::Won),
             "closed customer favour" | "closed under fraud liability" => Some(DisputeResult::Lost),

@@ -37,7 +37,9 @@ impl Adapter for PayU {
         }
         match settings.reference_key.as_deref() {
             None | Some("udf1" | "udf2" | "udf3" | "udf4" | "udf5") => Ok(()),
-            Some(_) => Err(SettingError::new("reference_key", "must be udf1 to udf5, the ones that PayU hashes")),
+            Some(_) => {
+                Err(SettingError::new("reference_key", "must be udf1 to udf5, the ones that PayU hashes"))
+            }
         }
     }
 
@@ -102,14 +104,25 @@ impl Adapter for PayU {
 
     fn compose(&self, settings: &EndpointSettings, sample: &Sample) -> Option<Vec<u8>> {
         let (amount, mihpayid) = (sample.amount.major(), sample.payment_id());
-        let txnid = if settings.reference_key.is_some() { mihpayid.clone() } else { sample.reference.to_string() };
+        let txnid =
+            if settings.reference_key.is_some() { mihpayid.clone() } else { sample.reference.to_string() };
         let payment = |status: &str, detail: &str| {
             let added_on = (sample.time + TimeDelta::minutes(330)).format("%F %T").to_string();
             let mut form = form_urlencoded::Serializer::new(String::new());
-            form.extend_pairs([("mihpayid", &*mihpayid), ("txnid", &txnid), ("amount", &amount), ("addedon", &added_on)]);
-            form.extend_pairs([("status", status), ("unmappedstatus", detail), ("productinfo", "Test order")]);
+            form.extend_pairs([
+                ("mihpayid", &*mihpayid),
+                ("txnid", &txnid),
+                ("amount", &amount),
+                ("addedon", &added_on),
+            ]);
+            form.extend_pairs([
+                ("status", status),
+                ("unmappedstatus", detail),
+                ("productinfo", "Test order"),
+            ]);
             form.extend_pairs([("firstname", "Buyer"), ("email", "buyer@example.com")]);
-            form.extend_pairs(settings.reference_key.iter().map(|udf| (udf, sample.reference.as_str()))).finish()
+            form.extend_pairs(settings.reference_key.iter().map(|udf| (udf, sample.reference.as_str())))
+                .finish()
         };
         let refund = |status: &str| {
             json!({ "action": "refund", "status": status, "merchantTxnId": txnid, "mihpayid": mihpayid, "amt": amount,
@@ -148,7 +161,9 @@ impl Adapter for PayU {
 fn with_key(settings: &EndpointSettings, body: Vec<u8>) -> Vec<u8> {
     match serde_json::from_slice::<BTreeMap<String, Box<RawValue>>>(&body) {
         Ok(mut notice) if notice.contains_key("key") => {
-            notice.extend(serde_json::value::to_raw_value(&settings.merchant_key).map(|key| ("key".to_owned(), key)));
+            notice.extend(
+                serde_json::value::to_raw_value(&settings.merchant_key).map(|key| ("key".to_owned(), key)),
+            );
             serde_json::to_vec(&notice).unwrap_or(body)
         }
         _ => body,

@@ -1,6 +1,8 @@
 //! What a Stripe event says about a payment.
 
-use shiponce_domain::{Currency, Dispute, DisputeResult, Fact, Key, Money, PaymentEvent, Refund, RefundStatus};
+use shiponce_domain::{
+    Currency, Dispute, DisputeResult, Fact, Key, Money, PaymentEvent, Refund, RefundStatus,
+};
 
 use crate::{
     EndpointSettings, Meaning, Unreadable,
@@ -25,40 +27,53 @@ pub(super) fn of(settings: &EndpointSettings, event: &Object) -> Result<Meaning,
     let status = object.field("status");
 
     let fact = match event_type.text() {
-        "payment_intent.succeeded" => captured(amount(object.field("amount_received").or(object.field("amount")))?),
+        "payment_intent.succeeded" => {
+            captured(amount(object.field("amount_received").or(object.field("amount")))?)
+        }
         "payment_intent.amount_capturable_updated" => {
             authorized(amount(object.field("amount_capturable").or(object.field("amount")))?)
         }
-        "charge.succeeded" if object.field("captured").text() != "true" => authorized(amount(object.field("amount"))?),
+        "charge.succeeded" if object.field("captured").text() != "true" => {
+            authorized(amount(object.field("amount"))?)
+        }
         "charge.succeeded" | "charge.captured" => {
             captured(amount(object.field("amount_captured").or(object.field("amount")))?)
         }
         "payment_intent.processing" => Fact::Pending,
-        "payment_intent.payment_failed" | "charge.failed" | "checkout.session.async_payment_failed" => Fact::Failed,
+        "payment_intent.payment_failed" | "charge.failed" | "checkout.session.async_payment_failed" => {
+            Fact::Failed
+        }
         "payment_intent.canceled" | "charge.expired" | "checkout.session.expired" => Fact::Cancelled,
         "checkout.session.async_payment_succeeded" => session_capture(settings, &object)?,
         "checkout.session.completed" => match object.field("payment_status").text() {
             "paid" => session_capture(settings, &object)?,
             "unpaid" => Fact::Pending,
             // A promotion code for the whole price. In other modes this is a trial or a saved card.
-            "no_payment_required" if object.field("mode").text() == "payment" => session_capture(settings, &object)?,
+            "no_payment_required" if object.field("mode").text() == "payment" => {
+                session_capture(settings, &object)?
+            }
             "no_payment_required" => return Ok(Meaning::ignored("the session took no payment", None)),
             other => return ignored(other),
         },
-        "refund.created" | "refund.updated" | "refund.failed" | "charge.refund.updated" => Fact::Refund(Refund {
-            status: match status.text() {
-                "succeeded" => RefundStatus::Succeeded,
-                "failed" | "canceled" => RefundStatus::Failed,
-                "pending" | "requires_action" => RefundStatus::Pending,
-                other => return ignored(other),
-            },
-            refund_id: object.field("id").id()?,
-            amount_minor: amount(object.field("amount"))?.minor,
-            merchant_ref: None,
-            gateway_time: object.field("created").time(),
-        }),
+        "refund.created" | "refund.updated" | "refund.failed" | "charge.refund.updated" => {
+            Fact::Refund(Refund {
+                status: match status.text() {
+                    "succeeded" => RefundStatus::Succeeded,
+                    "failed" | "canceled" => RefundStatus::Failed,
+                    "pending" | "requires_action" => RefundStatus::Pending,
+                    other => return ignored(other),
+                },
+                refund_id: object.field("id").id()?,
+                amount_minor: amount(object.field("amount"))?.minor,
+                merchant_ref: None,
+                gateway_time: object.field("created").time(),
+            })
+        }
         "charge.refunded" => {
-            return Ok(Meaning::ignored("a running total; refund.* events are used", payment_id.optional_id()));
+            return Ok(Meaning::ignored(
+                "a running total; refund.* events are used",
+                payment_id.optional_id(),
+            ));
         }
         other if other.starts_with("charge.dispute.") => Fact::Dispute(Dispute {
             dispute_id: object.field("id").id()?,
@@ -71,13 +86,23 @@ pub(super) fn of(settings: &EndpointSettings, event: &Object) -> Result<Meaning,
                 _ => (other == "charge.dispute.closed").then_some(DisputeResult::Closed),
             },
         }),
-        _ => return Ok(Meaning::unhandled_type(payment_id.optional_id().filter(|id| id.as_str().starts_with("pi_")))),
+        _ => {
+            return Ok(Meaning::unhandled_type(
+                payment_id.optional_id().filter(|id| id.as_str().starts_with("pi_")),
+            ));
+        }
     };
 
     let is_session = event_type.text().starts_with("checkout.session.");
     let links = object.field("id").optional_id().filter(|_| is_session).into_iter().collect();
-    let candidates = [object.field("client_reference_id"), object.object("metadata").field(settings.reference_key())];
-    Ok(PaymentEvent { links, references: references(&candidates)?, ..PaymentEvent::new(payment_id.id()?, fact) }.into())
+    let candidates =
+        [object.field("client_reference_id"), object.object("metadata").field(settings.reference_key())];
+    Ok(PaymentEvent {
+        links,
+        references: references(&candidates)?,
+        ..PaymentEvent::new(payment_id.id()?, fact)
+    }
+    .into())
 }
 
 fn foreign(settings: &EndpointSettings, event: &Object) -> Option<String> {
@@ -92,7 +117,8 @@ fn foreign(settings: &EndpointSettings, event: &Object) -> Option<String> {
 fn session_capture(settings: &EndpointSettings, session: &Object) -> Result<Fact, Unreadable> {
     // Older Adaptive Pricing sessions are in the buyer's currency, with the shop's alongside.
     let conversion = session.object("currency_conversion");
-    let (totals, currency) = if conversion.is_empty() { (session, "currency") } else { (&conversion, "source_currency") };
+    let (totals, currency) =
+        if conversion.is_empty() { (session, "currency") } else { (&conversion, "source_currency") };
     let charged = money(totals.field("amount_total"), totals.field(currency))?;
     let figure = match settings.figure_of_charge(&charged) {
         None if totals.field("amount_subtotal").is_present() => {

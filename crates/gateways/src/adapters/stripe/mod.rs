@@ -34,7 +34,10 @@ impl Adapter for Stripe {
         let items = |prefix| header.split(',').filter_map(move |item| item.trim().strip_prefix(prefix));
         let timestamp = items("t=").next().ok_or(Rejection::Malformed)?;
         let offered: Vec<_> = items("v1=").flat_map(hex::decode).collect();
-        any_match(settings.keys().map(|key| hmac_sha256(key, &[timestamp.as_bytes(), b".", request.body])), &offered)?;
+        any_match(
+            settings.keys().map(|key| hmac_sha256(key, &[timestamp.as_bytes(), b".", request.body])),
+            &offered,
+        )?;
         Ok(Proof { signed_at: Some(unix_seconds(timestamp)?), event_id: None })
     }
 
@@ -55,12 +58,14 @@ impl Adapter for Stripe {
 
     fn sign(&self, settings: &EndpointSettings, _event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
         let timestamp = now.timestamp().to_string();
-        let signature = hex::encode(hmac_sha256(settings.signing_key(), &[timestamp.as_bytes(), b".", &body]));
+        let signature =
+            hex::encode(hmac_sha256(settings.signing_key(), &[timestamp.as_bytes(), b".", &body]));
         Outgoing::json(body, &[(SIGNATURE, &format!("t={timestamp},v1={signature}"))])
     }
 
     fn compose(&self, settings: &EndpointSettings, sample: &Sample) -> Option<Vec<u8>> {
-        let (amount, currency) = (meaning::on_the_wire(&sample.amount), sample.amount.currency.as_str().to_lowercase());
+        let (amount, currency) =
+            (meaning::on_the_wire(&sample.amount), sample.amount.currency.as_str().to_lowercase());
         let (intent_id, time) = (format!("pi_{}", sample.payment_id()), sample.time.timestamp());
         let intent = |status: &str, received: i64, capturable: i64| {
             json!({ "id": intent_id, "object": "payment_intent", "status": status, "amount": amount,
@@ -79,7 +84,9 @@ impl Adapter for Stripe {
         };
         let (event_type, object) = match sample.kind {
             SampleKind::Pending => ("checkout.session.completed", session("complete", "unpaid")),
-            SampleKind::Authorized => ("payment_intent.amount_capturable_updated", intent("requires_capture", 0, amount)),
+            SampleKind::Authorized => {
+                ("payment_intent.amount_capturable_updated", intent("requires_capture", 0, amount))
+            }
             SampleKind::Captured => ("payment_intent.succeeded", intent("succeeded", amount, 0)),
             SampleKind::OrderPaid => ("checkout.session.completed", session("complete", "paid")),
             SampleKind::Failed => ("payment_intent.payment_failed", intent("requires_payment_method", 0, 0)),

@@ -1,0 +1,134 @@
+//! Finding an order, and its timeline.
+
+use axum::{
+    extract::{Query, State},
+    response::{IntoResponse, Redirect, Response},
+};
+use maud::{Markup, html};
+use serde::Deserialize;
+use shiponce_domain::{Key, Name};
+use shiponce_store::operator::{orders, receipts::ReceiptFilter};
+
+use super::{
+    attention::{receipt_table, review_table},
+    layout::{self, Failure, PageResult, badge, facts, href, order_href, table, time},
+    session::Session,
+};
+use crate::{
+    Admin,
+    operations::{
+        Paging, receipts,
+        timeline::{self, Entry, Happening, Timeline, amount, clock},
+    },
+};
+
+#[derive(Deserialize)]
+pub(super) struct Search {
+    q: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Which {
+    tenant: Name,
+    reference: Key,
+}
+
+pub(super) async fn search(
+    admin: State<Admin>,
+    session: Session,
+    query: Query<Search>,
+) -> Result<Response, Failure> {
+    let text = query.q.trim();
+    let orders = orders::search(&admin.database, None, text).await?;
+    if let [order] = orders.as_slice() {
+        return Ok(Redirect::to(&order_href(&order.tenant, &order.reference)).into_response());
+    }
+    // A payment that found no order has only receipts to show.
+    let (wanted, mut found) = (Some(text.to_owned()), Vec::new());
+    for filter in [
+        ReceiptFilter { event_id: wanted.clone(), ..ReceiptFilter::default() },
+        ReceiptFilter { payment_id: wanted, ..ReceiptFilter::default() },
+    ] {
+        found.extend(receipts::list(&admin.database, &filter, Paging::default()).await?.items);
+    }
+    let rows = orders.iter().map(|order| {
+        html! {
+            td { a.id href=(order_href(&order.tenant, &order.reference)) { (order.reference) } }
+            td { (order.tenant) }
+            td { (amount(order.amount_minor, &order.currency)) }
+            td { (badge(&order.status)) }
+        }
+    });
+    let page = layout::page(
+        &session,
+        "Search",
+        html! {
+            h1 { "Results for " span.id { (text) } }
+            @if orders.is_empty() && found.is_empty() { p.notice { "No order, payment, refund or event has exactly this id." } }
+            (table("Orders", &["Reference", "Tenant", "Amount", "Status"], rows.collect()))
+            (receipt_table(&session, "Receipts", &found))
+        },
+    );
+    page.map(IntoResponse::into_response)
+}
+
+pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Which>) -> PageResult {
+    let Timeline { order, payments, refunds, reviews, entries } =
+        timeline::of_order(&admin.database, &which.tenant, &which.reference).await?;
+    let payments = payments.iter().map(|payment| html! {
+        td { (payment.gateway) " " span.id { (payment.payment_id) } }
+        td { @if let Some((minor, currency)) = payment.captured_minor.zip(payment.currency.as_ref()) { (amount(minor, currency)) } }
+        td { (badge(&payment.status)) }
+    });
+    let refunds = refunds.iter().map(|refund| html! {
+        td { span.id { (refund.refund_id) } " " span.muted { (refund.merchant_ref.as_deref().unwrap_or_default()) } }
+        td { (amount(refund.amount_minor, &order.currency)) }
+        td { (badge(&refund.status)) }
+    });
+    layout::page(
+        &session,
+        &order.reference,
+        html! {
+            h1 { "Order " span.id { (order.reference) } " " (badge(&order.status)) }
+            (facts(&[
+                ("Amount", html! { (amount(order.amount_minor, &order.currency)) }),
+                ("Refunded", html! { (amount(order.refunded_minor, &order.currency)) }),
+                ("Tenant", html! { (order.tenant) }),
+                ("Handled by", html! { (order.handled_by.as_deref().unwrap_or("nobody yet")) }),
+                ("Registered (UTC)", time(order.created_at)),
+                ("Paid (UTC)", order.paid_at.map_or(html! { "not yet" }, time)),
+            ]))
+            (review_table(&session, "Reviews", &reviews))
+            section.card {
+                h2 { "Timeline" }
+                @if entries.is_empty() { p.muted { "No webhook has come for this order." } }
+                ol.timeline { @for entry in &entries { (item(entry)) } }
+            }
+            .pair {
+                (table("Payments", &["Payment", "Captured", "Status"], payments.collect()))
+                (table("Refunds", &["Refund", "Amount", "Status"], refunds.collect()))
+            }
+            @if order.metadata.get() != "{}" { section.card { h2 { "Metadata" } pre { (receipts::in_lines(order.metadata.get())) } } }
+        },
+    )
+}
+
+fn item(entry: &Entry) -> Markup {
+    let wording = entry.wording();
+    let link = match &entry.what {
+        Happening::Delivery(delivery) => Some(href("/receipt", &[("id", &delivery.receipt_id.to_string())])),
+        Happening::Message(message) => Some(href("/message", &[("id", &message.dedupe_key)])),
+        Happening::Transition(_) | Happening::Action(_) => None,
+    };
+    html! {
+        li.(wording.kind) {
+            time { (clock(entry.at)) }
+            span.kind { (wording.kind) }
+            span { (wording.what) " " (badge(&wording.result)) }
+            span {
+                @if let Some(link) = link { a.id href=(link) { (wording.id) } }
+                small { (wording.details.join(" · ")) }
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Flags that several commands have.
+
+use std::io;
+
+use chrono::{NaiveDate, NaiveTime, TimeDelta, Utc};
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use serde::Serialize;
+use shiponce_admin::operations::{Changed, Page, Paging};
+use shiponce_domain::{Name, Time, UnknownWord};
+use shiponce_store::operator::actions::Actor;
+
+use crate::output;
+
+#[derive(Args)]
+pub struct Scope {
+    /// Only this tenant
+    #[arg(long, global = true)]
+    pub tenant: Option<Name>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Scope {
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_ref().map(Name::as_str)
+    }
+
+    pub fn owned_tenant(&self) -> Option<String> {
+        self.tenant().map(str::to_owned)
+    }
+
+    pub fn print<T: Serialize>(
+        &self,
+        value: &T,
+        for_people: impl FnOnce(&T) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        Ok(if self.json { output::json(value) } else { for_people(value) }?)
+    }
+
+    pub fn print_page<T: Serialize>(&self, page: &Page<T>, fields: &[&str]) -> anyhow::Result<()> {
+        self.print(page, |page| output::records(fields, &page.items))?;
+        if let Some(next) = page.next.filter(|_| !self.json) {
+            eprintln!("There are more: add --after {next}");
+        }
+        Ok(())
+    }
+
+    pub fn print_changed(&self, changed: &Changed, verb: &str) -> anyhow::Result<()> {
+        let prefix = if changed.dry_run { "dry run, would be " } else { "" };
+        self.print(changed, |changed| output::line(format!("{prefix}{verb}: {}", changed.changed)))
+    }
+}
+
+#[derive(Args)]
+pub struct Who {
+    /// Who is doing this, for the record [default: $USER]
+    #[arg(long, env = "SHIPONCE_ACTOR", hide_env_values = true)]
+    actor: Option<String>,
+    /// Why, for the record
+    #[arg(long)]
+    note: Option<String>,
+}
+
+impl Who {
+    pub fn actor(self) -> Actor {
+        let user = || std::env::var("SUDO_USER").or_else(|_| std::env::var("USER")).ok();
+        Actor { name: self.actor.or_else(user).unwrap_or_else(|| "cli".to_owned()), note: self.note }
+    }
+}
+
+#[derive(Args)]
+pub struct Range {
+    /// From this time: 2026-01-05, 2026-01-05T10:00:00Z, or an age such as 2h or 7d
+    #[arg(long, value_parser = time, value_name = "TIME")]
+    pub since: Option<Time>,
+    /// Before this time
+    #[arg(long, value_parser = time, value_name = "TIME")]
+    pub until: Option<Time>,
+}
+
+#[derive(Args)]
+pub struct Pages {
+    /// How many rows, at most 1000
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(i64).range(1..=1000))]
+    limit: i64,
+    /// Where the previous page ended
+    #[arg(long, value_name = "NEXT")]
+    after: Option<i64>,
+}
+
+impl From<Pages> for Paging {
+    fn from(Pages { limit, after }: Pages) -> Self {
+        Self { after, limit: Some(limit) }
+    }
+}
+
+pub fn time(text: &str) -> Result<Time, &'static str> {
+    let date = || text.parse::<NaiveDate>().ok().map(|date| date.and_time(NaiveTime::MIN).and_utc());
+    let found = text.parse().ok().or_else(date).or_else(|| Some(Utc::now() - age(text).ok()?));
+    found.ok_or("expected a date, a time with its zone such as 2026-01-05T10:00:00Z, or an age such as 7d")
+}
+
+pub fn age(text: &str) -> Result<TimeDelta, &'static str> {
+    let age = humantime::parse_duration(text).ok().and_then(|age| TimeDelta::from_std(age).ok());
+    age.filter(|age| age.num_days() <= 36_500)
+        .ok_or("expected an age such as 90d or 12h, of at most 100 years")
+}
+
+/// Parses one of the domain's words, and lists them in `--help` and in completions.
+pub fn word<T>(all: &'static [T], spell: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + Send + Sync + std::str::FromStr<Err = UnknownWord>,
+{
+    PossibleValuesParser::new(all.iter().copied().map(spell)).try_map(|text| text.parse::<T>())
+}

@@ -1,0 +1,42 @@
+//! `shiponce admin`
+
+use anyhow::Result;
+
+use crate::{
+    context::{Context, required_variable},
+    serve::{Ops, Service, http},
+};
+
+const CONNECTIONS: usize = 8;
+const SAFE_TOKEN_BYTES: usize = 16;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  SHIPONCE_ADMIN_TOKEN=$(openssl rand -hex 24) shiponce admin --listen 127.0.0.1:8081"
+)]
+pub struct Admin {
+    /// Where to serve. Keep it off the internet
+    #[arg(long, default_value = "127.0.0.1:8081", value_name = "ADDR")]
+    listen: String,
+    #[command(flatten)]
+    ops: Ops,
+}
+
+impl Admin {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        // It uses no setting, but a mistake in the file should stop every process alike.
+        context.settings()?;
+        let token = required_variable(
+            "SHIPONCE_ADMIN_TOKEN",
+            "a long random text, such as `openssl rand -hex 24` prints",
+        )?;
+        if token.len() < SAFE_TOKEN_BYTES {
+            tracing::warn!("SHIPONCE_ADMIN_TOKEN is short enough to guess");
+        }
+        let database = context.database_for("shiponce admin", CONNECTIONS)?;
+        let service = Service::start(self.ops, database).await?;
+        let (listener, stop) = (http::listen("admin", &self.listen).await?, service.stop.clone());
+        let router = shiponce_admin::router(database.clone(), &token.into());
+        service.run(Box::new(|| None), http::serve(listener, router, &stop)).await
+    }
+}

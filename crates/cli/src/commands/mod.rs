@@ -1,0 +1,91 @@
+//! A file for each command.
+
+mod admin;
+mod archive;
+mod capture;
+mod completions;
+mod doctor;
+mod drill;
+mod init;
+mod migrate;
+mod mode;
+mod orders;
+mod outbox;
+mod prune;
+mod receipts;
+mod receiver;
+mod relay;
+mod report;
+mod send;
+mod status;
+mod tail;
+
+use crate::context::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a commented starter settings file
+    Init(init::Init),
+    /// Create or upgrade the schema `shiponce`
+    Migrate(migrate::Migrate),
+    /// Take webhooks from gateways
+    Receiver(receiver::Receiver),
+    /// Publish the outbox to RabbitMQ; run as many as you like
+    Relay(relay::Relay),
+    /// Serve the private API and the web console
+    Admin(admin::Admin),
+    /// Sign a test webhook and post it
+    Send(send::Send),
+    /// Print messages as they are published
+    Tail(tail::Tail),
+    /// Show the backlog, and what needs an operator
+    Status(status::Status),
+    /// Show an order's timeline, or change an order
+    Orders(orders::Orders),
+    /// List, show and replay stored webhooks
+    Receipts(receipts::Receipts),
+    /// List, show, retry, discard and resend messages
+    Outbox(outbox::Outbox),
+    /// Report on duplicates, or on a time in shadow
+    Report(report::Report),
+    /// See or change who fulfils new payments
+    Mode(mode::Mode),
+    /// Export stored webhooks for a drill
+    Capture(capture::Capture),
+    /// Replay captured webhooks against a handler, the hard ways
+    Drill(drill::Drill),
+    /// Archive and delete old receipts and messages
+    Prune(prune::Prune),
+    /// Search what `prune` has archived
+    Archive(archive::Archive),
+    /// Check the settings, the database and the broker
+    Doctor(doctor::Doctor),
+    /// Print shell completions
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        match self {
+            Self::Init(command) => command.run(),
+            Self::Migrate(command) => command.run(context).await,
+            Self::Receiver(command) => command.run(context).await,
+            Self::Relay(command) => command.run(context).await,
+            Self::Admin(command) => command.run(context).await,
+            Self::Send(command) => command.run(context).await,
+            Self::Tail(command) => command.run(context).await,
+            Self::Status(command) => command.run(context).await,
+            Self::Orders(command) => command.run(context).await,
+            Self::Receipts(command) => command.run(context).await,
+            Self::Outbox(command) => command.run(context).await,
+            Self::Report(command) => command.run(context).await,
+            Self::Mode(command) => command.run(context).await,
+            Self::Capture(command) => command.run(context).await,
+            Self::Drill(command) => command.run(context).await,
+            Self::Prune(command) => command.run(context).await,
+            Self::Archive(command) => command.run(),
+            Self::Doctor(command) => command.run(context).await,
+            Self::Completions(command) => command.run(),
+        }
+    }
+}

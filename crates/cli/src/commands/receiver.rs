@@ -1,0 +1,41 @@
+//! `shiponce receiver`
+
+use anyhow::Result;
+
+use crate::{
+    context::Context,
+    serve::{Ops, Service, http},
+};
+
+const CONNECTIONS: usize = 16;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  shiponce receiver --config shiponce.toml --listen 0.0.0.0:8080 --ops-listen 127.0.0.1:9090"
+)]
+pub struct Receiver {
+    /// Where gateways post to
+    #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDR")]
+    listen: String,
+    #[command(flatten)]
+    ops: Ops,
+}
+
+impl Receiver {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let endpoints = context.settings()?.endpoints()?;
+        let database = context.database_for("shiponce receiver", CONNECTIONS)?;
+        let service = Service::start(self.ops, database).await?;
+        for endpoint in &endpoints {
+            tracing::info!(gateway = endpoint.format(), mode_in_file = %endpoint.mode, "POST {}", endpoint.path());
+        }
+        let listener = http::listen("receiver", &self.listen).await?;
+        let (receiver, stop) =
+            (shiponce_receiver::Receiver::new(database.clone(), endpoints), service.stop.clone());
+        let work = async {
+            tokio::join!(http::serve(listener, receiver.router(), &stop), receiver.run(&stop));
+            receiver.finish().await;
+        };
+        service.run(Box::new(|| None), work).await
+    }
+}

@@ -1,0 +1,39 @@
+//! `shiponce relay`
+
+use anyhow::Result;
+use shiponce_relay::BrokerState;
+
+use crate::{
+    context::Context,
+    serve::{Ops, Service},
+};
+
+const CONNECTIONS: usize = 6;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It reads only [[queue]] and [broker] from the settings, and needs no secret of a gateway.
+
+Example:
+  AMQP_URL=amqps://user:password@one,amqps://user:password@two shiponce relay")]
+pub struct Relay {
+    #[command(flatten)]
+    ops: Ops,
+}
+
+impl Relay {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (topology, urls) = (context.settings()?.topology()?, context.broker_urls()?);
+        let database = context.database_for("shiponce relay", CONNECTIONS)?;
+        let service = Service::start(self.ops, database).await?;
+        let (relay, stop) =
+            (shiponce_relay::Relay::new(database.clone(), urls, topology), service.stop.clone());
+        let state = relay.broker_state();
+        let unready = move || match *state.borrow() {
+            BrokerState::Connected => None,
+            BrokerState::Disconnected => Some("not connected to a broker"),
+            BrokerState::Blocked => Some("blocked by the broker's alarm"),
+        };
+        service.run(Box::new(unready), relay.run(&stop)).await
+    }
+}

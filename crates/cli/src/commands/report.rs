@@ -1,0 +1,205 @@
+//! `shiponce report`
+
+use std::{io, time::Duration};
+
+use anyhow::{Context as _, Result, ensure};
+use chrono::{TimeDelta, Utc};
+use serde::Serialize;
+use shiponce_admin::operations::{
+    reports::{self, DuplicatesReport},
+    shadow::{self, ShadowReport, SignatureFailures},
+};
+use shiponce_store::operator::reports::Period;
+use url::Url;
+
+use crate::{
+    arguments::{Range, Scope},
+    client,
+    context::Context,
+    output,
+};
+
+const TRAFFIC: [&str; 6] = ["tenant", "endpoint", "deliveries", "duplicates", "duplicate_rate", "conflicts"];
+const EVENTS: [&str; 6] = ["tenant", "endpoint", "event_id", "event_type", "reference", "count"];
+/// How much of each of the shadow report's lists a person is shown.
+const SHOWN: usize = 20;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shiponce report duplicates --month 2026-01 --csv > january.csv
+  shiponce report shadow --since 7d --metrics receiver-1:9090 --metrics receiver-2:9090")]
+pub struct Report {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Duplicates by endpoint, and every event delivered more than five times
+    Duplicates {
+        /// In UTC [default: this month]
+        #[arg(long, value_name = "YYYY-MM")]
+        month: Option<String>,
+        /// Print CSV
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
+    },
+    /// What shadow mode has seen, by default in the last week, and whether the next step looks safe
+    Shadow {
+        #[command(flatten)]
+        range: Range,
+        /// A receiver's --ops-listen address, for its signature failures. Repeat it for each replica
+        #[arg(long, value_parser = client::url, value_name = "URL")]
+        metrics: Vec<Url>,
+    },
+}
+
+impl Report {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (database, scope) = (context.database()?, &self.scope);
+        let bar = output::progress("counting");
+        match self.command {
+            Command::Duplicates { month, csv } => {
+                let report = reports::duplicates(database, scope.owned_tenant(), month.as_deref()).await?;
+                drop(bar);
+                if csv { write_csv(&report) } else { scope.print(&report, print_duplicates) }
+            }
+            Command::Shadow { range, metrics } => {
+                let until = range.until.unwrap_or_else(Utc::now);
+                let period = Period {
+                    tenant: scope.owned_tenant(),
+                    since: range.since.unwrap_or(until - TimeDelta::days(7)),
+                    until,
+                };
+                let failures =
+                    if metrics.is_empty() { None } else { Some(signature_failures(metrics, scope).await?) };
+                let report = shadow::report(database, period, failures).await?;
+                drop(bar);
+                scope.print(&report, print_shadow)
+            }
+        }
+    }
+}
+
+fn print_duplicates(report: &DuplicatesReport) -> io::Result<()> {
+    output::line(format!("Deliveries in {}", report.period.since.format("%Y-%m")))?;
+    output::records(&TRAFFIC, &report.endpoints)?;
+    output::section("Events delivered more than five times", &EVENTS, &report.delivered_over_five_times)
+}
+
+/// One table: a row for each endpoint, and then one for each event.
+fn write_csv(report: &DuplicatesReport) -> Result<()> {
+    // A spreadsheet would run a cell that starts like a formula.
+    let text = |text: &str| {
+        let mark = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+        format!("{mark}{}", output::plain(text))
+    };
+    let mut csv = csv::Writer::from_writer(io::stdout());
+    csv.write_record(
+        "kind,tenant,endpoint,event_id,event_type,reference,deliveries,duplicates,duplicate_rate,conflicts"
+            .split(','),
+    )?;
+    for e in &report.endpoints {
+        let rate = format!("{:.4}", e.duplicate_rate);
+        csv.serialize((
+            "endpoint",
+            text(&e.tenant),
+            text(&e.endpoint),
+            "",
+            "",
+            "",
+            e.deliveries,
+            e.duplicates,
+            rate,
+            e.conflicts,
+        ))?;
+    }
+    for e in &report.delivered_over_five_times {
+        let names =
+            [&e.tenant, &e.endpoint, &e.event_id, &e.event_type, e.reference.as_deref().unwrap_or_default()]
+                .map(text);
+        csv.serialize(("event", names, e.count, "", "", ""))?;
+    }
+    Ok(csv.flush()?)
+}
+
+/// They are never stored, so each receiver knows only its own since it started.
+async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<SignatureFailures>> {
+    let (http, mut all) = (client::new(Duration::from_secs(10))?, Vec::new());
+    for mut url in receivers {
+        if url.path() == "/" {
+            url.set_path("/metrics");
+        }
+        let (_, text) =
+            client::answer(http.get(url.clone())).await.with_context(|| format!("cannot read {url}"))?;
+        let counters: Vec<_> = text.lines().filter_map(counter).collect();
+        ensure!(
+            !counters.is_empty(),
+            "{url} has no shiponce_signature_failures_total; is it a receiver's --ops-listen?"
+        );
+        all.extend(
+            counters
+                .into_iter()
+                .filter(|c| c.count > 0 && scope.tenant().is_none_or(|tenant| tenant == c.tenant)),
+        );
+    }
+    Ok(all)
+}
+
+fn counter(line: &str) -> Option<SignatureFailures> {
+    let (labels, count) = line.strip_prefix("shiponce_signature_failures_total{")?.split_once("} ")?;
+    let label = |name: &str| Some(labels.split_once(&format!("{name}=\""))?.1.split_once('"')?.0.to_owned());
+    Some(SignatureFailures {
+        tenant: label("tenant")?,
+        endpoint: label("endpoint")?,
+        cause: label("cause")?,
+        count: count.parse().ok()?,
+    })
+}
+
+fn list<T: Serialize>(title: &str, fields: &[&str], rows: &[T]) -> io::Result<()> {
+    let count = if rows.len() > SHOWN {
+        format!(" ({SHOWN} of {}; --json has all)", rows.len())
+    } else {
+        String::new()
+    };
+    output::section(&format!("{title}{count}"), fields, &rows[..rows.len().min(SHOWN)])
+}
+
+fn print_shadow(report: &ShadowReport) -> io::Result<()> {
+    let [since, until] = [report.period.since, report.period.until].map(|time| time.format("%Y-%m-%d %H:%M"));
+    output::line(format!("Deliveries from {since} to {until} UTC"))?;
+    output::records(&TRAFFIC, &report.endpoints)?;
+    list(
+        "Duplicates that the old handler accepted twice, which dedupe stops",
+        &EVENTS,
+        &report.accepted_twice,
+    )?;
+    let facts = ["tenant", "payment_id", "reference", "fact", "event_types", "event_ids"];
+    list("Different events about one fact, which only enforce stops", &facts, &report.repeated_facts)?;
+    list("Conflicts: one event id with different content", &EVENTS, &report.conflicts)?;
+    list("Events in error", &EVENTS, &report.errors)?;
+    match &report.signature_failures {
+        Some(failures) => list(
+            "Signature failures since each receiver started",
+            &["tenant", "endpoint", "cause", "count"],
+            failures,
+        )?,
+        None => output::lines(
+            "\nSignature failures\nunknown: name each receiver's --ops-listen address with --metrics",
+        )?,
+    }
+    let payments = ["tenant", "gateway", "payment_id", "captured_minor", "currency"];
+    list(
+        "Payments with no registered order, which enforce would leave waiting",
+        &payments,
+        &report.payments_without_order,
+    )?;
+    let verdict = &report.verdict;
+    let looks = if verdict.looks_safe { "looks safe" } else { "does not look safe yet" };
+    output::lines(&format!("\nThe next step, {}, {looks}:", verdict.next_step))?;
+    verdict.reasons.iter().try_for_each(|reason| output::line(format!("- {reason}")))
+}

@@ -1,0 +1,76 @@
+//! What every command may draw on: the common flags and the environment.
+
+use std::{path::PathBuf, sync::OnceLock};
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use clap::Args;
+use shiponce_relay::BrokerUrls;
+use shiponce_store::Database;
+
+use crate::{settings::Settings, telemetry::LogFormat};
+
+const CONNECTIONS: usize = 4;
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Context {
+    /// The settings file
+    #[arg(long, global = true, env = "SHIPONCE_CONFIG", hide_env_values = true, value_name = "FILE")]
+    config: Option<String>,
+    /// How to write the log. RUST_LOG sets how much
+    #[arg(
+        long,
+        global = true,
+        env = "SHIPONCE_LOG_FORMAT",
+        hide_env_values = true,
+        default_value = "text",
+        value_name = "FORMAT"
+    )]
+    pub log_format: LogFormat,
+    #[arg(skip)]
+    database: OnceLock<Database>,
+}
+
+/// A variable that must be set, and not to blanks.
+pub fn required_variable(name: &str, example: &str) -> Result<String> {
+    let value =
+        std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    value.ok_or_else(|| anyhow!("{name} is not set; set it to {example}"))
+}
+
+impl Context {
+    /// With no file named, the defaults.
+    pub fn settings(&self) -> Result<Settings> {
+        match self.config.as_deref().filter(|path| !path.is_empty()) {
+            Some(path) => Settings::read(PathBuf::from(path)),
+            None => Ok(Settings::default()),
+        }
+    }
+
+    pub fn database(&self) -> Result<&Database> {
+        self.database_for("shiponce", CONNECTIONS)
+    }
+
+    pub fn database_for(&self, application: &str, connections: usize) -> Result<&Database> {
+        if let Some(database) = self.database.get() {
+            return Ok(database);
+        }
+        let url = required_variable("DATABASE_URL", "postgres://user:password@host/database")?;
+        ensure!(
+            url.starts_with("postgres://") || url.starts_with("postgresql://"),
+            "DATABASE_URL must start with postgres://"
+        );
+        let database = Database::new(&url, application, connections).context("DATABASE_URL")?;
+        Ok(self.database.get_or_init(|| database))
+    }
+
+    pub fn broker_urls(&self) -> Result<BrokerUrls> {
+        required_variable("AMQP_URL", "amqp://user:password@host")?.parse().context("AMQP_URL")
+    }
+
+    pub async fn close(&self) {
+        if let Some(database) = self.database.get() {
+            database.close().await;
+        }
+    }
+}

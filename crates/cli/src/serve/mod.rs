@@ -1,0 +1,88 @@
+//! What the long-running commands share: listening, reporting on themselves, and stopping.
+
+pub mod http;
+mod metrics;
+mod ops;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use shiponce_store::{Database, retry::Backoff, schema};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+/// Leaves time to flush traces and exit within 15 seconds.
+const GRACE: Duration = Duration::from_secs(12);
+
+/// Why a process is not ready, beyond the database.
+pub type Unready = Box<dyn Fn() -> Option<&'static str> + Send + Sync>;
+
+#[derive(Args)]
+pub struct Ops {
+    /// Serve /healthz, /readyz and /metrics here, privately
+    #[arg(long, value_name = "ADDR")]
+    ops_listen: Option<String>,
+}
+
+/// A process that is up.
+pub struct Service {
+    pub stop: CancellationToken,
+    ops: Option<(tokio::net::TcpListener, metrics::Metrics)>,
+    database: Database,
+}
+
+/// Cancelled by SIGTERM or Ctrl-C.
+pub fn stop_signal() -> Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let guard = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        drop(guard);
+    });
+    Ok(stop)
+}
+
+impl Service {
+    /// Comes before anything that registers a metric.
+    pub async fn start(ops: Ops, database: &Database) -> Result<Self> {
+        let stop = stop_signal()?;
+        let ops = match ops.ops_listen {
+            Some(address) => {
+                Some((http::listen("ops", &address).await?, metrics::Metrics::install(database.clone())?))
+            }
+            None => None,
+        };
+        Ok(Self { stop, ops, database: database.clone() })
+    }
+
+    /// `work` ends by itself soon after `stop`. What it has not committed by the deadline is safe to drop.
+    pub async fn run(self, unready: Unready, work: impl Future<Output = ()>) -> Result<()> {
+        if let Some((listener, metrics)) = self.ops {
+            let router = ops::router(self.database.clone(), metrics, unready, self.stop.clone());
+            tokio::spawn(async move { http::serve(listener, router, &CancellationToken::new()).await });
+        }
+        tokio::spawn(await_database(self.database));
+        let deadline = async {
+            self.stop.cancelled().await;
+            tracing::info!("stopping");
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            biased;
+            () = deadline => tracing::warn!("stopped with work unfinished; it will be done again"),
+            () = work => {}
+        }
+        Ok(())
+    }
+}
+
+async fn await_database(database: Database) {
+    let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(10));
+    while let Err(error) = schema::check(&database).await {
+        tracing::warn!(%error, "waiting for the database");
+        tokio::time::sleep(backoff.next_wait()).await;
+    }
+    tracing::info!("connected to the database");
+}

@@ -1,0 +1,96 @@
+//! Events that arrive together share a transaction, and so its round trips and its flush.
+//!
+//! Nothing waits in order to fill a batch: one forms only while earlier ones are at work.
+
+use std::{sync::Arc, time::Duration};
+
+use shiponce_store::{Database, Limits};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
+    time::{timeout, timeout_at},
+};
+
+use super::{Depth, Job, Recorded, alone::Alone, transaction};
+use crate::answer::Answer;
+
+/// Beyond this many unanswered events, the next gets a 503 at once.
+const MAX_JOBS: usize = 512;
+const MAX_BATCH: usize = 64;
+const BATCHES_AT_ONCE: usize = 2;
+/// A batch that takes longer no longer counts against the next, so a slow one delays nobody else.
+const YOUTH: Duration = Duration::from_millis(50);
+/// Tight, because everyone in the batch pays for one event's lock or slow trigger.
+const SHARED: Limits =
+    Limits { statement: Duration::from_millis(400), lock: Duration::from_millis(100), pins_plans: false };
+
+pub(crate) struct Ingest {
+    queue: mpsc::Sender<Ticket>,
+    room: Arc<Semaphore>,
+}
+
+struct Ticket {
+    job: Arc<Job>,
+    reply: oneshot::Sender<Recorded>,
+    _room: OwnedSemaphorePermit,
+}
+
+impl Ingest {
+    pub fn start(database: Database) -> Self {
+        let (queue, tickets) = mpsc::channel(MAX_JOBS);
+        tokio::spawn(dispatch(database, tickets));
+        Self { queue, room: Arc::new(Semaphore::new(MAX_JOBS)) }
+    }
+
+    /// Succeeds only after the commit.
+    pub async fn submit(&self, job: Arc<Job>) -> Result<Recorded, Answer> {
+        let _room = self.room.clone().try_acquire_owned().map_err(|_| Answer::Overloaded)?;
+        let (give_up_at, (reply, recorded)) = (job.patience.give_up_at, oneshot::channel());
+        self.queue.try_send(Ticket { job, reply, _room }).map_err(|_| Answer::Overloaded)?;
+        timeout_at(give_up_at, recorded).await.ok().and_then(Result::ok).ok_or(Answer::NotCommitted)
+    }
+}
+
+async fn dispatch(database: Database, mut tickets: mpsc::Receiver<Ticket>) {
+    let (young, alone) = (Arc::new(Semaphore::new(BATCHES_AT_ONCE)), Alone::new(database.clone()));
+    while let Ok(youth) = young.clone().acquire_owned().await {
+        let mut batch = Vec::new();
+        if tickets.recv_many(&mut batch, MAX_BATCH).await == 0 {
+            return;
+        }
+        let work = tokio::spawn(commit(database.clone(), alone.clone(), batch));
+        tokio::spawn(async move {
+            let _ = timeout(YOUTH, work).await;
+            drop(youth);
+        });
+    }
+}
+
+async fn commit(database: Database, alone: Alone, mut batch: Vec<Ticket>) {
+    batch.retain(|ticket| !ticket.reply.is_closed());
+    let Some(give_up_at) = batch.iter().map(|ticket| ticket.job.patience.give_up_at).max() else { return };
+    let jobs: Vec<&Job> = batch.iter().map(|ticket| &*ticket.job).collect();
+    match timeout_at(give_up_at, transaction::run(&database, SHARED, &jobs, Depth::Order, None)).await {
+        Ok(Ok(recorded)) => {
+            batch.into_iter().zip(recorded).for_each(|(ticket, recorded)| ticket.answer(recorded))
+        }
+        Ok(Err(failure)) if failure.is_in_doubt() => {
+            tracing::warn!(error = %failure.error, "lost a commit's answer")
+        }
+        Ok(Err(_)) => {
+            for ticket in batch {
+                let alone = alone.clone();
+                tokio::spawn(
+                    async move { alone.run(&ticket.job).await.map(|recorded| ticket.answer(recorded)) },
+                );
+            }
+        }
+        Err(_) => tracing::warn!(events = batch.len(), "Postgres did not answer in time"),
+    }
+}
+
+impl Ticket {
+    fn answer(self, recorded: Recorded) {
+        // If nobody listens any more, the gateway got a 503 and will find a duplicate.
+        let _ = self.reply.send(recorded);
+    }
+}

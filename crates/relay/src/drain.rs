@@ -1,0 +1,76 @@
+//! The relay's loop, for as long as one broker connection lasts.
+
+use std::{sync::Arc, time::Duration};
+
+use shiponce_store::retry::Backoff;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    BrokerState, Relay,
+    broker::Broker,
+    claim::{Claimed, Claimer},
+};
+
+/// One can be with the broker while others are being claimed or committed.
+const BATCHES_IN_FLIGHT: usize = 3;
+const SHORTEST_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
+
+pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationToken) {
+    let (mut claimer, mut backoff) = (Claimer::new(relay.database.clone()), Backoff::for_outage());
+    let (mut batches, mut had_work_at) = (JoinSet::new(), Instant::now());
+    while !stop.is_cancelled() && !broker.is_lost() {
+        relay.report(if broker.is_blocked() { BrokerState::Blocked } else { BrokerState::Connected });
+        let has_room = !broker.is_blocked() && batches.len() < BATCHES_IN_FLIGHT;
+        let claimed = if has_room { stop.run_until_cancelled(claimer.next()).await } else { None };
+        let pause = match claimed {
+            Some(Ok(Claimed::Batch(batch))) => {
+                let (broker, stop) = (broker.clone(), stop.clone());
+                batches.spawn(async move { batch.send(&broker, &stop).await });
+                had_work_at = Instant::now();
+                backoff.reset();
+                if claimer.is_behind() { continue } else { SHORTEST_POLL * 2 }
+            }
+            Some(Ok(Claimed::Passed)) => continue,
+            // The poll tightens while work is arriving, and slackens when it stops.
+            Some(Ok(Claimed::Nothing)) => (had_work_at.elapsed() / 20).clamp(SHORTEST_POLL, LONGEST_POLL),
+            Some(Err(error)) => {
+                tracing::warn!(%error, "cannot read the outbox; will keep trying");
+                backoff.next_wait()
+            }
+            None => LONGEST_POLL,
+        };
+        tokio::select! {
+            Some(ended) = batches.join_next() => {
+                claimer.batch_ended();
+                if !is_committed(ended) {
+                    // What cannot be committed is sent again, so going straight on would flood the queues.
+                    stop.run_until_cancelled(sleep(Duration::from_secs(1))).await;
+                }
+            }
+            () = sleep(pause) => {}
+            () = stop.cancelled() => {}
+        }
+    }
+    if !stop.is_cancelled() {
+        tracing::warn!("lost the broker; connecting again");
+    }
+    while let Some(ended) = batches.join_next().await {
+        is_committed(ended);
+    }
+    broker.close().await;
+}
+
+fn is_committed(ended: Result<shiponce_store::Result<()>, tokio::task::JoinError>) -> bool {
+    let error = match ended {
+        Ok(Ok(())) => return true,
+        Ok(Err(error)) => error.to_string(),
+        Err(error) => error.to_string(),
+    };
+    tracing::warn!(error, "could not commit a batch; its rows will be sent again");
+    false
+}

@@ -1,0 +1,118 @@
+//! One wave of messages on one channel, and the broker's word on each.
+
+use std::{collections::HashSet, time::Duration};
+
+use futures_util::future::try_join_all;
+use lapin::{
+    BasicProperties, Channel, Confirmation,
+    options::BasicPublishOptions,
+    types::{AMQPValue, FieldTable, ShortString},
+};
+use shiponce_store::{outbox::Row, trace};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::Span;
+
+use crate::broker::{Broker, BrokerError, DEADLINE};
+
+/// How long a wave may wait out an alarm. Its messages are already in the broker's socket, so
+/// waiting avoids the duplicates that a new connection would bring.
+const BLOCKED_DEADLINE: Duration = Duration::from_secs(5 * 60);
+const STOPPING_DEADLINE: Duration = Duration::from_secs(5);
+const PERSISTENT: u8 = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Reply {
+    Confirmed,
+    /// No queue is bound.
+    Returned,
+    /// Not now: a queue is full, say.
+    Declined(String),
+    /// Never: the broker objects to this very message.
+    Refused(String),
+}
+
+pub(crate) fn routing_key(row: &Row) -> String {
+    format!("{}.{}", row.tenant, row.event_type)
+}
+
+/// After an error nothing is known of any message in the wave, and its channel is dropped.
+pub(crate) async fn wave(
+    broker: &Broker,
+    rows: &[&Row],
+    stop: &CancellationToken,
+) -> Result<Vec<Reply>, BrokerError> {
+    let mut sending = std::pin::pin!(async {
+        let channel = broker.channel().await?;
+        let confirms =
+            try_join_all(rows.iter().map(|row| publish(&channel, &broker.topology.exchange, row))).await?;
+        broker.give_back(channel);
+        Ok(replies(rows, confirms))
+    });
+    let (started, mut unblocked_at) = (Instant::now(), Instant::now());
+    loop {
+        if let Ok(replies) = timeout(Duration::from_millis(500), &mut sending).await {
+            return replies;
+        }
+        if broker.is_blocked() && started.elapsed() < BLOCKED_DEADLINE {
+            unblocked_at = Instant::now();
+        }
+        if unblocked_at.elapsed() > DEADLINE || (stop.is_cancelled() && started.elapsed() > STOPPING_DEADLINE)
+        {
+            return Err(BrokerError::Silent);
+        }
+    }
+}
+
+/// lapin hands a returned message to whichever confirm comes next, so only its own id says whose it is.
+fn replies(rows: &[&Row], confirms: Vec<Confirmation>) -> Vec<Reply> {
+    let acks: Vec<bool> = confirms.iter().map(Confirmation::is_ack).collect();
+    let returned = confirms.into_iter().filter_map(Confirmation::take_message);
+    let returned: HashSet<String> = returned
+        .filter_map(|message| message.properties.message_id().as_ref().map(ToString::to_string))
+        .collect();
+    let reply = |(row, is_ack): (&&Row, bool)| match (returned.contains(&row.dedupe_key), is_ack) {
+        (true, _) => Reply::Returned,
+        (false, true) => Reply::Confirmed,
+        (false, false) => {
+            Reply::Declined("the broker declined it; a queue may be full or have no leader".to_owned())
+        }
+    };
+    rows.iter().zip(acks).map(reply).collect()
+}
+
+async fn publish(channel: &Channel, exchange: &str, row: &Row) -> lapin::Result<Confirmation> {
+    let mut properties = BasicProperties::default()
+        .with_message_id(short(&row.dedupe_key)?)
+        .with_type(short(&row.event_type)?)
+        .with_content_type("application/cloudevents+json".into())
+        .with_delivery_mode(PERSISTENT);
+    // Lives until the confirm.
+    let span = row
+        .traceparent
+        .as_ref()
+        .map_or_else(Span::none, |_| tracing::info_span!("publish", id = row.dedupe_key));
+    if let Some(parent) = row.traceparent.as_deref() {
+        trace::adopt(&span, Some(parent));
+        let mut headers = FieldTable::default();
+        let traceparent = trace::traceparent(&span, None).unwrap_or_else(|| parent.to_owned());
+        headers.insert("traceparent".into(), AMQPValue::LongString(traceparent.into()));
+        properties = properties.with_headers(headers);
+    }
+    let options = BasicPublishOptions { mandatory: true, immediate: false };
+    channel
+        .basic_publish(short(exchange)?, short(&routing_key(row))?, options, row.body.as_bytes(), properties)
+        .await?
+        .await
+}
+
+fn short(text: &str) -> lapin::Result<ShortString> {
+    ShortString::try_new(text).map_err(|error| std::io::Error::other(error).into())
+}
+
+/// Why AMQP cannot carry this row at all. shiponce writes no such row, but a hand may have.
+pub(crate) fn unfit(row: &Row) -> Option<String> {
+    let longest = row.dedupe_key.len().max(row.tenant.len() + 1 + row.event_type.len());
+    (longest > 255 || row.traceparent.as_ref().is_some_and(|text| text.len() > 255))
+        .then(|| "its id, routing key or traceparent is over 255 bytes".to_owned())
+}

@@ -1,0 +1,95 @@
+//! Connections to Postgres, with a deadline on every wait.
+//!
+//! sqlx's own pool pings a returned connection with no timeout, so a silent peer would drain it.
+//! Statements are unnamed and no setting outlives its transaction, which is what PgBouncer needs.
+
+use std::{io, time::Duration};
+
+use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult};
+use sqlx::{ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
+
+use crate::{Limits, Result, Tx};
+
+const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+const POOL_DEADLINE: Duration = Duration::from_secs(10);
+/// How long a connection that has lain idle may take to answer before a new one is tried.
+const FIRST_ANSWER_DEADLINE: Duration = Duration::from_millis(1500);
+/// Lets a changed password, address or certificate take effect.
+const MAX_CONNECTION_AGE: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone, Debug)]
+pub struct Database {
+    pool: Pool<Connector>,
+}
+
+pub(crate) type Pooled = Object<Connector>;
+
+#[derive(Debug)]
+pub(crate) struct Connector(PgConnectOptions);
+
+impl Manager for Connector {
+    type Type = PgConnection;
+    type Error = sqlx::Error;
+
+    async fn create(&self) -> sqlx::Result<PgConnection> {
+        within(CONNECT_DEADLINE, self.0.connect()).await
+    }
+
+    async fn recycle(&self, _: &mut PgConnection, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
+        (metrics.age() < MAX_CONNECTION_AGE).then_some(()).ok_or(RecycleError::message("old"))
+    }
+}
+
+pub(crate) async fn within<T>(
+    deadline: Duration,
+    work: impl Future<Output = sqlx::Result<T>>,
+) -> sqlx::Result<T> {
+    let silent = || io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {deadline:?}"));
+    tokio::time::timeout(deadline, work).await.unwrap_or_else(|_| Err(silent().into()))
+}
+
+impl Database {
+    /// Connects only when first used, so that a process can start while Postgres is down.
+    pub fn new(url: &str, application: &str, max_connections: usize) -> Result<Self> {
+        let mut options = url.parse::<PgConnectOptions>()?;
+        if options.get_application_name().is_none() {
+            options = options.application_name(application);
+        }
+        let options =
+            options.statement_cache_capacity(0).extra_float_digits(None).disable_statement_logging();
+        let pool =
+            Pool::builder(Connector(options)).max_size(max_connections).queue_mode(QueueMode::Lifo).build();
+        Ok(Self { pool: pool.expect("a pool with no timeouts of its own needs no runtime") })
+    }
+
+    pub async fn begin(&self, limits: Limits) -> Result<Tx> {
+        Ok(self.try_begin(limits).await?)
+    }
+
+    pub(crate) async fn try_begin(&self, limits: Limits) -> sqlx::Result<Tx> {
+        let connection = self.connection().await?;
+        let has_lain_idle = Object::metrics(&connection).recycled.is_some();
+        let deadline = if has_lain_idle { FIRST_ANSWER_DEADLINE } else { limits.answer() };
+        match Tx::begin(connection, limits, deadline).await {
+            // The failure emptied the pool, so this one is new.
+            Err(_) if has_lain_idle => Tx::begin(self.connection().await?, limits, limits.answer()).await,
+            begun => begun,
+        }
+    }
+
+    pub(crate) async fn connection(&self) -> sqlx::Result<Pooled> {
+        within(POOL_DEADLINE, async {
+            self.pool.get().await.map_err(|error| match error {
+                PoolError::Backend(error) => error,
+                _ => sqlx::Error::PoolClosed,
+            })
+        })
+        .await
+    }
+
+    /// Says goodbye on idle connections, which spares the server's log a complaint about each.
+    pub async fn close(&self) {
+        let goodbyes = self.pool.retain(|_, _| false).removed.into_iter().map(Connection::close);
+        let _ = within(Duration::from_millis(500), futures_util::future::try_join_all(goodbyes)).await;
+    }
+}

@@ -1,0 +1,97 @@
+//! What went wrong in the database, classified once.
+
+use shiponce_domain::{InvalidName, UnknownWord};
+use sqlx::migrate::MigrateError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{}", describe(.0))]
+    Sql(sqlx::Error),
+    #[error("the schema is missing or older than this program: run `shiponce migrate`")]
+    NotMigrated,
+    #[error("a row was pruned while it was in use")]
+    Pruned,
+    #[error("the database holds a value that this version cannot read: {0}")]
+    Unreadable(String),
+    #[error("{0}")]
+    Migration(MigrateError),
+}
+
+/// What may help after an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Nothing can be written for now. A new connection may do better.
+    Unavailable,
+    /// Another transaction was in the way. The same work will succeed later.
+    Contended,
+    /// The database objects to this work, say through the shop's trigger.
+    Refused,
+}
+
+impl StoreError {
+    pub fn fault(&self) -> Fault {
+        match self {
+            Self::Sql(error) => fault_of(error),
+            Self::NotMigrated => Fault::Unavailable,
+            Self::Migration(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => {
+                fault_of(error)
+            }
+            Self::Pruned => Fault::Contended,
+            Self::Unreadable(_) | Self::Migration(_) => Fault::Refused,
+        }
+    }
+
+    /// The SQLSTATE, where Postgres itself answered.
+    pub fn code(&self) -> Option<String> {
+        let Self::Sql(sqlx::Error::Database(error)) = self else { return None };
+        error.code().map(String::from)
+    }
+}
+
+pub(crate) fn fault_of(error: &sqlx::Error) -> Fault {
+    let code = match error {
+        sqlx::Error::Database(error) => error.code().unwrap_or_default(),
+        sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) | sqlx::Error::Encode(_) => {
+            return Fault::Refused;
+        }
+        _ => return Fault::Unavailable,
+    };
+    match (code.get(..2).unwrap_or_default(), code.as_ref()) {
+        ("40", _) | (_, "55P03" | "57014") => Fault::Contended,
+        // 25006 is a write on a server that has become a standby.
+        ("08" | "28" | "3D" | "53" | "57" | "58", _) | (_, "25006" | "25P03") => Fault::Unavailable,
+        _ => Fault::Refused,
+    }
+}
+
+fn describe(error: &sqlx::Error) -> String {
+    match error {
+        // Without the detail, which may quote a row.
+        sqlx::Error::Database(error) => error.message().to_owned(),
+        sqlx::Error::Io(error) => format!("cannot reach Postgres: {error}"),
+        other => other.to_string(),
+    }
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        let is_ours = |error: &dyn sqlx::error::DatabaseError| {
+            matches!(error.code().as_deref(), Some("3F000" | "42P01" | "42883"))
+                && (error.message().contains("\"shiponce.")
+                    || error.message().contains("schema \"shiponce\""))
+        };
+        if error.as_database_error().is_some_and(is_ours) { Self::NotMigrated } else { Self::Sql(error) }
+    }
+}
+
+impl From<UnknownWord> for StoreError {
+    fn from(error: UnknownWord) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+impl From<InvalidName> for StoreError {
+    fn from(error: InvalidName) -> Self {
+        Self::Unreadable(format!("a name that {error}"))
+    }
+}

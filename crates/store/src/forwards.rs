@@ -1,0 +1,91 @@
+//! Which events the old handler should get, and which it has accepted.
+
+use std::time::Duration;
+
+use shiponce_domain::Ownership;
+
+use crate::{Database, Limits, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub struct DeliveryId {
+    pub receipt_id: i64,
+    pub id: i64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Turn {
+    /// This delivery holds the lease, and is to be forwarded.
+    Ours,
+    /// Another copy is with the old handler.
+    Taken,
+    AlreadyAccepted,
+}
+
+pub async fn ownership(database: &Database, receipt_id: i64) -> Result<Ownership> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    let row = sqlx::query!(
+        r#"select r.handled_by as receipt, p.handled_by as "payment?", o.handled_by as "order?",
+                  o.is_shipped or o.marked_paid_at is not null as is_shipped
+           from shiponce.webhook_receipts r
+           left join shiponce.payments p on (p.payment_id, p.gateway, p.tenant) = (r.payment_id, r.gateway, r.tenant)
+           left join shiponce.orders o on (o.reference, o.tenant) = (p.reference, p.tenant)
+           where r.id = $1"#,
+        receipt_id
+    );
+    let row = row.fetch_one(&mut tx).await?;
+    tx.commit().await?;
+    let owner = |word: Option<String>| word.as_deref().map(str::parse).transpose();
+    Ok(Ownership {
+        receipt: owner(row.receipt)?,
+        payment: owner(row.payment)?,
+        order: owner(row.order)?,
+        order_is_shipped: row.is_shipped.unwrap_or_default(),
+    })
+}
+
+pub async fn take_turn(
+    database: &Database,
+    delivery: DeliveryId,
+    endpoint: &str,
+    lease: Duration,
+) -> Result<Turn> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    let leased = sqlx::query!(
+        "insert into shiponce.forward_leases as held (receipt_id, endpoint, delivery_id, expires_at)
+         values ($1, $2, $3, now() + make_interval(secs => $4))
+         on conflict (receipt_id, endpoint) do update
+         set delivery_id = excluded.delivery_id, expires_at = excluded.expires_at where held.expires_at < now()",
+        delivery.receipt_id,
+        endpoint,
+        delivery.id,
+        lease.as_secs_f64()
+    );
+    let has_lease = leased.execute(&mut tx).await?.rows_affected() == 1;
+    // After the lease and not before: its last holder gave it up in the commit that recorded the answer.
+    let is_accepted = sqlx::query_scalar!(
+        r#"select exists (select from shiponce.webhook_deliveries
+                          where receipt_id = $1 and endpoint = $2 and forward_status between 200 and 299) as "is!""#,
+        delivery.receipt_id,
+        endpoint
+    );
+    if is_accepted.fetch_one(&mut tx).await? {
+        return Ok(Turn::AlreadyAccepted);
+    }
+    tx.commit().await.map(|()| if has_lease { Turn::Ours } else { Turn::Taken })
+}
+
+/// Records the old handler's answer. `keeps_lease` is for a handler that may still be at work.
+pub async fn finish(database: &Database, delivery: DeliveryId, status: u16, keeps_lease: bool) -> Result<()> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    sqlx::query!(
+        "with released as (delete from shiponce.forward_leases where receipt_id = $1 and delivery_id = $2 and not $4)
+         update shiponce.webhook_deliveries set forward_status = $3 where receipt_id = $1 and id = $2",
+        delivery.receipt_id,
+        delivery.id,
+        i32::from(status),
+        keeps_lease
+    )
+    .execute(&mut tx)
+    .await?;
+    tx.commit().await
+}

@@ -1,0 +1,93 @@
+//! The endpoints that receivers serve, and the modes that operators have set for them.
+
+use shiponce_domain::{Class, Mode};
+
+use crate::{Database, Limits, Result, Tx};
+
+/// An endpoint as its receiver's file has it.
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub tenant: String,
+    pub name: String,
+    pub mode: Mode,
+    pub has_old_handler: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Override {
+    pub tenant: String,
+    pub name: String,
+    pub class: Class,
+    pub mode: Mode,
+}
+
+pub async fn list_endpoints(database: &Database, listings: &[Listing]) -> Result<()> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    sqlx::query!(
+        "insert into shiponce.endpoints (tenant, name, mode, has_old_handler)
+         select * from unnest($1::text[], $2::text[], $3::text[], $4::boolean[]) order by 1, 2
+         on conflict (tenant, name) do update set mode = excluded.mode, has_old_handler = excluded.has_old_handler",
+        listings.iter().map(|listing| listing.tenant.as_str()).collect::<Vec<_>>() as _,
+        listings.iter().map(|listing| listing.name.as_str()).collect::<Vec<_>>() as _,
+        listings.iter().map(|listing| listing.mode.as_str()).collect::<Vec<_>>() as _,
+        listings.iter().map(|listing| listing.has_old_handler).collect::<Vec<_>>() as _,
+    )
+    .execute(&mut tx)
+    .await?;
+    tx.commit().await
+}
+
+pub async fn endpoints(tx: &mut Tx) -> Result<Vec<Listing>> {
+    let rows = sqlx::query!("select * from shiponce.endpoints order by tenant, name").fetch_all(tx).await?;
+    rows.into_iter()
+        .map(|r| {
+            Ok(Listing {
+                mode: r.mode.parse()?,
+                tenant: r.tenant,
+                name: r.name,
+                has_old_handler: r.has_old_handler,
+            })
+        })
+        .collect()
+}
+
+pub async fn overrides(tx: &mut Tx) -> Result<Vec<Override>> {
+    let rows = sqlx::query!("select * from shiponce.mode_overrides order by tenant, name, class")
+        .fetch_all(tx)
+        .await?;
+    rows.into_iter()
+        .map(|r| {
+            Ok(Override { class: r.class.parse()?, mode: r.mode.parse()?, tenant: r.tenant, name: r.name })
+        })
+        .collect()
+}
+
+/// Makes operators take turns, so that two changes that are each allowed cannot add up to one that is not.
+pub async fn lock(tx: &mut Tx) -> Result<()> {
+    sqlx::query!("lock table shiponce.mode_overrides in share row exclusive mode").execute(tx).await?;
+    Ok(())
+}
+
+/// With no mode, these classes go back to the file's.
+pub async fn set(tx: &mut Tx, tenant: &str, name: &str, classes: &[Class], mode: Option<Mode>) -> Result<()> {
+    let classes: Vec<&str> = classes.iter().map(|class| class.as_str()).collect();
+    sqlx::query!(
+        "delete from shiponce.mode_overrides where tenant = $1 and name = $2 and class = any($3)",
+        tenant,
+        name,
+        &classes as _
+    )
+    .execute(&mut *tx)
+    .await?;
+    sqlx::query!(
+        "insert into shiponce.mode_overrides (tenant, name, class, mode)
+         select $1, $2, unnest($3::text[]), $4 where $4::text is not null",
+        tenant,
+        name,
+        &classes as _,
+        mode.map(Mode::as_str)
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! Removing finished receipts and settled outbox rows. Orders, payments and counters always stay.
+
+use serde_json::{Map, Value};
+use shiponce_domain::{Time, words};
+use sqlx::types::Json;
+
+use crate::{Database, Result, Tx};
+
+/// How many rows one step looks at, whether or not they can go.
+const STRIDE: i64 = 1000;
+
+words! {
+    Kind {
+        Receipt = "receipt",
+        Message = "message",
+    }
+}
+
+/// What one step found.
+pub struct Stride {
+    /// Where the next step starts. Absent at the end of the table.
+    pub last_id: Option<i64>,
+    /// Each old row's id and size.
+    pub old: Vec<(i64, i32)>,
+}
+
+/// A deleted row, whole. It is gone only once its transaction commits.
+pub struct Removed {
+    pub columns: Json<Map<String, Value>>,
+    pub body: Vec<u8>,
+}
+
+pub async fn stride(
+    database: &Database,
+    kind: Kind,
+    tenant: Option<&str>,
+    before: Time,
+    past: i64,
+) -> Result<Stride> {
+    let rows = sqlx::query!(
+        r#"(select id as "id!", octet_length(body) as "bytes!",
+                   received_at < $3 and ($2::text is null or tenant = $2) and retry_at is null
+                       and outcome in ('applied', 'no_change', 'review', 'ignored') as "is_old!"
+            from shiponce.webhook_receipts where $1::text = 'receipt' and id > $4 order by id limit $5)
+           union all
+           (select id, octet_length(body),
+                   coalesce(published_at, created_at) < $3 and ($2 is null or tenant = $2)
+                       and state in ('published', 'unrouted', 'discarded', 'suppressed')
+            from shiponce.fulfilment_outbox where $1 = 'message' and id > $4 order by id limit $5)"#,
+        kind.as_str(),
+        tenant,
+        before,
+        past,
+        STRIDE
+    );
+    let rows = rows.fetch_all(database).await?;
+    let old = rows.iter().filter(|row| row.is_old).map(|row| (row.id, row.bytes)).collect();
+    Ok(Stride { last_id: rows.iter().map(|row| row.id).max(), old })
+}
+
+/// Passes over a row that is in use or has come back to life.
+pub async fn remove(tx: &mut Tx, kind: Kind, ids: &[i64]) -> Result<Vec<Removed>> {
+    let removed = match kind {
+        Kind::Receipt => sqlx::query_as!(
+            Removed,
+            r#"with receipts as (
+                   delete from shiponce.webhook_receipts where id = any(array(
+                       select id from shiponce.webhook_receipts where id = any($1) and retry_at is null
+                       for update skip locked))
+                   returning *
+               ), deliveries as (
+                   delete from shiponce.webhook_deliveries where receipt_id = any(array(select id from receipts))
+                   returning id, receipt_id, endpoint, mode, outcome, forward_status, received_at,
+                             encode(body, 'hex') as body_hex
+               ), leases as (
+                   delete from shiponce.forward_leases where receipt_id = any(array(select id from receipts))
+               )
+               select to_jsonb(r) - '{body,tries,retry_at}'::text[]
+                          || jsonb_build_object('deliveries', coalesce(d.list, '[]')) as "columns!: _",
+                      r.body as "body!"
+               from receipts r left join (
+                   select receipt_id, jsonb_agg(to_jsonb(d) - '{id,receipt_id}'::text[] order by id) as list
+                   from deliveries d group by receipt_id) d on d.receipt_id = r.id
+               order by r.id"#,
+            ids
+        )
+        .fetch_all(tx)
+        .await,
+        Kind::Message => sqlx::query_as!(
+            Removed,
+            r#"delete from shiponce.fulfilment_outbox o where id = any(array(
+                   select id from shiponce.fulfilment_outbox
+                   where id = any($1) and state not in ('pending', 'dead', 'held') for update skip locked))
+               returning to_jsonb(o) - '{body,due_at,queued_at}'::text[] as "columns!: _",
+                         convert_to(body, 'UTF8') as "body!""#,
+            ids
+        )
+        .fetch_all(tx)
+        .await,
+    };
+    Ok(removed?)
+}

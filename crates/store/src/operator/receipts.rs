@@ -1,0 +1,135 @@
+//! Finding receipts, and having them tried again.
+
+use serde::{Deserialize, Serialize};
+use shiponce_domain::{Outcome, Time};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    Window,
+    actions::Actor,
+    history::{Delivery, MAX_DELIVERIES},
+};
+use crate::{Database, Result, Tx};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Receipt {
+    pub id: i64,
+    pub tenant: String,
+    pub gateway: String,
+    pub event_id: String,
+    pub event_type: String,
+    pub reference: Option<String>,
+    pub payment_id: Option<String>,
+    pub outcome: String,
+    pub reason: Option<String>,
+    pub body_sha256: String,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub gateway_time: Option<Time>,
+    #[schema(value_type = String, format = DateTime)]
+    pub received_at: Time,
+    /// When a receiver will next try it.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub retry_at: Option<Time>,
+    #[serde(skip)]
+    pub tries: i32,
+}
+
+/// Every field that is given must match.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, IntoParams, ToSchema)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct ReceiptFilter {
+    pub id: Option<i64>,
+    pub tenant: Option<String>,
+    pub gateway: Option<String>,
+    pub event_id: Option<String>,
+    pub event_type: Option<String>,
+    pub payment_id: Option<String>,
+    /// `conflict` and `duplicate` find the receipts that have had such a delivery.
+    #[param(value_type = Option<String>)]
+    #[schema(value_type = Option<String>)]
+    pub outcome: Option<Outcome>,
+    /// First received at or after this time.
+    #[param(value_type = Option<String>, format = DateTime)]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Time>,
+    /// First received before this time.
+    #[param(value_type = Option<String>, format = DateTime)]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Time>,
+}
+
+pub async fn find(database: &Database, filter: &ReceiptFilter, window: Window) -> Result<Vec<Receipt>> {
+    let receipts = sqlx::query_as!(
+        Receipt,
+        "select id, tenant, gateway, event_id, event_type, reference, payment_id, outcome, reason, body_sha256,
+                gateway_time, received_at, retry_at, tries
+         from shiponce.webhook_receipts
+         where ($1::bigint is null or id = $1) and ($2::text is null or tenant = $2)
+           and ($3::text is null or gateway = $3) and ($4::text is null or event_id = $4)
+           and ($5::text is null or event_type = $5) and ($6::text is null or payment_id = $6)
+           and case when $7::text in ('conflict', 'duplicate')
+                    then id = any(array(select receipt_id from shiponce.webhook_deliveries where outcome = $7))
+                    else $7 is null or outcome = $7 end
+           and ($8::timestamptz is null or received_at >= $8) and ($9::timestamptz is null or received_at < $9)
+           and ($10::bigint is null or case when $11 then id > $10 else id < $10 end)
+         order by case when $11 then id end, case when not $11 then id end desc limit $12",
+        filter.id,
+        filter.tenant,
+        filter.gateway,
+        filter.event_id,
+        filter.event_type,
+        filter.payment_id,
+        filter.outcome.map(Outcome::as_str),
+        filter.since,
+        filter.until,
+        window.past,
+        window.is_oldest_first,
+        window.limit
+    );
+    Ok(receipts.fetch_all(database).await?)
+}
+
+pub async fn body(database: &Database, id: i64) -> Result<Vec<u8>> {
+    let body = sqlx::query_scalar!("select body from shiponce.webhook_receipts where id = $1", id);
+    Ok(body.fetch_optional(database).await?.unwrap_or_default())
+}
+
+/// The first few different bodies that came under this receipt's event id.
+pub async fn conflicting_bodies(database: &Database, id: i64) -> Result<Vec<Vec<u8>>> {
+    let bodies = sqlx::query_scalar!(
+        r#"select body as "body!" from shiponce.webhook_deliveries where receipt_id = $1 and body is not null
+           group by body order by min(id) limit 5"#,
+        id
+    );
+    Ok(bodies.fetch_all(database).await?)
+}
+
+pub async fn deliveries(database: &Database, id: i64) -> Result<Vec<Delivery>> {
+    let deliveries = sqlx::query_as!(
+        Delivery,
+        "select d.receipt_id, d.gateway, d.endpoint, d.event_id, r.event_type, r.fact, d.mode, d.outcome,
+                d.forward_status, r.gateway_time, d.received_at
+         from shiponce.webhook_receipts r join shiponce.webhook_deliveries d on d.receipt_id = r.id
+         where r.id = $1 order by d.id limit $2",
+        id,
+        MAX_DELIVERIES
+    );
+    Ok(deliveries.fetch_all(database).await?)
+}
+
+/// Leaves them for a receiver's sweep, which has the settings to read them. Returns how many.
+pub async fn replay(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
+    let replayed = sqlx::query!(
+        "with due as (
+             update shiponce.webhook_receipts set retry_at = now() where id = any($1)
+             returning id, tenant, gateway, event_id
+         )
+         insert into shiponce.operator_actions (tenant, action, target, actor, note)
+         select tenant, 'receipts.replay', gateway || ':' || event_id, $2, $3 from due order by id",
+        ids,
+        actor.name,
+        actor.note
+    );
+    Ok(replayed.execute(tx).await?.rows_affected())
+}

@@ -1,0 +1,55 @@
+//! Creating and upgrading the schema.
+
+use std::time::Duration;
+
+use sqlx::{Executor, migrate::Migrator};
+
+use crate::{Database, Limits, Result, StoreError};
+
+/// Any number that the shop's own advisory locks are unlikely to use: "shiponce" in ASCII.
+const MIGRATION_LOCK: i64 = 0x7368_6970_6f6e_6365;
+const DEADLINE: Duration = Duration::from_secs(30 * 60);
+
+fn migrator() -> Migrator {
+    let mut migrator = sqlx::migrate!("../../migrations");
+    // A table of our own, because the shop may run sqlx migrations in the same database.
+    migrator.create_schema("shiponce");
+    migrator.dangerous_set_table_name("shiponce.migrations");
+    // In a rolling deploy an older program meets a newer schema.
+    migrator.set_ignore_missing(true);
+    // sqlx's lock belongs to a session, which PgBouncer does not keep.
+    migrator.set_locking(false);
+    migrator
+}
+
+/// The version that this program brings.
+pub fn latest_version() -> i64 {
+    migrator().iter().map(|migration| migration.version).max().unwrap_or_default()
+}
+
+/// Applies what is missing, all or nothing.
+pub async fn migrate(database: &Database) -> Result<()> {
+    let mut connection = deadpool::managed::Object::take(database.connection().await?);
+    let work = async {
+        let begin = "begin isolation level read committed; set local client_min_messages = warning";
+        let mut tx = sqlx::Connection::begin_with(&mut connection, begin).await?;
+        sqlx::query!("select from pg_advisory_xact_lock($1)", MIGRATION_LOCK).execute(&mut *tx).await?;
+        // Traffic queues behind a migration that waits for a table, so it must not wait long.
+        tx.execute("set local lock_timeout = '3s'; set local statement_timeout = 0").await?;
+        migrator().run_direct(None, &mut *tx, false).await?;
+        tx.commit().await
+    };
+    match crate::database::within(DEADLINE, work).await {
+        Err(sqlx::Error::Migrate(error)) => Err(StoreError::Migration(*error)),
+        result => Ok(result?),
+    }
+}
+
+/// The version in the database, which is never older than this program's.
+pub async fn check(database: &Database) -> Result<i64> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    let version =
+        sqlx::query_scalar!("select max(version) from shiponce.migrations").fetch_one(&mut tx).await?;
+    tx.commit().await?;
+    version.filter(|version| *version >= latest_version()).ok_or(StoreError::NotMigrated)
+}

@@ -1,0 +1,142 @@
+//! Finding the receipts and orders that need another look. Any number of receivers may do so at once.
+
+use std::time::Duration;
+
+use shiponce_domain::{Key, Mode, Name};
+
+use crate::{Database, Limits, Result, Tx};
+
+const PINNED: Limits = Limits { pins_plans: true, ..Limits::BRIEF };
+
+pub struct DueReceipt {
+    pub id: i64,
+    pub tenant: String,
+    pub gateway: String,
+    pub endpoint: String,
+    pub event_id: Key,
+    pub mode: Mode,
+    pub body: Vec<u8>,
+}
+
+pub struct DueOrder {
+    pub id: i64,
+    pub order: (Name, Key),
+    pub tries: i32,
+}
+
+/// Uses up wake-ups, making due the receipts that wait for them. Returns how many it used.
+pub async fn wake(database: &Database, limit: i64) -> Result<i64> {
+    let mut tx = database.begin(PINNED).await?;
+    let used = sqlx::query_scalar!(
+        r#"with used as (
+               delete from shiponce.wakeups where ctid = any(array(
+                   select ctid from shiponce.wakeups order by id limit $1 for update skip locked))
+               returning lead
+           ), woken as (
+               update shiponce.webhook_receipts set retry_at = now() where id = any(array(
+                   select w.receipt_id from used,
+                       lateral (select receipt_id from shiponce.waits where lead = used.lead offset 0) w))
+           )
+           select count(*) as "used!" from used"#,
+        limit
+    );
+    let used = used.fetch_one(&mut tx).await?;
+    tx.commit().await.map(|()| used)
+}
+
+/// Gives up on receipts that have waited a day for an order. Returns how many.
+pub async fn expire(database: &Database, limit: i64) -> Result<i64> {
+    let mut tx = database.begin(PINNED).await?;
+    let expired = sqlx::query_scalar!(
+        r#"with expired as (
+               update shiponce.webhook_receipts set outcome = 'unmatched' where id = any(array(
+                   select id from shiponce.webhook_receipts
+                   where outcome = 'waiting' and received_at < now() - interval '24 hours' and retry_at is null
+                   limit $1 for no key update skip locked))
+               returning id
+           ), forgotten as (
+               delete from shiponce.waits where receipt_id = any(array(select id from expired))
+           )
+           select count(*) as "expired!" from expired"#,
+        limit
+    );
+    let expired = expired.fetch_one(&mut tx).await?;
+    tx.commit().await.map(|()| expired)
+}
+
+/// Takes due receipts of these `tenant:gateway` accounts. If nothing more is heard, they fall due
+/// again after `lease`; a receipt that is tried twice comes to no harm.
+pub async fn lease_receipts(
+    database: &Database,
+    accounts: &[String],
+    (max_rows, max_bytes): (i64, i64),
+    lease: Duration,
+) -> Result<Vec<DueReceipt>> {
+    let mut tx = database.begin(PINNED).await?;
+    let rows = sqlx::query!(
+        "update shiponce.webhook_receipts set retry_at = now() + make_interval(secs => $4) where id = any(array(
+             select id from (
+                 select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from (
+                     select id, octet_length(body) as bytes from shiponce.webhook_receipts
+                     where retry_at <= now() and tenant || ':' || gateway = any($1)
+                     order by retry_at limit $2 for no key update skip locked) due) sized
+             where bytes_before < $3))
+         returning id, tenant, gateway, endpoint, event_id, mode, body",
+        accounts,
+        max_rows,
+        max_bytes,
+        lease.as_secs_f64()
+    );
+    let rows = rows.fetch_all(&mut tx).await?;
+    tx.commit().await?;
+    let mut due = Vec::new();
+    for row in rows {
+        let (event_id, mode) = (row.event_id.try_into()?, row.mode.parse()?);
+        let (tenant, gateway, endpoint) = (row.tenant, row.gateway, row.endpoint);
+        due.push(DueReceipt { id: row.id, tenant, gateway, endpoint, event_id, mode, body: row.body });
+    }
+    due.sort_by_key(|receipt| receipt.id);
+    Ok(due)
+}
+
+/// Takes orders that the shop has changed, on the same terms as receipts.
+pub async fn lease_orders(database: &Database, limit: i64, lease: Duration) -> Result<Vec<DueOrder>> {
+    let mut tx = database.begin(PINNED).await?;
+    let rows = sqlx::query!(
+        "update shiponce.orders_to_judge set due_at = now() + make_interval(secs => $2) where id = any(array(
+             select id from shiponce.orders_to_judge where due_at <= now()
+             order by due_at limit $1 for no key update skip locked))
+         returning id, tenant, reference, tries",
+        limit,
+        lease.as_secs_f64()
+    );
+    let rows = rows.fetch_all(&mut tx).await?;
+    tx.commit().await?;
+    let mut due = Vec::new();
+    for row in rows {
+        due.push(DueOrder {
+            id: row.id,
+            order: (row.tenant.try_into()?, row.reference.try_into()?),
+            tries: row.tries,
+        });
+    }
+    Ok(due)
+}
+
+pub async fn finish_orders(tx: &mut Tx, ids: &[i64]) -> Result<()> {
+    sqlx::query!("delete from shiponce.orders_to_judge where id = any($1)", ids).execute(tx).await?;
+    Ok(())
+}
+
+pub async fn postpone_order(database: &Database, id: i64, wait: Duration) -> Result<()> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    sqlx::query!(
+        "update shiponce.orders_to_judge set due_at = now() + make_interval(secs => $2), tries = tries + 1
+         where id = $1",
+        id,
+        wait.as_secs_f64()
+    )
+    .execute(&mut tx)
+    .await?;
+    tx.commit().await
+}

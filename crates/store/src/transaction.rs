@@ -1,0 +1,201 @@
+//! A transaction that cannot hang, and cannot be mistaken for committed.
+
+use std::time::Duration;
+
+use deadpool::managed::Object;
+use futures_util::{
+    FutureExt, StreamExt, TryFutureExt, TryStreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
+use sqlx::{
+    AssertSqlSafe, Describe, Either, Execute, Executor, Postgres, SqlStr,
+    postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo},
+};
+
+use crate::{
+    Database, Fault, Result,
+    database::{Pooled, within},
+    error::fault_of,
+};
+
+/// A frozen process loses its locks after this long.
+const IDLE_LIMIT: Duration = Duration::from_secs(20);
+
+/// Dropping a future cancels no statement, so the server is told each limit too.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub statement: Duration,
+    pub lock: Duration,
+    /// Allows only index scans, for a table whose statistics lag behind a sudden backlog.
+    pub pins_plans: bool,
+}
+
+impl Limits {
+    /// For a step of a loop that will come round again.
+    pub const BRIEF: Self =
+        Self { statement: Duration::from_secs(5), lock: Duration::from_secs(1), pins_plans: false };
+    /// For what a person asked for and waits on.
+    pub const PATIENT: Self =
+        Self { statement: Duration::from_secs(120), lock: Duration::from_secs(5), ..Self::BRIEF };
+
+    /// How long to wait for the server before giving up on the connection.
+    pub(crate) fn answer(self) -> Duration {
+        self.statement + Duration::from_secs(3)
+    }
+
+    fn begin(self) -> String {
+        let [statement, lock, idle] = [self.statement, self.lock, IDLE_LIMIT].map(|limit| limit.as_millis());
+        let pins =
+            "set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
+                    set local enable_hashjoin = off; set local enable_mergejoin = off";
+        format!(
+            "begin isolation level read committed; set local statement_timeout = {statement};
+             set local lock_timeout = {lock}; set local idle_in_transaction_session_timeout = {idle};
+             set local tcp_user_timeout = {idle}; set local jit = off; {}",
+            if self.pins_plans { pins } else { "" }
+        )
+    }
+}
+
+/// Rolls back when dropped.
+#[derive(Debug)]
+pub struct Tx {
+    /// Out of here while a statement runs, so that a cancelled one never returns to the pool.
+    connection: Option<Pooled>,
+    deadline: Duration,
+    has_failed: bool,
+}
+
+/// Closes its connection when dropped, unless it has been taken back.
+struct InUse(Option<Pooled>);
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        drop(self.0.take().map(Object::take));
+    }
+}
+
+type Step = Either<PgQueryResult, PgRow>;
+
+/// Runs one statement. Gives the connection back if it is still good.
+pub(crate) async fn run<'q>(
+    slot: &mut Option<Pooled>,
+    deadline: Duration,
+    query: impl Execute<'q, Postgres> + 'q,
+) -> sqlx::Result<Vec<Step>> {
+    let mut in_use = InUse(slot.take());
+    let connection = in_use.0.as_mut().ok_or(sqlx::Error::PoolClosed)?;
+    let result = within(deadline, connection.fetch_many(query).try_collect()).await;
+    if result.as_ref().is_err_and(|error| fault_of(error) == Fault::Unavailable) {
+        // Its idle siblings lead to the same server, and each would cost another deadline.
+        Object::pool(connection).inspect(|pool| drop(pool.retain(|_, _| false)));
+    } else {
+        *slot = in_use.0.take();
+    }
+    result
+}
+
+impl Tx {
+    pub(crate) async fn begin(connection: Pooled, limits: Limits, deadline: Duration) -> sqlx::Result<Self> {
+        let mut tx = Self { connection: Some(connection), deadline: limits.answer(), has_failed: false };
+        run(&mut tx.connection, deadline, AssertSqlSafe(limits.begin())).await?;
+        Ok(tx)
+    }
+
+    /// After an `Unavailable` error, nobody knows whether it committed.
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.try_commit().await?)
+    }
+
+    async fn try_commit(mut self) -> sqlx::Result<()> {
+        // Postgres would roll back and report no error.
+        if self.has_failed {
+            return Err(sqlx::Error::Protocol("cannot commit after a failed statement".into()));
+        }
+        run(&mut self.connection, self.deadline, "commit").await?;
+        self.connection = None;
+        Ok(())
+    }
+
+    /// Shows the server that this process is not frozen.
+    pub async fn keep_alive(&mut self) -> Result<()> {
+        Ok(self.execute("select 1").await.map(drop)?)
+    }
+
+    async fn run<'q>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<Step>> {
+        run(&mut self.connection, self.deadline, query).await.inspect_err(|_| self.has_failed = true)
+    }
+}
+
+impl Drop for Tx {
+    fn drop(&mut self) {
+        let (mut in_use, deadline) = (InUse(self.connection.take()), self.deadline);
+        if let (Some(_), Ok(runtime)) = (&in_use.0, tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async move {
+                if run(&mut in_use.0, deadline, "rollback").await.is_ok() {
+                    in_use.0 = None;
+                }
+                drop(in_use);
+            });
+        }
+    }
+}
+
+impl Database {
+    async fn run<'q>(&self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<Step>> {
+        let mut tx = self.try_begin(Limits::PATIENT).await?;
+        let steps = tx.run(query).await?;
+        tx.try_commit().await.map(|()| steps)
+    }
+}
+
+/// Lets sqlx's checked queries run on a type that has a `run` method.
+macro_rules! executor {
+    ($target:ty) => {
+        impl<'c> Executor<'c> for $target {
+            type Database = Postgres;
+
+            fn fetch_many<'e, 'q: 'e, E>(self, query: E) -> BoxStream<'e, sqlx::Result<Step>>
+            where
+                'c: 'e,
+                E: 'q + Execute<'q, Postgres>,
+            {
+                self.run(query).map_ok(|steps| stream::iter(steps).map(Ok)).try_flatten_stream().boxed()
+            }
+
+            fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, sqlx::Result<Option<PgRow>>>
+            where
+                'c: 'e,
+                E: 'q + Execute<'q, Postgres>,
+            {
+                self.run(query).map_ok(|steps| steps.into_iter().find_map(Either::right)).boxed()
+            }
+
+            fn prepare_with<'e>(
+                self,
+                _: SqlStr,
+                _: &'e [PgTypeInfo],
+            ) -> BoxFuture<'e, sqlx::Result<PgStatement>>
+            where
+                'c: 'e,
+            {
+                async { Err(never_prepared()) }.boxed()
+            }
+
+            fn describe<'e>(self, _: SqlStr) -> BoxFuture<'e, sqlx::Result<Describe<Postgres>>>
+            where
+                'c: 'e,
+            {
+                async { Err(never_prepared()) }.boxed()
+            }
+        }
+    };
+}
+
+executor!(&'c mut Tx);
+executor!(&'c Database);
+
+fn never_prepared() -> sqlx::Error {
+    sqlx::Error::InvalidArgument("a prepared statement would not survive PgBouncer".into())
+}
