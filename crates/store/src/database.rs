@@ -32,7 +32,8 @@ impl Manager for Connector {
     type Error = sqlx::Error;
 
     async fn create(&self) -> sqlx::Result<PgConnection> {
-        within(CONNECT_DEADLINE, self.0.connect()).await
+        // Boxed, or every future that can reach the database would have to hold a whole handshake.
+        within(CONNECT_DEADLINE, Box::pin(self.0.connect())).await
     }
 
     async fn recycle(&self, _: &mut PgConnection, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
@@ -63,7 +64,7 @@ impl Database {
     }
 
     pub async fn begin(&self, limits: Limits) -> Result<Tx> {
-        Ok(self.try_begin(limits).await?)
+        Ok(Box::pin(self.try_begin(limits)).await?)
     }
 
     pub(crate) async fn try_begin(&self, limits: Limits) -> sqlx::Result<Tx> {

@@ -36,6 +36,6 @@ impl Receiver {
             tokio::join!(http::serve(listener, receiver.router(), &stop), receiver.run(&stop));
             receiver.finish().await;
         };
-        service.run(Box::new(|| None), work).await
+        service.run(Box::new(|| None), Box::pin(work)).await
     }
 }

@@ -34,6 +34,6 @@ impl Relay {
             BrokerState::Disconnected => Some("not connected to a broker"),
             BrokerState::Blocked => Some("blocked by the broker's alarm"),
         };
-        service.run(Box::new(unready), relay.run(&stop)).await
+        service.run(Box::new(unready), Box::pin(relay.run(&stop))).await
     }
 }

@@ -1,0 +1,216 @@
+//! The consume loop.
+
+use std::{collections::HashMap, error::Error, time::Duration};
+
+use backoff::{ExponentialBackoff, ExponentialBackoffBuilder, backoff::Backoff};
+use futures_util::{FutureExt, StreamExt};
+use lapin::{
+    Connection, ConnectionProperties,
+    message::Delivery,
+    options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions, BasicRejectOptions},
+    types::{FieldTable, ShortString},
+    uri::AMQPUri,
+};
+use opentelemetry::global;
+use sqlx::{PgConnection, PgPool};
+use tokio::time::{sleep, timeout};
+use tracing::{Instrument, Span};
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+use crate::{
+    Failure, InvalidUrl, Message,
+    failure::Remedy,
+    inbox::{self, Inbox},
+};
+
+const BROKER_DEADLINE: Duration = Duration::from_secs(10);
+const HEARTBEAT_SECONDS: u16 = 10;
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
+const PRUNE_EVERY: Duration = Duration::from_secs(60 * 60);
+
+type BrokerError = Box<dyn Error + Send + Sync>;
+
+/// Takes messages from one queue, and applies each once.
+pub struct Consumer {
+    inbox: Inbox,
+    brokers: Vec<AMQPUri>,
+    queue: String,
+    max_attempts: u32,
+    prefetch: u16,
+    retention: Duration,
+}
+
+fn backoff() -> ExponentialBackoff {
+    let mut backoff = ExponentialBackoffBuilder::new();
+    backoff
+        .with_initial_interval(Duration::from_millis(250))
+        .with_multiplier(2.0)
+        .with_max_interval(LONGEST_WAIT);
+    backoff.with_max_elapsed_time(None).build()
+}
+
+impl Consumer {
+    /// Replicas share a `name`, and so an inbox. `amqp_url` may list several brokers, with commas between.
+    pub fn new(name: &str, pool: PgPool, amqp_url: &str, queue: &str) -> Result<Self, InvalidUrl> {
+        let parse = |url: &str| {
+            let mut uri: AMQPUri = url.trim_end_matches(',').parse().ok()?;
+            uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+            Some(if uri.vhost.is_empty() { AMQPUri { vhost: "/".to_owned(), ..uri } } else { uri })
+        };
+        let brokers: Option<Vec<_>> =
+            amqp_url.replace(",amqp", " amqp").split_whitespace().map(parse).collect();
+        Ok(Self {
+            inbox: Inbox { pool, consumer: name.to_owned(), handler_deadline: Duration::from_secs(30) },
+            brokers: brokers.filter(|brokers| !brokers.is_empty()).ok_or(InvalidUrl)?,
+            queue: queue.to_owned(),
+            max_attempts: 8,
+            prefetch: 16,
+            retention: Duration::from_secs(400 * 24 * 60 * 60),
+        })
+    }
+
+    /// How often the handler may fail on one message before it is dead-lettered. The default is 8.
+    pub fn max_attempts(self, max_attempts: u32) -> Self {
+        Self { max_attempts, ..self }
+    }
+
+    /// How many messages the broker may send ahead. The default is 16.
+    pub fn prefetch(self, prefetch: u16) -> Self {
+        Self { prefetch: prefetch.max(1), ..self }
+    }
+
+    /// How long a message's id is remembered. The default is 400 days.
+    pub fn retention(self, retention: Duration) -> Self {
+        Self { retention, ..self }
+    }
+
+    /// How long one call of the handler may take. The default is 30 seconds.
+    pub fn handler_deadline(mut self, deadline: Duration) -> Self {
+        self.inbox.handler_deadline = deadline;
+        self
+    }
+
+    /// Runs until `stop` completes, and lets a call of the handler that has begun finish.
+    pub async fn run(
+        &self,
+        stop: impl Future<Output = ()>,
+        handler: impl AsyncFn(&mut PgConnection, &Message) -> Result<(), Failure>,
+    ) {
+        let stop = stop.shared();
+        let consuming = Box::pin(async {
+            let mut backoff = backoff();
+            for broker in self.brokers.iter().cycle() {
+                let Err(error) = self.consume(broker, &handler, &mut backoff, &stop).await else { return };
+                tracing::warn!(%error, queue = self.queue, "cannot consume; will keep trying");
+                if unless(&stop, sleep(backoff.next_backoff().unwrap_or(LONGEST_WAIT))).await.is_none() {
+                    return;
+                }
+            }
+        });
+        tokio::select! { () = consuming => {}, () = Box::pin(self.keep_pruning()) => {} }
+    }
+
+    async fn keep_pruning(&self) {
+        loop {
+            if let Err(error) = async {
+                self.inbox.prepare().await?;
+                self.inbox.prune(self.retention).await
+            }
+            .await
+            {
+                tracing::warn!(%error, "cannot prune the inbox");
+            }
+            sleep(PRUNE_EVERY).await;
+        }
+    }
+
+    async fn subscribe(&self, broker: &AMQPUri) -> Result<(Connection, lapin::Consumer), BrokerError> {
+        self.inbox.prepare().await.map_err(|failure| failure.to_string())?;
+        let subscribing = async {
+            let connection = Connection::connect_uri(broker.clone(), ConnectionProperties::default()).await?;
+            let (channel, queue) =
+                (connection.create_channel().await?, ShortString::try_new(self.queue.as_str())?);
+            channel.basic_qos(self.prefetch, BasicQosOptions::default()).await?;
+            let deliveries = channel.basic_consume(
+                queue,
+                "".into(),
+                BasicConsumeOptions::default(),
+                FieldTable::default(),
+            );
+            Ok((connection, deliveries.await?))
+        };
+        timeout(BROKER_DEADLINE, subscribing).await?
+    }
+
+    /// Returns `Ok` only when told to stop.
+    async fn consume(
+        &self,
+        broker: &AMQPUri,
+        handler: &impl AsyncFn(&mut PgConnection, &Message) -> Result<(), Failure>,
+        backoff: &mut ExponentialBackoff,
+        stop: &(impl Future<Output = ()> + Clone),
+    ) -> Result<(), BrokerError> {
+        let Some((connection, mut deliveries)) = unless(stop, self.subscribe(broker)).await.transpose()?
+        else {
+            return Ok(());
+        };
+        tracing::info!(queue = self.queue, "consuming");
+        while let Some(delivery) = unless(stop, deliveries.next()).await {
+            let delivery = delivery.ok_or("the broker cancelled the subscription")??;
+            backoff.reset();
+            match self.apply(&delivery, handler, stop).instrument(span(&delivery)).await {
+                // After the commit: a crash here brings the message again, and the inbox knows it.
+                Some(Ok(())) => timeout(BROKER_DEADLINE, delivery.ack(BasicAckOptions::default())).await??,
+                Some(Err(error)) => {
+                    tracing::error!(%error, id = ?delivery.properties.message_id(), "sending a message to the dead-letter queue");
+                    timeout(BROKER_DEADLINE, delivery.reject(BasicRejectOptions { requeue: false })).await??
+                }
+                None => break,
+            };
+        }
+        let _ = timeout(Duration::from_secs(1), connection.close(200, "stopping".into())).await;
+        Ok(())
+    }
+
+    /// Retries in place, because a message that went back to the queue would lose its place in line.
+    async fn apply(
+        &self,
+        delivery: &Delivery,
+        handler: &impl AsyncFn(&mut PgConnection, &Message) -> Result<(), Failure>,
+        stop: &(impl Future<Output = ()> + Clone),
+    ) -> Option<Result<(), Failure>> {
+        let message = match inbox::read(&delivery.data) {
+            Ok(message) => message,
+            Err(failure) => return Some(Err(failure)),
+        };
+        let (mut backoff, mut attempts) = (backoff(), 0);
+        loop {
+            let Err(error) = self.inbox.apply(&message, handler).await else { return Some(Ok(())) };
+            attempts += u32::from(error.remedy == Remedy::Retry);
+            if error.remedy == Remedy::DeadLetter
+                || (error.remedy == Remedy::Retry && attempts >= self.max_attempts)
+            {
+                return Some(Err(error));
+            }
+            tracing::warn!(%error, id = message.id, attempts, "not applied; will try again");
+            unless(stop, sleep(backoff.next_backoff().unwrap_or(LONGEST_WAIT))).await?;
+        }
+    }
+}
+
+async fn unless<T>(stop: &(impl Future<Output = ()> + Clone), work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! { biased; () = stop.clone() => None, done = work => Some(done) }
+}
+
+/// Continues the webhook's trace, where the program has set up OpenTelemetry.
+fn span(delivery: &Delivery) -> Span {
+    let header =
+        delivery.properties.headers().as_ref().and_then(|headers| headers.inner().get("traceparent"));
+    let traceparent = header.and_then(|value| value.as_long_string()).map(ToString::to_string);
+    let span = tracing::info_span!("consume", traceparent);
+    if let Some(traceparent) = traceparent {
+        let carrier = HashMap::from([("traceparent".to_owned(), traceparent)]);
+        let _ = span.set_parent(global::get_text_map_propagator(|propagator| propagator.extract(&carrier)));
+    }
+    span
+}

@@ -1,0 +1,71 @@
+//! Why a message was not applied.
+
+use std::{error::Error, fmt};
+
+type Cause = Box<dyn Error + Send + Sync>;
+
+/// What a handler returns when it cannot apply a message. `?` makes one from any error.
+#[derive(Debug)]
+pub struct Failure {
+    cause: Cause,
+    pub(crate) remedy: Remedy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    /// The database is away, which is no fault of the message.
+    WaitOut,
+    Retry,
+    DeadLetter,
+}
+
+/// The AMQP URL could not be read.
+#[derive(Debug, thiserror::Error)]
+#[error("the AMQP URL is not amqp://user:password@host:port/vhost, or the same with amqps://")]
+pub struct InvalidUrl;
+
+impl Failure {
+    /// Try the message again after a wait.
+    pub fn retry(cause: impl Into<Cause>) -> Self {
+        Self { cause: cause.into(), remedy: Remedy::Retry }
+    }
+
+    /// The message can never be applied. Send it to the dead-letter queue now.
+    pub fn poison(cause: impl Into<Cause>) -> Self {
+        Self { cause: cause.into(), remedy: Remedy::DeadLetter }
+    }
+
+    pub(crate) fn outage(cause: impl Into<Cause>) -> Self {
+        Self { cause: cause.into(), remedy: Remedy::WaitOut }
+    }
+}
+
+impl<E: Error + Send + Sync + 'static> From<E> for Failure {
+    fn from(error: E) -> Self {
+        let cause: Cause = Box::new(error);
+        match cause.downcast_ref::<sqlx::Error>() {
+            Some(error) if is_outage(error) => Self::outage(cause),
+            None if cause.is::<serde_json::Error>() => Self::poison(cause),
+            _ => Self::retry(cause),
+        }
+    }
+}
+
+fn is_outage(error: &sqlx::Error) -> bool {
+    match error {
+        // A lost connection, a lack of resources, a shutdown, or a primary that has become a standby.
+        sqlx::Error::Database(error) => error
+            .code()
+            .is_some_and(|code| ["08", "53", "57P", "25006"].iter().any(|class| code.starts_with(class))),
+        sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
+            true
+        }
+        _ => false,
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
+    }
+}

@@ -1,0 +1,120 @@
+//! The inbox table, and the transaction that writes to it.
+
+use std::{panic::AssertUnwindSafe, time::Duration};
+
+use futures_util::FutureExt;
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool, Postgres, pool::PoolConnection};
+use tokio::time::timeout;
+
+use crate::{Failure, Message};
+
+/// For your own migrations, where the consumer may not create tables.
+pub const CREATE_TABLE: &str = "\
+create table if not exists shiponce_inbox (
+    consumer     text        not null,
+    message_id   text        not null,
+    processed_at timestamptz not null default now(),
+    primary key (consumer, message_id)
+);
+create index if not exists shiponce_inbox_by_age on shiponce_inbox (consumer, processed_at);";
+
+/// For the inbox's own statements.
+const DEADLINE: Duration = Duration::from_secs(15);
+const PRUNED_AT_ONCE: u32 = 5000;
+
+pub(crate) struct Inbox {
+    pub pool: PgPool,
+    pub consumer: String,
+    pub handler_deadline: Duration,
+}
+
+/// Closes its connection unless told that it is sound. The pool would wait for ever on a silent one.
+struct Borrowed {
+    connection: PoolConnection<Postgres>,
+    is_sound: bool,
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        if !self.is_sound {
+            self.connection.close_on_drop();
+        }
+    }
+}
+
+/// A step of the inbox's own. Whatever stops it would stop every message alike.
+async fn own<T>(step: impl Future<Output = sqlx::Result<T>>) -> Result<T, Failure> {
+    timeout(DEADLINE, step).await.map_err(Failure::outage)?.map_err(Failure::outage)
+}
+
+impl Inbox {
+    async fn borrow(&self) -> Result<Borrowed, Failure> {
+        Ok(Borrowed { connection: own(self.pool.acquire()).await?, is_sound: false })
+    }
+
+    pub async fn prepare(&self) -> Result<(), Failure> {
+        // The lock is for two consumers that start at once.
+        let create = format!(
+            "do $$ begin if to_regclass('shiponce_inbox') is null then
+                 perform pg_advisory_xact_lock(hashtext('shiponce_inbox')); {CREATE_TABLE}
+             end if; end $$"
+        );
+        own(self.borrow().await?.connection.execute(AssertSqlSafe(create))).await.map(drop)
+    }
+
+    /// Does nothing for a message that has been applied before.
+    pub async fn apply(
+        &self,
+        message: &Message,
+        handler: &impl AsyncFn(&mut PgConnection, &Message) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let mut borrowed = self.borrow().await?;
+        let limit = self.handler_deadline.as_millis();
+        let begin = format!(
+            "begin isolation level read committed; set local statement_timeout = {limit};
+             set local idle_in_transaction_session_timeout = {}",
+            limit + DEADLINE.as_millis()
+        );
+        let mut tx = own(borrowed.connection.begin_with(AssertSqlSafe(begin))).await?;
+        // First, so that a copy with another consumer waits here for this one's commit or rollback.
+        let record =
+            "insert into shiponce_inbox (consumer, message_id) values ($1, $2) on conflict do nothing";
+        let record = sqlx::query(record).bind(&self.consumer).bind(&message.id);
+        let is_new = own(record.execute(&mut *tx)).await?.rows_affected() == 1;
+        if is_new {
+            let handling = AssertUnwindSafe(handler(&mut tx, message)).catch_unwind();
+            let handled = timeout(self.handler_deadline, handling)
+                .await
+                .map_err(|_| Failure::retry("the handler timed out"))?;
+            handled.map_err(|_| Failure::retry("the handler panicked"))??;
+            // After an error that the handler swallowed, a commit would roll back and report success.
+            timeout(DEADLINE, tx.execute("select 1")).await.map_err(Failure::outage)??;
+        }
+        timeout(DEADLINE, tx.commit()).await.map_err(Failure::outage)??;
+        borrowed.is_sound = true;
+        Ok(())
+    }
+
+    pub async fn prune(&self, retention: Duration) -> Result<(), Failure> {
+        let mut borrowed = self.borrow().await?;
+        let delete = "delete from shiponce_inbox where ctid = any(array(
+                          select ctid from shiponce_inbox
+                          where consumer = $1 and processed_at < now() - make_interval(secs => $2) limit $3))";
+        loop {
+            let query = sqlx::query(delete)
+                .bind(&self.consumer)
+                .bind(retention.as_secs_f64())
+                .bind(i64::from(PRUNED_AT_ONCE));
+            if own(query.execute(&mut *borrowed.connection)).await?.rows_affected() < PRUNED_AT_ONCE.into() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Refuses what Postgres could never record, which would otherwise look like an endless outage.
+pub(crate) fn read(body: &[u8]) -> Result<Message, Failure> {
+    let message = Message::parse(body)?;
+    let fits = (1..=255).contains(&message.id.len()) && !message.id.contains('\0');
+    fits.then_some(message).ok_or_else(|| Failure::poison("the id is not 1 to 255 bytes with no NUL"))
+}
