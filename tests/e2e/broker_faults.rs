@@ -1,0 +1,140 @@
+//! The broker goes away, goes silent or blocks, and relays die.
+
+use shiponce_tests::{
+    scratch,
+    servers::{RabbitMq, certificates, free_port},
+};
+
+use crate::prelude::*;
+
+/// Whatever is started from now on reaches the broker through the proxy.
+async fn proxied(shop: &mut Shop) -> Proxy {
+    let proxy = Proxy::to(&shop.amqp_url).await;
+    shop.env = vec![("AMQP_URL", proxy.url(&shop.amqp_url))];
+    proxy
+}
+
+#[tokio::test]
+async fn with_the_broker_down_webhooks_get_200_and_drain_later() {
+    let mut shop = Shop::open().await;
+    let proxy = proxied(&mut shop).await;
+    proxy.set(Fault::Cut);
+    let (receiver, relay) = (shop.receiver().await, shop.spawn_relay());
+    shop.register("o").await;
+    assert_eq!(receiver.send(Razorpay, Captured, "o").await, "applied");
+    relay.says("cannot use the broker").await;
+    assert_eq!((receiver.ops("/readyz").await.status, relay.ops("/readyz").await.status), (200, 503));
+    proxy.set(Fault::None);
+    assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);
+}
+
+#[tokio::test]
+async fn a_confirm_that_never_comes_brings_the_same_message_again() {
+    let mut shop = Shop::open().await;
+    let proxy = proxied(&mut shop).await;
+    let _relay = shop.relay().await;
+    proxy.set(Fault::LoseReplyTo { request: proxy::PUBLISH, cuts: false });
+    shop.enqueue(1, 2, "'k'").await;
+    let messages = shop.delivered().await;
+    assert_eq!(
+        messages.iter().map(|message| &message.id[8..]).collect::<Vec<_>>(),
+        ["note:1", "note:1", "note:2"]
+    );
+    assert_eq!((distinct_in_order(&messages), proxy.connections()), (2, 2));
+}
+
+#[tokio::test]
+async fn a_broker_that_never_shakes_hands_gives_way_to_the_next_url() {
+    let mut shop = Shop::open().await;
+    let proxy = Proxy::to(&shop.amqp_url).await;
+    proxy.set(Fault::Swallow);
+    shop.env = vec![("AMQP_URL", format!("{},{}/", proxy.url(&shop.amqp_url), shop.amqp_url))];
+    shop.enqueue(1, 3, "null").await;
+    let relay = shop.relay().await;
+    assert_eq!((shop.delivered().await.len(), proxy.connections()), (3, 1));
+    assert!(relay.log().contains("did not answer") && !relay.log().contains("guest"));
+}
+
+#[tokio::test]
+async fn the_rows_of_a_killed_or_frozen_relay_are_taken_over_in_order() {
+    for signal in [Signal::SIGKILL, Signal::SIGSTOP] {
+        let mut shop = Shop::open().await;
+        let proxy = proxied(&mut shop).await;
+        shop.enqueue(1, 20, "(n % 2)::text").await;
+        proxy.set(Fault::LoseReplyTo { request: proxy::PUBLISH, cuts: false });
+        let first = shop.relay().await;
+        wait::until_eq("it has published and not committed", 1, async || proxy.lost_replies()).await;
+        first.signal(signal);
+        let _second = shop.relay().await;
+        shop.enqueue(21, 30, "(n % 3)::text").await;
+        assert_eq!(distinct_in_order(&shop.delivered().await), 30);
+    }
+}
+
+#[tokio::test]
+async fn an_alarm_is_reported_and_waited_out_with_no_pile_of_duplicates() {
+    let rabbitmq = RabbitMq::start(1, &[]).await;
+    let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
+    let (receiver, mut relays) = (shop.receiver().await, [shop.relay().await, shop.relay().await]);
+    rabbitmq.nodes[0].control(&["set_vm_memory_high_watermark", "0.000001"]).await;
+    shop.enqueue(1, 2000, "(n / 2)::text").await;
+    for relay in &relays {
+        wait::until_eq("it says so", Some(1.0), async || relay.metric("shiponce_broker_blocked").await).await;
+    }
+    assert!(relays[0].ops("/readyz").await.text.contains("blocked"));
+    shop.register("o").await;
+    assert_eq!(receiver.send(Razorpay, Captured, "o").await, "applied");
+    assert_eq!(relays[0].terminate().await, Some(0));
+    // Longer than every deadline that an alarm must not trip.
+    let held_long = "select count(*) > 0 from pg_stat_activity where datname = current_database() and xact_start < now() - interval '35 s'";
+    shop.expect(held_long, "t").await;
+
+    rabbitmq.nodes[0].control(&["set_vm_memory_high_watermark", "0.4"]).await;
+    let messages = shop.delivered().await;
+    assert_eq!(distinct_in_order(&messages), 2001);
+    assert!(messages.len() < 2300, "{}", messages.len());
+    assert_eq!(relays[1].log().matches("connected to the broker").count(), 1);
+}
+
+#[tokio::test]
+async fn ten_crashes_of_the_broker_under_load_kill_no_row() {
+    let mut rabbitmq = RabbitMq::start(1, &[]).await;
+    let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
+    let _relays = [shop.relay().await, shop.relay().await];
+    for round in 0..10 {
+        shop.enqueue(round * 1000, round * 1000 + 999, "(n % 20)::text").await;
+        shop.expect(
+            &format!(
+                "select count(*) > {} from shiponce.fulfilment_outbox where state = 'published'",
+                round * 1000
+            ),
+            "t",
+        )
+        .await;
+        shop.enqueue(100_000 + round * 500, 100_499 + round * 500, "(n % 20)::text").await;
+        rabbitmq.nodes[0].restart().await;
+    }
+    assert_eq!(distinct_in_order(&shop.delivered().await), 15_000);
+    shop.expect_outbox("published 15000").await;
+}
+
+#[tokio::test]
+async fn amqps_works_and_checks_the_certificate() {
+    let (folder, port) = (scratch(), free_port());
+    certificates(folder.path()).await;
+    let file = |name| folder.path().join(name).display().to_string();
+    let settings = [
+        format!("listeners.ssl.1 = 127.0.0.1:{port}"),
+        format!("ssl_options.certfile = {}", file("server.pem")),
+        format!("ssl_options.keyfile = {}", file("server.key")),
+        "ssl_options.verify = verify_none".to_owned(),
+    ];
+    let rabbitmq = RabbitMq::start(1, &settings.each_ref().map(String::as_str)).await;
+    let mut shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
+    shop.enqueue(1, 3, "null").await;
+    shop.env = vec![("AMQP_URL", format!("amqps://guest:guest@localhost:{port}"))];
+    shop.spawn_relay().says("UnknownIssuer").await;
+    shop.env.push(("SSL_CERT_FILE", file("ca.pem")));
+    let _relay = shop.relay().await;
+    assert_eq!(shop.delivered().await.len(), 3);
+}

@@ -1,0 +1,173 @@
+//! Postgres goes away, goes silent, fails over, or stands behind TLS or PgBouncer.
+
+use shiponce_tests::{
+    scratch,
+    servers::{Postgres, certificates, free_port, servers},
+    sql::sql,
+};
+
+use crate::prelude::*;
+
+pub async fn proxied(shop: &mut Shop) -> Proxy {
+    let proxy = Proxy::to(&shop.database_url).await;
+    shop.env = vec![("DATABASE_URL", proxy.url(&shop.database_url))];
+    proxy
+}
+
+/// Retries, as a gateway does.
+async fn deliver_in_the_end(receiver: &Server, order: &str) {
+    let request = Razorpay.webhook(Captured, order).signed();
+    wait::until_eq("the receiver recovers", 200, async || receiver.post(&request).await.status).await;
+}
+
+#[tokio::test]
+async fn with_postgres_down_webhooks_get_503_and_all_recovers_with_no_restart() {
+    let mut postgres = Postgres::start(&[]).await;
+    let shop = Shop::on(&postgres.url(), &from_runner("AMQP_URL")).await;
+    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    shop.register("o").await;
+    postgres.crash().await;
+    let latecomer = shop.serve("receiver", "127.0.0.1:0").await;
+    for receiver in [&receiver, &latecomer] {
+        let answer = receiver.post(&Razorpay.webhook(Captured, "o").signed()).await;
+        assert_eq!((answer.status, answer.headers.contains_key("retry-after")), (503, true));
+        assert_eq!((receiver.ops("/healthz").await.status, receiver.ops("/readyz").await.status), (200, 503));
+    }
+    postgres.recover().await;
+    deliver_in_the_end(&receiver, "o").await;
+    deliver_in_the_end(&latecomer, "o").await;
+    assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);
+}
+
+#[tokio::test]
+async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
+    let mut shop = Shop::open().await;
+    let proxy = proxied(&mut shop).await;
+    let (mut receiver, mut relay) = (shop.receiver().await, shop.relay().await);
+    shop.register("o").await;
+    proxy.set(Fault::Swallow);
+    assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
+    proxy.set(Fault::None);
+    deliver_in_the_end(&receiver, "o").await;
+    assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);
+    proxy.set(Fault::Swallow);
+    assert_eq!(tokio::join!(receiver.process.terminate(), relay.terminate()), (Some(0), Some(0)));
+}
+
+#[tokio::test]
+async fn a_commit_whose_answer_is_lost_gets_503_and_its_retry_is_a_duplicate() {
+    let mut shop = Shop::open().await;
+    let proxy = proxied(&mut shop).await;
+    let receiver = shop.receiver().await;
+    shop.register("o").await;
+    // A deferred trigger holds the commit open, so the cut is sure to fall inside it.
+    shop.sql(
+        "create function linger() returns trigger language plpgsql as $$ begin perform pg_sleep(1); return new; end $$;
+         create constraint trigger linger after update on shiponce.orders initially deferred for each row execute function linger()",
+    )
+    .await;
+    let event = Razorpay.webhook(Captured, "o");
+    let (answer, ()) = tokio::join!(receiver.deliver(&event), async {
+        shop.expect("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'", "1").await;
+        proxy.set(Fault::Cut);
+    });
+    assert_eq!(answer, "503");
+    shop.expect_order("o", "paid: order.paid").await;
+    proxy.set(Fault::None);
+    assert_eq!(receiver.deliver(&event).await, "duplicate");
+}
+
+#[tokio::test]
+async fn after_a_failover_connections_to_a_standby_are_dropped() {
+    let primary = Postgres::start(&[]).await;
+    let mut shop = Shop::on(&primary.url(), &from_runner("AMQP_URL")).await;
+    shop.register("o").await;
+    shop.enqueue(1, 1, "null").await;
+    let standby = Postgres::standby_of(&primary, &[]).await;
+    // The name still leads to a server that is no longer the primary.
+    let proxy = proxied(&mut shop).await;
+    proxy.aim(&standby.url());
+    let (receiver, relay) = (shop.receiver().await, shop.relay().await);
+    assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
+    relay.says("read-only").await;
+    proxy.aim(&primary.url());
+    deliver_in_the_end(&receiver, "o").await;
+    assert_eq!(shop.delivered().await.len(), 2);
+}
+
+#[tokio::test]
+async fn tls_works_and_checks_the_certificate() {
+    let folder = scratch();
+    certificates(folder.path()).await;
+    let file = |name| folder.path().join(name).display().to_string();
+    let postgres = Postgres::start(&[
+        "ssl=on",
+        &format!("ssl_cert_file={}", file("server.pem")),
+        &format!("ssl_key_file={}", file("server.key")),
+    ])
+    .await;
+    let mut shop = Shop::on(&postgres.url(), &from_runner("AMQP_URL")).await;
+    let url = shop.database_url.replace("127.0.0.1", "localhost") + "?sslmode=verify-full";
+    shop.env = vec![("DATABASE_URL", url.clone())];
+    shop.cli("status").await.fails_saying("UnknownIssuer");
+    shop.env = vec![("DATABASE_URL", format!("{url}&sslrootcert={}", file("ca.pem")))];
+    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    shop.register("o").await;
+    assert_eq!(receiver.send(Stripe, Captured, "o").await, "applied");
+    assert_eq!(shop.delivered().await.len(), 1);
+    let encrypted = "select bool_and(ssl) from pg_stat_ssl natural join pg_stat_activity where application_name like 'shiponce%'";
+    assert_eq!(sql(&postgres.url(), encrypted).await, "t");
+}
+
+#[tokio::test]
+async fn everything_works_through_pgbouncer_with_two_server_connections() {
+    let (mut shop, port) =
+        (Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await, free_port());
+    let upstream = url::Url::parse(&shop.database_url).unwrap().port().unwrap();
+    let settings = format!(
+        "[databases]\n* = host=127.0.0.1 port={upstream} user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+         unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+    );
+    shop.write("pgbouncer.ini", settings);
+    let pgbouncer =
+        Process::spawn(servers("unprivileged", &["pgbouncer", shop.path("pgbouncer.ini").to_str().unwrap()]));
+    pgbouncer.says("process up").await;
+    shop.env = vec![("DATABASE_URL", format!("postgres://postgres@127.0.0.1:{port}/{}", shop.name))];
+    shop.cli("migrate").await.ok();
+    shop.sql("select shiponce.register_order(n / 10 || '-' || n % 10, 50000, 'INR') from generate_series(0, 199) n").await;
+    let (receivers, _relays) =
+        ([shop.receiver().await, shop.receiver().await], [shop.relay().await, shop.relay().await]);
+    let client = async |client: usize| {
+        for number in 0..10 {
+            assert_eq!(
+                receivers[client % 2].send(Stripe, Captured, &format!("{client}-{number}")).await,
+                "applied"
+            );
+        }
+    };
+    join_all((0..20).map(client)).await;
+    assert_eq!(shop.delivered().await.len(), 200);
+    assert_eq!(shop.json("status").await["pending"], 0);
+}
+
+#[tokio::test]
+async fn the_databases_own_defaults_do_not_matter() {
+    let shop = Shop::open().await;
+    for setting in [
+        "default_transaction_isolation = serializable",
+        "timezone = 'Asia/Kolkata'",
+        "datestyle = 'German'",
+        "search_path = nowhere",
+    ] {
+        shop.sql(&format!("alter database {} set {setting}", shop.name)).await;
+    }
+    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    shop.register("o").await;
+    let events = [Captured, Sibling].map(|kind| Stripe.webhook(kind, "o"));
+    assert_eq!(
+        tally(join_all((0..20).map(|copy| receiver.deliver(&events[copy % 2]))).await),
+        "applied 1, duplicate 18, no_change 1"
+    );
+    assert_eq!(receiver.send(Stripe, Refund, "o").await, "applied");
+    assert_eq!(distinct_in_order(&shop.delivered().await), 3);
+}

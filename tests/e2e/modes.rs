@@ -1,0 +1,308 @@
+//! Standing in front of an old handler.
+
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering::SeqCst},
+};
+
+use axum::http::StatusCode;
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use tokio::sync::Semaphore;
+
+use crate::{database_faults::proxied, prelude::*};
+
+async fn shop_in(mode: &str, old: &Mock) -> Shop {
+    let shop = Shop::open().await;
+    let more = format!("mode = '{mode}'\nforward_to = '{}'\nrelay_events = ['subscription.*']", old.url);
+    shop.configure(&Gateway::ALL.map(|gateway| gateway.endpoint(&more)).concat(), &["#"]);
+    shop
+}
+
+/// Sets Razorpay's mode, and waits until the receiver has it.
+async fn switch(shop: &Shop, receiver: &Server, mode: &str) {
+    shop.cli(&format!("mode set default/razorpay {mode}")).await.ok();
+    let (probe, query) = (
+        Razorpay.raw("probe", r#"{"event":"probe"}"#),
+        "select mode from shiponce.webhook_deliveries where event_id = 'probe' order by id desc limit 1",
+    );
+    wait::until_eq("the mode", mode, async || {
+        receiver.deliver(&probe).await;
+        shop.sql(query).await
+    })
+    .await;
+}
+
+fn count(old: &Mock, words: &str) -> usize {
+    old.seen().iter().filter(|seen| String::from_utf8_lossy(&seen.body).contains(words)).count()
+}
+
+#[tokio::test]
+async fn in_shadow_the_old_handler_sees_everything_with_postgres_up_hanging_or_down() {
+    let old = Mock::start(|_| async {
+        (StatusCode::FOUND, [("location", "/elsewhere"), ("x-old", "yes")], "moved")
+    })
+    .await;
+    let mut shop = shop_in("shadow", &old).await;
+    let proxy = proxied(&mut shop).await;
+    let receiver = shop.receiver().await;
+    shop.register("o").await;
+    let mut forged = Stripe.webhook(Captured, "o").signed();
+    forged.body.push(b' ');
+    let payment = Payu.webhook(Captured, "o").signed();
+    let requests = [
+        payment.clone(),
+        payment,
+        Stripe.webhook(Refund, "x").signed(),
+        forged,
+        Razorpay.raw("bad", b"\xff\x00".to_vec()).signed(),
+    ];
+    let mut sent = 0;
+    for fault in [Fault::None, Fault::Swallow, Fault::Cut] {
+        proxy.set(fault);
+        for request in &requests {
+            let answer = receiver.post(request).await;
+            assert_eq!(
+                (answer.status, answer.text.as_str(), answer.headers["x-old"].to_str().unwrap()),
+                (302, "moved", "yes")
+            );
+            sent += 1;
+            let seen = old.seen();
+            assert_eq!((seen.len(), &seen[sent - 1].body[..]), (sent, &request.body[..]));
+            assert_eq!(
+                seen[sent - 1].target.split_once('?').map(|parts| parts.1),
+                request.path.split_once('?').map(|parts| parts.1)
+            );
+            assert!(request.headers.iter().all(|(name, value)| seen[sent - 1].headers[*name] == value));
+        }
+    }
+    assert_eq!(shop.sql("select status, handled_by from shiponce.orders").await, "paid|legacy");
+    shop.expect_outbox("suppressed 1").await;
+}
+
+#[tokio::test]
+async fn dedupe_forwards_an_event_until_it_is_accepted_once() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let old = Mock::start(move |_| {
+        std::future::ready(if calls.fetch_add(1, SeqCst) == 0 {
+            StatusCode::INTERNAL_SERVER_ERROR
+        } else {
+            StatusCode::ACCEPTED
+        })
+    })
+    .await;
+    let shop = shop_in("dedupe", &old).await;
+    let receiver = shop.receiver().await;
+    let event = Stripe.webhook(Captured, "o");
+    assert_eq!(receiver.deliver(&event).await, "500");
+    let answers = join_all((0..10).map(|_| receiver.deliver(&event))).await;
+    assert_eq!(
+        (answers.iter().filter(|answer| *answer == "202").count(), old.seen().len()),
+        (1, 2),
+        "{answers:?}"
+    );
+    assert_eq!(receiver.deliver(&event).await, "duplicate");
+    assert_eq!(receiver.post(&event.signed_with(SECRET, 900)).await.status, 401);
+    assert_eq!(
+        shop.sql("select string_agg(forward_status::text, ' ' order by id) from shiponce.webhook_deliveries")
+            .await,
+        "500 202"
+    );
+
+    drop(old);
+    wait::until_eq("a handler that is down", "502", async || receiver.send(Stripe, Captured, "p").await)
+        .await;
+}
+
+#[tokio::test]
+async fn a_copy_gets_503_while_another_is_being_forwarded_and_takes_over_from_a_dead_receiver() {
+    let gate = Arc::new(Semaphore::new(0));
+    let waiting = gate.clone();
+    let old = Mock::start(move |_| {
+        let gate = waiting.clone();
+        async move { gate.acquire().await.map(|_| "done").unwrap() }
+    })
+    .await;
+    let shop = shop_in("dedupe", &old).await;
+    let (doomed, other, event) =
+        (shop.receiver().await, shop.receiver().await, Stripe.webhook(Captured, "o"));
+    let (first, ()) = tokio::join!(doomed.deliver(&event), async {
+        wait::until_eq("it is with the handler", 1, async || old.seen().len()).await;
+        assert_eq!(other.deliver(&event).await, "503");
+        let held = "select count(*) from pg_stat_activity where datname = current_database() and xact_start < now() - interval '1.9 s'";
+        assert_eq!(shop.sql(held).await, "0");
+        doomed.signal(Signal::SIGKILL);
+    });
+    gate.add_permits(1);
+    wait::until_eq("the takeover", "200", async || other.deliver(&event).await).await;
+    assert_eq!((first.as_str(), old.seen().len()), ("0", 2));
+    assert_eq!(
+        shop.sql("select now() - received_at > interval '30 s' from shiponce.webhook_receipts").await,
+        "t"
+    );
+}
+
+#[tokio::test]
+async fn the_owner_and_not_the_mode_decides() {
+    let old = Mock::accepting().await;
+    let shop = shop_in("shadow", &old).await;
+    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    shop.register("before").await;
+    shop.register("after").await;
+    let accepted_in_shadow = Razorpay.webhook(Authorized, "before");
+    let renewal = |id| Razorpay.raw(id, r#"{"event":"subscription.charged"}"#);
+    receiver.deliver(&accepted_in_shadow).await;
+    receiver.deliver(&renewal("r1")).await;
+
+    switch(&shop, &receiver, "enforce").await;
+    assert_eq!(receiver.deliver(&accepted_in_shadow).await, "duplicate");
+    assert_eq!(receiver.send(Razorpay, Captured, "before").await, "200");
+    assert_eq!(receiver.send(Razorpay, Captured, "after").await, "applied");
+    assert_eq!(receiver.send(Razorpay, Refund, "ancient").await, "200");
+    assert_eq!(receiver.deliver(&Razorpay.raw("s", r#"{"event":"settlement.processed"}"#)).await, "200");
+    assert_eq!(receiver.deliver(&renewal("r2")).await, "applied");
+
+    switch(&shop, &receiver, "shadow").await;
+    assert_eq!(receiver.send(Razorpay, Sibling, "after").await, "no_change");
+    assert_eq!(receiver.deliver(&Razorpay.event(Refund, "after").of(1).webhook()).await, "applied");
+    assert_eq!(
+        ["before", "after", "ancient", "settlement", "subscription"].map(|words| count(&old, words)),
+        [2, 0, 1, 1, 1]
+    );
+    let expected = [
+        "default:gateway.razorpay.subscription.charged:r2",
+        "default:order.paid:after",
+        "default:refund.succeeded:razorpay:case_after",
+    ];
+    assert_eq!(BTreeSet::from_iter(shop.delivered_ids().await), expected.map(str::to_owned).into());
+}
+
+#[tokio::test]
+async fn one_class_can_move_to_dedupe_and_every_change_is_recorded() {
+    let old = Mock::accepting().await;
+    let shop = shop_in("shadow", &old).await;
+    shop.cli("mode set default/razorpay dedupe --class refund --note trial").await.ok();
+    let receiver = shop.receiver().await;
+    for kind in [Captured, Refund] {
+        let event = Razorpay.webhook(kind, "o");
+        receiver.deliver(&event).await;
+        receiver.deliver(&event).await;
+    }
+    assert_eq!([count(&old, "payment.captured"), count(&old, "refund.processed")], [2, 1]);
+    let modes = shop.json("mode list").await;
+    assert_eq!(
+        [&modes[2]["endpoint"], &modes[2]["payment"], &modes[2]["refund"]],
+        ["razorpay", "shadow", "dedupe"]
+    );
+    shop.cli("mode set default/razorpay enforce --class refund").await.fails_saying("whole endpoint");
+    shop.cli("mode set default/nobody shadow").await.fails_saying("no receiver has");
+    assert_eq!(shop.json("mode unset razorpay").await["refund"], "shadow");
+    let actions = shop
+        .sql("select action, target, actor, note from shiponce.operator_actions order by id limit 1")
+        .await;
+    assert_eq!(actions, "mode.set|default/razorpay|tester|dedupe for refund: trial");
+}
+
+#[tokio::test]
+async fn switching_back_and_forth_under_load_gives_every_order_to_exactly_one_side() {
+    let (tried, fulfilled) = (Arc::new(Mutex::new(BTreeSet::new())), Arc::new(Mutex::new(BTreeSet::new())));
+    let by_old_handler = fulfilled.clone();
+    // It fails each event at first, and acts on only one of the siblings.
+    let old = Mock::start(move |seen| {
+        let (event, is_first) =
+            (serde_json::from_slice::<Value>(&seen.body).unwrap(), tried.lock().unwrap().insert(seen.body));
+        if !is_first && event["event"] == "order.paid" {
+            fulfilled
+                .lock()
+                .unwrap()
+                .insert(event["payload"]["order"]["entity"]["receipt"].as_str().unwrap().to_owned());
+        }
+        std::future::ready(if is_first { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK })
+    })
+    .await;
+    let shop = shop_in("shadow", &old).await;
+    let (receivers, _relay) = ([shop.receiver().await, shop.receiver().await], shop.relay().await);
+    let (orders, is_done) = (AtomicUsize::new(0), Mutex::new(false));
+    let deliver = async |event: shiponce_tests::gateway::Webhook, first: usize, delay: u64| {
+        tokio::time::sleep(Duration::from_millis(delay)).await;
+        let mut turn = first;
+        wait::until_eq("a 200", 200, async || {
+            turn += 1;
+            receivers[turn % 2].post(&event.signed()).await.status
+        })
+        .await;
+    };
+    let buyer = async |seed| {
+        let mut random = StdRng::seed_from_u64(seed);
+        while !*is_done.lock().unwrap() {
+            let order = format!("o{}", orders.fetch_add(1, SeqCst));
+            let mut events = vec![Razorpay.event(Failed, &order).attempt(0).webhook()];
+            events.extend([Authorized, Captured, Sibling].map(|kind| Razorpay.webhook(kind, &order)));
+            let copies = [events.clone(), events]
+                .concat()
+                .into_iter()
+                .map(|event| deliver(event, random.random_range(0..2), random.random_range(0..700)));
+            tokio::join!(join_all(copies), shop.register(&order));
+        }
+    };
+    tokio::join!(join_all((0..8).map(buyer)), async {
+        for mode in ["dedupe", "enforce", "shadow", "enforce", "dedupe", "shadow", "enforce"] {
+            let target = orders.load(SeqCst) + 16;
+            wait::until("orders flow", async || orders.load(SeqCst) >= target).await;
+            shop.cli(&format!("mode set default/razorpay {mode}")).await.ok();
+        }
+        *is_done.lock().unwrap() = true;
+    });
+    shop.expect("select count(*) from shiponce.orders where status <> 'paid'", "0").await;
+    let by_queue: Vec<String> = shop
+        .delivered_ids()
+        .await
+        .iter()
+        .filter_map(|id| id.strip_prefix("default:order.paid:"))
+        .map(str::to_owned)
+        .collect();
+    let by_old_handler = by_old_handler.lock().unwrap();
+    assert!(
+        !by_queue.is_empty()
+            && !by_old_handler.is_empty()
+            && by_queue.iter().all(|order| !by_old_handler.contains(order))
+    );
+    assert_eq!(by_queue.len() + by_old_handler.len(), orders.load(SeqCst));
+}
+
+#[tokio::test]
+async fn the_shadow_report_lists_what_would_hurt_and_says_whether_to_go_on() {
+    let old = Mock::accepting().await;
+    let shop = shop_in("shadow", &old).await;
+    let receiver = shop.receiver().await;
+    let command = format!("report shadow --metrics {}", receiver.address("ops").await);
+    shop.register("o").await;
+    let event = Razorpay.event(Captured, "o");
+    for webhook in [
+        event.webhook(),
+        event.webhook(),
+        Razorpay.webhook(Sibling, "o"),
+        Stripe.webhook(Captured, "stranger"),
+    ] {
+        receiver.deliver(&webhook).await;
+    }
+    let report = shop.json(&command).await;
+    assert_eq!(
+        (&report["accepted_twice"][0]["event_id"], &report["accepted_twice"][0]["count"]),
+        (&json!(event.id), &json!(2))
+    );
+    assert_eq!(report["repeated_facts"][0]["event_types"], json!(["payment.captured", "order.paid"]));
+    assert_eq!(report["payments_without_order"][0]["payment_id"], "pi_stranger");
+    assert!(shop.cli(&command).await.ok().contains("The next step, dedupe, looks safe"));
+
+    receiver.deliver(&event.clone().of(1).webhook()).await;
+    receiver.post(&Stripe.webhook(Captured, "o").signed_with(SECRET, 900)).await;
+    let report = shop.json(&command).await;
+    assert_eq!(
+        (&report["conflicts"][0]["event_id"], &report["signature_failures"][0]["cause"]),
+        (&json!(event.id), &json!("stale"))
+    );
+    assert_eq!(
+        (&report["endpoints"][0]["duplicate_rate"], &report["verdict"]["looks_safe"]),
+        (&json!(0.25), &json!(false))
+    );
+}

@@ -1,0 +1,130 @@
+//! Looking at the queues, and meddling with them.
+
+use futures_util::StreamExt;
+use lapin::{
+    BasicProperties, Channel, Connection, ConnectionProperties, ExchangeKind,
+    options::*,
+    types::{AMQPValue, FieldTable},
+};
+use serde_json::Value;
+
+use crate::wait;
+
+pub struct Broker {
+    connection: Connection,
+}
+
+#[derive(Debug)]
+pub struct Message {
+    pub id: String,
+    pub routing_key: String,
+    pub properties: BasicProperties,
+    pub bytes: Vec<u8>,
+}
+
+impl Message {
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.bytes).unwrap()
+    }
+}
+
+pub fn table(pairs: &[(&str, AMQPValue)]) -> FieldTable {
+    let mut table = FieldTable::default();
+    pairs.iter().for_each(|(name, value)| _ = table.insert((*name).into(), value.clone()));
+    table
+}
+
+pub fn text(value: &str) -> AMQPValue {
+    AMQPValue::LongString(value.into())
+}
+
+impl Broker {
+    pub async fn connect(url: &str) -> Self {
+        Self { connection: Connection::connect(url, ConnectionProperties::default()).await.unwrap() }
+    }
+
+    pub async fn channel(&self) -> Channel {
+        self.connection.create_channel().await.unwrap()
+    }
+
+    pub async fn declare(&self, exchange: &str, queue: &str, pattern: &str, arguments: FieldTable) {
+        let channel = self.channel().await;
+        let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
+        channel.exchange_declare(exchange.into(), ExchangeKind::Topic, durable, table(&[])).await.unwrap();
+        channel
+            .queue_declare(
+                queue.into(),
+                QueueDeclareOptions { durable: true, ..Default::default() },
+                arguments,
+            )
+            .await
+            .unwrap();
+        channel
+            .queue_bind(queue.into(), exchange.into(), pattern.into(), Default::default(), table(&[]))
+            .await
+            .unwrap();
+    }
+
+    pub async fn delete_queue(&self, queue: &str) {
+        self.channel().await.queue_delete(queue.into(), Default::default()).await.unwrap();
+    }
+
+    pub async fn publish(&self, queue: &str, body: &[u8]) {
+        let channel = self.channel().await;
+        channel.confirm_select(Default::default()).await.unwrap();
+        let confirm =
+            channel.basic_publish("".into(), queue.into(), Default::default(), body, Default::default());
+        assert!(confirm.await.unwrap().await.unwrap().is_ack());
+    }
+
+    /// Messages that are ready. Absent if there is no such queue, or it has no leader.
+    pub async fn depth(&self, queue: &str) -> Option<u32> {
+        let (channel, passive) =
+            (self.channel().await, QueueDeclareOptions { passive: true, ..Default::default() });
+        Some(channel.queue_declare(queue.into(), passive, table(&[])).await.ok()?.message_count())
+    }
+
+    /// Takes everything that is in the queue now. A marker sent behind it shows where that ends.
+    pub async fn take_all(&self, queue: &str) -> Vec<Message> {
+        let marker = rand::random::<u128>().to_le_bytes();
+        self.publish(queue, &marker).await;
+        let mut messages = Vec::new();
+        self.consume(queue, |message| {
+            message.bytes != marker && {
+                messages.push(message);
+                true
+            }
+        })
+        .await;
+        messages
+    }
+
+    /// Hands over each message until `take` says to stop.
+    pub async fn consume(&self, queue: &str, mut take: impl FnMut(Message) -> bool) {
+        let channel = self.channel().await;
+        channel.basic_qos(2000, Default::default()).await.unwrap();
+        let mut deliveries =
+            channel.basic_consume(queue.into(), "".into(), Default::default(), table(&[])).await.unwrap();
+        for count in 1.. {
+            let delivery = tokio::time::timeout(wait::DEADLINE, deliveries.next())
+                .await
+                .expect("no message came")
+                .unwrap()
+                .unwrap();
+            let id = delivery.properties.message_id().as_ref().map(ToString::to_string).unwrap_or_default();
+            let goes_on = take(Message {
+                id,
+                routing_key: delivery.routing_key.to_string(),
+                properties: delivery.properties,
+                bytes: delivery.data,
+            });
+            if !goes_on || count % 500 == 0 {
+                delivery.acker.ack(BasicAckOptions { multiple: true }).await.unwrap();
+            }
+            if !goes_on {
+                break;
+            }
+        }
+        channel.close(200, "done".into()).await.unwrap();
+    }
+}

@@ -1,0 +1,50 @@
+//! An HTTP client that follows no redirect.
+
+use reqwest::{Client, RequestBuilder, header::HeaderMap};
+use serde_json::Value;
+
+#[derive(Debug, Default)]
+pub struct Answer {
+    /// 0 where there was no answer.
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
+}
+
+pub fn client() -> Client {
+    #[allow(deprecated, reason = "the one provider that the workspace links")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
+    builder
+        .timeout(crate::wait::DEADLINE)
+        .pool_idle_timeout(std::time::Duration::from_secs(5))
+        .build()
+        .unwrap()
+}
+
+pub async fn send(request: RequestBuilder) -> Answer {
+    match request.send().await {
+        Ok(response) => {
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            Answer { status, headers, text: response.text().await.unwrap_or_default() }
+        }
+        Err(error) => Answer { text: format!("{error:?}"), ..Answer::default() },
+    }
+}
+
+pub async fn get(url: &str) -> Answer {
+    send(client().get(url)).await
+}
+
+impl Answer {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+
+    /// The outcome of a 200 from shiponce, else the status.
+    pub fn outcome(&self) -> String {
+        let body = serde_json::from_str::<Value>(&self.text).ok().filter(|_| self.status == 200);
+        body.and_then(|body| body["outcome"].as_str().map(str::to_owned))
+            .unwrap_or_else(|| self.status.to_string())
+    }
+}

@@ -1,0 +1,172 @@
+//! A TCP proxy that cuts, delays and swallows.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{
+        TcpListener, TcpStream,
+        tcp::{OwnedReadHalf, OwnedWriteHalf},
+    },
+    task::{JoinHandle, JoinSet},
+};
+use url::Url;
+
+/// What shiponce sends to commit.
+pub const COMMIT: &[u8] = b"commit\0";
+/// What it sends in every message.
+pub const PUBLISH: &[u8] = b"application/cloudevents+json";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Fault {
+    #[default]
+    None,
+    /// Closes every connection, old and new.
+    Cut,
+    Delay(Duration),
+    /// A connection that carries anything now goes silent for good.
+    Swallow,
+    /// Once: lets through the request that holds these bytes, and then goes silent or, if `cuts`, closes.
+    LoseReplyTo {
+        request: &'static [u8],
+        cuts: bool,
+    },
+}
+
+#[derive(Default)]
+struct Shared {
+    fault: Mutex<Fault>,
+    target: Mutex<String>,
+    lost_replies: AtomicUsize,
+    connections: AtomicUsize,
+}
+
+pub struct Proxy {
+    port: u16,
+    shared: Arc<Shared>,
+    task: JoinHandle<()>,
+}
+
+impl Proxy {
+    pub async fn to(url: &str) -> Self {
+        let (listener, shared) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Shared>::default());
+        let (port, state) = (listener.local_addr().unwrap().port(), shared.clone());
+        let task = tokio::spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                while connections.try_join_next().is_some() {}
+                state.connections.fetch_add(1, SeqCst);
+                connections.spawn(join(client, state.clone()));
+            }
+        });
+        let proxy = Self { port, shared, task };
+        proxy.aim(url);
+        proxy
+    }
+
+    /// Where new connections go.
+    pub fn aim(&self, url: &str) {
+        *self.shared.target.lock().unwrap() =
+            format!("127.0.0.1:{}", Url::parse(url).unwrap().port().unwrap());
+    }
+
+    /// The same URL, through the proxy.
+    pub fn url(&self, direct: &str) -> String {
+        let mut url = Url::parse(direct).unwrap();
+        url.set_port(Some(self.port)).unwrap();
+        url.into()
+    }
+
+    pub fn set(&self, fault: Fault) {
+        *self.shared.fault.lock().unwrap() = fault;
+    }
+
+    pub fn lost_replies(&self) -> usize {
+        self.shared.lost_replies.load(SeqCst)
+    }
+
+    pub fn connections(&self) -> usize {
+        self.shared.connections.load(SeqCst)
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// What has befallen one connection.
+#[derive(Default)]
+struct Harm {
+    is_deaf: AtomicBool,
+    is_mute: AtomicBool,
+    cuts_at_reply: AtomicBool,
+}
+
+async fn join(client: TcpStream, shared: Arc<Shared>) {
+    let target = shared.target.lock().unwrap().clone();
+    let Ok(server) = TcpStream::connect(target).await else { return };
+    let _ = (client.set_nodelay(true), server.set_nodelay(true));
+    let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
+    let harm = Harm::default();
+    let cut = async {
+        while *shared.fault.lock().unwrap() != Fault::Cut {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = cut => {}
+        () = pump(from_client, to_server, true, &shared, &harm) => {}
+        () = pump(from_server, to_client, false, &shared, &harm) => {}
+    }
+}
+
+async fn pump(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    is_request: bool,
+    shared: &Shared,
+    harm: &Harm,
+) {
+    let mut buffer = vec![0; 64 << 10];
+    while let Ok(count @ 1..) = from.read(&mut buffer).await {
+        let bytes = &buffer[..count];
+        let fault = {
+            let mut fault = shared.fault.lock().unwrap();
+            if let Fault::LoseReplyTo { request, cuts } = *fault
+                && is_request
+                && bytes.windows(request.len()).any(|window| window == request)
+            {
+                *fault = Fault::None;
+                shared.lost_replies.fetch_add(1, SeqCst);
+                if cuts { &harm.cuts_at_reply } else { &harm.is_mute }.store(true, SeqCst);
+            }
+            *fault
+        };
+        match fault {
+            Fault::Cut => return,
+            Fault::Delay(delay) => tokio::time::sleep(delay).await,
+            Fault::Swallow => [&harm.is_deaf, &harm.is_mute].iter().for_each(|harm| harm.store(true, SeqCst)),
+            Fault::None | Fault::LoseReplyTo { .. } => {}
+        }
+        let is_lost = if is_request { &harm.is_deaf } else { &harm.is_mute }.load(SeqCst);
+        if (!is_request && harm.cuts_at_reply.load(SeqCst))
+            || (!is_lost && to.write_all(bytes).await.is_err())
+        {
+            return;
+        }
+    }
+    // A client that hears nothing does not hear the server hang up either.
+    if !is_request && harm.is_mute.load(SeqCst) {
+        let _socket = to;
+        std::future::pending::<()>().await;
+    }
+}

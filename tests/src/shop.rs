@@ -1,0 +1,242 @@
+//! One test's own shop: a database, an exchange, a queue and a settings file.
+
+use std::{ops::Deref, path::PathBuf, process::Command};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use url::Url;
+
+use crate::{
+    broker::{Broker, Message},
+    built, from_runner,
+    gateway::{Gateway, Kind, Request, Webhook},
+    http::{self, Answer},
+    process::{Process, Ran},
+    scratch,
+    sql::{self, Session, quoted},
+    wait,
+};
+
+pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
+
+pub struct Shop {
+    /// Of its database, its exchange and its queue.
+    pub name: String,
+    pub database_url: String,
+    pub amqp_url: String,
+    /// For the processes that are started from now on.
+    pub env: Vec<(&'static str, String)>,
+    folder: TempDir,
+}
+
+/// A receiver, or the admin.
+pub struct Server {
+    pub process: Process,
+    pub address: String,
+    client: reqwest::Client,
+}
+
+impl Shop {
+    /// On the servers that all tests share.
+    pub async fn open() -> Self {
+        Self::on(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await
+    }
+
+    pub async fn on(postgres_url: &str, amqp_url: &str) -> Self {
+        let shop = Self::unmigrated(postgres_url, amqp_url).await;
+        shop.run(&["migrate"]).await.ok();
+        shop
+    }
+
+    pub async fn unmigrated(postgres_url: &str, amqp_url: &str) -> Self {
+        let name = format!("shop_{:012x}", rand::random::<u64>() >> 16);
+        sql::sql(postgres_url, &format!("create database {name}")).await;
+        let mut url = Url::parse(postgres_url).unwrap();
+        url.set_path(&name);
+        let shop = Self {
+            name,
+            database_url: url.into(),
+            amqp_url: amqp_url.to_owned(),
+            env: Vec::new(),
+            folder: scratch(),
+        };
+        shop.configure(&Gateway::ALL.map(|gateway| gateway.endpoint("")).concat(), &["#"]);
+        shop
+    }
+
+    pub fn configure(&self, endpoints: &str, bind: &[&str]) {
+        let name = &self.name;
+        self.write(
+            "shiponce.toml",
+            format!(
+                "{endpoints}\n[[queue]]\nname = '{name}'\nbind = {bind:?}\n[broker]\nexchange = '{name}'\n"
+            ),
+        );
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn program(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.folder.path()).env_clear().env("PATH", std::env::var("PATH").unwrap());
+        command.envs([
+            ("DATABASE_URL", &self.database_url),
+            ("AMQP_URL", &self.amqp_url),
+            ("QUEUE", &self.name),
+        ]);
+        command.envs([
+            ("SHIPONCE_CONFIG", "shiponce.toml"),
+            ("SHIPONCE_ADMIN_TOKEN", ADMIN_TOKEN),
+            ("USER", "tester"),
+        ]);
+        command.envs(self.env.iter().cloned());
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(built("shiponce"));
+        command.args(arguments);
+        command
+    }
+
+    pub async fn run(&self, arguments: &[&str]) -> Ran {
+        Ran::of(self.command(arguments)).await
+    }
+
+    /// Runs a command line whose words hold no spaces.
+    pub async fn cli(&self, line: &str) -> Ran {
+        self.run(&line.split(' ').collect::<Vec<_>>()).await
+    }
+
+    pub async fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.cli(&format!("{line} --json")).await.ok()).unwrap()
+    }
+
+    pub async fn serve(&self, what: &str, address: &str) -> Server {
+        let process =
+            Process::spawn(self.command(&[what, "--listen", address, "--ops-listen", "127.0.0.1:0"]));
+        Server { address: process.address(what).await, process, client: http::client() }
+    }
+
+    pub async fn receiver(&self) -> Server {
+        let receiver = self.serve("receiver", "127.0.0.1:0").await;
+        receiver.says("connected to the database").await;
+        receiver
+    }
+
+    pub async fn admin(&self) -> Server {
+        self.serve("admin", "127.0.0.1:0").await
+    }
+
+    pub fn spawn_relay(&self) -> Process {
+        Process::spawn(self.command(&["relay", "--ops-listen", "127.0.0.1:0"]))
+    }
+
+    pub async fn relay(&self) -> Process {
+        let relay = self.spawn_relay();
+        relay.says("connected to the broker").await;
+        relay
+    }
+
+    pub async fn session(&self) -> Session {
+        Session::open(&self.database_url).await.unwrap()
+    }
+
+    pub async fn sql(&self, text: &str) -> String {
+        sql::sql(&self.database_url, text).await
+    }
+
+    pub async fn sql_error(&self, text: &str) -> String {
+        sql::try_sql(&self.database_url, text).await.expect_err(text).to_string()
+    }
+
+    /// Waits until the query gives this.
+    pub async fn expect(&self, query: &str, expected: &str) {
+        wait::until_eq(query, expected, async || self.sql(query).await).await;
+    }
+
+    /// For 50000 paise.
+    pub async fn register(&self, reference: &str) {
+        self.sql(&format!("select shiponce.register_order({}, 50000, 'INR')", quoted(reference))).await;
+    }
+
+    /// Messages `from..=to` of type `note`, where `key` is SQL over their number `n`.
+    pub async fn enqueue(&self, from: u32, to: u32, key: &str) {
+        self.sql(&format!("select count(shiponce.enqueue('note', n::text, to_jsonb(n), {key})) from generate_series({from}, {to}) n")).await;
+    }
+
+    /// Waits until the order's status, and the types of its messages in sequence, are these.
+    pub async fn expect_order(&self, reference: &str, expected: &str) {
+        let query = format!(
+            "select status || ':' || coalesce((select string_agg(' ' || event_type, '' order by sequence)
+                 from shiponce.fulfilment_outbox m where ordering_key = 'order:' || reference and m.tenant = o.tenant), '')
+             from shiponce.orders o where tenant = 'default' and reference = {}",
+            quoted(reference)
+        );
+        self.expect(&query, expected).await;
+    }
+
+    /// Waits until the outbox is, say, `dead 1, published 9`.
+    pub async fn expect_outbox(&self, expected: &str) {
+        let query = "select string_agg(state || ' ' || n, ', ' order by state)
+                     from (select state, count(*) as n from shiponce.fulfilment_outbox group by 1) states";
+        self.expect(query, expected).await;
+    }
+
+    pub async fn broker(&self) -> Broker {
+        Broker::connect(&self.amqp_url).await
+    }
+
+    /// Waits until nothing is pending, and empties the queue.
+    pub async fn delivered(&self) -> Vec<Message> {
+        self.expect("select count(*) from shiponce.fulfilment_outbox where state = 'pending'", "0").await;
+        self.broker().await.take_all(&self.name).await
+    }
+
+    pub async fn delivered_ids(&self) -> Vec<String> {
+        self.delivered().await.into_iter().map(|message| message.id).collect()
+    }
+}
+
+impl Server {
+    pub async fn post(&self, request: &Request) -> Answer {
+        request.post(&self.client, &self.address).await
+    }
+
+    /// The outcome, or the status if it is not 200.
+    pub async fn deliver(&self, webhook: &Webhook) -> String {
+        self.post(&webhook.signed()).await.outcome()
+    }
+
+    pub async fn send(&self, gateway: Gateway, kind: Kind, reference: &str) -> String {
+        self.deliver(&gateway.webhook(kind, reference)).await
+    }
+
+    /// Calls the admin API, as in `GET /v1/status`.
+    pub async fn api(&self, line: &str, body: Value) -> Answer {
+        let (method, path) = line.split_once(' ').unwrap();
+        let request = self
+            .client
+            .request(method.parse().unwrap(), format!("http://{}{path}", self.address))
+            .bearer_auth(ADMIN_TOKEN);
+        http::send(if body.is_null() { request } else { request.body(body.to_string()) }).await
+    }
+}
+
+impl Deref for Server {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}

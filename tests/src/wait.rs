@@ -1,0 +1,29 @@
+//! Waiting for a condition under a deadline.
+
+use std::{fmt::Debug, time::Duration};
+
+use tokio::time::{Instant, sleep};
+
+/// Generous, because a busy machine is not a failure.
+pub const DEADLINE: Duration = Duration::from_secs(90);
+
+pub async fn until_eq<T: PartialEq<E> + Debug, E: Debug>(
+    what: &str,
+    expected: E,
+    mut look: impl AsyncFnMut() -> T,
+) {
+    let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
+    loop {
+        let found = look().await;
+        if found == expected {
+            return;
+        }
+        assert!(started.elapsed() < DEADLINE, "{what}\nexpected: {expected:?}\n   found: {found:?}");
+        sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_millis(200));
+    }
+}
+
+pub async fn until(what: &str, holds: impl AsyncFnMut() -> bool) {
+    until_eq(what, true, holds).await;
+}
