@@ -1,0 +1,69 @@
+//! The benchmark. It drives the release binary with default settings, and audits what comes out.
+#![allow(clippy::unwrap_used, reason = "a failure here should fail the run")]
+
+mod baselines;
+mod figures;
+mod latency;
+mod load;
+mod peers;
+mod receiver;
+mod relay;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+use crate::{figures::Run, peers::Peers};
+
+#[derive(Parser)]
+struct Flags {
+    /// Every figure is the median of this many runs
+    #[arg(long, default_value_t = 3)]
+    runs: usize,
+    /// Only these groups
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Group>,
+    /// A program that measures the rivals on the same servers; see docs/performance.md
+    #[arg(long)]
+    peers: Option<PathBuf>,
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Group {
+    Drain,
+    Latency,
+    HotKey,
+    Receive,
+    Idle,
+    FlatDrain,
+    Snapshot,
+    FlatReceive,
+    Overload,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let flags = Flags::parse();
+    let (peers, mut runs) = (flags.peers.map(Peers), Vec::new());
+    for number in 1..=flags.runs {
+        let mut run = Run::default();
+        for group in if flags.only.is_empty() { Group::value_variants() } else { &flags.only } {
+            eprintln!("run {number} of {}: {group:?}", flags.runs);
+            match group {
+                Group::Drain => relay::drain(&mut run, peers.as_ref()).await,
+                Group::Latency => latency::measure(&mut run, peers.as_ref()).await,
+                Group::HotKey => relay::hot_key(&mut run).await,
+                Group::Receive => receiver::receive(&mut run, peers.as_ref()).await,
+                Group::Idle => relay::idle(&mut run).await,
+                Group::FlatDrain => relay::flat(&mut run).await,
+                Group::Snapshot => relay::snapshot(&mut run).await,
+                Group::FlatReceive => receiver::flat(&mut run).await,
+                Group::Overload => receiver::overload(&mut run).await,
+            }
+        }
+        runs.push(run);
+    }
+    figures::print(&runs, flags.json);
+}

@@ -1,0 +1,208 @@
+//! The relay's measures.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use shiponce_tests::{process::Process, shop::Shop, wait};
+use tokio::time::sleep;
+
+use crate::{
+    baselines::{broker_alone, close},
+    figures::Run,
+    peers::Peers,
+};
+
+const ROWS: u32 = 100_000;
+
+/// A shop whose queue exists, with no relay running.
+pub async fn open() -> Shop {
+    let shop = Shop::open().await;
+    shop.relay().await.terminate().await;
+    shop
+}
+
+/// Writes rows of 600 bytes, two to a key, straight into the table.
+async fn fill(shop: &Shop, name: &str, rows: u32, state: &str) {
+    shop.sql(&format!(
+        "insert into shiponce.fulfilment_outbox (tenant, dedupe_key, event_type, ordering_key, sequence, state, body,
+                                                 created_at, queued_at, due_at, published_at)
+         select 'default', 'default:note:{name}' || n, 'note', 'app:{name}' || n / 2, n % 2 + 1, '{state}', repeat('x', 600),
+                now(), now(), now(), case when '{state}' = 'published' then now() end
+         from generate_series(0, {rows} - 1) n"
+    ))
+    .await;
+}
+
+/// Rows a second from starting the relays until the queue holds `rows`, and the relays, still running.
+async fn time(shop: &Shop, rows: u32, replicas: usize) -> (f64, Vec<Process>) {
+    shop.sql("checkpoint").await;
+    let (broker, started) = (shop.broker().await, Instant::now());
+    let relays = (0..replicas).map(|_| Process::spawn(shop.command(&["relay"]))).collect();
+    while broker.depth(&shop.name).await < Some(rows) {
+        assert!(started.elapsed() < wait::DEADLINE * 3, "the drain has stalled");
+        sleep(Duration::from_millis(50)).await;
+    }
+    (f64::from(rows) / started.elapsed().as_secs_f64(), relays)
+}
+
+/// Empties the queue until the outbox is drained, and checks that `rows` came: no fewer, and no copies.
+async fn finish(shop: &Shop, rows: u32) {
+    let (channel, mut purged, started) = (shop.broker().await.channel().await, 0, Instant::now());
+    loop {
+        let is_drained = shop.sql("select shiponce.has_due_rows()").await == "f";
+        purged += channel.queue_purge(shop.name.as_str().into(), Default::default()).await.unwrap();
+        if is_drained {
+            return assert_eq!(purged, rows);
+        }
+        assert!(started.elapsed() < wait::DEADLINE * 10, "the drain has stalled");
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// Reads the whole queue back.
+async fn audit(shop: &Shop, rows: u32) {
+    let (messages, mut last) = (shop.delivered().await, HashMap::new());
+    assert_eq!(messages.len(), rows as usize);
+    for event in messages.iter().map(|message| message.json()) {
+        let sequence: u32 = event["sequence"].as_str().unwrap().parse().unwrap();
+        assert_eq!(last.insert(event["partitionkey"].to_string(), sequence).unwrap_or(0) + 1, sequence);
+    }
+}
+
+/// Through `enqueue`, one to a transaction, with bodies of about 600 bytes.
+async fn enqueue(shop: &Shop, rows: u32, key: &str) {
+    let mut loader = shop.session().await;
+    // Only the loading skips the flush. Nothing that is timed does.
+    loader.sql("set synchronous_commit = off").await;
+    let each =
+        format!("perform shiponce.enqueue('note', n::text, to_jsonb(repeat('x', 355)), {key}); commit");
+    loader.sql(&format!("do $$ begin for n in 0..{rows} - 1 loop {each}; end loop; end $$")).await;
+    shop.sql("analyze shiponce.fulfilment_outbox").await;
+}
+
+pub async fn drain(run: &mut Run, peers: Option<&Peers>) {
+    let broker = run.note("drain: the broker alone, messages/s", broker_alone(ROWS as usize, 2000).await);
+    let shop = open().await;
+    enqueue(&shop, ROWS, "(n / 2)::text").await;
+    let (ours, relays) = time(&shop, ROWS, 1).await;
+    run.note("drain: shiponce, rows/s", ours);
+    run.note("drain: shiponce / the broker alone", ours / broker);
+    audit(&shop, ROWS).await;
+    run.note("drain: shiponce memory, MiB", relays[0].peak_memory_mib());
+    drop(relays);
+    close(shop).await;
+    if let Some(debezium) =
+        peers.map(|peers| peers.relay(&format!("debezium --rows {ROWS} --rows-per-txn 1")))
+    {
+        let theirs = run.note("drain: Debezium, rows/s", debezium("rows_per_s"));
+        run.note("drain: shiponce / Debezium", ours / theirs);
+        run.note("drain: Debezium memory, MiB", debezium("peak_rss_mib"));
+    }
+}
+
+pub async fn hot_key(run: &mut Run) {
+    let broker =
+        run.note("hot key: the broker alone, one confirm at a time, messages/s", broker_alone(4000, 1).await);
+    let shop = open().await;
+    enqueue(&shop, 4000, "'hot'").await;
+    let (ours, relays) = time(&shop, 4000, 1).await;
+    run.note("hot key: shiponce, rows/s", ours);
+    run.note("hot key: shiponce / the broker alone", ours / broker);
+    audit(&shop, 4000).await;
+    drop(relays);
+    close(shop).await;
+}
+
+pub async fn idle(run: &mut Run) {
+    let shop = open().await;
+    let relay = Process::spawn(shop.command(&["relay"]));
+    sleep(Duration::from_secs(3)).await;
+    let backends = shop.sql("select pid from pg_stat_activity where datname = current_database() and application_name = 'shiponce relay'").await;
+    let pids: Vec<String> = backends.lines().map(str::to_owned).chain([relay.pid().to_string()]).collect();
+    let cpu_seconds = || {
+        let threads = pids.iter().flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
+        let stats = threads
+            .filter_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("schedstat")).ok());
+        stats.map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9).sum::<f64>()
+    };
+    let before = cpu_seconds();
+    sleep(Duration::from_secs(10)).await;
+    run.note("idle: a relay and its Postgres backends, % of a core", (cpu_seconds() - before) * 10.0);
+    drop(relay);
+    close(shop).await;
+}
+
+pub async fn flat(run: &mut Run) {
+    let mut plain = None;
+    for case in [
+        "plain",
+        "no statistics",
+        "four replicas",
+        "50,000 rows behind a dead one",
+        "a million published rows",
+        "a backlog of a million",
+    ] {
+        let shop = open().await;
+        let backlog = if case == "a backlog of a million" { 1_000_000 } else { ROWS };
+        match case {
+            "no statistics" => {
+                _ = shop.sql("alter table shiponce.fulfilment_outbox set (autovacuum_enabled = off)").await
+            }
+            "a million published rows" => {
+                fill(&shop, "kept", 1_000_000, "published").await;
+                shop.sql("vacuum shiponce.fulfilment_outbox").await;
+            }
+            "50,000 rows behind a dead one" => {
+                fill(&shop, "stuck", 50_001, "pending").await;
+                shop.sql("update shiponce.fulfilment_outbox set ordering_key = 'app:stuck', sequence = id, state = case id when 1 then 'dead' else state end").await;
+                let _relay = shop.relay().await;
+                shop.expect_outbox("dead 1, held 50000").await;
+            }
+            _ => {}
+        }
+        fill(&shop, "row", backlog, "pending").await;
+        if case != "no statistics" {
+            shop.sql("vacuum analyze shiponce.fulfilment_outbox").await;
+        }
+        let (rate, relays) = time(&shop, ROWS, if case == "four replicas" { 4 } else { 1 }).await;
+        finish(&shop, backlog).await;
+        match plain {
+            None => plain = Some(run.note("flat drain: plain, rows/s", rate)),
+            Some(plain) => _ = run.note(&format!("flat drain: {case} / plain"), rate / plain),
+        }
+        if backlog > ROWS {
+            run.note("flat drain: memory after that whole backlog, MiB", relays[0].peak_memory_mib());
+        }
+        drop(relays);
+        close(shop).await;
+    }
+}
+
+/// An open snapshot keeps every published row in the index of pending ones.
+pub async fn snapshot(run: &mut Run) {
+    let shop = open().await;
+    let mut holder = shop.session().await;
+    holder.sql("begin isolation level repeatable read; select 1").await;
+    let step = async |name: &str, rows: u32| {
+        fill(&shop, name, rows, "pending").await;
+        let (rate, _relays) = time(&shop, ROWS, 1).await;
+        finish(&shop, rows).await;
+        rate
+    };
+    let empty_claim_millis = async || {
+        let mut session = shop.session().await;
+        session.sql("select shiponce.has_due_rows()").await;
+        let started = Instant::now();
+        session.sql("select shiponce.has_due_rows()").await;
+        started.elapsed().as_secs_f64() * 1000.0
+    };
+    let first = run.note("snapshot: the first 100,000 rows under it, rows/s", step("a", 400_000).await);
+    run.note("snapshot: the fifth 100,000 / the first", step("b", ROWS).await / first);
+    run.note("snapshot: a poll after 500,000 rows, ms", empty_claim_millis().await);
+    holder.sql("commit").await;
+    run.note("snapshot: a poll once it has ended, before any vacuum, ms", empty_claim_millis().await);
+    run.note("snapshot: the next 100,000 / the first", step("c", ROWS).await / first);
+    close(shop).await;
+}

@@ -1,0 +1,165 @@
+//! Judges a run by what the gateways know, what is in the queue, and what the consumers did.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use shiponce_tests::proxy::{Fault, Proxy};
+use tokio::time::{Instant, sleep};
+
+use crate::{trade::Trade, world::World};
+
+/// How long the run may make no progress before it is judged as it stands.
+const STALLED: Duration = Duration::from_secs(90);
+
+#[derive(Clone)]
+struct Delivery {
+    id: String,
+    key: String,
+    sequence: u64,
+    body: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub struct Evidence {
+    /// Each `type|reference` that the gateways' 200s call for.
+    owed: BTreeSet<String>,
+    effects: Vec<String>,
+    statuses: [BTreeSet<String>; 2],
+    deliveries: Vec<Delivery>,
+    published: BTreeSet<String>,
+    unfinished: String,
+    lost_replies: [usize; 2],
+}
+
+impl Evidence {
+    pub async fn gather(world: &World, trade: &Trade) -> Self {
+        let lost_replies =
+            [world.database_proxy.lost_replies(), world.broker_proxies.iter().map(Proxy::lost_replies).sum()];
+        world.broker_proxies.iter().chain([&world.database_proxy]).for_each(|proxy| proxy.set(Fault::None));
+        let (mut owed, mut expected) = (BTreeSet::new(), BTreeSet::new());
+        for order in trade.orders.iter().filter(|order| order.is_paid) {
+            owed.insert(format!("order.paid|{}", order.reference));
+            owed.extend(order.is_part_refunded.then(|| format!("refund.succeeded|{}", order.reference)));
+            expected.insert(format!(
+                "{}|{}",
+                order.reference,
+                if order.is_part_refunded { "partially_refunded|100" } else { "paid|0" }
+            ));
+        }
+        let unfinished = settle(world, owed.len()).await;
+        let lines =
+            async |query: &str| world.shop.sql(query).await.lines().map(str::to_owned).collect::<Vec<_>>();
+        let deliveries =
+            world.shop.broker().await.take_all(&world.shop.name).await.into_iter().map(|message| {
+                let event = message.json();
+                let sequence = event["sequence"].as_str().unwrap().parse().unwrap();
+                Delivery {
+                    id: message.id,
+                    key: event["partitionkey"].to_string(),
+                    sequence,
+                    body: message.bytes,
+                }
+            });
+        let found = lines(
+            "select reference, status, refunded_minor from shiponce.orders where status <> 'payment_pending'",
+        )
+        .await;
+        Self {
+            owed,
+            deliveries: deliveries.collect(),
+            effects: lines("table effects").await,
+            statuses: [expected, found.into_iter().collect()],
+            published: lines("select dedupe_key from shiponce.fulfilment_outbox where state = 'published'")
+                .await
+                .into_iter()
+                .collect(),
+            unfinished,
+            lost_replies,
+        }
+    }
+
+    pub fn violations(&self) -> Vec<String> {
+        let (mut violations, mut counts) = (Vec::new(), BTreeMap::<&String, usize>::new());
+        self.effects.iter().for_each(|effect| *counts.entry(effect).or_default() += 1);
+        violations.extend(
+            self.owed.iter().filter(|owed| !counts.contains_key(owed)).map(|owed| format!("lost {owed}")),
+        );
+        for (effect, count) in counts {
+            violations.extend((count > 1).then(|| format!("doubled {effect}")));
+            violations.extend((!self.owed.contains(effect)).then(|| format!("never paid for: {effect}")));
+        }
+        violations.extend(
+            self.statuses[0]
+                .symmetric_difference(&self.statuses[1])
+                .map(|order| format!("wrong status: {order}")),
+        );
+
+        let (mut bodies, mut last) = (BTreeMap::new(), BTreeMap::new());
+        for Delivery { id, key, sequence, body } in &self.deliveries {
+            match bodies.insert(id, body) {
+                Some(earlier) => violations.extend((earlier != body).then(|| format!("two bodies for {id}"))),
+                None => {
+                    let previous = last.insert(key, *sequence).unwrap_or(0);
+                    violations.extend((*sequence != previous + 1).then(|| format!("out of order: {id}")));
+                }
+            }
+        }
+        violations.extend(
+            self.published
+                .iter()
+                .filter(|id| !bodies.contains_key(id))
+                .map(|id| format!("published, but not in the queue: {id}")),
+        );
+        violations.extend(
+            (self.unfinished != "0|0")
+                .then(|| format!("unfinished outbox rows and receipts: {}", self.unfinished)),
+        );
+        violations.extend(
+            self.lost_replies
+                .contains(&0)
+                .then(|| "the run never lost both a commit's reply and a confirm".to_owned()),
+        );
+        violations
+    }
+
+    /// The same evidence with one fault planted in each, to show that the audit can fail.
+    pub fn spoiled(&self) -> [(&'static str, Self); 3] {
+        let [mut loss, mut double, mut swap] = [(); 3].map(|()| self.clone());
+        loss.effects.pop();
+        double.effects.push(self.effects[0].clone());
+        let second = self.deliveries.iter().position(|delivery| delivery.sequence == 2).unwrap();
+        let first =
+            self.deliveries.iter().position(|delivery| delivery.key == self.deliveries[second].key).unwrap();
+        swap.deliveries.swap(first, second);
+        [("loss", loss), ("double", double), ("swap", swap)]
+    }
+
+    pub fn summary(&self) -> String {
+        let (published, [commits, confirms]) = (self.published.len(), self.lost_replies);
+        format!(
+            "{published} messages, {} copies beyond the first, {} effects; replies lost to {commits} commits and {confirms} publishes",
+            self.deliveries.len().saturating_sub(published),
+            self.effects.len()
+        )
+    }
+}
+
+/// Waits for everything to drain, and returns the counts of what has not.
+async fn settle(world: &World, owed: usize) -> String {
+    let query = "select (select count(*) from shiponce.fulfilment_outbox where state <> 'published'),
+                        (select count(*) from shiponce.webhook_receipts where outcome in ('waiting', 'error'))";
+    let (broker, mut last, mut moved_at) = (world.shop.broker().await, None, Instant::now());
+    loop {
+        let effects: usize = world.shop.sql("select count(*) from effects").await.parse().unwrap();
+        let now = (world.shop.sql(query).await, effects, broker.depth(crate::world::CONSUMERS_QUEUE).await);
+        let is_still = last.replace(now.clone()).as_ref() == Some(&now);
+        if !is_still {
+            moved_at = Instant::now();
+        } else if (now.0 == "0|0" && effects >= owed && now.2 == Some(0)) || moved_at.elapsed() > STALLED {
+            return now.0;
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+}

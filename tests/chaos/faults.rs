@@ -1,0 +1,153 @@
+//! What goes wrong, and when.
+
+use std::{collections::BTreeMap, sync::atomic::Ordering::SeqCst, time::Duration};
+
+use nix::sys::signal::Signal;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use shiponce_tests::proxy::{self, Fault as Harm, Proxy};
+use tokio::time::{Instant, sleep};
+
+use crate::{trade::Trade, world::World};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    Receiver,
+    Relay,
+    Consumer,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Link {
+    Postgres,
+    Broker,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Kill(Role),
+    Freeze(Role),
+    Cut(Link),
+    Delay(Link),
+    Swallow(Link),
+    /// The reply to a COMMIT, or the broker's confirm.
+    LoseReply(Link),
+    CrashPostgres,
+    /// In a cluster, the node that leads the queue.
+    CrashBroker,
+    PromoteStandby,
+}
+
+/// A fault, and a number from which it takes its victim and its length.
+pub struct Planned(Fault, u64);
+
+/// Deals from a shuffled pack, so that every kind comes up.
+pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
+    let mut random = StdRng::seed_from_u64(seed);
+    let mut pack = vec![Fault::CrashPostgres, Fault::CrashBroker];
+    pack.extend(
+        [Role::Receiver, Role::Relay, Role::Consumer]
+            .iter()
+            .flat_map(|role| [Fault::Kill(*role), Fault::Freeze(*role)]),
+    );
+    for link in [Link::Postgres, Link::Broker] {
+        pack.extend(
+            [Fault::Cut, Fault::Delay, Fault::Swallow, Fault::LoseReply, Fault::LoseReply]
+                .map(|fault| fault(link)),
+        );
+    }
+    let mut plan = Vec::new();
+    while plan.len() < count {
+        pack.shuffle(&mut random);
+        plan.extend(pack.iter().map(|fault| Planned(*fault, random.random::<u32>().into())));
+    }
+    plan.truncate(count);
+    if let Some(middle) = plan.get_mut(count / 2).filter(|_| has_standby) {
+        middle.0 = Fault::PromoteStandby;
+    }
+    plan
+}
+
+pub fn summary(plan: &[Planned]) -> String {
+    let mut counts = BTreeMap::<String, usize>::new();
+    plan.iter().for_each(|Planned(fault, _)| *counts.entry(format!("{fault:?}")).or_default() += 1);
+    format!("{} {counts:?}", plan.len()).replace('"', "")
+}
+
+pub async fn inflict(world: &mut World, plan: &[Planned], trade: &Trade) {
+    let (stretch, mut frozen) = (trade.orders.len() / (plan.len() + 1), Vec::new());
+    for (place, planned) in plan.iter().enumerate() {
+        // Each fault strikes a third of the way into a stretch of orders, with the rest still to come.
+        trade.allowed.store((place + 1) * stretch, SeqCst);
+        while trade.begun.load(SeqCst) < place * stretch + stretch / 3 {
+            thaw(world, &mut frozen).await;
+        }
+        eprintln!("fault {} of {}: {:?}", place + 1, plan.len(), planned.0);
+        strike(world, planned, &mut frozen).await;
+    }
+    trade.allowed.store(usize::MAX, SeqCst);
+    while !frozen.is_empty() {
+        thaw(world, &mut frozen).await;
+    }
+}
+
+async fn thaw(world: &World, frozen: &mut Vec<(usize, Instant)>) {
+    sleep(Duration::from_millis(10)).await;
+    frozen
+        .extract_if(.., |(_, until)| *until < Instant::now())
+        .for_each(|(place, _)| world.processes[place].signal(Signal::SIGCONT));
+}
+
+async fn strike(world: &mut World, &Planned(fault, luck): &Planned, frozen: &mut Vec<(usize, Instant)>) {
+    let victim = |role| match role {
+        Role::Receiver => luck as usize % 2,
+        Role::Relay => 2 + luck as usize % 3,
+        Role::Consumer => 5 + luck as usize % 2,
+    };
+    let length = Duration::from_millis(200 + luck % 800);
+    match fault {
+        Fault::Kill(role) => {
+            assert!(world.processes[victim(role)].is_running(), "a {role:?} died by itself");
+            world.processes[victim(role)].restart();
+        }
+        Fault::Freeze(role) => {
+            world.processes[victim(role)].signal(Signal::SIGSTOP);
+            // Some for long enough to lose their locks.
+            frozen.push((
+                victim(role),
+                Instant::now() + if luck % 5 == 0 { Duration::from_secs(25) } else { length * 3 },
+            ));
+        }
+        Fault::Cut(link) => harm(proxies(world, link), Harm::Cut, length).await,
+        Fault::Delay(link) => harm(proxies(world, link), Harm::Delay(length / 10), length * 2).await,
+        Fault::Swallow(link) => harm(proxies(world, link), Harm::Swallow, length / 4).await,
+        Fault::LoseReply(link) => {
+            let request = if matches!(link, Link::Postgres) { proxy::COMMIT } else { proxy::PUBLISH };
+            // It stays armed until such a request passes, or the next fault on that link replaces it.
+            proxies(world, link)
+                .iter()
+                .for_each(|proxy| proxy.set(Harm::LoseReplyTo { request, cuts: luck % 2 == 0 }));
+        }
+        Fault::CrashPostgres => {
+            world.postgres.crash().await;
+            world.postgres.recover().await;
+        }
+        Fault::CrashBroker => {
+            let leader = if world.rabbitmq.nodes.len() > 1 { world.queue_leader().await } else { 0 };
+            world.rabbitmq.nodes[leader].restart().await;
+        }
+        Fault::PromoteStandby => world.promote_standby().await,
+    }
+}
+
+fn proxies(world: &World, link: Link) -> &[Proxy] {
+    match link {
+        Link::Postgres => std::slice::from_ref(&world.database_proxy),
+        Link::Broker => &world.broker_proxies,
+    }
+}
+
+async fn harm(proxies: &[Proxy], harm: Harm, length: Duration) {
+    proxies.iter().for_each(|proxy| proxy.set(harm));
+    sleep(length).await;
+    proxies.iter().for_each(|proxy| proxy.set(Harm::None));
+}

@@ -1,0 +1,80 @@
+//! A seeded run of real processes under faults, judged by an audit that trusts none of them.
+//!
+//! The seed fixes the payments and the list of faults, but not how they interleave.
+#![allow(clippy::unwrap_used, reason = "a failure here should fail the run")]
+
+mod audit;
+mod faults;
+mod trade;
+mod world;
+
+use std::time::Instant;
+
+use clap::Parser;
+use shiponce_inbox::Consumer;
+
+use crate::{audit::Evidence, trade::Trade, world::World};
+
+#[derive(Parser)]
+struct Flags {
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    #[arg(long, default_value_t = 100_000, default_value_if("short", "true", "1500"))]
+    payments: usize,
+    #[arg(long, default_value_t = 200, default_value_if("short", "true", "18"))]
+    faults: usize,
+    /// One broker and no standby, with each kind of fault once
+    #[arg(long)]
+    short: bool,
+    /// Be one of the consumers
+    #[arg(long, hide = true)]
+    consume: bool,
+}
+
+#[tokio::main]
+async fn main() {
+    let flags = Flags::parse();
+    if flags.consume {
+        return consume().await;
+    }
+    let mut world = World::start(!flags.short).await;
+    let (trade, started) = (Trade::plan(flags.seed, flags.payments), Instant::now());
+    trade.register_early(&world.shop).await;
+    let (receivers, database_url) = (world.receivers.clone(), world.database_url());
+    let plan = faults::plan(flags.seed, flags.faults, !flags.short);
+    tokio::join!(trade.run(&receivers, &database_url), faults::inflict(&mut world, &plan, &trade));
+
+    let evidence = Evidence::gather(&world, &trade).await;
+    println!("seed {}, {:.0} s: {}", flags.seed, started.elapsed().as_secs_f64(), trade.summary());
+    println!("faults: {}", faults::summary(&plan));
+    println!("{}", evidence.summary());
+    let violations = evidence.violations();
+    assert!(
+        violations.is_empty(),
+        "{} violations, such as {:#?}",
+        violations.len(),
+        &violations[..violations.len().min(10)]
+    );
+    println!("audit: no violation");
+    for (planted, evidence) in evidence.spoiled() {
+        println!(
+            "audit with a planted {planted}: {}",
+            evidence.violations().first().expect("the audit missed it")
+        );
+    }
+}
+
+/// The effect has no constraint of its own, so only the inbox can stop a double.
+async fn consume() {
+    let [database, broker, queue] =
+        ["DATABASE_URL", "AMQP_URL", "QUEUE"].map(|name| std::env::var(name).unwrap());
+    let pool = sqlx::pool::PoolOptions::new().acquire_timeout(std::time::Duration::from_secs(3));
+    let consumer = Consumer::new("chaos", pool.connect_lazy(&database).unwrap(), &broker, &queue).unwrap();
+    let effect = async |tx: &mut sqlx::PgConnection, message: &shiponce_inbox::Message| {
+        let insert = sqlx::query("insert into effects values ($1, $2)")
+            .bind(&message.event_type)
+            .bind(&message.subject);
+        Ok(insert.execute(tx).await.map(drop)?)
+    };
+    consumer.handler_deadline(std::time::Duration::from_secs(5)).run(std::future::pending(), effect).await;
+}

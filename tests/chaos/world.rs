@@ -1,0 +1,108 @@
+//! Every process of a run: 2 receivers, 3 relays and 2 consumers, behind proxies.
+
+use shiponce_tests::{
+    gateway::Gateway,
+    process::Process,
+    proxy::Proxy,
+    servers::{Postgres, RabbitMq, free_port},
+    shop::Shop,
+    sql::sql,
+    wait,
+};
+
+pub const CONSUMERS_QUEUE: &str = "effects";
+
+pub struct World {
+    /// The receivers, then the relays, then the consumers.
+    pub processes: Vec<Process>,
+    pub receivers: Vec<String>,
+    pub shop: Shop,
+    pub database_proxy: Proxy,
+    pub broker_proxies: Vec<Proxy>,
+    pub postgres: Postgres,
+    pub standby: Option<Postgres>,
+    pub rabbitmq: RabbitMq,
+}
+
+impl World {
+    pub async fn start(is_replicated: bool) -> Self {
+        let settings = ["max_connections=300", "wal_keep_size=2GB", "shared_buffers=512MB"];
+        let (postgres, rabbitmq) =
+            tokio::join!(Postgres::start(&settings), RabbitMq::start(if is_replicated { 3 } else { 1 }, &[]));
+        let mut shop = Shop::on(&postgres.url(), &rabbitmq.url()).await;
+        shop.sql("create table effects (event_type text, reference text)").await;
+        let standby =
+            if is_replicated { Some(synchronous_standby(&postgres, &settings).await) } else { None };
+
+        // The shop's own queue takes everything and has no consumer, so it keeps the order of arrival.
+        let queue =
+            format!("[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = ['*.order.paid', '*.refund.succeeded']");
+        shop.configure(&(Gateway::ALL.map(|gateway| gateway.endpoint("")).concat() + &queue), &["#"]);
+        let (database_proxy, mut broker_proxies, mut urls) =
+            (Proxy::to(&postgres.url()).await, Vec::new(), Vec::new());
+        for node in &rabbitmq.nodes {
+            let proxy = Proxy::to(&node.url()).await;
+            urls.push(proxy.url(&node.url()));
+            broker_proxies.push(proxy);
+        }
+
+        let (mut processes, receivers) =
+            (Vec::new(), [(); 2].map(|()| format!("127.0.0.1:{}", free_port())).to_vec());
+        for place in 0..7 {
+            urls.rotate_left(1);
+            shop.env = vec![
+                ("DATABASE_URL", database_proxy.url(&shop.database_url)),
+                ("AMQP_URL", urls.join(",")),
+                ("QUEUE", CONSUMERS_QUEUE.to_owned()),
+            ];
+            processes.push(match place {
+                0..2 => shop.serve("receiver", &receivers[place]).await.process,
+                2..5 => shop.relay().await,
+                _ => {
+                    let mut command = shop.program(std::env::current_exe().unwrap());
+                    command.arg("--consume");
+                    Process::spawn(command)
+                }
+            });
+        }
+        Self { processes, receivers, shop, database_proxy, broker_proxies, postgres, standby, rabbitmq }
+    }
+
+    /// Leads to whichever server is the primary.
+    pub fn database_url(&self) -> String {
+        self.database_proxy.url(&self.shop.database_url)
+    }
+
+    pub async fn promote_standby(&mut self) {
+        self.postgres.crash().await;
+        self.postgres = self.standby.take().unwrap();
+        assert_eq!(sql(&self.postgres.url(), "select pg_promote()").await, "t");
+        self.database_proxy.aim(&self.postgres.url());
+        self.shop.database_url = self.database_url();
+    }
+
+    /// The node that leads the consumers' queue.
+    pub async fn queue_leader(&self) -> usize {
+        let mut leader = None;
+        wait::until("the queue has a leader", async || {
+            let listing = self.rabbitmq.nodes[0].control(&["list_queues", "name", "leader"]).await;
+            let leads =
+                |name: String| listing.lines().any(|line| line == format!("{CONSUMERS_QUEUE}\t{name}"));
+            leader = self.rabbitmq.nodes.iter().position(|node| leads(node.name()));
+            leader.is_some()
+        })
+        .await;
+        leader.unwrap()
+    }
+}
+
+async fn synchronous_standby(primary: &Postgres, settings: &[&str]) -> Postgres {
+    let standby = Postgres::standby_of(primary, settings).await;
+    sql(&primary.url(), "alter system set synchronous_standby_names = '*'").await;
+    sql(&primary.url(), "select pg_reload_conf()").await;
+    wait::until_eq("the standby", "sync", async || {
+        sql(&primary.url(), "select sync_state from pg_stat_replication").await
+    })
+    .await;
+    standby
+}
