@@ -212,10 +212,12 @@ begin
         end if;
         perform shiponce.lock_order(reference, tenant),
                 shiponce.register_order(reference, amount_minor, currency, null, tenant);
+        -- The status changes while the order is not yet shiponce's, for the sake of that same trigger.
+        update shiponce.orders o set status = status, handled_by = 'legacy', paid_at = paid_at
+        where o.reference = reference and o.tenant = tenant and not o.is_shipped;
         update shiponce.orders o
-        set status = case when o.is_shipped then o.status else status end,
-            refunded_minor = greatest(o.refunded_minor, refunded_minor),
-            paid_at = coalesce(o.paid_at, paid_at), handled_by = 'shiponce', is_shipped = true,
+        set refunded_minor = greatest(o.refunded_minor, refunded_minor),
+            handled_by = 'shiponce', is_shipped = true,
             shipped_by = case when o.is_shipped then o.shipped_by else label end,
             covered_by = array_remove(o.covered_by, label) || label
         where o.reference = reference and o.tenant = tenant
@@ -229,6 +231,25 @@ begin
         -- Gateways give a refund's time in whole seconds.
         imported_at = date_trunc('second', now()), imported_refunded_minor = refunded_minor
     where p.payment_id = payment_id and p.gateway = gateway and p.tenant = tenant;
+
+    -- What was stored of the payment while it was the old handler's is history, and not news.
+    if payment.updated_at is not null and payment.handled_by is distinct from 'shiponce' then
+        with refunds as (
+            update shiponce.refunds r set gateway_time = least(r.gateway_time, now() - interval '1 second')
+            where r.payment_id = payment_id and r.gateway = gateway and r.tenant = tenant returning r.*
+        ), told(event_type, key) as (
+            select 'refund.' || r.status, r.refund_id from refunds r where r.status <> 'pending'
+            union all select 'order.refunded', r.refund_id from refunds r where r.status = 'succeeded'
+            union all select event_type, d.dispute_id || ':' || d.stage
+            from jsonb_to_recordset(payment.disputes) d(dispute_id text, stage text, result text),
+                 unnest(array['dispute.opened', case when d.result is not null then 'dispute.closed' end]) event_type
+            where event_type is not null
+        )
+        update shiponce.orders o
+        set announced = array(select unnest(o.announced)
+                              union select tenant || ':' || event_type || ':' || gateway || ':' || key from told)
+        where o.reference = reference and o.tenant = tenant;
+    end if;
 
     insert into shiponce.wakeups (lead) values (tenant || '::' || reference), (tenant || ':' || label);
     if not is_new or payment.updated_at is not null then

@@ -201,11 +201,3 @@ begin
     select coalesce(array_agg(id order by id), '{}') into ids from inserted;
     return ids;
 end $$;
-
--- An idle relay asks only this, in one round trip with a cached plan.
-create function shiponce.has_due_rows() returns boolean language plpgsql stable
-set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off as $$
-begin
-    return (select true from shiponce.fulfilment_outbox
-            where state = 'pending' and due_at <= now() order by due_at limit 1) is not null;
-end $$;

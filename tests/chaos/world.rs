@@ -56,8 +56,10 @@ impl World {
                 ("QUEUE", CONSUMERS_QUEUE.to_owned()),
             ];
             processes.push(match place {
-                0..2 => shop.serve("receiver", &receivers[place]).await.process,
-                2..5 => shop.relay().await,
+                _ if let Some(address) = receivers.get(place) => {
+                    shop.serve("receiver", address).await.process
+                }
+                ..5 => shop.relay().await,
                 _ => {
                     let mut command = shop.program(std::env::current_exe().unwrap());
                     command.arg("--consume");

@@ -142,3 +142,16 @@ async fn amqps_works_and_checks_the_certificate() {
     let _relay = shop.relay().await;
     assert_eq!(shop.delivered().await.len(), 3);
 }
+
+#[tokio::test]
+async fn a_queue_that_withholds_its_confirms_holds_up_no_other() {
+    let rabbitmq = RabbitMq::start(1, &[]).await;
+    let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
+    shop.configure("", &["*.note"]);
+    shop.broker().await.declare(&shop.name, "stuck", "*.mail", Default::default()).await;
+    let suspend = r#"{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"stuck">>)), sys:suspend(amqqueue:get_pid(Q))."#;
+    rabbitmq.nodes[0].control(&["eval", suspend]).await;
+    shop.sql("select count(shiponce.enqueue(case n % 10 when 0 then 'mail' else 'note' end, n::text, '1')) from generate_series(1, 300) n").await;
+    let _relay = shop.relay().await;
+    shop.expect_outbox("pending 30, published 270").await;
+}

@@ -6,6 +6,7 @@ mod broker_faults;
 mod console;
 mod consumers;
 mod database_faults;
+mod deploy;
 mod drill;
 mod edge;
 mod messages;
@@ -17,6 +18,7 @@ mod payments;
 mod prune;
 mod races;
 mod relay;
+mod release;
 mod settings;
 mod telemetry;
 

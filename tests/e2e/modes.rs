@@ -306,3 +306,46 @@ async fn the_shadow_report_lists_what_would_hurt_and_says_whether_to_go_on() {
         (&json!(0.25), &json!(false))
     );
 }
+
+#[tokio::test]
+async fn an_unreadable_event_goes_to_its_payments_owner() {
+    let old = Mock::accepting().await;
+    let shop = shop_in("shadow", &old).await;
+    let receiver = shop.receiver().await;
+    receiver.send(Razorpay, Captured, "before").await;
+    switch(&shop, &receiver, "enforce").await;
+    receiver.send(Razorpay, Captured, "after").await;
+    let garbled =
+        |order| Event { amount_text: Some("-1".to_owned()), ..Razorpay.event(Refund, order) }.webhook();
+    assert_eq!(receiver.deliver(&garbled("before")).await, "200");
+    switch(&shop, &receiver, "dedupe").await;
+    assert_eq!(receiver.deliver(&garbled("after")).await, "error");
+}
+
+#[tokio::test]
+async fn once_the_old_handler_is_gone_a_new_payment_ships_and_an_import_tells_no_old_news() {
+    let shop = Shop::open().await;
+    shop.configure(&Razorpay.endpoint("mode = 'shadow'"), &["#"]);
+    let receiver = shop.receiver().await;
+    shop.register("retried").await;
+    receiver.send(Razorpay, Failed, "retried").await;
+    for kind in [Captured, DisputeWon, RefundFailed] {
+        receiver.send(Razorpay, kind, "unregistered").await;
+    }
+    switch(&shop, &receiver, "enforce").await;
+    receiver.deliver(&Razorpay.event(Captured, "retried").attempt(2).webhook()).await;
+
+    shop.register("unseen").await;
+    let ships = "if new.handled_by = 'shiponce' and new.status = 'paid' and old.status <> 'paid' then raise 'shipped again'; end if";
+    add_trigger(&shop, "after update on shiponce.orders", ships).await;
+    shop.sql("select shiponce.import_order(r, 50000, 'INR', 'razorpay', 'pi_' || r, now()) from unnest('{unregistered,unseen}'::text[]) r").await;
+    shop.expect(
+        "select (select count(*) from shiponce.orders_to_judge), (select count(*) from shiponce.waits)",
+        "0|0",
+    )
+    .await;
+    assert_eq!(
+        shop.sql("select dedupe_key from shiponce.fulfilment_outbox where state <> 'suppressed'").await,
+        "default:order.paid:retried"
+    );
+}

@@ -88,6 +88,14 @@ async fn a_conflict_is_shown_as_a_diff_and_a_replay_never_ships_twice() {
     assert!(shop.cli(&format!("receipts replay {}", event.id)).await.ok().contains("applied"));
     shop.expect_order("o", "paid: order.paid").await;
     assert_eq!(shop.sql("select count(*) from shiponce.operator_actions").await, "1");
+
+    shop.cli(&format!("receipts dismiss {}", event.id)).await.fails_saying("is finished");
+    assert_eq!(receiver.deliver(&Razorpay.raw("broken", "{")).await, "error");
+    assert_eq!(shop.json("receipts dismiss --since 1h").await["changed"], 1);
+    assert_eq!(
+        shop.sql("select outcome from shiponce.webhook_receipts order by id").await,
+        "applied\nignored"
+    );
 }
 
 #[tokio::test]

@@ -238,3 +238,34 @@ async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_ship
                      where event_type = 'order.paid' and ordering_key = 'order:' || reference) s order by 1";
     assert_eq!(shop.sql(query).await, expected.join("\n"));
 }
+
+#[tokio::test]
+async fn a_slow_trigger_parks_its_events_and_refuses_none() {
+    let (shop, receiver) = shop_with_receiver().await;
+    shop.sql("select shiponce.register_order('o' || n, 50000, 'INR') from generate_series(0, 19) n; create table slow as select 3 as seconds").await;
+    add_trigger(&shop, "after update on shiponce.orders", "perform pg_sleep(seconds) from slow").await;
+    let answers =
+        join_all((0..20).map(async |number| receiver.send(Stripe, Captured, &format!("o{number}")).await))
+            .await;
+    assert_eq!(tally(answers), "waiting 20");
+    shop.sql("update slow set seconds = 0").await;
+    shop.expect_outbox("pending 20").await;
+}
+
+#[tokio::test]
+async fn an_event_that_the_wrong_accounts_endpoint_got_first_is_still_applied_by_the_right_one() {
+    let shop = Shop::open().await;
+    shop.configure(&Stripe.endpoint(""), &["#"]);
+    // It stands for a replica that does not have the new endpoint yet.
+    let _older = shop.receiver().await;
+    shop.configure(&(Stripe.endpoint("") + &Stripe.endpoint("name = 'connect'\naccount = 'acct_1'")), &["#"]);
+    let receiver = shop.receiver().await;
+    let event = Stripe.webhook(Captured, "o").with("\"livemode\"", "\"account\":\"acct_1\",\"livemode\"");
+    assert_eq!(
+        [receiver.deliver(&event).await, receiver.deliver(&event.at("default/connect")).await],
+        ["ignored", "duplicate"]
+    );
+    shop.expect("select outcome, retry_at from shiponce.webhook_receipts", "waiting|").await;
+    shop.register("o").await;
+    shop.expect_order("o", "paid: order.paid").await;
+}

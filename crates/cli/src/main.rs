@@ -12,6 +12,7 @@ mod telemetry;
 use std::{io::ErrorKind, process::ExitCode, time::Duration};
 
 use clap::Parser;
+use tokio::runtime::Builder;
 
 use crate::{commands::Command, context::Context};
 
@@ -58,7 +59,11 @@ fn run(Cli { command, context }: Cli) -> anyhow::Result<()> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let telemetry = telemetry::start(context.log_format)?;
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    // A relay mostly waits, and gains nothing from handing messages between threads.
+    let runtime = match command {
+        Command::Relay(_) => Builder::new_current_thread().enable_all().build(),
+        _ => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+    }?;
     let result = runtime.block_on(async {
         let result = command.run(&context).await;
         context.close().await;

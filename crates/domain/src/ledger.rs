@@ -93,7 +93,11 @@ impl Report<'_> {
 
     /// A refund or dispute may concern a payment from before shiponce, which is the old handler's.
     fn claims_payment(&self) -> bool {
-        self.event.fact.class() == Class::Payment || (self.mode == Mode::Enforce && !self.has_old_handler)
+        self.event.fact.class() == Class::Payment || self.is_ours_alone()
+    }
+
+    fn is_ours_alone(&self) -> bool {
+        self.mode == Mode::Enforce && !self.has_old_handler
     }
 }
 
@@ -129,6 +133,8 @@ impl Ledger {
         let Some(payment_id) = report.event.payment_id() else { return effect };
         let order =
             self.find_order(report).and_then(|found| self.orders.get(&(report.tenant.clone(), found)));
+        // Where no old handler can get it, a new payment must not go the way of an earlier attempt.
+        let order = order.filter(|order| order.is_shipped || !report.is_ours_alone());
         let heir = order.and_then(|order| order.handled_by).unwrap_or(report.mode.owner());
 
         let key = report.key(payment_id);

@@ -27,6 +27,8 @@ impl Outcome {
             // A replay of finished work finds nothing new, which says nothing against the first try.
             (Self::Applied | Self::NoChange, _) if latest != Self::Applied => self,
             (Self::Unmatched, Self::Waiting) => Self::Unmatched,
+            // It has been read as a payment once. Other settings must not explain that away.
+            (Self::Waiting | Self::Unmatched, Self::Ignored) => self,
             // Its facts were stored by the try that could not finish.
             (Self::Waiting | Self::Unmatched | Self::Error, Self::NoChange) => Self::Applied,
             _ => latest,

@@ -9,12 +9,20 @@ use crate::signature::unix_seconds;
 
 /// Why an authentic body could not be understood. It names the field and never quotes the body.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Unreadable(String);
+#[error("{cause}")]
+pub struct Unreadable {
+    cause: String,
+    /// Where that much can be read, so that the event still goes to whoever owns the payment.
+    pub payment_id: Option<Key>,
+}
 
 impl Unreadable {
     pub(crate) fn new(subject: &str, problem: impl Display) -> Self {
-        Self(format!("{subject} {problem}"))
+        Self { cause: format!("{subject} {problem}"), payment_id: None }
+    }
+
+    pub(crate) fn about(self, payment_id: Field) -> Self {
+        Self { payment_id: payment_id.optional_id(), ..self }
     }
 
     pub(crate) fn not_json() -> Self {

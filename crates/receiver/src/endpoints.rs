@@ -34,9 +34,9 @@ impl Endpoints {
         self.by_path.get(path.strip_suffix('/').unwrap_or(path))
     }
 
-    /// Each `tenant:gateway` whose receipts this receiver can read.
-    pub fn accounts(&self) -> Vec<String> {
-        self.by_path.values().map(|endpoint| format!("{}:{}", endpoint.tenant, endpoint.gateway)).collect()
+    /// Each `tenant/endpoint` and `tenant:gateway` whose receipts this receiver can read.
+    pub fn scopes(&self) -> Vec<String> {
+        self.by_path.values().flat_map(|e| [e.to_string(), format!("{}:{}", e.tenant, e.gateway)]).collect()
     }
 
     /// The endpoint that took a receipt or, if that is gone, another of the same account.

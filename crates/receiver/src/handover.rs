@@ -10,18 +10,11 @@ use shiponce_store::{
 };
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{
-    Receiver,
-    answer::Answer,
-    ingest::{Patience, Recorded},
-    old_handler::Unanswered,
-    webhook::Webhook,
-};
+use crate::{Receiver, answer::Answer, ingest::Recorded, old_handler::Unanswered, webhook::Webhook};
 
 /// Longer than the old handler's deadline, so that a live forward is never taken over.
 const LEASE: Duration = Duration::from_secs(30);
 const WAIT_FOR_OTHER_COPY: Duration = Duration::from_secs(2);
-const LEAST_WAIT_FOR_OWNER: Duration = Duration::from_millis(750);
 /// How long the gateway's answer waits for the old handler's status to be recorded.
 const WAIT_FOR_RECORD: Duration = Duration::from_secs(1);
 
@@ -35,14 +28,11 @@ pub(crate) async fn recorded(
     webhook: &Webhook,
     mode: Mode,
     recorded: Recorded,
-    patience: Patience,
 ) -> Answer {
     let Some(delivery) = recorded.delivery.filter(|_| webhook.endpoint.forward_to.is_some()) else {
         return Answer::Committed(recorded.outcome);
     };
-    let ownership = forwards::ownership(&receiver.database, delivery.receipt_id);
-    let ownership = timeout(patience.left().max(LEAST_WAIT_FOR_OWNER), ownership).await;
-    match (ownership.ok().and_then(Result::ok).and_then(|ownership| ownership.owner()), mode) {
+    match (recorded.owner, mode) {
         (Some(Owner::Shiponce), _) => Answer::Committed(recorded.outcome),
         (Some(Owner::Legacy) | None, Mode::Shadow) => forward(receiver, webhook, delivery).await,
         (Some(Owner::Legacy), Mode::Dedupe | Mode::Enforce) => {

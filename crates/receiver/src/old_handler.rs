@@ -15,12 +15,17 @@ use hyper_util::{
     rt::TokioExecutor,
 };
 use metrics::counter;
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
 
 use crate::webhook::{Webhook, labels};
 
 const DEADLINE: Duration = Duration::from_secs(25);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+/// A forward outlives its client, so a handler that hangs would otherwise use up every socket.
+const MAX_FORWARDS: usize = 512;
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// These describe one connection, not the message.
 const HOP_BY_HOP: [&str; 8] = [
@@ -37,8 +42,16 @@ const HOP_BY_HOP: [&str; 8] = [
 type HttpClient = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
 
 /// hyper's client adds no header, follows no redirect and reads no proxy setting.
-#[derive(Default)]
-pub(crate) struct OldHandler(OnceLock<HttpClient>);
+pub(crate) struct OldHandler {
+    client: OnceLock<HttpClient>,
+    room: Semaphore,
+}
+
+impl Default for OldHandler {
+    fn default() -> Self {
+        Self { client: OnceLock::new(), room: Semaphore::new(MAX_FORWARDS) }
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unanswered {
@@ -67,9 +80,13 @@ impl OldHandler {
     }
 
     async fn exchange(&self, webhook: &Webhook) -> Result<Response, Unanswered> {
+        let _room = self
+            .room
+            .try_acquire()
+            .map_err(|_| Unanswered::Unreachable(format!("it already has {MAX_FORWARDS} requests")))?;
         let deadline = Instant::now() + DEADLINE;
         let request = request(webhook).map_err(|error| Unanswered::Unreachable(error.to_string()))?;
-        let response = timeout_at(deadline, self.0.get_or_init(client).request(request)).await;
+        let response = timeout_at(deadline, self.client.get_or_init(client).request(request)).await;
         let response = response.map_err(|_| Unanswered::TimedOut)?.map_err(|error| {
             Unanswered::Unreachable(
                 std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string),

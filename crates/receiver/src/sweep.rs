@@ -75,10 +75,15 @@ async fn wake(receiver: &Receiver) -> Result<bool> {
 }
 
 async fn retry_receipts(receiver: &Receiver) -> Result<bool> {
-    let (accounts, limits) = (receiver.endpoints.accounts(), (RECEIPTS_AT_ONCE, RECEIPT_BYTES_AT_ONCE));
-    let due = sweep::lease_receipts(&receiver.database, &accounts, limits, LEASE).await?;
+    let limits = (RECEIPTS_AT_ONCE.min(receiver.ingest.room_for_sweep() as i64), RECEIPT_BYTES_AT_ONCE);
+    let due = sweep::lease_receipts(&receiver.database, &receiver.endpoints.scopes(), limits, LEASE).await?;
     let has_more = !due.is_empty();
-    stream::iter(due).for_each_concurrent(None, |receipt| retry(receiver, receipt)).await;
+    // A try that is slow goes on by itself, and holds up no others.
+    let _ = tokio::time::timeout(
+        POLL,
+        stream::iter(due).for_each_concurrent(None, |receipt| retry(receiver, receipt)),
+    )
+    .await;
     Ok(has_more)
 }
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use chrono::Utc;
 use http::{HeaderMap, Method, request::Parts};
 use metrics::{Counter, counter, histogram};
-use shiponce_domain::{Class, Mode, Outcome};
+use shiponce_domain::{Class, Mode, Outcome, Owner};
 use shiponce_gateways::{Endpoint, Rejection, Verified};
 use shiponce_store::trace;
 use tokio::time::Instant;
@@ -76,7 +76,7 @@ async fn handle(receiver: &Receiver, webhook: &Webhook) -> Answer {
         patience,
     };
     match if knows_modes { record(receiver, job).await } else { Err(Answer::NotCommitted) } {
-        Ok(recorded) => handover::recorded(receiver, webhook, mode, recorded, patience).await,
+        Ok(recorded) => handover::recorded(receiver, webhook, mode, recorded).await,
         Err(refusal) => {
             let refusal = refuse(endpoint, refusal);
             if may_shadow(class) { handover::unrecorded(receiver, webhook).await } else { refusal }
@@ -104,6 +104,11 @@ async fn record(receiver: &Receiver, job: Job) -> Result<Recorded, Answer> {
         Outcome::Error | Outcome::Conflict => tracing::error!(event_id, outcome, reason, "needs an operator"),
         Outcome::Review => tracing::warn!(event_id, outcome, "needs an operator"),
         _ => tracing::debug!(event_id, outcome, reason, "recorded"),
+    }
+    let is_orphaned =
+        job.mode == Mode::Enforce && job.endpoint.forward_to.is_none() && job.reading.class() != Class::Other;
+    if is_orphaned && recorded.owner == Some(Owner::Legacy) {
+        tracing::error!(event_id, "this payment is the old handler's, and the endpoint has no `forward_to`");
     }
     webhooks(&job.endpoint, outcome).increment(1);
     if recorded.is_due {

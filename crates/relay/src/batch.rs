@@ -1,9 +1,8 @@
 //! Sending one claimed batch and committing what became of it.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::time::Duration;
 
 use chrono::Utc;
-use lapin::protocol::AMQPSoftError;
 use metrics::{counter, histogram};
 use shiponce_domain::{MessageType, OutboxState};
 use shiponce_store::{
@@ -11,13 +10,17 @@ use shiponce_store::{
     outbox::{self, Row, Setback},
     retry::Backoff,
 };
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    broker::{Broker, BrokerError, soft_error},
-    publish::{self, Reply, routing_key},
+    broker::Broker,
+    publish::{Reply, routing_key},
     runs::Run,
+    wave,
 };
 
 /// How `last_error` starts when the broker has returned a row.
@@ -46,7 +49,13 @@ struct Sender<'a> {
 }
 
 impl Batch {
-    pub async fn send(self, broker: &Broker, stop: &CancellationToken) -> Result<()> {
+    /// Tells `confirmed` what the broker has taken, without waiting for the commit.
+    pub async fn send(
+        self,
+        broker: &Broker,
+        stop: &CancellationToken,
+        confirmed: mpsc::Sender<Vec<i64>>,
+    ) -> Result<()> {
         let Self { mut tx, runs, setbacks } = self;
         let mut sender = Sender {
             broker,
@@ -62,6 +71,7 @@ impl Batch {
                 tx.keep_alive().await?;
             }
         }
+        let _ = confirmed.try_send(sender.published.clone());
         // Confirm first: a crash here repeats a message, where the reverse would lose one.
         outbox::mark_published(&mut tx, &sender.published).await?;
         outbox::set_back(&mut tx, &sender.setbacks).await?;
@@ -78,11 +88,7 @@ impl Sender<'_> {
     async fn send(&mut self, mut runs: Vec<Run>) {
         while !runs.is_empty() && self.may_go_on() {
             let heads: Vec<&Row> = runs.iter().filter_map(Run::front).collect();
-            let mut replies = vec![None; heads.len()];
-            if let Err(error) = self.wave(&heads, &mut replies).await {
-                self.broker.abandon(&error);
-            }
-            let mut replies = replies.into_iter();
+            let mut replies = wave::send(self.broker, &heads, self.stop).await.into_iter();
             runs.retain_mut(|run| match (run.pop_front(), replies.next().flatten()) {
                 (Some(row), Some(reply)) => self.settle(&row, reply) && !run.is_empty(),
                 _ => false,
@@ -92,56 +98,6 @@ impl Sender<'_> {
 
     fn may_go_on(&self) -> bool {
         self.started.elapsed() < WAVES_FOR && !self.stop.is_cancelled() && !self.broker.is_lost()
-    }
-
-    /// Fills in the replies that it gets.
-    async fn wave(&self, rows: &[&Row], replies: &mut [Option<Reply>]) -> Result<(), BrokerError> {
-        let mut left: Vec<usize> = (0..rows.len()).collect();
-        left.retain(|&place| {
-            replies[place] = publish::unfit(rows[place]).map(Reply::Refused);
-            replies[place].is_none()
-        });
-        // A body over the broker's limit closes the channel and leaves the whole wave in doubt. So
-        // one that is larger than any taken before goes alone.
-        while let Some(largest) = left.iter().copied().max_by_key(|&place| rows[place].body.len())
-            && rows[largest].body.len() > self.broker.largest_taken.load(Ordering::Relaxed)
-        {
-            replies[largest] = Some(self.alone(rows[largest]).await?);
-            left.retain(|&place| place != largest);
-            if self.started.elapsed() > WAVES_FOR * 2 {
-                return Ok(());
-            }
-        }
-        if left.is_empty() {
-            return Ok(());
-        }
-        match publish::wave(
-            self.broker,
-            &left.iter().map(|&place| rows[place]).collect::<Vec<_>>(),
-            self.stop,
-        )
-        .await
-        {
-            Ok(heard) => left.into_iter().zip(heard).for_each(|(place, reply)| replies[place] = Some(reply)),
-            // The broker does not say which message it objects to.
-            Err(error) if objection(&error).is_some() => {
-                for place in left.into_iter().take_while(|_| self.started.elapsed() < WAVES_FOR * 5) {
-                    replies[place] = Some(self.alone(rows[place]).await?);
-                }
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    async fn alone(&self, row: &Row) -> Result<Reply, BrokerError> {
-        match publish::wave(self.broker, &[row], self.stop).await {
-            Ok(mut replies) => {
-                self.broker.largest_taken.fetch_max(row.body.len(), Ordering::Relaxed);
-                replies.pop().ok_or(BrokerError::Silent)
-            }
-            Err(error) => objection(&error).ok_or(error),
-        }
     }
 
     /// Notes what to write for a row. Returns whether the next row of its key may follow.
@@ -179,19 +135,6 @@ impl Sender<'_> {
         let wait = Backoff::after(row.attempts, LONGEST_WAIT);
         self.setbacks.push(Setback { id: row.id, state, error: Some(error), wait, not_before: None });
         state == OutboxState::Unrouted
-    }
-}
-
-/// What it means for a message that was sent alone, if the broker closed the channel over it.
-fn objection(error: &BrokerError) -> Option<Reply> {
-    let BrokerError::Amqp(error) = error else { return None };
-    match soft_error(error)? {
-        AMQPSoftError::PRECONDITIONFAILED | AMQPSoftError::CONTENTTOOLARGE => {
-            Some(Reply::Refused(error.to_string()))
-        }
-        // A missing permission is no fault of the row.
-        AMQPSoftError::ACCESSREFUSED => Some(Reply::Declined(error.to_string())),
-        _ => None,
     }
 }
 

@@ -19,6 +19,8 @@ const MAX_BYTES: i64 = 2 << 20;
 const BUSY_FOR: Duration = Duration::from_millis(50);
 /// A claim checks every row against these, and only a key with many rows is worth that.
 const MAX_BUSY_KEYS: usize = 100;
+/// Enough for the small batches of a quiet hour, where a commit is most of the wait.
+const MAX_CONFIRMED: usize = 16;
 /// How long claims may carry on from the last one before looking from the front again.
 const CURSOR_LIFE: Duration = Duration::from_secs(1);
 
@@ -26,6 +28,11 @@ pub(crate) struct Claimer {
     database: Database,
     max_rows: i64,
     busy_keys: HashMap<String, Instant>,
+    was_busy_at: Option<Instant>,
+    /// A row that a claim passed over may have become free.
+    has_left_rows: bool,
+    /// The latest rows that the broker has confirmed.
+    confirmed: Vec<i64>,
     /// Set while batches come back full. It saves stepping over rows that are locked or not yet vacuumed.
     cursor: Option<(Time, i64)>,
     at_front_at: Instant,
@@ -44,13 +51,24 @@ impl Claimer {
             database,
             max_rows: FIRST_ROWS,
             busy_keys: HashMap::new(),
+            was_busy_at: None,
+            has_left_rows: false,
+            confirmed: Vec::new(),
             cursor: None,
             at_front_at: Instant::now(),
         }
     }
 
-    /// Whichever key was busy, it may have been with the batch that has just ended.
-    pub fn batch_ended(&mut self) {
+    /// The broker has confirmed these rows, so the next of their keys need not wait for the commit.
+    pub fn confirmed(&mut self, ids: &[i64]) {
+        self.confirmed.extend(ids);
+        self.confirmed.drain(..self.confirmed.len().saturating_sub(MAX_CONFIRMED));
+        self.batch_moved();
+    }
+
+    /// Whichever key was busy, it may have been with that batch.
+    pub fn batch_moved(&mut self) {
+        self.has_left_rows |= self.was_busy_at.is_some_and(|at| at.elapsed() < BUSY_FOR);
         self.busy_keys.clear();
     }
 
@@ -59,11 +77,15 @@ impl Claimer {
         self.cursor.is_some()
     }
 
-    pub async fn next(&mut self) -> Result<Claimed> {
+    /// `is_sending` says that this relay has batches of its own in flight.
+    pub async fn next(&mut self, is_sending: bool) -> Result<Claimed> {
         let now = Instant::now();
         self.busy_keys.retain(|_, until| *until > now);
         let cursor = self.cursor.take();
-        if cursor.is_none() && !outbox::has_due_rows(&self.database).await? {
+        // Its own rows still look due, and would make every poll a whole empty claim.
+        let only_new =
+            is_sending && !std::mem::take(&mut self.has_left_rows) && self.at_front_at.elapsed() < BUSY_FOR;
+        if cursor.is_none() && !outbox::has_due_rows(&self.database, only_new).await? {
             return Ok(Claimed::Nothing);
         }
         let after = cursor.filter(|_| self.at_front_at.elapsed() < CURSOR_LIFE);
@@ -82,8 +104,9 @@ impl Claimer {
         }
 
         let runs = runs::group(rows);
-        let blockers = outbox::blockers(&mut tx, &runs::heads(&runs)).await?;
+        let blockers = outbox::blockers(&mut tx, &runs::heads(&runs), &self.confirmed).await?;
         let plan = runs::plan(runs, blockers);
+        self.was_busy_at = plan.busy_keys.first().map(|_| Instant::now()).or(self.was_busy_at);
         let until = Instant::now() + BUSY_FOR;
         let room = MAX_BUSY_KEYS.saturating_sub(self.busy_keys.len());
         self.busy_keys.extend(plan.busy_keys.into_iter().take(room).map(|key| (key, until)));

@@ -2,9 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use shiponce_store::retry::Backoff;
+use shiponce_store::{Result, retry::Backoff};
 use tokio::{
-    task::JoinSet,
+    sync::mpsc,
+    task::{JoinError, JoinSet},
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
@@ -16,26 +17,28 @@ use crate::{
 };
 
 /// One can be with the broker while others are being claimed or committed.
-const BATCHES_IN_FLIGHT: usize = 3;
+const BATCHES_IN_FLIGHT: usize = 5;
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
-const LONGEST_POLL: Duration = Duration::from_millis(100);
+const LONGEST_POLL: Duration = Duration::from_millis(200);
 
 pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationToken) {
     let (mut claimer, mut backoff) = (Claimer::new(relay.database.clone()), Backoff::for_outage());
     let (mut batches, mut had_work_at) = (JoinSet::new(), Instant::now());
+    let (confirm, mut confirmed) = mpsc::channel(BATCHES_IN_FLIGHT);
     while !stop.is_cancelled() && !broker.is_lost() {
         relay.report(if broker.is_blocked() { BrokerState::Blocked } else { BrokerState::Connected });
         let has_room = !broker.is_blocked() && batches.len() < BATCHES_IN_FLIGHT;
-        let claimed = if has_room { stop.run_until_cancelled(claimer.next()).await } else { None };
+        let claimed =
+            if has_room { stop.run_until_cancelled(claimer.next(!batches.is_empty())).await } else { None };
         let pause = match claimed {
             Some(Ok(Claimed::Batch(batch))) => {
-                let (broker, stop) = (broker.clone(), stop.clone());
-                batches.spawn(async move { batch.send(&broker, &stop).await });
+                let (broker, stop, confirm) = (broker.clone(), stop.clone(), confirm.clone());
+                batches.spawn(async move { batch.send(&broker, &stop, confirm).await });
                 had_work_at = Instant::now();
                 backoff.reset();
-                if claimer.is_behind() { continue } else { SHORTEST_POLL * 2 }
+                if claimer.is_behind() { Duration::ZERO } else { SHORTEST_POLL }
             }
-            Some(Ok(Claimed::Passed)) => continue,
+            Some(Ok(Claimed::Passed)) => Duration::ZERO,
             // The poll tightens while work is arriving, and slackens when it stops.
             Some(Ok(Claimed::Nothing)) => (had_work_at.elapsed() / 20).clamp(SHORTEST_POLL, LONGEST_POLL),
             Some(Err(error)) => {
@@ -45,15 +48,17 @@ pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationT
             None => LONGEST_POLL,
         };
         tokio::select! {
+            biased;
+            Some(ids) = confirmed.recv() => claimer.confirmed(&ids),
             Some(ended) = batches.join_next() => {
-                claimer.batch_ended();
+                claimer.batch_moved();
                 if !is_committed(ended) {
                     // What cannot be committed is sent again, so going straight on would flood the queues.
                     stop.run_until_cancelled(sleep(Duration::from_secs(1))).await;
                 }
             }
-            () = sleep(pause) => {}
             () = stop.cancelled() => {}
+            () = async { if !pause.is_zero() { sleep(pause).await } } => {}
         }
     }
     if !stop.is_cancelled() {
@@ -65,7 +70,7 @@ pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationT
     broker.close().await;
 }
 
-fn is_committed(ended: Result<shiponce_store::Result<()>, tokio::task::JoinError>) -> bool {
+fn is_committed(ended: Result<Result<()>, JoinError>) -> bool {
     let error = match ended {
         Ok(Ok(())) => return true,
         Ok(Err(error)) => error.to_string(),

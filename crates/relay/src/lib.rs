@@ -1,7 +1,7 @@
 //! Moves outbox rows to RabbitMQ. Any number of relays may run at once, with no leader.
 //!
 //! `drain` is the loop. `claim` takes a batch, `runs` decides which of its rows may go, `batch`
-//! sends those in waves and commits the result, and `publish` is one wave on one channel.
+//! sends those in waves and commits the result, and `wave` and `publish` send one wave.
 
 mod batch;
 mod broker;
@@ -11,6 +11,7 @@ mod inspect;
 mod publish;
 mod runs;
 mod topology;
+mod wave;
 
 use std::{sync::Arc, time::Duration};
 
@@ -32,7 +33,7 @@ pub use crate::{
 
 /// A connection that lasted this long counts as recovered, and the next outage starts afresh.
 const SETTLED_CONNECTION: Duration = Duration::from_secs(5);
-const RELEASE_POLL: Duration = Duration::from_secs(1);
+const RELEASE_POLL: Duration = Duration::from_secs(2);
 const RELEASED_AT_ONCE: i64 = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,7 +98,7 @@ impl Relay {
             let started = Instant::now();
             match outbox::release_held(&self.database, RELEASED_AT_ONCE).await {
                 Ok(0) | Err(_) => {
-                    sleep((started.elapsed() * 20).clamp(RELEASE_POLL, RELEASE_POLL * 20)).await
+                    sleep((started.elapsed() * 20).clamp(RELEASE_POLL, RELEASE_POLL * 10)).await
                 }
                 Ok(rows) => tracing::info!(rows, "released rows that no longer wait behind a dead one"),
             }

@@ -1,4 +1,4 @@
-//! One wave of messages on one channel, and the broker's word on each.
+//! Messages on one channel, and the broker's word on each.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -36,8 +36,8 @@ pub(crate) fn routing_key(row: &Row) -> String {
     format!("{}.{}", row.tenant, row.event_type)
 }
 
-/// After an error nothing is known of any message in the wave, and its channel is dropped.
-pub(crate) async fn wave(
+/// After an error nothing is known of any of the messages, and their channel is dropped.
+pub(crate) async fn together(
     broker: &Broker,
     rows: &[&Row],
     stop: &CancellationToken,

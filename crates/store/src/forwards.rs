@@ -1,10 +1,10 @@
 //! Which events the old handler should get, and which it has accepted.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use shiponce_domain::Ownership;
 
-use crate::{Database, Limits, Result};
+use crate::{Database, Limits, Result, Tx};
 
 #[derive(Clone, Copy, Debug)]
 pub struct DeliveryId {
@@ -21,26 +21,29 @@ pub enum Turn {
     AlreadyAccepted,
 }
 
-pub async fn ownership(database: &Database, receipt_id: i64) -> Result<Ownership> {
-    let mut tx = database.begin(Limits::BRIEF).await?;
-    let row = sqlx::query!(
-        r#"select r.handled_by as receipt, p.handled_by as "payment?", o.handled_by as "order?",
+pub async fn ownerships(tx: &mut Tx, receipt_ids: &[i64]) -> Result<HashMap<i64, Ownership>> {
+    if receipt_ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let rows = sqlx::query!(
+        r#"select r.id as "id!", r.handled_by as receipt, p.handled_by as "payment?", o.handled_by as "order?",
                   o.is_shipped or o.marked_paid_at is not null as is_shipped
            from shiponce.webhook_receipts r
            left join shiponce.payments p on (p.payment_id, p.gateway, p.tenant) = (r.payment_id, r.gateway, r.tenant)
            left join shiponce.orders o on (o.reference, o.tenant) = (p.reference, p.tenant)
-           where r.id = $1"#,
-        receipt_id
+           where r.id = any($1)"#,
+        receipt_ids
     );
-    let row = row.fetch_one(&mut tx).await?;
-    tx.commit().await?;
-    let owner = |word: Option<String>| word.as_deref().map(str::parse).transpose();
-    Ok(Ownership {
-        receipt: owner(row.receipt)?,
-        payment: owner(row.payment)?,
-        order: owner(row.order)?,
-        order_is_shipped: row.is_shipped.unwrap_or_default(),
-    })
+    let (owner, mut all) =
+        (|word: Option<String>| word.as_deref().map(str::parse).transpose(), HashMap::new());
+    for row in rows.fetch_all(tx).await? {
+        let (receipt, payment, order) = (owner(row.receipt)?, owner(row.payment)?, owner(row.order)?);
+        all.insert(
+            row.id,
+            Ownership { receipt, payment, order, order_is_shipped: row.is_shipped.unwrap_or_default() },
+        );
+    }
+    Ok(all)
 }
 
 pub async fn take_turn(

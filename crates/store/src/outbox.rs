@@ -55,27 +55,25 @@ pub struct Setback {
     pub not_before: Option<Time>,
 }
 
-pub async fn has_due_rows(database: &Database) -> Result<bool> {
+/// One round trip, with no transaction. `untouched` leaves out rows that any batch has ever locked.
+pub async fn has_due_rows(database: &Database, untouched: bool) -> Result<bool> {
+    let query =
+        if untouched { "select shiponce.has_due_rows(true)" } else { "select shiponce.has_due_rows(false)" };
     let mut connection = Some(database.connection().await?);
-    let steps =
-        transaction::run(&mut connection, Limits::BRIEF.answer(), "select shiponce.has_due_rows()").await?;
+    let steps = transaction::run(&mut connection, Limits::BRIEF.answer(), query).await?;
     let row = steps.into_iter().find_map(Either::right).ok_or(sqlx::Error::RowNotFound)?;
     Ok(row.try_get(0)?)
 }
 
-/// Locks due rows, oldest first. There is no join: what may be sent is decided afterwards.
+/// Locks due rows, oldest first.
 pub async fn claim(tx: &mut Tx, claim: Claim<'_>) -> Result<Vec<Row>> {
     let (after_due_at, after_id) = claim.after.unwrap_or_default();
     let rows = sqlx::query_as!(
         Row,
-        "select id, tenant, dedupe_key, event_type, ordering_key, sequence, attempts, queued_at, due_at,
-                traceparent, body
-         from (select *, sum(octet_length(body)) over (rows unbounded preceding) as bytes_so_far from (
-             select * from shiponce.fulfilment_outbox
-             where state = 'pending' and due_at <= now() and (due_at, id) > ($3, $4)
-               and (cardinality($5::text[]) = 0 or coalesce(tenant || ':' || ordering_key <> all($5), true))
-             order by due_at, id limit $1 for update skip locked) due) sized
-         where bytes_so_far - octet_length(body) < $2",
+        r#"select id as "id!", tenant as "tenant!", dedupe_key as "dedupe_key!", event_type as "event_type!",
+                  ordering_key, sequence, attempts as "attempts!", queued_at as "queued_at!", due_at as "due_at!",
+                  traceparent, body as "body!"
+           from shiponce.claim_rows($1, $2, $3, $4, $5)"#,
         claim.max_rows,
         claim.max_bytes,
         after_due_at,
@@ -85,8 +83,8 @@ pub async fn claim(tx: &mut Tx, claim: Claim<'_>) -> Result<Vec<Row>> {
     Ok(rows.fetch_all(tx).await?)
 }
 
-/// Looks, once for each of `heads`, for an unfinished row before it.
-pub async fn blockers(tx: &mut Tx, heads: &[&Row]) -> Result<Vec<Blocker>> {
+/// Looks, once for each of `heads`, for an unfinished row before it that is not among `confirmed`.
+pub async fn blockers(tx: &mut Tx, heads: &[&Row], confirmed: &[i64]) -> Result<Vec<Blocker>> {
     if heads.is_empty() {
         return Ok(Vec::new());
     }
@@ -96,11 +94,13 @@ pub async fn blockers(tx: &mut Tx, heads: &[&Row]) -> Result<Vec<Blocker>> {
                 lateral (select state, due_at from shiponce.fulfilment_outbox o
                          where o.ordering_key = head.ordering_key and o.tenant = head.tenant
                            and o.sequence < head.sequence and o.state in ('pending', 'dead', 'held')
+                           and (o.state <> 'pending' or o.id <> all($5))
                          order by o.sequence limit 1) earliest"#,
         heads.iter().map(|row| row.id).collect::<Vec<_>>() as _,
         heads.iter().map(|row| row.tenant.as_str()).collect::<Vec<_>>() as _,
         heads.iter().map(|row| row.ordering_key.as_deref()).collect::<Vec<_>>() as _,
         heads.iter().map(|row| row.sequence).collect::<Vec<_>>() as _,
+        confirmed,
     );
     let rows = rows.fetch_all(tx).await?.into_iter();
     rows.map(|row| Ok(Blocker { id: row.id, state: row.state.parse()?, due_at: row.due_at })).collect()

@@ -46,6 +46,7 @@ pub enum Arrival {
     Again {
         receipt_id: i64,
         is_unfinished: bool,
+        is_ignored_elsewhere: bool,
         other_body: Option<Vec<u8>>,
     },
 }
@@ -151,9 +152,10 @@ async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<A
     }
     let rows = sqlx::query!(
         r#"select r.id, r.outcome in ('waiting', 'unmatched', 'error') as "is_unfinished!",
+                  r.outcome = 'ignored' and r.endpoint <> n.endpoint as "is_ignored_elsewhere!",
                   case when r.body_sha256 <> n.body_sha256 then r.body end as other_body
-           from unnest($1::text[], $2::text[], $3::text[], $4::text[])
-                    with ordinality n(tenant, gateway, event_id, body_sha256, place),
+           from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
+                    with ordinality n(tenant, gateway, event_id, body_sha256, endpoint, place),
                 lateral (select * from shiponce.webhook_receipts r
                          where r.event_id = n.event_id and r.gateway = n.gateway and r.tenant = n.tenant limit 1) r
            order by n.place"#,
@@ -161,10 +163,12 @@ async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<A
         column(receipts, |r| r.key.gateway.as_str()) as _,
         column(receipts, |r| r.key.event_id.as_str()) as _,
         column(receipts, |r| r.body_sha256.as_str()) as _,
+        column(receipts, |r| r.endpoint.as_str()) as _,
     );
     let rows = rows.map(|r| Arrival::Again {
         receipt_id: r.id,
         is_unfinished: r.is_unfinished,
+        is_ignored_elsewhere: r.is_ignored_elsewhere,
         other_body: r.other_body,
     });
     Ok(rows.fetch_all(tx).await?)
@@ -192,6 +196,21 @@ pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Locked>> {
         locked.push(Locked { id: row.id, verdict, tries: row.tries });
     }
     Ok(locked)
+}
+
+/// Gives a receipt that one endpoint ignored to another that has a use for it.
+pub async fn hand_over(tx: &mut Tx, id: i64, to: &NewReceipt<'_>) -> Result<()> {
+    sqlx::query!(
+        "update shiponce.webhook_receipts
+         set endpoint = $2, mode = $3, outcome = 'waiting', reason = null, handled_by = null
+         where id = $1 and outcome = 'ignored'",
+        id,
+        to.endpoint.as_str(),
+        to.mode.as_str()
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
 }
 
 /// Has the sweep try these again. One that is locked is being tried at this moment.

@@ -64,11 +64,12 @@ pub async fn expire(database: &Database, limit: i64) -> Result<i64> {
     tx.commit().await.map(|()| expired)
 }
 
-/// Takes due receipts of these `tenant:gateway` accounts. If nothing more is heard, they fall due
+/// Takes the due receipts of each `tenant/endpoint` in `scopes`, and those of each `tenant:gateway`
+/// that their own endpoint has left for a minute. If nothing more is heard, they fall due
 /// again after `lease`; a receipt that is tried twice comes to no harm.
 pub async fn lease_receipts(
     database: &Database,
-    accounts: &[String],
+    scopes: &[String],
     (max_rows, max_bytes): (i64, i64),
     lease: Duration,
 ) -> Result<Vec<DueReceipt>> {
@@ -78,11 +79,12 @@ pub async fn lease_receipts(
              select id from (
                  select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from (
                      select id, octet_length(body) as bytes from shiponce.webhook_receipts
-                     where retry_at <= now() and tenant || ':' || gateway = any($1)
+                     where retry_at <= now() and (tenant || '/' || endpoint = any($1)
+                         or tenant || ':' || gateway = any($1) and retry_at < now() - interval '1 minute')
                      order by retry_at limit $2 for no key update skip locked) due) sized
              where bytes_before < $3))
          returning id, tenant, gateway, endpoint, event_id, mode, body",
-        accounts,
+        scopes,
         max_rows,
         max_bytes,
         lease.as_secs_f64()

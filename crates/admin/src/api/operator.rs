@@ -42,6 +42,7 @@ use crate::{
     list_receipts,
     show_receipt,
     replay_receipts,
+    dismiss_receipts,
     list_outbox,
     show_message,
     change_outbox,
@@ -61,6 +62,7 @@ pub(super) fn router() -> Router<Admin> {
         .route("/receipts", get(list_receipts))
         .route("/receipts/{id}", get(show_receipt))
         .route("/receipts/replay", post(replay_receipts))
+        .route("/receipts/dismiss", post(dismiss_receipts))
         .route("/outbox", get(list_outbox))
         .route("/outbox/messages/{dedupe_key}", get(show_message))
         .route("/outbox/{change}", post(change_outbox))
@@ -173,9 +175,20 @@ async fn replay_receipts(
     caller: Caller,
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
-    receipts::replay(&admin.database, &bulk.filter, bulk.dry_run, &caller.noting(bulk.note), drop)
-        .await
-        .map(Json)
+    let change = (receipts::Change::Replay, &bulk.filter);
+    receipts::change(&admin.database, change, bulk.dry_run, &caller.noting(bulk.note), drop).await.map(Json)
+}
+
+/// Closes the matching receipts that are unfinished.
+#[utoipa::path(post, path = "/receipts/dismiss", request_body = Bulk<ReceiptFilter>,
+    responses((status = 200, body = Changed)))]
+async fn dismiss_receipts(
+    admin: State<Admin>,
+    caller: Caller,
+    Input(bulk): Input<Bulk<ReceiptFilter>>,
+) -> Result<Json<Changed>> {
+    let change = (receipts::Change::Dismiss, &bulk.filter);
+    receipts::change(&admin.database, change, bulk.dry_run, &caller.noting(bulk.note), drop).await.map(Json)
 }
 
 /// Outbox rows, newest first.

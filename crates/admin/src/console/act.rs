@@ -68,7 +68,7 @@ pub(super) async fn submit(
                 ..ReceiptFilter::default()
             };
             let before = receipts::one(database, &filter).await?;
-            receipts::replay(database, &filter, false, &actor, drop).await?;
+            receipts::change(database, (receipts::Change::Replay, &filter), false, &actor, drop).await?;
             receipts::await_replay(database, &before).await?;
             href("/receipt", &[("id", &form.id)])
         }

@@ -1,9 +1,10 @@
-//! Looking at receipts, and replaying them.
+//! Looking at receipts, and replaying or dismissing them.
 
 use std::time::Duration;
 
 use chrono::Utc;
 use serde::Serialize;
+use shiponce_domain::words;
 use shiponce_store::{
     Database, Limits,
     operator::{
@@ -17,6 +18,15 @@ use utoipa::ToSchema;
 
 use super::{Changed, Page, Paging, bulk_window};
 use crate::{OperationError, error::Result};
+
+words! {
+    Change {
+        /// The receivers try it again within a second or so. That never ships twice.
+        Replay = "replay",
+        /// An unfinished receipt becomes `ignored`, so that it stops alerting and can be pruned.
+        Dismiss = "dismiss",
+    }
+}
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ReceiptDetail {
@@ -96,36 +106,41 @@ pub fn in_lines(body: &str) -> String {
     text + "\n"
 }
 
-/// Hands the receipts to the receivers, which try them within a second or so. A replay never ships twice.
-pub async fn replay(
+/// Works oldest first in small transactions, telling `progress` the count so far.
+pub async fn change(
     database: &Database,
-    filter: &ReceiptFilter,
+    (change, filter): (Change, &ReceiptFilter),
     dry_run: bool,
     actor: &Actor,
     progress: impl Fn(u64),
 ) -> Result<Changed> {
     if *filter == ReceiptFilter::default() {
-        return Err(OperationError::Invalid(
-            "name a receipt or give a filter; replay does not take everything".to_owned(),
-        ));
+        return Err(OperationError::Invalid(format!(
+            "name a receipt or give a filter; {change} does not take everything"
+        )));
     }
+    let applies = |receipt: &Receipt| {
+        change == Change::Replay || matches!(&*receipt.outcome, "waiting" | "unmatched" | "error")
+    };
     let is_single = filter.id.is_some() || filter.event_id.is_some();
-    if is_single {
-        one(database, filter).await?;
+    if is_single && !applies(&one(database, filter).await?) {
+        return Err(OperationError::Conflict("that receipt is finished".to_owned()));
     }
     let filter = ReceiptFilter { until: filter.until.or((!is_single).then(Utc::now)), ..filter.clone() };
     let (mut changed, mut past) = (0, None);
     loop {
         let found = receipts::find(database, &filter, bulk_window(past)).await?;
-        let ids: Vec<i64> = found.iter().map(|receipt| receipt.id).collect();
-        let Some(last) = ids.last() else { return Ok(Changed { changed, dry_run }) };
-        past = Some(*last);
-        if !dry_run {
-            let mut tx = database.begin(Limits::PATIENT).await?;
-            receipts::replay(&mut tx, &ids, actor).await?;
-            tx.commit().await?;
-        }
-        changed += ids.len() as u64;
+        let Some(last) = found.last() else { return Ok(Changed { changed, dry_run }) };
+        past = Some(last.id);
+        let ids: Vec<i64> =
+            found.iter().filter(|receipt| applies(receipt)).map(|receipt| receipt.id).collect();
+        let mut tx = database.begin(Limits::PATIENT).await?;
+        changed += match change {
+            _ if dry_run => ids.len() as u64,
+            Change::Replay => receipts::replay(&mut tx, &ids, actor).await?,
+            Change::Dismiss => receipts::dismiss(&mut tx, &ids, actor).await?,
+        };
+        tx.commit().await?;
         progress(changed);
     }
 }

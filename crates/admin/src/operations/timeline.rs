@@ -111,9 +111,7 @@ impl Entry {
                     details,
                 )
             }
-            Happening::Transition(t) => {
-                ("status", format!("from {}", t.from), &t.to, String::new(), Vec::new())
-            }
+            Happening::Transition(t) => ("status", format!("{} →", t.from), &t.to, String::new(), Vec::new()),
             Happening::Message(m) => {
                 let details = vec![
                     m.published_at.map(|time| format!("published {}", clock(time))),

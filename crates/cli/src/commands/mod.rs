@@ -42,7 +42,7 @@ pub enum Command {
     Status(status::Status),
     /// Show an order's timeline, or change an order
     Orders(orders::Orders),
-    /// List, show and replay stored webhooks
+    /// List, show, replay and dismiss stored webhooks
     Receipts(receipts::Receipts),
     /// List, show, retry, discard and resend messages
     Outbox(outbox::Outbox),

@@ -3,9 +3,9 @@
 use std::io;
 
 use anyhow::Result;
-use shiponce_admin::operations::receipts::{self, ReceiptDetail, in_lines};
+use shiponce_admin::operations::receipts::{self, Change, ReceiptDetail, in_lines};
 use shiponce_domain::Outcome;
-use shiponce_store::operator::receipts::ReceiptFilter;
+use shiponce_store::{Database, operator::receipts::ReceiptFilter};
 
 use crate::{
     arguments::{Pages, Range, Scope, Who, word},
@@ -43,16 +43,21 @@ enum Command {
         gateway: Option<String>,
     },
     /// Have a running receiver try receipts again. It never ships an order twice
-    Replay {
-        event_id: Option<String>,
-        #[command(flatten)]
-        filter: Filter,
-        /// Only count them
-        #[arg(long)]
-        dry_run: bool,
-        #[command(flatten)]
-        who: Who,
-    },
+    Replay(Selection),
+    /// Close unfinished receipts that nothing more will come of
+    Dismiss(Selection),
+}
+
+#[derive(clap::Args)]
+struct Selection {
+    event_id: Option<String>,
+    #[command(flatten)]
+    filter: Filter,
+    /// Only count them
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    who: Who,
 }
 
 #[derive(clap::Args)]
@@ -113,32 +118,29 @@ impl Receipts {
                 };
                 scope.print(&receipts::show(database, &filter).await?, print_detail)
             }
-            Command::Replay { event_id, filter, dry_run, who } => {
-                let filter = filter.within(scope, event_id);
-                let single = if filter.event_id.is_some() {
-                    Some(receipts::one(database, &filter).await?)
-                } else {
-                    None
-                };
-                let bar = output::progress("replaying");
-                let changed = receipts::replay(database, &filter, dry_run, &who.actor(), |count| {
-                    bar.set_position(count)
-                })
-                .await?;
-                let outcome = match single.filter(|_| !dry_run) {
-                    Some(before) => Some(receipts::await_replay(database, &before).await?),
-                    None => None,
-                };
-                drop(bar);
-                scope.print_changed(&changed, "replayed")?;
-                match outcome {
-                    Some(Some(receipt)) if !scope.json => output::record(&["outcome", "reason"], &receipt)?,
-                    Some(None) => eprintln!("No receiver has tried it yet. One will as soon as it runs."),
-                    Some(Some(_)) | None => {}
-                }
-                Ok(())
-            }
+            Command::Replay(selection) => selection.change(database, scope, Change::Replay).await,
+            Command::Dismiss(selection) => selection.change(database, scope, Change::Dismiss).await,
         }
+    }
+}
+
+impl Selection {
+    async fn change(self, database: &Database, scope: &Scope, change: Change) -> Result<()> {
+        let (filter, verb) = (self.filter.within(scope, self.event_id), format!("{change}ed"));
+        let awaits_outcome = change == Change::Replay && filter.event_id.is_some() && !self.dry_run;
+        let before = if awaits_outcome { Some(receipts::one(database, &filter).await?) } else { None };
+        let bar = output::progress(&verb);
+        let progress = move |count| bar.set_position(count);
+        let changed =
+            receipts::change(database, (change, &filter), self.dry_run, &self.who.actor(), progress).await?;
+        scope.print_changed(&changed, &verb)?;
+        let Some(before) = before else { return Ok(()) };
+        match receipts::await_replay(database, &before).await? {
+            Some(receipt) if !scope.json => output::record(&["outcome", "reason"], &receipt)?,
+            Some(_) => {}
+            None => eprintln!("No receiver has tried it yet. One will as soon as it runs."),
+        }
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     serve::{Ops, Service},
 };
 
-const CONNECTIONS: usize = 6;
+const CONNECTIONS: usize = 8;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -46,7 +46,7 @@ impl Adapter for Cashfree {
         Ok(Parsed {
             event_id: id.is_present().then(|| derived_id(&[&event_type, id.text(), status.text()])),
             gateway_time: event.field("event_time").time(),
-            meaning: data.meaning(settings, &event_type),
+            meaning: data.meaning(settings, &event_type).map_err(|fault| fault.about(data.payment_id())),
             event_type,
         })
     }

@@ -35,12 +35,9 @@ impl Adapter for Razorpay {
         let payload = event.object("payload");
         let event_type = event.field("event").text().to_owned();
         let gateway_time = event.field("created_at").or(payload.field("created_at")).time();
-        Ok(Parsed {
-            event_id: None,
-            meaning: meaning(settings, &event_type, &payload),
-            event_type,
-            gateway_time,
-        })
+        let payment_id = payload.object("payment").object("entity").field("id");
+        let meaning = meaning(settings, &event_type, &payload).map_err(|fault| fault.about(payment_id));
+        Ok(Parsed { event_id: None, meaning, event_type, gateway_time })
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {

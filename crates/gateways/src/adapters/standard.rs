@@ -66,6 +66,7 @@ impl Adapter for Standard {
         let (event_type, gateway_time) =
             (event.field("type").text().to_owned(), event.field("timestamp").time());
         let meaning = meaning(&event_type, &event.object("data"), gateway_time);
+        let meaning = meaning.map_err(|fault| fault.about(event.object("data").field("payment_id")));
         Ok(Parsed { event_id: None, event_type, gateway_time, meaning })
     }
 

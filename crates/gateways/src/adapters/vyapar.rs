@@ -53,7 +53,8 @@ impl Adapter for Vyapar {
             event_id: event.field("event_id").event_id().or(derived),
             event_type: event.field("event").or(event.field("status")).text().to_owned(),
             gateway_time: event.field("timestamp").time(),
-            meaning: meaning(settings, &event, &status),
+            meaning: meaning(settings, &event, &status)
+                .map_err(|fault| fault.about(event.field("upi_txn_id").or(order_id))),
         })
     }
 

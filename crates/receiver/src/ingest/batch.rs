@@ -10,11 +10,12 @@ use tokio::{
     time::{timeout, timeout_at},
 };
 
-use super::{Depth, Job, Recorded, alone::Alone, transaction};
+use super::{Depth, Job, Origin, Recorded, alone::Alone, transaction};
 use crate::answer::Answer;
 
 /// Beyond this many unanswered events, the next gets a 503 at once.
-const MAX_JOBS: usize = 512;
+const MAX_DELIVERIES: usize = 512;
+const MAX_SWEPT: usize = 256;
 const MAX_BATCH: usize = 64;
 const BATCHES_AT_ONCE: usize = 2;
 /// A batch that takes longer no longer counts against the next, so a slow one delays nobody else.
@@ -25,7 +26,8 @@ const SHARED: Limits =
 
 pub(crate) struct Ingest {
     queue: mpsc::Sender<Ticket>,
-    room: Arc<Semaphore>,
+    room_for_deliveries: Arc<Semaphore>,
+    room_for_sweep: Arc<Semaphore>,
 }
 
 struct Ticket {
@@ -36,14 +38,22 @@ struct Ticket {
 
 impl Ingest {
     pub fn start(database: Database) -> Self {
-        let (queue, tickets) = mpsc::channel(MAX_JOBS);
+        let (queue, tickets) = mpsc::channel(MAX_DELIVERIES + MAX_SWEPT);
         tokio::spawn(dispatch(database, tickets));
-        Self { queue, room: Arc::new(Semaphore::new(MAX_JOBS)) }
+        let [room_for_deliveries, room_for_sweep] =
+            [MAX_DELIVERIES, MAX_SWEPT].map(|jobs| Arc::new(Semaphore::new(jobs)));
+        Self { queue, room_for_deliveries, room_for_sweep }
+    }
+
+    pub fn room_for_sweep(&self) -> usize {
+        self.room_for_sweep.available_permits()
     }
 
     /// Succeeds only after the commit.
     pub async fn submit(&self, job: Arc<Job>) -> Result<Recorded, Answer> {
-        let _room = self.room.clone().try_acquire_owned().map_err(|_| Answer::Overloaded)?;
+        let room =
+            if job.origin == Origin::Delivery { &self.room_for_deliveries } else { &self.room_for_sweep };
+        let _room = room.clone().try_acquire_owned().map_err(|_| Answer::Overloaded)?;
         let (give_up_at, (reply, recorded)) = (job.patience.give_up_at, oneshot::channel());
         self.queue.try_send(Ticket { job, reply, _room }).map_err(|_| Answer::Overloaded)?;
         timeout_at(give_up_at, recorded).await.ok().and_then(Result::ok).ok_or(Answer::NotCommitted)
@@ -66,7 +76,7 @@ async fn dispatch(database: Database, mut tickets: mpsc::Receiver<Ticket>) {
 }
 
 async fn commit(database: Database, alone: Alone, mut batch: Vec<Ticket>) {
-    batch.retain(|ticket| !ticket.reply.is_closed());
+    batch.retain(|ticket| ticket.job.origin != Origin::Delivery || !ticket.reply.is_closed());
     let Some(give_up_at) = batch.iter().map(|ticket| ticket.job.patience.give_up_at).max() else { return };
     let jobs: Vec<&Job> = batch.iter().map(|ticket| &*ticket.job).collect();
     match timeout_at(give_up_at, transaction::run(&database, SHARED, &jobs, Depth::Order, None)).await {

@@ -11,7 +11,7 @@ mod verdict;
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use shiponce_domain::{Mode, Outcome};
+use shiponce_domain::{Mode, Outcome, Owner};
 use shiponce_gateways::{Endpoint, Reading};
 use shiponce_store::forwards::DeliveryId;
 use tokio::time::Instant;
@@ -42,6 +42,8 @@ pub(crate) struct Recorded {
     pub outcome: Outcome,
     pub reason: Option<String>,
     pub delivery: Option<DeliveryId>,
+    /// Whose event it is, where that is known.
+    pub owner: Option<Owner>,
     /// It repeated an unfinished receipt, which the sweep should now try again.
     pub is_due: bool,
 }

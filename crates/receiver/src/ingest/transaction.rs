@@ -6,7 +6,7 @@ use chrono::Utc;
 use shiponce_domain::{Key, Outcome, PaymentEvent, PaymentLocator};
 use shiponce_store::{
     Database, Fault, Limits, Result, StoreError, Tx,
-    forwards::DeliveryId,
+    forwards::{self, DeliveryId},
     ledger::{self, Wanted},
     receipts::{self, Arrival, EventKey, NewDelivery, NewReceipt, Verdict},
 };
@@ -90,8 +90,13 @@ async fn work(
     let deliveries: Vec<_> =
         delivered.iter().map(|(case, recorded)| case.delivery(recorded.outcome)).collect();
     let ids = receipts::save(tx, &decided.updates, &deliveries).await?;
+    // Read here, because a second transaction could fail and leave the owner unknown.
+    let forwardable = delivered.iter().filter(|(case, _)| case.job.endpoint.forward_to.is_some());
+    let owners =
+        forwards::ownerships(tx, &forwardable.map(|(case, _)| case.receipt_id).collect::<Vec<_>>()).await?;
     for ((case, recorded), id) in delivered.into_iter().zip(ids) {
         recorded.delivery = Some(DeliveryId { receipt_id: case.receipt_id, id });
+        recorded.owner = owners.get(&case.receipt_id).map_or(recorded.owner, |ownership| ownership.owner());
     }
     Ok(decided.recorded)
 }
@@ -108,29 +113,43 @@ async fn take_receipts<'a>(tx: &mut Tx, jobs: &[&'a Job]) -> Result<Vec<Case<'a>
     let arrivals = receipts::insert(tx, &deliveries).await?;
     let locked = receipts::lock(tx, &swept).await?;
 
-    let mut arrivals = arrivals.into_iter().zip(deliveries);
-    let case = |job: &&'a Job| {
+    let (mut arrivals, mut cases) = (arrivals.into_iter().zip(deliveries), Vec::new());
+    for job in jobs {
         let (receipt_id, standing) = match job.origin {
-            Origin::Delivery => match arrivals.next()? {
-                (Arrival::First { receipt_id }, new) => {
-                    (receipt_id, Standing::New { inserted: new.expected })
-                }
-                (Arrival::Again { receipt_id, is_unfinished, other_body }, _) => {
-                    let is_same =
-                        other_body.is_none_or(|stored| job.endpoint.is_same_event(&stored, &job.body));
-                    let outcome = if is_same { Outcome::Duplicate } else { Outcome::Conflict };
-                    (receipt_id, Standing::Repeat { outcome, is_due: is_same && is_unfinished })
-                }
-            },
+            Origin::Delivery => standing(tx, job, arrivals.next().ok_or(StoreError::Pruned)?).await?,
             Origin::Sweep { receipt_id } => {
-                let found = locked.iter().find(|receipt| receipt.id == receipt_id)?;
+                let found =
+                    locked.iter().find(|receipt| receipt.id == receipt_id).ok_or(StoreError::Pruned)?;
                 (receipt_id, Standing::Retried { stored: found.verdict.clone(), tries: found.tries })
             }
         };
         let event = job.reading.payment_event().filter(|_| !matches!(standing, Standing::Repeat { .. }));
-        Some(Case { job, receipt_id, standing, event: event.map(Cow::Borrowed) })
-    };
-    jobs.iter().map(case).collect::<Option<_>>().ok_or(StoreError::Pruned)
+        cases.push(Case { job, receipt_id, standing, event: event.map(Cow::Borrowed) });
+    }
+    Ok(cases)
+}
+
+async fn standing(
+    tx: &mut Tx,
+    job: &Job,
+    (arrival, new): (Arrival, NewReceipt<'_>),
+) -> Result<(i64, Standing)> {
+    Ok(match arrival {
+        Arrival::First { receipt_id } => (receipt_id, Standing::New { inserted: new.expected }),
+        Arrival::Again { receipt_id, other_body: Some(stored), .. }
+            if !job.endpoint.is_same_event(&stored, &job.body) =>
+        {
+            (receipt_id, Standing::Repeat { outcome: Outcome::Conflict, is_due: false })
+        }
+        Arrival::Again { receipt_id, is_unfinished, is_ignored_elsewhere, .. } => {
+            // Stripe sends one event to the endpoints of every account, and the wrong one may be first.
+            let is_ours = is_ignored_elsewhere && new.expected.outcome == Outcome::Applied;
+            if is_ours {
+                receipts::hand_over(tx, receipt_id, &new).await?;
+            }
+            (receipt_id, Standing::Repeat { outcome: Outcome::Duplicate, is_due: is_unfinished || is_ours })
+        }
+    })
 }
 
 async fn resolve_aliases(tx: &mut Tx, cases: &mut [Case<'_>]) -> Result<()> {

@@ -34,7 +34,13 @@ pub(super) fn decide<'a>(
     for case in cases {
         let (verdict, tries) = match &case.standing {
             Standing::Repeat { outcome, is_due } => {
-                recorded.push(Recorded { outcome: *outcome, reason: None, delivery: None, is_due: *is_due });
+                recorded.push(Recorded {
+                    outcome: *outcome,
+                    reason: None,
+                    delivery: None,
+                    owner: None,
+                    is_due: *is_due,
+                });
                 continue;
             }
             Standing::New { .. } => (try_once(case, &mut ledger, depth, obstacle, now), 0),
@@ -47,6 +53,7 @@ pub(super) fn decide<'a>(
             outcome: verdict.outcome,
             reason: verdict.reason.clone(),
             delivery: None,
+            owner: verdict.handled_by,
             is_due: false,
         });
         if !matches!(&case.standing, Standing::New { inserted } if *inserted == verdict) {
@@ -75,14 +82,19 @@ pub(super) fn expected(job: &Job) -> Verdict {
             payment_id: event.payment_id().cloned(),
             ..applied
         },
-        Ok(Meaning::Ignored { .. }) if job.reading.relayed.is_some() => applied,
+        Ok(Meaning::Ignored { payment_id, .. }) if job.reading.relayed.is_some() => {
+            Verdict { payment_id: payment_id.clone(), ..applied }
+        }
         Ok(Meaning::Ignored { reason, payment_id }) => {
             Verdict { payment_id: payment_id.clone(), ..ignored(reason) }
         }
         Ok(Meaning::Foreign { reason }) => ignored(reason),
-        Err(unreadable) => {
-            Verdict { outcome: Outcome::Error, reason: Some(unreadable.to_string()), ..applied }
-        }
+        Err(unreadable) => Verdict {
+            outcome: Outcome::Error,
+            reason: Some(unreadable.to_string()),
+            payment_id: unreadable.payment_id.clone(),
+            ..applied
+        },
     }
 }
 

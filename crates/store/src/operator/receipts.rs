@@ -133,3 +133,22 @@ pub async fn replay(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
     );
     Ok(replayed.execute(tx).await?.rows_affected())
 }
+
+/// Closes those that are unfinished as `ignored`. Returns how many.
+pub async fn dismiss(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
+    let dismissed = sqlx::query!(
+        "with closed as (
+             update shiponce.webhook_receipts
+             set outcome = 'ignored', reason = concat_ws('; ', 'dismissed by an operator', reason), retry_at = null
+             where id = any($1) and outcome in ('waiting', 'unmatched', 'error') returning id, tenant, gateway, event_id
+         ), forgotten as (
+             delete from shiponce.waits where receipt_id = any(array(select id from closed))
+         )
+         insert into shiponce.operator_actions (tenant, action, target, actor, note)
+         select tenant, 'receipts.dismiss', gateway || ':' || event_id, $2, $3 from closed order by id",
+        ids,
+        actor.name,
+        actor.note
+    );
+    Ok(dismissed.execute(tx).await?.rows_affected())
+}

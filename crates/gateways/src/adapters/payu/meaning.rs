@@ -25,7 +25,8 @@ pub(super) fn payment(settings: &EndpointSettings, form: &Form) -> Parsed {
         ])),
         event_type: format!("payment.{status}"),
         gateway_time: Field::new("addedon", added_on).time(),
-        meaning: payment_meaning(settings, form, &status, &detail),
+        meaning: payment_meaning(settings, form, &status, &detail)
+            .map_err(|fault| fault.about(form.field("txnid"))),
     }
 }
 
@@ -75,7 +76,7 @@ pub(super) fn notice(settings: &EndpointSettings, notice: &Object) -> Parsed {
         event_type: if is_refund { format!("refund.{status}") } else { kind.to_owned() },
         gateway_time: notice.field("updated_at").or(notice.field("created_at")).time(),
         meaning: if is_refund {
-            refund(settings, notice, &status)
+            refund(settings, notice, &status).map_err(|fault| fault.about(notice.field("merchantTxnId")))
         } else {
             dispute(settings, notice, &status)
         },

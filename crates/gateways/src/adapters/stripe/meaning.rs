@@ -16,10 +16,7 @@ pub(super) fn of(settings: &EndpointSettings, event: &Object) -> Result<Meaning,
     }
     let event_type = event.field("type");
     let object = event.object("data").object("object");
-    // An expanded object stands in place of its id.
-    let id_of = |name| object.field(name).or(object.object(name).field("id"));
-    // The older Charges API has no intent, and there the charge is the payment.
-    let payment_id = id_of("payment_intent").or(id_of("charge")).or(object.field("id"));
+    let payment_id = payment_id(&object);
     let ignored = |status: &str| Ok(Meaning::unknown_status(status, payment_id.optional_id()));
     let amount = |field| money(field, object.field("currency"));
     let captured = |charged: Money| Fact::Captured { figure: settings.figure_of_charge(&charged), charged };
@@ -103,6 +100,13 @@ pub(super) fn of(settings: &EndpointSettings, event: &Object) -> Result<Meaning,
         ..PaymentEvent::new(payment_id.id()?, fact)
     }
     .into())
+}
+
+pub(super) fn payment_id(object: &Object) -> Field<'static> {
+    // An expanded object stands in place of its id.
+    let id_of = |name| object.field(name).or(object.object(name).field("id"));
+    // The older Charges API has no intent, and there the charge is the payment.
+    id_of("payment_intent").or(id_of("charge")).or(object.field("id"))
 }
 
 fn foreign(settings: &EndpointSettings, event: &Object) -> Option<String> {

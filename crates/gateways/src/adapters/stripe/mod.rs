@@ -48,7 +48,8 @@ impl Adapter for Stripe {
             event_id: event.field("id").event_id(),
             event_type: event.field("type").text().to_owned(),
             gateway_time: event.field("created").time(),
-            meaning: meaning::of(settings, &event),
+            meaning: meaning::of(settings, &event)
+                .map_err(|fault| fault.about(meaning::payment_id(&event.object("data").object("object")))),
         })
     }
 

@@ -1,0 +1,275 @@
+//! What every adapter must do. A new one is tested by being listed.
+#![allow(clippy::unwrap_used, reason = "a failure here should fail the test")]
+
+use chrono::TimeDelta;
+use http::HeaderMap;
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::{Value, json};
+use shiponce_domain::{Fact, Key, Money, PaymentEvent, RefundStatus, Time};
+use shiponce_gateways::*;
+
+const SECRET: &str = "whsec_c2lnbmVkIGJ5IHRoZSBzdWl0ZQ==";
+
+fn endpoint(gateway: &str, more: Value) -> Endpoint {
+    let mut settings = json!({ "gateway": gateway, "secrets": [SECRET] });
+    if gateway == "payu" {
+        settings["merchant_key"] = json!("key");
+    }
+    settings.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    Endpoint::new(serde_json::from_value(settings).unwrap()).unwrap()
+}
+
+fn endpoints() -> impl Iterator<Item = Endpoint> {
+    gateway_names().map(|name| {
+        endpoint(name, if name == "payu" { json!({ "url_token": "a token" }) } else { Value::Null })
+    })
+}
+
+fn now() -> Time {
+    Time::from_timestamp(1_800_000_000, 0).unwrap()
+}
+
+fn sample(kind: SampleKind) -> Sample {
+    let amount = Money::parse_major("159.20", "INR".parse().unwrap()).unwrap();
+    Sample { kind, reference: Key::fitting("ord_1"), amount, attempt: 1, number: 1, time: now() }
+}
+
+fn receive_at(endpoint: &Endpoint, request: &Outgoing, time: Time) -> Result<Reading, Rejection> {
+    let headers =
+        request.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+    let verified = endpoint.verify(
+        &HeaderMap::from_iter::<Vec<(http::HeaderName, _)>>(headers.collect()),
+        &request.query,
+        &request.body.clone().into(),
+        time,
+    )?;
+    Ok(endpoint.read(&verified))
+}
+
+fn receive(endpoint: &Endpoint, request: &Outgoing) -> Result<Reading, Rejection> {
+    receive_at(endpoint, request, now())
+}
+
+fn event_in(endpoint: &Endpoint, body: Vec<u8>) -> PaymentEvent {
+    let reading = receive(endpoint, &endpoint.sign("evt", body, now())).unwrap();
+    reading.payment_event().unwrap_or_else(|| panic!("{endpoint}: {reading:?}")).clone()
+}
+
+fn capture(endpoint: &Endpoint) -> Outgoing {
+    endpoint.compose(&sample(SampleKind::Captured)).unwrap()
+}
+
+#[test]
+fn every_sample_verifies_and_means_what_its_kind_says() {
+    for endpoint in endpoints() {
+        let (paid, mut ids) = (event_in(&endpoint, capture(&endpoint).body), Vec::new());
+        assert_eq!(paid.references, [Key::fitting("ord_1")], "{endpoint}");
+        for &kind in SampleKind::ALL {
+            let Some(request) = endpoint.compose(&sample(kind)) else { continue };
+            let (reading, amount) = (receive(&endpoint, &request).unwrap(), sample(kind).amount);
+            let event = reading.payment_event().unwrap();
+            let is_right = match (kind, &event.fact) {
+                (SampleKind::Captured | SampleKind::OrderPaid, fact) => *fact == Fact::captured(amount),
+                (SampleKind::Authorized, Fact::Authorized { figure }) => *figure == Some(amount),
+                (SampleKind::Refund, Fact::Refund(refund)) => {
+                    (refund.status, refund.amount_minor) == (RefundStatus::Succeeded, amount.minor)
+                }
+                (SampleKind::RefundFailed, Fact::Refund(refund)) => refund.status == RefundStatus::Failed,
+                (SampleKind::DisputeOpened, Fact::Dispute(dispute)) => dispute.result.is_none(),
+                (SampleKind::DisputeClosed, Fact::Dispute(dispute)) => dispute.result.is_some(),
+                (SampleKind::Pending, Fact::Pending)
+                | (SampleKind::Failed, Fact::Failed)
+                | (SampleKind::Expired, Fact::Cancelled) => true,
+                _ => false,
+            };
+            assert!(is_right, "{endpoint} {kind}: {event:?}");
+            assert!(
+                paid.gateway_refs().chain(&paid.alias).any(|id| Some(id) == event.gateway_refs().next()),
+                "{endpoint} {kind}"
+            );
+            assert!(!ids.contains(&reading.event_id), "{endpoint} {kind} shares an event id");
+            ids.push(reading.event_id);
+        }
+    }
+}
+
+#[test]
+fn a_retry_is_the_same_event_and_another_amount_is_not() {
+    for endpoint in endpoints() {
+        let (body, later) = (capture(&endpoint).body, now() + TimeDelta::days(3));
+        let changed = endpoint.with_other_amounts(&body);
+        let id = |body: &[u8], time| {
+            receive_at(&endpoint, &endpoint.sign("evt", body.to_vec(), time), time).unwrap().event_id
+        };
+        assert_eq!(
+            [id(&body, later), id(&changed, now())],
+            [id(&body, now()), id(&body, now())],
+            "{endpoint}"
+        );
+        assert!(
+            endpoint.is_same_event(&body, &[&body[..], b"\n"].concat())
+                && !endpoint.is_same_event(&body, &changed),
+            "{endpoint}"
+        );
+    }
+}
+
+#[test]
+fn scrubbing_keeps_the_meaning_and_fresh_ids_keep_the_amounts() {
+    for endpoint in endpoints() {
+        for body in SampleKind::ALL.iter().filter_map(|kind| Some(endpoint.compose(&sample(*kind))?.body)) {
+            let (scrubbed, event) = (endpoint.scrubbed(&body), event_in(&endpoint, body.clone()));
+            assert!(!String::from_utf8_lossy(&scrubbed).contains("example"), "{endpoint}");
+            assert_eq!(event_in(&endpoint, scrubbed), event, "{endpoint}");
+            let fresh = event_in(&endpoint, endpoint.with_fresh_ids(&body, 7));
+            let renamed = |event: &PaymentEvent, tag: Option<u32>| -> Vec<String> {
+                event
+                    .gateway_refs()
+                    .chain(&event.references)
+                    .map(|id| tag.map_or(id.to_string(), |tag| fresh_id(id.as_str(), tag)))
+                    .collect()
+            };
+            assert_eq!(
+                (renamed(&fresh, None), fresh.fact.class()),
+                (renamed(&event, Some(7)), event.fact.class()),
+                "{endpoint}"
+            );
+        }
+    }
+}
+
+#[test]
+fn each_currency_arrives_in_iso_minor_units() {
+    for endpoint in endpoints().filter(|endpoint| endpoint.format() != "payu") {
+        for (major, code) in [
+            ("500", "JPY"),
+            ("1.230", "KWD"),
+            ("500", "ISK"),
+            ("500", "UGX"),
+            ("500", "MGA"),
+            ("0.07", "USD"),
+        ] {
+            let amount = Money::parse_major(major, code.parse().unwrap()).unwrap();
+            let body = endpoint
+                .compose(&Sample { amount: amount.clone(), ..sample(SampleKind::Captured) })
+                .unwrap()
+                .body;
+            if endpoint.format() == "stripe" && matches!(code, "ISK" | "UGX" | "MGA") {
+                assert!(String::from_utf8_lossy(&body).contains(if code == "MGA" {
+                    "\"amount\":500,"
+                } else {
+                    "\"amount\":50000,"
+                }));
+            }
+            assert_eq!(event_in(&endpoint, body).fact, Fact::captured(amount), "{endpoint} {code}");
+        }
+    }
+}
+
+#[test]
+fn signatures_from_the_gateways_own_sdks_verify() {
+    let vectors = std::env::var("VECTORS")
+        .map_or(include_str!("vectors.json").to_owned(), |path| std::fs::read_to_string(path).unwrap());
+    let vectors: Vec<Value> = serde_json::from_str(&vectors).unwrap();
+    assert!(vectors.len() >= 7);
+    for vector in vectors {
+        let more = if vector["salt"].is_null() {
+            json!({ "secrets": [vector["secret"]] })
+        } else {
+            json!({ "secrets": [vector["salt"]], "merchant_key": vector["key"] })
+        };
+        let headers = vector["headers"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| (name.clone(), value.as_str().unwrap().to_owned()));
+        let request = Outgoing {
+            headers: headers.collect(),
+            query: String::new(),
+            body: vector["body"].as_str().unwrap().into(),
+        };
+        let (gateway, signed_at) =
+            (vector["gateway"].as_str().unwrap(), Time::from_timestamp(1_700_000_000, 0).unwrap());
+        assert!(receive_at(&endpoint(gateway, more), &request, signed_at).is_ok(), "{vector}");
+        assert!(receive_at(&endpoint(gateway, Value::Null), &request, signed_at).is_err(), "{vector}");
+    }
+}
+
+#[test]
+fn payu_reads_multipart_and_refuses_a_repeated_field() {
+    let payu = endpoint("payu", Value::Null);
+    let form = capture(&payu);
+    let part = |(name, value)| {
+        format!("--edge\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n")
+    };
+    let multipart = form_urlencoded::parse(&form.body).map(part).collect::<String>() + "--edge--\r\n";
+    let reading = receive(&payu, &Outgoing { body: multipart.into(), ..Outgoing::default() }).unwrap();
+    assert_eq!(reading.payment_event(), receive(&payu, &form).unwrap().payment_event());
+    let doubled = Outgoing { body: [&form.body[..], b"&amount=1.00"].concat(), ..form };
+    assert_eq!(receive(&payu, &doubled).err(), Some(Rejection::Malformed));
+}
+
+#[test]
+fn vyapars_header_names_can_be_changed() {
+    let renamed = endpoint("vyapar", json!({ "signature_header": "X-Sign", "timestamp_header": "X-Time" }));
+    assert!(receive(&renamed, &capture(&renamed)).is_ok());
+    assert_eq!(receive(&renamed, &capture(&endpoint("vyapar", Value::Null))).err(), Some(Rejection::Missing));
+}
+
+/// One byte of `bytes` replaced, removed or added.
+fn damaged(mut bytes: Vec<u8>, (place, byte, how): (prop::sample::Index, u8, u8)) -> Vec<u8> {
+    let place = place.index(bytes.len());
+    match how % 3 {
+        0 => bytes[place] ^= byte.max(1),
+        1 => _ = bytes.remove(place),
+        _ => bytes.insert(place, byte),
+    }
+    bytes
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn no_input_panics(noise in any::<Vec<u8>>(), header in "[ -~]{0,80}", damage in any::<[(prop::sample::Index, u8, u8); 3]>(), kind in prop::sample::select(SampleKind::ALL)) {
+        for endpoint in endpoints() {
+            let mut request = endpoint.compose(&sample(kind)).unwrap_or_else(|| capture(&endpoint));
+            for body in [noise.clone(), damage.into_iter().fold(request.body.clone(), damaged)] {
+                let reading = endpoint.read(&Verified::from_receipt(Key::fitting("evt"), body.clone().into()));
+                let texts = format!("{}{}", reading.event_type, reading.meaning.err().map(|fault| fault.to_string()).unwrap_or_default());
+                prop_assert!(!texts.contains('\0'), "Postgres could not store this");
+                prop_assert!(endpoint.is_same_event(&body, &body));
+                endpoint.with_fresh_ids(&endpoint.scrubbed(&body), 1);
+            }
+            request.headers.iter_mut().for_each(|(_, value)| value.clone_from(&header));
+            request.query.clone_from(&header);
+            prop_assert!(receive(&endpoint, &request).is_err());
+        }
+    }
+
+    #[test]
+    fn no_change_to_signed_content_verifies(damage in any::<(prop::sample::Index, u8, u8)>()) {
+        for endpoint in endpoints() {
+            let original = capture(&endpoint);
+            let changed = Outgoing { body: damaged(original.body.clone(), damage), ..original.clone() };
+            // PayU's hash covers only some fields, and those decoded.
+            let is_unsigned_part = endpoint.format() == "payu" && endpoint.is_same_event(&original.body, &changed.body);
+            prop_assert!(is_unsigned_part || receive(&endpoint, &changed).is_err(), "{}", endpoint);
+        }
+    }
+
+    #[test]
+    fn odd_text_in_a_field_that_is_not_needed_loses_no_payment(bytes in any::<Vec<u8>>(), escapes in r"(\\u[0d][0-9a-f]{3}|\\[nt/\\]|\\u0000){0,6}") {
+        for endpoint in endpoints() {
+            let mut body = capture(&endpoint).body;
+            let paid = event_in(&endpoint, body.clone());
+            let odd: Vec<u8> = bytes.iter().copied().filter(|byte| !b"\"\\".contains(byte)).chain(escapes.bytes()).collect();
+            if endpoint.format() == "payu" {
+                body.extend(format!("&udf2={0}&lastname={0}", form_urlencoded::byte_serialize(&odd).collect::<String>()).bytes());
+            } else {
+                body.splice(1..1, [b"\"note", &odd[..], b"\":\"", &odd[..], b"\","].concat());
+            }
+            prop_assert_eq!(event_in(&endpoint, body), paid, "{}", endpoint);
+        }
+    }
+}

@@ -1,0 +1,41 @@
+{{/* Each of these takes (list ROOT COMPONENT). */}}
+
+{{- define "shiponce.name" -}}
+{{ (first .).Release.Name | trunc 40 | trimSuffix "-" }}-{{ last . }}
+{{- end }}
+
+{{- define "shiponce.selector" -}}
+app.kubernetes.io/name: shiponce
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "shiponce.metadata" -}}
+name: {{ include "shiponce.name" . }}
+labels: {{- include "shiponce.selector" . | nindent 2 }}
+{{- end }}
+
+{{- define "shiponce.pod" -}}
+{{- $values := (first .).Values -}}
+automountServiceAccountToken: false
+enableServiceLinks: false
+imagePullSecrets: {{ toJson $values.image.pullSecrets }}
+nodeSelector: {{ toJson $values.nodeSelector }}
+tolerations: {{ toJson $values.tolerations }}
+securityContext: { runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: { type: RuntimeDefault } }
+{{- end }}
+
+{{/* Ends inside `env`, so that the caller can add to it. */}}
+{{- define "shiponce.container" -}}
+{{- $root := first . }}{{ $component := last . }}{{ $values := $root.Values -}}
+name: {{ $component }}
+image: "{{ $values.image.repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}"
+resources: {{ toJson (get $values (has $component (list "migrate" "prune") | ternary "jobs" $component)).resources }}
+securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
+env:
+  - name: DATABASE_URL
+    valueFrom: { secretKeyRef: {{ get $values.secrets (print $component "Database") | default $values.secrets.database | toJson }} }
+  {{- range $values.env }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "shiponce.metadata" (list $ "settings") | nindent 2 }}
+data:
+  shiponce.toml: {{ .Values.settings | quote }}

@@ -1,0 +1,68 @@
+image:
+  # Build deploy/Dockerfile and push it to your registry.
+  repository: shiponce
+  # By default the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+# The settings file. Name secrets as "env:NAME", and put NAME in the Secret `secrets.webhooks`.
+settings: |
+  [[endpoint]]
+  gateway = "razorpay"
+  secrets = ["env:WEBHOOK_SECRET"]
+
+# Secrets that you create. The chart holds none, and each process gets only its own.
+secrets:
+  database: { name: shiponce, key: DATABASE_URL }
+  # For the roles in deploy/roles.sql. Empty means `database`.
+  migrateDatabase: {}
+  relayDatabase: {}
+  broker: { name: shiponce, key: AMQP_URL }
+  adminToken: { name: shiponce, key: SHIPONCE_ADMIN_TOKEN }
+  # Every key of this Secret becomes a variable of the receivers.
+  webhooks: shiponce-webhooks
+
+# The memory limits are over twice the benchmark's peaks. There is no CPU limit, because throttling
+# a process that holds row locks delays the others.
+receiver:
+  replicas: 2
+  # Set to false if any endpoint is in shadow: it must keep forwarding while Postgres is down.
+  readyNeedsDatabase: true
+  resources: { requests: { cpu: 100m, memory: 48Mi }, limits: { memory: 128Mi } }
+relay:
+  replicas: 2
+  resources: { requests: { cpu: 100m, memory: 48Mi }, limits: { memory: 128Mi } }
+admin:
+  replicas: 1
+  resources: { requests: { cpu: 10m, memory: 32Mi }, limits: { memory: 128Mi } }
+jobs:
+  resources: { requests: { cpu: 50m, memory: 48Mi }, limits: { memory: 256Mi } }
+
+# Routes /webhooks, and nothing else.
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  tlsSecret: ""
+  annotations: {}
+
+prune:
+  # The PersistentVolumeClaim for the archive. Nothing is pruned until you name one.
+  archiveClaim: ""
+  schedule: "17 3 * * *"
+  olderThan: 90d
+
+# Scales the relays on the backlog. It needs KEDA in the cluster.
+keda:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 6
+  rowsPerReplica: 20000
+
+# For every pod.
+env: []
+volumes: []
+volumeMounts: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,100 @@
+# `runbook` is a section of the manual. The rules assume one installation to a Prometheus.
+groups:
+  - name: shiponce
+    rules:
+      - alert: ShiponceBacklogOld
+        expr: max(shiponce_oldest_pending_seconds) > 120
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: A message has been pending for over two minutes.
+          runbook: docs/operating.md#the-backlog-is-old
+      - alert: ShiponceDeadRows
+        expr: max(shiponce_outbox_rows{state="dead"}) > 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: The broker refuses a message, and later ones of its key are held.
+          runbook: docs/operating.md#a-message-is-dead
+      - alert: ShiponceNoQueue
+        expr: sum(increase(shiponce_publishes_total{result="no_queue"}[3m])) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: A required message has no queue.
+          runbook: docs/operating.md#a-required-type-has-no-queue
+      - alert: ShiponceNoRelay
+        expr: absent(shiponce_broker_connected == 1)
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: No relay is connected to a broker.
+          runbook: docs/operating.md#no-relay-is-alive
+      - alert: ShiponceBrokerBlocked
+        expr: max(shiponce_broker_blocked) > 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: A memory or disk alarm blocks the relays.
+          runbook: docs/operating.md#the-broker-is-blocked
+      - alert: ShiponceWebhooksRefused
+        expr: sum(increase(shiponce_webhooks_total{outcome=~"unavailable|overloaded"}[3m])) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Gateways are getting 503.
+          runbook: docs/operating.md#gateways-get-503
+      - alert: ShiponceDatabaseDown
+        expr: max(shiponce_database_up) == 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: No process can read the database, so the other gauges are stale.
+          runbook: docs/operating.md#gateways-get-503
+      - alert: ShiponceSignatureFailures
+        expr: sum by (tenant, endpoint) (increase(shiponce_signature_failures_total[15m])) > 5
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Requests to an endpoint are failing verification.
+          runbook: docs/operating.md#signatures-fail
+      - alert: ShiponceReceiptsInError
+        expr: max(shiponce_unfinished_receipts{outcome="error"}) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: An authentic webhook could not be applied.
+          runbook: docs/operating.md#a-receipt-is-in-error
+      - alert: ShiponceReceiptsWaiting
+        expr: max(shiponce_oldest_waiting_seconds) > 900
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: A webhook has waited a quarter of an hour for its order.
+          runbook: docs/operating.md#a-receipt-is-waiting
+      - alert: ShiponceConflict
+        expr: sum by (tenant, endpoint) (increase(shiponce_webhooks_total{outcome="conflict"}[1h])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: One event id came with two different bodies.
+          runbook: docs/operating.md#there-is-a-conflict
+      - alert: ShiponceEventRepeated
+        expr: max(shiponce_repeated_events) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: An event has been delivered more than five times.
+          runbook: docs/operating.md#an-event-keeps-coming
+      - alert: ShiponceOpenReviews
+        expr: max(shiponce_open_reviews) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: A buyer has paid, and a person must decide what follows.
+          runbook: docs/operating.md#a-payment-is-under-review
+      - alert: ShiponceLongTransaction
+        expr: max(shiponce_oldest_transaction_seconds) > 900
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: An open transaction is stopping vacuum.
+          runbook: docs/operating.md#a-transaction-stays-open
