@@ -67,6 +67,9 @@ impl World {
                 }
             });
         }
+        for node in &rabbitmq.nodes {
+            node.save_queues().await;
+        }
         Self { processes, receivers, shop, database_proxy, broker_proxies, postgres, standby, rabbitmq }
     }
 

@@ -101,10 +101,7 @@ async fn ten_crashes_of_the_broker_under_load_kill_no_row() {
     let mut rabbitmq = RabbitMq::start(1, &[]).await;
     let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
     let _relays = [shop.relay().await, shop.relay().await];
-    // A new quorum queue that is killed in its first second may never start again. This puts it on disk.
-    for step in ["stop_app", "start_app"] {
-        rabbitmq.nodes[0].control(&[step]).await;
-    }
+    rabbitmq.nodes[0].save_queues().await;
     for round in 0..10 {
         shop.enqueue(round * 1000, round * 1000 + 999, "(n % 20)::text").await;
         shop.expect(

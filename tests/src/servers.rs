@@ -142,6 +142,14 @@ impl Node {
         Ran::of(servers("rabbitmqctl", &[&[self.folder.to_str().unwrap()], arguments].concat())).await.ok()
     }
 
+    /// On RabbitMQ 3.10, a quorum queue whose node is killed seconds after declaring it may never
+    /// confirm again. A clean stop puts it safely on disk.
+    pub async fn save_queues(&self) {
+        for step in ["stop_app", "start_app"] {
+            self.control(&[step]).await;
+        }
+    }
+
     /// SIGKILL, and a new start.
     pub async fn restart(&mut self) {
         self.process.restart();

@@ -81,6 +81,8 @@ def consume() -> None:
             channel.basic_qos(prefetch_count=16)
             log.info("consuming")
             for method, _, body in channel.consume(os.environ.get("QUEUE", "shiponce.fulfilment")):
+                if method is None or method.delivery_tag is None or body is None:
+                    continue
                 # After the commit: a crash here brings the message again, and the inbox knows it.
                 if is_applied(database, broker, body):
                     channel.basic_ack(method.delivery_tag)

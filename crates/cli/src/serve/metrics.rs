@@ -50,6 +50,7 @@ impl Metrics {
             let (database, started) = (self.database.clone(), Instant::now());
             let reading = tokio::spawn(async move {
                 let status = health::status(&database, None).await;
+                let status = status.inspect_err(|error| tracing::warn!(%error, "cannot read the gauges"));
                 gauge!("shiponce_database_up").set(u8::from(status.is_ok()));
                 if let Ok(status) = status {
                     record(&status);

@@ -56,8 +56,10 @@ pub async fn status(database: &Database, tenant: Option<&str>) -> Result<Status>
     let status = sqlx::query_as!(
         Status,
         r#"with outbox as not materialized (select * from shiponce.fulfilment_outbox where $1::text is null or tenant = $1),
-                receipts as not materialized (select * from shiponce.webhook_receipts where $1 is null or tenant = $1),
-                deliveries as not materialized (select * from shiponce.webhook_deliveries where $1 is null or tenant = $1)
+                receipts as not materialized (
+                    select outcome, received_at from shiponce.webhook_receipts where $1 is null or tenant = $1),
+                deliveries as not materialized (select receipt_id, outcome, received_at
+                    from shiponce.webhook_deliveries where $1 is null or tenant = $1)
            select
              (select count(*) from (select from outbox where state = 'pending' order by due_at limit $2) s) as "pending!",
              greatest(0, extract(epoch from now() - least(
