@@ -1,6 +1,6 @@
 """Enrols a student in a course when an order is paid: enrol.rs without the crate, on the same inbox.
 
-    pip install pika 'psycopg[binary]'
+    pip install 'pika<2' 'psycopg[binary]'
     DATABASE_URL=... AMQP_URL=... python3 enrol.py      # QUEUE names another queue
 """
 
