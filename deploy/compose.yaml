@@ -54,6 +54,7 @@ services:
     environment:
       <<: *environment
       WEBHOOK_SECRET: ${WEBHOOK_SECRET:?}
+      # Add a line for each further secret that shiponce.toml names.
     # Put a proxy that ends TLS in front of it.
     ports: ["127.0.0.1:8080:8080"]
 

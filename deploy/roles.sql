@@ -1,4 +1,4 @@
--- Least-privilege roles. Run this as the schema's owner after each `shiponce migrate`, and grant
+-- Least-privilege roles. Run this as the schema's owner after `shiponce migrate`, and grant
 -- the roles to your login users. Creating them needs CREATEROLE, the first time only.
 --
 --   shiponce_service   receivers, admin and operators' commands: data, but no change to the schema
@@ -19,6 +19,8 @@ end $$;
 grant usage on schema shiponce to shiponce_service, shiponce_relay, shiponce_shop;
 
 grant select, insert, update, delete on all tables in schema shiponce to shiponce_service;
+-- So that a release which adds a table works before this is run again.
+alter default privileges in schema shiponce grant select, insert, update, delete on tables to shiponce_service;
 revoke insert, update, delete on shiponce.migrations from shiponce_service;
 revoke update, delete on shiponce.operator_actions from shiponce_service;
 -- These are what stop a replayed event from shipping again.

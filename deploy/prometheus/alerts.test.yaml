@@ -3,7 +3,8 @@
 rule_files: [alerts.yaml]
 evaluation_interval: 1m
 tests:
-  - input_series: [{ series: 'shiponce_oldest_pending_seconds', values: 5x30 300x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_oldest_pending_seconds', values: 5x30 300x30 }]
     alert_rule_test:
       - { alertname: ShiponceBacklogOld, eval_time: 29m }
       - alertname: ShiponceBacklogOld
@@ -13,7 +14,8 @@ tests:
             exp_annotations:
               summary: A message has been pending for over two minutes.
               runbook: docs/operating.md#the-backlog-is-old
-  - input_series: [{ series: 'shiponce_outbox_rows{state="dead"}', values: 0x30 1x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_outbox_rows{state="dead"}', values: 0x30 1x30 }]
     alert_rule_test:
       - { alertname: ShiponceDeadRows, eval_time: 29m }
       - alertname: ShiponceDeadRows
@@ -23,7 +25,8 @@ tests:
             exp_annotations:
               summary: The broker refuses a message, and later ones of its key are held.
               runbook: docs/operating.md#a-message-is-dead
-  - input_series: [{ series: 'shiponce_publishes_total{result="no_queue"}', values: 0x30 0+2x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_publishes_total{result="no_queue"}', values: 0x30 0+2x30 }]
     alert_rule_test:
       - { alertname: ShiponceNoQueue, eval_time: 29m }
       - alertname: ShiponceNoQueue
@@ -33,7 +36,8 @@ tests:
             exp_annotations:
               summary: A required message has no queue.
               runbook: docs/operating.md#a-required-type-has-no-queue
-  - input_series: [{ series: 'shiponce_broker_connected', values: 1x30 stale }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_broker_connected', values: 1x30 stale }]
     alert_rule_test:
       - { alertname: ShiponceNoRelay, eval_time: 29m }
       - alertname: ShiponceNoRelay
@@ -43,7 +47,8 @@ tests:
             exp_annotations:
               summary: No relay is connected to a broker.
               runbook: docs/operating.md#no-relay-is-alive
-  - input_series: [{ series: 'shiponce_broker_blocked', values: 0x30 1x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_broker_blocked', values: 0x30 1x30 }]
     alert_rule_test:
       - { alertname: ShiponceBrokerBlocked, eval_time: 29m }
       - alertname: ShiponceBrokerBlocked
@@ -53,7 +58,8 @@ tests:
             exp_annotations:
               summary: A memory or disk alarm blocks the relays.
               runbook: docs/operating.md#the-broker-is-blocked
-  - input_series: [{ series: 'shiponce_webhooks_total{outcome="unavailable"}', values: 0x30 0+3x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_webhooks_total{outcome="unavailable"}', values: 0x30 0+3x30 }]
     alert_rule_test:
       - { alertname: ShiponceWebhooksRefused, eval_time: 29m }
       - alertname: ShiponceWebhooksRefused
@@ -63,7 +69,8 @@ tests:
             exp_annotations:
               summary: Gateways are getting 503.
               runbook: docs/operating.md#gateways-get-503
-  - input_series: [{ series: 'shiponce_database_up', values: 1x30 0x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_database_up', values: 1x30 0x30 }]
     alert_rule_test:
       - { alertname: ShiponceDatabaseDown, eval_time: 29m }
       - alertname: ShiponceDatabaseDown
@@ -73,7 +80,8 @@ tests:
             exp_annotations:
               summary: No process can read the database, so the other gauges are stale.
               runbook: docs/operating.md#gateways-get-503
-  - input_series: [{ series: 'shiponce_signature_failures_total{tenant="acme",endpoint="stripe"}', values: 0x10 2x19 2+2x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_signature_failures_total{tenant="acme",endpoint="stripe"}', values: 0x10 2x19 2+2x30 }]
     alert_rule_test:
       - { alertname: ShiponceSignatureFailures, eval_time: 29m }
       - alertname: ShiponceSignatureFailures
@@ -83,7 +91,8 @@ tests:
             exp_annotations:
               summary: Requests to an endpoint are failing verification.
               runbook: docs/operating.md#signatures-fail
-  - input_series: [{ series: 'shiponce_unfinished_receipts{outcome="error"}', values: 0x30 1x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unfinished_receipts{outcome="error"}', values: 0x30 1x30 }]
     alert_rule_test:
       - { alertname: ShiponceReceiptsInError, eval_time: 29m }
       - alertname: ShiponceReceiptsInError
@@ -93,7 +102,8 @@ tests:
             exp_annotations:
               summary: An authentic webhook could not be applied.
               runbook: docs/operating.md#a-receipt-is-in-error
-  - input_series: [{ series: 'shiponce_oldest_waiting_seconds', values: 30x30 1000x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_oldest_waiting_seconds', values: 30x30 1000x30 }]
     alert_rule_test:
       - { alertname: ShiponceReceiptsWaiting, eval_time: 29m }
       - alertname: ShiponceReceiptsWaiting
@@ -103,7 +113,8 @@ tests:
             exp_annotations:
               summary: A webhook has waited a quarter of an hour for its order.
               runbook: docs/operating.md#a-receipt-is-waiting
-  - input_series: [{ series: 'shiponce_webhooks_total{tenant="acme",endpoint="stripe",outcome="conflict"}', values: 0x30 1x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_webhooks_total{tenant="acme",endpoint="stripe",outcome="conflict"}', values: 0x30 1x30 }]
     alert_rule_test:
       - { alertname: ShiponceConflict, eval_time: 29m }
       - alertname: ShiponceConflict
@@ -113,7 +124,8 @@ tests:
             exp_annotations:
               summary: One event id came with two different bodies.
               runbook: docs/operating.md#there-is-a-conflict
-  - input_series: [{ series: 'shiponce_repeated_events', values: 0x30 1x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_repeated_events', values: 0x30 1x30 }]
     alert_rule_test:
       - { alertname: ShiponceEventRepeated, eval_time: 29m }
       - alertname: ShiponceEventRepeated
@@ -123,7 +135,8 @@ tests:
             exp_annotations:
               summary: An event has been delivered more than five times.
               runbook: docs/operating.md#an-event-keeps-coming
-  - input_series: [{ series: 'shiponce_open_reviews', values: 0x30 2x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_open_reviews', values: 0x30 2x30 }]
     alert_rule_test:
       - { alertname: ShiponceOpenReviews, eval_time: 29m }
       - alertname: ShiponceOpenReviews
@@ -133,7 +146,8 @@ tests:
             exp_annotations:
               summary: A buyer has paid, and a person must decide what follows.
               runbook: docs/operating.md#a-payment-is-under-review
-  - input_series: [{ series: 'shiponce_oldest_transaction_seconds', values: 1x30 1000x30 }]
+  - interval: 1m
+    input_series: [{ series: 'shiponce_oldest_transaction_seconds', values: 1x30 1000x30 }]
     alert_rule_test:
       - { alertname: ShiponceLongTransaction, eval_time: 29m }
       - alertname: ShiponceLongTransaction

@@ -102,10 +102,13 @@ pub async fn flat(run: &mut Run) {
     )
     .await;
     shop.sql("vacuum analyze shiponce.orders, shiponce.webhook_receipts").await;
-    run.note(
-        "flat receive: two million orders and receipts / plain",
-        pay(&shop, &address, 200_000).await.rate() / plain,
-    );
+    // After a checkpoint, the first write to each page of an index logs the whole page.
+    register(&shop, 250_000..250_000 + 2 * (WARM_UP + PAYMENTS)).await;
+    let cold = pay(&shop, &address, 200_000).await.rate();
+    warm_load(&address, 250_000, PAYMENTS).await;
+    let warm = warm_load(&address, 250_000 + WARM_UP + PAYMENTS, PAYMENTS).await.rate();
+    run.note("flat receive: two million rows, just after a checkpoint / plain", cold / plain);
+    run.note("flat receive: two million rows, 70,000 payments on / plain", warm / plain);
     run.note("flat receive: memory, MiB", receiver.peak_memory_mib());
     drop(receiver);
     close(shop).await;

@@ -62,6 +62,10 @@ async fn no_planted_value_survives_an_export_and_shiponce_passes_the_drill() {
         "t"
     );
 
+    shop.write("week.jsonl", r#"{"gateway": "stripe", "body": "{}"}"#);
+    shop.cli(&format!("drill week.jsonl --target {}", receiver.address))
+        .await
+        .fails_saying("nothing could be judged");
     shop.write("week.jsonl", format!("{}\n\n{{\"gateway\": \n", file.lines().next().unwrap()));
     shop.cli(&format!("drill week.jsonl --target {}", receiver.address))
         .await

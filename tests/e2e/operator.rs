@@ -84,7 +84,7 @@ async fn a_conflict_is_shown_as_a_diff_and_a_replay_never_ships_twice() {
         shop.json("receipts replay --since 1h --dry-run").await,
         json!({ "changed": 1, "dry_run": true })
     );
-    shop.cli("receipts replay").await.fails_saying("give a filter");
+    shop.cli("receipts dismiss --tenant default").await.fails_saying("give a filter");
     assert!(shop.cli(&format!("receipts replay {}", event.id)).await.ok().contains("applied"));
     shop.expect_order("o", "paid: order.paid").await;
     assert_eq!(shop.sql("select count(*) from shiponce.operator_actions").await, "1");
@@ -105,7 +105,7 @@ async fn messages_are_resent_by_filter_and_time_under_the_same_ids() {
     shop.enqueue(1, 1500, "(n % 3)::text").await;
     shop.sql("update shiponce.fulfilment_outbox set created_at = '2026-01-01Z' where id <= 300").await;
     let first = shop.delivered().await;
-    shop.cli("outbox resend").await.fails_saying("give a filter");
+    shop.cli("outbox resend --tenant default").await.fails_saying("give a filter");
     shop.cli("outbox discard default:note:1").await.fails_saying("and not published");
     shop.cli("outbox retry default:note:none").await.fails_saying("no outbox row");
     assert_eq!(shop.json("outbox resend --type note --dry-run").await["changed"], 1500);

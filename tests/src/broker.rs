@@ -88,43 +88,30 @@ impl Broker {
     pub async fn take_all(&self, queue: &str) -> Vec<Message> {
         let marker = rand::random::<u128>().to_le_bytes();
         self.publish(queue, &marker).await;
-        let mut messages = Vec::new();
-        self.consume(queue, |message| {
-            message.bytes != marker && {
-                messages.push(message);
-                true
-            }
-        })
-        .await;
-        messages
-    }
-
-    /// Hands over each message until `take` says to stop.
-    pub async fn consume(&self, queue: &str, mut take: impl FnMut(Message) -> bool) {
-        let channel = self.channel().await;
+        let (channel, mut messages) = (self.channel().await, Vec::new());
         channel.basic_qos(2000, Default::default()).await.unwrap();
         let mut deliveries =
             channel.basic_consume(queue.into(), "".into(), Default::default(), table(&[])).await.unwrap();
-        for count in 1.. {
+        loop {
             let delivery = tokio::time::timeout(wait::DEADLINE, deliveries.next())
                 .await
                 .expect("no message came")
                 .unwrap()
                 .unwrap();
+            if delivery.data == marker || messages.len() % 500 == 499 {
+                delivery.acker.ack(BasicAckOptions { multiple: true }).await.unwrap();
+            }
+            if delivery.data == marker {
+                channel.close(200, "done".into()).await.unwrap();
+                return messages;
+            }
             let id = delivery.properties.message_id().as_ref().map(ToString::to_string).unwrap_or_default();
-            let goes_on = take(Message {
+            messages.push(Message {
                 id,
                 routing_key: delivery.routing_key.to_string(),
                 properties: delivery.properties,
                 bytes: delivery.data,
             });
-            if !goes_on || count % 500 == 0 {
-                delivery.acker.ack(BasicAckOptions { multiple: true }).await.unwrap();
-            }
-            if !goes_on {
-                break;
-            }
         }
-        channel.close(200, "done".into()).await.unwrap();
     }
 }

@@ -99,10 +99,6 @@ impl Endpoint {
         format!("/webhooks/{}/{}", self.tenant, self.name)
     }
 
-    pub fn relays_events(&self) -> bool {
-        !self.relay_events.is_empty()
-    }
-
     pub fn verify(
         &self,
         headers: &HeaderMap,

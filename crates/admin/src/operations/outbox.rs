@@ -69,7 +69,9 @@ pub async fn change(
     actor: &Actor,
     progress: impl Fn(u64),
 ) -> Result<Changed> {
-    if *filter == MessageFilter::default() && change != Change::Retry {
+    let is_unfiltered =
+        *filter == MessageFilter { tenant: filter.tenant.clone(), ..MessageFilter::default() };
+    if is_unfiltered && change != Change::Retry {
         return Err(OperationError::Invalid(format!(
             "name a row or give a filter; {change} does not take everything"
         )));

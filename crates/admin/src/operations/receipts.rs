@@ -114,7 +114,7 @@ pub async fn change(
     actor: &Actor,
     progress: impl Fn(u64),
 ) -> Result<Changed> {
-    if *filter == ReceiptFilter::default() {
+    if *filter == (ReceiptFilter { tenant: filter.tenant.clone(), ..ReceiptFilter::default() }) {
         return Err(OperationError::Invalid(format!(
             "name a receipt or give a filter; {change} does not take everything"
         )));

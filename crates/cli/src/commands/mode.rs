@@ -69,6 +69,11 @@ impl Mode {
         let after =
             modes::set(database, &in_file, ModeChange { tenant, endpoint, mode, class }, &who.actor())
                 .await?;
+        if after.payment == EndpointMode::Shadow && !after.has_old_handler {
+            eprintln!(
+                "This endpoint has no `forward_to`, so it now only records: shiponce ships none of its new payments."
+            );
+        }
         scope.print(&after, |after| output::records(&FIELDS, &[after]))
     }
 }

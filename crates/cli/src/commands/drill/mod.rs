@@ -99,6 +99,10 @@ impl Drill {
                 captured.with_fresh_ids(rand::random_range(100_000..1_000_000))
             };
             let (orders, expected) = script.orders();
+            ensure!(
+                !orders.is_empty(),
+                "no event reads as a payment for an order, so nothing could be judged; check `livemode` and `reference_key` in the settings"
+            );
             checks.reset(database).await.context("`reset` failed")?;
             for order in &orders {
                 checks
