@@ -93,12 +93,13 @@ pub async fn drain(run: &mut Run, peers: Option<&Peers>) {
     run.note("drain: shiponce memory, MiB", relays[0].peak_memory_mib());
     drop(relays);
     close(shop).await;
-    if let Some(debezium) =
-        peers.map(|peers| peers.relay(&format!("debezium --rows {ROWS} --rows-per-txn 1")))
-    {
-        let theirs = run.note("drain: Debezium, rows/s", debezium("rows_per_s"));
-        run.note("drain: shiponce / Debezium", ours / theirs);
-        run.note("drain: Debezium memory, MiB", debezium("peak_rss_mib"));
+    // Debezium is much faster with larger transactions, which make no difference to a poller.
+    for (peers, size) in peers.into_iter().flat_map(|peers| [(peers, 1), (peers, 100)]) {
+        let debezium = peers.relay(&format!("debezium --rows {ROWS} --rows-per-txn {size}"));
+        let theirs =
+            run.note(&format!("drain: Debezium at {size} to a transaction, rows/s"), debezium("rows_per_s"));
+        run.note(&format!("drain: shiponce / Debezium at {size}"), ours / theirs);
+        run.note(&format!("drain: Debezium at {size}, memory, MiB"), debezium("peak_rss_mib"));
     }
 }
 
