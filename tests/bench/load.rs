@@ -41,7 +41,8 @@ pub fn payments(numbers: Range<usize>) -> Vec<Vec<u8>> {
         let intent = json!({ "id": format!("pi_{}", scattered(number)), "object": "payment_intent", "status": "succeeded",
             "amount": 50000, "amount_received": 50000, "currency": "inr", "created": now, "livemode": true,
             "metadata": { "order_ref": format!("o{number}") }, "description": "x".repeat(200) });
-        let event = json!({ "id": format!("evt_{}", scattered(number)), "object": "event", "type": "payment_intent.succeeded",
+        let event = json!({ "id": format!("evt_{}", scattered(number)), "object": "event",
+            "type": "payment_intent.succeeded",
             "created": now, "livemode": true, "data": { "object": intent } });
         Gateway::Stripe.raw("", event.to_string()).signed().to_http()
     };

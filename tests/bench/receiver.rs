@@ -22,7 +22,11 @@ pub async fn start(shop: &Shop) -> (Process, String) {
 }
 
 pub async fn register(shop: &Shop, Range { start, end }: Range<usize>) {
-    shop.sql(&format!("select count(shiponce.register_order('o' || n, 50000, 'INR')) from generate_series({start}, {end} - 1) n")).await;
+    shop.sql(&format!(
+        "select count(shiponce.register_order('o' || n, 50000, 'INR')) \
+         from generate_series({start}, {end} - 1) n"
+    ))
+    .await;
     shop.expect("select count(*) from shiponce.wakeups", "0").await;
     shop.sql("checkpoint").await;
 }
@@ -96,8 +100,10 @@ pub async fn flat(run: &mut Run) {
     shop.sql(
         "insert into shiponce.orders (tenant, reference, status, amount_minor, currency)
          select 'default', 'kept' || n, 'paid', 50000, 'INR' from generate_series(1, 2000000) n;
-         insert into shiponce.webhook_receipts (tenant, gateway, event_id, event_type, payment_id, outcome, endpoint, mode, body, body_sha256)
-         select 'default', 'stripe', 'evt_' || id, 'kept', 'pi_' || id, 'applied', 'stripe', 'enforce', convert_to(repeat('x', 500), 'UTF8'), id
+         insert into shiponce.webhook_receipts (tenant, gateway, event_id, event_type, payment_id, outcome, \
+             endpoint, mode, body, body_sha256)
+         select 'default', 'stripe', 'evt_' || id, 'kept', 'pi_' || id, 'applied', 'stripe', 'enforce', \
+             convert_to(repeat('x', 500), 'UTF8'), id
          from (select md5(n::text) as id from generate_series(1, 2000000) n order by 1) ids",
     )
     .await;

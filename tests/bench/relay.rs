@@ -120,7 +120,12 @@ pub async fn idle(run: &mut Run) {
     let shop = open().await;
     let relay = Process::spawn(shop.command(&["relay"]));
     sleep(Duration::from_secs(3)).await;
-    let backends = shop.sql("select pid from pg_stat_activity where datname = current_database() and application_name = 'shiponce relay'").await;
+    let backends = shop
+        .sql(
+            "select pid from pg_stat_activity where datname = current_database() \
+             and application_name = 'shiponce relay'",
+        )
+        .await;
     let pids: Vec<String> = backends.lines().map(str::to_owned).chain([relay.pid().to_string()]).collect();
     let cpu_seconds = || {
         let threads = pids.iter().flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
@@ -157,7 +162,11 @@ pub async fn flat(run: &mut Run) {
             }
             "50,000 rows behind a dead one" => {
                 fill(&shop, "stuck", 50_001, "pending").await;
-                shop.sql("update shiponce.fulfilment_outbox set ordering_key = 'app:stuck', sequence = id, state = case id when 1 then 'dead' else state end").await;
+                shop.sql(
+                    "update shiponce.fulfilment_outbox set ordering_key = 'app:stuck', sequence = id, \
+                     state = case id when 1 then 'dead' else state end",
+                )
+                .await;
                 let _relay = shop.relay().await;
                 shop.expect_outbox("dead 1, held 50000").await;
             }

@@ -139,7 +139,8 @@ impl Evidence {
     pub fn summary(&self) -> String {
         let (published, [commits, confirms]) = (self.published.len(), self.lost_replies);
         format!(
-            "{published} messages, {} copies beyond the first, {} effects; replies lost to {commits} commits and {confirms} publishes",
+            "{published} messages, {} copies beyond the first, {} effects; \
+             replies lost to {commits} commits and {confirms} publishes",
             self.deliveries.len().saturating_sub(published),
             self.effects.len()
         )

@@ -38,7 +38,8 @@ async fn a_shop_on_another_database_can_do_all_that_the_functions_do() {
         answer.json()["status"].as_str().map_or(answer.status.to_string(), str::to_owned)
     };
     let order = json!({ "amount_minor": 100, "currency": "INR", "metadata": { "sku": 7 } });
-    let import = json!({ "amount_minor": 5, "currency": "INR", "gateway": "stripe", "payment_id": "pi_old", "paid_at": "2025-01-01T00:00:00Z" });
+    let import = json!({ "amount_minor": 5, "currency": "INR", "gateway": "stripe", "payment_id": "pi_old",
+        "paid_at": "2025-01-01T00:00:00Z" });
     for (line, body, expected) in [
         ("GET /a%2Fb", Value::Null, "404"),
         ("PUT /a%2Fb", order.clone(), "payment_pending"),

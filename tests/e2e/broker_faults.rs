@@ -86,7 +86,8 @@ async fn an_alarm_is_reported_and_waited_out_with_no_pile_of_duplicates() {
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "applied");
     assert_eq!(relays[0].terminate().await, Some(0));
     // Longer than every deadline that an alarm must not trip.
-    let held_long = "select count(*) > 0 from pg_stat_activity where datname = current_database() and xact_start < now() - interval '35 s'";
+    let held_long = "select count(*) > 0 from pg_stat_activity where datname = current_database() \
+        and xact_start < now() - interval '35 s'";
     shop.expect(held_long, "t").await;
 
     rabbitmq.nodes[0].control(&["set_vm_memory_high_watermark", "0.4"]).await;
@@ -148,7 +149,11 @@ async fn a_queue_that_withholds_its_confirms_holds_up_no_other() {
     shop.broker().await.declare(&shop.name, "stuck", "*.mail", Default::default()).await;
     let suspend = r#"{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"stuck">>)), sys:suspend(amqqueue:get_pid(Q))."#;
     rabbitmq.nodes[0].control(&["eval", suspend]).await;
-    shop.sql("select count(shiponce.enqueue(case n % 10 when 0 then 'mail' else 'note' end, n::text, '1')) from generate_series(1, 300) n").await;
+    shop.sql(
+        "select count(shiponce.enqueue(case n % 10 when 0 then 'mail' else 'note' end, n::text, '1')) \
+         from generate_series(1, 300) n",
+    )
+    .await;
     let _relay = shop.relay().await;
     shop.expect_outbox("pending 30, published 270").await;
 }

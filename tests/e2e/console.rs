@@ -8,7 +8,11 @@ const MARKUP: &str = "<img src=x onerror=alert(1)>&amp;\"'";
 
 /// An hour of ordinary trade, and one of everything that needs a person.
 async fn trade(shop: &Shop, receiver: &Server) {
-    shop.sql("select shiponce.register_order('ord_' || n, 50000, 'INR', '{\"course\": \"rust-101\"}') from generate_series(1000, 1300) n").await;
+    shop.sql(
+        "select shiponce.register_order('ord_' || n, 50000, 'INR', '{\"course\": \"rust-101\"}') \
+         from generate_series(1000, 1300) n",
+    )
+    .await;
     for number in 1005..1300 {
         let event = [Razorpay, Stripe, Cashfree][number % 3].webhook(Captured, &format!("ord_{number}"));
         for _ in 0..[1, 1, 1, 2, 1, 1, 1, 1, 1, 3, 1][number % 11] {
@@ -17,8 +21,10 @@ async fn trade(shop: &Shop, receiver: &Server) {
     }
     shop.expect_outbox("published 295").await;
     shop.sql(
-        "update shiponce.webhook_deliveries set received_at = now() - interval '30 min' * (1 + sin(receipt_id) * cos(receipt_id * 0.37));
-         update shiponce.fulfilment_outbox set queued_at = now() - interval '20 min' - id * interval '1 s', published_at = now() - interval '17 min' where id < 240",
+        "update shiponce.webhook_deliveries set received_at = \
+             now() - interval '30 min' * (1 + sin(receipt_id) * cos(receipt_id * 0.37));
+         update shiponce.fulfilment_outbox set queued_at = now() - interval '20 min' - id * interval '1 s', \
+             published_at = now() - interval '17 min' where id < 240",
     )
     .await;
     let (paid, refund) =
@@ -81,7 +87,12 @@ async fn an_operator_signs_in_finds_an_order_and_puts_things_right() {
     attend("accept").await;
     browser.shows("console:mira").await;
     shop.expect_order("ord_1002", "paid: payment.needs_review order.paid").await;
-    let actions = shop.sql("select string_agg(action, ' ' order by id) from shiponce.operator_actions where actor = 'console:mira'").await;
+    let actions = shop
+        .sql(
+            "select string_agg(action, ' ' order by id) from shiponce.operator_actions \
+             where actor = 'console:mira'",
+        )
+        .await;
     assert_eq!(actions, "receipts.replay outbox.retry orders.accept");
 
     shop.register(MARKUP).await;

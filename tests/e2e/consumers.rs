@@ -57,7 +57,8 @@ async fn a_failing_handler_is_retried_in_place_and_then_dead_lettered_leaving_no
     let _relay = shop.relay().await;
     shop.sql(&format!(
         "create table effects (place serial, n int); {}
-         insert into shiponce_inbox values ('test', 'old', now() - interval '401 days'), ('test', 'recent', now() - interval '399 days'),
+         insert into shiponce_inbox values ('test', 'old', now() - interval '401 days'), \
+             ('test', 'recent', now() - interval '399 days'),
                                            ('another', 'old', now() - interval '401 days')",
         shiponce_inbox::CREATE_TABLE
     ))

@@ -63,12 +63,18 @@ async fn a_commit_whose_answer_is_lost_gets_503_and_its_retry_is_a_duplicate() {
     // A deferred trigger holds the commit open, so the cut is sure to fall inside it.
     shop.sql(
         "create function linger() returns trigger language plpgsql as $$ begin perform pg_sleep(1); return new; end $$;
-         create constraint trigger linger after update on shiponce.orders initially deferred for each row execute function linger()",
+         create constraint trigger linger after update on shiponce.orders initially deferred \
+             for each row execute function linger()",
     )
     .await;
     let event = Razorpay.webhook(Captured, "o");
     let (answer, ()) = tokio::join!(receiver.deliver(&event), async {
-        shop.expect("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'", "1").await;
+        shop.expect(
+            "select count(*) from pg_stat_activity where datname = current_database() \
+             and wait_event = 'PgSleep'",
+            "1",
+        )
+        .await;
         proxy.set(Fault::Cut);
     });
     assert_eq!(answer, "503");
@@ -115,7 +121,8 @@ async fn tls_works_and_checks_the_certificate() {
     shop.register("o").await;
     assert_eq!(receiver.send(Stripe, Captured, "o").await, "applied");
     assert_eq!(shop.delivered().await.len(), 1);
-    let encrypted = "select bool_and(ssl) from pg_stat_ssl natural join pg_stat_activity where application_name like 'shiponce%'";
+    let encrypted = "select bool_and(ssl) from pg_stat_ssl natural join pg_stat_activity \
+        where application_name like 'shiponce%'";
     assert_eq!(sql(&postgres.url(), encrypted).await, "t");
 }
 
@@ -125,7 +132,8 @@ async fn everything_works_through_pgbouncer_with_two_server_connections() {
         (Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await, free_port());
     let upstream = url::Url::parse(&shop.database_url).unwrap().port().unwrap();
     let settings = format!(
-        "[databases]\n* = host=127.0.0.1 port={upstream} user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+        "[databases]\n* = host=127.0.0.1 port={upstream} user=postgres\n[pgbouncer]\n\
+         listen_addr = 127.0.0.1\nlisten_port = {port}\n\
          unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
     );
     shop.write("pgbouncer.ini", settings);

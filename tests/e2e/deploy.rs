@@ -78,7 +78,8 @@ print(json.dumps(objects))'"#;
 #[tokio::test]
 async fn the_compose_file_is_valid_and_runs() {
     let shop = Shop::open().await;
-    let script = "DATABASE_PASSWORD=a BROKER_PASSWORD=b SHIPONCE_ADMIN_TOKEN=c WEBHOOK_SECRET=d docker-compose config --format json";
+    let script = "DATABASE_PASSWORD=a BROKER_PASSWORD=b SHIPONCE_ADMIN_TOKEN=c WEBHOOK_SECRET=d \
+        docker-compose config --format json";
     let compose: Value = serde_json::from_str(&shell(&shop, script).await).unwrap();
     for name in ["migrate", "receiver", "relay", "admin"] {
         let service = &compose["services"][name];

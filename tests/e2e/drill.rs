@@ -98,10 +98,17 @@ async fn the_drill_catches_a_handler_that_checks_and_then_inserts() {
     .await;
     shop.write(
         "checks.toml",
-        "[[check]]\nname = 'once'\nsql = 'select reference from shipments where reference = any($1) group by 1 having count(*) > 1;'\n\
+        "[[check]]\nname = 'once'\nsql = 'select reference from shipments where reference = any($1) \
+         group by 1 having count(*) > 1;'\n\
          [[check]]\nname = 'shipped'\nsql = 'select unnest($2) except select reference from shipments'",
     );
-    let ran = shop.cli(&format!("drill week.jsonl --checks checks.toml --settle 1s --scenario sequence --scenario concurrent --target {}", racy.url)).await;
+    let ran = shop
+        .cli(&format!(
+            "drill week.jsonl --checks checks.toml --settle 1s --scenario sequence \
+             --scenario concurrent --target {}",
+            racy.url
+        ))
+        .await;
     ran.fails_saying("1 of 6 checks failed");
     assert!(
         ran.out

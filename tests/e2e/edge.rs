@@ -8,7 +8,8 @@ use tokio::{
 use crate::prelude::*;
 
 const OTHER_SECRET: &str = "whsec_YW5vdGhlciBzZWNyZXQgZW50aXJlbHkh";
-const ROWS: &str = "select (select count(*) from shiponce.webhook_receipts) + (select count(*) from shiponce.webhook_deliveries)
+const ROWS: &str = "select (select count(*) from shiponce.webhook_receipts)
+    + (select count(*) from shiponce.webhook_deliveries)
                          + (select count(*) from shiponce.payments) + (select count(*) from shiponce.fulfilment_outbox)";
 
 #[tokio::test]

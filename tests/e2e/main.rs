@@ -85,7 +85,8 @@ mod prelude {
     /// Makes each write of this kind run the PL/pgSQL `body`, as a shop's own trigger would.
     pub async fn add_trigger(shop: &Shop, when: &str, body: &str) {
         shop.sql(&format!(
-            "create or replace function shop_trigger() returns trigger language plpgsql as $$ begin {body}; return new; end $$;
+            "create or replace function shop_trigger() returns trigger language plpgsql as $$ begin {body}; \
+             return new; end $$;
              create or replace trigger shop_trigger {when} for each row execute function shop_trigger()"
         ))
         .await;

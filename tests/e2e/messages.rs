@@ -59,7 +59,11 @@ async fn the_longest_names_still_fit_an_amqp_id() {
     let (shop, tenant, reference) = (Shop::open().await, "t".repeat(40), "r".repeat(128));
     shop.configure(&Stripe.endpoint(&format!("tenant = '{tenant}'")), &["#"]);
     let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
-    shop.sql(&format!("select shiponce.register_order('{reference}', 1, 'INR', null, '{tenant}'), shiponce.enqueue(repeat('e', 80), '{reference}', '1', null, '{tenant}')")).await;
+    shop.sql(&format!(
+        "select shiponce.register_order('{reference}', 1, 'INR', null, '{tenant}'), \
+         shiponce.enqueue(repeat('e', 80), '{reference}', '1', null, '{tenant}')"
+    ))
+    .await;
     let event = Event { payment: "p".repeat(128), ..Stripe.event(Pending, &reference) };
     for kind in [Failed, Captured] {
         receiver

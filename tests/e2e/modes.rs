@@ -128,7 +128,8 @@ async fn a_copy_gets_503_while_another_is_being_forwarded_and_takes_over_from_a_
     let (first, ()) = tokio::join!(doomed.deliver(&event), async {
         wait::until_eq("it is with the handler", 1, async || old.seen().len()).await;
         assert_eq!(other.deliver(&event).await, "503");
-        let held = "select count(*) from pg_stat_activity where datname = current_database() and xact_start < now() - interval '1.9 s'";
+        let held = "select count(*) from pg_stat_activity where datname = current_database() \
+            and xact_start < now() - interval '1.9 s'";
         assert_eq!(shop.sql(held).await, "0");
         doomed.signal(Signal::SIGKILL);
     });
@@ -336,9 +337,14 @@ async fn once_the_old_handler_is_gone_a_new_payment_ships_and_an_import_tells_no
     receiver.deliver(&Razorpay.event(Captured, "retried").attempt(2).webhook()).await;
 
     shop.register("unseen").await;
-    let ships = "if new.handled_by = 'shiponce' and new.status = 'paid' and old.status <> 'paid' then raise 'shipped again'; end if";
+    let ships = "if new.handled_by = 'shiponce' and new.status = 'paid' and old.status <> 'paid' \
+        then raise 'shipped again'; end if";
     add_trigger(&shop, "after update on shiponce.orders", ships).await;
-    shop.sql("select shiponce.import_order(r, 50000, 'INR', 'razorpay', 'pi_' || r, now()) from unnest('{unregistered,unseen}'::text[]) r").await;
+    shop.sql(
+        "select shiponce.import_order(r, 50000, 'INR', 'razorpay', 'pi_' || r, now()) \
+         from unnest('{unregistered,unseen}'::text[]) r",
+    )
+    .await;
     shop.expect(
         "select (select count(*) from shiponce.orders_to_judge), (select count(*) from shiponce.waits)",
         "0|0",

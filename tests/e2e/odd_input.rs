@@ -60,7 +60,12 @@ async fn a_body_is_verified_and_stored_byte_for_byte() {
         }
         let request = event.signed();
         assert_eq!(receiver.post(&request).await.outcome(), "applied");
-        let stored = shop.sql(&format!("select encode(body, 'hex'), body_sha256 from shiponce.webhook_receipts where reference = '{order}'")).await;
+        let stored = shop
+            .sql(&format!(
+                "select encode(body, 'hex'), body_sha256 \
+                 from shiponce.webhook_receipts where reference = '{order}'"
+            ))
+            .await;
         assert_eq!(
             stored,
             format!("{}|{}", hex::encode(&request.body), hex::encode(Sha256::digest(&request.body)))

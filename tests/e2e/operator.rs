@@ -27,7 +27,8 @@ async fn the_timeline_shows_why_a_refund_fired_twice_and_is_found_by_any_id() {
         let story: Vec<String> = timeline["entries"].as_array().unwrap().iter().map(word).collect();
         assert_eq!(
             story.join(" "),
-            "orders.register applied paid order.paid applied partially_refunded refund.succeeded duplicate applied refund.succeeded"
+            "orders.register applied paid order.paid applied partially_refunded refund.succeeded duplicate \
+             applied refund.succeeded"
         );
     }
     let table = shop.cli("orders show o").await.ok();

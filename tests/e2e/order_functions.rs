@@ -34,7 +34,11 @@ async fn registering_again_is_harmless_unless_the_amount_differs() {
 #[tokio::test]
 async fn a_bad_argument_is_named() {
     let shop = Shop::open().await;
-    shop.sql("select shiponce.register_order('a', 1, 'INR'), shiponce.register_order('b', 1, 'INR'), shiponce.link_order('a', 'stripe', 'cs')").await;
+    shop.sql(
+        "select shiponce.register_order('a', 1, 'INR'), shiponce.register_order('b', 1, 'INR'), \
+         shiponce.link_order('a', 'stripe', 'cs')",
+    )
+    .await;
     for (call, words) in [
         ("register_order(repeat('₹', 43), 1, 'INR')", "reference must be"),
         ("register_order('', 1, 'INR')", "reference must be"),
@@ -108,7 +112,8 @@ async fn marking_paid_ships_once_and_a_later_capture_needs_review() {
 #[tokio::test]
 async fn an_imported_order_never_ships_again_and_its_old_refund_is_not_counted_twice() {
     let (shop, receiver) = shop_with_receiver().await;
-    let import = "select shiponce.import_order('o', 50000, 'INR', 'razorpay', 'pi_o', '2026-01-01Z', refunded_minor => 1000)";
+    let import = "select shiponce.import_order('o', 50000, 'INR', 'razorpay', 'pi_o', '2026-01-01Z', \
+        refunded_minor => 1000)";
     assert_eq!([shop.sql(import).await, shop.sql(import).await], ["partially_refunded"; 2]);
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "no_change");
     receiver.deliver(&Razorpay.event(Refund, "o").of(1000).webhook()).await;
@@ -141,7 +146,8 @@ async fn enqueue_is_part_of_the_shops_transaction_and_numbers_a_key_without_gaps
 #[tokio::test]
 async fn one_transaction_can_hold_more_keys_than_postgres_has_locks() {
     let shop = Shop::open().await;
-    let calls = "select count(shiponce.register_order(n::text, 1, 'INR')), count(shiponce.enqueue('mail', n::text, '{}', n::text))
+    let calls = "select count(shiponce.register_order(n::text, 1, 'INR')), \
+        count(shiponce.enqueue('mail', n::text, '{}', n::text))
                  from generate_series(1, 30000) n";
     assert_eq!(shop.sql(calls).await, "30000|30000");
 }

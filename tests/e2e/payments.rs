@@ -123,7 +123,8 @@ async fn a_capture_that_does_not_cover_is_recorded_for_review_and_ships_nothing(
             );
             shop.expect_order(&order, &format!("{status}: payment.needs_review")).await;
             let query = format!(
-                "select captured_minor, currency, reason from shiponce.payments natural join shiponce.reviews where reference = '{order}'"
+                "select captured_minor, currency, reason from shiponce.payments \
+                 natural join shiponce.reviews where reference = '{order}'"
             );
             assert_eq!(shop.sql(&query).await, format!("{minor}|{currency}|{reason}"));
         }
@@ -265,7 +266,8 @@ async fn the_same_id_with_another_amount_is_a_conflict_and_both_bodies_are_kept(
         assert_eq!(receiver.deliver(&event.webhook()).await, "conflict");
         shop.expect_order(&order, "payment_pending: payment.needs_review").await;
     }
-    let query = "select count(*) from shiponce.webhook_deliveries d join shiponce.webhook_receipts r on r.id = receipt_id where d.body <> r.body";
+    let query = "select count(*) from shiponce.webhook_deliveries d \
+        join shiponce.webhook_receipts r on r.id = receipt_id where d.body <> r.body";
     assert_eq!(shop.sql(query).await, "6");
 
     for (first, old, new) in [

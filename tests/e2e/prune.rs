@@ -3,7 +3,8 @@
 use crate::prelude::*;
 
 const AGE: &str = "update shiponce.webhook_receipts set received_at = received_at - interval '91 days';
-                   update shiponce.fulfilment_outbox set created_at = created_at - interval '91 days', published_at = published_at - interval '91 days'";
+                   update shiponce.fulfilment_outbox set created_at = created_at - interval '91 days', \
+                       published_at = published_at - interval '91 days'";
 
 #[tokio::test]
 async fn finished_rows_go_to_the_archive_and_a_pruned_event_ships_nothing() {
@@ -29,7 +30,14 @@ async fn finished_rows_go_to_the_archive_and_a_pruned_event_ships_nothing() {
         assert_eq!([&pruned["receipts"], &pruned["messages"]], [1, 2]);
     }
     shop.expect_outbox("dead 1").await;
-    assert_eq!(shop.sql("select (select count(*) from shiponce.webhook_receipts), (select count(*) from shiponce.webhook_deliveries)").await, "2|2");
+    assert_eq!(
+        shop.sql(
+            "select (select count(*) from shiponce.webhook_receipts), \
+             (select count(*) from shiponce.webhook_deliveries)"
+        )
+        .await,
+        "2|2"
+    );
 
     let found = shop.json("archive search o --archive old").await;
     assert_eq!(

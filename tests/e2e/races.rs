@@ -18,7 +18,8 @@ async fn fifty_copies_to_two_receivers_make_one_receipt_one_transition_and_one_m
         assert_eq!(tally(answers), "applied 1, duplicate 49");
         assert_eq!(shop.delivered_ids().await, [format!("default:order.paid:{order}")]);
     }
-    let counts = "select (select count(*) from shiponce.webhook_receipts), (select count(*) from shiponce.webhook_deliveries),
+    let counts = "select (select count(*) from shiponce.webhook_receipts), \
+        (select count(*) from shiponce.webhook_deliveries),
                          (select sum(jsonb_array_length(transitions)) from shiponce.orders)";
     assert_eq!(shop.sql(counts).await, "6|300|6");
 }
@@ -178,7 +179,14 @@ async fn a_receiver_that_is_killed_between_its_writes_leaves_none_of_them() {
     });
     assert_eq!(answer.status, 0);
     shop.sql("drop function shop_trigger cascade").await;
-    assert_eq!(shop.sql("select (select count(*) from shiponce.webhook_receipts), (select count(*) from shiponce.payments)").await, "0|0");
+    assert_eq!(
+        shop.sql(
+            "select (select count(*) from shiponce.webhook_receipts), \
+             (select count(*) from shiponce.payments)"
+        )
+        .await,
+        "0|0"
+    );
     shop.expect_order("o", "payment_pending:").await;
     assert_eq!(shop.receiver().await.post(&request).await.outcome(), "applied");
     shop.expect_order("o", "paid: order.paid").await;
@@ -242,7 +250,11 @@ async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_ship
 #[tokio::test]
 async fn a_slow_trigger_parks_its_events_and_refuses_none() {
     let (shop, receiver) = shop_with_receiver().await;
-    shop.sql("select shiponce.register_order('o' || n, 50000, 'INR') from generate_series(0, 19) n; create table slow as select 3 as seconds").await;
+    shop.sql(
+        "select shiponce.register_order('o' || n, 50000, 'INR') from generate_series(0, 19) n; \
+         create table slow as select 3 as seconds",
+    )
+    .await;
     add_trigger(&shop, "after update on shiponce.orders", "perform pg_sleep(seconds) from slow").await;
     let answers =
         join_all((0..20).map(async |number| receiver.send(Stripe, Captured, &format!("o{number}")).await))

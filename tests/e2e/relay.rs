@@ -35,7 +35,11 @@ async fn a_row_that_commits_late_is_not_passed_over() {
 async fn the_rows_marked_published_are_exactly_those_in_the_queue() {
     let shop = Shop::open().await;
     shop.configure("", &["*.note"]);
-    shop.sql("select count(shiponce.enqueue(case n % 7 when 0 then 'unbound' else 'note' end, n::text, '1')) from generate_series(1, 10000) n").await;
+    shop.sql(
+        "select count(shiponce.enqueue(case n % 7 when 0 then 'unbound' else 'note' end, n::text, '1'))
+         from generate_series(1, 10000) n",
+    )
+    .await;
     let _relay = shop.relay().await;
     shop.expect("select count(*) from shiponce.fulfilment_outbox where attempts = 0", "0").await;
     let broker = shop.broker().await;
@@ -77,13 +81,18 @@ async fn an_unwanted_optional_message_never_holds_up_a_shipment() {
 #[tokio::test]
 async fn only_the_rows_that_the_broker_refuses_are_dead_and_only_their_keys_are_held() {
     let shop = Shop::open().await;
-    shop.sql("select count(shiponce.enqueue('note', 'big' || n, to_jsonb(repeat('x', 140000)))) from generate_series(1, 70) n").await;
+    shop.sql(
+        "select count(shiponce.enqueue('note', 'big' || n, to_jsonb(repeat('x', 140000)))) \
+         from generate_series(1, 70) n",
+    )
+    .await;
     shop.enqueue(1, 100, "(n % 2)::text").await;
     enqueue_oversized(&shop, "stuck", "'0'").await;
     shop.enqueue(101, 200, "(n % 2)::text").await;
     let _relay = shop.relay().await;
     shop.expect_outbox("dead 71, held 50, published 150").await;
-    let dead = "select distinct attempts, last_error like '%larger than%' from shiponce.fulfilment_outbox where state = 'dead'";
+    let dead = "select distinct attempts, last_error like '%larger than%' from shiponce.fulfilment_outbox \
+        where state = 'dead'";
     assert_eq!(shop.sql(dead).await, "1|t");
 
     shop.cli("outbox retry default:note:stuck").await.ok();
@@ -115,12 +124,18 @@ async fn a_refund_waits_for_an_order_paid_that_is_with_another_relay_or_was_decl
         receiver.deliver(&Stripe.event(Refund, order).of(1).webhook()).await;
     }
     let mut other_relay = shop.session().await;
-    other_relay.sql("begin; select from shiponce.fulfilment_outbox where dedupe_key = 'default:order.paid:slow' for update").await;
+    other_relay
+        .sql(
+            "begin; select from shiponce.fulfilment_outbox \
+             where dedupe_key = 'default:order.paid:slow' for update",
+        )
+        .await;
     let _relay = shop.relay().await;
     shop.expect_outbox("pending 2, published 2").await;
 
     other_relay.sql("rollback").await;
-    let states = "select state, attempts > 0 from shiponce.fulfilment_outbox where ordering_key = 'order:slow' order by sequence";
+    let states = "select state, attempts > 0 from shiponce.fulfilment_outbox \
+        where ordering_key = 'order:slow' order by sequence";
     shop.expect(states, "pending|t\npending|f").await;
     broker.channel().await.queue_purge(shipping.as_str().into(), Default::default()).await.unwrap();
     assert_eq!(

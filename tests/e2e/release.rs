@@ -35,7 +35,8 @@ async fn the_sql_functions_and_the_stable_columns_stand() {
     let mut surface = shop
         .sql(
             "select proname || '(' || pg_get_function_arguments(oid) || ') ' || pg_get_function_result(oid) from pg_proc
-             where pronamespace = 'shiponce'::regnamespace and proname ~ '^((register|amend|link|cancel|import)_order|mark_paid|enqueue)$' order by 1",
+             where pronamespace = 'shiponce'::regnamespace \
+                 and proname ~ '^((register|amend|link|cancel|import)_order|mark_paid|enqueue)$' order by 1",
         )
         .await;
     let manual = std::fs::read_to_string(repository("docs/orders.md")).unwrap();
@@ -48,7 +49,8 @@ async fn the_sql_functions_and_the_stable_columns_stand() {
     {
         let names: Vec<&str> = row.split('`').skip(1).step_by(2).collect();
         let query = format!(
-            "select '{0}.' || name || ' ' || (select format_type(atttypid, null) from pg_attribute where attrelid = 'shiponce.{0}'::regclass and attname = name)
+            "select '{0}.' || name || ' ' || (select format_type(atttypid, null) from pg_attribute \
+             where attrelid = 'shiponce.{0}'::regclass and attname = name)
              from unnest('{{tenant,{1}}}'::text[]) name",
             names[0],
             names[1..].join(",")
@@ -81,7 +83,8 @@ async fn fill(shop: &Shop) {
     }
     shop.sql(
         "select shiponce.register_order(r, 50000, 'INR') from unnest('{cancelled,short,legacy,free}'::text[]) r;
-         select shiponce.cancel_order('cancelled'), shiponce.import_order('old', 50000, 'INR', 'razorpay', 'pi_old', now(), 100)",
+         select shiponce.cancel_order('cancelled'),
+                shiponce.import_order('old', 50000, 'INR', 'razorpay', 'pi_old', now(), 100)",
     )
     .await;
     let short = Razorpay.event(Captured, "short");
@@ -97,11 +100,24 @@ async fn fill(shop: &Shop) {
     ] {
         receiver.deliver(&event).await;
     }
-    shop.sql("update shiponce.webhook_receipts set received_at = now() - interval '2 days' where payment_id = 'pi_unmatched'").await;
+    shop.sql(
+        "update shiponce.webhook_receipts set received_at = now() - interval '2 days' \
+         where payment_id = 'pi_unmatched'",
+    )
+    .await;
     shop.expect("select count(*) from shiponce.webhook_receipts where outcome = 'unmatched'", "1").await;
-    shop.sql("begin; select shiponce.enqueue('note', 'dead', '0', 'k'); update shiponce.fulfilment_outbox set state = 'dead' where ordering_key = 'app:k'; commit").await;
+    shop.sql(
+        "begin; select shiponce.enqueue('note', 'dead', '0', 'k'); update shiponce.fulfilment_outbox \
+         set state = 'dead' where ordering_key = 'app:k'; commit",
+    )
+    .await;
     shop.enqueue(1, 1, "'k'").await;
-    shop.expect("select count(*) from shiponce.fulfilment_outbox where state = 'pending' and event_type <> 'payment.needs_review'", "0").await;
+    shop.expect(
+        "select count(*) from shiponce.fulfilment_outbox where state = 'pending' \
+         and event_type <> 'payment.needs_review'",
+        "0",
+    )
+    .await;
     drop((receiver, relay));
     shop.enqueue(2, 3, "null").await;
     shop.cli("outbox discard default:note:3").await.ok();
@@ -205,7 +221,8 @@ async fn the_least_privilege_roles_suffice_and_allow_no_more() {
     assert_eq!(receiver.send(Stripe, Refund, "unowned").await, "200");
     let calls = "set search_path = shiponce; select register_order(r, 1, 'INR') from unnest('{a,b,c}'::text[]) r;
         select amend_order('a', 50000), link_order('a', 'stripe', 'cs'), cancel_order('b'), mark_paid('c', 'cash'),
-               import_order('d', 1, 'INR', 'stripe', 'pi', now()), enqueue('mail', '1', '{}', 'k'), enqueue('mail', '2', '{}', 'k')";
+               import_order('d', 1, 'INR', 'stripe', 'pi', now()), enqueue('mail', '1', '{}', 'k'), \
+                   enqueue('mail', '2', '{}', 'k')";
     run_as("shop", calls).await.unwrap();
     shop.expect_outbox("published 4").await;
     assert_eq!(relay.metric("shiponce_database_up").await, Some(1.0));

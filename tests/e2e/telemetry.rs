@@ -56,7 +56,11 @@ async fn a_trace_runs_from_the_webhook_through_the_outbox_to_the_consumer() {
     for (order, exports) in [("passed-on", false), ("exported", true)] {
         shop.env = Vec::from_iter(exports.then(|| ("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url.clone())));
         let (mut receiver, mut relay) = (shop.receiver().await, shop.relay().await);
-        shop.sql(&format!("select shiponce.register_order('{order}', 50000, 'INR', '{{\"user\": \"u\", \"course\": \"c\"}}')")).await;
+        shop.sql(&format!(
+            "select shiponce.register_order('{order}', 50000, 'INR',
+                 '{{\"user\": \"u\", \"course\": \"c\"}}')"
+        ))
+        .await;
         let mut request = Razorpay.webhook(Captured, order).signed();
         request.headers.push(("traceparent", format!("00-{TRACE}-00f067aa0ba902b7-01")));
         receiver.post(&request).await;
@@ -71,7 +75,8 @@ async fn a_trace_runs_from_the_webhook_through_the_outbox_to_the_consumer() {
     }
     let has = |body: &[u8], part: &[u8]| body.windows(part.len()).any(|window| window == part);
     for span in ["webhook", "publish"] {
-        assert!(collector.seen().iter().any(|seen| has(&seen.body, span.as_bytes()) && has(&seen.body, &hex::decode(TRACE).unwrap())), "{span}");
+        let is_it = |body: &[u8]| has(body, span.as_bytes()) && has(body, &hex::decode(TRACE).unwrap());
+        assert!(collector.seen().iter().any(|seen| is_it(&seen.body)), "{span}");
     }
     let (_relay, consumer) = (shop.relay().await, Process::spawn(shop.program(built("examples/enrol"))));
     shop.cli("outbox resend default:order.paid:exported").await.ok();

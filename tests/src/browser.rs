@@ -28,12 +28,14 @@ impl Browser {
         let _driver = Process::spawn(command);
         _driver.says("started successfully").await;
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                     --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --window-size=1280,960";
+                     --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars \
+                     --window-size=1280,960";
         let mut flags: Vec<String> = flags.split_whitespace().map(str::to_owned).collect();
         flags.push(format!("--user-data-dir={}", profile.path().display()));
         // Chromium has no sandbox for root.
         flags.extend(nix::unistd::geteuid().is_root().then(|| "--no-sandbox".to_owned()));
-        let wanted = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "ALL" }, "timeouts": { "implicit": 20_000 } });
+        let wanted = json!({ "goog:chromeOptions": { "args": flags },
+            "goog:loggingPrefs": { "browser": "ALL" }, "timeouts": { "implicit": 20_000 } });
         let url = format!("http://127.0.0.1:{port}/session");
         let session = call(&url, json!({ "capabilities": { "alwaysMatch": wanted } })).await;
         Self {

@@ -172,7 +172,11 @@ impl Shop {
 
     /// Messages `from..=to` of type `note`, where `key` is SQL over their number `n`.
     pub async fn enqueue(&self, from: u32, to: u32, key: &str) {
-        self.sql(&format!("select count(shiponce.enqueue('note', n::text, to_jsonb(n), {key})) from generate_series({from}, {to}) n")).await;
+        self.sql(&format!(
+            "select count(shiponce.enqueue('note', n::text, to_jsonb(n), {key})) \
+             from generate_series({from}, {to}) n"
+        ))
+        .await;
     }
 
     /// Waits until the order's status, and the types of its messages in sequence, are these.

@@ -129,7 +129,9 @@ fn events() -> impl Strategy<Value = Vec<(u8, Said)>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn any_shuffle_with_repeats_gives_the_same_status_and_totals(
@@ -153,7 +155,8 @@ proptest! {
             }
             let sequences: Vec<i64> = changes.messages.iter().filter_map(|message| message.sequence).collect();
             prop_assert_eq!(sequences, (1..=order.last_sequence).collect::<Vec<_>>());
-            prop_assert_eq!(changes.messages.iter().map(|m| &m.dedupe_key).collect::<BTreeSet<_>>().len(), changes.messages.len());
+            let ids: BTreeSet<_> = changes.messages.iter().map(|message| &message.dedupe_key).collect();
+            prop_assert_eq!(ids.len(), changes.messages.len());
         }
     }
 }

@@ -228,15 +228,23 @@ fn damaged(mut bytes: Vec<u8>, (place, byte, how): (prop::sample::Index, u8, u8)
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
-    fn no_input_panics(noise in any::<Vec<u8>>(), header in "[ -~]{0,80}", damage in any::<[(prop::sample::Index, u8, u8); 3]>(), kind in prop::sample::select(SampleKind::ALL)) {
+    fn no_input_panics(
+        noise in any::<Vec<u8>>(),
+        header in "[ -~]{0,80}",
+        damage in any::<[(prop::sample::Index, u8, u8); 3]>(),
+        kind in prop::sample::select(SampleKind::ALL)
+    ) {
         for endpoint in endpoints() {
             let mut request = endpoint.compose(&sample(kind)).unwrap_or_else(|| capture(&endpoint));
             for body in [noise.clone(), damage.into_iter().fold(request.body.clone(), damaged)] {
                 let reading = endpoint.read(&Verified::from_receipt(Key::fitting("evt"), body.clone().into()));
-                let texts = format!("{}{}", reading.event_type, reading.meaning.err().map(|fault| fault.to_string()).unwrap_or_default());
+                let fault = reading.meaning.err().map(|fault| fault.to_string()).unwrap_or_default();
+                let texts = format!("{}{fault}", reading.event_type);
                 prop_assert!(!texts.contains('\0'), "Postgres could not store this");
                 prop_assert!(endpoint.is_same_event(&body, &body));
                 endpoint.with_fresh_ids(&endpoint.scrubbed(&body), 1);
@@ -259,13 +267,17 @@ proptest! {
     }
 
     #[test]
-    fn odd_text_in_a_field_that_is_not_needed_loses_no_payment(bytes in any::<Vec<u8>>(), escapes in r"(\\u[0d][0-9a-f]{3}|\\[nt/\\]|\\u0000){0,6}") {
+    fn odd_text_in_a_field_that_is_not_needed_loses_no_payment(
+        bytes in any::<Vec<u8>>(),
+        escapes in r"(\\u[0d][0-9a-f]{3}|\\[nt/\\]|\\u0000){0,6}"
+    ) {
         for endpoint in endpoints() {
             let mut body = capture(&endpoint).body;
             let paid = event_in(&endpoint, body.clone());
             let odd: Vec<u8> = bytes.iter().copied().filter(|byte| !b"\"\\".contains(byte)).chain(escapes.bytes()).collect();
             if endpoint.format() == "payu" {
-                body.extend(format!("&udf2={0}&lastname={0}", form_urlencoded::byte_serialize(&odd).collect::<String>()).bytes());
+                let odd: String = form_urlencoded::byte_serialize(&odd).collect();
+                body.extend(format!("&udf2={odd}&lastname={odd}").bytes());
             } else {
                 body.splice(1..1, [b"\"note", &odd[..], b"\":\"", &odd[..], b"\","].concat());
             }

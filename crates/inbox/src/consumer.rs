@@ -162,7 +162,8 @@ impl Consumer {
                 // After the commit: a crash here brings the message again, and the inbox knows it.
                 Some(Ok(())) => timeout(BROKER_DEADLINE, delivery.ack(BasicAckOptions::default())).await??,
                 Some(Err(error)) => {
-                    tracing::error!(%error, id = ?delivery.properties.message_id(), "sending a message to the dead-letter queue");
+                    let id = delivery.properties.message_id();
+                    tracing::error!(%error, ?id, "sending a message to the dead-letter queue");
                     timeout(BROKER_DEADLINE, delivery.reject(BasicRejectOptions { requeue: false })).await??
                 }
                 None => break,

@@ -23,8 +23,12 @@ pub fn of(event: &Event) -> Option<String> {
 
 fn razorpay(e: &Event) -> Option<Value> {
     let (order_id, buyer) = (format!("order_{}", e.payment), &e.buyer);
-    let case = |status| json!({ "id": e.case, "payment_id": e.payment, "amount": AMOUNT, "currency": e.currency, "status": status, "created_at": TIME });
-    let order = json!({ "id": order_id, "amount": AMOUNT, "currency": e.currency, "receipt": e.reference, "status": "paid", "notes": [] });
+    let case = |status| {
+        json!({ "id": e.case, "payment_id": e.payment, "amount": AMOUNT,
+        "currency": e.currency, "status": status, "created_at": TIME })
+    };
+    let order = json!({ "id": order_id, "amount": AMOUNT, "currency": e.currency, "receipt": e.reference,
+        "status": "paid", "notes": [] });
     let (event, second) = match e.kind {
         Kind::Authorized => ("payment.authorized", None),
         Kind::Captured => ("payment.captured", None),
@@ -55,7 +59,10 @@ fn stripe(e: &Event) -> Option<Value> {
         "payment_intent": e.payment, "payment_status": status, "client_reference_id": e.reference, "currency": currency,
         "amount_subtotal": AMOUNT, "amount_total": AMOUNT, "customer_details": { "email": buyer, "phone": buyer } })
     };
-    let case = |status| json!({ "id": e.case, "payment_intent": e.payment, "amount": AMOUNT, "currency": currency, "status": status, "created": TIME });
+    let case = |status| {
+        json!({ "id": e.case, "payment_intent": e.payment, "amount": AMOUNT,
+        "currency": currency, "status": status, "created": TIME })
+    };
     let (kind, object) = match e.kind {
         Kind::Pending => ("checkout.session.completed", session("unpaid")),
         Kind::Authorized => ("payment_intent.amount_capturable_updated", intent),
@@ -68,9 +75,8 @@ fn stripe(e: &Event) -> Option<Value> {
         Kind::DisputeOpened => ("charge.dispute.created", case("needs_response")),
         Kind::DisputeWon => ("charge.dispute.closed", case("won")),
     };
-    Some(
-        json!({ "id": e.id, "type": kind, "created": TIME, "livemode": true, "pending_webhooks": 1, "data": { "object": object } }),
-    )
+    Some(json!({ "id": e.id, "type": kind, "created": TIME, "livemode": true, "pending_webhooks": 1,
+            "data": { "object": object } }))
 }
 
 fn payu(e: &Event, amount: &str) -> Option<String> {
@@ -96,7 +102,9 @@ fn payu(e: &Event, amount: &str) -> Option<String> {
         .to_string()
     };
     let dispute = |status| {
-        json!({ "event": "dispute", "cb_id": e.case, "txn_id": mihpayid, "cb_amount": amount, "cb_status": status }).to_string()
+        json!({ "event": "dispute", "cb_id": e.case, "txn_id": mihpayid, "cb_amount": amount,
+            "cb_status": status })
+        .to_string()
     };
     Some(match e.kind {
         Kind::Pending => form("pending", "in progress"),
@@ -115,8 +123,10 @@ fn payu(e: &Event, amount: &str) -> Option<String> {
 fn cashfree(e: &Event) -> Option<Value> {
     let buyer = &e.buyer;
     let payment = |status| {
-        json!({ "order": { "order_id": e.reference, "order_amount": AMOUNT, "order_currency": e.currency, "order_tags": null },
-        "payment": { "cf_payment_id": e.payment, "payment_status": status, "payment_amount": AMOUNT, "payment_method": { "upi": { "upi_id": buyer } } },
+        json!({ "order": { "order_id": e.reference, "order_amount": AMOUNT, "order_currency": e.currency,
+            "order_tags": null },
+        "payment": { "cf_payment_id": e.payment, "payment_status": status, "payment_amount": AMOUNT,
+            "payment_method": { "upi": { "upi_id": buyer } } },
         "customer_details": { "customer_name": buyer, "customer_id": buyer } })
     };
     let refund = |status| {
@@ -149,7 +159,8 @@ fn vyapar(e: &Event) -> Option<Value> {
     };
     Some(
         json!({ "event_id": e.id, "status": status, "order_id": format!("order_{}", e.payment), "upi_txn_id": e.payment,
-        "client_txn_id": e.reference, "amount": AMOUNT, "currency": e.currency, "payer_vpa": e.buyer, "customer_name": e.buyer, "timestamp": TIME }),
+        "client_txn_id": e.reference, "amount": AMOUNT, "currency": e.currency,
+        "payer_vpa": e.buyer, "customer_name": e.buyer, "timestamp": TIME }),
     )
 }
 

@@ -120,8 +120,12 @@ pub(super) fn for_message(session: &Session, message: &Message, is_own_page: boo
         &message.dedupe_key,
         html! {
             @if matches!(state, "dead" | "pending") { button name="act" value=(Act::Retry) { "Retry" } }
-            @if matches!(state, "published" | "unrouted" | "discarded") { button name="act" value=(Act::Resend) { "Resend" } }
-            @if is_own_page && matches!(state, "dead" | "held") { button.danger name="act" value=(Act::Discard) { "Discard" } }
+            @if matches!(state, "published" | "unrouted" | "discarded") {
+                button name="act" value=(Act::Resend) { "Resend" }
+            }
+            @if is_own_page && matches!(state, "dead" | "held") {
+                button.danger name="act" value=(Act::Discard) { "Discard" }
+            }
         },
     )
 }

@@ -78,12 +78,19 @@ pub(super) async fn page(admin: State<Admin>, session: Session) -> PageResult {
 }
 
 pub(super) fn review_table(session: &Session, title: &str, reviews: &[Review]) -> Markup {
-    let rows = reviews.iter().map(|review| html! {
-        td { a.id href=(order_href(&review.tenant, &review.reference)) { (review.reference) } }
-        td { (review.gateway) " " span.id { (review.payment_id) } }
-        td { (review.reason) }
-        td { (time(review.raised_at)) }
-        td { @match &review.resolution { Some(resolution) => (badge(resolution)), None => (act::for_review(session, review)) } }
+    let rows = reviews.iter().map(|review| {
+        html! {
+            td { a.id href=(order_href(&review.tenant, &review.reference)) { (review.reference) } }
+            td { (review.gateway) " " span.id { (review.payment_id) } }
+            td { (review.reason) }
+            td { (time(review.raised_at)) }
+            td {
+                @match &review.resolution {
+                    Some(resolution) => (badge(resolution)),
+                    None => (act::for_review(session, review))
+                }
+            }
+        }
     });
     table(title, &["Order", "Payment", "Reason", "Raised", ""], rows.collect())
 }

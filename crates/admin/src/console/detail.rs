@@ -40,7 +40,10 @@ pub(super) async fn receipt(admin: State<Admin>, session: Session, which: Query<
         &session,
         &receipt.event_id,
         html! {
-            .title { h1 { "Event " span.id { (receipt.event_id) } " " (badge(&receipt.outcome)) } (act::for_receipt(&session, receipt.id)) }
+            .title {
+                h1 { "Event " span.id { (receipt.event_id) } " " (badge(&receipt.outcome)) }
+                (act::for_receipt(&session, receipt.id))
+            }
             @if let Some(reason) = &receipt.reason { p.notice { (reason) } }
             @if let Some(at) = receipt.retry_at { p.notice { "A receiver will try it again from " (time(at)) " UTC." } }
             (facts(&[
@@ -57,7 +60,11 @@ pub(super) async fn receipt(admin: State<Admin>, session: Session, which: Query<
             @for diff in &conflict_diffs {
                 section.card {
                     h2 { "Another body came under this id" }
-                    pre { @for line in diff.lines() { span.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) "\n" } } }
+                    pre {
+                        @for line in diff.lines() {
+                            span.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) "\n" }
+                        }
+                    }
                 }
             }
             (table("Deliveries", &["Received (UTC)", "Endpoint", "Mode", "Outcome", "Old handler"], deliveries.collect()))
@@ -77,7 +84,10 @@ pub(super) async fn message(
         &session,
         &message.dedupe_key,
         html! {
-            .title { h1 { "Message " span.id { (message.dedupe_key) } " " (badge(&message.state)) } (act::for_message(&session, &message, true)) }
+            .title {
+                h1 { "Message " span.id { (message.dedupe_key) } " " (badge(&message.state)) }
+                (act::for_message(&session, &message, true))
+            }
             @if let Some(error) = &message.last_error { p.notice { (error) } }
             (facts(&[
                 ("Routing key", html! { (message.tenant) "." (message.event_type) }),

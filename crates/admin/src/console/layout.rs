@@ -29,7 +29,13 @@ impl From<StoreError> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let body = html! { .card.login { h1 { "That did not work" } p.notice.bad { (self.1) } a href="/" { "Back to the overview" } } };
+        let body = html! {
+            .card.login {
+                h1 { "That did not work" }
+                p.notice.bad { (self.1) }
+                a href="/" { "Back to the overview" }
+            }
+        };
         (self.0, bare("Error", body)).into_response()
     }
 }
@@ -63,7 +69,8 @@ pub(super) fn page(session: &Session, title: &str, content: Markup) -> PageResul
                     }
                 }
                 form.search action="/search" role="search" {
-                    input name="q" type="search" required aria-label="Search" placeholder="Order reference, or payment, refund or event id";
+                    input name="q" type="search" required aria-label="Search"
+                        placeholder="Order reference, or payment, refund or event id";
                 }
                 form method="post" action="/logout" {
                     input type="hidden" name="csrf" value=(session.csrf);

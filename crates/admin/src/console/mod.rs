@@ -22,7 +22,8 @@ use axum::{
 
 use crate::Admin;
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
+                      form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 const DEADLINE: Duration = Duration::from_secs(30);
 
 pub(crate) fn router() -> Router<Admin> {

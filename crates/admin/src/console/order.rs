@@ -64,7 +64,9 @@ pub(super) async fn search(
         "Search",
         html! {
             h1 { "Results for " span.id { (text) } }
-            @if orders.is_empty() && found.is_empty() { p.notice { "No order, payment, refund or event has exactly this id." } }
+            @if orders.is_empty() && found.is_empty() {
+                p.notice { "No order, payment, refund or event has exactly this id." }
+            }
             (table("Orders", &["Reference", "Tenant", "Amount", "Status"], rows.collect()))
             (receipt_table(&session, "Receipts", &found))
         },
@@ -75,10 +77,16 @@ pub(super) async fn search(
 pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Which>) -> PageResult {
     let Timeline { order, payments, refunds, reviews, entries } =
         timeline::of_order(&admin.database, &which.tenant, &which.reference).await?;
-    let payments = payments.iter().map(|payment| html! {
-        td { (payment.gateway) " " span.id { (payment.payment_id) } }
-        td { @if let Some((minor, currency)) = payment.captured_minor.zip(payment.currency.as_ref()) { (amount(minor, currency)) } }
-        td { (badge(&payment.status)) }
+    let payments = payments.iter().map(|payment| {
+        html! {
+            td { (payment.gateway) " " span.id { (payment.payment_id) } }
+            td {
+                @if let Some((minor, currency)) = payment.captured_minor.zip(payment.currency.as_ref()) {
+                    (amount(minor, currency))
+                }
+            }
+            td { (badge(&payment.status)) }
+        }
     });
     let refunds = refunds.iter().map(|refund| html! {
         td { span.id { (refund.refund_id) } " " span.muted { (refund.merchant_ref.as_deref().unwrap_or_default()) } }
@@ -108,7 +116,9 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
                 (table("Payments", &["Payment", "Captured", "Status"], payments.collect()))
                 (table("Refunds", &["Refund", "Amount", "Status"], refunds.collect()))
             }
-            @if order.metadata.get() != "{}" { section.card { h2 { "Metadata" } pre { (receipts::in_lines(order.metadata.get())) } } }
+            @if order.metadata.get() != "{}" {
+                section.card { h2 { "Metadata" } pre { (receipts::in_lines(order.metadata.get())) } }
+            }
         },
     )
 }

@@ -51,12 +51,18 @@ pub(super) async fn page(
         ("Errors", status.errors, "bad", "receipts".to_owned()),
         ("Conflicts", status.recent_conflicts, "bad", "in the last day".to_owned()),
     ];
-    let rows = latest.iter().map(|receipt| html! {
-        td { (time(receipt.received_at)) }
-        td { (receipt.gateway) " " (receipt.event_type) }
-        td { a.id href=(href("/receipt", &[("id", &receipt.id.to_string())])) { (receipt.event_id) } }
-        td { @if let Some(reference) = &receipt.reference { a.id href=(order_href(&receipt.tenant, reference)) { (reference) } } }
-        td { (badge(&receipt.outcome)) }
+    let rows = latest.iter().map(|receipt| {
+        html! {
+            td { (time(receipt.received_at)) }
+            td { (receipt.gateway) " " (receipt.event_type) }
+            td { a.id href=(href("/receipt", &[("id", &receipt.id.to_string())])) { (receipt.event_id) } }
+            td {
+                @if let Some(reference) = &receipt.reference {
+                    a.id href=(order_href(&receipt.tenant, reference)) { (reference) }
+                }
+            }
+            td { (badge(&receipt.outcome)) }
+        }
     });
     layout::page(
         &session,
@@ -66,19 +72,24 @@ pub(super) async fn page(
                 h1 { "Overview" }
                 nav.ranges aria-label="Range" {
                     @for (name, ..) in RANGES {
-                        a href=(href("/", &[("range", name)])) aria-current=[(name == range).then_some("true")] { "Last " (name) }
+                        a href=(href("/", &[("range", name)])) aria-current=[(name == range).then_some("true")] {
+                            "Last " (name)
+                        }
                     }
                 }
             }
             .tiles {
                 @for (name, count, tone, aside) in tiles {
-                    a.card.tile.(if count > 0 { tone } else { "" }) href="/attention" { span { (name) } strong { (count) } small { (aside) } }
+                    a.card.tile.(if count > 0 { tone } else { "" }) href="/attention" {
+                        span { (name) } strong { (count) } small { (aside) }
+                    }
                 }
             }
             .charts {
                 (bars("Deliveries", &deliveries.to_string(), "traffic", &buckets, |bucket| bucket.deliveries))
                 (bars("Duplicates", &rate, "duplicates", &buckets, |bucket| bucket.duplicates))
-                (bars("Backlog", &(status.pending + status.dead + status.held).to_string(), "backlog", &buckets, |bucket| bucket.backlog))
+                (bars("Backlog", &(status.pending + status.dead + status.held).to_string(), "backlog",
+                      &buckets, |bucket| bucket.backlog))
             }
             (table("Latest events", &["Received (UTC)", "Type", "Event", "Order", "Outcome"], rows.collect()))
         },

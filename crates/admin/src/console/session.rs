@@ -89,7 +89,11 @@ fn form(problem: Option<&str>) -> impl IntoResponse + use<> {
             form.card.login method="post" action="/login" {
                 h1 { img src="/icon.svg" alt=""; "shiponce" }
                 @if let Some(problem) = problem { p.notice.bad role="alert" { (problem) } }
-                label { "Your name" input name="name" maxlength="64" autocomplete="username" placeholder="for the record of what you change"; }
+                label {
+                    "Your name"
+                    input name="name" maxlength="64" autocomplete="username"
+                        placeholder="for the record of what you change";
+                }
                 label { "Admin token" input name="token" type="password" required autocomplete="current-password"; }
                 button.primary { "Sign in" }
             }

@@ -187,7 +187,8 @@ impl Findings {
     fn bindings(&mut self, topology: &Topology, required: &BTreeSet<String>) {
         for key in required {
             let queues: Vec<&str> = topology.queues_for(key).map(|queue| queue.name.as_str()).collect();
-            let remedy = "add it to a [[queue]]'s `bind`, unless a consumer binds it; without a queue these messages stay pending";
+            let remedy = "add it to a [[queue]]'s `bind`, unless a consumer binds it; \
+                          without a queue these messages stay pending";
             match (topology.declares, queues.is_empty()) {
                 (true, false) => {
                     self.add("bindings", Level::Ok, format!("{key} goes to {}", queues.join(", ")), "")

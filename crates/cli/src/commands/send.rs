@@ -56,7 +56,8 @@ pub struct Send {
     #[arg(long)]
     parallel: bool,
     /// The receiver. With no path, the endpoint's is added
-    #[arg(long, env = "SHIPONCE_URL", hide_env_values = true, default_value = "http://127.0.0.1:8080", value_parser = client::url, value_name = "URL")]
+    #[arg(long, env = "SHIPONCE_URL", hide_env_values = true, value_parser = client::url, value_name = "URL")]
+    #[arg(default_value = "http://127.0.0.1:8080")]
     to: Url,
 }
 

@@ -89,7 +89,8 @@ impl Adapter for Cashfree {
         };
         let dispute = |status: &str| {
             json!({ "dispute": { "dispute_id": sample.case_id(), "dispute_amount": "@amount", "dispute_status": status },
-                "order_details": { "order_id": reference, "cf_payment_id": sample.payment_id(), "order_currency": currency } })
+                "order_details": { "order_id": reference, "cf_payment_id": sample.payment_id(),
+                    "order_currency": currency } })
         };
         let (event_type, data) = match sample.kind {
             SampleKind::Pending => ("PAYMENT_SUCCESS_WEBHOOK", payment("PENDING")),

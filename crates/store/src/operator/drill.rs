@@ -50,7 +50,8 @@ impl Checks {
             name: name.to_owned(),
             sql: format!("select reference, status from shiponce.orders o where {condition}"),
         };
-        let unfinished = "select from shiponce.payments p join shiponce.webhook_receipts r using (tenant, gateway, payment_id)
+        let unfinished = "select from shiponce.payments p
+                          join shiponce.webhook_receipts r using (tenant, gateway, payment_id)
                           where p.reference = o.reference and p.tenant = o.tenant and r.outcome in ('waiting', 'error')";
         Self {
             reset: None,

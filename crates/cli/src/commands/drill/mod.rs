@@ -101,7 +101,8 @@ impl Drill {
             let (orders, expected) = script.orders();
             ensure!(
                 !orders.is_empty(),
-                "no event reads as a payment for an order, so nothing could be judged; check `livemode` and `reference_key` in the settings"
+                "no event reads as a payment for an order, so nothing could be judged; \
+                 check `livemode` and `reference_key` in the settings"
             );
             checks.reset(database).await.context("`reset` failed")?;
             for order in &orders {
