@@ -86,7 +86,7 @@ begin
                 where p.reference = c.reference and p.tenant = c.tenant offset 0) p));
 end $$;
 
-create function shiponce.save_ledger(changes jsonb) returns void language plpgsql
+create function shiponce.save_ledger(changes jsonb) returns void language plpgsql strict
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
     changed    record;

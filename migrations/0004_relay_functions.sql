@@ -30,3 +30,20 @@ begin
         exit when max_bytes <= 0;
     end loop;
 end $$;
+
+-- For each given row, the earliest unfinished one before it in its key. A pending row that the broker
+-- has `confirmed` does not count.
+create function shiponce.find_blockers(
+    ids bigint[], tenants text[], ordering_keys text[], sequences bigint[], confirmed bigint[]
+) returns table (id bigint, state text, due_at timestamptz) language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+begin
+    return query
+    select head.id, earliest.state, earliest.due_at
+    from unnest(ids, tenants, ordering_keys, sequences) head(id, tenant, ordering_key, sequence), lateral (
+        select o.state, o.due_at from shiponce.fulfilment_outbox o
+        where o.ordering_key = head.ordering_key and o.tenant = head.tenant and o.sequence < head.sequence
+          and o.state in ('pending', 'dead', 'held') and (o.state <> 'pending' or o.id <> all(confirmed))
+        order by o.sequence limit 1) earliest;
+end $$;

@@ -1,6 +1,6 @@
 //! From the commit to the consumer, at 200 a second.
 
-use std::{cell::RefCell, time::Duration};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, future::join_all};
@@ -22,51 +22,74 @@ type Time = DateTime<Utc>;
 const MESSAGES: usize = 3000;
 const INTERVAL: Duration = Duration::from_millis(5);
 
-/// Each message's number, its own `time`, and when it came. It does not ack, as the rivals' consumer does not.
-async fn consume(url: &str, queue: &str) -> Vec<(usize, Time, Time)> {
+/// Each message's number, and when it came. It does not ack, as the rivals' consumer does not.
+async fn consume(url: &str, queue: &str) -> Vec<(usize, Time)> {
     let channel = Broker::connect(url).await.channel().await;
     let options = BasicConsumeOptions { no_ack: true, ..Default::default() };
     let deliveries =
         channel.basic_consume(queue.into(), "".into(), options, Default::default()).await.unwrap();
     let arrivals = deliveries.take(MESSAGES).map(|delivery| {
         let (at, event) = (Utc::now(), serde_json::from_slice::<Value>(&delivery.unwrap().data).unwrap());
-        let number = event["subject"].as_str().unwrap().trim_start_matches('o').parse().unwrap();
-        (number, event["time"].as_str().unwrap().parse().unwrap(), at)
+        (event["subject"].as_str().unwrap().trim_start_matches('o').parse().unwrap(), at)
     });
     let arrivals = timeout(wait::DEADLINE, arrivals.collect()).await.unwrap();
     channel.close(200, "done".into()).await.unwrap();
     arrivals
 }
 
-/// The writers take turns. Each commits one message, and says when it sent the commit if it knows.
-/// Returns p50 and p99, without the first fifth.
-async fn time(shop: &Shop, writers: Vec<impl AsyncFnMut(usize) -> Option<Time>>) -> [f64; 2] {
+/// The writers take turns, and each turn commits one message.
+async fn arrivals(shop: &Shop, writers: Vec<impl AsyncFnMut(usize)>) -> Vec<(usize, Time)> {
     let (url, queue) = (shop.amqp_url.clone(), shop.name.clone());
     // A thread of its own, so that an arrival is stamped when it happens.
-    let consumer = std::thread::spawn(move || {
-        tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .unwrap()
-            .block_on(consume(&url, &queue))
-    });
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let consumer = std::thread::spawn(move || runtime.block_on(consume(&url, &queue)));
     sleep(Duration::from_millis(500)).await;
-    let (started, commits, count) = (Instant::now(), &RefCell::new(vec![None; MESSAGES]), writers.len());
+    let (started, count) = (Instant::now(), writers.len());
     join_all(writers.into_iter().enumerate().map(|(first, mut write)| async move {
         for number in (first..MESSAGES).step_by(count) {
             sleep_until(started + INTERVAL * number as u32).await;
-            let committing = write(number).await;
-            commits.borrow_mut()[number] = committing;
+            write(number).await;
         }
     }))
     .await;
-    let commits = commits.take();
     assert!(started.elapsed() < INTERVAL * MESSAGES as u32 * 21 / 20, "the writer fell behind");
-    let arrivals = consumer.join().unwrap().into_iter().filter(|(number, ..)| *number >= MESSAGES / 5);
-    let millis = arrivals
-        .map(|(number, written, at)| (at - commits[number].unwrap_or(written)).as_seconds_f64() * 1000.0);
-    let mut millis: Vec<f64> = millis.collect();
+    consumer.join().unwrap()
+}
+
+/// p50 and p99 in milliseconds, without the first fifth.
+fn summary(commits: &[Time], arrivals: Vec<(usize, Time)>) -> [f64; 2] {
+    let counted = arrivals.into_iter().filter(|(number, _)| *number >= MESSAGES / 5);
+    let mut millis: Vec<f64> =
+        counted.map(|(number, at)| (at - commits[number]).as_seconds_f64() * 1000.0).collect();
     [50, 99].map(|percent| percentile(&mut millis, percent))
+}
+
+async fn from_enqueue(shop: &Shop) -> [f64; 2] {
+    let (mut session, mut commits) = (shop.session().await, Vec::new());
+    let enqueue = async |number| {
+        let call =
+            format!("shiponce.enqueue('note', '{number}', to_jsonb(repeat('x', 355)), '{}')", number / 2);
+        session.sql(&format!("begin; select {call}")).await;
+        commits.push(Utc::now());
+        session.sql("commit").await;
+    };
+    let arrivals = arrivals(shop, vec![enqueue]).await;
+    summary(&commits, arrivals)
+}
+
+async fn from_webhooks(shop: &Shop, address: &str) -> [f64; 2] {
+    let (requests, streams) =
+        (&load::payments(0..MESSAGES), join_all((0..8).map(|_| load::connect(address))).await);
+    let gateways = streams.into_iter().map(|mut stream| {
+        async move |number: usize| assert_eq!(load::exchange(&mut stream, &requests[number]).await, 200)
+    });
+    let arrivals = arrivals(shop, gateways.collect()).await;
+    // Postgres stamps a commit before it flushes it.
+    let commits = "select to_json(pg_xact_commit_timestamp(xmin)) from shiponce.orders
+                   order by substr(reference, 2)::int";
+    let commits: Vec<Time> =
+        shop.sql(commits).await.lines().map(|time| serde_json::from_str(time).unwrap()).collect();
+    summary(&commits, arrivals)
 }
 
 pub async fn measure(run: &mut Run, peers: Option<&Peers>) {
@@ -74,28 +97,7 @@ pub async fn measure(run: &mut Run, peers: Option<&Peers>) {
     let (relay, (receiver, address)) =
         (Process::spawn(shop.command(&["relay"])), receiver::start(&shop).await);
     receiver::register(&shop, 0..MESSAGES).await;
-
-    let mut session = shop.session().await;
-    let enqueue = async |number| {
-        let call =
-            format!("shiponce.enqueue('note', '{number}', to_jsonb(repeat('x', 355)), '{}')", number / 2);
-        session.sql(&format!("begin; select {call}")).await;
-        let committing = Utc::now();
-        session.sql("commit").await;
-        Some(committing)
-    };
-    let enqueued = time(&shop, vec![enqueue]).await;
-
-    let (requests, streams) =
-        (&load::payments(0..MESSAGES), join_all((0..8).map(|_| load::connect(&address))).await);
-    // The commit cannot be seen from outside, so this starts a little earlier, at the message's own time.
-    let gateways = streams.into_iter().map(|mut stream| {
-        async move |number: usize| {
-            assert_eq!(load::exchange(&mut stream, &requests[number]).await, 200);
-            None
-        }
-    });
-    let paid = time(&shop, gateways.collect()).await;
+    let (enqueued, paid) = (from_enqueue(&shop).await, from_webhooks(&shop, &address).await);
     drop((relay, receiver));
     close(shop).await;
 
@@ -103,7 +105,7 @@ pub async fn measure(run: &mut Run, peers: Option<&Peers>) {
     let debezium = debezium.map(|figure| ["p50_ms", "p99_ms"].map(figure));
     for (name, times) in [
         ("enqueue's commit", Some(enqueued)),
-        ("a webhook's decision", Some(paid)),
+        ("a webhook's commit", Some(paid)),
         ("Debezium's commit", debezium),
     ] {
         let Some([p50, p99]) = times else { continue };

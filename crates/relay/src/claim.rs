@@ -13,7 +13,7 @@ use crate::{batch::Batch, runs};
 
 /// Small at first, so that a broker that turns out to be blocked is left holding little.
 const FIRST_ROWS: i64 = 32;
-const MAX_ROWS: i64 = 1000;
+const MAX_ROWS: i64 = 2000;
 const MAX_BYTES: i64 = 2 << 20;
 /// How long to pass over a key whose earlier rows another batch holds.
 const BUSY_FOR: Duration = Duration::from_millis(50);

@@ -56,11 +56,10 @@ pub async fn load(tx: &mut Tx, wanted: &Wanted<'_>, locks_orders: bool) -> Resul
     Ok(query.fetch_one(tx).await?.0.into())
 }
 
-pub async fn save(tx: &mut Tx, changes: &Changes) -> Result<()> {
-    if !(changes.payments.is_empty() && changes.orders.is_empty() && changes.messages.is_empty()) {
-        sqlx::query!("select from shiponce.save_ledger($1)", Json(changes) as _).execute(tx).await?;
-    }
-    Ok(())
+/// The argument of `save_ledger`, which does nothing for a null.
+pub(crate) fn unless_empty(changes: &Changes) -> Option<Json<&Changes>> {
+    let is_empty = changes.payments.is_empty() && changes.orders.is_empty() && changes.messages.is_empty();
+    (!is_empty).then_some(Json(changes))
 }
 
 /// Brings orders up to date with their facts, after a change that no webhook made.
@@ -69,7 +68,10 @@ pub async fn judge(tx: &mut Tx, orders: &[(Name, Key)], now: Time) -> Result<()>
     orders.iter().for_each(|(tenant, reference)| wanted.order(tenant, reference));
     let mut ledger = load(tx, &wanted, true).await?;
     orders.iter().for_each(|(tenant, reference)| ledger.judge(tenant, reference, now));
-    save(tx, &ledger.into_changes()).await
+    if let Some(changes) = unless_empty(&ledger.into_changes()) {
+        sqlx::query!("select from shiponce.save_ledger($1)", changes as _).execute(tx).await?;
+    }
+    Ok(())
 }
 
 /// The payment that a gateway's second id stands for.

@@ -89,13 +89,8 @@ pub async fn blockers(tx: &mut Tx, heads: &[&Row], confirmed: &[i64]) -> Result<
         return Ok(Vec::new());
     }
     let rows = sqlx::query!(
-        r#"select head.id as "id!", earliest.state, earliest.due_at
-           from unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[]) head(id, tenant, ordering_key, sequence),
-                lateral (select state, due_at from shiponce.fulfilment_outbox o
-                         where o.ordering_key = head.ordering_key and o.tenant = head.tenant
-                           and o.sequence < head.sequence and o.state in ('pending', 'dead', 'held')
-                           and (o.state <> 'pending' or o.id <> all($5))
-                         order by o.sequence limit 1) earliest"#,
+        r#"select id as "id!", state as "state!", due_at as "due_at!"
+           from shiponce.find_blockers($1, $2, $3, $4, $5)"#,
         heads.iter().map(|row| row.id).collect::<Vec<_>>() as _,
         heads.iter().map(|row| row.tenant.as_str()).collect::<Vec<_>>() as _,
         heads.iter().map(|row| row.ordering_key.as_deref()).collect::<Vec<_>>() as _,

@@ -1,10 +1,10 @@
 //! Receipts and deliveries, as the receiver writes them.
 
 use serde::Serialize;
-use shiponce_domain::{Key, Mode, Name, Outcome, Owner, Time};
+use shiponce_domain::{Changes, Key, Mode, Name, Outcome, Owner, Time};
 use sqlx::types::Json;
 
-use crate::{Result, StoreError, Tx};
+use crate::{Result, StoreError, Tx, ledger};
 
 /// What identifies an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -228,14 +228,16 @@ pub async fn make_due(tx: &mut Tx, ids: &[i64]) -> Result<()> {
     Ok(())
 }
 
-/// Returns the id of each delivery.
+/// Writes all that was decided, in one statement. Returns the id of each delivery.
 pub async fn save(
     tx: &mut Tx,
+    changes: &Changes,
     updates: &[ReceiptUpdate<'_>],
     deliveries: &[NewDelivery<'_>],
 ) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar!(
-        r#"select shiponce.save_receipts($1, $2) as "ids!""#,
+        r#"select shiponce.save_receipts($2, $3) as "ids!" from shiponce.save_ledger($1)"#,
+        ledger::unless_empty(changes) as _,
         Json(updates) as _,
         Json(deliveries) as _
     );

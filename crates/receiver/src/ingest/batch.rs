@@ -17,7 +17,7 @@ use crate::answer::Answer;
 const MAX_DELIVERIES: usize = 512;
 const MAX_SWEPT: usize = 256;
 const MAX_BATCH: usize = 64;
-const BATCHES_AT_ONCE: usize = 2;
+const BATCHES_AT_ONCE: usize = 3;
 /// A batch that takes longer no longer counts against the next, so a slow one delays nobody else.
 const YOUTH: Duration = Duration::from_millis(50);
 /// Tight, because everyone in the batch pays for one event's lock or slow trigger.

@@ -80,7 +80,6 @@ async fn work(
     }
     let ledger = ledger::load(tx, &wanted, depth == Depth::Order).await?;
     let mut decided = verdict::decide(&cases, ledger, depth, obstacle, Utc::now());
-    ledger::save(tx, &decided.changes).await?;
 
     let due = cases.iter().zip(&decided.recorded).filter(|(_, recorded)| recorded.is_due);
     receipts::make_due(tx, &due.map(|(case, _)| case.receipt_id).collect::<Vec<_>>()).await?;
@@ -89,7 +88,7 @@ async fn work(
     delivered.retain(|(case, _)| case.job.origin == Origin::Delivery);
     let deliveries: Vec<_> =
         delivered.iter().map(|(case, recorded)| case.delivery(recorded.outcome)).collect();
-    let ids = receipts::save(tx, &decided.updates, &deliveries).await?;
+    let ids = receipts::save(tx, &decided.changes, &decided.updates, &deliveries).await?;
     // Read here, because a second transaction could fail and leave the owner unknown.
     let forwardable = delivered.iter().filter(|(case, _)| case.job.endpoint.forward_to.is_some());
     let owners =
