@@ -1,6 +1,6 @@
 //! What the broker and Postgres can do with nothing in the way.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use lapin::{BasicProperties, options::BasicPublishOptions};
@@ -10,15 +10,19 @@ use shiponce_tests::{
     shop::Shop,
     sql::sql,
 };
+use tokio::time::sleep;
 
-/// Frees the broker's memory and Postgres's buffers for the next measure.
+/// Frees the broker's memory and Postgres's buffers, and leaves the disk quiet, for the next measure.
 pub async fn close(shop: Shop) {
+    // RabbitMQ 3.10's log writer crashes if a queue is deleted while it trims that queue's files.
+    sleep(Duration::from_secs(3)).await;
     let broker = shop.broker().await;
     for queue in [shop.name.clone(), format!("{}.dead", shop.name)] {
         broker.delete_queue(&queue).await;
     }
     sql(&shiponce_tests::from_runner("DATABASE_URL"), &format!("drop database {} with (force)", shop.name))
         .await;
+    Ran::of(shop.program("sync".into())).await.ok();
 }
 
 /// Persistent, mandatory messages of 600 bytes a second, into a quorum queue.

@@ -18,6 +18,7 @@ impl Peers {
     pub fn relay(&self, line: &str) -> impl Fn(&str) -> f64 + use<> {
         let output = self.command(line).args(["--amqp-url", &from_runner("AMQP_URL")]).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(Command::new("sync").status().unwrap().success());
         let figures: Value = serde_json::from_slice(&output.stdout).unwrap();
         move |name| figures[name].as_f64().unwrap()
     }
