@@ -1,13 +1,13 @@
 //! Events that arrive together share a transaction, and so its round trips and its flush.
 //!
-//! Nothing waits in order to fill a batch: one forms only while earlier ones are at work.
+//! A batch forms only while an earlier one is at work. Otherwise an event goes at once.
 
 use std::{sync::Arc, time::Duration};
 
 use shiponce_store::{Database, Limits};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
-    time::{timeout, timeout_at},
+    time::{sleep, timeout, timeout_at},
 };
 
 use super::{Depth, Job, Origin, Recorded, alone::Alone, transaction};
@@ -17,7 +17,9 @@ use crate::answer::Answer;
 const MAX_DELIVERIES: usize = 512;
 const MAX_SWEPT: usize = 256;
 const MAX_BATCH: usize = 64;
-const BATCHES_AT_ONCE: usize = 3;
+const BATCHES_AT_ONCE: usize = 2;
+/// Under load events come in bursts. Without this pause, the first of each would take a whole transaction.
+const GATHER: Duration = Duration::from_micros(500);
 /// A batch that takes longer no longer counts against the next, so a slow one delays nobody else.
 const YOUTH: Duration = Duration::from_millis(50);
 /// Tight, because everyone in the batch pays for one event's lock or slow trigger.
@@ -66,6 +68,11 @@ async fn dispatch(database: Database, mut tickets: mpsc::Receiver<Ticket>) {
         let mut batch = Vec::new();
         if tickets.recv_many(&mut batch, MAX_BATCH).await == 0 {
             return;
+        }
+        if young.available_permits() == 0 && batch.len() < MAX_BATCH {
+            sleep(GATHER).await;
+            let room = MAX_BATCH - batch.len();
+            batch.extend(std::iter::from_fn(|| tickets.try_recv().ok()).take(room));
         }
         let work = tokio::spawn(commit(database.clone(), alone.clone(), batch));
         tokio::spawn(async move {
