@@ -106,7 +106,9 @@ impl Claimer {
         let runs = runs::group(rows);
         let blockers = outbox::blockers(&mut tx, &runs::heads(&runs), &self.confirmed).await?;
         let plan = runs::plan(runs, blockers);
-        self.was_busy_at = plan.busy_keys.first().map(|_| Instant::now()).or(self.was_busy_at);
+        if !plan.busy_keys.is_empty() {
+            self.was_busy_at = Some(Instant::now());
+        }
         let until = Instant::now() + BUSY_FOR;
         let room = MAX_BUSY_KEYS.saturating_sub(self.busy_keys.len());
         self.busy_keys.extend(plan.busy_keys.into_iter().take(room).map(|key| (key, until)));

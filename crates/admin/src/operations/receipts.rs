@@ -134,13 +134,16 @@ pub async fn change(
         past = Some(last.id);
         let ids: Vec<i64> =
             found.iter().filter(|receipt| applies(receipt)).map(|receipt| receipt.id).collect();
-        let mut tx = database.begin(Limits::PATIENT).await?;
-        changed += match change {
-            _ if dry_run => ids.len() as u64,
-            Change::Replay => receipts::replay(&mut tx, &ids, actor).await?,
-            Change::Dismiss => receipts::dismiss(&mut tx, &ids, actor).await?,
+        changed += if dry_run {
+            ids.len() as u64
+        } else {
+            let mut tx = database.begin(Limits::PATIENT).await?;
+            let count = match change {
+                Change::Replay => receipts::replay(&mut tx, &ids, actor).await?,
+                Change::Dismiss => receipts::dismiss(&mut tx, &ids, actor).await?,
+            };
+            tx.commit().await.map(|()| count)?
         };
-        tx.commit().await?;
         progress(changed);
     }
 }
