@@ -20,8 +20,11 @@ pub async fn close(shop: Shop) {
     for queue in [shop.name.clone(), format!("{}.dead", shop.name)] {
         broker.delete_queue(&queue).await;
     }
-    sql(&shiponce_tests::from_runner("DATABASE_URL"), &format!("drop database {} with (force)", shop.name))
-        .await;
+    sql(
+        &shiponce_tests::from_runner("DATABASE_URL"),
+        &format!("drop database {} with (force)", shop.name),
+    )
+    .await;
     Ran::of(shop.program("sync".into())).await.ok();
 }
 
@@ -29,14 +32,24 @@ pub async fn close(shop: Shop) {
 pub async fn broker_alone(messages: usize, in_flight: usize) -> f64 {
     let shop = Shop::open().await;
     let broker = shop.broker().await;
-    broker.declare(&shop.name, &shop.name, "#", table(&[("x-queue-type", text("quorum"))])).await;
+    broker
+        .declare(
+            &shop.name,
+            &shop.name,
+            "#",
+            table(&[("x-queue-type", text("quorum"))]),
+        )
+        .await;
     let channel = broker.channel().await;
     channel.confirm_select(Default::default()).await.unwrap();
     let publish = async |number: usize| {
         let properties = BasicProperties::default()
             .with_delivery_mode(2)
             .with_message_id(format!("default:note:{number}").into());
-        let mandatory = BasicPublishOptions { mandatory: true, immediate: false };
+        let mandatory = BasicPublishOptions {
+            mandatory: true,
+            immediate: false,
+        };
         let confirm = channel.basic_publish(
             shop.name.as_str().into(),
             "default.note".into(),
@@ -47,7 +60,9 @@ pub async fn broker_alone(messages: usize, in_flight: usize) -> f64 {
         assert!(confirm.await.unwrap().await.unwrap().is_ack());
     };
     let started = Instant::now();
-    stream::iter(0..messages).for_each_concurrent(in_flight, publish).await;
+    stream::iter(0..messages)
+        .for_each_concurrent(in_flight, publish)
+        .await;
     let rate = messages as f64 / started.elapsed().as_secs_f64();
     close(shop).await;
     rate
@@ -73,10 +88,30 @@ pub async fn pgbench() -> f64 {
          insert into outbox (dedupe_key, body) values (:event, repeat('x', 400)) on conflict do nothing;\ncommit;",
     );
     let mut pgbench = shop.program(
-        std::env::var("POSTGRES_BIN").map_or("pgbench".into(), |bin| format!("{bin}/pgbench").into()),
+        std::env::var("POSTGRES_BIN")
+            .map_or("pgbench".into(), |bin| format!("{bin}/pgbench").into()),
     );
-    pgbench.args(["-n", "-M", "prepared", "-c", "32", "-T", "8", "-f", "pattern.sql", &shop.database_url]);
+    pgbench.args([
+        "-n",
+        "-M",
+        "prepared",
+        "-c",
+        "32",
+        "-T",
+        "8",
+        "-f",
+        "pattern.sql",
+        &shop.database_url,
+    ]);
     let report = Ran::of(pgbench).await.ok();
     close(shop).await;
-    report.split("tps = ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap()
+    report
+        .split("tps = ")
+        .nth(1)
+        .unwrap()
+        .split(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }

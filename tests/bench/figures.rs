@@ -15,7 +15,10 @@ impl Run {
 
 pub fn percentile(values: &mut [f64], percent: usize) -> f64 {
     values.sort_by(f64::total_cmp);
-    values.get(values.len() * percent / 100).copied().unwrap_or(f64::NAN)
+    values
+        .get(values.len() * percent / 100)
+        .copied()
+        .unwrap_or(f64::NAN)
 }
 
 pub fn print(runs: &[Run], as_json: bool) {
@@ -25,9 +28,9 @@ pub fn print(runs: &[Run], as_json: bool) {
         rows.push((measure, percentile(&mut values.clone(), 50), values));
     }
     if as_json {
-        let rows = rows
-            .iter()
-            .map(|(measure, median, runs)| json!({ "measure": measure, "median": median, "runs": runs }));
+        let rows = rows.iter().map(
+            |(measure, median, runs)| json!({ "measure": measure, "median": median, "runs": runs }),
+        );
         return println!("{:#}", json!(rows.collect::<Vec<_>>()));
     }
     let shown = |value: &f64| format!("{value:.*}", if *value >= 100.0 { 0 } else { 2 });

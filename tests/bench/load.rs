@@ -31,7 +31,10 @@ impl Answers {
 
 /// Ids that fall all over an index, as real ones do.
 pub fn scattered(number: usize) -> String {
-    format!("{:016x}", (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    format!(
+        "{:016x}",
+        (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    )
 }
 
 /// Signed Stripe events of about 500 bytes, each paying the order `o{number}`.
@@ -44,7 +47,10 @@ pub fn payments(numbers: Range<usize>) -> Vec<Vec<u8>> {
         let event = json!({ "id": format!("evt_{}", scattered(number)), "object": "event",
             "type": "payment_intent.succeeded",
             "created": now, "livemode": true, "data": { "object": intent } });
-        Gateway::Stripe.raw("", event.to_string()).signed().to_http()
+        Gateway::Stripe
+            .raw("", event.to_string())
+            .signed()
+            .to_http()
     };
     numbers.map(request).collect()
 }
@@ -61,23 +67,41 @@ pub async fn exchange(stream: &mut TcpStream, request: &[u8]) -> u16 {
     let mut answer = Vec::with_capacity(512);
     loop {
         assert_ne!(
-            timeout(wait::DEADLINE, stream.read_buf(&mut answer)).await.unwrap().unwrap(),
+            timeout(wait::DEADLINE, stream.read_buf(&mut answer))
+                .await
+                .unwrap()
+                .unwrap(),
             0,
             "the server hung up"
         );
         let text = str::from_utf8(&answer).unwrap().to_ascii_lowercase();
-        let Some((head, body)) = text.split_once("\r\n\r\n") else { continue };
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        if length.map_or(body.ends_with("0\r\n\r\n"), |length: usize| body.len() >= length) {
+        let Some((head, body)) = text.split_once("\r\n\r\n") else {
+            continue;
+        };
+        let length = head
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        if length.map_or(body.ends_with("0\r\n\r\n"), |length: usize| {
+            body.len() >= length
+        }) {
             return head[9..12].parse().unwrap();
         }
     }
 }
 
 /// Sends each request once: as fast as the connections allow, or at no more than `rate` a second.
-pub async fn send(address: &str, requests: &[Vec<u8>], connections: usize, rate: Option<f64>) -> Answers {
+pub async fn send(
+    address: &str,
+    requests: &[Vec<u8>],
+    connections: usize,
+    rate: Option<f64>,
+) -> Answers {
     let streams = join_all((0..connections).map(|_| connect(address))).await;
-    let (next, answers, started) = (Cell::new(0), RefCell::new(Answers::default()), Instant::now());
+    let (next, answers, started) = (
+        Cell::new(0),
+        RefCell::new(Answers::default()),
+        Instant::now(),
+    );
     let client = async |mut stream| {
         while let Some(request) = requests.get(next.replace(next.get() + 1)) {
             if let Some(rate) = rate {
@@ -85,7 +109,10 @@ pub async fn send(address: &str, requests: &[Vec<u8>], connections: usize, rate:
             }
             let sent_at = Instant::now();
             let status = exchange(&mut stream, request).await;
-            let (mut answers, millis) = (answers.borrow_mut(), sent_at.elapsed().as_secs_f64() * 1000.0);
+            let (mut answers, millis) = (
+                answers.borrow_mut(),
+                sent_at.elapsed().as_secs_f64() * 1000.0,
+            );
             match status {
                 200 => answers.accepted.push(millis),
                 503 if rate.is_some() => answers.shed.push(millis),
@@ -94,5 +121,8 @@ pub async fn send(address: &str, requests: &[Vec<u8>], connections: usize, rate:
         }
     };
     join_all(streams.into_iter().map(client)).await;
-    Answers { seconds: started.elapsed().as_secs_f64(), ..answers.take() }
+    Answers {
+        seconds: started.elapsed().as_secs_f64(),
+        ..answers.take()
+    }
 }

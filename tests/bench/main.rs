@@ -49,7 +49,11 @@ async fn main() {
     let (peers, mut runs) = (flags.peers.map(Peers), Vec::new());
     for number in 1..=flags.runs {
         let mut run = Run::default();
-        for group in if flags.only.is_empty() { Group::value_variants() } else { &flags.only } {
+        for group in if flags.only.is_empty() {
+            Group::value_variants()
+        } else {
+            &flags.only
+        } {
             eprintln!("run {number} of {}: {group:?}", flags.runs);
             match group {
                 Group::Drain => relay::drain(&mut run, peers.as_ref()).await,

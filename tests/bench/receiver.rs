@@ -27,19 +27,36 @@ pub async fn register(shop: &Shop, Range { start, end }: Range<usize>) {
          from generate_series({start}, {end} - 1) n"
     ))
     .await;
-    shop.expect("select count(*) from shiponce.wakeups", "0").await;
+    shop.expect("select count(*) from shiponce.wakeups", "0")
+        .await;
     shop.sql("checkpoint").await;
 }
 
 async fn warm_load(address: &str, first: usize, count: usize) -> Answers {
-    load::send(address, &load::payments(first..first + WARM_UP), CONNECTIONS, None).await;
-    load::send(address, &load::payments(first + WARM_UP..first + WARM_UP + count), CONNECTIONS, None).await
+    load::send(
+        address,
+        &load::payments(first..first + WARM_UP),
+        CONNECTIONS,
+        None,
+    )
+    .await;
+    load::send(
+        address,
+        &load::payments(first + WARM_UP..first + WARM_UP + count),
+        CONNECTIONS,
+        None,
+    )
+    .await
 }
 
 /// Registers and pays orders from `first` on, and checks that each has its one message.
 async fn pay(shop: &Shop, address: &str, first: usize) -> Answers {
-    let shipments =
-        async || shop.sql("select count(*) from shiponce.fulfilment_outbox").await.parse::<usize>().unwrap();
+    let shipments = async || {
+        shop.sql("select count(*) from shiponce.fulfilment_outbox")
+            .await
+            .parse::<usize>()
+            .unwrap()
+    };
     register(shop, first..first + WARM_UP + PAYMENTS).await;
     let (before, answers) = (shipments().await, warm_load(address, first, PAYMENTS).await);
     assert_eq!(shipments().await - before, WARM_UP + PAYMENTS);
@@ -47,21 +64,29 @@ async fn pay(shop: &Shop, address: &str, first: usize) -> Answers {
 }
 
 pub async fn receive(run: &mut Run, peers: Option<&Peers>) {
-    let pgbench = run.note("receive: pgbench, transactions/s", baselines::pgbench().await);
+    let pgbench = run.note(
+        "receive: pgbench, transactions/s",
+        baselines::pgbench().await,
+    );
     let shop = Shop::open().await;
     let (receiver, address) = start(&shop).await;
     let mut answers = pay(&shop, &address, 0).await;
     let ours = run.note("receive: shiponce, paid orders/s", answers.rate());
     run.note("receive: shiponce / pgbench", ours / pgbench);
-    run.note("receive: shiponce p99, ms", percentile(&mut answers.accepted, 99));
-    let storm: Vec<_> =
-        std::iter::repeat_n(load::payments(999_000..999_010), PAYMENTS / 10).flatten().collect();
+    run.note(
+        "receive: shiponce p99, ms",
+        percentile(&mut answers.accepted, 99),
+    );
+    let storm: Vec<_> = std::iter::repeat_n(load::payments(999_000..999_010), PAYMENTS / 10)
+        .flatten()
+        .collect();
     run.note(
         "receive: duplicates / distinct",
         load::send(&address, &storm, CONNECTIONS, None).await.rate() / ours,
     );
     assert_eq!(
-        shop.sql("select count(*) from shiponce.webhook_deliveries where outcome = 'duplicate'").await,
+        shop.sql("select count(*) from shiponce.webhook_deliveries where outcome = 'duplicate'")
+            .await,
         (PAYMENTS - 10).to_string()
     );
     run.note("receive: shiponce memory, MiB", receiver.peak_memory_mib());
@@ -84,9 +109,18 @@ pub async fn receive(run: &mut Run, peers: Option<&Peers>) {
 pub async fn flat(run: &mut Run) {
     let shop = Shop::open().await;
     let (receiver, address) = start(&shop).await;
-    let plain = run.note("flat receive: plain, paid orders/s", pay(&shop, &address, 0).await.rate());
+    let plain = run.note(
+        "flat receive: plain, paid orders/s",
+        pay(&shop, &address, 0).await.rate(),
+    );
 
-    load::send(&address, &load::payments(500_000..600_000), CONNECTIONS, None).await;
+    load::send(
+        &address,
+        &load::payments(500_000..600_000),
+        CONNECTIONS,
+        None,
+    )
+    .await;
     shop.expect(
         "select count(*) from shiponce.webhook_receipts where outcome = 'waiting' and retry_at is null",
         "100000",
@@ -107,14 +141,23 @@ pub async fn flat(run: &mut Run) {
          from (select md5(n::text) as id from generate_series(1, 2000000) n order by 1) ids",
     )
     .await;
-    shop.sql("vacuum analyze shiponce.orders, shiponce.webhook_receipts").await;
+    shop.sql("vacuum analyze shiponce.orders, shiponce.webhook_receipts")
+        .await;
     // After a checkpoint, the first write to each page of an index logs the whole page.
     register(&shop, 250_000..250_000 + 2 * (WARM_UP + PAYMENTS)).await;
     let cold = pay(&shop, &address, 200_000).await.rate();
     warm_load(&address, 250_000, PAYMENTS).await;
-    let warm = warm_load(&address, 250_000 + WARM_UP + PAYMENTS, PAYMENTS).await.rate();
-    run.note("flat receive: two million rows, just after a checkpoint / plain", cold / plain);
-    run.note("flat receive: two million rows, 70,000 payments on / plain", warm / plain);
+    let warm = warm_load(&address, 250_000 + WARM_UP + PAYMENTS, PAYMENTS)
+        .await
+        .rate();
+    run.note(
+        "flat receive: two million rows, just after a checkpoint / plain",
+        cold / plain,
+    );
+    run.note(
+        "flat receive: two million rows, 70,000 payments on / plain",
+        warm / plain,
+    );
     run.note("flat receive: memory, MiB", receiver.peak_memory_mib());
     drop(receiver);
     close(shop).await;
@@ -125,16 +168,31 @@ pub async fn overload(run: &mut Run) {
     let (receiver, address) = start(&shop).await;
     let capacity = pay(&shop, &address, 0).await.rate();
     register(&shop, 100_000..200_000).await;
-    let mut answers =
-        load::send(&address, &load::payments(100_000..200_000), 900, Some(capacity * 4.0)).await;
+    let mut answers = load::send(
+        &address,
+        &load::payments(100_000..200_000),
+        900,
+        Some(capacity * 4.0),
+    )
+    .await;
     assert_eq!(
-        shop.sql("select count(*) from shiponce.fulfilment_outbox").await,
+        shop.sql("select count(*) from shiponce.fulfilment_outbox")
+            .await,
         (WARM_UP + PAYMENTS + answers.accepted.len()).to_string()
     );
-    run.note("overload: offered / capacity", 100_000.0 / answers.seconds / capacity);
+    run.note(
+        "overload: offered / capacity",
+        100_000.0 / answers.seconds / capacity,
+    );
     run.note("overload: accepted / capacity", answers.rate() / capacity);
-    run.note("overload: p99 of a 200, ms", percentile(&mut answers.accepted, 99));
-    run.note("overload: p99 of a 503, ms", percentile(&mut answers.shed, 99));
+    run.note(
+        "overload: p99 of a 200, ms",
+        percentile(&mut answers.accepted, 99),
+    );
+    run.note(
+        "overload: p99 of a 503, ms",
+        percentile(&mut answers.shed, 99),
+    );
     run.note("overload: memory, MiB", receiver.peak_memory_mib());
     drop(receiver);
     close(shop).await;

@@ -39,9 +39,14 @@ async fn fill(shop: &Shop, name: &str, rows: u32, state: &str) {
 async fn time(shop: &Shop, rows: u32, replicas: usize) -> (f64, Vec<Process>) {
     shop.sql("checkpoint").await;
     let (broker, started) = (shop.broker().await, Instant::now());
-    let relays = (0..replicas).map(|_| Process::spawn(shop.command(&["relay"]))).collect();
+    let relays = (0..replicas)
+        .map(|_| Process::spawn(shop.command(&["relay"])))
+        .collect();
     while broker.depth(&shop.name).await < Some(rows) {
-        assert!(started.elapsed() < wait::DEADLINE * 3, "the drain has stalled");
+        assert!(
+            started.elapsed() < wait::DEADLINE * 3,
+            "the drain has stalled"
+        );
         sleep(Duration::from_millis(50)).await;
     }
     (f64::from(rows) / started.elapsed().as_secs_f64(), relays)
@@ -52,11 +57,17 @@ async fn finish(shop: &Shop, rows: u32) {
     let (channel, mut purged, started) = (shop.broker().await.channel().await, 0, Instant::now());
     loop {
         let is_drained = shop.sql("select shiponce.has_due_rows()").await == "f";
-        purged += channel.queue_purge(shop.name.as_str().into(), Default::default()).await.unwrap();
+        purged += channel
+            .queue_purge(shop.name.as_str().into(), Default::default())
+            .await
+            .unwrap();
         if is_drained {
             return assert_eq!(purged, rows);
         }
-        assert!(started.elapsed() < wait::DEADLINE * 10, "the drain has stalled");
+        assert!(
+            started.elapsed() < wait::DEADLINE * 10,
+            "the drain has stalled"
+        );
         sleep(Duration::from_secs(1)).await;
     }
 }
@@ -67,7 +78,12 @@ async fn audit(shop: &Shop, rows: u32) {
     assert_eq!(messages.len(), rows as usize);
     for event in messages.iter().map(|message| message.json()) {
         let sequence: u32 = event["sequence"].as_str().unwrap().parse().unwrap();
-        assert_eq!(last.insert(event["partitionkey"].to_string(), sequence).unwrap_or(0) + 1, sequence);
+        assert_eq!(
+            last.insert(event["partitionkey"].to_string(), sequence)
+                .unwrap_or(0)
+                + 1,
+            sequence
+        );
     }
 }
 
@@ -76,14 +92,22 @@ async fn enqueue(shop: &Shop, rows: u32, key: &str) {
     let mut loader = shop.session().await;
     // Only the loading skips the flush. Nothing that is timed does.
     loader.sql("set synchronous_commit = off").await;
-    let each =
-        format!("perform shiponce.enqueue('note', n::text, to_jsonb(repeat('x', 355)), {key}); commit");
-    loader.sql(&format!("do $$ begin for n in 0..{rows} - 1 loop {each}; end loop; end $$")).await;
+    let each = format!(
+        "perform shiponce.enqueue('note', n::text, to_jsonb(repeat('x', 355)), {key}); commit"
+    );
+    loader
+        .sql(&format!(
+            "do $$ begin for n in 0..{rows} - 1 loop {each}; end loop; end $$"
+        ))
+        .await;
     shop.sql("analyze shiponce.fulfilment_outbox").await;
 }
 
 pub async fn drain(run: &mut Run, peers: Option<&Peers>) {
-    let broker = run.note("drain: the broker alone, messages/s", broker_alone(ROWS as usize, 2000).await);
+    let broker = run.note(
+        "drain: the broker alone, messages/s",
+        broker_alone(ROWS as usize, 2000).await,
+    );
     let shop = open().await;
     enqueue(&shop, ROWS, "(n / 2)::text").await;
     let (ours, relays) = time(&shop, ROWS, 1).await;
@@ -94,18 +118,31 @@ pub async fn drain(run: &mut Run, peers: Option<&Peers>) {
     drop(relays);
     close(shop).await;
     // Debezium is much faster with larger transactions, which make no difference to a poller.
-    for (peers, size) in peers.into_iter().flat_map(|peers| [(peers, 1), (peers, 100)]) {
+    for (peers, size) in peers
+        .into_iter()
+        .flat_map(|peers| [(peers, 1), (peers, 100)])
+    {
         let debezium = peers.relay(&format!("debezium --rows {ROWS} --rows-per-txn {size}"));
-        let theirs =
-            run.note(&format!("drain: Debezium at {size} to a transaction, rows/s"), debezium("rows_per_s"));
-        run.note(&format!("drain: shiponce / Debezium at {size}"), ours / theirs);
-        run.note(&format!("drain: Debezium at {size}, memory, MiB"), debezium("peak_rss_mib"));
+        let theirs = run.note(
+            &format!("drain: Debezium at {size} to a transaction, rows/s"),
+            debezium("rows_per_s"),
+        );
+        run.note(
+            &format!("drain: shiponce / Debezium at {size}"),
+            ours / theirs,
+        );
+        run.note(
+            &format!("drain: Debezium at {size}, memory, MiB"),
+            debezium("peak_rss_mib"),
+        );
     }
 }
 
 pub async fn hot_key(run: &mut Run) {
-    let broker =
-        run.note("hot key: the broker alone, one confirm at a time, messages/s", broker_alone(4000, 1).await);
+    let broker = run.note(
+        "hot key: the broker alone, one confirm at a time, messages/s",
+        broker_alone(4000, 1).await,
+    );
     let shop = open().await;
     enqueue(&shop, 4000, "'hot'").await;
     let (ours, relays) = time(&shop, 4000, 1).await;
@@ -126,16 +163,28 @@ pub async fn idle(run: &mut Run) {
              and application_name = 'shiponce relay'",
         )
         .await;
-    let pids: Vec<String> = backends.lines().map(str::to_owned).chain([relay.pid().to_string()]).collect();
+    let pids: Vec<String> = backends
+        .lines()
+        .map(str::to_owned)
+        .chain([relay.pid().to_string()])
+        .collect();
     let cpu_seconds = || {
-        let threads = pids.iter().flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
-        let stats = threads
-            .filter_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("schedstat")).ok());
-        stats.map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9).sum::<f64>()
+        let threads = pids
+            .iter()
+            .flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
+        let stats = threads.filter_map(|thread| {
+            std::fs::read_to_string(thread.unwrap().path().join("schedstat")).ok()
+        });
+        stats
+            .map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9)
+            .sum::<f64>()
     };
     let before = cpu_seconds();
     sleep(Duration::from_secs(10)).await;
-    run.note("idle: a relay and its Postgres backends, % of a core", (cpu_seconds() - before) * 10.0);
+    run.note(
+        "idle: a relay and its Postgres backends, % of a core",
+        (cpu_seconds() - before) * 10.0,
+    );
     drop(relay);
     close(shop).await;
 }
@@ -151,10 +200,16 @@ pub async fn flat(run: &mut Run) {
         "a backlog of a million",
     ] {
         let shop = open().await;
-        let backlog = if case == "a backlog of a million" { 1_000_000 } else { ROWS };
+        let backlog = if case == "a backlog of a million" {
+            1_000_000
+        } else {
+            ROWS
+        };
         match case {
             "no statistics" => {
-                _ = shop.sql("alter table shiponce.fulfilment_outbox set (autovacuum_enabled = off)").await
+                _ = shop
+                    .sql("alter table shiponce.fulfilment_outbox set (autovacuum_enabled = off)")
+                    .await
             }
             "a million published rows" => {
                 fill(&shop, "kept", 1_000_000, "published").await;
@@ -183,7 +238,10 @@ pub async fn flat(run: &mut Run) {
             Some(plain) => _ = run.note(&format!("flat drain: {case} / plain"), rate / plain),
         }
         if backlog > ROWS {
-            run.note("flat drain: memory after that whole backlog, MiB", relays[0].peak_memory_mib());
+            run.note(
+                "flat drain: memory after that whole backlog, MiB",
+                relays[0].peak_memory_mib(),
+            );
         }
         drop(relays);
         close(shop).await;
@@ -194,7 +252,9 @@ pub async fn flat(run: &mut Run) {
 pub async fn snapshot(run: &mut Run) {
     let shop = open().await;
     let mut holder = shop.session().await;
-    holder.sql("begin isolation level repeatable read; select 1").await;
+    holder
+        .sql("begin isolation level repeatable read; select 1")
+        .await;
     let step = async |name: &str, rows: u32| {
         fill(&shop, name, rows, "pending").await;
         let (rate, _relays) = time(&shop, ROWS, 1).await;
@@ -208,11 +268,26 @@ pub async fn snapshot(run: &mut Run) {
         session.sql("select shiponce.has_due_rows()").await;
         started.elapsed().as_secs_f64() * 1000.0
     };
-    let first = run.note("snapshot: the first 100,000 rows under it, rows/s", step("a", 400_000).await);
-    run.note("snapshot: the fifth 100,000 / the first", step("b", ROWS).await / first);
-    run.note("snapshot: a poll after 500,000 rows, ms", empty_claim_millis().await);
+    let first = run.note(
+        "snapshot: the first 100,000 rows under it, rows/s",
+        step("a", 400_000).await,
+    );
+    run.note(
+        "snapshot: the fifth 100,000 / the first",
+        step("b", ROWS).await / first,
+    );
+    run.note(
+        "snapshot: a poll after 500,000 rows, ms",
+        empty_claim_millis().await,
+    );
     holder.sql("commit").await;
-    run.note("snapshot: a poll once it has ended, before any vacuum, ms", empty_claim_millis().await);
-    run.note("snapshot: the next 100,000 / the first", step("c", ROWS).await / first);
+    run.note(
+        "snapshot: a poll once it has ended, before any vacuum, ms",
+        empty_claim_millis().await,
+    );
+    run.note(
+        "snapshot: the next 100,000 / the first",
+        step("c", ROWS).await / first,
+    );
     close(shop).await;
 }

@@ -35,24 +35,51 @@ pub struct Evidence {
 
 impl Evidence {
     pub async fn gather(world: &World, trade: &Trade) -> Self {
-        let lost_replies =
-            [world.database_proxy.lost_replies(), world.broker_proxies.iter().map(Proxy::lost_replies).sum()];
-        world.broker_proxies.iter().chain([&world.database_proxy]).for_each(|proxy| proxy.set(Fault::None));
+        let lost_replies = [
+            world.database_proxy.lost_replies(),
+            world.broker_proxies.iter().map(Proxy::lost_replies).sum(),
+        ];
+        world
+            .broker_proxies
+            .iter()
+            .chain([&world.database_proxy])
+            .for_each(|proxy| proxy.set(Fault::None));
         let (mut owed, mut expected) = (BTreeSet::new(), BTreeSet::new());
         for order in trade.orders.iter().filter(|order| order.is_paid) {
             owed.insert(format!("order.paid|{}", order.reference));
-            owed.extend(order.is_part_refunded.then(|| format!("refund.succeeded|{}", order.reference)));
+            owed.extend(
+                order
+                    .is_part_refunded
+                    .then(|| format!("refund.succeeded|{}", order.reference)),
+            );
             expected.insert(format!(
                 "{}|{}",
                 order.reference,
-                if order.is_part_refunded { "partially_refunded|100" } else { "paid|0" }
+                if order.is_part_refunded {
+                    "partially_refunded|100"
+                } else {
+                    "paid|0"
+                }
             ));
         }
         let unfinished = settle(world, owed.len()).await;
-        let lines =
-            async |query: &str| world.shop.sql(query).await.lines().map(str::to_owned).collect::<Vec<_>>();
-        let deliveries =
-            world.shop.broker().await.take_all(&world.shop.name).await.into_iter().map(|message| {
+        let lines = async |query: &str| {
+            world
+                .shop
+                .sql(query)
+                .await
+                .lines()
+                .map(str::to_owned)
+                .collect::<Vec<_>>()
+        };
+        let deliveries = world
+            .shop
+            .broker()
+            .await
+            .take_all(&world.shop.name)
+            .await
+            .into_iter()
+            .map(|message| {
                 let event = message.json();
                 let sequence = event["sequence"].as_str().unwrap().parse().unwrap();
                 Delivery {
@@ -71,10 +98,12 @@ impl Evidence {
             deliveries: deliveries.collect(),
             effects: lines("table effects").await,
             statuses: [expected, found.into_iter().collect()],
-            published: lines("select dedupe_key from shiponce.fulfilment_outbox where state = 'published'")
-                .await
-                .into_iter()
-                .collect(),
+            published: lines(
+                "select dedupe_key from shiponce.fulfilment_outbox where state = 'published'",
+            )
+            .await
+            .into_iter()
+            .collect(),
             unfinished,
             lost_replies,
         }
@@ -82,13 +111,19 @@ impl Evidence {
 
     pub fn violations(&self) -> Vec<String> {
         let (mut violations, mut counts) = (Vec::new(), BTreeMap::<&String, usize>::new());
-        self.effects.iter().for_each(|effect| *counts.entry(effect).or_default() += 1);
+        self.effects
+            .iter()
+            .for_each(|effect| *counts.entry(effect).or_default() += 1);
         violations.extend(
-            self.owed.iter().filter(|owed| !counts.contains_key(owed)).map(|owed| format!("lost {owed}")),
+            self.owed
+                .iter()
+                .filter(|owed| !counts.contains_key(owed))
+                .map(|owed| format!("lost {owed}")),
         );
         for (effect, count) in counts {
             violations.extend((count > 1).then(|| format!("doubled {effect}")));
-            violations.extend((!self.owed.contains(effect)).then(|| format!("never paid for: {effect}")));
+            violations
+                .extend((!self.owed.contains(effect)).then(|| format!("never paid for: {effect}")));
         }
         violations.extend(
             self.statuses[0]
@@ -97,12 +132,21 @@ impl Evidence {
         );
 
         let (mut bodies, mut last) = (BTreeMap::new(), BTreeMap::new());
-        for Delivery { id, key, sequence, body } in &self.deliveries {
+        for Delivery {
+            id,
+            key,
+            sequence,
+            body,
+        } in &self.deliveries
+        {
             match bodies.insert(id, body) {
-                Some(earlier) => violations.extend((earlier != body).then(|| format!("two bodies for {id}"))),
+                Some(earlier) => {
+                    violations.extend((earlier != body).then(|| format!("two bodies for {id}")))
+                }
                 None => {
                     let previous = last.insert(key, *sequence).unwrap_or(0);
-                    violations.extend((*sequence != previous + 1).then(|| format!("out of order: {id}")));
+                    violations
+                        .extend((*sequence != previous + 1).then(|| format!("out of order: {id}")));
                 }
             }
         }
@@ -129,9 +173,16 @@ impl Evidence {
         let [mut loss, mut double, mut swap] = [(); 3].map(|()| self.clone());
         loss.effects.pop();
         double.effects.push(self.effects[0].clone());
-        let second = self.deliveries.iter().position(|delivery| delivery.sequence == 2).unwrap();
-        let first =
-            self.deliveries.iter().position(|delivery| delivery.key == self.deliveries[second].key).unwrap();
+        let second = self
+            .deliveries
+            .iter()
+            .position(|delivery| delivery.sequence == 2)
+            .unwrap();
+        let first = self
+            .deliveries
+            .iter()
+            .position(|delivery| delivery.key == self.deliveries[second].key)
+            .unwrap();
         swap.deliveries.swap(first, second);
         [("loss", loss), ("double", double), ("swap", swap)]
     }
@@ -153,12 +204,23 @@ async fn settle(world: &World, owed: usize) -> String {
                         (select count(*) from shiponce.webhook_receipts where outcome in ('waiting', 'error'))";
     let (broker, mut last, mut moved_at) = (world.shop.broker().await, None, Instant::now());
     loop {
-        let effects: usize = world.shop.sql("select count(*) from effects").await.parse().unwrap();
-        let now = (world.shop.sql(query).await, effects, broker.depth(crate::world::CONSUMERS_QUEUE).await);
+        let effects: usize = world
+            .shop
+            .sql("select count(*) from effects")
+            .await
+            .parse()
+            .unwrap();
+        let now = (
+            world.shop.sql(query).await,
+            effects,
+            broker.depth(crate::world::CONSUMERS_QUEUE).await,
+        );
         let is_still = last.replace(now.clone()).as_ref() == Some(&now);
         if !is_still {
             moved_at = Instant::now();
-        } else if (now.0 == "0|0" && effects >= owed && now.2 == Some(0)) || moved_at.elapsed() > STALLED {
+        } else if (now.0 == "0|0" && effects >= owed && now.2 == Some(0))
+            || moved_at.elapsed() > STALLED
+        {
             return now.0;
         }
         sleep(Duration::from_secs(1)).await;

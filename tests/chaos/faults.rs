@@ -51,14 +51,23 @@ pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
     );
     for link in [Link::Postgres, Link::Broker] {
         pack.extend(
-            [Fault::Cut, Fault::Delay, Fault::Swallow, Fault::LoseReply, Fault::LoseReply]
-                .map(|fault| fault(link)),
+            [
+                Fault::Cut,
+                Fault::Delay,
+                Fault::Swallow,
+                Fault::LoseReply,
+                Fault::LoseReply,
+            ]
+            .map(|fault| fault(link)),
         );
     }
     let mut plan = Vec::new();
     while plan.len() < count {
         pack.shuffle(&mut random);
-        plan.extend(pack.iter().map(|fault| Planned(*fault, random.random::<u32>().into())));
+        plan.extend(
+            pack.iter()
+                .map(|fault| Planned(*fault, random.random::<u32>().into())),
+        );
     }
     plan.truncate(count);
     if let Some(middle) = plan.get_mut(count / 2).filter(|_| has_standby) {
@@ -69,7 +78,8 @@ pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
 
 pub fn summary(plan: &[Planned]) -> String {
     let mut counts = BTreeMap::<String, usize>::new();
-    plan.iter().for_each(|Planned(fault, _)| *counts.entry(format!("{fault:?}")).or_default() += 1);
+    plan.iter()
+        .for_each(|Planned(fault, _)| *counts.entry(format!("{fault:?}")).or_default() += 1);
     format!("{} {counts:?}", plan.len()).replace('"', "")
 }
 
@@ -97,7 +107,11 @@ async fn thaw(world: &World, frozen: &mut Vec<(usize, Instant)>) {
         .for_each(|(place, _)| world.processes[place].signal(Signal::SIGCONT));
 }
 
-async fn strike(world: &mut World, &Planned(fault, luck): &Planned, frozen: &mut Vec<(usize, Instant)>) {
+async fn strike(
+    world: &mut World,
+    &Planned(fault, luck): &Planned,
+    frozen: &mut Vec<(usize, Instant)>,
+) {
     let victim = |role| match role {
         Role::Receiver => luck as usize % 2,
         Role::Relay => 2 + luck as usize % 3,
@@ -106,7 +120,10 @@ async fn strike(world: &mut World, &Planned(fault, luck): &Planned, frozen: &mut
     let length = Duration::from_millis(200 + luck % 800);
     match fault {
         Fault::Kill(role) => {
-            assert!(world.processes[victim(role)].is_running(), "a {role:?} died by itself");
+            assert!(
+                world.processes[victim(role)].is_running(),
+                "a {role:?} died by itself"
+            );
             world.processes[victim(role)].restart();
         }
         Fault::Freeze(role) => {
@@ -114,25 +131,43 @@ async fn strike(world: &mut World, &Planned(fault, luck): &Planned, frozen: &mut
             // Some for long enough to lose their locks.
             frozen.push((
                 victim(role),
-                Instant::now() + if luck % 5 == 0 { Duration::from_secs(25) } else { length * 3 },
+                Instant::now()
+                    + if luck % 5 == 0 {
+                        Duration::from_secs(25)
+                    } else {
+                        length * 3
+                    },
             ));
         }
         Fault::Cut(link) => harm(proxies(world, link), Harm::Cut, length).await,
-        Fault::Delay(link) => harm(proxies(world, link), Harm::Delay(length / 10), length * 2).await,
+        Fault::Delay(link) => {
+            harm(proxies(world, link), Harm::Delay(length / 10), length * 2).await
+        }
         Fault::Swallow(link) => harm(proxies(world, link), Harm::Swallow, length / 4).await,
         Fault::LoseReply(link) => {
-            let request = if matches!(link, Link::Postgres) { proxy::COMMIT } else { proxy::PUBLISH };
+            let request = if matches!(link, Link::Postgres) {
+                proxy::COMMIT
+            } else {
+                proxy::PUBLISH
+            };
             // It stays armed until such a request passes, or the next fault on that link replaces it.
-            proxies(world, link)
-                .iter()
-                .for_each(|proxy| proxy.set(Harm::LoseReplyTo { request, cuts: luck % 2 == 0 }));
+            proxies(world, link).iter().for_each(|proxy| {
+                proxy.set(Harm::LoseReplyTo {
+                    request,
+                    cuts: luck % 2 == 0,
+                })
+            });
         }
         Fault::CrashPostgres => {
             world.postgres.crash().await;
             world.postgres.recover().await;
         }
         Fault::CrashBroker => {
-            let leader = if world.rabbitmq.nodes.len() > 1 { world.queue_leader().await } else { 0 };
+            let leader = if world.rabbitmq.nodes.len() > 1 {
+                world.queue_leader().await
+            } else {
+                0
+            };
             world.rabbitmq.nodes[leader].restart().await;
         }
         Fault::PromoteStandby => world.promote_standby().await,

@@ -19,7 +19,11 @@ use crate::{audit::Evidence, trade::Trade, world::World};
 struct Flags {
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    #[arg(long, default_value_t = 100_000, default_value_if("short", "true", "1500"))]
+    #[arg(
+        long,
+        default_value_t = 100_000,
+        default_value_if("short", "true", "1500")
+    )]
     payments: usize,
     #[arg(long, default_value_t = 200, default_value_if("short", "true", "18"))]
     faults: usize,
@@ -42,10 +46,18 @@ async fn main() {
     trade.register_early(&world.shop).await;
     let (receivers, database_url) = (world.receivers.clone(), world.database_url());
     let plan = faults::plan(flags.seed, flags.faults, !flags.short);
-    tokio::join!(trade.run(&receivers, &database_url), faults::inflict(&mut world, &plan, &trade));
+    tokio::join!(
+        trade.run(&receivers, &database_url),
+        faults::inflict(&mut world, &plan, &trade)
+    );
 
     let evidence = Evidence::gather(&world, &trade).await;
-    println!("seed {}, {:.0} s: {}", flags.seed, started.elapsed().as_secs_f64(), trade.summary());
+    println!(
+        "seed {}, {:.0} s: {}",
+        flags.seed,
+        started.elapsed().as_secs_f64(),
+        trade.summary()
+    );
     println!("faults: {}", faults::summary(&plan));
     println!("{}", evidence.summary());
     let violations = evidence.violations();
@@ -69,12 +81,21 @@ async fn consume() {
     let [database, broker, queue] =
         ["DATABASE_URL", "AMQP_URL", "QUEUE"].map(|name| std::env::var(name).unwrap());
     let pool = sqlx::pool::PoolOptions::new().acquire_timeout(std::time::Duration::from_secs(3));
-    let consumer = Consumer::new("chaos", pool.connect_lazy(&database).unwrap(), &broker, &queue).unwrap();
+    let consumer = Consumer::new(
+        "chaos",
+        pool.connect_lazy(&database).unwrap(),
+        &broker,
+        &queue,
+    )
+    .unwrap();
     let effect = async |tx: &mut sqlx::PgConnection, message: &shiponce_inbox::Message| {
         let insert = sqlx::query("insert into effects values ($1, $2)")
             .bind(&message.event_type)
             .bind(&message.subject);
         Ok(insert.execute(tx).await.map(drop)?)
     };
-    consumer.handler_deadline(std::time::Duration::from_secs(5)).run(std::future::pending(), effect).await;
+    consumer
+        .handler_deadline(std::time::Duration::from_secs(5))
+        .run(std::future::pending(), effect)
+        .await;
 }

@@ -38,8 +38,11 @@ pub struct Trade {
 
 impl Order {
     fn plan(number: usize, random: &mut StdRng) -> Self {
-        let (gateway, reference, is_paid) =
-            (Gateway::ALL[random.random_range(0..6)], format!("o{number}"), number % 8 != 7);
+        let (gateway, reference, is_paid) = (
+            Gateway::ALL[random.random_range(0..6)],
+            format!("o{number}"),
+            number % 8 != 7,
+        );
         let is_part_refunded = is_paid && gateway.has(Kind::Refund) && random.random_bool(0.15);
         let event = |kind| gateway.event(kind, &reference);
         let mut deliveries = vec![match is_paid {
@@ -52,14 +55,25 @@ impl Order {
             (event(Kind::Authorized), 0.2),
             (event(Kind::Failed).attempt(0), 0.1),
         ];
-        let extras = extras
-            .into_iter()
-            .filter(|(event, odds)| is_paid && gateway.has(event.kind) && random.random_bool(*odds));
+        let extras = extras.into_iter().filter(|(event, odds)| {
+            is_paid && gateway.has(event.kind) && random.random_bool(*odds)
+        });
         deliveries.extend(extras.map(|(event, _)| event));
         deliveries.extend(is_part_refunded.then(|| event(Kind::Refund).of(100)));
-        deliveries.extend(deliveries.clone().into_iter().filter(|_| random.random_bool(0.3)));
+        deliveries.extend(
+            deliveries
+                .clone()
+                .into_iter()
+                .filter(|_| random.random_bool(0.3)),
+        );
         deliveries.shuffle(random);
-        Self { reference, is_paid, is_part_refunded, is_late: random.random_bool(0.03), deliveries }
+        Self {
+            reference,
+            is_paid,
+            is_part_refunded,
+            is_late: random.random_bool(0.03),
+            deliveries,
+        }
     }
 }
 
@@ -74,13 +88,24 @@ impl Trade {
     /// Seven orders in eight are paid.
     pub fn plan(seed: u64, payments: usize) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
-        let orders = (0..payments + payments / 7).map(|number| Order::plan(number, &mut random)).collect();
-        Self { orders, begun: 0.into(), allowed: 0.into(), retries: 0.into() }
+        let orders = (0..payments + payments / 7)
+            .map(|number| Order::plan(number, &mut random))
+            .collect();
+        Self {
+            orders,
+            begun: 0.into(),
+            allowed: 0.into(),
+            retries: 0.into(),
+        }
     }
 
     pub async fn register_early(&self, shop: &Shop) {
-        let early: Vec<&str> =
-            self.orders.iter().filter(|order| !order.is_late).map(|order| order.reference.as_str()).collect();
+        let early: Vec<&str> = self
+            .orders
+            .iter()
+            .filter(|order| !order.is_late)
+            .map(|order| order.reference.as_str())
+            .collect();
         shop.sql(&registration(&early)).await;
     }
 
@@ -94,19 +119,30 @@ impl Trade {
             self.begun.fetch_add(1, SeqCst);
             let deliver = async |(copy, event): (usize, &Event)| {
                 self.insist(async |turn| {
-                    let answer =
-                        event.webhook().signed().post(client, &receivers[(place + copy + turn) % 2]).await;
+                    let answer = event
+                        .webhook()
+                        .signed()
+                        .post(client, &receivers[(place + copy + turn) % 2])
+                        .await;
                     assert!(matches!(answer.status, 0 | 200 | 503), "{answer:?}");
                     answer.status == 200
                 })
                 .await;
             };
             let register = self.insist(async |_| {
-                !order.is_late || try_sql(database_url, &registration(&[&order.reference])).await.is_ok()
+                !order.is_late
+                    || try_sql(database_url, &registration(&[&order.reference]))
+                        .await
+                        .is_ok()
             });
-            tokio::join!(join_all(order.deliveries.iter().enumerate().map(deliver)), register);
+            tokio::join!(
+                join_all(order.deliveries.iter().enumerate().map(deliver)),
+                register
+            );
         };
-        stream::iter(self.orders.iter().enumerate()).for_each_concurrent(BUYERS, sell).await;
+        stream::iter(self.orders.iter().enumerate())
+            .for_each_concurrent(BUYERS, sell)
+            .await;
     }
 
     async fn insist(&self, attempt: impl AsyncFn(usize) -> bool) {

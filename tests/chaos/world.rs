@@ -26,18 +26,32 @@ pub struct World {
 
 impl World {
     pub async fn start(is_replicated: bool) -> Self {
-        let settings = ["max_connections=300", "wal_keep_size=2GB", "shared_buffers=512MB"];
-        let (postgres, rabbitmq) =
-            tokio::join!(Postgres::start(&settings), RabbitMq::start(if is_replicated { 3 } else { 1 }, &[]));
+        let settings = [
+            "max_connections=300",
+            "wal_keep_size=2GB",
+            "shared_buffers=512MB",
+        ];
+        let (postgres, rabbitmq) = tokio::join!(
+            Postgres::start(&settings),
+            RabbitMq::start(if is_replicated { 3 } else { 1 }, &[])
+        );
         let mut shop = Shop::on(&postgres.url(), &rabbitmq.url()).await;
-        shop.sql("create table effects (event_type text, reference text)").await;
-        let standby =
-            if is_replicated { Some(synchronous_standby(&postgres, &settings).await) } else { None };
+        shop.sql("create table effects (event_type text, reference text)")
+            .await;
+        let standby = if is_replicated {
+            Some(synchronous_standby(&postgres, &settings).await)
+        } else {
+            None
+        };
 
         // The shop's own queue takes everything and has no consumer, so it keeps the order of arrival.
-        let queue =
-            format!("[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = ['*.order.paid', '*.refund.succeeded']");
-        shop.configure(&(Gateway::ALL.map(|gateway| gateway.endpoint("")).concat() + &queue), &["#"]);
+        let queue = format!(
+            "[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = ['*.order.paid', '*.refund.succeeded']"
+        );
+        shop.configure(
+            &(Gateway::ALL.map(|gateway| gateway.endpoint("")).concat() + &queue),
+            &["#"],
+        );
         let (database_proxy, mut broker_proxies, mut urls) =
             (Proxy::to(&postgres.url()).await, Vec::new(), Vec::new());
         for node in &rabbitmq.nodes {
@@ -46,8 +60,12 @@ impl World {
             broker_proxies.push(proxy);
         }
 
-        let (mut processes, receivers) =
-            (Vec::new(), [(); 2].map(|()| format!("127.0.0.1:{}", free_port())).to_vec());
+        let (mut processes, receivers) = (
+            Vec::new(),
+            [(); 2]
+                .map(|()| format!("127.0.0.1:{}", free_port()))
+                .to_vec(),
+        );
         for place in 0..7 {
             urls.rotate_left(1);
             shop.env = vec![
@@ -70,7 +88,16 @@ impl World {
         for node in &rabbitmq.nodes {
             node.save_queues().await;
         }
-        Self { processes, receivers, shop, database_proxy, broker_proxies, postgres, standby, rabbitmq }
+        Self {
+            processes,
+            receivers,
+            shop,
+            database_proxy,
+            broker_proxies,
+            postgres,
+            standby,
+            rabbitmq,
+        }
     }
 
     /// Leads to whichever server is the primary.
@@ -90,10 +117,19 @@ impl World {
     pub async fn queue_leader(&self) -> usize {
         let mut leader = None;
         wait::until("the queue has a leader", async || {
-            let listing = self.rabbitmq.nodes[0].control(&["list_queues", "name", "leader"]).await;
-            let leads =
-                |name: String| listing.lines().any(|line| line == format!("{CONSUMERS_QUEUE}\t{name}"));
-            leader = self.rabbitmq.nodes.iter().position(|node| leads(node.name()));
+            let listing = self.rabbitmq.nodes[0]
+                .control(&["list_queues", "name", "leader"])
+                .await;
+            let leads = |name: String| {
+                listing
+                    .lines()
+                    .any(|line| line == format!("{CONSUMERS_QUEUE}\t{name}"))
+            };
+            leader = self
+                .rabbitmq
+                .nodes
+                .iter()
+                .position(|node| leads(node.name()));
             leader.is_some()
         })
         .await;
@@ -103,7 +139,11 @@ impl World {
 
 async fn synchronous_standby(primary: &Postgres, settings: &[&str]) -> Postgres {
     let standby = Postgres::standby_of(primary, settings).await;
-    sql(&primary.url(), "alter system set synchronous_standby_names = '*'").await;
+    sql(
+        &primary.url(),
+        "alter system set synchronous_standby_names = '*'",
+    )
+    .await;
     sql(&primary.url(), "select pg_reload_conf()").await;
     wait::until_eq("the standby", "sync", async || {
         sql(&primary.url(), "select sync_state from pg_stat_replication").await

@@ -9,14 +9,32 @@ async fn every_documented_route_exists_and_needs_the_token() {
     let document = admin.api("GET /v1/openapi.json", Value::Null).await.json();
     insta::assert_snapshot!("openapi", serde_json::to_string_pretty(&document).unwrap());
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
-        assert!(document.pointer(reference.split('"').next().unwrap()).is_some(), "{reference:.60}");
+        assert!(
+            document
+                .pointer(reference.split('"').next().unwrap())
+                .is_some(),
+            "{reference:.60}"
+        );
     }
     for (path, methods) in document["paths"].as_object().unwrap() {
-        for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
+        for method in methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(|method| method.to_uppercase())
+        {
             let path = format!("/v1{}", path.replace(['{', '}'], ""));
-            let request =
-                || http::client().request(method.parse().unwrap(), format!("http://{}{path}", admin.address));
-            for request in [request(), request().bearer_auth("wrong"), request().bearer_auth("")] {
+            let request = || {
+                http::client().request(
+                    method.parse().unwrap(),
+                    format!("http://{}{path}", admin.address),
+                )
+            };
+            for request in [
+                request(),
+                request().bearer_auth("wrong"),
+                request().bearer_auth(""),
+            ] {
                 assert_eq!(http::send(request).await.status, 401, "{method} {path}");
             }
             let answer = admin.api(&format!("{method} {path}"), Value::Null).await;
@@ -34,8 +52,12 @@ async fn a_shop_on_another_database_can_do_all_that_the_functions_do() {
     let (shop, receiver) = shop_with_receiver().await;
     let admin = shop.admin().await;
     let call = async |line: &str, body: Value| {
-        let answer = admin.api(&line.replace(" /", " /v1/orders/default/"), body).await;
-        answer.json()["status"].as_str().map_or(answer.status.to_string(), str::to_owned)
+        let answer = admin
+            .api(&line.replace(" /", " /v1/orders/default/"), body)
+            .await;
+        answer.json()["status"]
+            .as_str()
+            .map_or(answer.status.to_string(), str::to_owned)
     };
     let order = json!({ "amount_minor": 100, "currency": "INR", "metadata": { "sku": 7 } });
     let import = json!({ "amount_minor": 5, "currency": "INR", "gateway": "stripe", "payment_id": "pi_old",
@@ -44,13 +66,37 @@ async fn a_shop_on_another_database_can_do_all_that_the_functions_do() {
         ("GET /a%2Fb", Value::Null, "404"),
         ("PUT /a%2Fb", order.clone(), "payment_pending"),
         ("PUT /a%2Fb", order.clone(), "payment_pending"),
-        ("PUT /a%2Fb", json!({ "amount_minor": 1, "currency": "INR" }), "409"),
-        ("PUT /bad", json!({ "amount_minor": 1.5, "currency": "INR" }), "400"),
-        ("PUT /bad", json!({ "amount_minor": -1, "currency": "INR" }), "400"),
-        ("PUT /bad", json!({ "amount_minor": 1, "currency": "INR", "metadata": "\u{0}" }), "400"),
+        (
+            "PUT /a%2Fb",
+            json!({ "amount_minor": 1, "currency": "INR" }),
+            "409",
+        ),
+        (
+            "PUT /bad",
+            json!({ "amount_minor": 1.5, "currency": "INR" }),
+            "400",
+        ),
+        (
+            "PUT /bad",
+            json!({ "amount_minor": -1, "currency": "INR" }),
+            "400",
+        ),
+        (
+            "PUT /bad",
+            json!({ "amount_minor": 1, "currency": "INR", "metadata": "\u{0}" }),
+            "400",
+        ),
         ("PUT /bad%00", order.clone(), "400"),
-        ("POST /a%2Fb/amend", json!({ "amount_minor": 50000 }), "payment_pending"),
-        ("POST /a%2Fb/link", json!({ "gateway": "stripe", "gateway_ref": "pi_x" }), "payment_pending"),
+        (
+            "POST /a%2Fb/amend",
+            json!({ "amount_minor": 50000 }),
+            "payment_pending",
+        ),
+        (
+            "POST /a%2Fb/link",
+            json!({ "gateway": "stripe", "gateway_ref": "pi_x" }),
+            "payment_pending",
+        ),
         ("PUT /free", order.clone(), "payment_pending"),
         ("POST /free/mark-paid", json!({ "note": "voucher" }), "paid"),
         ("PUT /gone", order.clone(), "payment_pending"),
@@ -61,19 +107,38 @@ async fn a_shop_on_another_database_can_do_all_that_the_functions_do() {
         assert_eq!(call(line, body).await, expected, "{line}");
     }
     receiver.send(Stripe, Captured, "x").await;
-    receiver.deliver(&Stripe.event(Captured, "gone").of(100).webhook()).await;
-    assert_eq!(call("POST /gone/accept", json!({ "note": "wanted after all" })).await, "paid");
+    receiver
+        .deliver(&Stripe.event(Captured, "gone").of(100).webhook())
+        .await;
+    assert_eq!(
+        call("POST /gone/accept", json!({ "note": "wanted after all" })).await,
+        "paid"
+    );
     let found = admin.api("GET /v1/orders?q=pi_x", Value::Null).await.json();
     assert_eq!(
-        [&found[0]["reference"], &found[0]["status"], &found[0]["metadata"]],
+        [
+            &found[0]["reference"],
+            &found[0]["status"],
+            &found[0]["metadata"]
+        ],
         [&json!("a/b"), &json!("paid"), &json!({ "sku": 7 })]
     );
     let mail = json!({ "event_type": "mail", "dedupe_key": "1", "payload": {} });
     for is_new in [true, false] {
-        assert_eq!(admin.api("POST /v1/enqueue/default", mail.clone()).await.json()["is_new"], is_new);
+        assert_eq!(
+            admin
+                .api("POST /v1/enqueue/default", mail.clone())
+                .await
+                .json()["is_new"],
+            is_new
+        );
     }
     shop.expect_outbox("pending 5").await;
-    assert_eq!(shop.sql("select count(*) from shiponce.operator_actions where actor = 'api'").await, "10");
+    assert_eq!(
+        shop.sql("select count(*) from shiponce.operator_actions where actor = 'api'")
+            .await,
+        "10"
+    );
 }
 
 #[tokio::test]
@@ -83,23 +148,40 @@ async fn lists_are_paged_and_a_misspelt_filter_changes_nothing() {
     shop.enqueue(1, 25, "null").await;
     let (mut sizes, mut after) = (Vec::new(), Some(String::new()));
     while let Some(query) = after {
-        let page =
-            admin.api(&format!("GET /v1/outbox?state=pending&limit=10{query}"), Value::Null).await.json();
+        let page = admin
+            .api(
+                &format!("GET /v1/outbox?state=pending&limit=10{query}"),
+                Value::Null,
+            )
+            .await
+            .json();
         sizes.push(page["items"].as_array().unwrap().len());
         after = page["next"].as_i64().map(|next| format!("&after={next}"));
     }
     assert_eq!(sizes, [10, 10, 5]);
-    assert_eq!(admin.api("GET /v1/outbox?stat=dead", Value::Null).await.status, 400);
     assert_eq!(
         admin
-            .api("POST /v1/outbox/discard", json!({ "filter": { "state": "pending", "tennant": "x" } }))
+            .api("GET /v1/outbox?stat=dead", Value::Null)
             .await
             .status,
         400
     );
     assert_eq!(
         admin
-            .api("POST /v1/outbox/discard", json!({ "filter": { "dedupe_key": "default:note:3" } }))
+            .api(
+                "POST /v1/outbox/discard",
+                json!({ "filter": { "state": "pending", "tennant": "x" } })
+            )
+            .await
+            .status,
+        400
+    );
+    assert_eq!(
+        admin
+            .api(
+                "POST /v1/outbox/discard",
+                json!({ "filter": { "dedupe_key": "default:note:3" } })
+            )
             .await
             .json()["changed"],
         1

@@ -23,7 +23,13 @@ async fn with_the_broker_down_webhooks_get_200_and_drain_later() {
     shop.register("o").await;
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "applied");
     relay.says("cannot use the broker").await;
-    assert_eq!((receiver.ops("/readyz").await.status, relay.ops("/readyz").await.status), (200, 503));
+    assert_eq!(
+        (
+            receiver.ops("/readyz").await.status,
+            relay.ops("/readyz").await.status
+        ),
+        (200, 503)
+    );
     proxy.set(Fault::None);
     assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);
 }
@@ -33,11 +39,17 @@ async fn a_confirm_that_never_comes_brings_the_same_message_again() {
     let mut shop = Shop::open().await;
     let proxy = proxied(&mut shop).await;
     let _relay = shop.relay().await;
-    proxy.set(Fault::LoseReplyTo { request: proxy::PUBLISH, cuts: false });
+    proxy.set(Fault::LoseReplyTo {
+        request: proxy::PUBLISH,
+        cuts: false,
+    });
     shop.enqueue(1, 2, "'k'").await;
     let messages = shop.delivered().await;
     assert_eq!(
-        messages.iter().map(|message| &message.id[8..]).collect::<Vec<_>>(),
+        messages
+            .iter()
+            .map(|message| &message.id[8..])
+            .collect::<Vec<_>>(),
         ["note:1", "note:1", "note:2"]
     );
     assert_eq!((distinct_in_order(&messages), proxy.connections()), (2, 2));
@@ -48,7 +60,10 @@ async fn a_broker_that_never_shakes_hands_gives_way_to_the_next_url() {
     let mut shop = Shop::open().await;
     let proxy = Proxy::to(&shop.amqp_url).await;
     proxy.set(Fault::Swallow);
-    shop.env = vec![("AMQP_URL", format!("{},{}/", proxy.url(&shop.amqp_url), shop.amqp_url))];
+    shop.env = vec![(
+        "AMQP_URL",
+        format!("{},{}/", proxy.url(&shop.amqp_url), shop.amqp_url),
+    )];
     shop.enqueue(1, 3, "null").await;
     let relay = shop.relay().await;
     assert_eq!((shop.delivered().await.len(), proxy.connections()), (3, 1));
@@ -61,9 +76,15 @@ async fn the_rows_of_a_killed_or_frozen_relay_are_taken_over_in_order() {
         let mut shop = Shop::open().await;
         let proxy = proxied(&mut shop).await;
         shop.enqueue(1, 20, "(n % 2)::text").await;
-        proxy.set(Fault::LoseReplyTo { request: proxy::PUBLISH, cuts: false });
+        proxy.set(Fault::LoseReplyTo {
+            request: proxy::PUBLISH,
+            cuts: false,
+        });
         let first = shop.relay().await;
-        wait::until_eq("it has published and not committed", 1, async || proxy.lost_replies()).await;
+        wait::until_eq("it has published and not committed", 1, async || {
+            proxy.lost_replies()
+        })
+        .await;
         first.signal(signal);
         let _second = shop.relay().await;
         shop.enqueue(21, 30, "(n % 3)::text").await;
@@ -75,11 +96,19 @@ async fn the_rows_of_a_killed_or_frozen_relay_are_taken_over_in_order() {
 async fn an_alarm_is_reported_and_waited_out_with_no_pile_of_duplicates() {
     let rabbitmq = RabbitMq::start(1, &[]).await;
     let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
-    let (receiver, mut relays) = (shop.receiver().await, [shop.relay().await, shop.relay().await]);
-    rabbitmq.nodes[0].control(&["set_vm_memory_high_watermark", "0.000001"]).await;
+    let (receiver, mut relays) = (
+        shop.receiver().await,
+        [shop.relay().await, shop.relay().await],
+    );
+    rabbitmq.nodes[0]
+        .control(&["set_vm_memory_high_watermark", "0.000001"])
+        .await;
     shop.enqueue(1, 2000, "(n / 2)::text").await;
     for relay in &relays {
-        wait::until_eq("it says so", Some(1.0), async || relay.metric("shiponce_broker_blocked").await).await;
+        wait::until_eq("it says so", Some(1.0), async || {
+            relay.metric("shiponce_broker_blocked").await
+        })
+        .await;
     }
     assert!(relays[0].ops("/readyz").await.text.contains("blocked"));
     shop.register("o").await;
@@ -90,11 +119,16 @@ async fn an_alarm_is_reported_and_waited_out_with_no_pile_of_duplicates() {
         and xact_start < now() - interval '35 s'";
     shop.expect(held_long, "t").await;
 
-    rabbitmq.nodes[0].control(&["set_vm_memory_high_watermark", "0.4"]).await;
+    rabbitmq.nodes[0]
+        .control(&["set_vm_memory_high_watermark", "0.4"])
+        .await;
     let messages = shop.delivered().await;
     assert_eq!(distinct_in_order(&messages), 2001);
     assert!(messages.len() < 2300, "{}", messages.len());
-    assert_eq!(relays[1].log().matches("connected to the broker").count(), 1);
+    assert_eq!(
+        relays[1].log().matches("connected to the broker").count(),
+        1
+    );
 }
 
 #[tokio::test]
@@ -104,7 +138,8 @@ async fn ten_crashes_of_the_broker_under_load_kill_no_row() {
     let _relays = [shop.relay().await, shop.relay().await];
     rabbitmq.nodes[0].save_queues().await;
     for round in 0..10 {
-        shop.enqueue(round * 1000, round * 1000 + 999, "(n % 20)::text").await;
+        shop.enqueue(round * 1000, round * 1000 + 999, "(n % 20)::text")
+            .await;
         shop.expect(
             &format!(
                 "select count(*) > {} from shiponce.fulfilment_outbox where state = 'published'",
@@ -113,7 +148,12 @@ async fn ten_crashes_of_the_broker_under_load_kill_no_row() {
             "t",
         )
         .await;
-        shop.enqueue(100_000 + round * 500, 100_499 + round * 500, "(n % 20)::text").await;
+        shop.enqueue(
+            100_000 + round * 500,
+            100_499 + round * 500,
+            "(n % 20)::text",
+        )
+        .await;
         rabbitmq.nodes[0].restart().await;
     }
     assert_eq!(distinct_in_order(&shop.delivered().await), 15_000);
@@ -146,7 +186,10 @@ async fn a_queue_that_withholds_its_confirms_holds_up_no_other() {
     let rabbitmq = RabbitMq::start(1, &[]).await;
     let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
     shop.configure("", &["*.note"]);
-    shop.broker().await.declare(&shop.name, "stuck", "*.mail", Default::default()).await;
+    shop.broker()
+        .await
+        .declare(&shop.name, "stuck", "*.mail", Default::default())
+        .await;
     let suspend = r#"{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"stuck">>)), sys:suspend(amqqueue:get_pid(Q))."#;
     rabbitmq.nodes[0].control(&["eval", suspend]).await;
     shop.sql(

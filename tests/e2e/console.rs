@@ -14,7 +14,8 @@ async fn trade(shop: &Shop, receiver: &Server) {
     )
     .await;
     for number in 1005..1300 {
-        let event = [Razorpay, Stripe, Cashfree][number % 3].webhook(Captured, &format!("ord_{number}"));
+        let event =
+            [Razorpay, Stripe, Cashfree][number % 3].webhook(Captured, &format!("ord_{number}"));
         for _ in 0..[1, 1, 1, 2, 1, 1, 1, 1, 1, 3, 1][number % 11] {
             receiver.deliver(&event).await;
         }
@@ -27,8 +28,10 @@ async fn trade(shop: &Shop, receiver: &Server) {
              published_at = now() - interval '17 min' where id < 240",
     )
     .await;
-    let (paid, refund) =
-        (Razorpay.webhook(Captured, "ord_1001"), Razorpay.event(Refund, "ord_1001").of(10000));
+    let (paid, refund) = (
+        Razorpay.webhook(Captured, "ord_1001"),
+        Razorpay.event(Refund, "ord_1001").of(10000),
+    );
     let conflicting = Stripe.event(Captured, "ord_1003");
     for event in [
         Razorpay.webhook(Authorized, "ord_1001"),
@@ -45,7 +48,11 @@ async fn trade(shop: &Shop, receiver: &Server) {
         receiver.deliver(&event).await;
     }
     enqueue_oversized(shop, "invoice-77", "null").await;
-    shop.expect("select state from shiponce.fulfilment_outbox where state <> 'published'", "dead").await;
+    shop.expect(
+        "select state from shiponce.fulfilment_outbox where state <> 'published'",
+        "dead",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -54,12 +61,18 @@ async fn an_operator_signs_in_finds_an_order_and_puts_things_right() {
     let (admin, _relay) = (shop.admin().await, shop.relay().await);
     trade(&shop, &receiver).await;
     let (browser, site) = (Browser::open().await, format!("http://{}", admin.address));
-    let shot = async |name: &str| browser.screenshot(&built(&format!("console-{name}.png"))).await;
+    let shot = async |name: &str| {
+        browser
+            .screenshot(&built(&format!("console-{name}.png")))
+            .await
+    };
 
     browser.go(&format!("{site}/attention")).await;
     browser.write("[name=name]", "mira").await;
     shot("login").await;
-    browser.write("[name=token]", &format!("{ADMIN_TOKEN}\n")).await;
+    browser
+        .write("[name=token]", &format!("{ADMIN_TOKEN}\n"))
+        .await;
     browser.shows("Latest events").await;
     assert_eq!(
         browser
@@ -71,7 +84,9 @@ async fn an_operator_signs_in_finds_an_order_and_puts_things_right() {
     );
     shot("overview").await;
     browser.write("[name=q]", "case_ord_1001\n").await;
-    browser.shows("default:refund.succeeded:razorpay:case_ord_1001").await;
+    browser
+        .shows("default:refund.succeeded:razorpay:case_ord_1001")
+        .await;
     shot("order").await;
 
     let attend = async |button: &str| {
@@ -86,7 +101,8 @@ async fn an_operator_signs_in_finds_an_order_and_puts_things_right() {
     browser.shows("Routing key").await;
     attend("accept").await;
     browser.shows("console:mira").await;
-    shop.expect_order("ord_1002", "paid: payment.needs_review order.paid").await;
+    shop.expect_order("ord_1002", "paid: payment.needs_review order.paid")
+        .await;
     let actions = shop
         .sql(
             "select string_agg(action, ' ' order by id) from shiponce.operator_actions \
@@ -98,15 +114,24 @@ async fn an_operator_signs_in_finds_an_order_and_puts_things_right() {
     shop.register(MARKUP).await;
     receiver
         .deliver(
-            &Event { buyer: MARKUP.to_owned(), id: MARKUP.to_owned(), ..Stripe.event(Captured, MARKUP) }
-                .webhook(),
+            &Event {
+                buyer: MARKUP.to_owned(),
+                id: MARKUP.to_owned(),
+                ..Stripe.event(Captured, MARKUP)
+            }
+            .webhook(),
         )
         .await;
     browser.write("[name=q]", &format!("{MARKUP}\n")).await;
     browser.shows(&format!("Order {MARKUP}")).await;
     browser.click("li.delivery a").await;
     browser.shows(&format!("Event {MARKUP}")).await;
-    assert_eq!(browser.evaluate("document.querySelectorAll('main img').length").await, 0);
+    assert_eq!(
+        browser
+            .evaluate("document.querySelectorAll('main img').length")
+            .await,
+        0
+    );
     assert_eq!(browser.complaints().await, Vec::<String>::new());
     browser.click("button.plain").await;
     browser.shows("Admin token").await;
@@ -124,23 +149,45 @@ async fn nothing_is_shown_without_a_session_or_done_without_its_csrf_token() {
             .header("content-type", "application/x-www-form-urlencoded")
             .body(body)
     };
-    assert_eq!(http::send(form("/login", "token=wrong".into())).await.status, 401);
+    assert_eq!(
+        http::send(form("/login", "token=wrong".into()))
+            .await
+            .status,
+        401
+    );
     let sign_in = async || {
-        let cookie = http::send(form("/login", format!("token={ADMIN_TOKEN}"))).await.headers["set-cookie"]
+        let cookie = http::send(form("/login", format!("token={ADMIN_TOKEN}")))
+            .await
+            .headers["set-cookie"]
             .to_str()
             .unwrap()
             .to_owned();
         assert!(cookie.contains("HttpOnly") && !cookie.contains(ADMIN_TOKEN));
         let cookie = cookie.split(';').next().unwrap().to_owned();
         let page = http::send(client.get(&site).header("cookie", &cookie)).await;
-        assert!(page.headers["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
-        (cookie, page.text.split("name=\"csrf\" value=\"").nth(1).unwrap()[..64].to_owned())
+        assert!(
+            page.headers["content-security-policy"]
+                .to_str()
+                .unwrap()
+                .starts_with("default-src 'none'")
+        );
+        (
+            cookie,
+            page.text.split("name=\"csrf\" value=\"").nth(1).unwrap()[..64].to_owned(),
+        )
     };
     let ((cookie, csrf), (_, others_csrf)) = (sign_in().await, sign_in().await);
-    for path in ["/", "/attention", "/search?q=x", "/message?id=default:note:1"] {
+    for path in [
+        "/",
+        "/attention",
+        "/search?q=x",
+        "/message?id=default:note:1",
+    ] {
         for cookie in [String::new(), cookie.replacen("=1", "=9", 1)] {
             assert_eq!(
-                http::send(client.get(format!("{site}{path}")).header("cookie", cookie)).await.headers["location"],
+                http::send(client.get(format!("{site}{path}")).header("cookie", cookie))
+                    .await
+                    .headers["location"],
                 "/login"
             );
         }
@@ -148,8 +195,11 @@ async fn nothing_is_shown_without_a_session_or_done_without_its_csrf_token() {
     let discard = |csrf: &str| {
         form("/act", format!("act=discard&id=default:note:1&csrf={csrf}")).header("cookie", &cookie)
     };
-    for request in [discard(""), discard(&others_csrf), discard(&csrf).header("sec-fetch-site", "cross-site")]
-    {
+    for request in [
+        discard(""),
+        discard(&others_csrf),
+        discard(&csrf).header("sec-fetch-site", "cross-site"),
+    ] {
         assert_eq!(http::send(request).await.status, 403);
     }
     shop.expect_outbox("pending 1").await;

@@ -19,24 +19,34 @@ fn python_example(shop: &Shop) -> Process {
 
 async fn expect_dead(shop: &Shop, count: u32) {
     let broker = shop.broker().await;
-    wait::until_eq("dead letters", Some(count), async || broker.depth(&format!("{}.dead", shop.name)).await)
-        .await;
+    wait::until_eq("dead letters", Some(count), async || {
+        broker.depth(&format!("{}.dead", shop.name)).await
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn each_example_enrols_once_and_they_share_an_inbox() {
-    for [first, second] in [[rust_example, python_example], [python_example, rust_example]] {
+    for [first, second] in [
+        [rust_example, python_example],
+        [python_example, rust_example],
+    ] {
         let shop = Shop::open().await;
-        let (receiver, _relay, consumer) = (shop.receiver().await, shop.relay().await, first(&shop));
+        let (receiver, _relay, consumer) =
+            (shop.receiver().await, shop.relay().await, first(&shop));
         consumer.says("consuming").await;
         let pay = async |order: &str, metadata: Value| {
-            shop.sql(&format!("select shiponce.register_order('{order}', 50000, 'INR', '{metadata}')")).await;
+            shop.sql(&format!(
+                "select shiponce.register_order('{order}', 50000, 'INR', '{metadata}')"
+            ))
+            .await;
             receiver.send(Razorpay, Captured, order).await;
         };
         pay("a", json!({ "user": "asha", "course": "rust" })).await;
         pay("poison", json!({})).await;
         pay("bought-twice", json!({ "user": "asha", "course": "rust" })).await;
-        shop.expect("select count(*) from shiponce_inbox", "2").await;
+        shop.expect("select count(*) from shiponce_inbox", "2")
+            .await;
         assert_eq!(shop.sql("table enrolments").await, "asha|rust|a");
         expect_dead(&shop, 1).await;
         drop(consumer);
@@ -63,22 +73,36 @@ async fn a_failing_handler_is_retried_in_place_and_then_dead_lettered_leaving_no
         shiponce_inbox::CREATE_TABLE
     ))
     .await;
-    shop.broker().await.publish(&shop.name, b"not a message").await;
+    shop.broker()
+        .await
+        .publish(&shop.name, b"not a message")
+        .await;
     shop.enqueue(1, 7, "'k'").await;
-    let (pool, failures) = (sqlx::PgPool::connect(&shop.database_url).await.unwrap(), AtomicU32::new(0));
+    let (pool, failures) = (
+        sqlx::PgPool::connect(&shop.database_url).await.unwrap(),
+        AtomicU32::new(0),
+    );
     let consumer = Consumer::new("test", pool, &shop.amqp_url, &shop.name)
         .unwrap()
         .max_attempts(2)
         .handler_deadline(Duration::from_secs(2));
-    let done = shop.expect("select string_agg(n::text, ' ' order by place) from effects", "1 2 7");
+    let done = shop.expect(
+        "select string_agg(n::text, ' ' order by place) from effects",
+        "1 2 7",
+    );
     let handler = async |tx: &mut sqlx::PgConnection, message: &shiponce_inbox::Message| {
         let number: i32 = message.data()?;
-        sqlx::query("insert into effects (n) values ($1)").bind(number).execute(&mut *tx).await?;
+        sqlx::query("insert into effects (n) values ($1)")
+            .bind(number)
+            .execute(&mut *tx)
+            .await?;
         match number {
             1 if failures.fetch_add(1, SeqCst) == 0 => return Err(Failure::retry("not yet")),
             // More often than `max_attempts`, but an outage is not the message's fault.
             2 if failures.fetch_add(1, SeqCst) < 5 => {
-                _ = sqlx::query("select pg_terminate_backend(pg_backend_pid())").execute(tx).await?
+                _ = sqlx::query("select pg_terminate_backend(pg_backend_pid())")
+                    .execute(tx)
+                    .await?
             }
             3 => return Err(Failure::poison("never")),
             4 => drop(sqlx::query("select 1 / 0").execute(tx).await),
@@ -93,5 +117,8 @@ async fn a_failing_handler_is_retried_in_place_and_then_dead_lettered_leaving_no
     let remembered = shop
         .sql("select string_agg(message_id, ' ' order by consumer, message_id) from shiponce_inbox")
         .await;
-    assert_eq!(remembered, "old default:note:1 default:note:2 default:note:7 recent");
+    assert_eq!(
+        remembered,
+        "old default:note:1 default:note:2 default:note:7 recent"
+    );
 }

@@ -17,7 +17,10 @@ pub async fn proxied(shop: &mut Shop) -> Proxy {
 /// Retries, as a gateway does.
 async fn deliver_in_the_end(receiver: &Server, order: &str) {
     let request = Razorpay.webhook(Captured, order).signed();
-    wait::until_eq("the receiver recovers", 200, async || receiver.post(&request).await.status).await;
+    wait::until_eq("the receiver recovers", 200, async || {
+        receiver.post(&request).await.status
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -29,9 +32,20 @@ async fn with_postgres_down_webhooks_get_503_and_all_recovers_with_no_restart() 
     postgres.crash().await;
     let latecomer = shop.serve("receiver", "127.0.0.1:0").await;
     for receiver in [&receiver, &latecomer] {
-        let answer = receiver.post(&Razorpay.webhook(Captured, "o").signed()).await;
-        assert_eq!((answer.status, answer.headers.contains_key("retry-after")), (503, true));
-        assert_eq!((receiver.ops("/healthz").await.status, receiver.ops("/readyz").await.status), (200, 503));
+        let answer = receiver
+            .post(&Razorpay.webhook(Captured, "o").signed())
+            .await;
+        assert_eq!(
+            (answer.status, answer.headers.contains_key("retry-after")),
+            (503, true)
+        );
+        assert_eq!(
+            (
+                receiver.ops("/healthz").await.status,
+                receiver.ops("/readyz").await.status
+            ),
+            (200, 503)
+        );
     }
     postgres.recover().await;
     deliver_in_the_end(&receiver, "o").await;
@@ -51,7 +65,10 @@ async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
     deliver_in_the_end(&receiver, "o").await;
     assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);
     proxy.set(Fault::Swallow);
-    assert_eq!(tokio::join!(receiver.process.terminate(), relay.terminate()), (Some(0), Some(0)));
+    assert_eq!(
+        tokio::join!(receiver.process.terminate(), relay.terminate()),
+        (Some(0), Some(0))
+    );
 }
 
 #[tokio::test]
@@ -116,7 +133,10 @@ async fn tls_works_and_checks_the_certificate() {
     let url = shop.database_url.replace("127.0.0.1", "localhost") + "?sslmode=verify-full";
     shop.env = vec![("DATABASE_URL", url.clone())];
     shop.cli("status").await.fails_saying("UnknownIssuer");
-    shop.env = vec![("DATABASE_URL", format!("{url}&sslrootcert={}", file("ca.pem")))];
+    shop.env = vec![(
+        "DATABASE_URL",
+        format!("{url}&sslrootcert={}", file("ca.pem")),
+    )];
     let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
     shop.register("o").await;
     assert_eq!(receiver.send(Stripe, Captured, "o").await, "applied");
@@ -128,8 +148,10 @@ async fn tls_works_and_checks_the_certificate() {
 
 #[tokio::test]
 async fn everything_works_through_pgbouncer_with_two_server_connections() {
-    let (mut shop, port) =
-        (Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await, free_port());
+    let (mut shop, port) = (
+        Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await,
+        free_port(),
+    );
     let upstream = url::Url::parse(&shop.database_url).unwrap().port().unwrap();
     let settings = format!(
         "[databases]\n* = host=127.0.0.1 port={upstream} user=postgres\n[pgbouncer]\n\
@@ -137,18 +159,27 @@ async fn everything_works_through_pgbouncer_with_two_server_connections() {
          unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
     );
     shop.write("pgbouncer.ini", settings);
-    let pgbouncer =
-        Process::spawn(servers("unprivileged", &["pgbouncer", shop.path("pgbouncer.ini").to_str().unwrap()]));
+    let pgbouncer = Process::spawn(servers(
+        "unprivileged",
+        &["pgbouncer", shop.path("pgbouncer.ini").to_str().unwrap()],
+    ));
     pgbouncer.says("process up").await;
-    shop.env = vec![("DATABASE_URL", format!("postgres://postgres@127.0.0.1:{port}/{}", shop.name))];
+    shop.env = vec![(
+        "DATABASE_URL",
+        format!("postgres://postgres@127.0.0.1:{port}/{}", shop.name),
+    )];
     shop.cli("migrate").await.ok();
     shop.sql("select shiponce.register_order(n / 10 || '-' || n % 10, 50000, 'INR') from generate_series(0, 199) n").await;
-    let (receivers, _relays) =
-        ([shop.receiver().await, shop.receiver().await], [shop.relay().await, shop.relay().await]);
+    let (receivers, _relays) = (
+        [shop.receiver().await, shop.receiver().await],
+        [shop.relay().await, shop.relay().await],
+    );
     let client = async |client: usize| {
         for number in 0..10 {
             assert_eq!(
-                receivers[client % 2].send(Stripe, Captured, &format!("{client}-{number}")).await,
+                receivers[client % 2]
+                    .send(Stripe, Captured, &format!("{client}-{number}"))
+                    .await,
                 "applied"
             );
         }
@@ -167,7 +198,8 @@ async fn the_databases_own_defaults_do_not_matter() {
         "datestyle = 'German'",
         "search_path = nowhere",
     ] {
-        shop.sql(&format!("alter database {} set {setting}", shop.name)).await;
+        shop.sql(&format!("alter database {} set {setting}", shop.name))
+            .await;
     }
     let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
     shop.register("o").await;

@@ -20,21 +20,34 @@ async fn shell(shop: &Shop, script: &str) -> String {
 async fn run(shop: &Shop, arguments: &Value, variables: &[&str], config: &str) {
     let local = |word: &Value| {
         let word = word.as_str().unwrap();
-        if word.starts_with("0.0.0.0:") { "127.0.0.1:0".to_owned() } else { word.replace("/var/lib/", "") }
+        if word.starts_with("0.0.0.0:") {
+            "127.0.0.1:0".to_owned()
+        } else {
+            word.replace("/var/lib/", "")
+        }
     };
     let mut command = shop.program(built("shiponce"));
     command
         .args(arguments.as_array().unwrap().iter().map(local))
         .env("WEBHOOK_SECRET", SECRET)
         .env("SHIPONCE_CONFIG", config);
-    for name in ["DATABASE_URL", "AMQP_URL", "SHIPONCE_CONFIG", "SHIPONCE_ADMIN_TOKEN", "WEBHOOK_SECRET"] {
+    for name in [
+        "DATABASE_URL",
+        "AMQP_URL",
+        "SHIPONCE_CONFIG",
+        "SHIPONCE_ADMIN_TOKEN",
+        "WEBHOOK_SECRET",
+    ] {
         if !variables.contains(&name) {
             command.env_remove(name);
         }
     }
     let mut process = Process::spawn(command);
     if arguments.to_string().contains("--ops-listen") {
-        wait::until_eq("it is ready", 200, async || process.ops("/readyz").await.status).await;
+        wait::until_eq("it is ready", 200, async || {
+            process.ops("/readyz").await.status
+        })
+        .await;
         process.signal(Signal::SIGTERM);
     }
     assert_eq!(process.exit_code().await, Some(0), "{arguments}");
@@ -54,25 +67,55 @@ for each in objects:
         kubernetes_validate.validate(each, "1.31", strict=True)
 print(json.dumps(objects))'"#;
     let objects: Vec<Value> = serde_json::from_str(&shell(&shop, script).await).unwrap();
-    let kinds = objects.iter().map(|object| object["kind"].as_str().unwrap().to_owned());
+    let kinds = objects
+        .iter()
+        .map(|object| object["kind"].as_str().unwrap().to_owned());
     assert_eq!(
         tally(kinds),
         "ConfigMap 1, CronJob 1, Deployment 3, Ingress 1, Job 1, PodDisruptionBudget 3, ScaledObject 1, Service 2"
     );
-    let at = |pointer: &'static str| objects.iter().filter_map(move |object| object.pointer(pointer));
-    shop.write("chart.toml", at("/data/shiponce.toml").next().unwrap().as_str().unwrap());
-    for container in
-        at("/spec/template/spec/containers/0").chain(at("/spec/jobTemplate/spec/template/spec/containers/0"))
+    let at = |pointer: &'static str| {
+        objects
+            .iter()
+            .filter_map(move |object| object.pointer(pointer))
+    };
+    shop.write(
+        "chart.toml",
+        at("/data/shiponce.toml").next().unwrap().as_str().unwrap(),
+    );
+    for container in at("/spec/template/spec/containers/0")
+        .chain(at("/spec/jobTemplate/spec/template/spec/containers/0"))
     {
-        let mut variables: Vec<&str> =
-            container["env"].as_array().unwrap().iter().map(|each| each["name"].as_str().unwrap()).collect();
+        let mut variables: Vec<&str> = container["env"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|each| each["name"].as_str().unwrap())
+            .collect();
         variables.extend(container.get("envFrom").map(|_| "WEBHOOK_SECRET"));
         run(&shop, &container["args"], &variables, "chart.toml").await;
     }
-    let paths = at("/spec/rules/0/http/paths").next().unwrap().as_array().unwrap();
-    assert_eq!(paths.iter().map(|path| &path["path"]).collect::<Vec<_>>(), ["/webhooks"]);
+    let paths = at("/spec/rules/0/http/paths")
+        .next()
+        .unwrap()
+        .as_array()
+        .unwrap();
+    assert_eq!(
+        paths.iter().map(|path| &path["path"]).collect::<Vec<_>>(),
+        ["/webhooks"]
+    );
     shop.enqueue(1, 3, "null").await;
-    assert_eq!(shop.sql(at("/spec/triggers/0/metadata/query").next().unwrap().as_str().unwrap()).await, "3");
+    assert_eq!(
+        shop.sql(
+            at("/spec/triggers/0/metadata/query")
+                .next()
+                .unwrap()
+                .as_str()
+                .unwrap()
+        )
+        .await,
+        "3"
+    );
 }
 
 #[tokio::test]
@@ -83,12 +126,24 @@ async fn the_compose_file_is_valid_and_runs() {
     let compose: Value = serde_json::from_str(&shell(&shop, script).await).unwrap();
     for name in ["migrate", "receiver", "relay", "admin"] {
         let service = &compose["services"][name];
-        let variables: Vec<&str> =
-            service["environment"].as_object().unwrap().keys().map(String::as_str).collect();
-        run(&shop, &service["command"], &variables, compose["configs"]["settings"]["file"].as_str().unwrap())
-            .await;
+        let variables: Vec<&str> = service["environment"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(String::as_str)
+            .collect();
+        run(
+            &shop,
+            &service["command"],
+            &variables,
+            compose["configs"]["settings"]["file"].as_str().unwrap(),
+        )
+        .await;
     }
-    assert!(compose["services"]["relay"]["ports"].is_null(), "a published port would stop it from scaling");
+    assert!(
+        compose["services"]["relay"]["ports"].is_null(),
+        "a published port would stop it from scaling"
+    );
 }
 
 #[tokio::test]
@@ -99,9 +154,18 @@ async fn the_systemd_units_verify_and_run() {
         cd "$OUT" && systemd-analyze verify --recursive-errors=no ./shiponce* 2>&1"#;
     std::fs::rename(shop.path("shiponce.toml"), shop.path("settings.toml")).unwrap();
     assert_eq!(shell(&shop, script).await, "");
-    for unit in ["shiponce-migrate.service", "shiponce-prune.service", "shiponce@.service"] {
-        let text = shop.read(unit).replace("%i $FLAGS", "relay --ops-listen 0.0.0.0:9090");
-        let line = text.lines().find(|line| line.starts_with("ExecStart=")).unwrap();
+    for unit in [
+        "shiponce-migrate.service",
+        "shiponce-prune.service",
+        "shiponce@.service",
+    ] {
+        let text = shop
+            .read(unit)
+            .replace("%i $FLAGS", "relay --ops-listen 0.0.0.0:9090");
+        let line = text
+            .lines()
+            .find(|line| line.starts_with("ExecStart="))
+            .unwrap();
         run(
             &shop,
             &line.split(' ').skip(1).collect(),
@@ -115,10 +179,15 @@ async fn the_systemd_units_verify_and_run() {
 #[tokio::test]
 async fn the_alerts_pass_their_unit_tests_and_the_dashboards_queries_parse() {
     let shop = Shop::open().await;
-    let dashboard: Value =
-        serde_json::from_slice(&std::fs::read(repository("deploy/grafana/dashboard.json")).unwrap()).unwrap();
-    let targets =
-        dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
+    let dashboard: Value = serde_json::from_slice(
+        &std::fs::read(repository("deploy/grafana/dashboard.json")).unwrap(),
+    )
+    .unwrap();
+    let targets = dashboard["panels"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|panel| panel["targets"].as_array().unwrap());
     let rules: Vec<Value> = targets
         .enumerate()
         .map(|(place, target)| json!({ "record": format!("panel{place}"), "expr": target["expr"] }))

@@ -16,9 +16,12 @@ async fn capture(shop: &Shop, receiver: &Server, gateways: &[Gateway]) {
         ] {
             let order = order_for(shop, gateway, case).await;
             for &kind in kinds.iter().filter(|kind| gateway.has(**kind)) {
-                let mut event = Event { buyer: PLANTED.to_owned(), ..gateway.event(kind, &order) }
-                    .of(if kind == Refund { 1010 } else { 50000 })
-                    .webhook();
+                let mut event = Event {
+                    buyer: PLANTED.to_owned(),
+                    ..gateway.event(kind, &order)
+                }
+                .of(if kind == Refund { 1010 } else { 50000 })
+                .webhook();
                 if event.body.starts_with(b"{") {
                     let unforeseen = format!(
                         "\"novel\":{{\"id\":\"{PLANTED}\",\"phone\":9876501234,\"{PLANTED}@example.com\":true}},"
@@ -39,7 +42,8 @@ async fn no_planted_value_survives_an_export_and_shiponce_passes_the_drill() {
     let file = shop.read("week.jsonl");
     assert_eq!(
         file.lines().count().to_string(),
-        shop.sql("select count(*) from shiponce.webhook_deliveries").await
+        shop.sql("select count(*) from shiponce.webhook_deliveries")
+            .await
     );
     assert!(
         !file.contains("Zubeida")
@@ -47,18 +51,44 @@ async fn no_planted_value_survives_an_export_and_shiponce_passes_the_drill() {
             && file.contains("10.10")
             && file.contains("pi_stripe_paid")
     );
-    assert!(shop.cli("capture export --no-scrub --limit 1").await.ok().contains(PLANTED));
+    assert!(
+        shop.cli("capture export --no-scrub --limit 1")
+            .await
+            .ok()
+            .contains(PLANTED)
+    );
 
-    shop.write("week.jsonl", format!("\u{feff}{}", file.replace('\n', "\r\n\r\n")));
-    let marks = shop.json(&format!("drill week.jsonl --stall 1s --target {}", receiver.address)).await;
-    assert_eq!(tally(marks.as_array().unwrap().iter().map(|mark| mark["result"].to_string())), "\"pass\" 25");
+    shop.write(
+        "week.jsonl",
+        format!("\u{feff}{}", file.replace('\n', "\r\n\r\n")),
+    );
+    let marks = shop
+        .json(&format!(
+            "drill week.jsonl --stall 1s --target {}",
+            receiver.address
+        ))
+        .await;
+    assert_eq!(
+        tally(
+            marks
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|mark| mark["result"].to_string())
+        ),
+        "\"pass\" 25"
+    );
     // The capture's own twelve shipments, and as many in each scenario.
     assert_eq!(
-        shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'").await,
+        shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'")
+            .await,
         "72"
     );
     assert_eq!(
-        shop.sql("select count(*) > 20 from shiponce.webhook_deliveries where outcome = 'conflict'").await,
+        shop.sql(
+            "select count(*) > 20 from shiponce.webhook_deliveries where outcome = 'conflict'"
+        )
+        .await,
         "t"
     );
 
@@ -66,7 +96,10 @@ async fn no_planted_value_survives_an_export_and_shiponce_passes_the_drill() {
     shop.cli(&format!("drill week.jsonl --target {}", receiver.address))
         .await
         .fails_saying("nothing could be judged");
-    shop.write("week.jsonl", format!("{}\n\n{{\"gateway\": \n", file.lines().next().unwrap()));
+    shop.write(
+        "week.jsonl",
+        format!("{}\n\n{{\"gateway\": \n", file.lines().next().unwrap()),
+    );
     shop.cli(&format!("drill week.jsonl --target {}", receiver.address))
         .await
         .fails_saying("week.jsonl, line 3");
@@ -79,14 +112,19 @@ async fn the_drill_catches_a_handler_that_checks_and_then_inserts() {
     shop.sql("create table shipments (reference text)").await;
     let url = shop.database_url.clone();
     let racy = Mock::start(move |seen| {
-        let (url, event) = (url.clone(), serde_json::from_slice::<Value>(&seen.body).unwrap_or_default());
+        let (url, event) = (
+            url.clone(),
+            serde_json::from_slice::<Value>(&seen.body).unwrap_or_default(),
+        );
         async move {
             if let (true, Some(order)) = (
                 event["type"] == "payment_intent.succeeded",
                 event["data"]["object"]["metadata"]["order_ref"].as_str(),
             ) && sql(
                 &url,
-                &format!("select count(*), pg_sleep(0.3) from shipments where reference = '{order}'"),
+                &format!(
+                    "select count(*), pg_sleep(0.3) from shipments where reference = '{order}'"
+                ),
             )
             .await
                 == "0|"
@@ -111,9 +149,9 @@ async fn the_drill_catches_a_handler_that_checks_and_then_inserts() {
         .await;
     ran.fails_saying("1 of 6 checks failed");
     assert!(
-        ran.out
-            .lines()
-            .any(|line| line.starts_with("concurrent") && line.contains("once") && line.contains("FAIL")),
+        ran.out.lines().any(|line| line.starts_with("concurrent")
+            && line.contains("once")
+            && line.contains("FAIL")),
         "{}",
         ran.out
     );

@@ -20,11 +20,17 @@ async fn a_tampered_unsigned_forged_or_stale_request_gets_401_and_leaves_no_row(
     for gateway in Gateway::ALL {
         let event = gateway.event(Captured, "o").of(10000).webhook();
         let (mut tampered, mut unsigned) = (event.signed(), event.signed());
-        tampered.body = String::from_utf8(tampered.body).unwrap().replacen("100", "500", 1).into();
+        tampered.body = String::from_utf8(tampered.body)
+            .unwrap()
+            .replacen("100", "500", 1)
+            .into();
         (unsigned.headers, unsigned.body) = (Vec::new(), event.body.clone());
         let mut requests = vec![tampered, unsigned, event.signed_with(OTHER_SECRET, 0)];
         if matches!(gateway, Stripe | Vyapar | Standard) {
-            requests.extend([event.signed_with(SECRET, 400), event.signed_with(SECRET, -400)]);
+            requests.extend([
+                event.signed_with(SECRET, 400),
+                event.signed_with(SECRET, -400),
+            ]);
         }
         for request in requests {
             let answer = receiver.post(&request).await;
@@ -32,7 +38,10 @@ async fn a_tampered_unsigned_forged_or_stale_request_gets_401_and_leaves_no_row(
         }
     }
     assert_eq!(
-        answers.iter().map(|(status, _)| *status).collect::<Vec<_>>(),
+        answers
+            .iter()
+            .map(|(status, _)| *status)
+            .collect::<Vec<_>>(),
         [401],
         "every refusal reads the same"
     );
@@ -47,14 +56,20 @@ async fn a_tampered_unsigned_forged_or_stale_request_gets_401_and_leaves_no_row(
 async fn stripes_good_signature_counts_in_any_place_and_only_as_v1() {
     let (_shop, receiver) = shop_with_receiver().await;
     let bad = format!("v1={}", "0".repeat(64));
-    for (pattern, expected) in
-        [("GOOD,BAD,BAD", 200), ("BAD,GOOD,BAD", 200), ("BAD,BAD,GOOD", 200), ("OLD", 401)]
-    {
+    for (pattern, expected) in [
+        ("GOOD,BAD,BAD", 200),
+        ("BAD,GOOD,BAD", 200),
+        ("BAD,BAD,GOOD", 200),
+        ("OLD", 401),
+    ] {
         let mut request = Stripe.webhook(Captured, "o").signed();
         let (time, good) = request.headers[0].1.split_once(',').unwrap();
         request.headers[0].1 = format!(
             "{time},{}",
-            pattern.replace("BAD", &bad).replace("GOOD", good).replace("OLD", &good.replace("v1", "v0"))
+            pattern
+                .replace("BAD", &bad)
+                .replace("GOOD", good)
+                .replace("OLD", &good.replace("v1", "v0"))
         );
         assert_eq!(receiver.post(&request).await.status, expected, "{pattern}");
     }
@@ -66,19 +81,34 @@ async fn either_secret_works_during_a_rotation_from_the_environment_or_a_file() 
     shop.env.push(("NEW_SECRET", OTHER_SECRET.to_owned()));
     shop.write("old", format!("{SECRET}\r\n"));
     let endpoints = Gateway::ALL.map(|gateway| gateway.endpoint("")).concat();
-    shop.configure(&endpoints.replace(&format!("'{SECRET}'"), "'env:NEW_SECRET', 'file:old'"), &["#"]);
+    shop.configure(
+        &endpoints.replace(&format!("'{SECRET}'"), "'env:NEW_SECRET', 'file:old'"),
+        &["#"],
+    );
     let receiver = shop.receiver().await;
     for gateway in Gateway::ALL {
         let event = gateway.webhook(Captured, "o");
-        assert_eq!(receiver.post(&event.signed_with(SECRET, 0)).await.outcome(), "waiting");
-        assert_eq!(receiver.post(&event.signed_with(OTHER_SECRET, 0)).await.outcome(), "duplicate");
+        assert_eq!(
+            receiver.post(&event.signed_with(SECRET, 0)).await.outcome(),
+            "waiting"
+        );
+        assert_eq!(
+            receiver
+                .post(&event.signed_with(OTHER_SECRET, 0))
+                .await
+                .outcome(),
+            "duplicate"
+        );
     }
 }
 
 #[tokio::test]
 async fn payus_unsigned_notices_need_the_token_in_the_url() {
     let shop = Shop::open().await;
-    shop.configure(&(Payu.endpoint("") + &Payu.endpoint("name = 'bare'").replace("url_token", "#")), &["#"]);
+    shop.configure(
+        &(Payu.endpoint("") + &Payu.endpoint("name = 'bare'").replace("url_token", "#")),
+        &["#"],
+    );
     let receiver = shop.receiver().await;
     for (kind, path) in [
         (Captured, "payu"),
@@ -89,7 +119,11 @@ async fn payus_unsigned_notices_need_the_token_in_the_url() {
     ] {
         let mut request = Payu.webhook(kind, "o").signed();
         request.path = format!("/webhooks/{path}");
-        assert_eq!(receiver.post(&request).await.status, 401, "{kind:?} at {path}");
+        assert_eq!(
+            receiver.post(&request).await.status,
+            401,
+            "{kind:?} at {path}"
+        );
     }
     assert_eq!(shop.sql(ROWS).await, "0");
 }
@@ -97,14 +131,25 @@ async fn payus_unsigned_notices_need_the_token_in_the_url() {
 #[tokio::test]
 async fn only_a_post_of_at_most_a_mebibyte_to_a_known_path_is_taken() {
     let (shop, receiver) = shop_with_receiver().await;
-    assert_eq!(http::get(&format!("http://{}/healthz", receiver.address)).await.status, 200);
+    assert_eq!(
+        http::get(&format!("http://{}/healthz", receiver.address))
+            .await
+            .status,
+        200
+    );
     for (path, status) in [
         ("/metrics", 404),
         ("/webhooks/nobody", 404),
         ("/webhooks/acme/stripe", 404),
         ("/webhooks/stripe", 405),
     ] {
-        assert_eq!(http::get(&format!("http://{}{path}", receiver.address)).await.status, status, "{path}");
+        assert_eq!(
+            http::get(&format!("http://{}{path}", receiver.address))
+                .await
+                .status,
+            status,
+            "{path}"
+        );
     }
     let mut event = Razorpay.webhook(Captured, "o").at("razorpay");
     event.body.resize((1 << 20) + 1, b' ');
@@ -118,7 +163,11 @@ async fn only_a_post_of_at_most_a_mebibyte_to_a_known_path_is_taken() {
 async fn slow_headers_and_slow_bodies_are_cut_off_and_starve_nobody() {
     nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| {
-            nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most.min(16384), most)
+            nix::sys::resource::setrlimit(
+                nix::sys::resource::Resource::RLIMIT_NOFILE,
+                most.min(16384),
+                most,
+            )
         })
         .unwrap();
     let (_shop, receiver) = shop_with_receiver().await;
@@ -128,26 +177,52 @@ async fn slow_headers_and_slow_bodies_are_cut_off_and_starve_nobody() {
     }
     let whole = Razorpay.webhook(Captured, "o").signed().to_http();
     let stall = async |sent: usize| {
-        let (mut stream, mut answer) = (TcpStream::connect(&receiver.address).await.unwrap(), String::new());
+        let (mut stream, mut answer) = (
+            TcpStream::connect(&receiver.address).await.unwrap(),
+            String::new(),
+        );
         stream.write_all(&whole[..sent]).await.unwrap();
-        tokio::time::timeout(wait::DEADLINE, stream.read_to_string(&mut answer)).await.unwrap().unwrap();
+        tokio::time::timeout(wait::DEADLINE, stream.read_to_string(&mut answer))
+            .await
+            .unwrap()
+            .unwrap();
         answer
     };
-    let (headers, body, real) =
-        tokio::join!(stall(30), stall(whole.len() - 5), receiver.send(Stripe, Captured, "o"));
-    assert_eq!((headers.as_str(), &body[..12], real.as_str()), ("", "HTTP/1.1 408", "waiting"));
+    let (headers, body, real) = tokio::join!(
+        stall(30),
+        stall(whole.len() - 5),
+        receiver.send(Stripe, Captured, "o")
+    );
+    assert_eq!(
+        (headers.as_str(), &body[..12], real.as_str()),
+        ("", "HTTP/1.1 408", "waiting")
+    );
 }
 
 #[tokio::test]
 async fn more_than_it_can_hold_is_shed_with_retry_after() {
     let (shop, receiver) = shop_with_receiver().await;
     let mut holder = shop.session().await;
-    holder.sql("begin; lock table shiponce.webhook_receipts").await;
-    let requests: Vec<_> =
-        (0..700).map(|number| Razorpay.webhook(Captured, &format!("o{number}")).signed()).collect();
+    holder
+        .sql("begin; lock table shiponce.webhook_receipts")
+        .await;
+    let requests: Vec<_> = (0..700)
+        .map(|number| Razorpay.webhook(Captured, &format!("o{number}")).signed())
+        .collect();
     let answers = join_all(requests.iter().map(|request| receiver.post(request))).await;
-    assert!(answers.iter().all(|answer| answer.status == 503 && answer.headers.contains_key("retry-after")));
-    assert!(answers.iter().any(|answer| answer.text.contains("overloaded")));
+    assert!(
+        answers
+            .iter()
+            .all(|answer| answer.status == 503 && answer.headers.contains_key("retry-after"))
+    );
+    assert!(
+        answers
+            .iter()
+            .any(|answer| answer.text.contains("overloaded"))
+    );
     holder.sql("commit").await;
-    wait::until_eq("it recovers", "waiting", async || receiver.send(Stripe, Captured, "o").await).await;
+    wait::until_eq("it recovers", "waiting", async || {
+        receiver.send(Stripe, Captured, "o").await
+    })
+    .await;
 }

@@ -60,8 +60,14 @@ mod prelude {
     /// Such as `applied 1, duplicate 2`.
     pub fn tally(words: impl IntoIterator<Item = String>) -> String {
         let mut counts = BTreeMap::<String, usize>::new();
-        words.into_iter().for_each(|word| *counts.entry(word).or_default() += 1);
-        counts.iter().map(|(word, count)| format!("{word} {count}")).collect::<Vec<_>>().join(", ")
+        words
+            .into_iter()
+            .for_each(|word| *counts.entry(word).or_default() += 1);
+        counts
+            .iter()
+            .map(|(word, count)| format!("{word} {count}"))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// Checks that each key's messages first came in sequence, and returns how many distinct ones there are.
@@ -70,7 +76,9 @@ mod prelude {
         for message in messages {
             let event = message.json();
             match seen.insert(&message.id, &message.bytes) {
-                Some(earlier) => assert_eq!(earlier, &message.bytes, "two bodies for {}", message.id),
+                Some(earlier) => {
+                    assert_eq!(earlier, &message.bytes, "two bodies for {}", message.id)
+                }
                 None if event["sequence"].is_null() => {}
                 None => {
                     let sequence = event["sequence"].to_string();
@@ -94,7 +102,9 @@ mod prelude {
 
     /// Enqueues a message that is over the test broker's limit.
     pub async fn enqueue_oversized(shop: &Shop, id: &str, key: &str) {
-        shop.sql(&format!("select shiponce.enqueue('note', '{id}', to_jsonb(repeat('x', 140000)), {key})"))
-            .await;
+        shop.sql(&format!(
+            "select shiponce.enqueue('note', '{id}', to_jsonb(repeat('x', 140000)), {key})"
+        ))
+        .await;
     }
 }

@@ -5,9 +5,15 @@ use crate::prelude::*;
 #[tokio::test]
 async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
     let shop = Shop::open().await;
-    shop.configure(&Razorpay.endpoint("relay_events = ['subscription.*']"), &["#"]);
+    shop.configure(
+        &Razorpay.endpoint("relay_events = ['subscription.*']"),
+        &["#"],
+    );
     let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
-    shop.sql("select shiponce.register_order('o', 50000, 'INR', '{\"sku\": \"c7\", \"price\": 0.10}')").await;
+    shop.sql(
+        "select shiponce.register_order('o', 50000, 'INR', '{\"sku\": \"c7\", \"price\": 0.10}')",
+    )
+    .await;
     let event = |kind, attempt| Razorpay.event(kind, "o").attempt(attempt);
     for event in [
         event(Failed, 1),
@@ -22,15 +28,23 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
     }
     assert_eq!(
         receiver
-            .deliver(&Razorpay.raw("evt_renewal", r#"{"event":"subscription.charged","price":1.10}"#))
+            .deliver(&Razorpay.raw(
+                "evt_renewal",
+                r#"{"event":"subscription.charged","price":1.10}"#
+            ))
             .await,
         "applied"
     );
-    shop.sql("select shiponce.enqueue('mail.receipt', 'o \"1\"', '{\"to\": \"₹\"}', 'buyer')").await;
+    shop.sql("select shiponce.enqueue('mail.receipt', 'o \"1\"', '{\"to\": \"₹\"}', 'buyer')")
+        .await;
 
     let schema =
-        serde_json::from_slice(&std::fs::read(repository("docs/message.schema.json")).unwrap()).unwrap();
-    let schema = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
+        serde_json::from_slice(&std::fs::read(repository("docs/message.schema.json")).unwrap())
+            .unwrap();
+    let schema = jsonschema::options()
+        .should_validate_formats(true)
+        .build(&schema)
+        .unwrap();
     let (mut messages, mut shown) = (shop.delivered().await, String::new());
     assert_eq!(distinct_in_order(&messages), 11);
     messages.sort_by_key(|message| message.id.clone());
@@ -38,18 +52,25 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
         let body = message.json();
         schema.validate(&body).unwrap();
         assert!(!schema.is_valid(&json!({ "type": body["type"], "data": body["data"] })));
-        shiponce_inbox::Message::parse(&message.bytes).unwrap().event().unwrap();
+        shiponce_inbox::Message::parse(&message.bytes)
+            .unwrap()
+            .event()
+            .unwrap();
         assert_eq!(
             (message.id.as_str(), &message.routing_key),
-            (body["id"].as_str().unwrap(), &format!("default.{}", body["type"].as_str().unwrap()))
+            (
+                body["id"].as_str().unwrap(),
+                &format!("default.{}", body["type"].as_str().unwrap())
+            )
         );
         assert_eq!(*message.properties.delivery_mode(), Some(2));
         assert_eq!(
             message.properties.content_type().as_ref().unwrap().as_str(),
             "application/cloudevents+json"
         );
-        shown +=
-            &(String::from_utf8_lossy(&message.bytes).replace(body["time"].as_str().unwrap(), "TIME") + "\n");
+        shown += &(String::from_utf8_lossy(&message.bytes)
+            .replace(body["time"].as_str().unwrap(), "TIME")
+            + "\n");
     }
     insta::assert_snapshot!("message_bodies", shown);
 }
@@ -64,19 +85,29 @@ async fn the_longest_names_still_fit_an_amqp_id() {
          shiponce.enqueue(repeat('e', 80), '{reference}', '1', null, '{tenant}')"
     ))
     .await;
-    let event = Event { payment: "p".repeat(128), ..Stripe.event(Pending, &reference) };
+    let event = Event {
+        payment: "p".repeat(128),
+        ..Stripe.event(Pending, &reference)
+    };
     for kind in [Failed, Captured] {
         receiver
             .deliver(
-                &Event { kind, id: format!("{kind:?}"), ..event.clone() }
-                    .of(1)
-                    .webhook()
-                    .at(&format!("{tenant}/stripe")),
+                &Event {
+                    kind,
+                    id: format!("{kind:?}"),
+                    ..event.clone()
+                }
+                .of(1)
+                .webhook()
+                .at(&format!("{tenant}/stripe")),
             )
             .await;
     }
-    let key_lengths =
-        shop.delivered_ids().await.into_iter().map(|id| id.rsplit(':').next().unwrap().len().to_string());
+    let key_lengths = shop
+        .delivered_ids()
+        .await
+        .into_iter()
+        .map(|id| id.rsplit(':').next().unwrap().len().to_string());
     assert_eq!(tally(key_lengths), "128 2, 64 1");
 }
 
@@ -105,23 +136,39 @@ async fn send_can_make_every_kind_of_event_that_each_gateway_has() {
                 ))
                 .await;
             if ran.code == Some(0) {
-                assert!(ran.out.contains("\"applied\"") || ran.out.contains("\"no_change\""), "{ran:?}");
+                assert!(
+                    ran.out.contains("\"applied\"") || ran.out.contains("\"no_change\""),
+                    "{ran:?}"
+                );
                 sent.push(gateway.clone());
             } else {
                 ran.fails_saying(&format!("{gateway} sends no {kind} event"));
             }
         }
     }
-    assert_eq!(tally(sent), "cashfree 7, payu 9, razorpay 8, standard 5, stripe 10, vyapar 3");
     assert_eq!(
-        shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'").await,
+        tally(sent),
+        "cashfree 7, payu 9, razorpay 8, standard 5, stripe 10, vyapar 3"
+    );
+    assert_eq!(
+        shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'")
+            .await,
         "6"
     );
     let copies = shop
-        .cli(&format!("send stripe --register --times 9 --parallel --to {}", receiver.address))
+        .cli(&format!(
+            "send stripe --register --times 9 --parallel --to {}",
+            receiver.address
+        ))
         .await
         .ok();
-    assert_eq!((copies.matches("applied").count(), copies.matches("duplicate").count()), (1, 8));
+    assert_eq!(
+        (
+            copies.matches("applied").count(),
+            copies.matches("duplicate").count()
+        ),
+        (1, 8)
+    );
 }
 
 #[tokio::test]
@@ -130,7 +177,8 @@ async fn tail_takes_nothing_from_a_queue_and_makes_nothing_look_routed() {
     shop.configure("", &["*.note"]);
     let (mut tail, _relay) = (Process::spawn(shop.command(&["tail"])), shop.relay().await);
     tail.says("Waiting").await;
-    shop.sql("select shiponce.enqueue('unbound', 'u', '{}')").await;
+    shop.sql("select shiponce.enqueue('unbound', 'u', '{}')")
+        .await;
     shop.enqueue(1, 2, "null").await;
     tail.says("default:note:2").await;
     shop.expect(
@@ -138,6 +186,12 @@ async fn tail_takes_nothing_from_a_queue_and_makes_nothing_look_routed() {
         "pending",
     )
     .await;
-    assert_eq!((tail.terminate().await, tail.log().matches("specversion").count()), (Some(0), 2));
+    assert_eq!(
+        (
+            tail.terminate().await,
+            tail.log().matches("specversion").count()
+        ),
+        (Some(0), 2)
+    );
     assert_eq!(shop.broker().await.depth(&shop.name).await, Some(2));
 }

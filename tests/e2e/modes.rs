@@ -13,14 +13,22 @@ use crate::{database_faults::proxied, prelude::*};
 
 async fn shop_in(mode: &str, old: &Mock) -> Shop {
     let shop = Shop::open().await;
-    let more = format!("mode = '{mode}'\nforward_to = '{}'\nrelay_events = ['subscription.*']", old.url);
-    shop.configure(&Gateway::ALL.map(|gateway| gateway.endpoint(&more)).concat(), &["#"]);
+    let more = format!(
+        "mode = '{mode}'\nforward_to = '{}'\nrelay_events = ['subscription.*']",
+        old.url
+    );
+    shop.configure(
+        &Gateway::ALL.map(|gateway| gateway.endpoint(&more)).concat(),
+        &["#"],
+    );
     shop
 }
 
 /// Sets Razorpay's mode, and waits until the receiver has it.
 async fn switch(shop: &Shop, receiver: &Server, mode: &str) {
-    shop.cli(&format!("mode set default/razorpay {mode}")).await.ok();
+    shop.cli(&format!("mode set default/razorpay {mode}"))
+        .await
+        .ok();
     let (probe, query) = (
         Razorpay.raw("probe", r#"{"event":"probe"}"#),
         "select mode from shiponce.webhook_deliveries where event_id = 'probe' order by id desc limit 1",
@@ -33,13 +41,20 @@ async fn switch(shop: &Shop, receiver: &Server, mode: &str) {
 }
 
 fn count(old: &Mock, words: &str) -> usize {
-    old.seen().iter().filter(|seen| String::from_utf8_lossy(&seen.body).contains(words)).count()
+    old.seen()
+        .iter()
+        .filter(|seen| String::from_utf8_lossy(&seen.body).contains(words))
+        .count()
 }
 
 #[tokio::test]
 async fn in_shadow_the_old_handler_sees_everything_with_postgres_up_hanging_or_down() {
     let old = Mock::start(|_| async {
-        (StatusCode::FOUND, [("location", "/elsewhere"), ("x-old", "yes")], "moved")
+        (
+            StatusCode::FOUND,
+            [("location", "/elsewhere"), ("x-old", "yes")],
+            "moved",
+        )
     })
     .await;
     let mut shop = shop_in("shadow", &old).await;
@@ -62,20 +77,36 @@ async fn in_shadow_the_old_handler_sees_everything_with_postgres_up_hanging_or_d
         for request in &requests {
             let answer = receiver.post(request).await;
             assert_eq!(
-                (answer.status, answer.text.as_str(), answer.headers["x-old"].to_str().unwrap()),
+                (
+                    answer.status,
+                    answer.text.as_str(),
+                    answer.headers["x-old"].to_str().unwrap()
+                ),
                 (302, "moved", "yes")
             );
             sent += 1;
             let seen = old.seen();
-            assert_eq!((seen.len(), &seen[sent - 1].body[..]), (sent, &request.body[..]));
+            assert_eq!(
+                (seen.len(), &seen[sent - 1].body[..]),
+                (sent, &request.body[..])
+            );
             assert_eq!(
                 seen[sent - 1].target.split_once('?').map(|parts| parts.1),
                 request.path.split_once('?').map(|parts| parts.1)
             );
-            assert!(request.headers.iter().all(|(name, value)| seen[sent - 1].headers[*name] == value));
+            assert!(
+                request
+                    .headers
+                    .iter()
+                    .all(|(name, value)| seen[sent - 1].headers[*name] == value)
+            );
         }
     }
-    assert_eq!(shop.sql("select status, handled_by from shiponce.orders").await, "paid|legacy");
+    assert_eq!(
+        shop.sql("select status, handled_by from shiponce.orders")
+            .await,
+        "paid|legacy"
+    );
     shop.expect_outbox("suppressed 1").await;
 }
 
@@ -96,12 +127,18 @@ async fn dedupe_forwards_an_event_until_it_is_accepted_once() {
     assert_eq!(receiver.deliver(&event).await, "500");
     let answers = join_all((0..10).map(|_| receiver.deliver(&event))).await;
     assert_eq!(
-        (answers.iter().filter(|answer| *answer == "202").count(), old.seen().len()),
+        (
+            answers.iter().filter(|answer| *answer == "202").count(),
+            old.seen().len()
+        ),
         (1, 2),
         "{answers:?}"
     );
     assert_eq!(receiver.deliver(&event).await, "duplicate");
-    assert_eq!(receiver.post(&event.signed_with(SECRET, 900)).await.status, 401);
+    assert_eq!(
+        receiver.post(&event.signed_with(SECRET, 900)).await.status,
+        401
+    );
     assert_eq!(
         shop.sql("select string_agg(forward_status::text, ' ' order by id) from shiponce.webhook_deliveries")
             .await,
@@ -109,8 +146,10 @@ async fn dedupe_forwards_an_event_until_it_is_accepted_once() {
     );
 
     drop(old);
-    wait::until_eq("a handler that is down", "502", async || receiver.send(Stripe, Captured, "p").await)
-        .await;
+    wait::until_eq("a handler that is down", "502", async || {
+        receiver.send(Stripe, Captured, "p").await
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -123,8 +162,11 @@ async fn a_copy_gets_503_while_another_is_being_forwarded_and_takes_over_from_a_
     })
     .await;
     let shop = shop_in("dedupe", &old).await;
-    let (doomed, other, event) =
-        (shop.receiver().await, shop.receiver().await, Stripe.webhook(Captured, "o"));
+    let (doomed, other, event) = (
+        shop.receiver().await,
+        shop.receiver().await,
+        Stripe.webhook(Captured, "o"),
+    );
     let (first, ()) = tokio::join!(doomed.deliver(&event), async {
         wait::until_eq("it is with the handler", 1, async || old.seen().len()).await;
         assert_eq!(other.deliver(&event).await, "503");
@@ -137,7 +179,8 @@ async fn a_copy_gets_503_while_another_is_being_forwarded_and_takes_over_from_a_
     wait::until_eq("the takeover", "200", async || other.deliver(&event).await).await;
     assert_eq!((first.as_str(), old.seen().len()), ("0", 2));
     assert_eq!(
-        shop.sql("select now() - received_at > interval '30 s' from shiponce.webhook_receipts").await,
+        shop.sql("select now() - received_at > interval '30 s' from shiponce.webhook_receipts")
+            .await,
         "t"
     );
 }
@@ -159,14 +202,25 @@ async fn the_owner_and_not_the_mode_decides() {
     assert_eq!(receiver.send(Razorpay, Captured, "before").await, "200");
     assert_eq!(receiver.send(Razorpay, Captured, "after").await, "applied");
     assert_eq!(receiver.send(Razorpay, Refund, "ancient").await, "200");
-    assert_eq!(receiver.deliver(&Razorpay.raw("s", r#"{"event":"settlement.processed"}"#)).await, "200");
+    assert_eq!(
+        receiver
+            .deliver(&Razorpay.raw("s", r#"{"event":"settlement.processed"}"#))
+            .await,
+        "200"
+    );
     assert_eq!(receiver.deliver(&renewal("r2")).await, "applied");
 
     switch(&shop, &receiver, "shadow").await;
     assert_eq!(receiver.send(Razorpay, Sibling, "after").await, "no_change");
-    assert_eq!(receiver.deliver(&Razorpay.event(Refund, "after").of(1).webhook()).await, "applied");
     assert_eq!(
-        ["before", "after", "ancient", "settlement", "subscription"].map(|words| count(&old, words)),
+        receiver
+            .deliver(&Razorpay.event(Refund, "after").of(1).webhook())
+            .await,
+        "applied"
+    );
+    assert_eq!(
+        ["before", "after", "ancient", "settlement", "subscription"]
+            .map(|words| count(&old, words)),
         [2, 0, 1, 1, 1]
     );
     let expected = [
@@ -174,54 +228,92 @@ async fn the_owner_and_not_the_mode_decides() {
         "default:order.paid:after",
         "default:refund.succeeded:razorpay:case_after",
     ];
-    assert_eq!(BTreeSet::from_iter(shop.delivered_ids().await), expected.map(str::to_owned).into());
+    assert_eq!(
+        BTreeSet::from_iter(shop.delivered_ids().await),
+        expected.map(str::to_owned).into()
+    );
 }
 
 #[tokio::test]
 async fn one_class_can_move_to_dedupe_and_every_change_is_recorded() {
     let old = Mock::accepting().await;
     let shop = shop_in("shadow", &old).await;
-    shop.cli("mode set default/razorpay dedupe --class refund --note trial").await.ok();
+    shop.cli("mode set default/razorpay dedupe --class refund --note trial")
+        .await
+        .ok();
     let receiver = shop.receiver().await;
     for kind in [Captured, Refund] {
         let event = Razorpay.webhook(kind, "o");
         receiver.deliver(&event).await;
         receiver.deliver(&event).await;
     }
-    assert_eq!([count(&old, "payment.captured"), count(&old, "refund.processed")], [2, 1]);
+    assert_eq!(
+        [
+            count(&old, "payment.captured"),
+            count(&old, "refund.processed")
+        ],
+        [2, 1]
+    );
     let modes = shop.json("mode list").await;
     assert_eq!(
-        [&modes[2]["endpoint"], &modes[2]["payment"], &modes[2]["refund"]],
+        [
+            &modes[2]["endpoint"],
+            &modes[2]["payment"],
+            &modes[2]["refund"]
+        ],
         ["razorpay", "shadow", "dedupe"]
     );
-    shop.cli("mode set default/razorpay enforce --class refund").await.fails_saying("whole endpoint");
-    shop.cli("mode set default/nobody shadow").await.fails_saying("no receiver has");
+    shop.cli("mode set default/razorpay enforce --class refund")
+        .await
+        .fails_saying("whole endpoint");
+    shop.cli("mode set default/nobody shadow")
+        .await
+        .fails_saying("no receiver has");
     assert_eq!(shop.json("mode unset razorpay").await["refund"], "shadow");
     let actions = shop
-        .sql("select action, target, actor, note from shiponce.operator_actions order by id limit 1")
+        .sql(
+            "select action, target, actor, note from shiponce.operator_actions order by id limit 1",
+        )
         .await;
-    assert_eq!(actions, "mode.set|default/razorpay|tester|dedupe for refund: trial");
+    assert_eq!(
+        actions,
+        "mode.set|default/razorpay|tester|dedupe for refund: trial"
+    );
 }
 
 #[tokio::test]
 async fn switching_back_and_forth_under_load_gives_every_order_to_exactly_one_side() {
-    let (tried, fulfilled) = (Arc::new(Mutex::new(BTreeSet::new())), Arc::new(Mutex::new(BTreeSet::new())));
+    let (tried, fulfilled) = (
+        Arc::new(Mutex::new(BTreeSet::new())),
+        Arc::new(Mutex::new(BTreeSet::new())),
+    );
     let by_old_handler = fulfilled.clone();
     // It fails each event at first, and acts on only one of the siblings.
     let old = Mock::start(move |seen| {
-        let (event, is_first) =
-            (serde_json::from_slice::<Value>(&seen.body).unwrap(), tried.lock().unwrap().insert(seen.body));
+        let (event, is_first) = (
+            serde_json::from_slice::<Value>(&seen.body).unwrap(),
+            tried.lock().unwrap().insert(seen.body),
+        );
         if !is_first && event["event"] == "order.paid" {
-            fulfilled
-                .lock()
-                .unwrap()
-                .insert(event["payload"]["order"]["entity"]["receipt"].as_str().unwrap().to_owned());
+            fulfilled.lock().unwrap().insert(
+                event["payload"]["order"]["entity"]["receipt"]
+                    .as_str()
+                    .unwrap()
+                    .to_owned(),
+            );
         }
-        std::future::ready(if is_first { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK })
+        std::future::ready(if is_first {
+            StatusCode::SERVICE_UNAVAILABLE
+        } else {
+            StatusCode::OK
+        })
     })
     .await;
     let shop = shop_in("shadow", &old).await;
-    let (receivers, _relay) = ([shop.receiver().await, shop.receiver().await], shop.relay().await);
+    let (receivers, _relay) = (
+        [shop.receiver().await, shop.receiver().await],
+        shop.relay().await,
+    );
     let (orders, is_done) = (AtomicUsize::new(0), Mutex::new(false));
     let deliver = async |event: shiponce_tests::gateway::Webhook, first: usize, delay: u64| {
         tokio::time::sleep(Duration::from_millis(delay)).await;
@@ -237,23 +329,35 @@ async fn switching_back_and_forth_under_load_gives_every_order_to_exactly_one_si
         while !*is_done.lock().unwrap() {
             let order = format!("o{}", orders.fetch_add(1, SeqCst));
             let mut events = vec![Razorpay.event(Failed, &order).attempt(0).webhook()];
-            events.extend([Authorized, Captured, Sibling].map(|kind| Razorpay.webhook(kind, &order)));
-            let copies = [events.clone(), events]
-                .concat()
-                .into_iter()
-                .map(|event| deliver(event, random.random_range(0..2), random.random_range(0..700)));
+            events
+                .extend([Authorized, Captured, Sibling].map(|kind| Razorpay.webhook(kind, &order)));
+            let copies = [events.clone(), events].concat().into_iter().map(|event| {
+                deliver(
+                    event,
+                    random.random_range(0..2),
+                    random.random_range(0..700),
+                )
+            });
             tokio::join!(join_all(copies), shop.register(&order));
         }
     };
     tokio::join!(join_all((0..8).map(buyer)), async {
-        for mode in ["dedupe", "enforce", "shadow", "enforce", "dedupe", "shadow", "enforce"] {
+        for mode in [
+            "dedupe", "enforce", "shadow", "enforce", "dedupe", "shadow", "enforce",
+        ] {
             let target = orders.load(SeqCst) + 16;
             wait::until("orders flow", async || orders.load(SeqCst) >= target).await;
-            shop.cli(&format!("mode set default/razorpay {mode}")).await.ok();
+            shop.cli(&format!("mode set default/razorpay {mode}"))
+                .await
+                .ok();
         }
         *is_done.lock().unwrap() = true;
     });
-    shop.expect("select count(*) from shiponce.orders where status <> 'paid'", "0").await;
+    shop.expect(
+        "select count(*) from shiponce.orders where status <> 'paid'",
+        "0",
+    )
+    .await;
     let by_queue: Vec<String> = shop
         .delivered_ids()
         .await
@@ -288,22 +392,44 @@ async fn the_shadow_report_lists_what_would_hurt_and_says_whether_to_go_on() {
     }
     let report = shop.json(&command).await;
     assert_eq!(
-        (&report["accepted_twice"][0]["event_id"], &report["accepted_twice"][0]["count"]),
+        (
+            &report["accepted_twice"][0]["event_id"],
+            &report["accepted_twice"][0]["count"]
+        ),
         (&json!(event.id), &json!(2))
     );
-    assert_eq!(report["repeated_facts"][0]["event_types"], json!(["payment.captured", "order.paid"]));
-    assert_eq!(report["payments_without_order"][0]["payment_id"], "pi_stranger");
-    assert!(shop.cli(&command).await.ok().contains("The next step, dedupe, looks safe"));
+    assert_eq!(
+        report["repeated_facts"][0]["event_types"],
+        json!(["payment.captured", "order.paid"])
+    );
+    assert_eq!(
+        report["payments_without_order"][0]["payment_id"],
+        "pi_stranger"
+    );
+    assert!(
+        shop.cli(&command)
+            .await
+            .ok()
+            .contains("The next step, dedupe, looks safe")
+    );
 
     receiver.deliver(&event.clone().of(1).webhook()).await;
-    receiver.post(&Stripe.webhook(Captured, "o").signed_with(SECRET, 900)).await;
+    receiver
+        .post(&Stripe.webhook(Captured, "o").signed_with(SECRET, 900))
+        .await;
     let report = shop.json(&command).await;
     assert_eq!(
-        (&report["conflicts"][0]["event_id"], &report["signature_failures"][0]["cause"]),
+        (
+            &report["conflicts"][0]["event_id"],
+            &report["signature_failures"][0]["cause"]
+        ),
         (&json!(event.id), &json!("stale"))
     );
     assert_eq!(
-        (&report["endpoints"][0]["duplicate_rate"], &report["verdict"]["looks_safe"]),
+        (
+            &report["endpoints"][0]["duplicate_rate"],
+            &report["verdict"]["looks_safe"]
+        ),
         (&json!(0.25), &json!(false))
     );
 }
@@ -316,8 +442,13 @@ async fn an_unreadable_event_goes_to_its_payments_owner() {
     receiver.send(Razorpay, Captured, "before").await;
     switch(&shop, &receiver, "enforce").await;
     receiver.send(Razorpay, Captured, "after").await;
-    let garbled =
-        |order| Event { amount_text: Some("-1".to_owned()), ..Razorpay.event(Refund, order) }.webhook();
+    let garbled = |order| {
+        Event {
+            amount_text: Some("-1".to_owned()),
+            ..Razorpay.event(Refund, order)
+        }
+        .webhook()
+    };
     assert_eq!(receiver.deliver(&garbled("before")).await, "200");
     switch(&shop, &receiver, "dedupe").await;
     assert_eq!(receiver.deliver(&garbled("after")).await, "error");
@@ -334,7 +465,9 @@ async fn once_the_old_handler_is_gone_a_new_payment_ships_and_an_import_tells_no
         receiver.send(Razorpay, kind, "unregistered").await;
     }
     switch(&shop, &receiver, "enforce").await;
-    receiver.deliver(&Razorpay.event(Captured, "retried").attempt(2).webhook()).await;
+    receiver
+        .deliver(&Razorpay.event(Captured, "retried").attempt(2).webhook())
+        .await;
 
     shop.register("unseen").await;
     let ships = "if new.handled_by = 'shiponce' and new.status = 'paid' and old.status <> 'paid' \
@@ -351,7 +484,8 @@ async fn once_the_old_handler_is_gone_a_new_payment_ships_and_an_import_tells_no
     )
     .await;
     assert_eq!(
-        shop.sql("select dedupe_key from shiponce.fulfilment_outbox where state <> 'suppressed'").await,
+        shop.sql("select dedupe_key from shiponce.fulfilment_outbox where state <> 'suppressed'")
+            .await,
         "default:order.paid:retried"
     );
 }

@@ -8,20 +8,37 @@ use crate::prelude::*;
 async fn amounts_are_exact_or_an_error_that_names_the_cause() {
     let (shop, receiver) = shop_with_receiver().await;
     let thirty_digits = "9".repeat(30);
-    let exact = [("159.2", "15920"), ("599.80", "59980"), ("10", "1000"), ("10.0", "1000")];
-    let inexact = [("10.005", "whole number"), ("-1", "negative"), (thirty_digits.as_str(), "15 digits")];
+    let exact = [
+        ("159.2", "15920"),
+        ("599.80", "59980"),
+        ("10", "1000"),
+        ("10.0", "1000"),
+    ];
+    let inexact = [
+        ("10.005", "whole number"),
+        ("-1", "negative"),
+        (thirty_digits.as_str(), "15 digits"),
+    ];
     for gateway in Gateway::ALL {
         let event = |case: usize, text: &str| Event {
             amount_text: Some(text.to_owned()),
             ..gateway.event(Captured, &format!("o{case}"))
         };
         let last = async |column: &str, table: &str| {
-            shop.sql(&format!("select {column} from shiponce.{table} desc limit 1")).await
+            shop.sql(&format!(
+                "select {column} from shiponce.{table} desc limit 1"
+            ))
+            .await
         };
-        for (case, (text, minor)) in
-            exact.into_iter().enumerate().filter(|_| matches!(gateway, Payu | Cashfree | Vyapar))
+        for (case, (text, minor)) in exact
+            .into_iter()
+            .enumerate()
+            .filter(|_| matches!(gateway, Payu | Cashfree | Vyapar))
         {
-            assert_eq!(receiver.deliver(&event(case, text).webhook()).await, "waiting");
+            assert_eq!(
+                receiver.deliver(&event(case, text).webhook()).await,
+                "waiting"
+            );
             assert_eq!(
                 last(
                     "captured_minor",
@@ -41,7 +58,9 @@ async fn amounts_are_exact_or_an_error_that_names_the_cause() {
                 "{gateway:?} {text}"
             );
             assert!(
-                last("reason", "webhook_receipts order by id").await.contains(cause),
+                last("reason", "webhook_receipts order by id")
+                    .await
+                    .contains(cause),
                 "{gateway:?} {text}"
             );
         }
@@ -53,7 +72,11 @@ async fn a_body_is_verified_and_stored_byte_for_byte() {
     let (shop, receiver) = shop_with_receiver().await;
     for gateway in Gateway::ALL {
         let order = order_for(&shop, gateway, "bytes").await;
-        let mut event = Event { buyer: "₹ a/b\r\n".to_owned(), ..gateway.event(Captured, &order) }.webhook();
+        let mut event = Event {
+            buyer: "₹ a/b\r\n".to_owned(),
+            ..gateway.event(Captured, &order)
+        }
+        .webhook();
         if gateway != Payu {
             event = event.with("a/b", "a\\/b").with(",\"", ",\r\n  \"");
             event.body.push(b'\n');
@@ -68,7 +91,11 @@ async fn a_body_is_verified_and_stored_byte_for_byte() {
             .await;
         assert_eq!(
             stored,
-            format!("{}|{}", hex::encode(&request.body), hex::encode(Sha256::digest(&request.body)))
+            format!(
+                "{}|{}",
+                hex::encode(&request.body),
+                hex::encode(Sha256::digest(&request.body))
+            )
         );
     }
 }
@@ -76,20 +103,34 @@ async fn a_body_is_verified_and_stored_byte_for_byte() {
 #[tokio::test]
 async fn odd_text_in_a_note_stops_no_payment_and_a_nul_in_the_reference_is_an_error() {
     let shop = Shop::open().await;
-    shop.configure(&Gateway::ALL.map(|gateway| gateway.endpoint("relay_events = ['*']")).concat(), &["#"]);
+    shop.configure(
+        &Gateway::ALL
+            .map(|gateway| gateway.endpoint("relay_events = ['*']"))
+            .concat(),
+        &["#"],
+    );
     let receiver = shop.receiver().await;
-    let deep = format!("\",\"deep\":{}{},\"x\":\"", "[".repeat(5000), "]".repeat(5000));
+    let deep = format!(
+        "\",\"deep\":{}{},\"x\":\"",
+        "[".repeat(5000),
+        "]".repeat(5000)
+    );
     for gateway in Gateway::ALL {
         let oddities = if gateway == Payu {
             vec!["%00", "%E2%80%AE'%22--"]
         } else {
             vec!["\\u0000", "\\ud800", "\0\t", "'; drop table x; --", &deep]
         };
-        for (case, odd) in oddities.into_iter().filter(|odd| gateway != Standard || *odd != deep).enumerate()
+        for (case, odd) in oddities
+            .into_iter()
+            .filter(|odd| gateway != Standard || *odd != deep)
+            .enumerate()
         {
             let order = order_for(&shop, gateway, &case.to_string()).await;
             assert_eq!(
-                receiver.deliver(&gateway.webhook(Captured, &order).with("Buyer", odd)).await,
+                receiver
+                    .deliver(&gateway.webhook(Captured, &order).with("Buyer", odd))
+                    .await,
                 "applied",
                 "{gateway:?} {case}"
             );
@@ -97,7 +138,10 @@ async fn odd_text_in_a_note_stops_no_payment_and_a_nul_in_the_reference_is_an_er
         }
         let event = gateway.webhook(Captured, "a\0b");
         assert_eq!(
-            [receiver.deliver(&event).await, receiver.deliver(&event).await],
+            [
+                receiver.deliver(&event).await,
+                receiver.deliver(&event).await
+            ],
             ["error", "duplicate"],
             "{gateway:?}"
         );
@@ -108,23 +152,46 @@ async fn odd_text_in_a_note_stops_no_payment_and_a_nul_in_the_reference_is_an_er
 async fn what_is_unknown_or_unreadable_is_stored_with_a_reason() {
     let (shop, receiver) = shop_with_receiver().await;
     let unknown = [
-        Razorpay.webhook(Captured, "o").with("payment.captured", "payment.teleported"),
-        Razorpay.webhook(Refund, "o").with("\"processed\"", "\"mislaid\""),
-        Stripe.webhook(Captured, "o").with("payment_intent.succeeded", "customer.created"),
+        Razorpay
+            .webhook(Captured, "o")
+            .with("payment.captured", "payment.teleported"),
+        Razorpay
+            .webhook(Refund, "o")
+            .with("\"processed\"", "\"mislaid\""),
+        Stripe
+            .webhook(Captured, "o")
+            .with("payment_intent.succeeded", "customer.created"),
         Stripe.webhook(Sibling, "o").with("\"paid\"", "\"maybe\""),
-        Payu.webhook(Captured, "o").with("status=success", "status=unheard"),
-        Cashfree.webhook(Captured, "o").with("\"SUCCESS\"", "\"VOID\""),
-        Cashfree.raw("", r#"{"type":"WEBHOOK","data":{"test_object":{"test_key":"x"}}}"#),
+        Payu.webhook(Captured, "o")
+            .with("status=success", "status=unheard"),
+        Cashfree
+            .webhook(Captured, "o")
+            .with("\"SUCCESS\"", "\"VOID\""),
+        Cashfree.raw(
+            "",
+            r#"{"type":"WEBHOOK","data":{"test_object":{"test_key":"x"}}}"#,
+        ),
         Vyapar.webhook(Captured, "o").with("success", "queued"),
-        Standard.webhook(Captured, "o").with("payment.captured", "user.created"),
+        Standard
+            .webhook(Captured, "o")
+            .with("payment.captured", "user.created"),
     ];
     for event in &unknown {
         assert_eq!(receiver.deliver(event).await, "ignored", "{event:?}");
     }
     for gateway in Gateway::ALL {
-        assert_eq!(receiver.deliver(&gateway.raw("broken", b"{\xff not json".to_vec())).await, "error");
+        assert_eq!(
+            receiver
+                .deliver(&gateway.raw("broken", b"{\xff not json".to_vec()))
+                .await,
+            "error"
+        );
     }
-    assert_eq!(shop.sql("select count(reason) from shiponce.webhook_receipts").await, "15");
+    assert_eq!(
+        shop.sql("select count(reason) from shiponce.webhook_receipts")
+            .await,
+        "15"
+    );
 }
 
 #[tokio::test]
@@ -132,14 +199,19 @@ async fn notes_of_any_shape_and_ids_as_numbers_are_read_wherever_they_can_be() {
     let (shop, receiver) = shop_with_receiver().await;
     for (order, notes) in [("11", "[]"), ("12", "null"), ("13", "7")] {
         shop.register(order).await;
-        let event = Razorpay
-            .webhook(Sibling, order)
-            .with(&format!("{{\"gift\":\"Buyer\",\"order_ref\":\"{order}\"}}"), notes);
+        let event = Razorpay.webhook(Sibling, order).with(
+            &format!("{{\"gift\":\"Buyer\",\"order_ref\":\"{order}\"}}"),
+            notes,
+        );
         assert_eq!(receiver.deliver(&event).await, "applied");
     }
-    for (order, gateway) in
-        [("21", Razorpay), ("22", Stripe), ("23", Cashfree), ("24", Vyapar), ("25", Standard)]
-    {
+    for (order, gateway) in [
+        ("21", Razorpay),
+        ("22", Stripe),
+        ("23", Cashfree),
+        ("24", Vyapar),
+        ("25", Standard),
+    ] {
         shop.register(order).await;
         let event = gateway
             .webhook(Captured, order)
@@ -148,8 +220,13 @@ async fn notes_of_any_shape_and_ids_as_numbers_are_read_wherever_they_can_be() {
         assert_eq!(receiver.deliver(&event).await, "applied", "{gateway:?}");
     }
     assert_eq!(
-        shop.sql("select count(*) from shiponce.payments where payment_id = '90071992547409931'").await,
+        shop.sql("select count(*) from shiponce.payments where payment_id = '90071992547409931'")
+            .await,
         "5"
     );
-    assert_eq!(shop.sql("select count(*) from shiponce.orders where status = 'paid'").await, "8");
+    assert_eq!(
+        shop.sql("select count(*) from shiponce.orders where status = 'paid'")
+            .await,
+        "8"
+    );
 }

@@ -5,14 +5,21 @@ use crate::prelude::*;
 #[tokio::test]
 async fn migrating_is_safe_twice_at_once_and_beside_the_shops_own_migrations() {
     let shop = Shop::unmigrated(&from_runner("DATABASE_URL"), "").await;
-    shop.cli("status").await.fails_saying("run `shiponce migrate`");
-    shop.sql("create table _sqlx_migrations as select 99 as version").await;
+    shop.cli("status")
+        .await
+        .fails_saying("run `shiponce migrate`");
+    shop.sql("create table _sqlx_migrations as select 99 as version")
+        .await;
     for ran in join_all((0..4).map(|_| shop.cli("migrate"))).await {
         ran.ok();
     }
     // A newer release has been here.
-    shop.sql("insert into shiponce.migrations values (9999, 'later', now(), true, '', 0)").await;
-    assert_eq!(shop.cli("migrate").await.ok(), "The schema is at version 9999.\n");
+    shop.sql("insert into shiponce.migrations values (9999, 'later', now(), true, '', 0)")
+        .await;
+    assert_eq!(
+        shop.cli("migrate").await.ok(),
+        "The schema is at version 9999.\n"
+    );
     assert_eq!(shop.sql("table _sqlx_migrations").await, "99");
 }
 
@@ -20,13 +27,17 @@ async fn migrating_is_safe_twice_at_once_and_beside_the_shops_own_migrations() {
 async fn registering_again_is_harmless_unless_the_amount_differs() {
     let shop = Shop::open().await;
     for _ in 0..2 {
-        let call =
-            "select shiponce.register_order(reference => 'o', amount_minor => 50000, currency => 'inr')";
+        let call = "select shiponce.register_order(reference => 'o', amount_minor => 50000, currency => 'inr')";
         assert_eq!(shop.sql(call).await, "payment_pending");
     }
-    assert!(shop.sql_error("select shiponce.register_order('o', 1, 'INR')").await.contains("amend_order"));
+    assert!(
+        shop.sql_error("select shiponce.register_order('o', 1, 'INR')")
+            .await
+            .contains("amend_order")
+    );
     assert_eq!(
-        shop.sql("select amount_minor, currency, metadata, handled_by from shiponce.orders").await,
+        shop.sql("select amount_minor, currency, metadata, handled_by from shiponce.orders")
+            .await,
         "50000|INR|{}|"
     );
 }
@@ -40,20 +51,38 @@ async fn a_bad_argument_is_named() {
     )
     .await;
     for (call, words) in [
-        ("register_order(repeat('₹', 43), 1, 'INR')", "reference must be"),
+        (
+            "register_order(repeat('₹', 43), 1, 'INR')",
+            "reference must be",
+        ),
         ("register_order('', 1, 'INR')", "reference must be"),
         ("register_order('o', -1, 'INR')", "amount_minor must be"),
         ("register_order('o', null, 'INR')", "amount_minor must be"),
         ("register_order('o', 1, 'rupees')", "currency must be"),
-        ("register_order('o', 1, 'INR', to_jsonb(repeat('x', 262144)))", "metadata must be"),
-        ("register_order('o', 1, 'INR', tenant => 'A.b')", "tenant must be"),
+        (
+            "register_order('o', 1, 'INR', to_jsonb(repeat('x', 262144)))",
+            "metadata must be",
+        ),
+        (
+            "register_order('o', 1, 'INR', tenant => 'A.b')",
+            "tenant must be",
+        ),
         ("amend_order('nobody', 1)", "has no order 'nobody'"),
         ("cancel_order('a', tenant => 'other')", "has no order 'a'"),
-        ("link_order('b', 'stripe', 'cs')", "already linked to order 'a'"),
-        ("import_order('o', 5, 'INR', 'stripe', 'pi', now(), 6)", "refunded_minor must"),
+        (
+            "link_order('b', 'stripe', 'cs')",
+            "already linked to order 'a'",
+        ),
+        (
+            "import_order('o', 5, 'INR', 'stripe', 'pi', now(), 6)",
+            "refunded_minor must",
+        ),
         ("enqueue('order.paid', 'k', '{}')", "reserved"),
         ("enqueue('a b', 'k', '{}')", "event_type must be"),
-        ("enqueue('mail', repeat('k', 129), '{}')", "dedupe_key must be"),
+        (
+            "enqueue('mail', repeat('k', 129), '{}')",
+            "dedupe_key must be",
+        ),
         ("enqueue('mail', 'k', null)", "payload must"),
     ] {
         let error = shop.sql_error(&format!("select shiponce.{call}")).await;
@@ -67,13 +96,15 @@ async fn a_link_finds_the_order_before_the_reference_does_even_afterwards() {
     for order in ["linked", "named", "later"] {
         shop.register(order).await;
     }
-    shop.sql("select shiponce.link_order('linked', 'razorpay', 'order_pi_named')").await;
+    shop.sql("select shiponce.link_order('linked', 'razorpay', 'order_pi_named')")
+        .await;
     assert_eq!(receiver.send(Razorpay, Captured, "named").await, "applied");
     shop.expect_order("linked", "paid: order.paid").await;
     shop.expect_order("named", "payment_pending:").await;
 
     assert_eq!(receiver.send(Stripe, Sibling, "unknown").await, "waiting");
-    shop.sql("select shiponce.link_order('later', 'stripe', 'cs_pi_unknown')").await;
+    shop.sql("select shiponce.link_order('later', 'stripe', 'cs_pi_unknown')")
+        .await;
     shop.expect_order("later", "paid: order.paid").await;
 }
 
@@ -81,18 +112,33 @@ async fn a_link_finds_the_order_before_the_reference_does_even_afterwards() {
 async fn amending_judges_a_held_payment_again_and_loses_to_a_paid_one() {
     let (shop, receiver) = shop_with_receiver().await;
     shop.register("o").await;
-    assert_eq!(receiver.deliver(&Razorpay.event(Captured, "o").of(45000).webhook()).await, "review");
-    assert_eq!(shop.sql("select shiponce.amend_order('o', 45000, '{\"sku\": 2}')").await, "payment_pending");
-    shop.expect_order("o", "paid: payment.needs_review order.paid").await;
     assert_eq!(
-        shop.sql("select shiponce.amend_order('o', 1), shiponce.cancel_order('o')").await,
+        receiver
+            .deliver(&Razorpay.event(Captured, "o").of(45000).webhook())
+            .await,
+        "review"
+    );
+    assert_eq!(
+        shop.sql("select shiponce.amend_order('o', 45000, '{\"sku\": 2}')")
+            .await,
+        "payment_pending"
+    );
+    shop.expect_order("o", "paid: payment.needs_review order.paid")
+        .await;
+    assert_eq!(
+        shop.sql("select shiponce.amend_order('o', 1), shiponce.cancel_order('o')")
+            .await,
         "paid|paid"
     );
     assert_eq!(
-        shop.sql("select amount_minor, metadata, paid_at is not null from shiponce.orders").await,
+        shop.sql("select amount_minor, metadata, paid_at is not null from shiponce.orders")
+            .await,
         "45000|{\"sku\": 2}|t"
     );
-    assert_eq!(shop.sql("select resolution from shiponce.reviews").await, "shipped");
+    assert_eq!(
+        shop.sql("select resolution from shiponce.reviews").await,
+        "shipped"
+    );
 }
 
 #[tokio::test]
@@ -100,13 +146,19 @@ async fn marking_paid_ships_once_and_a_later_capture_needs_review() {
     let (shop, receiver) = shop_with_receiver().await;
     shop.register("o").await;
     assert_eq!(
-        shop.sql("select shiponce.mark_paid('o', 'cash'), shiponce.mark_paid('o', 'again')").await,
+        shop.sql("select shiponce.mark_paid('o', 'cash'), shiponce.mark_paid('o', 'again')")
+            .await,
         "paid|paid"
     );
     shop.expect_order("o", "paid: order.paid").await;
     assert_eq!(receiver.send(Stripe, Captured, "o").await, "review");
-    shop.expect_order("o", "paid: order.paid payment.needs_review").await;
-    assert_eq!(shop.sql("select handled_by, paid_note from shiponce.orders").await, "shiponce|cash");
+    shop.expect_order("o", "paid: order.paid payment.needs_review")
+        .await;
+    assert_eq!(
+        shop.sql("select handled_by, paid_note from shiponce.orders")
+            .await,
+        "shiponce|cash"
+    );
 }
 
 #[tokio::test]
@@ -114,23 +166,37 @@ async fn an_imported_order_never_ships_again_and_its_old_refund_is_not_counted_t
     let (shop, receiver) = shop_with_receiver().await;
     let import = "select shiponce.import_order('o', 50000, 'INR', 'razorpay', 'pi_o', '2026-01-01Z', \
         refunded_minor => 1000)";
-    assert_eq!([shop.sql(import).await, shop.sql(import).await], ["partially_refunded"; 2]);
+    assert_eq!(
+        [shop.sql(import).await, shop.sql(import).await],
+        ["partially_refunded"; 2]
+    );
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "no_change");
-    receiver.deliver(&Razorpay.event(Refund, "o").of(1000).webhook()).await;
+    receiver
+        .deliver(&Razorpay.event(Refund, "o").of(1000).webhook())
+        .await;
     shop.expect_order("o", "partially_refunded:").await;
-    receiver.deliver(&Razorpay.event(Refund, "o").case("rest").of(49000).webhook()).await;
-    shop.expect_order("o", "refunded: refund.succeeded order.refunded").await;
+    receiver
+        .deliver(&Razorpay.event(Refund, "o").case("rest").of(49000).webhook())
+        .await;
+    shop.expect_order("o", "refunded: refund.succeeded order.refunded")
+        .await;
 
     assert_eq!(receiver.send(Stripe, Captured, "resent").await, "waiting");
-    shop.sql("select shiponce.import_order('resent', 50000, 'INR', 'stripe', 'pi_resent', now())").await;
-    shop.expect("select count(*) from shiponce.webhook_receipts where outcome = 'waiting'", "0").await;
+    shop.sql("select shiponce.import_order('resent', 50000, 'INR', 'stripe', 'pi_resent', now())")
+        .await;
+    shop.expect(
+        "select count(*) from shiponce.webhook_receipts where outcome = 'waiting'",
+        "0",
+    )
+    .await;
     shop.expect_order("resent", "paid:").await;
 }
 
 #[tokio::test]
 async fn enqueue_is_part_of_the_shops_transaction_and_numbers_a_key_without_gaps() {
     let shop = Shop::open().await;
-    shop.sql("begin; select shiponce.enqueue('mail', 'undone', '{}', 'k'); rollback").await;
+    shop.sql("begin; select shiponce.enqueue('mail', 'undone', '{}', 'k'); rollback")
+        .await;
     let call = "select shiponce.enqueue(event_type => 'mail', dedupe_key => 'a', payload => '{}', ordering_key => 'k')";
     assert_eq!([shop.sql(call).await, shop.sql(call).await], ["t", "f"]);
     join_all((0..5).map(|part| shop.enqueue(part * 100, part * 100 + 149, "'k'"))).await;

@@ -8,13 +8,22 @@ async fn a_failure_and_a_success_in_either_order_leave_the_order_paid() {
     for gateway in Gateway::ALL {
         for attempt in [1, 2] {
             let order = order_for(&shop, gateway, &format!("failed-first-{attempt}")).await;
-            receiver.deliver(&gateway.event(Failed, &order).attempt(1).webhook()).await;
-            receiver.deliver(&gateway.event(Captured, &order).attempt(attempt).webhook()).await;
-            shop.expect_order(&order, "paid: payment.failed order.paid").await;
+            receiver
+                .deliver(&gateway.event(Failed, &order).attempt(1).webhook())
+                .await;
+            receiver
+                .deliver(&gateway.event(Captured, &order).attempt(attempt).webhook())
+                .await;
+            shop.expect_order(&order, "paid: payment.failed order.paid")
+                .await;
 
             let order = order_for(&shop, gateway, &format!("failed-last-{attempt}")).await;
-            receiver.deliver(&gateway.event(Captured, &order).attempt(attempt).webhook()).await;
-            receiver.deliver(&gateway.event(Failed, &order).attempt(1).webhook()).await;
+            receiver
+                .deliver(&gateway.event(Captured, &order).attempt(attempt).webhook())
+                .await;
+            receiver
+                .deliver(&gateway.event(Failed, &order).attempt(1).webhook())
+                .await;
             shop.expect_order(&order, "paid: order.paid").await;
         }
     }
@@ -38,13 +47,26 @@ async fn a_full_refund_that_comes_first_stops_the_shipment_and_its_failure_needs
         let order = order_for(&shop, gateway, "refunded").await;
         receiver.send(gateway, Refund, &order).await;
         assert_eq!(receiver.send(gateway, Captured, &order).await, "applied");
-        shop.expect_order(&order, "refunded: refund.succeeded").await;
+        shop.expect_order(&order, "refunded: refund.succeeded")
+            .await;
 
         assert_eq!(receiver.send(gateway, RefundFailed, &order).await, "review");
-        shop.expect_order(&order, "paid: refund.succeeded payment.needs_review refund.failed").await;
+        shop.expect_order(
+            &order,
+            "paid: refund.succeeded payment.needs_review refund.failed",
+        )
+        .await;
     }
-    shop.expect("select distinct reason from shiponce.reviews", "refund_reversed").await;
-    shop.expect("select count(*) from shiponce.webhook_receipts where outcome = 'waiting'", "0").await;
+    shop.expect(
+        "select distinct reason from shiponce.reviews",
+        "refund_reversed",
+    )
+    .await;
+    shop.expect(
+        "select count(*) from shiponce.webhook_receipts where outcome = 'waiting'",
+        "0",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -62,7 +84,11 @@ async fn refunds_count_once_each_and_the_last_one_revokes() {
             "1500",
         )
         .await;
-        shop.expect_order(&order, "partially_refunded: order.paid refund.succeeded refund.succeeded").await;
+        shop.expect_order(
+            &order,
+            "partially_refunded: order.paid refund.succeeded refund.succeeded",
+        )
+        .await;
 
         receiver.deliver(&refund("c", 48500)).await;
         shop.expect_order(
@@ -78,11 +104,20 @@ async fn stripes_running_total_of_refunds_is_ignored() {
     let (shop, receiver) = shop_with_receiver().await;
     shop.register("o").await;
     receiver.send(Stripe, Captured, "o").await;
-    let total =
-        Stripe.event(Refund, "o").case("total").of(1500).webhook().with("refund.created", "charge.refunded");
+    let total = Stripe
+        .event(Refund, "o")
+        .case("total")
+        .of(1500)
+        .webhook()
+        .with("refund.created", "charge.refunded");
     assert_eq!(receiver.deliver(&total).await, "ignored");
-    receiver.deliver(&Stripe.event(Refund, "o").of(1500).webhook()).await;
-    assert_eq!(shop.sql("select refunded_minor from shiponce.orders").await, "1500");
+    receiver
+        .deliver(&Stripe.event(Refund, "o").of(1500).webhook())
+        .await;
+    assert_eq!(
+        shop.sql("select refunded_minor from shiponce.orders").await,
+        "1500"
+    );
 }
 
 #[tokio::test]
@@ -93,9 +128,14 @@ async fn a_failed_refund_stops_counting_for_good() {
         for kind in [Captured, RefundFailed, Refund] {
             receiver.send(gateway, kind, &order).await;
         }
-        shop.expect_order(&order, "paid: order.paid refund.failed").await;
+        shop.expect_order(&order, "paid: order.paid refund.failed")
+            .await;
     }
-    assert_eq!(shop.sql("select distinct status from shiponce.refunds").await, "failed");
+    assert_eq!(
+        shop.sql("select distinct status from shiponce.refunds")
+            .await,
+        "failed"
+    );
 }
 
 #[tokio::test]
@@ -109,24 +149,41 @@ async fn a_capture_that_does_not_cover_is_recorded_for_review_and_ships_nothing(
             (50000, "INR", "order_cancelled"),
         ];
         // PayU sends no currency.
-        for (minor, currency, reason) in cases.into_iter().filter(|case| gateway != Payu || case.1 == "INR") {
+        for (minor, currency, reason) in cases
+            .into_iter()
+            .filter(|case| gateway != Payu || case.1 == "INR")
+        {
             let order = order_for(&shop, gateway, &format!("{minor}-{currency}")).await;
             let status = match reason {
-                "order_cancelled" => shop.sql(&format!("select shiponce.cancel_order('{order}')")).await,
+                "order_cancelled" => {
+                    shop.sql(&format!("select shiponce.cancel_order('{order}')"))
+                        .await
+                }
                 _ => "payment_pending".to_owned(),
             };
             assert_eq!(
                 receiver
-                    .deliver(&Event { minor, currency, ..gateway.event(Captured, &order) }.webhook())
+                    .deliver(
+                        &Event {
+                            minor,
+                            currency,
+                            ..gateway.event(Captured, &order)
+                        }
+                        .webhook()
+                    )
                     .await,
                 "review"
             );
-            shop.expect_order(&order, &format!("{status}: payment.needs_review")).await;
+            shop.expect_order(&order, &format!("{status}: payment.needs_review"))
+                .await;
             let query = format!(
                 "select captured_minor, currency, reason from shiponce.payments \
                  natural join shiponce.reviews where reference = '{order}'"
             );
-            assert_eq!(shop.sql(&query).await, format!("{minor}|{currency}|{reason}"));
+            assert_eq!(
+                shop.sql(&query).await,
+                format!("{minor}|{currency}|{reason}")
+            );
         }
     }
 }
@@ -137,12 +194,24 @@ async fn a_second_payment_for_a_shipped_order_needs_review_and_its_refund_revoke
     for gateway in Gateway::having(&[Refund]) {
         let order = order_for(&shop, gateway, "twice").await;
         receiver.send(gateway, Captured, &order).await;
-        assert_eq!(receiver.deliver(&gateway.event(Captured, &order).attempt(2).webhook()).await, "review");
-        receiver.deliver(&gateway.event(Refund, &order).attempt(2).webhook()).await;
-        shop.expect_order(&order, "paid: order.paid payment.needs_review refund.succeeded").await;
+        assert_eq!(
+            receiver
+                .deliver(&gateway.event(Captured, &order).attempt(2).webhook())
+                .await,
+            "review"
+        );
+        receiver
+            .deliver(&gateway.event(Refund, &order).attempt(2).webhook())
+            .await;
+        shop.expect_order(
+            &order,
+            "paid: order.paid payment.needs_review refund.succeeded",
+        )
+        .await;
     }
     assert_eq!(
-        shop.sql("select distinct reason, resolution from shiponce.reviews").await,
+        shop.sql("select distinct reason, resolution from shiponce.reviews")
+            .await,
         "already_paid|refunded"
     );
 }
@@ -151,26 +220,38 @@ async fn a_second_payment_for_a_shipped_order_needs_review_and_its_refund_revoke
 async fn under_the_list_basis_a_fee_or_a_promo_code_is_no_mismatch_in_either_order() {
     let shop = Shop::open().await;
     shop.configure(
-        &[Razorpay, Stripe].map(|gateway| gateway.endpoint("amount_basis = 'list'")).concat(),
+        &[Razorpay, Stripe]
+            .map(|gateway| gateway.endpoint("amount_basis = 'list'"))
+            .concat(),
         &["#"],
     );
     let receiver = shop.receiver().await;
     for (gateway, charged) in [(Razorpay, 51180), (Stripe, 59000), (Stripe, 45000)] {
         for is_reversed in [false, true] {
             let order = order_for(&shop, gateway, &format!("{charged}-{is_reversed}")).await;
-            let (field, next) =
-                if gateway == Stripe { ("amount_total", "client") } else { ("amount", "card") };
-            let with_list = gateway
-                .webhook(Sibling, &order)
-                .with(&format!("\"{field}\":50000,\"{next}"), &format!("\"{field}\":{charged},\"{next}"));
-            let mut events = [gateway.event(Captured, &order).of(charged).webhook(), with_list];
+            let (field, next) = if gateway == Stripe {
+                ("amount_total", "client")
+            } else {
+                ("amount", "card")
+            };
+            let with_list = gateway.webhook(Sibling, &order).with(
+                &format!("\"{field}\":50000,\"{next}"),
+                &format!("\"{field}\":{charged},\"{next}"),
+            );
+            let mut events = [
+                gateway.event(Captured, &order).of(charged).webhook(),
+                with_list,
+            ];
             events.rotate_left(is_reversed.into());
             for event in &events {
                 assert_ne!(receiver.deliver(event).await, "review");
             }
             shop.expect_order(&order, "paid: order.paid").await;
-            receiver.deliver(&gateway.event(Refund, &order).of(charged - 1).webhook()).await;
-            shop.expect_order(&order, "partially_refunded: order.paid refund.succeeded").await;
+            receiver
+                .deliver(&gateway.event(Refund, &order).of(charged - 1).webhook())
+                .await;
+            shop.expect_order(&order, "partially_refunded: order.paid refund.succeeded")
+                .await;
         }
     }
 }
@@ -183,9 +264,9 @@ async fn a_delayed_method_pays_only_when_the_money_arrives() {
         assert_eq!(receiver.send(gateway, Pending, &order).await, "applied");
         shop.expect_order(&order, "payment_pending:").await;
         let success = match gateway {
-            Stripe => {
-                Stripe.webhook(Sibling, &order).with("session.completed", "session.async_payment_succeeded")
-            }
+            Stripe => Stripe
+                .webhook(Sibling, &order)
+                .with("session.completed", "session.async_payment_succeeded"),
             _ => gateway.webhook(Captured, &order),
         };
         receiver.deliver(&success).await;
@@ -199,10 +280,12 @@ async fn an_authorisation_is_not_a_payment() {
     for gateway in Gateway::having(&[Authorized]) {
         let order = order_for(&shop, gateway, "held").await;
         receiver.send(gateway, Authorized, &order).await;
-        shop.expect_order(&order, "authorized: order.authorized").await;
+        shop.expect_order(&order, "authorized: order.authorized")
+            .await;
         if gateway.has(Released) {
             receiver.send(gateway, Released, &order).await;
-            shop.expect_order(&order, "payment_pending: order.authorized").await;
+            shop.expect_order(&order, "payment_pending: order.authorized")
+                .await;
         }
     }
 }
@@ -211,45 +294,65 @@ async fn an_authorisation_is_not_a_payment() {
 async fn disputes_are_announced_in_order_and_leave_the_status_alone() {
     let (shop, receiver) = shop_with_receiver().await;
     for gateway in Gateway::having(&[DisputeWon]) {
-        for kinds in [[Captured, DisputeOpened, DisputeWon], [Captured, DisputeWon, DisputeOpened]] {
+        for kinds in [
+            [Captured, DisputeOpened, DisputeWon],
+            [Captured, DisputeWon, DisputeOpened],
+        ] {
             let order = order_for(&shop, gateway, &format!("{:?}", kinds[1])).await;
             for kind in kinds {
                 receiver.send(gateway, kind, &order).await;
             }
-            shop.expect_order(&order, "paid: order.paid dispute.opened dispute.closed").await;
+            shop.expect_order(&order, "paid: order.paid dispute.opened dispute.closed")
+                .await;
         }
     }
     // PayU's dispute names only an alias, which the payment teaches.
     shop.register("early").await;
     assert_eq!(receiver.send(Payu, DisputeOpened, "early").await, "waiting");
     receiver.send(Payu, Captured, "early").await;
-    shop.expect_order("early", "paid: order.paid dispute.opened").await;
+    shop.expect_order("early", "paid: order.paid dispute.opened")
+        .await;
 }
 
 #[tokio::test]
 async fn test_traffic_and_other_tenants_leave_an_order_untouched() {
     let shop = Shop::open().await;
     shop.configure(
-        &Gateway::ALL.map(|gateway| gateway.endpoint("") + &gateway.endpoint("tenant = 'other'")).concat(),
+        &Gateway::ALL
+            .map(|gateway| gateway.endpoint("") + &gateway.endpoint("tenant = 'other'"))
+            .concat(),
         &["#"],
     );
     let receiver = shop.receiver().await;
     for gateway in Gateway::ALL {
         let order = order_for(&shop, gateway, "shared").await;
-        shop.sql(&format!("select shiponce.register_order('{order}', 50000, 'INR', tenant => 'other')"))
-            .await;
+        shop.sql(&format!(
+            "select shiponce.register_order('{order}', 50000, 'INR', tenant => 'other')"
+        ))
+        .await;
         let event = gateway.webhook(Captured, &order);
         assert_eq!(
-            receiver.deliver(&event.clone().at(&format!("other/{}", gateway.name()))).await,
+            receiver
+                .deliver(&event.clone().at(&format!("other/{}", gateway.name())))
+                .await,
             "applied"
         );
         shop.expect_order(&order, "payment_pending:").await;
         assert_eq!(receiver.deliver(&event).await, "applied");
     }
     shop.register("live").await;
-    for foreign in ["\"livemode\":false", "\"livemode\":true,\"account\":\"acct_1\""] {
+    for foreign in [
+        "\"livemode\":false",
+        "\"livemode\":true,\"account\":\"acct_1\"",
+    ] {
         assert_eq!(
-            receiver.deliver(&Stripe.webhook(Captured, "live").with("\"livemode\":true", foreign)).await,
+            receiver
+                .deliver(
+                    &Stripe
+                        .webhook(Captured, "live")
+                        .with("\"livemode\":true", foreign)
+                )
+                .await,
             "ignored"
         );
     }
@@ -262,17 +365,29 @@ async fn the_same_id_with_another_amount_is_a_conflict_and_both_bodies_are_kept(
     for gateway in Gateway::ALL {
         let order = order_for(&shop, gateway, "conflict").await;
         let event = gateway.event(Captured, &order);
-        assert_eq!(receiver.deliver(&event.clone().of(100).webhook()).await, "review");
+        assert_eq!(
+            receiver.deliver(&event.clone().of(100).webhook()).await,
+            "review"
+        );
         assert_eq!(receiver.deliver(&event.webhook()).await, "conflict");
-        shop.expect_order(&order, "payment_pending: payment.needs_review").await;
+        shop.expect_order(&order, "payment_pending: payment.needs_review")
+            .await;
     }
     let query = "select count(*) from shiponce.webhook_deliveries d \
         join shiponce.webhook_receipts r on r.id = receipt_id where d.body <> r.body";
     assert_eq!(shop.sql(query).await, "6");
 
     for (first, old, new) in [
-        (Stripe.webhook(Captured, "x"), "\"pending_webhooks\":1", "\"pending_webhooks\":0"),
-        (Payu.webhook(Refund, "x"), "\"bank_arn\":null", "\"bank_arn\":1234"),
+        (
+            Stripe.webhook(Captured, "x"),
+            "\"pending_webhooks\":1",
+            "\"pending_webhooks\":0",
+        ),
+        (
+            Payu.webhook(Refund, "x"),
+            "\"bank_arn\":null",
+            "\"bank_arn\":1234",
+        ),
     ] {
         receiver.deliver(&first).await;
         assert_eq!(receiver.deliver(&first.with(old, new)).await, "duplicate");
@@ -284,9 +399,16 @@ async fn a_receipt_that_waits_a_day_is_unmatched_and_can_still_be_replayed() {
     let (shop, receiver) = shop_with_receiver().await;
     let event = Stripe.webhook(Captured, "late");
     assert_eq!(receiver.deliver(&event).await, "waiting");
-    shop.sql("update shiponce.webhook_receipts set received_at = now() - interval '25 hours'").await;
-    shop.expect("select outcome from shiponce.webhook_receipts", "unmatched").await;
+    shop.sql("update shiponce.webhook_receipts set received_at = now() - interval '25 hours'")
+        .await;
+    shop.expect("select outcome from shiponce.webhook_receipts", "unmatched")
+        .await;
     shop.register("late").await;
-    assert!(shop.cli(&format!("receipts replay {}", event.event_id)).await.ok().contains("applied"));
+    assert!(
+        shop.cli(&format!("receipts replay {}", event.event_id))
+            .await
+            .ok()
+            .contains("applied")
+    );
     shop.expect_order("late", "paid: order.paid").await;
 }

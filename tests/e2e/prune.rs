@@ -12,7 +12,11 @@ async fn finished_rows_go_to_the_archive_and_a_pruned_event_ships_nothing() {
     let _relay = shop.relay().await;
     shop.register("o").await;
     let mut paid = Razorpay.webhook(Captured, "o");
-    let note = paid.body.windows(5).position(|window| window == b"Buyer").unwrap();
+    let note = paid
+        .body
+        .windows(5)
+        .position(|window| window == b"Buyer")
+        .unwrap();
     paid.body[note] = 0xff;
     for event in [&paid, &paid, &Razorpay.webhook(Captured, "waits")] {
         receiver.deliver(event).await;
@@ -23,8 +27,12 @@ async fn finished_rows_go_to_the_archive_and_a_pruned_event_ships_nothing() {
     shop.sql(AGE).await;
     receiver.send(Razorpay, Sibling, "o").await;
 
-    shop.cli("prune --older-than 34d --archive old").await.fails_saying("--force");
-    shop.cli("prune --archive shiponce.toml/old").await.fails_saying("cannot create");
+    shop.cli("prune --older-than 34d --archive old")
+        .await
+        .fails_saying("--force");
+    shop.cli("prune --archive shiponce.toml/old")
+        .await
+        .fails_saying("cannot create");
     for flags in [" --dry-run", ""] {
         let pruned = shop.json(&format!("prune --archive old{flags}")).await;
         assert_eq!([&pruned["receipts"], &pruned["messages"]], [1, 2]);
@@ -41,17 +49,26 @@ async fn finished_rows_go_to_the_archive_and_a_pruned_event_ships_nothing() {
 
     let found = shop.json("archive search o --archive old").await;
     assert_eq!(
-        (&found[0]["dedupe_key"], found[1]["deliveries"].as_array().unwrap().len()),
+        (
+            &found[0]["dedupe_key"],
+            found[1]["deliveries"].as_array().unwrap().len()
+        ),
         (&json!("default:order.paid:o"), 2)
     );
     assert_eq!(
-        shop.command(&["archive", "body", &paid.event_id, "--archive", "old"]).output().unwrap().stdout,
+        shop.command(&["archive", "body", &paid.event_id, "--archive", "old"])
+            .output()
+            .unwrap()
+            .stdout,
         paid.body
     );
     assert_eq!(receiver.deliver(&paid).await, "no_change");
     shop.enqueue(2, 2, "'k'").await;
     assert_eq!(
-        shop.sql("select dedupe_key, sequence from shiponce.fulfilment_outbox where state <> 'dead'").await,
+        shop.sql(
+            "select dedupe_key, sequence from shiponce.fulfilment_outbox where state <> 'dead'"
+        )
+        .await,
         "default:note:2|2"
     );
 }
@@ -67,7 +84,12 @@ async fn a_run_that_dies_after_archiving_loses_nothing() {
     // The record is written between the archive and the commit.
     let second_batch_hangs =
         "if exists (select from shiponce.operator_actions) then perform pg_sleep(3); end if";
-    add_trigger(&shop, "before insert on shiponce.operator_actions", second_batch_hangs).await;
+    add_trigger(
+        &shop,
+        "before insert on shiponce.operator_actions",
+        second_batch_hangs,
+    )
+    .await;
     let mut prune = Process::spawn(shop.command(&["prune", "--archive", "old"]));
     shop.expect(
         "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'",
@@ -85,13 +107,18 @@ async fn a_run_that_dies_after_archiving_loses_nothing() {
             std::fs::File::open(file.unwrap().path()).unwrap(),
         ))
         .unwrap();
-        archived.extend(
-            text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["dedupe_key"].to_string()),
-        );
+        archived
+            .extend(text.lines().map(|line| {
+                serde_json::from_str::<Value>(line).unwrap()["dedupe_key"].to_string()
+            }));
     }
     assert_eq!(archived.len(), 2500);
     assert_eq!(
-        shop.json("archive search default:note:1500 --archive old").await.as_array().unwrap().len(),
+        shop.json("archive search default:note:1500 --archive old")
+            .await
+            .as_array()
+            .unwrap()
+            .len(),
         1
     );
 }

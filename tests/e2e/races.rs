@@ -4,19 +4,24 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use crate::prelude::*;
 
-const SLEEPERS: &str =
-    "select count(*) > 0 from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+const SLEEPERS: &str = "select count(*) > 0 from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
 
 #[tokio::test]
 async fn fifty_copies_to_two_receivers_make_one_receipt_one_transition_and_one_message() {
     let shop = Shop::open().await;
-    let (receivers, _relay) = ([shop.receiver().await, shop.receiver().await], shop.relay().await);
+    let (receivers, _relay) = (
+        [shop.receiver().await, shop.receiver().await],
+        shop.relay().await,
+    );
     for gateway in Gateway::ALL {
         let order = order_for(&shop, gateway, "copies").await;
         let event = gateway.webhook(Captured, &order);
         let answers = join_all((0..50).map(|copy| receivers[copy % 2].deliver(&event))).await;
         assert_eq!(tally(answers), "applied 1, duplicate 49");
-        assert_eq!(shop.delivered_ids().await, [format!("default:order.paid:{order}")]);
+        assert_eq!(
+            shop.delivered_ids().await,
+            [format!("default:order.paid:{order}")]
+        );
     }
     let counts = "select (select count(*) from shiponce.webhook_receipts), \
         (select count(*) from shiponce.webhook_deliveries),
@@ -30,38 +35,69 @@ async fn no_copy_is_answered_on_the_strength_of_a_transaction_that_rolls_back() 
     let receivers = [shop.receiver().await, shop.receiver().await];
     shop.register("o").await;
     shop.sql("create sequence tries").await;
-    let first_fails =
-        "if nextval('tries') = 1 then perform pg_sleep(0.3); raise exception 'not this time'; end if";
-    add_trigger(&shop, "after insert on shiponce.webhook_deliveries", first_fails).await;
+    let first_fails = "if nextval('tries') = 1 then perform pg_sleep(0.3); raise exception 'not this time'; end if";
+    add_trigger(
+        &shop,
+        "after insert on shiponce.webhook_deliveries",
+        first_fails,
+    )
+    .await;
     let event = Razorpay.webhook(Captured, "o");
     let answers = join_all((0..50).map(|copy| receivers[copy % 2].deliver(&event))).await;
     assert_eq!(tally(answers), "applied 1, duplicate 49");
     shop.expect_order("o", "paid: order.paid").await;
-    assert_eq!(shop.sql("select count(*) from shiponce.webhook_deliveries").await, "50");
+    assert_eq!(
+        shop.sql("select count(*) from shiponce.webhook_deliveries")
+            .await,
+        "50"
+    );
 }
 
 #[tokio::test]
 async fn sibling_events_get_a_receipt_each_and_ship_once() {
     let shop = Shop::open().await;
-    let (receivers, _relay) = ([shop.receiver().await, shop.receiver().await], shop.relay().await);
+    let (receivers, _relay) = (
+        [shop.receiver().await, shop.receiver().await],
+        shop.relay().await,
+    );
     let mut events = Vec::new();
     for number in 0..20 {
         let (razorpay, stripe) = (
             order_for(&shop, Razorpay, &number.to_string()).await,
             order_for(&shop, Stripe, &number.to_string()).await,
         );
-        let charge = Stripe.webhook(Refund, &stripe).with("refund.created", "charge.captured");
-        events.extend([Razorpay.webhook(Captured, &razorpay), Razorpay.webhook(Sibling, &razorpay)]);
-        events.extend([charge, Stripe.webhook(Captured, &stripe), Stripe.webhook(Sibling, &stripe)]);
+        let charge = Stripe
+            .webhook(Refund, &stripe)
+            .with("refund.created", "charge.captured");
+        events.extend([
+            Razorpay.webhook(Captured, &razorpay),
+            Razorpay.webhook(Sibling, &razorpay),
+        ]);
+        events.extend([
+            charge,
+            Stripe.webhook(Captured, &stripe),
+            Stripe.webhook(Sibling, &stripe),
+        ]);
     }
-    join_all(events.iter().enumerate().map(|(place, event)| receivers[place % 2].deliver(event))).await;
+    join_all(
+        events
+            .iter()
+            .enumerate()
+            .map(|(place, event)| receivers[place % 2].deliver(event)),
+    )
+    .await;
     shop.expect(
         "select count(*) from shiponce.webhook_receipts where outcome in ('applied', 'no_change')",
         "100",
     )
     .await;
     assert_eq!(
-        tally(shop.delivered().await.into_iter().map(|message| message.routing_key)),
+        tally(
+            shop.delivered()
+                .await
+                .into_iter()
+                .map(|message| message.routing_key)
+        ),
         "default.order.paid 40"
     );
 }
@@ -72,10 +108,22 @@ async fn a_webhook_that_beats_the_orders_commit_is_applied_with_no_redelivery() 
     let mut checkout = shop.session().await;
     checkout.sql("begin").await;
     for gateway in Gateway::ALL {
-        checkout.sql(&format!("select shiponce.register_order('{}', 50000, 'INR')", gateway.name())).await;
-        assert_eq!(receiver.send(gateway, Captured, &gateway.name()).await, "waiting");
+        checkout
+            .sql(&format!(
+                "select shiponce.register_order('{}', 50000, 'INR')",
+                gateway.name()
+            ))
+            .await;
+        assert_eq!(
+            receiver.send(gateway, Captured, &gateway.name()).await,
+            "waiting"
+        );
     }
-    shop.expect("select count(*) from shiponce.webhook_receipts where retry_at is null", "6").await;
+    shop.expect(
+        "select count(*) from shiponce.webhook_receipts where retry_at is null",
+        "6",
+    )
+    .await;
     checkout.sql("commit").await;
     for gateway in Gateway::ALL {
         shop.expect_order(&gateway.name(), "paid: order.paid").await;
@@ -90,9 +138,17 @@ async fn a_webhook_that_beats_the_orders_commit_is_applied_with_no_redelivery() 
 #[tokio::test]
 async fn receipts_that_never_match_are_not_tried_again_and_again() {
     let (shop, receiver) = shop_with_receiver().await;
-    join_all((0..50).map(async |number| receiver.send(Razorpay, Captured, &format!("o{number}")).await))
-        .await;
-    shop.expect("select count(*) from shiponce.webhook_receipts where retry_at is null", "50").await;
+    join_all((0..50).map(async |number| {
+        receiver
+            .send(Razorpay, Captured, &format!("o{number}"))
+            .await
+    }))
+    .await;
+    shop.expect(
+        "select count(*) from shiponce.webhook_receipts where retry_at is null",
+        "50",
+    )
+    .await;
     let tries = "select sum(tries) from shiponce.webhook_receipts where payment_id not in ('pi_o1', 'pi_o2')";
     let before = shop.sql(tries).await;
     for order in ["o1", "o2"] {
@@ -105,12 +161,18 @@ async fn receipts_that_never_match_are_not_tried_again_and_again() {
 #[tokio::test]
 async fn a_locked_order_parks_its_own_event_and_no_other() {
     let (shop, receiver) = shop_with_receiver().await;
-    shop.sql("select shiponce.register_order('o' || n, 50000, 'INR') from generate_series(0, 19) n").await;
+    shop.sql(
+        "select shiponce.register_order('o' || n, 50000, 'INR') from generate_series(0, 19) n",
+    )
+    .await;
     let mut holder = shop.session().await;
-    holder.sql("begin; select from shiponce.orders where reference = 'o7' for update").await;
-    let answers =
-        join_all((0..20).map(async |number| receiver.send(Stripe, Captured, &format!("o{number}")).await))
-            .await;
+    holder
+        .sql("begin; select from shiponce.orders where reference = 'o7' for update")
+        .await;
+    let answers = join_all(
+        (0..20).map(async |number| receiver.send(Stripe, Captured, &format!("o{number}")).await),
+    )
+    .await;
     assert_eq!(
         (answers[7].clone(), tally(answers)),
         ("waiting".to_owned(), "applied 19, waiting 1".to_owned())
@@ -123,7 +185,8 @@ async fn a_locked_order_parks_its_own_event_and_no_other() {
 async fn a_deadlock_with_the_shops_trigger_ends_paid() {
     let (shop, receiver) = shop_with_receiver().await;
     shop.register("o").await;
-    shop.sql("create table carts as select 'open' as state").await;
+    shop.sql("create table carts as select 'open' as state")
+        .await;
     add_trigger(
         &shop,
         "after update on shiponce.orders",
@@ -131,10 +194,14 @@ async fn a_deadlock_with_the_shops_trigger_ends_paid() {
     )
     .await;
     let mut checkout = shop.session().await;
-    checkout.sql("begin; update carts set state = 'editing'").await;
+    checkout
+        .sql("begin; update carts set state = 'editing'")
+        .await;
     let (answer, ()) = tokio::join!(receiver.send(Razorpay, Captured, "o"), async {
         shop.expect(SLEEPERS, "t").await;
-        checkout.sql("select shiponce.link_order('o', 'stripe', 'cs_1')").await;
+        checkout
+            .sql("select shiponce.link_order('o', 'stripe', 'cs_1')")
+            .await;
     });
     assert_eq!(answer, "waiting");
     checkout.sql("commit").await;
@@ -145,19 +212,24 @@ async fn a_deadlock_with_the_shops_trigger_ends_paid() {
 #[tokio::test]
 async fn a_refusal_by_the_shops_trigger_is_stored_and_retried_and_harms_no_neighbour() {
     let (shop, receiver) = shop_with_receiver().await;
-    shop.sql("select shiponce.register_order('o' || n, 50000, 'INR') from generate_series(0, 9) n").await;
+    shop.sql("select shiponce.register_order('o' || n, 50000, 'INR') from generate_series(0, 9) n")
+        .await;
     add_trigger(
         &shop,
         "after update on shiponce.orders",
         "if new.reference = 'o3' then raise exception 'out of stock'; end if",
     )
     .await;
-    let answers =
-        join_all((0..10).map(async |number| receiver.send(Cashfree, Captured, &format!("o{number}")).await))
-            .await;
+    let answers = join_all((0..10).map(async |number| {
+        receiver
+            .send(Cashfree, Captured, &format!("o{number}"))
+            .await
+    }))
+    .await;
     assert_eq!(tally(answers), "applied 9, error 1");
     assert_eq!(
-        shop.sql("select reason from shiponce.webhook_receipts where outcome = 'error'").await,
+        shop.sql("select reason from shiponce.webhook_receipts where outcome = 'error'")
+            .await,
         "out of stock"
     );
     shop.expect_order("o3", "payment_pending:").await;
@@ -170,9 +242,17 @@ async fn a_receiver_that_is_killed_between_its_writes_leaves_none_of_them() {
     let (shop, mut receiver) = shop_with_receiver().await;
     shop.register("o").await;
     // The last write, after the receipt, the order and the outbox row.
-    add_trigger(&shop, "before insert on shiponce.webhook_deliveries", "perform pg_sleep(5)").await;
-    let (request, client, address) =
-        (Razorpay.webhook(Captured, "o").signed(), http::client(), receiver.address.clone());
+    add_trigger(
+        &shop,
+        "before insert on shiponce.webhook_deliveries",
+        "perform pg_sleep(5)",
+    )
+    .await;
+    let (request, client, address) = (
+        Razorpay.webhook(Captured, "o").signed(),
+        http::client(),
+        receiver.address.clone(),
+    );
     let (answer, ()) = tokio::join!(request.post(&client, &address), async {
         shop.expect(SLEEPERS, "t").await;
         receiver.process.kill();
@@ -188,7 +268,10 @@ async fn a_receiver_that_is_killed_between_its_writes_leaves_none_of_them() {
         "0|0"
     );
     shop.expect_order("o", "payment_pending:").await;
-    assert_eq!(shop.receiver().await.post(&request).await.outcome(), "applied");
+    assert_eq!(
+        shop.receiver().await.post(&request).await.outcome(),
+        "applied"
+    );
     shop.expect_order("o", "paid: order.paid").await;
 }
 
@@ -196,29 +279,62 @@ async fn a_receiver_that_is_killed_between_its_writes_leaves_none_of_them() {
 async fn sigterm_lets_a_request_in_flight_finish() {
     let (shop, mut receiver) = shop_with_receiver().await;
     shop.register("o").await;
-    add_trigger(&shop, "after update on shiponce.orders", "perform pg_sleep(1)").await;
+    add_trigger(
+        &shop,
+        "after update on shiponce.orders",
+        "perform pg_sleep(1)",
+    )
+    .await;
     let (answer, ()) = tokio::join!(receiver.send(Razorpay, Captured, "o"), async {
         shop.expect(SLEEPERS, "t").await;
         receiver.signal(Signal::SIGTERM);
     });
-    assert_eq!((answer.as_str(), receiver.process.exit_code().await), ("applied", Some(0)));
+    assert_eq!(
+        (answer.as_str(), receiver.process.exit_code().await),
+        ("applied", Some(0))
+    );
 }
 
 #[tokio::test]
 async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_shipment_at_most() {
     let shop = Shop::open().await;
-    let (receivers, mut random) = ([shop.receiver().await, shop.receiver().await], StdRng::seed_from_u64(7));
+    let (receivers, mut random) = (
+        [shop.receiver().await, shop.receiver().await],
+        StdRng::seed_from_u64(7),
+    );
     let mut expected = Vec::new();
     for number in 10..70 {
         let (gateway, order) = (Gateway::ALL[number % 6], format!("o{number}"));
-        let mut events: Vec<Event> = [Pending, Authorized, Sibling, Failed, DisputeOpened, Captured]
-            .map(|kind| gateway.event(kind, &order))
-            .into();
-        events.retain(|event| gateway.has(event.kind) && (event.kind == Captured || random.random_bool(0.6)));
-        let halves = if gateway.has(Refund) { random.random_range(0..3) } else { 0 };
-        events
-            .extend((0..halves).map(|half| gateway.event(Refund, &order).case(&half.to_string()).of(25000)));
-        events.extend(events.clone().into_iter().filter(|_| random.random_bool(0.5)));
+        let mut events: Vec<Event> = [
+            Pending,
+            Authorized,
+            Sibling,
+            Failed,
+            DisputeOpened,
+            Captured,
+        ]
+        .map(|kind| gateway.event(kind, &order))
+        .into();
+        events.retain(|event| {
+            gateway.has(event.kind) && (event.kind == Captured || random.random_bool(0.6))
+        });
+        let halves = if gateway.has(Refund) {
+            random.random_range(0..3)
+        } else {
+            0
+        };
+        events.extend((0..halves).map(|half| {
+            gateway
+                .event(Refund, &order)
+                .case(&half.to_string())
+                .of(25000)
+        }));
+        events.extend(
+            events
+                .clone()
+                .into_iter()
+                .filter(|_| random.random_bool(0.5)),
+        );
         events.shuffle(&mut random);
         let deliveries = join_all(
             events
@@ -230,7 +346,8 @@ async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_ship
         assert!(
             answers
                 .iter()
-                .all(|answer| ["applied", "no_change", "waiting", "duplicate"].contains(&answer.as_str())),
+                .all(|answer| ["applied", "no_change", "waiting", "duplicate"]
+                    .contains(&answer.as_str())),
             "{answers:?}"
         );
         expected.push(format!(
@@ -239,7 +356,11 @@ async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_ship
             halves * 25000
         ));
     }
-    shop.expect("select count(*) from shiponce.webhook_receipts where outcome = 'waiting'", "0").await;
+    shop.expect(
+        "select count(*) from shiponce.webhook_receipts where outcome = 'waiting'",
+        "0",
+    )
+    .await;
     let query =
         "select reference, status, refunded_minor, shipments = 1 or (shipments = 0 and status = 'refunded')
                  from shiponce.orders, lateral (select count(*) as shipments from shiponce.fulfilment_outbox
@@ -255,10 +376,16 @@ async fn a_slow_trigger_parks_its_events_and_refuses_none() {
          create table slow as select 3 as seconds",
     )
     .await;
-    add_trigger(&shop, "after update on shiponce.orders", "perform pg_sleep(seconds) from slow").await;
-    let answers =
-        join_all((0..20).map(async |number| receiver.send(Stripe, Captured, &format!("o{number}")).await))
-            .await;
+    add_trigger(
+        &shop,
+        "after update on shiponce.orders",
+        "perform pg_sleep(seconds) from slow",
+    )
+    .await;
+    let answers = join_all(
+        (0..20).map(async |number| receiver.send(Stripe, Captured, &format!("o{number}")).await),
+    )
+    .await;
     assert_eq!(tally(answers), "waiting 20");
     shop.sql("update slow set seconds = 0").await;
     shop.expect_outbox("pending 20").await;
@@ -270,14 +397,26 @@ async fn an_event_that_the_wrong_accounts_endpoint_got_first_is_still_applied_by
     shop.configure(&Stripe.endpoint(""), &["#"]);
     // It stands for a replica that does not have the new endpoint yet.
     let _older = shop.receiver().await;
-    shop.configure(&(Stripe.endpoint("") + &Stripe.endpoint("name = 'connect'\naccount = 'acct_1'")), &["#"]);
+    shop.configure(
+        &(Stripe.endpoint("") + &Stripe.endpoint("name = 'connect'\naccount = 'acct_1'")),
+        &["#"],
+    );
     let receiver = shop.receiver().await;
-    let event = Stripe.webhook(Captured, "o").with("\"livemode\"", "\"account\":\"acct_1\",\"livemode\"");
+    let event = Stripe
+        .webhook(Captured, "o")
+        .with("\"livemode\"", "\"account\":\"acct_1\",\"livemode\"");
     assert_eq!(
-        [receiver.deliver(&event).await, receiver.deliver(&event.at("default/connect")).await],
+        [
+            receiver.deliver(&event).await,
+            receiver.deliver(&event.at("default/connect")).await
+        ],
         ["ignored", "duplicate"]
     );
-    shop.expect("select outcome, retry_at from shiponce.webhook_receipts", "waiting|").await;
+    shop.expect(
+        "select outcome, retry_at from shiponce.webhook_receipts",
+        "waiting|",
+    )
+    .await;
     shop.register("o").await;
     shop.expect_order("o", "paid: order.paid").await;
 }

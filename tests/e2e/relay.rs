@@ -8,13 +8,20 @@ use crate::prelude::*;
 #[tokio::test]
 async fn four_relays_publish_each_message_once_and_each_key_in_order() {
     let shop = Shop::open().await;
-    shop.enqueue(1, 3000, "case when n % 10 = 0 then 'hot' when n % 10 > 1 then (n % 97)::text end").await;
-    let _relays = join_all((0..4).map(|_| shop.relay())).await;
-    join_all(
-        (0..10).map(|part| {
-            shop.enqueue(4000 + part * 100, 4099 + part * 100, "'part' || n / 100 || '-' || n % 7")
-        }),
+    shop.enqueue(
+        1,
+        3000,
+        "case when n % 10 = 0 then 'hot' when n % 10 > 1 then (n % 97)::text end",
     )
+    .await;
+    let _relays = join_all((0..4).map(|_| shop.relay())).await;
+    join_all((0..10).map(|part| {
+        shop.enqueue(
+            4000 + part * 100,
+            4099 + part * 100,
+            "'part' || n / 100 || '-' || n % 7",
+        )
+    }))
     .await;
     let messages = shop.delivered().await;
     assert_eq!((messages.len(), distinct_in_order(&messages)), (4000, 4000));
@@ -24,7 +31,8 @@ async fn four_relays_publish_each_message_once_and_each_key_in_order() {
 async fn a_row_that_commits_late_is_not_passed_over() {
     let shop = Shop::open().await;
     let (_relay, mut slow) = (shop.relay().await, shop.session().await);
-    slow.sql("begin; select shiponce.enqueue('note', 'slow', '{}')").await;
+    slow.sql("begin; select shiponce.enqueue('note', 'slow', '{}')")
+        .await;
     shop.enqueue(1, 200, "null").await;
     shop.expect_outbox("published 200").await;
     slow.sql("commit").await;
@@ -41,12 +49,21 @@ async fn the_rows_marked_published_are_exactly_those_in_the_queue() {
     )
     .await;
     let _relay = shop.relay().await;
-    shop.expect("select count(*) from shiponce.fulfilment_outbox where attempts = 0", "0").await;
+    shop.expect(
+        "select count(*) from shiponce.fulfilment_outbox where attempts = 0",
+        "0",
+    )
+    .await;
     let broker = shop.broker().await;
-    let queued: BTreeSet<String> =
-        broker.take_all(&shop.name).await.into_iter().map(|message| message.id).collect();
-    let published =
-        shop.sql("select dedupe_key from shiponce.fulfilment_outbox where state = 'published'").await;
+    let queued: BTreeSet<String> = broker
+        .take_all(&shop.name)
+        .await
+        .into_iter()
+        .map(|message| message.id)
+        .collect();
+    let published = shop
+        .sql("select dedupe_key from shiponce.fulfilment_outbox where state = 'published'")
+        .await;
     assert!(queued.len() == 8572 && queued == published.lines().map(str::to_owned).collect());
     shop.cli("doctor").await.fails_saying("failed");
 
@@ -103,7 +120,8 @@ async fn only_the_rows_that_the_broker_refuses_are_dead_and_only_their_keys_are_
     .await;
     shop.expect_outbox("dead 71, held 50, published 150").await;
     shop.cli("outbox discard default:note:stuck").await.ok();
-    shop.expect_outbox("dead 70, discarded 1, published 200").await;
+    shop.expect_outbox("dead 70, discarded 1, published 200")
+        .await;
     let messages = shop.delivered().await;
     assert_eq!((messages.len(), distinct_in_order(&messages)), (200, 200));
 }
@@ -117,11 +135,15 @@ async fn a_refund_waits_for_an_order_paid_that_is_with_another_relay_or_was_decl
         ("x-max-length", AMQPValue::LongInt(1)),
         ("x-overflow", shiponce_tests::broker::text("reject-publish")),
     ]);
-    broker.declare(&shop.name, &shipping, "*.order.paid", holds_one).await;
+    broker
+        .declare(&shop.name, &shipping, "*.order.paid", holds_one)
+        .await;
     for order in ["slow", "quick"] {
         shop.register(order).await;
         receiver.send(Stripe, Captured, order).await;
-        receiver.deliver(&Stripe.event(Refund, order).of(1).webhook()).await;
+        receiver
+            .deliver(&Stripe.event(Refund, order).of(1).webhook())
+            .await;
     }
     let mut other_relay = shop.session().await;
     other_relay
@@ -137,10 +159,18 @@ async fn a_refund_waits_for_an_order_paid_that_is_with_another_relay_or_was_decl
     let states = "select state, attempts > 0 from shiponce.fulfilment_outbox \
         where ordering_key = 'order:slow' order by sequence";
     shop.expect(states, "pending|t\npending|f").await;
-    broker.channel().await.queue_purge(shipping.as_str().into(), Default::default()).await.unwrap();
+    broker
+        .channel()
+        .await
+        .queue_purge(shipping.as_str().into(), Default::default())
+        .await
+        .unwrap();
     assert_eq!(
         shop.delivered_ids().await,
-        ["default:refund.succeeded:stripe:case_quick", "default:refund.succeeded:stripe:case_slow"]
+        [
+            "default:refund.succeeded:stripe:case_quick",
+            "default:refund.succeeded:stripe:case_slow"
+        ]
     );
 }
 
@@ -152,7 +182,12 @@ async fn a_deleted_queue_or_exchange_is_put_back() {
     broker.delete_queue(&shop.name).await;
     shop.enqueue(1, 5, "'k'").await;
     assert_eq!(distinct_in_order(&shop.delivered().await), 5);
-    broker.channel().await.exchange_delete(shop.name.as_str().into(), Default::default()).await.unwrap();
+    broker
+        .channel()
+        .await
+        .exchange_delete(shop.name.as_str().into(), Default::default())
+        .await
+        .unwrap();
     shop.enqueue(6, 10, "'k'").await;
     assert_eq!(distinct_in_order(&shop.delivered().await), 5);
     shop.expect_outbox("published 10").await;
@@ -161,10 +196,16 @@ async fn a_deleted_queue_or_exchange_is_put_back() {
 #[tokio::test]
 async fn it_waits_for_a_topology_that_someone_else_owns() {
     let shop = Shop::open().await;
-    shop.write("shiponce.toml", format!("[broker]\nexchange = '{}'\ndeclare = false", shop.name));
+    shop.write(
+        "shiponce.toml",
+        format!("[broker]\nexchange = '{}'\ndeclare = false", shop.name),
+    );
     shop.enqueue(1, 3, "null").await;
     let relay = shop.spawn_relay();
     relay.says("no exchange").await;
-    shop.broker().await.declare(&shop.name, &shop.name, "#", table(&[])).await;
+    shop.broker()
+        .await
+        .declare(&shop.name, &shop.name, "#", table(&[]))
+        .await;
     assert_eq!(shop.delivered().await.len(), 3);
 }

@@ -12,9 +12,15 @@ async fn the_commands_and_their_flags_stand() {
     let (mut left, mut all) = (vec![String::new()], String::new());
     while let Some(command) = left.pop() {
         let help = shop.cli(&format!("{command}--help")).await.ok();
-        let listed =
-            help.split("Commands:\n").nth(1).unwrap_or_default().lines().take_while(|line| !line.is_empty());
-        let names: Vec<&str> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+        let listed = help
+            .split("Commands:\n")
+            .nth(1)
+            .unwrap_or_default()
+            .lines()
+            .take_while(|line| !line.is_empty());
+        let names: Vec<&str> = listed
+            .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+            .collect();
         left.extend(
             names
                 .iter()
@@ -23,8 +29,13 @@ async fn the_commands_and_their_flags_stand() {
                 .map(|name| format!("{command}{name} ")),
         );
         // The common options are the same everywhere.
-        let own = help.split("\n\n").filter(|part| command.is_empty() || !part.starts_with("Common options"));
-        all += &format!("$ shiponce {command}--help\n{}\n", own.collect::<Vec<_>>().join("\n\n"));
+        let own = help
+            .split("\n\n")
+            .filter(|part| command.is_empty() || !part.starts_with("Common options"));
+        all += &format!(
+            "$ shiponce {command}--help\n{}\n",
+            own.collect::<Vec<_>>().join("\n\n")
+        );
     }
     insta::assert_snapshot!("help", all);
 }
@@ -77,7 +88,13 @@ async fn fill(shop: &Shop) {
         shop.register(order).await;
         for kind in kinds {
             receiver
-                .deliver(&Event { id: format!("{order}-{kind:?}"), ..Razorpay.event(*kind, order) }.webhook())
+                .deliver(
+                    &Event {
+                        id: format!("{order}-{kind:?}"),
+                        ..Razorpay.event(*kind, order)
+                    }
+                    .webhook(),
+                )
                 .await;
         }
     }
@@ -105,7 +122,11 @@ async fn fill(shop: &Shop) {
          where payment_id = 'pi_unmatched'",
     )
     .await;
-    shop.expect("select count(*) from shiponce.webhook_receipts where outcome = 'unmatched'", "1").await;
+    shop.expect(
+        "select count(*) from shiponce.webhook_receipts where outcome = 'unmatched'",
+        "1",
+    )
+    .await;
     shop.sql(
         "begin; select shiponce.enqueue('note', 'dead', '0', 'k'); update shiponce.fulfilment_outbox \
          set state = 'dead' where ordering_key = 'app:k'; commit",
@@ -122,11 +143,14 @@ async fn fill(shop: &Shop) {
     shop.enqueue(2, 3, "null").await;
     shop.cli("outbox discard default:note:3").await.ok();
     shop.cli("mode set default/stripe shadow").await.ok();
-    shop.sql("select shiponce.mark_paid('free', 'voucher')").await;
+    shop.sql("select shiponce.mark_paid('free', 'voucher')")
+        .await;
 }
 
 fn postgres_tool(name: &str) -> Command {
-    Command::new(std::env::var("POSTGRES_BIN").map_or(name.to_owned(), |bin| format!("{bin}/{name}")))
+    Command::new(
+        std::env::var("POSTGRES_BIN").map_or(name.to_owned(), |bin| format!("{bin}/{name}")),
+    )
 }
 
 /// A version that has no dump yet writes its own, to be committed.
@@ -136,14 +160,26 @@ async fn what_each_release_stored_migrates_and_carries_on() {
     if !own.exists() {
         let (shop, mut dump) = (Shop::open().await, postgres_tool("pg_dump"));
         fill(&shop).await;
-        dump.args(["--schema=shiponce", "--no-owner", "--inserts", &shop.database_url]);
+        dump.args([
+            "--schema=shiponce",
+            "--no-owner",
+            "--inserts",
+            &shop.database_url,
+        ]);
         let dump = Ran::of(dump).await.ok();
-        let lines = dump.lines().filter(|line| !line.is_empty() && !line.starts_with(['-', '\\']));
-        std::fs::write(own, lines.map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+        let lines = dump
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with(['-', '\\']));
+        std::fs::write(
+            own,
+            lines.map(|line| format!("{line}\n")).collect::<String>(),
+        )
+        .unwrap();
     }
     for dump in std::fs::read_dir(repository("tests/releases")).unwrap() {
         let shop = Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await;
-        shop.sql(&std::fs::read_to_string(dump.unwrap().path()).unwrap()).await;
+        shop.sql(&std::fs::read_to_string(dump.unwrap().path()).unwrap())
+            .await;
         // This fails if a released migration has been edited.
         shop.cli("migrate").await.ok();
         for (column, count) in [
@@ -152,43 +188,75 @@ async fn what_each_release_stored_migrates_and_carries_on() {
             ("state from shiponce.fulfilment_outbox", "7"),
         ] {
             assert_eq!(
-                shop.sql(&format!("select count(*) from (select distinct {column}) kinds")).await,
+                shop.sql(&format!(
+                    "select count(*) from (select distinct {column}) kinds"
+                ))
+                .await,
                 count,
                 "{column}"
             );
         }
-        for order in shop.sql("select reference from shiponce.orders").await.lines() {
+        for order in shop
+            .sql("select reference from shiponce.orders")
+            .await
+            .lines()
+        {
             shop.cli(&format!("orders show {order}")).await.ok();
         }
         // The dump's waiting receipt would be long expired by now.
-        shop.sql("update shiponce.webhook_receipts set received_at = now() where outcome = 'waiting'").await;
+        shop.sql(
+            "update shiponce.webhook_receipts set received_at = now() where outcome = 'waiting'",
+        )
+        .await;
         let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
         assert_eq!(
             receiver
                 .deliver(
-                    &Event { id: "paid-Captured".to_owned(), ..Razorpay.event(Captured, "paid") }.webhook()
+                    &Event {
+                        id: "paid-Captured".to_owned(),
+                        ..Razorpay.event(Captured, "paid")
+                    }
+                    .webhook()
                 )
                 .await,
             "duplicate"
         );
-        let again =
-            |kind, order| Event { id: format!("new-{order}"), ..Razorpay.event(kind, order) }.webhook();
-        for event in [again(Captured, "old"), again(Captured, "held"), again(Refund, "paid")] {
+        let again = |kind, order| {
+            Event {
+                id: format!("new-{order}"),
+                ..Razorpay.event(kind, order)
+            }
+            .webhook()
+        };
+        for event in [
+            again(Captured, "old"),
+            again(Captured, "held"),
+            again(Refund, "paid"),
+        ] {
             receiver.deliver(&event).await;
         }
         shop.register("waits").await;
         shop.cli("orders accept short").await.ok();
         shop.cli("outbox retry").await.ok();
-        shop.expect_order("paid", "refunded: order.paid dispute.opened refund.succeeded order.refunded")
-            .await;
+        shop.expect_order(
+            "paid",
+            "refunded: order.paid dispute.opened refund.succeeded order.refunded",
+        )
+        .await;
         for order in ["waits", "free"] {
             shop.expect_order(order, "paid: order.paid").await;
         }
-        shop.expect("select count(*) from shiponce.fulfilment_outbox where state = 'held'", "0").await;
+        shop.expect(
+            "select count(*) from shiponce.fulfilment_outbox where state = 'held'",
+            "0",
+        )
+        .await;
         let messages = shop.delivered().await;
         distinct_in_order(&messages);
-        let shipped: BTreeSet<&str> =
-            messages.iter().filter_map(|message| message.id.strip_prefix("default:order.paid:")).collect();
+        let shipped: BTreeSet<&str> = messages
+            .iter()
+            .filter_map(|message| message.id.strip_prefix("default:order.paid:"))
+            .collect();
         assert_eq!(shipped, ["free", "held", "short", "waits"].into());
     }
 }
@@ -199,22 +267,34 @@ async fn the_least_privilege_roles_suffice_and_allow_no_more() {
     let name = shop.name.clone();
     let url = shop.database_url.clone();
     let url_of = |role: &str| url.replace("postgres@", &format!("{name}_{role}@"));
-    let run_as = async |role: &str, sql: &str| shiponce_tests::sql::try_sql(&url_of(role), sql).await;
+    let run_as =
+        async |role: &str, sql: &str| shiponce_tests::sql::try_sql(&url_of(role), sql).await;
     shop.sql(&format!(
         "create role {name}_owner login createrole; grant create on database {name} to {name}_owner"
     ))
     .await;
     shop.env = vec![("DATABASE_URL", url_of("owner"))];
     shop.cli("migrate").await.ok();
-    run_as("owner", &std::fs::read_to_string(repository("deploy/roles.sql")).unwrap()).await.unwrap();
+    run_as(
+        "owner",
+        &std::fs::read_to_string(repository("deploy/roles.sql")).unwrap(),
+    )
+    .await
+    .unwrap();
     for role in ["service", "relay", "shop"] {
-        shop.sql(&format!("create role {name}_{role} login in role shiponce_{role}")).await;
+        shop.sql(&format!(
+            "create role {name}_{role} login in role shiponce_{role}"
+        ))
+        .await;
     }
     shop.env = vec![("DATABASE_URL", url_of("relay"))];
     let relay = shop.relay().await;
     shop.env = vec![("DATABASE_URL", url_of("service"))];
     let old = Mock::accepting().await;
-    shop.configure(&Stripe.endpoint(&format!("forward_to = '{}'", old.url)), &["#"]);
+    shop.configure(
+        &Stripe.endpoint(&format!("forward_to = '{}'", old.url)),
+        &["#"],
+    );
     let receiver = shop.receiver().await;
 
     assert_eq!(receiver.send(Stripe, Captured, "a").await, "waiting");
@@ -245,7 +325,11 @@ async fn the_least_privilege_roles_suffice_and_allow_no_more() {
         ("service", "delete from shiponce.orders"),
     ] {
         assert!(
-            run_as(role, sql).await.unwrap_err().to_string().contains("permission denied"),
+            run_as(role, sql)
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("permission denied"),
             "{role}: {sql}"
         );
     }
@@ -255,11 +339,17 @@ async fn the_least_privilege_roles_suffice_and_allow_no_more() {
 async fn every_metric_in_the_alerts_and_the_dashboard_is_exported_and_every_alert_has_its_remedy() {
     let exported = crate::telemetry::exported(&Shop::open().await).await;
     let read = |path| std::fs::read_to_string(repository(path)).unwrap();
-    let (alerts, manual) = (read("deploy/prometheus/alerts.yaml"), read("docs/operating.md"));
+    let (alerts, manual) = (
+        read("deploy/prometheus/alerts.yaml"),
+        read("docs/operating.md"),
+    );
     let queries = alerts.clone() + &read("deploy/grafana/dashboard.json").replace("\\\"", "\"");
     assert!(queries.matches("shiponce_").count() > 30);
     for rest in queries.split("shiponce_").skip(1) {
-        let (name, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_lowercase() && c != '_').unwrap());
+        let (name, rest) = rest.split_at(
+            rest.find(|c: char| !c.is_ascii_lowercase() && c != '_')
+                .unwrap(),
+        );
         let label = rest
             .strip_prefix('{')
             .and_then(|labels| labels.split('}').next())
@@ -274,8 +364,15 @@ async fn every_metric_in_the_alerts_and_the_dashboard_is_exported_and_every_aler
         .lines()
         .filter_map(|line| Some(line.strip_prefix("### ")?.to_lowercase().replace(' ', "-")))
         .collect();
-    let runbooks: Vec<&str> =
-        alerts.lines().filter_map(|line| line.trim().strip_prefix("runbook: docs/operating.md#")).collect();
+    let runbooks: Vec<&str> = alerts
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("runbook: docs/operating.md#"))
+        .collect();
     assert_eq!(runbooks.len(), alerts.matches("- alert:").count());
-    assert!(runbooks.iter().all(|runbook| anchors.iter().any(|anchor| anchor == runbook)), "{runbooks:?}");
+    assert!(
+        runbooks
+            .iter()
+            .all(|runbook| anchors.iter().any(|anchor| anchor == runbook)),
+        "{runbooks:?}"
+    );
 }

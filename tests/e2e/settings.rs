@@ -19,10 +19,19 @@ async fn a_mistake_in_the_settings_stops_the_start_and_is_named() {
         (Stripe.endpoint("secret = 'x'"), "unknown field `secret`"),
         (Stripe.endpoint("tenant = 'Acme'"), "`tenant`"),
         (Stripe.endpoint("mode = 'dedupe'"), "`forward_to`"),
-        (Stripe.endpoint("url_token = 'x'"), "`url_token` does not apply"),
+        (
+            Stripe.endpoint("url_token = 'x'"),
+            "`url_token` does not apply",
+        ),
         (Stripe.endpoint("").repeat(2), "two endpoints"),
-        (Stripe.endpoint("").replace("stripe", "paypal"), "not one of: razorpay"),
-        (Payu.endpoint("").replace("merchant_key", "#"), "`merchant_key`"),
+        (
+            Stripe.endpoint("").replace("stripe", "paypal"),
+            "not one of: razorpay",
+        ),
+        (
+            Payu.endpoint("").replace("merchant_key", "#"),
+            "`merchant_key`",
+        ),
         ("[brokr]".to_owned(), "unknown field `brokr`"),
         (String::new(), "no [[endpoint]]"),
     ] {
@@ -31,9 +40,11 @@ async fn a_mistake_in_the_settings_stops_the_start_and_is_named() {
         ran.fails_saying(words);
         assert!(!ran.err.contains(SECRET));
     }
-    for (name, command) in
-        [("AMQP_URL", "relay"), ("SHIPONCE_ADMIN_TOKEN", "admin"), ("DATABASE_URL", "migrate")]
-    {
+    for (name, command) in [
+        ("AMQP_URL", "relay"),
+        ("SHIPONCE_ADMIN_TOKEN", "admin"),
+        ("DATABASE_URL", "migrate"),
+    ] {
         shop.env = vec![(name, " ".to_owned())];
         shop.cli(command).await.fails_saying(name);
     }
@@ -45,29 +56,53 @@ async fn the_starter_file_works_however_an_editor_saves_it() {
     shop.cli("init").await.fails_saying("shiponce.toml");
     shop.cli("init starter.toml").await.ok();
     let text = shop.read("starter.toml");
-    let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let is_setting = |line: &&str| line.starts_with("[") || line.split(' ').nth(1) == Some("=");
     let uncommented = text
         .lines()
         .map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line))
         .collect::<Vec<_>>()
         .join("\n");
-    shop.env = ["WEBHOOK_SECRET", "STRIPE_WEBHOOK_SECRET", "PAYU_SALT", "PAYU_URL_TOKEN"]
-        .map(|name| (name, SECRET.to_owned()))
-        .into();
-    for saved in [text.clone().into_bytes(), format!("\u{feff}{}", text.replace('\n', "\r\n")).into(), utf16]
-    {
+    shop.env = [
+        "WEBHOOK_SECRET",
+        "STRIPE_WEBHOOK_SECRET",
+        "PAYU_SALT",
+        "PAYU_URL_TOKEN",
+    ]
+    .map(|name| (name, SECRET.to_owned()))
+    .into();
+    for saved in [
+        text.clone().into_bytes(),
+        format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        utf16,
+    ] {
         shop.write("shiponce.toml", saved);
-        assert_ne!(shop.receiver().await.send(Razorpay, Captured, "o").await, "401");
+        assert_ne!(
+            shop.receiver().await.send(Razorpay, Captured, "o").await,
+            "401"
+        );
     }
     shop.write("shiponce.toml", uncommented);
-    assert_eq!(shop.receiver().await.log().matches("POST /webhooks").count(), 3);
+    assert_eq!(
+        shop.receiver()
+            .await
+            .log()
+            .matches("POST /webhooks")
+            .count(),
+        3
+    );
 }
 
 #[tokio::test]
 async fn a_relay_needs_no_secret_and_logs_json_on_request() {
     let mut shop = Shop::open().await;
-    shop.configure("[[endpoint]]\ngateway = 'stripe'\nsecrets = ['env:UNSET']", &["#"]);
+    shop.configure(
+        "[[endpoint]]\ngateway = 'stripe'\nsecrets = ['env:UNSET']",
+        &["#"],
+    );
     shop.env.push(("SHIPONCE_LOG_FORMAT", "json".to_owned()));
     let mut relay = shop.relay().await;
     assert_eq!(relay.terminate().await, Some(0));

@@ -9,7 +9,10 @@ const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 /// What `/metrics` gives, on a receiver and a relay that have had one of everything.
 pub async fn exported(shop: &Shop) -> String {
     let old = Mock::accepting().await;
-    shop.configure(&Stripe.endpoint(&format!("forward_to = '{}'", old.url)), &["#"]);
+    shop.configure(
+        &Stripe.endpoint(&format!("forward_to = '{}'", old.url)),
+        &["#"],
+    );
     let (receiver, relay) = (shop.receiver().await, shop.relay().await);
     shop.register("o").await;
     let event = Stripe.webhook(Captured, "o");
@@ -41,11 +44,17 @@ async fn metrics_count_what_happened_under_stable_names() {
     ] {
         assert!(text.lines().any(|found| found == line), "{line} in {text}");
     }
-    let series = text
-        .lines()
-        .filter(|line| !line.contains("_bucket") && !line.starts_with("# HELP") && !line.is_empty());
+    let series = text.lines().filter(|line| {
+        !line.contains("_bucket") && !line.starts_with("# HELP") && !line.is_empty()
+    });
     let series: BTreeSet<&str> = series
-        .map(|line| if line.starts_with('#') { line } else { line.rsplit_once(' ').unwrap().0 })
+        .map(|line| {
+            if line.starts_with('#') {
+                line
+            } else {
+                line.rsplit_once(' ').unwrap().0
+            }
+        })
         .collect();
     insta::assert_snapshot!("metrics", Vec::from_iter(series).join("\n"));
 }
@@ -54,7 +63,8 @@ async fn metrics_count_what_happened_under_stable_names() {
 async fn a_trace_runs_from_the_webhook_through_the_outbox_to_the_consumer() {
     let (collector, mut shop) = (Mock::accepting().await, Shop::open().await);
     for (order, exports) in [("passed-on", false), ("exported", true)] {
-        shop.env = Vec::from_iter(exports.then(|| ("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url.clone())));
+        shop.env =
+            Vec::from_iter(exports.then(|| ("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url.clone())));
         let (mut receiver, mut relay) = (shop.receiver().await, shop.relay().await);
         shop.sql(&format!(
             "select shiponce.register_order('{order}', 50000, 'INR',
@@ -62,23 +72,40 @@ async fn a_trace_runs_from_the_webhook_through_the_outbox_to_the_consumer() {
         ))
         .await;
         let mut request = Razorpay.webhook(Captured, order).signed();
-        request.headers.push(("traceparent", format!("00-{TRACE}-00f067aa0ba902b7-01")));
+        request
+            .headers
+            .push(("traceparent", format!("00-{TRACE}-00f067aa0ba902b7-01")));
         receiver.post(&request).await;
         let message = shop.delivered().await.remove(0);
         let header = message.properties.headers().as_ref().unwrap().inner()["traceparent"]
             .as_long_string()
             .unwrap()
             .to_string();
-        assert_eq!((header.contains(TRACE), header.contains("00f067aa0ba902b7")), (true, !exports));
-        assert_eq!(tokio::join!(receiver.process.terminate(), relay.terminate()), (Some(0), Some(0)));
+        assert_eq!(
+            (header.contains(TRACE), header.contains("00f067aa0ba902b7")),
+            (true, !exports)
+        );
+        assert_eq!(
+            tokio::join!(receiver.process.terminate(), relay.terminate()),
+            (Some(0), Some(0))
+        );
         assert_eq!(collector.seen().is_empty(), !exports);
     }
     let has = |body: &[u8], part: &[u8]| body.windows(part.len()).any(|window| window == part);
     for span in ["webhook", "publish"] {
-        let is_it = |body: &[u8]| has(body, span.as_bytes()) && has(body, &hex::decode(TRACE).unwrap());
-        assert!(collector.seen().iter().any(|seen| is_it(&seen.body)), "{span}");
+        let is_it =
+            |body: &[u8]| has(body, span.as_bytes()) && has(body, &hex::decode(TRACE).unwrap());
+        assert!(
+            collector.seen().iter().any(|seen| is_it(&seen.body)),
+            "{span}"
+        );
     }
-    let (_relay, consumer) = (shop.relay().await, Process::spawn(shop.program(built("examples/enrol"))));
-    shop.cli("outbox resend default:order.paid:exported").await.ok();
+    let (_relay, consumer) = (
+        shop.relay().await,
+        Process::spawn(shop.program(built("examples/enrol"))),
+    );
+    shop.cli("outbox resend default:order.paid:exported")
+        .await
+        .ok();
     consumer.says(TRACE).await;
 }

@@ -30,7 +30,9 @@ impl Message {
 
 pub fn table(pairs: &[(&str, AMQPValue)]) -> FieldTable {
     let mut table = FieldTable::default();
-    pairs.iter().for_each(|(name, value)| _ = table.insert((*name).into(), value.clone()));
+    pairs
+        .iter()
+        .for_each(|(name, value)| _ = table.insert((*name).into(), value.clone()));
     table
 }
 
@@ -40,7 +42,11 @@ pub fn text(value: &str) -> AMQPValue {
 
 impl Broker {
     pub async fn connect(url: &str) -> Self {
-        Self { connection: Connection::connect(url, ConnectionProperties::default()).await.unwrap() }
+        Self {
+            connection: Connection::connect(url, ConnectionProperties::default())
+                .await
+                .unwrap(),
+        }
     }
 
     pub async fn channel(&self) -> Channel {
@@ -49,39 +55,74 @@ impl Broker {
 
     pub async fn declare(&self, exchange: &str, queue: &str, pattern: &str, arguments: FieldTable) {
         let channel = self.channel().await;
-        let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
-        channel.exchange_declare(exchange.into(), ExchangeKind::Topic, durable, table(&[])).await.unwrap();
+        let durable = ExchangeDeclareOptions {
+            durable: true,
+            ..Default::default()
+        };
+        channel
+            .exchange_declare(exchange.into(), ExchangeKind::Topic, durable, table(&[]))
+            .await
+            .unwrap();
         channel
             .queue_declare(
                 queue.into(),
-                QueueDeclareOptions { durable: true, ..Default::default() },
+                QueueDeclareOptions {
+                    durable: true,
+                    ..Default::default()
+                },
                 arguments,
             )
             .await
             .unwrap();
         channel
-            .queue_bind(queue.into(), exchange.into(), pattern.into(), Default::default(), table(&[]))
+            .queue_bind(
+                queue.into(),
+                exchange.into(),
+                pattern.into(),
+                Default::default(),
+                table(&[]),
+            )
             .await
             .unwrap();
     }
 
     pub async fn delete_queue(&self, queue: &str) {
-        self.channel().await.queue_delete(queue.into(), Default::default()).await.unwrap();
+        self.channel()
+            .await
+            .queue_delete(queue.into(), Default::default())
+            .await
+            .unwrap();
     }
 
     pub async fn publish(&self, queue: &str, body: &[u8]) {
         let channel = self.channel().await;
         channel.confirm_select(Default::default()).await.unwrap();
-        let confirm =
-            channel.basic_publish("".into(), queue.into(), Default::default(), body, Default::default());
+        let confirm = channel.basic_publish(
+            "".into(),
+            queue.into(),
+            Default::default(),
+            body,
+            Default::default(),
+        );
         assert!(confirm.await.unwrap().await.unwrap().is_ack());
     }
 
     /// Messages that are ready. Absent if there is no such queue, or it has no leader.
     pub async fn depth(&self, queue: &str) -> Option<u32> {
-        let (channel, passive) =
-            (self.channel().await, QueueDeclareOptions { passive: true, ..Default::default() });
-        Some(channel.queue_declare(queue.into(), passive, table(&[])).await.ok()?.message_count())
+        let (channel, passive) = (
+            self.channel().await,
+            QueueDeclareOptions {
+                passive: true,
+                ..Default::default()
+            },
+        );
+        Some(
+            channel
+                .queue_declare(queue.into(), passive, table(&[]))
+                .await
+                .ok()?
+                .message_count(),
+        )
     }
 
     /// Takes everything that is in the queue now. A marker sent behind it shows where that ends.
@@ -90,8 +131,10 @@ impl Broker {
         self.publish(queue, &marker).await;
         let (channel, mut messages) = (self.channel().await, Vec::new());
         channel.basic_qos(2000, Default::default()).await.unwrap();
-        let mut deliveries =
-            channel.basic_consume(queue.into(), "".into(), Default::default(), table(&[])).await.unwrap();
+        let mut deliveries = channel
+            .basic_consume(queue.into(), "".into(), Default::default(), table(&[]))
+            .await
+            .unwrap();
         loop {
             let delivery = tokio::time::timeout(wait::DEADLINE, deliveries.next())
                 .await
@@ -99,13 +142,22 @@ impl Broker {
                 .unwrap()
                 .unwrap();
             if delivery.data == marker || messages.len() % 500 == 499 {
-                delivery.acker.ack(BasicAckOptions { multiple: true }).await.unwrap();
+                delivery
+                    .acker
+                    .ack(BasicAckOptions { multiple: true })
+                    .await
+                    .unwrap();
             }
             if delivery.data == marker {
                 channel.close(200, "done".into()).await.unwrap();
                 return messages;
             }
-            let id = delivery.properties.message_id().as_ref().map(ToString::to_string).unwrap_or_default();
+            let id = delivery
+                .properties
+                .message_id()
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default();
             messages.push(Message {
                 id,
                 routing_key: delivery.routing_key.to_string(),

@@ -33,7 +33,11 @@ impl Browser {
         let mut flags: Vec<String> = flags.split_whitespace().map(str::to_owned).collect();
         flags.push(format!("--user-data-dir={}", profile.path().display()));
         // Chromium has no sandbox for root.
-        flags.extend(nix::unistd::geteuid().is_root().then(|| "--no-sandbox".to_owned()));
+        flags.extend(
+            nix::unistd::geteuid()
+                .is_root()
+                .then(|| "--no-sandbox".to_owned()),
+        );
         let wanted = json!({ "goog:chromeOptions": { "args": flags },
             "goog:loggingPrefs": { "browser": "ALL" }, "timeouts": { "implicit": 20_000 } });
         let url = format!("http://127.0.0.1:{port}/session");
@@ -50,8 +54,23 @@ impl Browser {
     }
 
     async fn element(&self, selector: &str) -> String {
-        let found = self.command("element", json!({ "using": "css selector", "value": selector })).await;
-        format!("element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+        let found = self
+            .command(
+                "element",
+                json!({ "using": "css selector", "value": selector }),
+            )
+            .await;
+        format!(
+            "element/{}",
+            found
+                .as_object()
+                .unwrap()
+                .values()
+                .next()
+                .unwrap()
+                .as_str()
+                .unwrap()
+        )
     }
 
     pub async fn go(&self, url: &str) {
@@ -59,23 +78,42 @@ impl Browser {
     }
 
     pub async fn click(&self, selector: &str) {
-        self.command(&format!("{}/click", self.element(selector).await), json!({})).await;
+        self.command(
+            &format!("{}/click", self.element(selector).await),
+            json!({}),
+        )
+        .await;
     }
 
     /// A newline presses Enter.
     pub async fn write(&self, selector: &str, text: &str) {
-        self.command(&format!("{}/value", self.element(selector).await), json!({ "text": text })).await;
+        self.command(
+            &format!("{}/value", self.element(selector).await),
+            json!({ "text": text }),
+        )
+        .await;
     }
 
     pub async fn evaluate(&self, expression: &str) -> Value {
-        self.command("execute/sync", json!({ "script": format!("return {expression}"), "args": [] })).await
+        self.command(
+            "execute/sync",
+            json!({ "script": format!("return {expression}"), "args": [] }),
+        )
+        .await
     }
 
     pub async fn shows(&self, words: &str) {
-        let text =
-            async || self.evaluate("document.body?.innerText ?? ''").await.as_str().unwrap().to_owned();
+        let text = async || {
+            self.evaluate("document.body?.innerText ?? ''")
+                .await
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
         wait::until_eq("the page's text", words, async || {
-            Some(text().await).filter(|text| !text.contains(words)).unwrap_or(words.to_owned())
+            Some(text().await)
+                .filter(|text| !text.contains(words))
+                .unwrap_or(words.to_owned())
         })
         .await;
     }
@@ -92,7 +130,15 @@ impl Browser {
     }
 
     pub async fn screenshot(&self, path: &Path) {
-        let png = http::get(&format!("{}/screenshot", self.session)).await.json();
-        std::fs::write(path, BASE64_STANDARD.decode(png["value"].as_str().unwrap()).unwrap()).unwrap();
+        let png = http::get(&format!("{}/screenshot", self.session))
+            .await
+            .json();
+        std::fs::write(
+            path,
+            BASE64_STANDARD
+                .decode(png["value"].as_str().unwrap())
+                .unwrap(),
+        )
+        .unwrap();
     }
 }

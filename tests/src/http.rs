@@ -14,7 +14,10 @@ pub struct Answer {
 pub fn client() -> Client {
     #[allow(deprecated, reason = "the one provider that the workspace links")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
+    let builder = Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .tls_certs_only([]);
     builder
         .timeout(crate::wait::DEADLINE)
         .pool_idle_timeout(std::time::Duration::from_secs(5))
@@ -26,9 +29,16 @@ pub async fn send(request: RequestBuilder) -> Answer {
     match request.send().await {
         Ok(response) => {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Answer { status, headers, text: response.text().await.unwrap_or_default() }
+            Answer {
+                status,
+                headers,
+                text: response.text().await.unwrap_or_default(),
+            }
         }
-        Err(error) => Answer { text: format!("{error:?}"), ..Answer::default() },
+        Err(error) => Answer {
+            text: format!("{error:?}"),
+            ..Answer::default()
+        },
     }
 }
 
@@ -43,7 +53,9 @@ impl Answer {
 
     /// The outcome of a 200 from shiponce, else the status.
     pub fn outcome(&self) -> String {
-        let body = serde_json::from_str::<Value>(&self.text).ok().filter(|_| self.status == 200);
+        let body = serde_json::from_str::<Value>(&self.text)
+            .ok()
+            .filter(|_| self.status == 200);
         body.and_then(|body| body["outcome"].as_str().map(str::to_owned))
             .unwrap_or_else(|| self.status.to_string())
     }

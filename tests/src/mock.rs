@@ -25,21 +25,36 @@ pub struct Mock {
 }
 
 impl Mock {
-    pub async fn start<Reply>(answer: impl Fn(Seen) -> Reply + Clone + Send + Sync + 'static) -> Self
+    pub async fn start<Reply>(
+        answer: impl Fn(Seen) -> Reply + Clone + Send + Sync + 'static,
+    ) -> Self
     where
         Reply: Future<Output: IntoResponse> + Send,
     {
-        let (listener, seen) =
-            (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Mutex<Vec<Seen>>>::default());
-        let (url, all) = (format!("http://{}/hook", listener.local_addr().unwrap()), seen.clone());
+        let (listener, seen) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            Arc::<Mutex<Vec<Seen>>>::default(),
+        );
+        let (url, all) = (
+            format!("http://{}/hook", listener.local_addr().unwrap()),
+            seen.clone(),
+        );
         let router = Router::new().fallback(async move |request: Request| {
             let (head, body) = request.into_parts();
             let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
-            let seen = Seen { target: head.uri.to_string(), headers: head.headers, body };
+            let seen = Seen {
+                target: head.uri.to_string(),
+                headers: head.headers,
+                body,
+            };
             all.lock().unwrap().push(seen.clone());
             answer(seen).await.into_response()
         });
-        Self { url, seen, task: tokio::spawn(async { axum::serve(listener, router).await.unwrap() }) }
+        Self {
+            url,
+            seen,
+            task: tokio::spawn(async { axum::serve(listener, router).await.unwrap() }),
+        }
     }
 
     pub async fn accepting() -> Self {

@@ -32,11 +32,17 @@ impl Ran {
     pub async fn of(command: Command) -> Self {
         let mut command = tokio::process::Command::from(command);
         let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
-        let output =
-            tokio::time::timeout(wait::DEADLINE * 2, output).await.expect("the command hangs").unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code(), out, err }
+        let output = tokio::time::timeout(wait::DEADLINE * 2, output)
+            .await
+            .expect("the command hangs")
+            .unwrap();
+        let [out, err] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            code: output.status.code(),
+            out,
+            err,
+        }
     }
 
     #[track_caller]
@@ -58,9 +64,18 @@ impl Process {
     pub fn spawn(mut command: Command) -> Self {
         let log = NamedTempFile::new_in(crate::from_runner("TEST_SCRATCH")).unwrap();
         let file = || File::options().append(true).open(log.path()).unwrap();
-        let child =
-            command.stdin(Stdio::null()).stdout(file()).stderr(file()).process_group(0).spawn().unwrap();
-        Self { command, child, log }
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file())
+            .stderr(file())
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        Self {
+            command,
+            child,
+            log,
+        }
     }
 
     pub fn pid(&self) -> Pid {
@@ -72,14 +87,24 @@ impl Process {
     }
 
     pub async fn says(&self, words: &str) {
-        wait::until(&format!("the log says {words:?}"), async || self.log().contains(words)).await;
+        wait::until(&format!("the log says {words:?}"), async || {
+            self.log().contains(words)
+        })
+        .await;
     }
 
     /// The `host:port` on which `what` last said that it listens.
     pub async fn address(&self, what: &str) -> String {
         let words = format!("{what} is listening address=");
         self.says(&words).await;
-        self.log().rsplit_once(&words).unwrap().1.split_whitespace().next().unwrap().to_owned()
+        self.log()
+            .rsplit_once(&words)
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .to_owned()
     }
 
     pub async fn ops(&self, path: &str) -> http::Answer {
@@ -129,7 +154,10 @@ impl Process {
 
     pub fn peak_memory_mib(&self) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        let kib = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap();
         kib.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
     }
 }
@@ -139,7 +167,10 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.log();
             let last: Vec<&str> = log.lines().rev().take(12).collect();
-            eprintln!("--- {:?}", self.command.get_args().take(2).collect::<Vec<_>>());
+            eprintln!(
+                "--- {:?}",
+                self.command.get_args().take(2).collect::<Vec<_>>()
+            );
             last.iter().rev().for_each(|line| eprintln!("{line}"));
         }
         self.kill();

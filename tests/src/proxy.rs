@@ -55,7 +55,10 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn to(url: &str) -> Self {
-        let (listener, shared) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Shared>::default());
+        let (listener, shared) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            Arc::<Shared>::default(),
+        );
         let (port, state) = (listener.local_addr().unwrap().port(), shared.clone());
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -112,9 +115,12 @@ struct Harm {
 
 async fn join(client: TcpStream, shared: Arc<Shared>) {
     let target = shared.target.lock().unwrap().clone();
-    let Ok(server) = TcpStream::connect(target).await else { return };
+    let Ok(server) = TcpStream::connect(target).await else {
+        return;
+    };
     let _ = (client.set_nodelay(true), server.set_nodelay(true));
-    let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
+    let ((from_client, to_client), (from_server, to_server)) =
+        (client.into_split(), server.into_split());
     let harm = Harm::default();
     let cut = async {
         while *shared.fault.lock().unwrap() != Fault::Cut {
@@ -147,17 +153,29 @@ async fn pump(
             {
                 *fault = Fault::None;
                 shared.lost_replies.fetch_add(1, SeqCst);
-                if cuts { &harm.cuts_at_reply } else { &harm.is_mute }.store(true, SeqCst);
+                if cuts {
+                    &harm.cuts_at_reply
+                } else {
+                    &harm.is_mute
+                }
+                .store(true, SeqCst);
             }
             *fault
         };
         match fault {
             Fault::Cut => return,
             Fault::Delay(delay) => tokio::time::sleep(delay).await,
-            Fault::Swallow => [&harm.is_deaf, &harm.is_mute].iter().for_each(|harm| harm.store(true, SeqCst)),
+            Fault::Swallow => [&harm.is_deaf, &harm.is_mute]
+                .iter()
+                .for_each(|harm| harm.store(true, SeqCst)),
             Fault::None | Fault::LoseReplyTo { .. } => {}
         }
-        let is_lost = if is_request { &harm.is_deaf } else { &harm.is_mute }.load(SeqCst);
+        let is_lost = if is_request {
+            &harm.is_deaf
+        } else {
+            &harm.is_mute
+        }
+        .load(SeqCst);
         if (!is_request && harm.cuts_at_reply.load(SeqCst))
             || (!is_lost && to.write_all(bytes).await.is_err())
         {

@@ -42,7 +42,11 @@ impl Postgres {
     }
 
     pub async fn standby_of(primary: &Self, settings: &[&str]) -> Self {
-        Self::spawn("standby", &[&[&*primary.port.to_string()], settings].concat()).await
+        Self::spawn(
+            "standby",
+            &[&[&*primary.port.to_string()], settings].concat(),
+        )
+        .await
     }
 
     async fn spawn(what: &str, rest: &[&str]) -> Self {
@@ -52,7 +56,11 @@ impl Postgres {
             &[&[folder.path().to_str().unwrap(), &port.to_string()], rest].concat(),
         ));
         process.says("ready to accept").await;
-        Self { port, process, _folder: folder }
+        Self {
+            port,
+            process,
+            _folder: folder,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -114,14 +122,22 @@ impl RabbitMq {
             };
             node.process.says("completed with").await;
             if let Some(first) = nodes.first() {
-                for step in [&["stop_app"][..], &["reset"], &["join_cluster", &first.name()], &["start_app"]]
-                {
+                for step in [
+                    &["stop_app"][..],
+                    &["reset"],
+                    &["join_cluster", &first.name()],
+                    &["start_app"],
+                ] {
                     node.control(step).await;
                 }
             }
             nodes.push(node);
         }
-        Self { nodes, _epmd, _folder: root }
+        Self {
+            nodes,
+            _epmd,
+            _folder: root,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -139,7 +155,12 @@ impl Node {
     }
 
     pub async fn control(&self, arguments: &[&str]) -> String {
-        Ran::of(servers("rabbitmqctl", &[&[self.folder.to_str().unwrap()], arguments].concat())).await.ok()
+        Ran::of(servers(
+            "rabbitmqctl",
+            &[&[self.folder.to_str().unwrap()], arguments].concat(),
+        ))
+        .await
+        .ok()
     }
 
     /// On RabbitMQ 3.10, a quorum queue whose node is killed seconds after declaring it may never

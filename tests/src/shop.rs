@@ -60,7 +60,10 @@ impl Shop {
             env: Vec::new(),
             folder: scratch(),
         };
-        shop.configure(&Gateway::ALL.map(|gateway| gateway.endpoint("")).concat(), &["#"]);
+        shop.configure(
+            &Gateway::ALL.map(|gateway| gateway.endpoint("")).concat(),
+            &["#"],
+        );
         shop
     }
 
@@ -88,7 +91,10 @@ impl Shop {
 
     pub fn program(&self, program: PathBuf) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env_clear().env("PATH", std::env::var("PATH").unwrap());
+        command
+            .current_dir(self.folder.path())
+            .env_clear()
+            .env("PATH", std::env::var("PATH").unwrap());
         command.envs([
             ("DATABASE_URL", &self.database_url),
             ("AMQP_URL", &self.amqp_url),
@@ -123,9 +129,18 @@ impl Shop {
     }
 
     pub async fn serve(&self, what: &str, address: &str) -> Server {
-        let process =
-            Process::spawn(self.command(&[what, "--listen", address, "--ops-listen", "127.0.0.1:0"]));
-        Server { address: process.address(what).await, process, client: http::client() }
+        let process = Process::spawn(self.command(&[
+            what,
+            "--listen",
+            address,
+            "--ops-listen",
+            "127.0.0.1:0",
+        ]));
+        Server {
+            address: process.address(what).await,
+            process,
+            client: http::client(),
+        }
     }
 
     pub async fn receiver(&self) -> Server {
@@ -157,7 +172,10 @@ impl Shop {
     }
 
     pub async fn sql_error(&self, text: &str) -> String {
-        sql::try_sql(&self.database_url, text).await.expect_err(text).to_string()
+        sql::try_sql(&self.database_url, text)
+            .await
+            .expect_err(text)
+            .to_string()
     }
 
     /// Waits until the query gives this.
@@ -167,7 +185,11 @@ impl Shop {
 
     /// For 50000 paise.
     pub async fn register(&self, reference: &str) {
-        self.sql(&format!("select shiponce.register_order({}, 50000, 'INR')", quoted(reference))).await;
+        self.sql(&format!(
+            "select shiponce.register_order({}, 50000, 'INR')",
+            quoted(reference)
+        ))
+        .await;
     }
 
     /// Messages `from..=to` of type `note`, where `key` is SQL over their number `n`.
@@ -203,12 +225,20 @@ impl Shop {
 
     /// Waits until nothing is pending, and empties the queue.
     pub async fn delivered(&self) -> Vec<Message> {
-        self.expect("select count(*) from shiponce.fulfilment_outbox where state = 'pending'", "0").await;
+        self.expect(
+            "select count(*) from shiponce.fulfilment_outbox where state = 'pending'",
+            "0",
+        )
+        .await;
         self.broker().await.take_all(&self.name).await
     }
 
     pub async fn delivered_ids(&self) -> Vec<String> {
-        self.delivered().await.into_iter().map(|message| message.id).collect()
+        self.delivered()
+            .await
+            .into_iter()
+            .map(|message| message.id)
+            .collect()
     }
 }
 
@@ -231,9 +261,17 @@ impl Server {
         let (method, path) = line.split_once(' ').unwrap();
         let request = self
             .client
-            .request(method.parse().unwrap(), format!("http://{}{path}", self.address))
+            .request(
+                method.parse().unwrap(),
+                format!("http://{}{path}", self.address),
+            )
             .bearer_auth(ADMIN_TOKEN);
-        http::send(if body.is_null() { request } else { request.body(body.to_string()) }).await
+        http::send(if body.is_null() {
+            request
+        } else {
+            request.body(body.to_string())
+        })
+        .await
     }
 }
 

@@ -14,17 +14,23 @@ impl Session {
     }
 
     pub async fn try_sql(&mut self, sql: &str) -> sqlx::Result<String> {
-        let rows = sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).fetch_all(&mut self.0).await?;
+        let rows = sqlx::raw_sql(AssertSqlSafe(sql.to_owned()))
+            .fetch_all(&mut self.0)
+            .await?;
         let line = |row: &sqlx::postgres::PgRow| {
-            let cells =
-                (0..row.len()).map(|place| row.get_unchecked::<Option<&str>, _>(place).unwrap_or_default());
+            let cells = (0..row.len()).map(|place| {
+                row.get_unchecked::<Option<&str>, _>(place)
+                    .unwrap_or_default()
+            });
             cells.collect::<Vec<_>>().join("|")
         };
         Ok(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
     }
 
     pub async fn sql(&mut self, sql: &str) -> String {
-        self.try_sql(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+        self.try_sql(sql)
+            .await
+            .unwrap_or_else(|error| panic!("{sql}: {error}"))
     }
 
     pub async fn close(self) {
@@ -40,7 +46,9 @@ pub async fn try_sql(url: &str, sql: &str) -> sqlx::Result<String> {
 }
 
 pub async fn sql(url: &str, sql: &str) -> String {
-    try_sql(url, sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+    try_sql(url, sql)
+        .await
+        .unwrap_or_else(|error| panic!("{sql}: {error}"))
 }
 
 pub fn quoted(text: &str) -> String {

@@ -18,7 +18,10 @@ pub async fn until_eq<T: PartialEq<E> + Debug, E: Debug>(
         if found == expected {
             return;
         }
-        assert!(started.elapsed() < DEADLINE, "{what}\nexpected: {expected:?}\n   found: {found:?}");
+        assert!(
+            started.elapsed() < DEADLINE,
+            "{what}\nexpected: {expected:?}\n   found: {found:?}"
+        );
         sleep(pause).await;
         pause = (pause * 2).min(Duration::from_millis(200));
     }

@@ -20,7 +20,10 @@ pub type Result<T> = std::result::Result<T, OperationError>;
 
 impl From<StoreError> for OperationError {
     fn from(error: StoreError) -> Self {
-        let message = error.to_string().trim_start_matches("shiponce: ").to_owned();
+        let message = error
+            .to_string()
+            .trim_start_matches("shiponce: ")
+            .to_owned();
         match error.code().as_deref() {
             Some("P0002") => Self::NotFound(message),
             Some("23505") => Self::Conflict(message),

@@ -21,6 +21,12 @@ struct Admin {
 }
 
 pub fn router(database: Database, token: &SecretString) -> Router {
-    let admin = Admin { database, token: Token::new(token) };
-    Router::new().nest("/v1", api::router(&admin)).merge(console::router()).with_state(admin)
+    let admin = Admin {
+        database,
+        token: Token::new(token),
+    };
+    Router::new()
+        .nest("/v1", api::router(&admin))
+        .merge(console::router())
+        .with_state(admin)
 }

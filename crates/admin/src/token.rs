@@ -21,10 +21,19 @@ impl Token {
     /// Any replica can check a seal, and a new token voids them all.
     pub fn seal(&self, purpose: &str, text: &str) -> String {
         let mac = Hmac::<Sha256>::new_from_slice(&self.0).expect("HMAC takes a key of any length");
-        hex::encode(mac.chain_update(purpose).chain_update([0]).chain_update(text).finalize().into_bytes())
+        hex::encode(
+            mac.chain_update(purpose)
+                .chain_update([0])
+                .chain_update(text)
+                .finalize()
+                .into_bytes(),
+        )
     }
 
     pub fn has_sealed(&self, purpose: &str, text: &str, seal: &str) -> bool {
-        self.seal(purpose, text).as_bytes().ct_eq(seal.as_bytes()).into()
+        self.seal(purpose, text)
+            .as_bytes()
+            .ct_eq(seal.as_bytes())
+            .into()
     }
 }

@@ -38,7 +38,11 @@ impl Scope {
         value: &T,
         for_people: impl FnOnce(&T) -> io::Result<()>,
     ) -> anyhow::Result<()> {
-        Ok(if self.json { output::json(value) } else { for_people(value) }?)
+        Ok(if self.json {
+            output::json(value)
+        } else {
+            for_people(value)
+        }?)
     }
 
     pub fn print_page<T: Serialize>(&self, page: &Page<T>, fields: &[&str]) -> anyhow::Result<()> {
@@ -50,8 +54,14 @@ impl Scope {
     }
 
     pub fn print_changed(&self, changed: &Changed, verb: &str) -> anyhow::Result<()> {
-        let prefix = if changed.dry_run { "dry run, would be " } else { "" };
-        self.print(changed, |changed| output::line(format!("{prefix}{verb}: {}", changed.changed)))
+        let prefix = if changed.dry_run {
+            "dry run, would be "
+        } else {
+            ""
+        };
+        self.print(changed, |changed| {
+            output::line(format!("{prefix}{verb}: {}", changed.changed))
+        })
     }
 }
 
@@ -67,8 +77,15 @@ pub struct Who {
 
 impl Who {
     pub fn actor(self) -> Actor {
-        let user = || std::env::var("SUDO_USER").or_else(|_| std::env::var("USER")).ok();
-        Actor { name: self.actor.or_else(user).unwrap_or_else(|| "cli".to_owned()), note: self.note }
+        let user = || {
+            std::env::var("SUDO_USER")
+                .or_else(|_| std::env::var("USER"))
+                .ok()
+        };
+        Actor {
+            name: self.actor.or_else(user).unwrap_or_else(|| "cli".to_owned()),
+            note: self.note,
+        }
     }
 }
 
@@ -94,18 +111,33 @@ pub struct Pages {
 
 impl From<Pages> for Paging {
     fn from(Pages { limit, after }: Pages) -> Self {
-        Self { after, limit: Some(limit) }
+        Self {
+            after,
+            limit: Some(limit),
+        }
     }
 }
 
 pub fn time(text: &str) -> Result<Time, &'static str> {
-    let date = || text.parse::<NaiveDate>().ok().map(|date| date.and_time(NaiveTime::MIN).and_utc());
-    let found = text.parse().ok().or_else(date).or_else(|| Some(Utc::now() - age(text).ok()?));
-    found.ok_or("expected a date, a time with its zone such as 2026-01-05T10:00:00Z, or an age such as 7d")
+    let date = || {
+        text.parse::<NaiveDate>()
+            .ok()
+            .map(|date| date.and_time(NaiveTime::MIN).and_utc())
+    };
+    let found = text
+        .parse()
+        .ok()
+        .or_else(date)
+        .or_else(|| Some(Utc::now() - age(text).ok()?));
+    found.ok_or(
+        "expected a date, a time with its zone such as 2026-01-05T10:00:00Z, or an age such as 7d",
+    )
 }
 
 pub fn age(text: &str) -> Result<TimeDelta, &'static str> {
-    let age = humantime::parse_duration(text).ok().and_then(|age| TimeDelta::from_std(age).ok());
+    let age = humantime::parse_duration(text)
+        .ok()
+        .and_then(|age| TimeDelta::from_std(age).ok());
     age.filter(|age| age.num_days() <= 36_500)
         .ok_or("expected an age such as 90d or 12h, of at most 100 years")
 }

@@ -15,7 +15,13 @@ const CONNECTIONS: usize = 4;
 #[command(next_help_heading = "Common options")]
 pub struct Context {
     /// The settings file
-    #[arg(long, global = true, env = "SHIPONCE_CONFIG", hide_env_values = true, value_name = "FILE")]
+    #[arg(
+        long,
+        global = true,
+        env = "SHIPONCE_CONFIG",
+        hide_env_values = true,
+        value_name = "FILE"
+    )]
     config: Option<String>,
     /// How to write the log. RUST_LOG sets how much
     #[arg(
@@ -33,8 +39,10 @@ pub struct Context {
 
 /// A variable that must be set, and not to blanks.
 pub fn required_variable(name: &str, example: &str) -> Result<String> {
-    let value =
-        std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    let value = std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty());
     value.ok_or_else(|| anyhow!("{name} is not set; set it to {example}"))
 }
 
@@ -65,7 +73,9 @@ impl Context {
     }
 
     pub fn broker_urls(&self) -> Result<BrokerUrls> {
-        required_variable("AMQP_URL", "amqp://user:password@host")?.parse().context("AMQP_URL")
+        required_variable("AMQP_URL", "amqp://user:password@host")?
+            .parse()
+            .context("AMQP_URL")
     }
 
     pub async fn close(&self) {

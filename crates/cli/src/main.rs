@@ -45,9 +45,14 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    let Err(error) = run(Cli::parse()) else {
+        return ExitCode::SUCCESS;
+    };
     // The reader has seen enough, as with `| head`.
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     eprintln!("shiponce: {}", output::plain(&format!("{error:#}")));
@@ -55,14 +60,21 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { command, context }: Cli) -> anyhow::Result<()> {
-    #[allow(deprecated, reason = "sqlx and lapin link ring, and one provider is enough")]
+    #[allow(
+        deprecated,
+        reason = "sqlx and lapin link ring, and one provider is enough"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let telemetry = telemetry::start(context.log_format)?;
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+    let threads =
+        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
     // A relay mostly waits, and gains nothing from handing messages between threads.
     let runtime = match command {
         Command::Relay(_) => Builder::new_current_thread().enable_all().build(),
-        _ => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+        _ => Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build(),
     }?;
     let result = runtime.block_on(async {
         let result = command.run(&context).await;

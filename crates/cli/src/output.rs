@@ -15,7 +15,15 @@ use shiponce_domain::Time;
 pub fn plain(text: &str) -> String {
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_unsafe(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// One line. Unlike `println!`, it does not panic when the reader has gone.
@@ -34,12 +42,23 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 /// With no headings, the rows alone.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<()> {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Disabled);
     if !headings.is_empty() {
-        table.set_header(headings.iter().map(|heading| heading.replace('_', " ").to_uppercase()));
+        table.set_header(
+            headings
+                .iter()
+                .map(|heading| heading.replace('_', " ").to_uppercase()),
+        );
     }
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()),
+    );
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     writeln!(io::stdout(), "{}", table.trim_fmt())
 }
 
@@ -48,14 +67,30 @@ pub fn records<T: Serialize>(fields: &[&str], rows: &[T]) -> io::Result<()> {
     if rows.is_empty() {
         return line("none");
     }
-    let rows = rows.iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
-    table(fields, rows.iter().map(|row| fields.iter().map(|field| cell(field, &row[field])).collect()))
+    let rows = rows
+        .iter()
+        .map(serde_json::to_value)
+        .collect::<Result<Vec<_>, _>>()?;
+    table(
+        fields,
+        rows.iter().map(|row| {
+            fields
+                .iter()
+                .map(|field| cell(field, &row[field]))
+                .collect()
+        }),
+    )
 }
 
 /// The named JSON fields of one value, a line each.
 pub fn record(fields: &[&str], value: &impl Serialize) -> io::Result<()> {
     let value = serde_json::to_value(value)?;
-    table(&[], fields.iter().map(|field| vec![field.replace('_', " "), cell(field, &value[field])]))
+    table(
+        &[],
+        fields
+            .iter()
+            .map(|field| vec![field.replace('_', " "), cell(field, &value[field])]),
+    )
 }
 
 pub fn section<T: Serialize>(title: &str, fields: &[&str], rows: &[T]) -> io::Result<()> {
@@ -76,8 +111,14 @@ fn cell(field: &str, value: &Value) -> String {
         Value::Number(rate) if field.ends_with("_rate") => {
             format!("{:.2}%", rate.as_f64().unwrap_or_default() * 100.0)
         }
-        Value::Number(number) if number.is_f64() => format!("{:.1}", number.as_f64().unwrap_or_default()),
-        Value::Array(items) => items.iter().map(|item| cell(field, item)).collect::<Vec<_>>().join(", "),
+        Value::Number(number) if number.is_f64() => {
+            format!("{:.1}", number.as_f64().unwrap_or_default())
+        }
+        Value::Array(items) => items
+            .iter()
+            .map(|item| cell(field, item))
+            .collect::<Vec<_>>()
+            .join(", "),
         other => other.to_string(),
     }
 }

@@ -7,7 +7,9 @@ use opentelemetry::{global, trace::TracerProvider};
 use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
 use tracing::Level;
-use tracing_subscriber::{EnvFilter, Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{
+    EnvFilter, Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt,
+};
 
 /// lapin logs a line for each returned message, and the relay reports its errors itself.
 const DEFAULT_FILTER: &str = "info,lapin=off,sqlx=warn,rustls=warn,opentelemetry=warn";
@@ -22,23 +24,32 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 
 pub fn start(format: LogFormat) -> Result<Telemetry> {
     global::set_text_map_propagator(TraceContextPropagator::new());
-    let filter = format!("{DEFAULT_FILTER},{}", std::env::var("RUST_LOG").unwrap_or_default());
+    let filter = format!(
+        "{DEFAULT_FILTER},{}",
+        std::env::var("RUST_LOG").unwrap_or_default()
+    );
     let log = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false)
         .log_internal_errors(false);
     let log = match format {
-        LogFormat::Text => {
-            log.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).boxed()
-        }
+        LogFormat::Text => log
+            .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
+            .boxed(),
         LogFormat::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
     };
-    let provider = provider().context("cannot export traces; check the OTEL_EXPORTER_OTLP_* variables")?;
+    let provider =
+        provider().context("cannot export traces; check the OTEL_EXPORTER_OTLP_* variables")?;
     let traces = provider.as_ref().map(|provider| {
         let ours = Targets::new().with_target("shiponce", Level::INFO);
-        tracing_opentelemetry::layer().with_tracer(provider.tracer("shiponce")).with_filter(ours)
+        tracing_opentelemetry::layer()
+            .with_tracer(provider.tracer("shiponce"))
+            .with_filter(ours)
     });
-    tracing_subscriber::registry().with(log.with_filter(EnvFilter::new(filter))).with(traces).init();
+    tracing_subscriber::registry()
+        .with(log.with_filter(EnvFilter::new(filter)))
+        .with(traces)
+        .init();
     Ok(Telemetry(provider))
 }
 
@@ -54,14 +65,18 @@ fn provider() -> Result<Option<SdkTracerProvider>> {
     };
     let exporter = SpanExporter::builder().with_http().build()?;
     Ok(Some(
-        SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(exporter).build(),
+        SdkTracerProvider::builder()
+            .with_resource(resource.build())
+            .with_batch_exporter(exporter)
+            .build(),
     ))
 }
 
 impl Telemetry {
     pub fn flush(self) {
-        if let Some(Err(error)) =
-            self.0.map(|provider| provider.shutdown_with_timeout(Duration::from_secs(1)))
+        if let Some(Err(error)) = self
+            .0
+            .map(|provider| provider.shutdown_with_timeout(Duration::from_secs(1)))
         {
             tracing::warn!(%error, "the last traces were not exported");
         }

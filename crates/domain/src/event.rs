@@ -25,7 +25,13 @@ pub enum PaymentLocator {
 impl PaymentEvent {
     pub fn new(payment_id: Key, fact: Fact) -> Self {
         let payment = PaymentLocator::Id(payment_id);
-        Self { payment, fact, links: Vec::new(), references: Vec::new(), alias: None }
+        Self {
+            payment,
+            fact,
+            links: Vec::new(),
+            references: Vec::new(),
+            alias: None,
+        }
     }
 
     pub fn payment_id(&self) -> Option<&Key> {
@@ -65,7 +71,10 @@ pub enum Fact {
 impl Fact {
     /// A capture whose one amount is both what was charged and what to compare.
     pub fn captured(amount: Money) -> Self {
-        Self::Captured { figure: Some(amount.clone()), charged: amount }
+        Self::Captured {
+            figure: Some(amount.clone()),
+            charged: amount,
+        }
     }
 
     /// The same for every report of this fact about one payment.
@@ -77,8 +86,16 @@ impl Fact {
             Self::Failed => "failed".to_owned(),
             Self::Cancelled => "cancelled".to_owned(),
             Self::Refund(refund) => format!("refund {} {}", refund.refund_id, refund.status),
-            Self::Dispute(Dispute { dispute_id, stage, result, .. }) => {
-                format!("dispute {dispute_id} {stage} {}", result.map_or("open", DisputeResult::as_str))
+            Self::Dispute(Dispute {
+                dispute_id,
+                stage,
+                result,
+                ..
+            }) => {
+                format!(
+                    "dispute {dispute_id} {stage} {}",
+                    result.map_or("open", DisputeResult::as_str)
+                )
             }
         }
     }

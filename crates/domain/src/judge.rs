@@ -1,8 +1,8 @@
 //! Judging an order: from all that is known of its payments to its status and its new messages.
 
 use crate::{
-    Message, MessageType, Order, OrderStatus, Payment, PaymentStatus, RefundStatus, Resolution, Review,
-    ReviewReason, Time, message::Details,
+    Message, MessageType, Order, OrderStatus, Payment, PaymentStatus, RefundStatus, Resolution,
+    Review, ReviewReason, Time, message::Details,
 };
 
 /// Judging the same facts again changes nothing and says nothing.
@@ -13,11 +13,23 @@ pub(crate) fn judge(order: &mut Order, payments: &[&Payment], now: Time) -> Vec<
         .copied()
         .filter(|p| !order.is_covered_by(p) && order.would_be_covered_by(p))
         .collect();
-    order.covered_by.extend(newly_covering.iter().map(|payment| payment.label()));
+    order
+        .covered_by
+        .extend(newly_covering.iter().map(|payment| payment.label()));
     order.status = order.status_given(payments);
-    order.refunded_minor = payments.iter().filter(|p| order.is_covered_by(p)).map(|p| p.refunded()).sum();
+    order.refunded_minor = payments
+        .iter()
+        .filter(|p| order.is_covered_by(p))
+        .map(|p| p.refunded())
+        .sum();
 
-    let mut judge = Judge { order, payments, newly_covering, now, messages: Vec::new() };
+    let mut judge = Judge {
+        order,
+        payments,
+        newly_covering,
+        now,
+        messages: Vec::new(),
+    };
     judge.announce_attempts();
     judge.ship();
     judge.raise_reviews();
@@ -36,7 +48,11 @@ struct Judge<'a> {
 }
 
 fn about(payment: &Payment) -> Details<'_> {
-    Details { gateway: Some(&payment.gateway), payment_id: Some(&payment.payment_id), ..Details::default() }
+    Details {
+        gateway: Some(&payment.gateway),
+        payment_id: Some(&payment.payment_id),
+        ..Details::default()
+    }
 }
 
 impl Judge<'_> {
@@ -54,7 +70,8 @@ impl Judge<'_> {
             if payment.has_failed && payment.status != PaymentStatus::Captured {
                 self.announce(MessageType::PaymentFailed, &payment.label(), about(payment));
             }
-            if self.order.status == OrderStatus::Authorized && self.order.is_authorized_by(payment) {
+            if self.order.status == OrderStatus::Authorized && self.order.is_authorized_by(payment)
+            {
                 self.announce(
                     MessageType::OrderAuthorized,
                     &self.order.reference.to_string(),
@@ -73,8 +90,15 @@ impl Judge<'_> {
         } else {
             // A capture that covered earlier without shipping had been refunded. If that refund
             // fails, the buyer still does not expect the goods, so only an operator ships them.
-            let accepted = self.payments.iter().filter(|payment| self.order.has_accepted(payment));
-            let Some(payment) = self.newly_covering.iter().chain(accepted).find(|p| !p.is_refunded_in_full())
+            let accepted = self
+                .payments
+                .iter()
+                .filter(|payment| self.order.has_accepted(payment));
+            let Some(payment) = self
+                .newly_covering
+                .iter()
+                .chain(accepted)
+                .find(|p| !p.is_refunded_in_full())
             else {
                 return;
             };
@@ -84,25 +108,46 @@ impl Judge<'_> {
             about(payment)
         };
         self.order.is_shipped = true;
-        self.announce(MessageType::OrderPaid, &self.order.reference.to_string(), details);
+        self.announce(
+            MessageType::OrderPaid,
+            &self.order.reference.to_string(),
+            details,
+        );
     }
 
     fn raise_reviews(&mut self) {
         for payment in self.payments {
-            let Some(reason) = self.reason_to_review(payment) else { continue };
-            let mut earlier = self.order.reviews.iter().filter(|review| review.concerns(payment));
-            if earlier.any(|review| review.reason == reason || reason != ReviewReason::RefundReversed) {
+            let Some(reason) = self.reason_to_review(payment) else {
+                continue;
+            };
+            let mut earlier = self
+                .order
+                .reviews
+                .iter()
+                .filter(|review| review.concerns(payment));
+            if earlier
+                .any(|review| review.reason == reason || reason != ReviewReason::RefundReversed)
+            {
                 continue;
             }
             let (gateway, payment_id) = (payment.gateway.clone(), payment.payment_id.clone());
-            self.order.reviews.push(Review { gateway, payment_id, reason, resolution: None });
+            self.order.reviews.push(Review {
+                gateway,
+                payment_id,
+                reason,
+                resolution: None,
+            });
             let details = Details {
                 reason: Some(reason),
                 captured_minor: payment.charged.as_ref().map(|charged| charged.minor),
                 captured_currency: payment.charged.as_ref().map(|charged| &charged.currency),
                 ..about(payment)
             };
-            self.announce(MessageType::PaymentNeedsReview, &format!("{}:{reason}", payment.label()), details);
+            self.announce(
+                MessageType::PaymentNeedsReview,
+                &format!("{}:{reason}", payment.label()),
+                details,
+            );
         }
     }
 
@@ -127,7 +172,11 @@ impl Judge<'_> {
             ReviewReason::RefundReversed
         } else if order.is_cancelled {
             ReviewReason::OrderCancelled
-        } else if payment.figures.iter().any(|figure| figure.currency == order.amount.currency) {
+        } else if payment
+            .figures
+            .iter()
+            .any(|figure| figure.currency == order.amount.currency)
+        {
             ReviewReason::AmountMismatch
         } else {
             ReviewReason::CurrencyMismatch
@@ -139,12 +188,21 @@ impl Judge<'_> {
             let by_facts = if self.order.was_shipped_by(payment) {
                 Some(Resolution::Shipped)
             } else {
-                payment.is_refunded_in_full().then_some(Resolution::Refunded)
+                payment
+                    .is_refunded_in_full()
+                    .then_some(Resolution::Refunded)
             };
-            for review in self.order.reviews.iter_mut().filter(|review| review.concerns(payment)) {
+            for review in self
+                .order
+                .reviews
+                .iter_mut()
+                .filter(|review| review.concerns(payment))
+            {
                 match review.resolution {
                     Some(Resolution::Accepted | Resolution::Dismissed) => {}
-                    None | Some(Resolution::Shipped | Resolution::Refunded) => review.resolution = by_facts,
+                    None | Some(Resolution::Shipped | Resolution::Refunded) => {
+                        review.resolution = by_facts
+                    }
                 }
             }
         }
@@ -167,7 +225,8 @@ impl Judge<'_> {
                     ..about(payment)
                 };
                 let is_new = self.announce(kind, &key, details());
-                let counts = refund.status == RefundStatus::Succeeded && self.order.is_covered_by(payment);
+                let counts =
+                    refund.status == RefundStatus::Succeeded && self.order.is_covered_by(payment);
                 if counts && (is_new || last_counted.is_none()) {
                     last_counted = Some((key, details()));
                 }
@@ -184,7 +243,10 @@ impl Judge<'_> {
     fn announce_disputes(&mut self) {
         for payment in self.payments {
             for dispute in &payment.disputes {
-                let key = format!("{}:{}:{}", payment.gateway, dispute.dispute_id, dispute.stage);
+                let key = format!(
+                    "{}:{}:{}",
+                    payment.gateway, dispute.dispute_id, dispute.stage
+                );
                 let details = |result| Details {
                     dispute_id: Some(&dispute.dispute_id),
                     dispute_minor: dispute.amount_minor,

@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    Currency, DisputeResult, EventType, Key, Minor, Name, Order, OrderStatus, Owner, ReviewReason, Time,
-    words,
+    Currency, DisputeResult, EventType, Key, Minor, Name, Order, OrderStatus, Owner, ReviewReason,
+    Time, words,
 };
 
 words! {
@@ -28,7 +28,10 @@ impl MessageType {
     /// A required message waits for a queue. An optional one is set aside, so that an unwanted
     /// `payment.failed` never holds up a shipment.
     pub fn is_required(event_type: &str) -> bool {
-        event_type.parse::<Self>().ok().is_none_or(|known| known == Self::OrderPaid)
+        event_type
+            .parse::<Self>()
+            .ok()
+            .is_none_or(|known| known == Self::OrderPaid)
     }
 }
 
@@ -136,7 +139,8 @@ impl Message {
         owner: Owner,
         now: Time,
     ) -> Self {
-        Self::new(tenant, event_type.as_str(), event_id.as_str(), owner).carrying(event_id, payload, now)
+        Self::new(tenant, event_type.as_str(), event_id.as_str(), owner)
+            .carrying(event_id, payload, now)
     }
 
     /// The order's next message, unless it has been written before or nobody owns the order yet.

@@ -35,8 +35,11 @@ impl Currency {
 
     /// How many decimals the major unit has.
     pub fn exponent(&self) -> Result<u32, MoneyError> {
-        let exponent = iso_currency::Currency::from_code(&self.0).and_then(|known| known.exponent());
-        exponent.map(u32::from).ok_or_else(|| MoneyError::NoMinorUnit(self.clone()))
+        let exponent =
+            iso_currency::Currency::from_code(&self.0).and_then(|known| known.exponent());
+        exponent
+            .map(u32::from)
+            .ok_or_else(|| MoneyError::NoMinorUnit(self.clone()))
     }
 }
 
@@ -53,7 +56,8 @@ impl FromStr for Currency {
 
     fn from_str(code: &str) -> Result<Self, MoneyError> {
         let fits = code.len() == 3 && code.bytes().all(|b| b.is_ascii_alphabetic());
-        fits.then(|| Self(code.to_ascii_uppercase())).ok_or(MoneyError::NotACurrency)
+        fits.then(|| Self(code.to_ascii_uppercase()))
+            .ok_or(MoneyError::NotACurrency)
     }
 }
 
@@ -77,17 +81,24 @@ impl Minor {
         let (digits, power) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let power: i8 = power.parse().map_err(|_| MoneyError::NotANumber)?;
         // `Decimal` would read "1_0" as ten.
-        let number = Decimal::from_str_exact(digits).ok().filter(|_| !digits.contains('_'));
+        let number = Decimal::from_str_exact(digits)
+            .ok()
+            .filter(|_| !digits.contains('_'));
         let number = number.ok_or(MoneyError::NotANumber)?.normalize();
         let power = i64::from(power) + i64::from(shift) - i64::from(number.scale());
-        let factor = u32::try_from(power.abs()).ok().and_then(|power| 10_i128.checked_pow(power));
+        let factor = u32::try_from(power.abs())
+            .ok()
+            .and_then(|power| 10_i128.checked_pow(power));
         let (units, factor) = (number.mantissa(), factor.ok_or(MoneyError::NotANumber)?);
         let minor = match power {
             0.. => units.checked_mul(factor),
             _ if units % factor == 0 => Some(units / factor),
             _ => return Err(MoneyError::Fractional),
         };
-        minor.and_then(|minor| i64::try_from(minor).ok()).ok_or(MoneyError::NotANumber)?.try_into()
+        minor
+            .and_then(|minor| i64::try_from(minor).ok())
+            .ok_or(MoneyError::NotANumber)?
+            .try_into()
     }
 
     pub const fn get(self) -> i64 {
@@ -110,7 +121,9 @@ impl TryFrom<i64> for Minor {
 impl std::iter::Sum for Minor {
     /// Saturates, so that no run of refunds can make an order unreadable.
     fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
-        amounts.fold(Self::ZERO, |total, amount| Self((total.0 + amount.0).min(Self::MAX)))
+        amounts.fold(Self::ZERO, |total, amount| {
+            Self((total.0 + amount.0).min(Self::MAX))
+        })
     }
 }
 
@@ -123,7 +136,10 @@ pub struct Money {
 impl Money {
     /// Reads an amount in major units, such as `159.2` rupees.
     pub fn parse_major(text: &str, currency: Currency) -> Result<Self, MoneyError> {
-        Ok(Self { minor: Minor::parse(text, currency.exponent()?.cast_signed())?, currency })
+        Ok(Self {
+            minor: Minor::parse(text, currency.exponent()?.cast_signed())?,
+            currency,
+        })
     }
 
     /// The amount in major units, such as `159.20`.

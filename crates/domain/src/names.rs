@@ -84,6 +84,7 @@ impl Key {
 
     /// The text itself where it fits, else its digest, so that distinct texts stay distinct.
     pub fn fitting(text: &str) -> Self {
-        text.parse().unwrap_or_else(|_| Self::digest(text.as_bytes()))
+        text.parse()
+            .unwrap_or_else(|_| Self::digest(text.as_bytes()))
     }
 }

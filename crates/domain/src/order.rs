@@ -86,9 +86,9 @@ impl Order {
     }
 
     pub(crate) fn has_accepted(&self, payment: &Payment) -> bool {
-        self.reviews
-            .iter()
-            .any(|review| review.concerns(payment) && review.resolution == Some(Resolution::Accepted))
+        self.reviews.iter().any(|review| {
+            review.concerns(payment) && review.resolution == Some(Resolution::Accepted)
+        })
     }
 
     /// Whether this capture would cover the order as it now stands.
@@ -103,7 +103,11 @@ impl Order {
     }
 
     pub(crate) fn status_given(&self, payments: &[&Payment]) -> OrderStatus {
-        let covering = || payments.iter().filter(|payment| self.is_covered_by(payment));
+        let covering = || {
+            payments
+                .iter()
+                .filter(|payment| self.is_covered_by(payment))
+        };
         if self.is_marked_paid || covering().any(|payment| payment.refunded() == Minor::ZERO) {
             OrderStatus::Paid
         } else if covering().any(|payment| !payment.is_refunded_in_full()) {
@@ -112,7 +116,10 @@ impl Order {
             OrderStatus::Refunded
         } else if self.is_cancelled {
             OrderStatus::Cancelled
-        } else if payments.iter().any(|payment| self.is_authorized_by(payment)) {
+        } else if payments
+            .iter()
+            .any(|payment| self.is_authorized_by(payment))
+        {
             OrderStatus::Authorized
         } else {
             OrderStatus::PaymentPending

@@ -96,18 +96,27 @@ impl Payment {
     }
 
     fn record_refund(&mut self, report: &Refund) {
-        let Some(known) = self.refunds.iter_mut().find(|known| known.refund_id == report.refund_id) else {
+        let Some(known) = self
+            .refunds
+            .iter_mut()
+            .find(|known| known.refund_id == report.refund_id)
+        else {
             return self.refunds.push(report.clone());
         };
         known.status = known.status.max(report.status);
         known.amount_minor = known.amount_minor.max(report.amount_minor);
         known.merchant_ref = known.merchant_ref.take().max(report.merchant_ref.clone());
-        known.gateway_time = known.gateway_time.into_iter().chain(report.gateway_time).min();
+        known.gateway_time = known
+            .gateway_time
+            .into_iter()
+            .chain(report.gateway_time)
+            .min();
     }
 
     fn record_dispute(&mut self, report: &Dispute) {
-        let same =
-            |known: &&mut Dispute| known.dispute_id == report.dispute_id && known.stage == report.stage;
+        let same = |known: &&mut Dispute| {
+            known.dispute_id == report.dispute_id && known.stage == report.stage
+        };
         let Some(known) = self.disputes.iter_mut().find(same) else {
             return self.disputes.push(report.clone());
         };
@@ -125,15 +134,27 @@ impl Payment {
 
     pub fn refunded(&self) -> Minor {
         let total = |history: bool| -> Minor {
-            let counts = |r: &&Refund| r.status == RefundStatus::Succeeded && self.is_history(r) == history;
-            self.refunds.iter().filter(counts).map(|refund| refund.amount_minor).sum()
+            let counts =
+                |r: &&Refund| r.status == RefundStatus::Succeeded && self.is_history(r) == history;
+            self.refunds
+                .iter()
+                .filter(counts)
+                .map(|refund| refund.amount_minor)
+                .sum()
         };
-        let imported = self.import.as_ref().map_or(Minor::ZERO, |import| import.refunded_minor);
+        let imported = self
+            .import
+            .as_ref()
+            .map_or(Minor::ZERO, |import| import.refunded_minor);
         [total(true).max(imported), total(false)].into_iter().sum()
     }
 
     pub(crate) fn is_refunded_in_full(&self) -> bool {
         let refunded = self.refunded();
-        refunded > Minor::ZERO && self.charged.as_ref().is_some_and(|charged| refunded >= charged.minor)
+        refunded > Minor::ZERO
+            && self
+                .charged
+                .as_ref()
+                .is_some_and(|charged| refunded >= charged.minor)
     }
 }

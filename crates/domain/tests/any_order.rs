@@ -30,7 +30,10 @@ fn refund_amount(payment: u8, refund: u8) -> i64 {
 }
 
 fn money(minor: i64) -> Money {
-    Money { currency: Currency::inr(), minor: minor.try_into().unwrap() }
+    Money {
+        currency: Currency::inr(),
+        minor: minor.try_into().unwrap(),
+    }
 }
 
 fn event((payment, said): (u8, Said)) -> PaymentEvent {
@@ -38,7 +41,9 @@ fn event((payment, said): (u8, Said)) -> PaymentEvent {
         Said::Pending => Fact::Pending,
         Said::Failed => Fact::Failed,
         Said::Released => Fact::Cancelled,
-        Said::Authorized => Fact::Authorized { figure: Some(money(charged(payment))) },
+        Said::Authorized => Fact::Authorized {
+            figure: Some(money(charged(payment))),
+        },
         Said::Captured => Fact::captured(money(charged(payment))),
         Said::Refund(refund, status) => Fact::Refund(Refund {
             refund_id: Key::fitting(&format!("r{payment}{refund}")),
@@ -50,7 +55,10 @@ fn event((payment, said): (u8, Said)) -> PaymentEvent {
     };
     // As with Stripe, a refund names no order.
     let references = Vec::from_iter((fact.class() == Class::Payment).then(|| Key::fitting("o")));
-    PaymentEvent { references, ..PaymentEvent::new(Key::fitting(&format!("p{payment}")), fact) }
+    PaymentEvent {
+        references,
+        ..PaymentEvent::new(Key::fitting(&format!("p{payment}")), fact)
+    }
 }
 
 fn order(is_cancelled: bool) -> Order {
@@ -76,16 +84,24 @@ fn play(events: &[(u8, Said)], early: usize, is_cancelled: bool) -> Changes {
     };
     let (before, after) = events.split_at(early.min(events.len()));
     let mut ledger = Ledger::default();
-    before.iter().for_each(|said| assert_eq!(apply(&mut ledger, said), Outcome::Waiting));
+    before
+        .iter()
+        .for_each(|said| assert_eq!(apply(&mut ledger, said), Outcome::Waiting));
     let mut ledger = Ledger::from(Snapshot {
         orders: vec![order(is_cancelled)],
         payments: ledger.into_changes().payments,
         links: Vec::new(),
     });
-    after.iter().chain(before).for_each(|said| _ = apply(&mut ledger, said));
+    after
+        .iter()
+        .chain(before)
+        .for_each(|said| _ = apply(&mut ledger, said));
     for said in events {
         assert!(
-            matches!(apply(&mut ledger, said), Outcome::NoChange | Outcome::Waiting),
+            matches!(
+                apply(&mut ledger, said),
+                Outcome::NoChange | Outcome::Waiting
+            ),
             "a repeat was news"
         );
     }
@@ -101,16 +117,23 @@ fn expected(events: &[(u8, Said)], is_cancelled: bool) -> (OrderStatus, i64) {
             has(payment, Said::Refund(*r, RefundStatus::Succeeded))
                 && !has(payment, Said::Refund(*r, RefundStatus::Failed))
         };
-        (0..3).filter(counts).map(|refund| refund_amount(payment, refund)).sum()
+        (0..3)
+            .filter(counts)
+            .map(|refund| refund_amount(payment, refund))
+            .sum()
     };
-    let covering: Vec<i64> =
-        (0..2).filter(|payment| !is_cancelled && has(*payment, Said::Captured)).map(refunded).collect();
+    let covering: Vec<i64> = (0..2)
+        .filter(|payment| !is_cancelled && has(*payment, Said::Captured))
+        .map(refunded)
+        .collect();
     let status = match covering.iter().min() {
         Some(0) => OrderStatus::Paid,
         Some(..PRICE) => OrderStatus::PartiallyRefunded,
         Some(_) => OrderStatus::Refunded,
         None if is_cancelled => OrderStatus::Cancelled,
-        None if (0..2).any(|payment| has(payment, Said::Authorized) && !has(payment, Said::Released)) => {
+        None if (0..2)
+            .any(|payment| has(payment, Said::Authorized) && !has(payment, Said::Released)) =>
+        {
             OrderStatus::Authorized
         }
         None => OrderStatus::PaymentPending,

@@ -38,7 +38,10 @@ pub enum Meaning {
 
 impl Meaning {
     pub(crate) fn ignored(reason: impl Into<String>, payment_id: Option<Key>) -> Self {
-        Self::Ignored { reason: reason.into(), payment_id }
+        Self::Ignored {
+            reason: reason.into(),
+            payment_id,
+        }
     }
 
     pub(crate) fn unhandled_type(payment_id: Option<Key>) -> Self {
@@ -46,7 +49,10 @@ impl Meaning {
     }
 
     pub(crate) fn unknown_status(status: &str, payment_id: Option<Key>) -> Self {
-        Self::ignored(format!("unknown status {:?}", Key::fitting(status).as_str()), payment_id)
+        Self::ignored(
+            format!("unknown status {:?}", Key::fitting(status).as_str()),
+            payment_id,
+        )
     }
 }
 
@@ -100,7 +106,13 @@ pub(crate) trait Adapter: Sync {
     }
 
     /// Signs with the endpoint's first secret.
-    fn sign(&self, settings: &EndpointSettings, event_id: &str, body: Vec<u8>, now: Time) -> Outgoing;
+    fn sign(
+        &self,
+        settings: &EndpointSettings,
+        event_id: &str,
+        body: Vec<u8>,
+        now: Time,
+    ) -> Outgoing;
 
     /// A realistic body, where the gateway has such an event.
     fn compose(&self, settings: &EndpointSettings, sample: &Sample) -> Option<Vec<u8>>;

@@ -34,7 +34,10 @@ pub struct Verified {
 impl Verified {
     /// A stored receipt. Its signature was checked on arrival, and may have expired since.
     pub fn from_receipt(event_id: Key, body: Bytes) -> Self {
-        Self { body, event_id: Some(event_id) }
+        Self {
+            body,
+            event_id: Some(event_id),
+        }
     }
 }
 
@@ -63,7 +66,8 @@ impl Reading {
     }
 
     pub fn class(&self) -> Class {
-        self.payment_event().map_or(Class::Other, |event| event.fact.class())
+        self.payment_event()
+            .map_or(Class::Other, |event| event.fact.class())
     }
 }
 
@@ -72,7 +76,10 @@ impl Endpoint {
     pub fn new(settings: EndpointSettings) -> Result<Self, SettingError> {
         let unknown = || {
             let known = adapters::names().collect::<Vec<_>>().join(", ");
-            SettingError::new("gateway", format!("is {:?}, which is not one of: {known}", settings.gateway))
+            SettingError::new(
+                "gateway",
+                format!("is {:?}, which is not one of: {known}", settings.gateway),
+            )
         };
         let adapter = adapters::find(&settings.gateway).ok_or_else(unknown)?;
         settings.check(adapter)?;
@@ -80,11 +87,19 @@ impl Endpoint {
         let name = settings.name.clone().unwrap_or_else(|| kind.clone());
         Ok(Self {
             tenant: settings.tenant.clone(),
-            gateway: if adapter.name() == adapters::STANDARD { name.clone() } else { kind },
+            gateway: if adapter.name() == adapters::STANDARD {
+                name.clone()
+            } else {
+                kind
+            },
             name,
             mode: settings.mode.unwrap_or(Mode::Enforce),
             forward_to: settings.old_handler()?,
-            relay_events: settings.relay_events.iter().map(|pattern| WildMatch::new(pattern)).collect(),
+            relay_events: settings
+                .relay_events
+                .iter()
+                .map(|pattern| WildMatch::new(pattern))
+                .collect(),
             adapter,
             settings,
         })
@@ -106,25 +121,46 @@ impl Endpoint {
         body: &Bytes,
         now: Time,
     ) -> Result<Verified, Rejection> {
-        let proof = self.adapter.verify(&self.settings, Request { headers, query, body })?;
-        if let Some(tolerance) = self.settings.tolerance_seconds.or(self.adapter.default_tolerance_seconds())
-            && proof.signed_at.is_none_or(|at| now.timestamp().abs_diff(at) > u64::from(tolerance))
+        let proof = self.adapter.verify(
+            &self.settings,
+            Request {
+                headers,
+                query,
+                body,
+            },
+        )?;
+        if let Some(tolerance) = self
+            .settings
+            .tolerance_seconds
+            .or(self.adapter.default_tolerance_seconds())
+            && proof
+                .signed_at
+                .is_none_or(|at| now.timestamp().abs_diff(at) > u64::from(tolerance))
         {
             return Err(Rejection::Stale);
         }
-        Ok(Verified { body: body.clone(), event_id: proof.event_id })
+        Ok(Verified {
+            body: body.clone(),
+            event_id: proof.event_id,
+        })
     }
 
     /// Never fails: an authentic request is stored even when it cannot be understood.
     pub fn read(&self, Verified { body, event_id }: &Verified) -> Reading {
-        let parsed = self.adapter.parse(&self.settings, body).unwrap_or_else(|unreadable| Parsed {
-            event_id: None,
-            event_type: String::new(),
-            gateway_time: None,
-            meaning: Err(unreadable),
-        });
+        let parsed = self
+            .adapter
+            .parse(&self.settings, body)
+            .unwrap_or_else(|unreadable| Parsed {
+                event_id: None,
+                event_type: String::new(),
+                gateway_time: None,
+                meaning: Err(unreadable),
+            });
         let mut reading = Reading {
-            event_id: event_id.clone().or(parsed.event_id).unwrap_or_else(|| Key::digest(body)),
+            event_id: event_id
+                .clone()
+                .or(parsed.event_id)
+                .unwrap_or_else(|| Key::digest(body)),
             event_type: Key::fitting(if parsed.event_type.is_empty() {
                 "unknown"
             } else {
@@ -134,11 +170,21 @@ impl Endpoint {
             meaning: parsed.meaning,
             relayed: None,
         };
-        let is_wanted = self.relay_events.iter().any(|pattern| pattern.matches(&parsed.event_type));
-        if is_wanted && matches!(reading.meaning, Ok(Meaning::Payment(_) | Meaning::Ignored { .. })) {
+        let is_wanted = self
+            .relay_events
+            .iter()
+            .any(|pattern| pattern.matches(&parsed.event_type));
+        if is_wanted
+            && matches!(
+                reading.meaning,
+                Ok(Meaning::Payment(_) | Meaning::Ignored { .. })
+            )
+        {
             match self.relayed(&parsed.event_type, body) {
                 Ok(relayed) => reading.relayed = Some(relayed),
-                Err(unreadable) if reading.payment_event().is_none() => reading.meaning = Err(unreadable),
+                Err(unreadable) if reading.payment_event().is_none() => {
+                    reading.meaning = Err(unreadable)
+                }
                 Err(_) => {}
             }
         }

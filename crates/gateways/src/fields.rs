@@ -18,11 +18,17 @@ pub struct Unreadable {
 
 impl Unreadable {
     pub(crate) fn new(subject: &str, problem: impl Display) -> Self {
-        Self { cause: format!("{subject} {problem}"), payment_id: None }
+        Self {
+            cause: format!("{subject} {problem}"),
+            payment_id: None,
+        }
     }
 
     pub(crate) fn about(self, payment_id: Field) -> Self {
-        Self { payment_id: payment_id.optional_id(), ..self }
+        Self {
+            payment_id: payment_id.optional_id(),
+            ..self
+        }
     }
 
     pub(crate) fn not_json() -> Self {
@@ -38,7 +44,10 @@ pub(crate) struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub fn new(name: &'a str, text: String) -> Self {
-        Self { name, text: Some(text) }
+        Self {
+            name,
+            text: Some(text),
+        }
     }
 
     pub fn garbled(name: &'a str) -> Self {
@@ -46,7 +55,9 @@ impl<'a> Field<'a> {
     }
 
     pub fn is_present(&self) -> bool {
-        self.text.as_ref().is_none_or(|text| !text.trim().is_empty())
+        self.text
+            .as_ref()
+            .is_none_or(|text| !text.trim().is_empty())
     }
 
     pub fn or(self, other: Self) -> Self {
@@ -75,7 +86,10 @@ impl<'a> Field<'a> {
 
     /// A gateway's id. PayU pads some with spaces.
     pub fn id(&self) -> Result<Key, Unreadable> {
-        self.required()?.trim().parse().map_err(|invalid| self.fault(invalid))
+        self.required()?
+            .trim()
+            .parse()
+            .map_err(|invalid| self.fault(invalid))
     }
 
     pub fn optional_id(&self) -> Option<Key> {
@@ -88,7 +102,10 @@ impl<'a> Field<'a> {
     }
 
     pub fn currency(&self) -> Result<Currency, Unreadable> {
-        self.required()?.trim().parse().map_err(|invalid| self.fault(invalid))
+        self.required()?
+            .trim()
+            .parse()
+            .map_err(|invalid| self.fault(invalid))
     }
 
     /// An amount whose unit is ten to the power of `shift` minor units.
@@ -97,7 +114,10 @@ impl<'a> Field<'a> {
     }
 
     pub fn minor(&self, currency: Currency) -> Result<Money, Unreadable> {
-        Ok(Money { minor: self.scaled(0)?, currency })
+        Ok(Money {
+            minor: self.scaled(0)?,
+            currency,
+        })
     }
 
     pub fn major(&self, currency: Currency) -> Result<Money, Unreadable> {
@@ -108,7 +128,9 @@ impl<'a> Field<'a> {
     pub fn time(&self) -> Option<Time> {
         let time = match unix_seconds(self.text()) {
             Ok(seconds) => DateTime::from_timestamp(seconds, 0),
-            Err(_) => DateTime::parse_from_rfc3339(self.text()).ok().map(|time| time.to_utc()),
+            Err(_) => DateTime::parse_from_rfc3339(self.text())
+                .ok()
+                .map(|time| time.to_utc()),
         };
         time.filter(|time| (1970..=9999).contains(&time.year()))
     }
@@ -116,8 +138,17 @@ impl<'a> Field<'a> {
 
 /// The usable references among `candidates`. It is an error if some were given and none is usable.
 pub(crate) fn references(candidates: &[Field]) -> Result<Vec<Key>, Unreadable> {
-    let exact = |field: &Field| field.required()?.parse::<Key>().map_err(|invalid| field.fault(invalid));
-    let read: Vec<_> = candidates.iter().filter(|field| field.is_present()).map(exact).collect();
+    let exact = |field: &Field| {
+        field
+            .required()?
+            .parse::<Key>()
+            .map_err(|invalid| field.fault(invalid))
+    };
+    let read: Vec<_> = candidates
+        .iter()
+        .filter(|field| field.is_present())
+        .map(exact)
+        .collect();
     let mut usable: Vec<Key> = read.iter().flatten().cloned().collect();
     usable.dedup();
     match read.into_iter().find_map(Result::err) {

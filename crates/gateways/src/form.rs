@@ -18,37 +18,55 @@ impl Form {
     pub fn parse(body: &[u8]) -> Self {
         let fields = match body.trim_ascii_start().strip_prefix(b"--") {
             // The whole body is at hand, so the future never has to wait.
-            Some(rest) => multipart(body, rest).now_or_never().flatten().unwrap_or_default(),
-            None => {
-                body.trim_ascii().split(|b| *b == b'&').filter(|pair| !pair.is_empty()).map(pair).collect()
-            }
+            Some(rest) => multipart(body, rest)
+                .now_or_never()
+                .flatten()
+                .unwrap_or_default(),
+            None => body
+                .trim_ascii()
+                .split(|b| *b == b'&')
+                .filter(|pair| !pair.is_empty())
+                .map(pair)
+                .collect(),
         };
         Self { fields }
     }
 
     pub fn encode(&self) -> Vec<u8> {
         let escape = |bytes: &[u8]| form_urlencoded::byte_serialize(bytes).collect::<String>();
-        let pairs =
-            self.fields.iter().map(|(name, value)| format!("{}={}", escape(name.as_bytes()), escape(value)));
+        let pairs = self
+            .fields
+            .iter()
+            .map(|(name, value)| format!("{}={}", escape(name.as_bytes()), escape(value)));
         pairs.collect::<Vec<_>>().join("&").into_bytes()
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &[u8]> {
-        self.fields.iter().filter(move |(found, _)| found == name).map(|(_, value)| value.as_slice())
+        self.fields
+            .iter()
+            .filter(move |(found, _)| found == name)
+            .map(|(_, value)| value.as_slice())
     }
 
     pub fn get(&self, name: &str) -> &[u8] {
-        self.fields.iter().find(|(found, _)| found == name).map_or(&[], |(_, value)| value)
+        self.fields
+            .iter()
+            .find(|(found, _)| found == name)
+            .map_or(&[], |(_, value)| value)
     }
 
     pub fn field<'n>(&self, name: &'n str) -> Field<'n> {
-        String::from_utf8(self.get(name).to_vec()).map_or(Field::garbled(name), |text| Field::new(name, text))
+        String::from_utf8(self.get(name).to_vec())
+            .map_or(Field::garbled(name), |text| Field::new(name, text))
     }
 }
 
 fn pair(pair: &[u8]) -> (String, Vec<u8>) {
     let mut parts = pair.splitn(2, |b| *b == b'=').map(|part| {
-        let spaced: Vec<u8> = part.iter().map(|b| if *b == b'+' { b' ' } else { *b }).collect();
+        let spaced: Vec<u8> = part
+            .iter()
+            .map(|b| if *b == b'+' { b' ' } else { *b })
+            .collect();
         percent_decode(&spaced).collect::<Vec<u8>>()
     });
     (

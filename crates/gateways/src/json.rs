@@ -17,11 +17,16 @@ pub(crate) fn repair(body: &[u8]) -> Cow<'_, str> {
         return text;
     }
     // A NUL becomes its escape, so that it is still refused in an id.
-    text.replace('\0', "\\u0000").replace(|c| c < ' ', " ").into()
+    text.replace('\0', "\\u0000")
+        .replace(|c| c < ' ', " ")
+        .into()
 }
 
 pub(crate) fn looks_like_object(body: &[u8]) -> bool {
-    body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(body).trim_ascii_start().starts_with(b"{")
+    body.strip_prefix(b"\xEF\xBB\xBF")
+        .unwrap_or(body)
+        .trim_ascii_start()
+        .starts_with(b"{")
 }
 
 /// An object whose members are still text. A missing or misshapen one is empty.
@@ -33,16 +38,25 @@ pub(crate) struct Object<'a> {
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Unreadable> {
         let mut input = serde_json::Deserializer::from_str(text);
-        let members = input.deserialize_map(Members).and_then(|members| input.end().map(|()| members));
-        members.map(|members| Self { members }).map_err(|_| Unreadable::not_json())
+        let members = input
+            .deserialize_map(Members)
+            .and_then(|members| input.end().map(|()| members));
+        members
+            .map(|members| Self { members })
+            .map_err(|_| Unreadable::not_json())
     }
 
     pub fn members(&self) -> impl Iterator<Item = (Cow<'_, str>, &'a RawValue)> {
-        self.members.iter().map(|(name, value)| (String::from_utf8_lossy(name), *value))
+        self.members
+            .iter()
+            .map(|(name, value)| (String::from_utf8_lossy(name), *value))
     }
 
     fn raw(&self, name: &str) -> Option<&'a str> {
-        self.members.iter().rfind(|(found, _)| found == name.as_bytes()).map(|(_, value)| value.get())
+        self.members
+            .iter()
+            .rfind(|(found, _)| found == name.as_bytes())
+            .map(|(_, value)| value.get())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -50,16 +64,17 @@ impl<'a> Object<'a> {
     }
 
     pub fn object(&self, name: &str) -> Self {
-        self.raw(name).and_then(|raw| Self::parse(raw).ok()).unwrap_or_default()
+        self.raw(name)
+            .and_then(|raw| Self::parse(raw).ok())
+            .unwrap_or_default()
     }
 
     /// A string, number or boolean as text. Anything else counts as absent.
     pub fn field<'n>(&self, name: &'n str) -> Field<'n> {
         let raw = self.raw(name).unwrap_or("null");
         match raw.as_bytes().first() {
-            Some(b'"') => {
-                serde_json::from_str(raw).map_or(Field::garbled(name), |text| Field::new(name, text))
-            }
+            Some(b'"') => serde_json::from_str(raw)
+                .map_or(Field::garbled(name), |text| Field::new(name, text)),
             Some(b'{' | b'[' | b'n') | None => Field::new(name, String::new()),
             Some(_) => Field::new(name, raw.to_owned()),
         }
@@ -69,7 +84,9 @@ impl<'a> Object<'a> {
 /// The top-level members that `counts`, whatever their order and spacing.
 pub(crate) fn canonical(body: &[u8], counts: impl Fn(&str) -> bool) -> Vec<u8> {
     let text = repair(body);
-    let Ok(object) = Object::parse(&text) else { return body.to_vec() };
+    let Ok(object) = Object::parse(&text) else {
+        return body.to_vec();
+    };
     let normal = |raw: &RawValue| match serde_json::from_str::<Value>(raw.get()) {
         Ok(mut value) => {
             value.sort_all_objects();
@@ -78,7 +95,9 @@ pub(crate) fn canonical(body: &[u8], counts: impl Fn(&str) -> bool) -> Vec<u8> {
         Err(_) => raw.get().to_owned(),
     };
     let members = object.members().filter(|(name, _)| counts(name));
-    let mut members: Vec<String> = members.map(|(name, raw)| format!("{name:?}:{}", normal(raw))).collect();
+    let mut members: Vec<String> = members
+        .map(|(name, raw)| format!("{name:?}:{}", normal(raw)))
+        .collect();
     members.sort();
     members.join(",").into_bytes()
 }

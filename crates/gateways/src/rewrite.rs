@@ -51,20 +51,33 @@ impl Endpoint {
             (!stays).then(|| if leaf.is_number { "0" } else { REDACTED }.to_owned())
         };
         // In notes and metadata, the buyer may have chosen the names too.
-        let keeps_name = |name: &str| name == self.settings.reference_key() || looks_like_field_name(name);
-        Rewrite { value: &value, keeps_name: &keeps_name }.body(body)
+        let keeps_name =
+            |name: &str| name == self.settings.reference_key() || looks_like_field_name(name);
+        Rewrite {
+            value: &value,
+            keeps_name: &keeps_name,
+        }
+        .body(body)
     }
 
     /// The same event about another order and payment. Bodies with one `tag` still belong together.
     pub fn with_fresh_ids(&self, body: &[u8], tag: u32) -> Vec<u8> {
         let value = |leaf: &Leaf| {
             let name = leaf.name();
-            let is_id =
-                ID_FIELDS.contains(&name) || name.ends_with("_id") || name == self.settings.reference_key();
-            (is_id && name != "account_id" && !leaf.text.is_empty() && self.is_impersonal(leaf.path))
-                .then(|| fresh_id(leaf.text.trim(), tag))
+            let is_id = ID_FIELDS.contains(&name)
+                || name.ends_with("_id")
+                || name == self.settings.reference_key();
+            (is_id
+                && name != "account_id"
+                && !leaf.text.is_empty()
+                && self.is_impersonal(leaf.path))
+            .then(|| fresh_id(leaf.text.trim(), tag))
         };
-        Rewrite { value: &value, keeps_name: &|_| true }.body(body)
+        Rewrite {
+            value: &value,
+            keeps_name: &|_| true,
+        }
+        .body(body)
     }
 
     /// The same ids with other amounts.
@@ -74,7 +87,11 @@ impl Endpoint {
             (is_amount && leaf.text.starts_with(|c: char| c.is_ascii_digit()))
                 .then(|| format!("1{}", leaf.text))
         };
-        Rewrite { value: &value, keeps_name: &|_| true }.body(body)
+        Rewrite {
+            value: &value,
+            keeps_name: &|_| true,
+        }
+        .body(body)
     }
 
     fn is_impersonal(&self, path: &[String]) -> bool {
@@ -112,14 +129,18 @@ fn looks_like_field_name(name: &str) -> bool {
 impl Rewrite<'_> {
     fn body(&self, body: &[u8]) -> Vec<u8> {
         if json::looks_like_object(body) {
-            return self.json(json::repair(body).trim(), &mut Vec::new(), 0).into_bytes();
+            return self
+                .json(json::repair(body).trim(), &mut Vec::new(), 0)
+                .into_bytes();
         }
         let mut form = Form::parse(body);
         for (place, (name, value)) in form.fields.iter_mut().enumerate() {
             let text = String::from_utf8_lossy(value).into_owned();
-            if let Some(new) =
-                (self.value)(&Leaf { path: std::slice::from_ref(name), text: &text, is_number: false })
-            {
+            if let Some(new) = (self.value)(&Leaf {
+                path: std::slice::from_ref(name),
+                text: &text,
+                is_number: false,
+            }) {
                 *value = new.into_bytes();
             }
             *name = self.name(name, place);
@@ -128,7 +149,11 @@ impl Rewrite<'_> {
     }
 
     fn name(&self, name: &str, place: usize) -> String {
-        if (self.keeps_name)(name) { name.to_owned() } else { format!("{REDACTED}_{place}") }
+        if (self.keeps_name)(name) {
+            name.to_owned()
+        } else {
+            format!("{REDACTED}_{place}")
+        }
     }
 
     /// Works on the text, so that an amount such as `170.00` keeps every digit.
@@ -137,7 +162,9 @@ impl Rewrite<'_> {
         match raw.as_bytes().first().filter(|_| depth < MAX_DEPTH) {
             Some(b'{') => {
                 let mut members = Vec::new();
-                for (place, (name, value)) in Object::parse(raw).unwrap_or_default().members().enumerate() {
+                for (place, (name, value)) in
+                    Object::parse(raw).unwrap_or_default().members().enumerate()
+                {
                     path.push(name.to_string());
                     members.push(format!(
                         "{}:{}",
@@ -150,21 +177,30 @@ impl Rewrite<'_> {
             }
             Some(b'[') => {
                 let items = serde_json::from_str::<Vec<&RawValue>>(raw).unwrap_or_default();
-                let items: Vec<String> =
-                    items.iter().map(|item| self.json(item.get(), path, depth + 1)).collect();
+                let items: Vec<String> = items
+                    .iter()
+                    .map(|item| self.json(item.get(), path, depth + 1))
+                    .collect();
                 format!("[{}]", items.join(","))
             }
             Some(b'"') => {
-                let text =
-                    serde_json::from_str(raw).unwrap_or_else(|_| char::REPLACEMENT_CHARACTER.to_string());
-                (self.value)(&Leaf { path, text: &text, is_number: false })
-                    .map_or_else(|| raw.to_owned(), quoted)
+                let text = serde_json::from_str(raw)
+                    .unwrap_or_else(|_| char::REPLACEMENT_CHARACTER.to_string());
+                (self.value)(&Leaf {
+                    path,
+                    text: &text,
+                    is_number: false,
+                })
+                .map_or_else(|| raw.to_owned(), quoted)
             }
             Some(b't' | b'f') => raw.to_owned(),
             Some(b'n') | None => "null".to_owned(),
-            Some(_) => {
-                (self.value)(&Leaf { path, text: raw, is_number: true }).unwrap_or_else(|| raw.to_owned())
-            }
+            Some(_) => (self.value)(&Leaf {
+                path,
+                text: raw,
+                is_number: true,
+            })
+            .unwrap_or_else(|| raw.to_owned()),
         }
     }
 }

@@ -52,14 +52,20 @@ impl Sample {
     pub(crate) fn event_id(&self) -> String {
         format!(
             "evt_{}",
-            self.id(format_args!("{}|{}|{}|{}", self.attempt, self.number, self.kind, self.time))
+            self.id(format_args!(
+                "{}|{}|{}|{}",
+                self.attempt, self.number, self.kind, self.time
+            ))
         )
     }
 
     /// Serialises `body`, writing the text `"@amount"` as a JSON number in major units.
     pub(crate) fn with_major_amounts(&self, body: &serde_json::Value) -> Vec<u8> {
         body.to_string()
-            .replace("amount\":\"@amount\"", &format!("amount\":{}", self.amount.major()))
+            .replace(
+                "amount\":\"@amount\"",
+                &format!("amount\":{}", self.amount.major()),
+            )
             .into_bytes()
     }
 }

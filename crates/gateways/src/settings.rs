@@ -16,7 +16,10 @@ pub struct SettingError {
 
 impl SettingError {
     pub(crate) fn new(setting: &'static str, problem: impl Into<String>) -> Self {
-        Self { setting, problem: problem.into() }
+        Self {
+            setting,
+            problem: problem.into(),
+        }
     }
 }
 
@@ -55,8 +58,9 @@ pub struct EndpointSettings {
 /// The usual error would quote the value, which is the secret.
 fn secret_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<SecretString>, D::Error> {
     let texts = Vec::<String>::deserialize(input);
-    let texts =
-        texts.map_err(|_| D::Error::custom("`secrets` must be a list of strings, such as [\"env:NAME\"]"))?;
+    let texts = texts.map_err(|_| {
+        D::Error::custom("`secrets` must be a list of strings, such as [\"env:NAME\"]")
+    })?;
     Ok(texts.into_iter().map(SecretString::from).collect())
 }
 
@@ -70,7 +74,9 @@ impl EndpointSettings {
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.secrets.iter().map(|secret| secret.expose_secret().as_bytes())
+        self.secrets
+            .iter()
+            .map(|secret| secret.expose_secret().as_bytes())
     }
 
     pub(crate) fn signing_key(&self) -> &[u8] {
@@ -85,7 +91,10 @@ impl EndpointSettings {
     pub(crate) fn check(&self, adapter: &dyn Adapter) -> Result<(), SettingError> {
         let is_blank = |secret: &SecretString| secret.expose_secret().trim().is_empty();
         if self.secrets.is_empty() || self.secrets.iter().any(is_blank) {
-            return Err(SettingError::new("secrets", "must list at least one secret, and no empty one"));
+            return Err(SettingError::new(
+                "secrets",
+                "must list at least one secret, and no empty one",
+            ));
         }
         if self.url_token.as_ref().is_some_and(is_blank) {
             return Err(SettingError::new("url_token", "is empty"));
@@ -96,16 +105,26 @@ impl EndpointSettings {
         if self.tolerance_seconds == Some(0) {
             return Err(SettingError::new("tolerance_seconds", "must be at least 1"));
         }
-        for (setting, name) in
-            [("signature_header", &self.signature_header), ("timestamp_header", &self.timestamp_header)]
-        {
-            if name.as_ref().is_some_and(|name| HeaderName::try_from(name).is_err()) {
+        for (setting, name) in [
+            ("signature_header", &self.signature_header),
+            ("timestamp_header", &self.timestamp_header),
+        ] {
+            if name
+                .as_ref()
+                .is_some_and(|name| HeaderName::try_from(name).is_err())
+            {
                 return Err(SettingError::new(setting, "is not a header name"));
             }
         }
         // A setting that silently did nothing, such as a `url_token`, would be trusted all the same.
-        match self.gateway_settings().find(|setting| !adapter.own_settings().contains(setting)) {
-            Some(setting) => Err(SettingError::new(setting, format!("does not apply to {}", adapter.name()))),
+        match self
+            .gateway_settings()
+            .find(|setting| !adapter.own_settings().contains(setting))
+        {
+            Some(setting) => Err(SettingError::new(
+                setting,
+                format!("does not apply to {}", adapter.name()),
+            )),
             None => adapter.check(self),
         }
     }
@@ -128,10 +147,19 @@ impl EndpointSettings {
     pub(crate) fn old_handler(&self) -> Result<Option<Uri>, SettingError> {
         let is_plain = |uri: &Uri| {
             matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+                && uri
+                    .authority()
+                    .is_some_and(|authority| !authority.as_str().contains('@'))
         };
-        let invalid =
-            || SettingError::new("forward_to", "must be an http:// or https:// URL with no password");
-        self.forward_to.as_ref().map(|url| url.parse().ok().filter(is_plain).ok_or_else(invalid)).transpose()
+        let invalid = || {
+            SettingError::new(
+                "forward_to",
+                "must be an http:// or https:// URL with no password",
+            )
+        };
+        self.forward_to
+            .as_ref()
+            .map(|url| url.parse().ok().filter(is_plain).ok_or_else(invalid))
+            .transpose()
     }
 }

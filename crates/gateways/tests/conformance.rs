@@ -15,13 +15,23 @@ fn endpoint(gateway: &str, more: Value) -> Endpoint {
     if gateway == "payu" {
         settings["merchant_key"] = json!("key");
     }
-    settings.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    settings
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().cloned().unwrap_or_default());
     Endpoint::new(serde_json::from_value(settings).unwrap()).unwrap()
 }
 
 fn endpoints() -> impl Iterator<Item = Endpoint> {
     gateway_names().map(|name| {
-        endpoint(name, if name == "payu" { json!({ "url_token": "a token" }) } else { Value::Null })
+        endpoint(
+            name,
+            if name == "payu" {
+                json!({ "url_token": "a token" })
+            } else {
+                Value::Null
+            },
+        )
     })
 }
 
@@ -31,12 +41,21 @@ fn now() -> Time {
 
 fn sample(kind: SampleKind) -> Sample {
     let amount = Money::parse_major("159.20", "INR".parse().unwrap()).unwrap();
-    Sample { kind, reference: Key::fitting("ord_1"), amount, attempt: 1, number: 1, time: now() }
+    Sample {
+        kind,
+        reference: Key::fitting("ord_1"),
+        amount,
+        attempt: 1,
+        number: 1,
+        time: now(),
+    }
 }
 
 fn receive_at(endpoint: &Endpoint, request: &Outgoing, time: Time) -> Result<Reading, Rejection> {
-    let headers =
-        request.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+    let headers = request
+        .headers
+        .iter()
+        .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
     let verified = endpoint.verify(
         &HeaderMap::from_iter::<Vec<(http::HeaderName, _)>>(headers.collect()),
         &request.query,
@@ -52,7 +71,10 @@ fn receive(endpoint: &Endpoint, request: &Outgoing) -> Result<Reading, Rejection
 
 fn event_in(endpoint: &Endpoint, body: Vec<u8>) -> PaymentEvent {
     let reading = receive(endpoint, &endpoint.sign("evt", body, now())).unwrap();
-    reading.payment_event().unwrap_or_else(|| panic!("{endpoint}: {reading:?}")).clone()
+    reading
+        .payment_event()
+        .unwrap_or_else(|| panic!("{endpoint}: {reading:?}"))
+        .clone()
 }
 
 fn capture(endpoint: &Endpoint) -> Outgoing {
@@ -65,16 +87,22 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
         let (paid, mut ids) = (event_in(&endpoint, capture(&endpoint).body), Vec::new());
         assert_eq!(paid.references, [Key::fitting("ord_1")], "{endpoint}");
         for &kind in SampleKind::ALL {
-            let Some(request) = endpoint.compose(&sample(kind)) else { continue };
+            let Some(request) = endpoint.compose(&sample(kind)) else {
+                continue;
+            };
             let (reading, amount) = (receive(&endpoint, &request).unwrap(), sample(kind).amount);
             let event = reading.payment_event().unwrap();
             let is_right = match (kind, &event.fact) {
-                (SampleKind::Captured | SampleKind::OrderPaid, fact) => *fact == Fact::captured(amount),
+                (SampleKind::Captured | SampleKind::OrderPaid, fact) => {
+                    *fact == Fact::captured(amount)
+                }
                 (SampleKind::Authorized, Fact::Authorized { figure }) => *figure == Some(amount),
                 (SampleKind::Refund, Fact::Refund(refund)) => {
                     (refund.status, refund.amount_minor) == (RefundStatus::Succeeded, amount.minor)
                 }
-                (SampleKind::RefundFailed, Fact::Refund(refund)) => refund.status == RefundStatus::Failed,
+                (SampleKind::RefundFailed, Fact::Refund(refund)) => {
+                    refund.status == RefundStatus::Failed
+                }
                 (SampleKind::DisputeOpened, Fact::Dispute(dispute)) => dispute.result.is_none(),
                 (SampleKind::DisputeClosed, Fact::Dispute(dispute)) => dispute.result.is_some(),
                 (SampleKind::Pending, Fact::Pending)
@@ -84,10 +112,15 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
             };
             assert!(is_right, "{endpoint} {kind}: {event:?}");
             assert!(
-                paid.gateway_refs().chain(&paid.alias).any(|id| Some(id) == event.gateway_refs().next()),
+                paid.gateway_refs()
+                    .chain(&paid.alias)
+                    .any(|id| Some(id) == event.gateway_refs().next()),
                 "{endpoint} {kind}"
             );
-            assert!(!ids.contains(&reading.event_id), "{endpoint} {kind} shares an event id");
+            assert!(
+                !ids.contains(&reading.event_id),
+                "{endpoint} {kind} shares an event id"
+            );
             ids.push(reading.event_id);
         }
     }
@@ -99,7 +132,9 @@ fn a_retry_is_the_same_event_and_another_amount_is_not() {
         let (body, later) = (capture(&endpoint).body, now() + TimeDelta::days(3));
         let changed = endpoint.with_other_amounts(&body);
         let id = |body: &[u8], time| {
-            receive_at(&endpoint, &endpoint.sign("evt", body.to_vec(), time), time).unwrap().event_id
+            receive_at(&endpoint, &endpoint.sign("evt", body.to_vec(), time), time)
+                .unwrap()
+                .event_id
         };
         assert_eq!(
             [id(&body, later), id(&changed, now())],
@@ -117,9 +152,15 @@ fn a_retry_is_the_same_event_and_another_amount_is_not() {
 #[test]
 fn scrubbing_keeps_the_meaning_and_fresh_ids_keep_the_amounts() {
     for endpoint in endpoints() {
-        for body in SampleKind::ALL.iter().filter_map(|kind| Some(endpoint.compose(&sample(*kind))?.body)) {
+        for body in SampleKind::ALL
+            .iter()
+            .filter_map(|kind| Some(endpoint.compose(&sample(*kind))?.body))
+        {
             let (scrubbed, event) = (endpoint.scrubbed(&body), event_in(&endpoint, body.clone()));
-            assert!(!String::from_utf8_lossy(&scrubbed).contains("example"), "{endpoint}");
+            assert!(
+                !String::from_utf8_lossy(&scrubbed).contains("example"),
+                "{endpoint}"
+            );
             assert_eq!(event_in(&endpoint, scrubbed), event, "{endpoint}");
             let fresh = event_in(&endpoint, endpoint.with_fresh_ids(&body, 7));
             let renamed = |event: &PaymentEvent, tag: Option<u32>| -> Vec<String> {
@@ -151,7 +192,10 @@ fn each_currency_arrives_in_iso_minor_units() {
         ] {
             let amount = Money::parse_major(major, code.parse().unwrap()).unwrap();
             let body = endpoint
-                .compose(&Sample { amount: amount.clone(), ..sample(SampleKind::Captured) })
+                .compose(&Sample {
+                    amount: amount.clone(),
+                    ..sample(SampleKind::Captured)
+                })
                 .unwrap()
                 .body;
             if endpoint.format() == "stripe" && matches!(code, "ISK" | "UGX" | "MGA") {
@@ -161,7 +205,11 @@ fn each_currency_arrives_in_iso_minor_units() {
                     "\"amount\":50000,"
                 }));
             }
-            assert_eq!(event_in(&endpoint, body).fact, Fact::captured(amount), "{endpoint} {code}");
+            assert_eq!(
+                event_in(&endpoint, body).fact,
+                Fact::captured(amount),
+                "{endpoint} {code}"
+            );
         }
     }
 }
@@ -169,7 +217,9 @@ fn each_currency_arrives_in_iso_minor_units() {
 #[test]
 fn signatures_from_the_gateways_own_sdks_verify() {
     let vectors = std::env::var("VECTORS")
-        .map_or(include_str!("vectors.json").to_owned(), |path| std::fs::read_to_string(path).unwrap());
+        .map_or(include_str!("vectors.json").to_owned(), |path| {
+            std::fs::read_to_string(path).unwrap()
+        });
     let vectors: Vec<Value> = serde_json::from_str(&vectors).unwrap();
     assert!(vectors.len() >= 7);
     for vector in vectors {
@@ -188,10 +238,18 @@ fn signatures_from_the_gateways_own_sdks_verify() {
             query: String::new(),
             body: vector["body"].as_str().unwrap().into(),
         };
-        let (gateway, signed_at) =
-            (vector["gateway"].as_str().unwrap(), Time::from_timestamp(1_700_000_000, 0).unwrap());
-        assert!(receive_at(&endpoint(gateway, more), &request, signed_at).is_ok(), "{vector}");
-        assert!(receive_at(&endpoint(gateway, Value::Null), &request, signed_at).is_err(), "{vector}");
+        let (gateway, signed_at) = (
+            vector["gateway"].as_str().unwrap(),
+            Time::from_timestamp(1_700_000_000, 0).unwrap(),
+        );
+        assert!(
+            receive_at(&endpoint(gateway, more), &request, signed_at).is_ok(),
+            "{vector}"
+        );
+        assert!(
+            receive_at(&endpoint(gateway, Value::Null), &request, signed_at).is_err(),
+            "{vector}"
+        );
     }
 }
 
@@ -202,18 +260,40 @@ fn payu_reads_multipart_and_refuses_a_repeated_field() {
     let part = |(name, value)| {
         format!("--edge\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n")
     };
-    let multipart = form_urlencoded::parse(&form.body).map(part).collect::<String>() + "--edge--\r\n";
-    let reading = receive(&payu, &Outgoing { body: multipart.into(), ..Outgoing::default() }).unwrap();
-    assert_eq!(reading.payment_event(), receive(&payu, &form).unwrap().payment_event());
-    let doubled = Outgoing { body: [&form.body[..], b"&amount=1.00"].concat(), ..form };
+    let multipart = form_urlencoded::parse(&form.body)
+        .map(part)
+        .collect::<String>()
+        + "--edge--\r\n";
+    let reading = receive(
+        &payu,
+        &Outgoing {
+            body: multipart.into(),
+            ..Outgoing::default()
+        },
+    )
+    .unwrap();
+    assert_eq!(
+        reading.payment_event(),
+        receive(&payu, &form).unwrap().payment_event()
+    );
+    let doubled = Outgoing {
+        body: [&form.body[..], b"&amount=1.00"].concat(),
+        ..form
+    };
     assert_eq!(receive(&payu, &doubled).err(), Some(Rejection::Malformed));
 }
 
 #[test]
 fn vyapars_header_names_can_be_changed() {
-    let renamed = endpoint("vyapar", json!({ "signature_header": "X-Sign", "timestamp_header": "X-Time" }));
+    let renamed = endpoint(
+        "vyapar",
+        json!({ "signature_header": "X-Sign", "timestamp_header": "X-Time" }),
+    );
     assert!(receive(&renamed, &capture(&renamed)).is_ok());
-    assert_eq!(receive(&renamed, &capture(&endpoint("vyapar", Value::Null))).err(), Some(Rejection::Missing));
+    assert_eq!(
+        receive(&renamed, &capture(&endpoint("vyapar", Value::Null))).err(),
+        Some(Rejection::Missing)
+    );
 }
 
 /// One byte of `bytes` replaced, removed or added.

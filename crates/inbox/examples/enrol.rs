@@ -12,13 +12,24 @@ const SCHEMA: &str = "create table if not exists enrolments (
     user_id text not null, course_id text not null, reference text not null, primary key (user_id, course_id))";
 
 async fn enrol(tx: &mut sqlx::PgConnection, message: &Message) -> Result<(), Failure> {
-    let Event::OrderPaid(order) = message.event()? else { return Ok(()) };
-    let (Some(user), Some(course)) = (order.metadata["user"].as_str(), order.metadata["course"].as_str())
-    else {
-        return Err(Failure::poison("the order's metadata names no user and course"));
+    let Event::OrderPaid(order) = message.event()? else {
+        return Ok(());
+    };
+    let (Some(user), Some(course)) = (
+        order.metadata["user"].as_str(),
+        order.metadata["course"].as_str(),
+    ) else {
+        return Err(Failure::poison(
+            "the order's metadata names no user and course",
+        ));
     };
     let insert = sqlx::query("insert into enrolments values ($1, $2, $3) on conflict do nothing");
-    insert.bind(user).bind(course).bind(&order.reference).execute(tx).await?;
+    insert
+        .bind(user)
+        .bind(course)
+        .bind(&order.reference)
+        .execute(tx)
+        .await?;
     tracing::info!(user, course, "enrolling");
     Ok(())
 }
@@ -30,6 +41,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     sqlx::query(SCHEMA).execute(&pool).await?;
     let queue = env::var("QUEUE").unwrap_or_else(|_| "shiponce.fulfilment".to_owned());
     let consumer = Consumer::new("enrolment", pool, &env::var("AMQP_URL")?, &queue)?;
-    consumer.run(async { _ = tokio::signal::ctrl_c().await }, enrol).await;
+    consumer
+        .run(async { _ = tokio::signal::ctrl_c().await }, enrol)
+        .await;
     Ok(())
 }

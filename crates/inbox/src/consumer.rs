@@ -55,13 +55,29 @@ impl Consumer {
         let parse = |url: &str| {
             let mut uri: AMQPUri = url.trim_end_matches(',').parse().ok()?;
             uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-            Some(if uri.vhost.is_empty() { AMQPUri { vhost: "/".to_owned(), ..uri } } else { uri })
+            Some(if uri.vhost.is_empty() {
+                AMQPUri {
+                    vhost: "/".to_owned(),
+                    ..uri
+                }
+            } else {
+                uri
+            })
         };
-        let brokers: Option<Vec<_>> =
-            amqp_url.replace(",amqp", " amqp").split_whitespace().map(parse).collect();
+        let brokers: Option<Vec<_>> = amqp_url
+            .replace(",amqp", " amqp")
+            .split_whitespace()
+            .map(parse)
+            .collect();
         Ok(Self {
-            inbox: Inbox { pool, consumer: name.to_owned(), handler_deadline: Duration::from_secs(30) },
-            brokers: brokers.filter(|brokers| !brokers.is_empty()).ok_or(InvalidUrl)?,
+            inbox: Inbox {
+                pool,
+                consumer: name.to_owned(),
+                handler_deadline: Duration::from_secs(30),
+            },
+            brokers: brokers
+                .filter(|brokers| !brokers.is_empty())
+                .ok_or(InvalidUrl)?,
             queue: queue.to_owned(),
             max_attempts: 8,
             prefetch: 16,
@@ -71,12 +87,18 @@ impl Consumer {
 
     /// How often the handler may fail on one message before it is dead-lettered. The default is 8.
     pub fn max_attempts(self, max_attempts: u32) -> Self {
-        Self { max_attempts, ..self }
+        Self {
+            max_attempts,
+            ..self
+        }
     }
 
     /// How many messages the broker may send ahead. The default is 16.
     pub fn prefetch(self, prefetch: u16) -> Self {
-        Self { prefetch: prefetch.max(1), ..self }
+        Self {
+            prefetch: prefetch.max(1),
+            ..self
+        }
     }
 
     /// How long a message's id is remembered. The default is 400 days.
@@ -100,9 +122,14 @@ impl Consumer {
         let consuming = Box::pin(async {
             let mut backoff = backoff();
             for broker in self.brokers.iter().cycle() {
-                let Err(error) = self.consume(broker, &handler, &mut backoff, &stop).await else { return };
+                let Err(error) = self.consume(broker, &handler, &mut backoff, &stop).await else {
+                    return;
+                };
                 tracing::warn!(%error, queue = self.queue, "cannot consume; will keep trying");
-                if unless(&stop, sleep(backoff.next_backoff().unwrap_or(LONGEST_WAIT))).await.is_none() {
+                if unless(&stop, sleep(backoff.next_backoff().unwrap_or(LONGEST_WAIT)))
+                    .await
+                    .is_none()
+                {
                     return;
                 }
             }
@@ -124,13 +151,24 @@ impl Consumer {
         }
     }
 
-    async fn subscribe(&self, broker: &AMQPUri) -> Result<(Connection, lapin::Consumer), BrokerError> {
-        self.inbox.prepare().await.map_err(|failure| failure.to_string())?;
+    async fn subscribe(
+        &self,
+        broker: &AMQPUri,
+    ) -> Result<(Connection, lapin::Consumer), BrokerError> {
+        self.inbox
+            .prepare()
+            .await
+            .map_err(|failure| failure.to_string())?;
         let subscribing = async {
-            let connection = Connection::connect_uri(broker.clone(), ConnectionProperties::default()).await?;
-            let (channel, queue) =
-                (connection.create_channel().await?, ShortString::try_new(self.queue.as_str())?);
-            channel.basic_qos(self.prefetch, BasicQosOptions::default()).await?;
+            let connection =
+                Connection::connect_uri(broker.clone(), ConnectionProperties::default()).await?;
+            let (channel, queue) = (
+                connection.create_channel().await?,
+                ShortString::try_new(self.queue.as_str())?,
+            );
+            channel
+                .basic_qos(self.prefetch, BasicQosOptions::default())
+                .await?;
             let deliveries = channel.basic_consume(
                 queue,
                 "".into(),
@@ -150,7 +188,8 @@ impl Consumer {
         backoff: &mut ExponentialBackoff,
         stop: &(impl Future<Output = ()> + Clone),
     ) -> Result<(), BrokerError> {
-        let Some((connection, mut deliveries)) = unless(stop, self.subscribe(broker)).await.transpose()?
+        let Some((connection, mut deliveries)) =
+            unless(stop, self.subscribe(broker)).await.transpose()?
         else {
             return Ok(());
         };
@@ -158,18 +197,32 @@ impl Consumer {
         while let Some(delivery) = unless(stop, deliveries.next()).await {
             let delivery = delivery.ok_or("the broker cancelled the subscription")??;
             backoff.reset();
-            match self.apply(&delivery, handler, stop).instrument(span(&delivery)).await {
+            match self
+                .apply(&delivery, handler, stop)
+                .instrument(span(&delivery))
+                .await
+            {
                 // After the commit: a crash here brings the message again, and the inbox knows it.
-                Some(Ok(())) => timeout(BROKER_DEADLINE, delivery.ack(BasicAckOptions::default())).await??,
+                Some(Ok(())) => {
+                    timeout(BROKER_DEADLINE, delivery.ack(BasicAckOptions::default())).await??
+                }
                 Some(Err(error)) => {
                     let id = delivery.properties.message_id();
                     tracing::error!(%error, ?id, "sending a message to the dead-letter queue");
-                    timeout(BROKER_DEADLINE, delivery.reject(BasicRejectOptions { requeue: false })).await??
+                    timeout(
+                        BROKER_DEADLINE,
+                        delivery.reject(BasicRejectOptions { requeue: false }),
+                    )
+                    .await??
                 }
                 None => break,
             };
         }
-        let _ = timeout(Duration::from_secs(1), connection.close(200, "stopping".into())).await;
+        let _ = timeout(
+            Duration::from_secs(1),
+            connection.close(200, "stopping".into()),
+        )
+        .await;
         Ok(())
     }
 
@@ -186,7 +239,9 @@ impl Consumer {
         };
         let (mut backoff, mut attempts) = (backoff(), 0);
         loop {
-            let Err(error) = self.inbox.apply(&message, handler).await else { return Some(Ok(())) };
+            let Err(error) = self.inbox.apply(&message, handler).await else {
+                return Some(Ok(()));
+            };
             attempts += u32::from(error.remedy == Remedy::Retry);
             if error.remedy == Remedy::DeadLetter
                 || (error.remedy == Remedy::Retry && attempts >= self.max_attempts)
@@ -199,19 +254,29 @@ impl Consumer {
     }
 }
 
-async fn unless<T>(stop: &(impl Future<Output = ()> + Clone), work: impl Future<Output = T>) -> Option<T> {
+async fn unless<T>(
+    stop: &(impl Future<Output = ()> + Clone),
+    work: impl Future<Output = T>,
+) -> Option<T> {
     tokio::select! { biased; () = stop.clone() => None, done = work => Some(done) }
 }
 
 /// Continues the webhook's trace, where the program has set up OpenTelemetry.
 fn span(delivery: &Delivery) -> Span {
-    let header =
-        delivery.properties.headers().as_ref().and_then(|headers| headers.inner().get("traceparent"));
-    let traceparent = header.and_then(|value| value.as_long_string()).map(ToString::to_string);
+    let header = delivery
+        .properties
+        .headers()
+        .as_ref()
+        .and_then(|headers| headers.inner().get("traceparent"));
+    let traceparent = header
+        .and_then(|value| value.as_long_string())
+        .map(ToString::to_string);
     let span = tracing::info_span!("consume", traceparent);
     if let Some(traceparent) = traceparent {
         let carrier = HashMap::from([("traceparent".to_owned(), traceparent)]);
-        let _ = span.set_parent(global::get_text_map_propagator(|propagator| propagator.extract(&carrier)));
+        let _ = span.set_parent(global::get_text_map_propagator(|propagator| {
+            propagator.extract(&carrier)
+        }));
     }
     span
 }

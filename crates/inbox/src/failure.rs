@@ -27,16 +27,25 @@ pub struct InvalidUrl;
 impl Failure {
     /// Try the message again after a wait.
     pub fn retry(cause: impl Into<Cause>) -> Self {
-        Self { cause: cause.into(), remedy: Remedy::Retry }
+        Self {
+            cause: cause.into(),
+            remedy: Remedy::Retry,
+        }
     }
 
     /// The message can never be applied. Send it to the dead-letter queue now.
     pub fn poison(cause: impl Into<Cause>) -> Self {
-        Self { cause: cause.into(), remedy: Remedy::DeadLetter }
+        Self {
+            cause: cause.into(),
+            remedy: Remedy::DeadLetter,
+        }
     }
 
     pub(crate) fn outage(cause: impl Into<Cause>) -> Self {
-        Self { cause: cause.into(), remedy: Remedy::WaitOut }
+        Self {
+            cause: cause.into(),
+            remedy: Remedy::WaitOut,
+        }
     }
 }
 
@@ -54,12 +63,15 @@ impl<E: Error + Send + Sync + 'static> From<E> for Failure {
 fn is_outage(error: &sqlx::Error) -> bool {
     match error {
         // A lost connection, a lack of resources, a shutdown, or a primary that has become a standby.
-        sqlx::Error::Database(error) => error
-            .code()
-            .is_some_and(|code| ["08", "53", "57P", "25006"].iter().any(|class| code.starts_with(class))),
-        sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
-            true
-        }
+        sqlx::Error::Database(error) => error.code().is_some_and(|code| {
+            ["08", "53", "57P", "25006"]
+                .iter()
+                .any(|class| code.starts_with(class))
+        }),
+        sqlx::Error::Io(_)
+        | sqlx::Error::Tls(_)
+        | sqlx::Error::PoolTimedOut
+        | sqlx::Error::PoolClosed => true,
         _ => false,
     }
 }

@@ -3,7 +3,9 @@
 use std::{panic::AssertUnwindSafe, time::Duration};
 
 use futures_util::FutureExt;
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool, Postgres, pool::PoolConnection};
+use sqlx::{
+    AssertSqlSafe, Connection, Executor, PgConnection, PgPool, Postgres, pool::PoolConnection,
+};
 use tokio::time::timeout;
 
 use crate::{Failure, Message};
@@ -44,12 +46,18 @@ impl Drop for Borrowed {
 
 /// A step of the inbox's own. Whatever stops it would stop every message alike.
 async fn own<T>(step: impl Future<Output = sqlx::Result<T>>) -> Result<T, Failure> {
-    timeout(DEADLINE, step).await.map_err(Failure::outage)?.map_err(Failure::outage)
+    timeout(DEADLINE, step)
+        .await
+        .map_err(Failure::outage)?
+        .map_err(Failure::outage)
 }
 
 impl Inbox {
     async fn borrow(&self) -> Result<Borrowed, Failure> {
-        Ok(Borrowed { connection: own(self.pool.acquire()).await?, is_sound: false })
+        Ok(Borrowed {
+            connection: own(self.pool.acquire()).await?,
+            is_sound: false,
+        })
     }
 
     pub async fn prepare(&self) -> Result<(), Failure> {
@@ -59,7 +67,13 @@ impl Inbox {
                  perform pg_advisory_xact_lock(hashtext('shiponce_inbox')); {CREATE_TABLE}
              end if; end $$"
         );
-        own(self.borrow().await?.connection.execute(AssertSqlSafe(create))).await.map(drop)
+        own(self
+            .borrow()
+            .await?
+            .connection
+            .execute(AssertSqlSafe(create)))
+        .await
+        .map(drop)
     }
 
     /// Does nothing for a message that has been applied before.
@@ -77,8 +91,7 @@ impl Inbox {
         );
         let mut tx = own(borrowed.connection.begin_with(AssertSqlSafe(begin))).await?;
         // First, so that a copy with another consumer waits here for this one's commit or rollback.
-        let record =
-            "insert into shiponce_inbox (consumer, message_id) values ($1, $2) on conflict do nothing";
+        let record = "insert into shiponce_inbox (consumer, message_id) values ($1, $2) on conflict do nothing";
         let record = sqlx::query(record).bind(&self.consumer).bind(&message.id);
         let is_new = own(record.execute(&mut *tx)).await?.rows_affected() == 1;
         if is_new {
@@ -88,9 +101,13 @@ impl Inbox {
                 .map_err(|_| Failure::retry("the handler timed out"))?;
             handled.map_err(|_| Failure::retry("the handler panicked"))??;
             // After an error that the handler swallowed, a commit would roll back and report success.
-            timeout(DEADLINE, tx.execute("select 1")).await.map_err(Failure::outage)??;
+            timeout(DEADLINE, tx.execute("select 1"))
+                .await
+                .map_err(Failure::outage)??;
         }
-        timeout(DEADLINE, tx.commit()).await.map_err(Failure::outage)??;
+        timeout(DEADLINE, tx.commit())
+            .await
+            .map_err(Failure::outage)??;
         borrowed.is_sound = true;
         Ok(())
     }
@@ -105,7 +122,11 @@ impl Inbox {
                 .bind(&self.consumer)
                 .bind(retention.as_secs_f64())
                 .bind(i64::from(PRUNED_AT_ONCE));
-            if own(query.execute(&mut *borrowed.connection)).await?.rows_affected() < PRUNED_AT_ONCE.into() {
+            if own(query.execute(&mut *borrowed.connection))
+                .await?
+                .rows_affected()
+                < PRUNED_AT_ONCE.into()
+            {
                 return Ok(());
             }
         }
@@ -116,5 +137,6 @@ impl Inbox {
 pub(crate) fn read(body: &[u8]) -> Result<Message, Failure> {
     let message = Message::parse(body)?;
     let fits = (1..=255).contains(&message.id.len()) && !message.id.contains('\0');
-    fits.then_some(message).ok_or_else(|| Failure::poison("the id is not 1 to 255 bytes with no NUL"))
+    fits.then_some(message)
+        .ok_or_else(|| Failure::poison("the id is not 1 to 255 bytes with no NUL"))
 }

@@ -53,23 +53,53 @@ impl IntoResponse for Answer {
             Self::Committed(outcome) => return Json(json!({ "outcome": outcome })).into_response(),
             Self::Forwarded(response) => return response,
             // The same words for every cause, so that a forger learns nothing.
-            Self::Unauthentic => (StatusCode::UNAUTHORIZED, "the request could not be verified", None),
+            Self::Unauthentic => (
+                StatusCode::UNAUTHORIZED,
+                "the request could not be verified",
+                None,
+            ),
             Self::NotFound => (StatusCode::NOT_FOUND, "no such endpoint", None),
-            Self::NotPost => (StatusCode::METHOD_NOT_ALLOWED, "a webhook is a POST", Some((ALLOW, "POST"))),
-            Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, "the body took over 10 seconds", close),
-            Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 1 MiB", close),
+            Self::NotPost => (
+                StatusCode::METHOD_NOT_ALLOWED,
+                "a webhook is a POST",
+                Some((ALLOW, "POST")),
+            ),
+            Self::TooSlow => (
+                StatusCode::REQUEST_TIMEOUT,
+                "the body took over 10 seconds",
+                close,
+            ),
+            Self::TooLarge => (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "the body is over 1 MiB",
+                close,
+            ),
             Self::Truncated => (StatusCode::BAD_REQUEST, "the body was cut short", close),
-            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded; send it again", retry),
-            Self::NotCommitted => {
-                (StatusCode::SERVICE_UNAVAILABLE, "could not be recorded; send it again", retry)
-            }
-            Self::BeingForwarded => (StatusCode::SERVICE_UNAVAILABLE, "another copy is being handled", retry),
-            Self::OldHandlerUnreachable => {
-                (StatusCode::BAD_GATEWAY, "the shop's handler did not answer", retry)
-            }
+            Self::Overloaded => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "overloaded; send it again",
+                retry,
+            ),
+            Self::NotCommitted => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "could not be recorded; send it again",
+                retry,
+            ),
+            Self::BeingForwarded => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "another copy is being handled",
+                retry,
+            ),
+            Self::OldHandlerUnreachable => (
+                StatusCode::BAD_GATEWAY,
+                "the shop's handler did not answer",
+                retry,
+            ),
         };
         let mut response = (status, Json(json!({ "error": error }))).into_response();
-        response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+            .headers_mut()
+            .extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
 }

@@ -30,7 +30,9 @@ impl Default for BodyBudget {
 
 impl BodyBudget {
     pub async fn read(&self, body: Body) -> Result<(Bytes, Share), Answer> {
-        tokio::time::timeout(DEADLINE, self.collect(body)).await.unwrap_or(Err(Answer::TooSlow))
+        tokio::time::timeout(DEADLINE, self.collect(body))
+            .await
+            .unwrap_or(Err(Answer::TooSlow))
     }
 
     async fn collect(&self, mut body: Body) -> Result<(Bytes, Share), Answer> {
@@ -38,9 +40,15 @@ impl BodyBudget {
         if declared > MAX_BYTES {
             return Err(discard(body, Answer::TooLarge).await);
         }
-        let (mut bytes, mut share) = (Vec::with_capacity(declared.min(FREE_BYTES)), Share::default());
+        let (mut bytes, mut share) = (
+            Vec::with_capacity(declared.min(FREE_BYTES)),
+            Share::default(),
+        );
         while let Some(frame) = body.frame().await {
-            let chunk = frame.map_err(|_| Answer::Truncated)?.into_data().unwrap_or_default();
+            let chunk = frame
+                .map_err(|_| Answer::Truncated)?
+                .into_data()
+                .unwrap_or_default();
             if bytes.len() + chunk.len() > MAX_BYTES {
                 return Err(discard(body, Answer::TooLarge).await);
             }

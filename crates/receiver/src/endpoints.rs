@@ -27,7 +27,10 @@ impl Endpoints {
             }
             by_path.insert(endpoint.path(), endpoint);
         }
-        Self { by_path, overrides: watch::Sender::new(None) }
+        Self {
+            by_path,
+            overrides: watch::Sender::new(None),
+        }
     }
 
     pub fn at(&self, path: &str) -> Option<&Arc<Endpoint>> {
@@ -36,13 +39,18 @@ impl Endpoints {
 
     /// Each `tenant/endpoint` and `tenant:gateway` whose receipts this receiver can read.
     pub fn scopes(&self) -> Vec<String> {
-        self.by_path.values().flat_map(|e| [e.to_string(), format!("{}:{}", e.tenant, e.gateway)]).collect()
+        self.by_path
+            .values()
+            .flat_map(|e| [e.to_string(), format!("{}:{}", e.tenant, e.gateway)])
+            .collect()
     }
 
     /// The endpoint that took a receipt or, if that is gone, another of the same account.
     pub fn of_receipt(&self, tenant: &str, gateway: &str, name: &str) -> Option<&Arc<Endpoint>> {
-        let account =
-            self.by_path.values().filter(|e| e.tenant.as_str() == tenant && e.gateway.as_str() == gateway);
+        let account = self
+            .by_path
+            .values()
+            .filter(|e| e.tenant.as_str() == tenant && e.gateway.as_str() == gateway);
         account.min_by_key(|endpoint| (endpoint.name.as_str() != name, &endpoint.name))
     }
 
@@ -50,14 +58,23 @@ impl Endpoints {
     /// to the wrong side.
     pub async fn known_within(&self, deadline: Duration) -> bool {
         let mut overrides = self.overrides.subscribe();
-        tokio::time::timeout(deadline, overrides.wait_for(Option::is_some)).await.is_ok()
+        tokio::time::timeout(deadline, overrides.wait_for(Option::is_some))
+            .await
+            .is_ok()
     }
 
     pub fn mode(&self, endpoint: &Endpoint, class: Class) -> Mode {
         let is_its = |o: &&Override| {
-            o.class == class && o.tenant == endpoint.tenant.as_str() && o.name == endpoint.name.as_str()
+            o.class == class
+                && o.tenant == endpoint.tenant.as_str()
+                && o.name == endpoint.name.as_str()
         };
-        self.overrides.borrow().iter().flatten().find(is_its).map_or(endpoint.mode, |found| found.mode)
+        self.overrides
+            .borrow()
+            .iter()
+            .flatten()
+            .find(is_its)
+            .map_or(endpoint.mode, |found| found.mode)
     }
 
     /// While Postgres is away, the last modes that were read stand.
@@ -67,7 +84,10 @@ impl Endpoints {
             match read_overrides(database).await {
                 Ok(overrides) => {
                     self.overrides.send_replace(Some(overrides));
-                    is_listed = is_listed || modes::list_endpoints(database, &self.listings()).await.is_ok();
+                    is_listed = is_listed
+                        || modes::list_endpoints(database, &self.listings())
+                            .await
+                            .is_ok();
                 }
                 Err(error) => tracing::debug!(%error, "cannot read the modes"),
             }
@@ -76,7 +96,10 @@ impl Endpoints {
     }
 
     fn listings(&self) -> Vec<Listing> {
-        let each_once = self.by_path.iter().filter(|(path, endpoint)| **path == endpoint.path());
+        let each_once = self
+            .by_path
+            .iter()
+            .filter(|(path, endpoint)| **path == endpoint.path());
         each_once
             .map(|(_, endpoint)| Listing {
                 tenant: endpoint.tenant.to_string(),

@@ -10,7 +10,9 @@ use shiponce_store::{
 };
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{Receiver, answer::Answer, ingest::Recorded, old_handler::Unanswered, webhook::Webhook};
+use crate::{
+    Receiver, answer::Answer, ingest::Recorded, old_handler::Unanswered, webhook::Webhook,
+};
 
 /// Longer than the old handler's deadline, so that a live forward is never taken over.
 const LEASE: Duration = Duration::from_secs(30);
@@ -20,7 +22,11 @@ const WAIT_FOR_RECORD: Duration = Duration::from_secs(1);
 
 /// In shadow, what could not be verified or recorded passes all the same.
 pub(crate) async fn unrecorded(receiver: &Receiver, webhook: &Webhook) -> Answer {
-    receiver.old_handler.forward(webhook).await.map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
+    receiver
+        .old_handler
+        .forward(webhook)
+        .await
+        .map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
 }
 
 pub(crate) async fn recorded(
@@ -29,7 +35,10 @@ pub(crate) async fn recorded(
     mode: Mode,
     recorded: Recorded,
 ) -> Answer {
-    let Some(delivery) = recorded.delivery.filter(|_| webhook.endpoint.forward_to.is_some()) else {
+    let Some(delivery) = recorded
+        .delivery
+        .filter(|_| webhook.endpoint.forward_to.is_some())
+    else {
         return Answer::Committed(recorded.outcome);
     };
     match (recorded.owner, mode) {
@@ -52,7 +61,12 @@ async fn forward_once(
     let give_up_at = Instant::now() + WAIT_FOR_OTHER_COPY;
     let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(250));
     loop {
-        let turn = forwards::take_turn(&receiver.database, delivery, webhook.endpoint.name.as_str(), LEASE);
+        let turn = forwards::take_turn(
+            &receiver.database,
+            delivery,
+            webhook.endpoint.name.as_str(),
+            LEASE,
+        );
         match timeout(WAIT_FOR_OTHER_COPY, turn).await {
             Ok(Ok(Turn::Ours)) => return forward(receiver, webhook, delivery).await,
             Ok(Ok(Turn::AlreadyAccepted)) if outcome == Outcome::Conflict => {
@@ -68,7 +82,9 @@ async fn forward_once(
 
 async fn forward(receiver: &Receiver, webhook: &Webhook, delivery: DeliveryId) -> Answer {
     let response = receiver.old_handler.forward(webhook).await;
-    let status = response.as_ref().map_or(502, |response| response.status().as_u16());
+    let status = response
+        .as_ref()
+        .map_or(502, |response| response.status().as_u16());
     let keeps_lease = matches!(response, Err(Unanswered::TimedOut));
     let database = receiver.database.clone();
     // An acceptance that goes unrecorded means a second forward, so keep trying while the lease lasts.

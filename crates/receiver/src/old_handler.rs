@@ -49,7 +49,10 @@ pub(crate) struct OldHandler {
 
 impl Default for OldHandler {
     fn default() -> Self {
-        Self { client: OnceLock::new(), room: Semaphore::new(MAX_FORWARDS) }
+        Self {
+            client: OnceLock::new(),
+            room: Semaphore::new(MAX_FORWARDS),
+        }
     }
 }
 
@@ -80,24 +83,31 @@ impl OldHandler {
     }
 
     async fn exchange(&self, webhook: &Webhook) -> Result<Response, Unanswered> {
-        let _room = self
-            .room
-            .try_acquire()
-            .map_err(|_| Unanswered::Unreachable(format!("it already has {MAX_FORWARDS} requests")))?;
-        let deadline = Instant::now() + DEADLINE;
-        let request = request(webhook).map_err(|error| Unanswered::Unreachable(error.to_string()))?;
-        let response = timeout_at(deadline, self.client.get_or_init(client).request(request)).await;
-        let response = response.map_err(|_| Unanswered::TimedOut)?.map_err(|error| {
-            Unanswered::Unreachable(
-                std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string),
-            )
+        let _room = self.room.try_acquire().map_err(|_| {
+            Unanswered::Unreachable(format!("it already has {MAX_FORWARDS} requests"))
         })?;
+        let deadline = Instant::now() + DEADLINE;
+        let request =
+            request(webhook).map_err(|error| Unanswered::Unreachable(error.to_string()))?;
+        let response = timeout_at(deadline, self.client.get_or_init(client).request(request)).await;
+        let response = response
+            .map_err(|_| Unanswered::TimedOut)?
+            .map_err(|error| {
+                Unanswered::Unreachable(
+                    std::error::Error::source(&error)
+                        .map_or(error.to_string(), ToString::to_string),
+                )
+            })?;
         let (mut head, body) = response.into_parts();
         strip_hop_by_hop(&mut head.headers);
         head.headers.remove(header::CONTENT_LENGTH);
         // The status is what counts. Losing a 2xx to a broken body would have the event handled twice.
         let body = timeout_at(deadline, Limited::new(body, MAX_ANSWER_BYTES).collect()).await;
-        let body = body.ok().and_then(Result::ok).map(|whole| whole.to_bytes()).unwrap_or_default();
+        let body = body
+            .ok()
+            .and_then(Result::ok)
+            .map(|whole| whole.to_bytes())
+            .unwrap_or_default();
         Ok(Response::from_parts(head, Body::from(body)))
     }
 }
@@ -107,7 +117,10 @@ fn client() -> HttpClient {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_DEADLINE));
-    #[allow(deprecated, reason = "sqlx and lapin link ring, and one provider is enough")]
+    #[allow(
+        deprecated,
+        reason = "sqlx and lapin link ring, and one provider is enough"
+    )]
     let ring = || Arc::new(rustls::crypto::ring::default_provider());
     let tls = HttpsConnectorBuilder::new().with_provider_and_native_roots(ring()).unwrap_or_else(|error| {
         tracing::warn!(%error, "found no root certificates, so only http:// handlers can be reached");
@@ -118,18 +131,28 @@ fn client() -> HttpClient {
     });
     // A connection for each request: one that the handler closed while idle would cost a 502.
     let connector = tls.https_or_http().enable_http1().wrap_connector(tcp);
-    Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector)
+    Client::builder(TokioExecutor::new())
+        .pool_max_idle_per_host(0)
+        .build(connector)
 }
 
-fn request(Webhook { endpoint, head, body }: &Webhook) -> http::Result<Request<Full<Bytes>>> {
+fn request(
+    Webhook {
+        endpoint,
+        head,
+        body,
+    }: &Webhook,
+) -> http::Result<Request<Full<Bytes>>> {
     let target = endpoint.forward_to.clone().unwrap_or_default();
     let uri: Uri = match (head.uri.query(), target.query()) {
         (None, _) => target,
         (Some(query), None) => format!("{target}?{query}").parse()?,
         (Some(query), Some(_)) => format!("{target}&{query}").parse()?,
     };
-    let mut request =
-        Request::builder().method(head.method.clone()).uri(uri).body(Full::new(body.clone()))?;
+    let mut request = Request::builder()
+        .method(head.method.clone())
+        .uri(uri)
+        .body(Full::new(body.clone()))?;
     let headers = request.headers_mut();
     headers.clone_from(&head.headers);
     strip_hop_by_hop(headers);

@@ -24,13 +24,18 @@ const WAKEUPS_AT_ONCE: i64 = 5000;
 const RECEIPTS_AT_ONCE: i64 = 128;
 const RECEIPT_BYTES_AT_ONCE: i64 = 4 << 20;
 const ORDERS_AT_ONCE: i64 = 64;
-const JUDGING: Limits = Limits { lock: Duration::from_millis(50), ..Limits::BRIEF };
+const JUDGING: Limits = Limits {
+    lock: Duration::from_millis(50),
+    ..Limits::BRIEF
+};
 
 pub(crate) async fn run(receiver: &Receiver) {
     let (database, never) = (&receiver.database, Notify::new());
     tokio::join!(
         repeat("wake receipts", POLL, &never, || wake(receiver)),
-        repeat("retry receipts", POLL, &receiver.receipt_due, || retry_receipts(receiver)),
+        repeat("retry receipts", POLL, &receiver.receipt_due, || {
+            retry_receipts(receiver)
+        }),
         repeat("judge orders", POLL, &never, || judge_orders(database)),
         repeat("expire receipts", POLL * 4, &never, || async {
             Ok(sweep::expire(database, 1000).await? > 0)
@@ -75,8 +80,17 @@ async fn wake(receiver: &Receiver) -> Result<bool> {
 }
 
 async fn retry_receipts(receiver: &Receiver) -> Result<bool> {
-    let limits = (RECEIPTS_AT_ONCE.min(receiver.ingest.room_for_sweep() as i64), RECEIPT_BYTES_AT_ONCE);
-    let due = sweep::lease_receipts(&receiver.database, &receiver.endpoints.scopes(), limits, LEASE).await?;
+    let limits = (
+        RECEIPTS_AT_ONCE.min(receiver.ingest.room_for_sweep() as i64),
+        RECEIPT_BYTES_AT_ONCE,
+    );
+    let due = sweep::lease_receipts(
+        &receiver.database,
+        &receiver.endpoints.scopes(),
+        limits,
+        LEASE,
+    )
+    .await?;
     let has_more = !due.is_empty();
     // A try that is slow goes on by itself, and holds up no others.
     let _ = tokio::time::timeout(
@@ -88,7 +102,10 @@ async fn retry_receipts(receiver: &Receiver) -> Result<bool> {
 }
 
 async fn retry(receiver: &Receiver, receipt: DueReceipt) {
-    let Some(endpoint) = receiver.endpoints.of_receipt(&receipt.tenant, &receipt.gateway, &receipt.endpoint)
+    let Some(endpoint) =
+        receiver
+            .endpoints
+            .of_receipt(&receipt.tenant, &receipt.gateway, &receipt.endpoint)
     else {
         return;
     };
@@ -98,7 +115,9 @@ async fn retry(receiver: &Receiver, receipt: DueReceipt) {
         endpoint: endpoint.clone(),
         body,
         mode: receipt.mode,
-        origin: Origin::Sweep { receipt_id: receipt.id },
+        origin: Origin::Sweep {
+            receipt_id: receipt.id,
+        },
         traceparent: None,
         patience: Patience::sweep(),
     };
@@ -115,14 +134,20 @@ async fn judge_orders(database: &Database) -> Result<bool> {
     }
     // One order may be locked or refused, which must not hold up the others.
     for order in &due {
-        let Err(error) = judge(database, std::slice::from_ref(order)).await else { continue };
+        let Err(error) = judge(database, std::slice::from_ref(order)).await else {
+            continue;
+        };
         match error.fault() {
             Fault::Unavailable => return Err(error),
             Fault::Contended => {}
             Fault::Refused => {
                 tracing::error!(%error, reference = order.order.1.as_str(), "the database refused a change to an order");
-                sweep::postpone_order(database, order.id, Backoff::after(order.tries, LONGEST_RETRY_WAIT))
-                    .await?;
+                sweep::postpone_order(
+                    database,
+                    order.id,
+                    Backoff::after(order.tries, LONGEST_RETRY_WAIT),
+                )
+                .await?;
             }
         }
     }

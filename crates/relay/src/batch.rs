@@ -56,7 +56,11 @@ impl Batch {
         stop: &CancellationToken,
         confirmed: mpsc::Sender<Vec<i64>>,
     ) -> Result<()> {
-        let Self { mut tx, runs, setbacks } = self;
+        let Self {
+            mut tx,
+            runs,
+            setbacks,
+        } = self;
         let mut sender = Sender {
             broker,
             stop,
@@ -126,14 +130,27 @@ impl Sender<'_> {
         };
         counter!("shiponce_publishes_total", "result" => result).increment(1);
         if state == OutboxState::Dead {
-            tracing::error!(id = row.dedupe_key, error, "the broker refuses this row; retry or discard it");
+            tracing::error!(
+                id = row.dedupe_key,
+                error,
+                "the broker refuses this row; retry or discard it"
+            );
         } else if state == OutboxState::Pending
-            && !self.setbacks.iter().any(|other| other.error.as_ref() == Some(&error))
+            && !self
+                .setbacks
+                .iter()
+                .any(|other| other.error.as_ref() == Some(&error))
         {
             tracing::warn!(id = row.dedupe_key, error, "not published; will try again");
         }
         let wait = Backoff::after(row.attempts, LONGEST_WAIT);
-        self.setbacks.push(Setback { id: row.id, state, error: Some(error), wait, not_before: None });
+        self.setbacks.push(Setback {
+            id: row.id,
+            state,
+            error: Some(error),
+            wait,
+            not_before: None,
+        });
         state == OutboxState::Unrouted
     }
 }

@@ -53,8 +53,10 @@ impl FromStr for BrokerUrls {
         // A comma may also be part of a password.
         let text = text.replace(",amqp", " amqp");
         let parse = |(place, text): (usize, &str)| {
-            let mut uri: AMQPUri =
-                text.trim_end_matches(',').parse().map_err(|_| BrokerError::InvalidUrl(place + 1))?;
+            let mut uri: AMQPUri = text
+                .trim_end_matches(',')
+                .parse()
+                .map_err(|_| BrokerError::InvalidUrl(place + 1))?;
             // By the letter of the standard, `amqp://host/` names the empty vhost. Nobody means that.
             if uri.vhost.is_empty() {
                 uri.vhost = "/".to_owned();
@@ -62,8 +64,16 @@ impl FromStr for BrokerUrls {
             uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
             Ok(BrokerUrl(uri))
         };
-        let urls = text.split_whitespace().enumerate().map(parse).collect::<Result<Vec<_>, BrokerError>>()?;
-        if urls.is_empty() { Err(BrokerError::InvalidUrl(1)) } else { Ok(Self(urls)) }
+        let urls = text
+            .split_whitespace()
+            .enumerate()
+            .map(parse)
+            .collect::<Result<Vec<_>, BrokerError>>()?;
+        if urls.is_empty() {
+            Err(BrokerError::InvalidUrl(1))
+        } else {
+            Ok(Self(urls))
+        }
     }
 }
 
@@ -79,7 +89,11 @@ impl BrokerUrls {
 
 impl fmt::Display for BrokerUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{} vhost {}", self.0.authority.host, self.0.authority.port, self.0.vhost)
+        write!(
+            f,
+            "{}:{} vhost {}",
+            self.0.authority.host, self.0.authority.port, self.0.vhost
+        )
     }
 }
 
@@ -94,15 +108,22 @@ impl Drop for Socket {
     }
 }
 
-pub(crate) async fn within<T>(work: impl Future<Output = lapin::Result<T>>) -> Result<T, BrokerError> {
-    Ok(timeout(DEADLINE, work).await.map_err(|_| BrokerError::Silent)??)
+pub(crate) async fn within<T>(
+    work: impl Future<Output = lapin::Result<T>>,
+) -> Result<T, BrokerError> {
+    Ok(timeout(DEADLINE, work)
+        .await
+        .map_err(|_| BrokerError::Silent)??)
 }
 
 pub(crate) async fn open(url: &BrokerUrl) -> Result<(Connection, Socket), BrokerError> {
     let socket = Socket::default();
     let handle = socket.0.clone();
     let connect = async move |uri: AMQPUri, _| {
-        let (host, port) = (uri.authority.host.trim_matches(['[', ']']), uri.authority.port);
+        let (host, port) = (
+            uri.authority.host.trim_matches(['[', ']']),
+            uri.authority.port,
+        );
         let stream = timeout(DEADLINE, tokio::net::TcpStream::connect((host, port)))
             .await
             .map_err(std::io::Error::from)??;
@@ -116,15 +137,23 @@ pub(crate) async fn open(url: &BrokerUrl) -> Result<(Connection, Socket), Broker
         })
     };
     let properties = ConnectionProperties::default().with_connection_name("shiponce".into());
-    let connecting =
-        Connection::connector(url.0.clone(), lapin::runtime::default_runtime()?, connect, properties);
+    let connecting = Connection::connector(
+        url.0.clone(),
+        lapin::runtime::default_runtime()?,
+        connect,
+        properties,
+    );
     Ok((within(connecting).await?, socket))
 }
 
 /// The reason, if the broker closed only the channel.
 pub(crate) fn soft_error(error: &lapin::Error) -> Option<AMQPSoftError> {
-    let ErrorKind::ProtocolError(error) = error.kind() else { return None };
-    let AMQPErrorKind::Soft(reason) = error.kind() else { return None };
+    let ErrorKind::ProtocolError(error) = error.kind() else {
+        return None;
+    };
+    let AMQPErrorKind::Soft(reason) = error.kind() else {
+        return None;
+    };
     Some(reason.clone())
 }
 
@@ -170,23 +199,35 @@ impl Broker {
 
     /// A channel with nothing in flight, so that every return on it belongs to the caller's wave.
     pub async fn channel(&self) -> lapin::Result<Channel> {
-        let idle = self.idle_channels.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let idle = self
+            .idle_channels
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .pop();
         if let Some(channel) = idle {
             return Ok(channel);
         }
         let channel = self.connection.create_channel().await?;
-        channel.confirm_select(ConfirmSelectOptions::default()).await?;
+        channel
+            .confirm_select(ConfirmSelectOptions::default())
+            .await?;
         Ok(channel)
     }
 
     pub fn give_back(&self, channel: Channel) {
-        self.idle_channels.lock().unwrap_or_else(PoisonError::into_inner).push(channel);
+        self.idle_channels
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(channel);
     }
 
     /// Puts back a queue or binding that someone has deleted.
     pub async fn redeclare(&self) {
         {
-            let mut declared_at = self.declared_at.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut declared_at = self
+                .declared_at
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             if declared_at.elapsed() < REDECLARE_INTERVAL {
                 return;
             }
@@ -200,7 +241,11 @@ impl Broker {
 
     /// Says goodbye, if the broker is listening.
     pub async fn close(&self) {
-        let _ = timeout(Duration::from_millis(500), self.connection.close(200, "stopping".into())).await;
+        let _ = timeout(
+            Duration::from_millis(500),
+            self.connection.close(200, "stopping".into()),
+        )
+        .await;
     }
 }
 
@@ -210,8 +255,13 @@ mod tests {
 
     #[test]
     fn a_list_of_urls_is_shown_without_passwords() {
-        let urls: BrokerUrls = "amqp://u:a,b@one/,amqps://u:c@two/shop, amqp://three:1".parse().unwrap();
+        let urls: BrokerUrls = "amqp://u:a,b@one/,amqps://u:c@two/shop, amqp://three:1"
+            .parse()
+            .unwrap();
         let shown: Vec<String> = urls.each().map(ToString::to_string).collect();
-        assert_eq!(shown, ["one:5672 vhost /", "two:5671 vhost shop", "three:1 vhost /"]);
+        assert_eq!(
+            shown,
+            ["one:5672 vhost /", "two:5671 vhost shop", "three:1 vhost /"]
+        );
     }
 }

@@ -62,7 +62,8 @@ impl Claimer {
     /// The broker has confirmed these rows, so the next of their keys need not wait for the commit.
     pub fn confirmed(&mut self, ids: &[i64]) {
         self.confirmed.extend(ids);
-        self.confirmed.drain(..self.confirmed.len().saturating_sub(MAX_CONFIRMED));
+        self.confirmed
+            .drain(..self.confirmed.len().saturating_sub(MAX_CONFIRMED));
         self.batch_moved();
     }
 
@@ -83,8 +84,9 @@ impl Claimer {
         self.busy_keys.retain(|_, until| *until > now);
         let cursor = self.cursor.take();
         // Its own rows still look due, and would make every poll a whole empty claim.
-        let only_new =
-            is_sending && !std::mem::take(&mut self.has_left_rows) && self.at_front_at.elapsed() < BUSY_FOR;
+        let only_new = is_sending
+            && !std::mem::take(&mut self.has_left_rows)
+            && self.at_front_at.elapsed() < BUSY_FOR;
         if cursor.is_none() && !outbox::has_due_rows(&self.database, only_new).await? {
             return Ok(Claimed::Nothing);
         }
@@ -92,12 +94,20 @@ impl Claimer {
         let busy_keys: Vec<String> = self.busy_keys.keys().cloned().collect();
 
         let mut tx = self.database.begin(outbox::LIMITS).await?;
-        let claim = Claim { max_rows: self.max_rows, max_bytes: MAX_BYTES, after, busy_keys: &busy_keys };
+        let claim = Claim {
+            max_rows: self.max_rows,
+            max_bytes: MAX_BYTES,
+            after,
+            busy_keys: &busy_keys,
+        };
         let rows = outbox::claim(&mut tx, claim).await?;
         if after.is_none() {
             self.at_front_at = Instant::now();
         }
-        let (count, bytes) = (rows.len() as i64, rows.iter().map(|row| row.body.len() as i64).sum::<i64>());
+        let (count, bytes) = (
+            rows.len() as i64,
+            rows.iter().map(|row| row.body.len() as i64).sum::<i64>(),
+        );
         if count == self.max_rows || bytes >= MAX_BYTES {
             self.cursor = rows.iter().map(|row| (row.due_at, row.id)).max();
             self.max_rows = (count * 2).min(MAX_ROWS);
@@ -111,7 +121,12 @@ impl Claimer {
         }
         let until = Instant::now() + BUSY_FOR;
         let room = MAX_BUSY_KEYS.saturating_sub(self.busy_keys.len());
-        self.busy_keys.extend(plan.busy_keys.into_iter().take(room).map(|key| (key, until)));
+        self.busy_keys.extend(
+            plan.busy_keys
+                .into_iter()
+                .take(room)
+                .map(|key| (key, until)),
+        );
         if plan.ready.is_empty() && plan.setbacks.is_empty() {
             tx.commit().await?;
             return Ok(if self.cursor.is_some() || after.is_some() {
@@ -120,6 +135,10 @@ impl Claimer {
                 Claimed::Nothing
             });
         }
-        Ok(Claimed::Batch(Batch { tx, runs: plan.ready, setbacks: plan.setbacks }))
+        Ok(Claimed::Batch(Batch {
+            tx,
+            runs: plan.ready,
+            setbacks: plan.setbacks,
+        }))
     }
 }

@@ -26,21 +26,35 @@ pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationT
     let (mut batches, mut had_work_at) = (JoinSet::new(), Instant::now());
     let (confirm, mut confirmed) = mpsc::channel(BATCHES_IN_FLIGHT);
     while !stop.is_cancelled() && !broker.is_lost() {
-        relay.report(if broker.is_blocked() { BrokerState::Blocked } else { BrokerState::Connected });
+        relay.report(if broker.is_blocked() {
+            BrokerState::Blocked
+        } else {
+            BrokerState::Connected
+        });
         let has_room = !broker.is_blocked() && batches.len() < BATCHES_IN_FLIGHT;
-        let claimed =
-            if has_room { stop.run_until_cancelled(claimer.next(!batches.is_empty())).await } else { None };
+        let claimed = if has_room {
+            stop.run_until_cancelled(claimer.next(!batches.is_empty()))
+                .await
+        } else {
+            None
+        };
         let pause = match claimed {
             Some(Ok(Claimed::Batch(batch))) => {
                 let (broker, stop, confirm) = (broker.clone(), stop.clone(), confirm.clone());
                 batches.spawn(async move { batch.send(&broker, &stop, confirm).await });
                 had_work_at = Instant::now();
                 backoff.reset();
-                if claimer.is_behind() { Duration::ZERO } else { SHORTEST_POLL }
+                if claimer.is_behind() {
+                    Duration::ZERO
+                } else {
+                    SHORTEST_POLL
+                }
             }
             Some(Ok(Claimed::Passed)) => Duration::ZERO,
             // The poll tightens while work is arriving, and slackens when it stops.
-            Some(Ok(Claimed::Nothing)) => (had_work_at.elapsed() / 20).clamp(SHORTEST_POLL, LONGEST_POLL),
+            Some(Ok(Claimed::Nothing)) => {
+                (had_work_at.elapsed() / 20).clamp(SHORTEST_POLL, LONGEST_POLL)
+            }
             Some(Err(error)) => {
                 tracing::warn!(%error, "cannot read the outbox; will keep trying");
                 backoff.next_wait()
@@ -76,6 +90,9 @@ fn is_committed(ended: Result<Result<()>, JoinError>) -> bool {
         Ok(Err(error)) => error.to_string(),
         Err(error) => error.to_string(),
     };
-    tracing::warn!(error, "could not commit a batch; its rows will be sent again");
+    tracing::warn!(
+        error,
+        "could not commit a batch; its rows will be sent again"
+    );
     false
 }

@@ -36,21 +36,44 @@ pub async fn inspect(
 
 async fn look(connection: &Connection, topology: &Topology) -> lapin::Result<Inspection> {
     // Asking for something that is missing closes the channel, so each question has its own.
-    let (channel, name) = (connection.create_channel().await?, topology.exchange.as_str().into());
-    let passive = ExchangeDeclareOptions { passive: true, ..Default::default() };
-    let exchange =
-        if_found(channel.exchange_declare(name, ExchangeKind::Topic, passive, FieldTable::default()).await)?;
+    let (channel, name) = (
+        connection.create_channel().await?,
+        topology.exchange.as_str().into(),
+    );
+    let passive = ExchangeDeclareOptions {
+        passive: true,
+        ..Default::default()
+    };
+    let exchange = if_found(
+        channel
+            .exchange_declare(name, ExchangeKind::Topic, passive, FieldTable::default())
+            .await,
+    )?;
     let mut queues = Vec::new();
-    for name in topology.queues.iter().flat_map(|queue| [queue.name.clone(), format!("{}.dead", queue.name)])
+    for name in topology
+        .queues
+        .iter()
+        .flat_map(|queue| [queue.name.clone(), format!("{}.dead", queue.name)])
     {
-        let (channel, passive) =
-            (connection.create_channel().await?, QueueDeclareOptions { passive: true, ..Default::default() });
-        let queue =
-            if_found(channel.queue_declare(name.as_str().into(), passive, FieldTable::default()).await)?;
+        let (channel, passive) = (
+            connection.create_channel().await?,
+            QueueDeclareOptions {
+                passive: true,
+                ..Default::default()
+            },
+        );
+        let queue = if_found(
+            channel
+                .queue_declare(name.as_str().into(), passive, FieldTable::default())
+                .await,
+        )?;
         queues.push((name, queue.map(|queue| queue.message_count())));
     }
     connection.close(200, "inspected".into()).await?;
-    Ok(Inspection { has_exchange: exchange.is_some(), queues })
+    Ok(Inspection {
+        has_exchange: exchange.is_some(),
+        queues,
+    })
 }
 
 fn if_found<T>(answer: lapin::Result<T>) -> lapin::Result<Option<T>> {

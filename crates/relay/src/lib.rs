@@ -68,14 +68,20 @@ impl Relay {
 
     /// Runs until `stop`, and then commits what the broker has confirmed.
     pub async fn run(&self, stop: &CancellationToken) {
-        tokio::join!(self.stay_connected(stop), stop.run_until_cancelled(self.release_held()));
+        tokio::join!(
+            self.stay_connected(stop),
+            stop.run_until_cancelled(self.release_held())
+        );
     }
 
     async fn stay_connected(&self, stop: &CancellationToken) {
         let (mut backoff, mut urls) = (Backoff::for_outage(), self.urls.in_turn());
         while let Some(url) = urls.next().filter(|_| !stop.is_cancelled()) {
             self.report(BrokerState::Disconnected);
-            match stop.run_until_cancelled(Broker::connect(url, self.topology.clone())).await {
+            match stop
+                .run_until_cancelled(Broker::connect(url, self.topology.clone()))
+                .await
+            {
                 Some(Ok(broker)) => {
                     tracing::info!(%url, "connected to the broker");
                     let connected_at = Instant::now();
@@ -84,7 +90,9 @@ impl Relay {
                         backoff.reset();
                     }
                 }
-                Some(Err(error)) => tracing::warn!(%url, %error, "cannot use the broker; will keep trying"),
+                Some(Err(error)) => {
+                    tracing::warn!(%url, %error, "cannot use the broker; will keep trying")
+                }
                 None => return,
             }
             self.report(BrokerState::Disconnected);
@@ -100,7 +108,9 @@ impl Relay {
                 Ok(0) | Err(_) => {
                     sleep((started.elapsed() * 20).clamp(RELEASE_POLL, RELEASE_POLL * 10)).await
                 }
-                Ok(rows) => tracing::info!(rows, "released rows that no longer wait behind a dead one"),
+                Ok(rows) => {
+                    tracing::info!(rows, "released rows that no longer wait behind a dead one")
+                }
             }
         }
     }
@@ -132,13 +142,20 @@ mod tests {
         let address = listener.local_addr().unwrap();
         let database = Database::new(&format!("postgres://{address}/none"), "test", 1).unwrap();
         let topology = Topology::new(BrokerSettings::default(), Vec::new()).unwrap();
-        let relay = Relay::new(database, format!("amqp://{address}").parse().unwrap(), topology);
-        let (stop, started, late_tries) = (CancellationToken::new(), Instant::now(), AtomicU32::new(0));
+        let relay = Relay::new(
+            database,
+            format!("amqp://{address}").parse().unwrap(),
+            topology,
+        );
+        let (stop, started, late_tries) =
+            (CancellationToken::new(), Instant::now(), AtomicU32::new(0));
         let hang_up = async {
             while late_tries.load(Ordering::Relaxed) < 3 {
                 drop(listener.accept().await.unwrap());
-                late_tries
-                    .fetch_add(u32::from(started.elapsed() > Duration::from_secs(3600)), Ordering::Relaxed);
+                late_tries.fetch_add(
+                    u32::from(started.elapsed() > Duration::from_secs(3600)),
+                    Ordering::Relaxed,
+                );
             }
         };
         tokio::select! {

@@ -44,8 +44,11 @@ pub(crate) async fn together(
 ) -> Result<Vec<Reply>, BrokerError> {
     let mut sending = std::pin::pin!(async {
         let channel = broker.channel().await?;
-        let confirms =
-            try_join_all(rows.iter().map(|row| publish(&channel, &broker.topology.exchange, row))).await?;
+        let confirms = try_join_all(
+            rows.iter()
+                .map(|row| publish(&channel, &broker.topology.exchange, row)),
+        )
+        .await?;
         broker.give_back(channel);
         Ok(replies(rows, confirms))
     });
@@ -57,7 +60,8 @@ pub(crate) async fn together(
         if broker.is_blocked() && started.elapsed() < BLOCKED_DEADLINE {
             unblocked_at = Instant::now();
         }
-        if unblocked_at.elapsed() > DEADLINE || (stop.is_cancelled() && started.elapsed() > STOPPING_DEADLINE)
+        if unblocked_at.elapsed() > DEADLINE
+            || (stop.is_cancelled() && started.elapsed() > STOPPING_DEADLINE)
         {
             return Err(BrokerError::Silent);
         }
@@ -69,14 +73,20 @@ fn replies(rows: &[&Row], confirms: Vec<Confirmation>) -> Vec<Reply> {
     let acks: Vec<bool> = confirms.iter().map(Confirmation::is_ack).collect();
     let returned = confirms.into_iter().filter_map(Confirmation::take_message);
     let returned: HashSet<String> = returned
-        .filter_map(|message| message.properties.message_id().as_ref().map(ToString::to_string))
+        .filter_map(|message| {
+            message
+                .properties
+                .message_id()
+                .as_ref()
+                .map(ToString::to_string)
+        })
         .collect();
     let reply = |(row, is_ack): (&&Row, bool)| match (returned.contains(&row.dedupe_key), is_ack) {
         (true, _) => Reply::Returned,
         (false, true) => Reply::Confirmed,
-        (false, false) => {
-            Reply::Declined("the broker declined it; a queue may be full or have no leader".to_owned())
-        }
+        (false, false) => Reply::Declined(
+            "the broker declined it; a queue may be full or have no leader".to_owned(),
+        ),
     };
     rows.iter().zip(acks).map(reply).collect()
 }
@@ -88,20 +98,31 @@ async fn publish(channel: &Channel, exchange: &str, row: &Row) -> lapin::Result<
         .with_content_type("application/cloudevents+json".into())
         .with_delivery_mode(PERSISTENT);
     // Lives until the confirm.
-    let span = row
-        .traceparent
-        .as_ref()
-        .map_or_else(Span::none, |_| tracing::info_span!("publish", id = row.dedupe_key));
+    let span = row.traceparent.as_ref().map_or_else(Span::none, |_| {
+        tracing::info_span!("publish", id = row.dedupe_key)
+    });
     if let Some(parent) = row.traceparent.as_deref() {
         trace::adopt(&span, Some(parent));
         let mut headers = FieldTable::default();
         let traceparent = trace::traceparent(&span, None).unwrap_or_else(|| parent.to_owned());
-        headers.insert("traceparent".into(), AMQPValue::LongString(traceparent.into()));
+        headers.insert(
+            "traceparent".into(),
+            AMQPValue::LongString(traceparent.into()),
+        );
         properties = properties.with_headers(headers);
     }
-    let options = BasicPublishOptions { mandatory: true, immediate: false };
+    let options = BasicPublishOptions {
+        mandatory: true,
+        immediate: false,
+    };
     channel
-        .basic_publish(short(exchange)?, short(&routing_key(row))?, options, row.body.as_bytes(), properties)
+        .basic_publish(
+            short(exchange)?,
+            short(&routing_key(row))?,
+            options,
+            row.body.as_bytes(),
+            properties,
+        )
         .await?
         .await
 }
@@ -112,7 +133,14 @@ fn short(text: &str) -> lapin::Result<ShortString> {
 
 /// Why AMQP cannot carry this row at all. shiponce writes no such row, but a hand may have.
 pub(crate) fn unfit(row: &Row) -> Option<String> {
-    let longest = row.dedupe_key.len().max(row.tenant.len() + 1 + row.event_type.len());
-    (longest > 255 || row.traceparent.as_ref().is_some_and(|text| text.len() > 255))
-        .then(|| "its id, routing key or traceparent is over 255 bytes".to_owned())
+    let longest = row
+        .dedupe_key
+        .len()
+        .max(row.tenant.len() + 1 + row.event_type.len());
+    (longest > 255
+        || row
+            .traceparent
+            .as_ref()
+            .is_some_and(|text| text.len() > 255))
+    .then(|| "its id, routing key or traceparent is over 255 bytes".to_owned())
 }

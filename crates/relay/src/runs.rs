@@ -21,7 +21,9 @@ pub(crate) struct Plan {
 }
 
 pub(crate) fn key_of(row: &Row) -> Option<String> {
-    row.ordering_key.as_ref().map(|key| format!("{}:{key}", row.tenant))
+    row.ordering_key
+        .as_ref()
+        .map(|key| format!("{}:{key}", row.tenant))
 }
 
 pub(crate) fn group(rows: Vec<Row>) -> Vec<Run> {
@@ -33,17 +35,24 @@ pub(crate) fn group(rows: Vec<Row>) -> Vec<Run> {
             None => runs.push(Run::from([row])),
         }
     }
-    runs.iter_mut().for_each(|run| run.make_contiguous().sort_by_key(|row| row.sequence));
+    runs.iter_mut()
+        .for_each(|run| run.make_contiguous().sort_by_key(|row| row.sequence));
     runs
 }
 
 /// The first rows of those runs that may have something before them.
 pub(crate) fn heads(runs: &[Run]) -> Vec<&Row> {
-    runs.iter().filter_map(Run::front).filter(|head| head.sequence > Some(1)).collect()
+    runs.iter()
+        .filter_map(Run::front)
+        .filter(|head| head.sequence > Some(1))
+        .collect()
 }
 
 pub(crate) fn plan(runs: Vec<Run>, blockers: Vec<Blocker>) -> Plan {
-    let blockers: HashMap<i64, Blocker> = blockers.into_iter().map(|blocker| (blocker.id, blocker)).collect();
+    let blockers: HashMap<i64, Blocker> = blockers
+        .into_iter()
+        .map(|blocker| (blocker.id, blocker))
+        .collect();
     let mut plan = Plan::default();
     for mut run in runs {
         let Some(head) = run.front() else { continue };
@@ -59,9 +68,16 @@ pub(crate) fn plan(runs: Vec<Run>, blockers: Vec<Blocker>) -> Plan {
         match blockers.get(&head.id) {
             None => {
                 // What is missing from a gap may be with another relay.
-                let is_next =
-                    |(row, next): &(&Row, &Row)| next.sequence == row.sequence.map(|sequence| sequence + 1);
-                run.truncate(1 + run.iter().zip(run.iter().skip(1)).take_while(is_next).count());
+                let is_next = |(row, next): &(&Row, &Row)| {
+                    next.sequence == row.sequence.map(|sequence| sequence + 1)
+                };
+                run.truncate(
+                    1 + run
+                        .iter()
+                        .zip(run.iter().skip(1))
+                        .take_while(is_next)
+                        .count(),
+                );
                 plan.ready.push(run);
             }
             // Out of the index, so that no claim has to step over them again.
@@ -70,7 +86,8 @@ pub(crate) fn plan(runs: Vec<Run>, blockers: Vec<Blocker>) -> Plan {
             }
             // It is waiting out a backoff, or stands further back in the line. These go behind it.
             Some(blocker) if blocker.due_at > head.due_at => {
-                plan.setbacks.extend(set_back(OutboxState::Pending, Some(blocker.due_at)));
+                plan.setbacks
+                    .extend(set_back(OutboxState::Pending, Some(blocker.due_at)));
             }
             Some(_) => plan.busy_keys.extend(key_of(head)),
         }
@@ -101,7 +118,10 @@ mod tests {
     }
 
     fn ready_ids(plan: &Plan) -> Vec<Vec<i64>> {
-        plan.ready.iter().map(|run| run.iter().map(|row| row.id).collect()).collect()
+        plan.ready
+            .iter()
+            .map(|run| run.iter().map(|row| row.id).collect())
+            .collect()
     }
 
     #[test]
@@ -113,21 +133,53 @@ mod tests {
             row(4, Some(("a", 4))),
             row(8, None),
         ];
-        assert_eq!(ready_ids(&plan(group(rows), Vec::new())), [vec![1, 2], vec![9], vec![8]]);
+        assert_eq!(
+            ready_ids(&plan(group(rows), Vec::new())),
+            [vec![1, 2], vec![9], vec![8]]
+        );
     }
 
     #[test]
     fn what_comes_before_a_run_decides_its_fate() {
-        let rows = vec![row(1, Some(("dead", 2))), row(2, Some(("later", 2))), row(3, Some(("busy", 2)))];
+        let rows = vec![
+            row(1, Some(("dead", 2))),
+            row(2, Some(("later", 2))),
+            row(3, Some(("busy", 2))),
+        ];
         let later = Time::default() + Duration::from_secs(9);
         let blockers = vec![
-            Blocker { id: 1, state: OutboxState::Dead, due_at: Time::default() },
-            Blocker { id: 2, state: OutboxState::Pending, due_at: later },
-            Blocker { id: 3, state: OutboxState::Pending, due_at: Time::default() },
+            Blocker {
+                id: 1,
+                state: OutboxState::Dead,
+                due_at: Time::default(),
+            },
+            Blocker {
+                id: 2,
+                state: OutboxState::Pending,
+                due_at: later,
+            },
+            Blocker {
+                id: 3,
+                state: OutboxState::Pending,
+                due_at: Time::default(),
+            },
         ];
         let plan = plan(group(rows), blockers);
-        let setbacks: Vec<_> = plan.setbacks.iter().map(|s| (s.id, s.state, s.not_before)).collect();
-        assert_eq!(setbacks, [(1, OutboxState::Held, None), (2, OutboxState::Pending, Some(later))]);
-        assert_eq!((plan.ready.len(), plan.busy_keys), (0, vec!["t:busy".to_owned()]));
+        let setbacks: Vec<_> = plan
+            .setbacks
+            .iter()
+            .map(|s| (s.id, s.state, s.not_before))
+            .collect();
+        assert_eq!(
+            setbacks,
+            [
+                (1, OutboxState::Held, None),
+                (2, OutboxState::Pending, Some(later))
+            ]
+        );
+        assert_eq!(
+            (plan.ready.len(), plan.busy_keys),
+            (0, vec!["t:busy".to_owned()])
+        );
     }
 }

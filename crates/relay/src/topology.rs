@@ -38,7 +38,10 @@ pub struct Topology {
 
 impl Default for BrokerSettings {
     fn default() -> Self {
-        Self { exchange: "shiponce".to_owned(), declare: true }
+        Self {
+            exchange: "shiponce".to_owned(),
+            declare: true,
+        }
     }
 }
 
@@ -57,23 +60,35 @@ impl Topology {
             ];
         }
         let names = queues.iter().map(|queue| ("[[queue]] `name`", &queue.name));
-        let patterns =
-            queues.iter().flat_map(|queue| &queue.bind).map(|pattern| ("[[queue]] `bind`", pattern));
-        for (setting, text) in names.chain(patterns).chain([("[broker] `exchange`", &broker.exchange)]) {
+        let patterns = queues
+            .iter()
+            .flat_map(|queue| &queue.bind)
+            .map(|pattern| ("[[queue]] `bind`", pattern));
+        for (setting, text) in names
+            .chain(patterns)
+            .chain([("[broker] `exchange`", &broker.exchange)])
+        {
             if !(1..=MAX_NAME_BYTES).contains(&text.len()) || text.contains(char::is_control) {
                 return Err(format!(
                     "{setting} must be 1 to {MAX_NAME_BYTES} bytes with no control character"
                 ));
             }
         }
-        Ok(Self { exchange: broker.exchange, declares: broker.declare, queues })
+        Ok(Self {
+            exchange: broker.exchange,
+            declares: broker.declare,
+            queues,
+        })
     }
 
     /// The queues in the settings that this routing key reaches.
     pub fn queues_for(&self, routing_key: &str) -> impl Iterator<Item = &QueueSettings> {
         let words: Vec<&str> = routing_key.split('.').collect();
-        let is_bound = move |pattern: &String| matches(&pattern.split('.').collect::<Vec<_>>(), &words);
-        self.queues.iter().filter(move |queue| queue.bind.iter().any(&is_bound))
+        let is_bound =
+            move |pattern: &String| matches(&pattern.split('.').collect::<Vec<_>>(), &words);
+        self.queues
+            .iter()
+            .filter(move |queue| queue.bind.iter().any(&is_bound))
     }
 
     /// Whether a returned message means that a queue or binding of our own has been deleted.
@@ -83,7 +98,11 @@ impl Topology {
 
     pub(crate) async fn declare(&self, connection: &Connection) -> lapin::Result<()> {
         let mut channel = connection.create_channel().await?;
-        let options = ExchangeDeclareOptions { durable: true, passive: !self.declares, ..Default::default() };
+        let options = ExchangeDeclareOptions {
+            durable: true,
+            passive: !self.declares,
+            ..Default::default()
+        };
         channel
             .exchange_declare(
                 self.exchange.as_str().into(),
@@ -95,12 +114,24 @@ impl Topology {
         for queue in self.queues.iter().filter(|_| self.declares) {
             let dead = format!("{}.dead", queue.name);
             declare_queue(connection, &mut channel, &dead, quorum()).await?;
-            declare_queue(connection, &mut channel, &queue.name, queue.arguments(&dead)).await?;
+            declare_queue(
+                connection,
+                &mut channel,
+                &queue.name,
+                queue.arguments(&dead),
+            )
+            .await?;
             for pattern in &queue.bind {
                 let [name, exchange, pattern] =
                     [&queue.name, &self.exchange, pattern].map(|text| text.as_str().into());
                 channel
-                    .queue_bind(name, exchange, pattern, QueueBindOptions::default(), FieldTable::default())
+                    .queue_bind(
+                        name,
+                        exchange,
+                        pattern,
+                        QueueBindOptions::default(),
+                        FieldTable::default(),
+                    )
                     .await?;
             }
         }
@@ -129,7 +160,10 @@ impl QueueSettings {
 
 fn quorum() -> FieldTable {
     let mut arguments = FieldTable::default();
-    arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
+    arguments.insert(
+        "x-queue-type".into(),
+        AMQPValue::LongString("quorum".into()),
+    );
     arguments
 }
 
@@ -139,7 +173,10 @@ async fn declare_queue(
     name: &str,
     arguments: FieldTable,
 ) -> lapin::Result<()> {
-    let options = QueueDeclareOptions { durable: true, ..Default::default() };
+    let options = QueueDeclareOptions {
+        durable: true,
+        ..Default::default()
+    };
     match channel.queue_declare(name.into(), options, arguments).await {
         // Stopping every shipment over a queue's arguments would be the greater harm.
         Err(error) if soft_error(&error) == Some(AMQPSoftError::PRECONDITIONFAILED) => {
@@ -171,9 +208,15 @@ mod tests {
     fn patterns_match_as_a_topic_exchange_does() {
         let key = ["acme", "order", "paid"];
         let is_match = |pattern: &str| matches(&pattern.split('.').collect::<Vec<_>>(), &key);
-        for pattern in
-            ["#", "*.order.paid", "acme.#", "#.paid", "acme.#.order.paid", "*.*.*", "acme.order.paid.#"]
-        {
+        for pattern in [
+            "#",
+            "*.order.paid",
+            "acme.#",
+            "#.paid",
+            "acme.#.order.paid",
+            "*.*.*",
+            "acme.order.paid.#",
+        ] {
             assert!(is_match(pattern), "{pattern}");
         }
         for pattern in ["*", "*.paid", "order.paid", "acme.order.paid.*", "other.#"] {

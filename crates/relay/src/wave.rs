@@ -30,16 +30,38 @@ struct Share<'a> {
 }
 
 /// A row with no reply stays as it was.
-pub(crate) async fn send(broker: &Broker, rows: &[&Row], stop: &CancellationToken) -> Vec<Option<Reply>> {
-    let mut replies: Vec<_> = rows.iter().map(|row| publish::unfit(row).map(Reply::Refused)).collect();
-    let mut shares: Vec<_> = (0..CHANNELS).map(|_| Share { broker, stop, rows: Vec::new() }).collect();
+pub(crate) async fn send(
+    broker: &Broker,
+    rows: &[&Row],
+    stop: &CancellationToken,
+) -> Vec<Option<Reply>> {
+    let mut replies: Vec<_> = rows
+        .iter()
+        .map(|row| publish::unfit(row).map(Reply::Refused))
+        .collect();
+    let mut shares: Vec<_> = (0..CHANNELS)
+        .map(|_| Share {
+            broker,
+            stop,
+            rows: Vec::new(),
+        })
+        .collect();
     let hasher = RandomState::new();
-    for (row, reply) in rows.iter().zip(&mut replies).filter(|(_, reply)| reply.is_none()) {
-        shares[(hasher.hash_one((&row.tenant, &row.event_type)) % CHANNELS) as usize].rows.push((row, reply));
+    for (row, reply) in rows
+        .iter()
+        .zip(&mut replies)
+        .filter(|(_, reply)| reply.is_none())
+    {
+        shares[(hasher.hash_one((&row.tenant, &row.event_type)) % CHANNELS) as usize]
+            .rows
+            .push((row, reply));
     }
     shares.retain(|share| !share.rows.is_empty());
     let results = join_all(shares.into_iter().map(Share::send)).await;
-    results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| broker.abandon(error));
+    results
+        .iter()
+        .filter_map(|result| result.as_ref().err())
+        .for_each(|error| broker.abandon(error));
     replies
 }
 
@@ -61,7 +83,8 @@ impl Share<'_> {
         let until = Instant::now() + SINGLY_FOR;
         // A body over the broker's limit closes the channel and leaves all that was on it in doubt.
         // So one that is larger than any taken before goes alone.
-        while let Some(largest) = (0..self.rows.len()).max_by_key(|&place| self.rows[place].0.body.len())
+        while let Some(largest) =
+            (0..self.rows.len()).max_by_key(|&place| self.rows[place].0.body.len())
             && self.rows[largest].0.body.len() > self.broker.largest_taken.load(Ordering::Relaxed)
         {
             *self.rows[largest].1 = Some(self.alone(self.rows[largest].0).await?);
@@ -72,12 +95,18 @@ impl Share<'_> {
         }
         let rows: Vec<&Row> = self.rows.iter().map(|(row, _)| *row).collect();
         match publish::together(self.broker, &rows, self.stop).await {
-            Ok(replies) => {
-                self.rows.iter_mut().zip(replies).for_each(|((_, slot), reply)| **slot = Some(reply))
-            }
+            Ok(replies) => self
+                .rows
+                .iter_mut()
+                .zip(replies)
+                .for_each(|((_, slot), reply)| **slot = Some(reply)),
             // The broker does not say which message it objects to.
             Err(error) if objection(&error).is_some() => {
-                for (place, row) in rows.into_iter().enumerate().take_while(|_| Instant::now() < until) {
+                for (place, row) in rows
+                    .into_iter()
+                    .enumerate()
+                    .take_while(|_| Instant::now() < until)
+                {
                     *self.rows[place].1 = Some(self.alone(row).await?);
                 }
             }
@@ -89,7 +118,9 @@ impl Share<'_> {
     async fn alone(&self, row: &Row) -> Result<Reply, BrokerError> {
         match publish::together(self.broker, &[row], self.stop).await {
             Ok(mut replies) => {
-                self.broker.largest_taken.fetch_max(row.body.len(), Ordering::Relaxed);
+                self.broker
+                    .largest_taken
+                    .fetch_max(row.body.len(), Ordering::Relaxed);
                 replies.pop().ok_or(BrokerError::Silent)
             }
             Err(error) => objection(&error).ok_or(error),
@@ -99,10 +130,19 @@ impl Share<'_> {
 
 /// What it means for a message that was sent alone, if the broker closed the channel over it.
 fn objection(error: &BrokerError) -> Option<Reply> {
-    let BrokerError::Amqp(error) = error else { return None };
-    let reason = error.to_string().rsplit(" - ").next().unwrap_or_default().to_owned();
+    let BrokerError::Amqp(error) = error else {
+        return None;
+    };
+    let reason = error
+        .to_string()
+        .rsplit(" - ")
+        .next()
+        .unwrap_or_default()
+        .to_owned();
     match soft_error(error)? {
-        AMQPSoftError::PRECONDITIONFAILED | AMQPSoftError::CONTENTTOOLARGE => Some(Reply::Refused(reason)),
+        AMQPSoftError::PRECONDITIONFAILED | AMQPSoftError::CONTENTTOOLARGE => {
+            Some(Reply::Refused(reason))
+        }
         // A missing permission is no fault of the row.
         AMQPSoftError::ACCESSREFUSED => Some(Reply::Declined(reason)),
         _ => None,

@@ -5,7 +5,9 @@
 
 use std::{io, time::Duration};
 
-use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult};
+use deadpool::managed::{
+    Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
+};
 use sqlx::{ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
 
 use crate::{Limits, Result, Tx};
@@ -37,7 +39,9 @@ impl Manager for Connector {
     }
 
     async fn recycle(&self, _: &mut PgConnection, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
-        (metrics.age() < MAX_CONNECTION_AGE).then_some(()).ok_or(RecycleError::message("old"))
+        (metrics.age() < MAX_CONNECTION_AGE)
+            .then_some(())
+            .ok_or(RecycleError::message("old"))
     }
 }
 
@@ -45,8 +49,15 @@ pub(crate) async fn within<T>(
     deadline: Duration,
     work: impl Future<Output = sqlx::Result<T>>,
 ) -> sqlx::Result<T> {
-    let silent = || io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {deadline:?}"));
-    tokio::time::timeout(deadline, work).await.unwrap_or_else(|_| Err(silent().into()))
+    let silent = || {
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("no answer within {deadline:?}"),
+        )
+    };
+    tokio::time::timeout(deadline, work)
+        .await
+        .unwrap_or_else(|_| Err(silent().into()))
 }
 
 impl Database {
@@ -56,11 +67,17 @@ impl Database {
         if options.get_application_name().is_none() {
             options = options.application_name(application);
         }
-        let options =
-            options.statement_cache_capacity(0).extra_float_digits(None).disable_statement_logging();
-        let pool =
-            Pool::builder(Connector(options)).max_size(max_connections).queue_mode(QueueMode::Lifo).build();
-        Ok(Self { pool: pool.expect("a pool with no timeouts of its own needs no runtime") })
+        let options = options
+            .statement_cache_capacity(0)
+            .extra_float_digits(None)
+            .disable_statement_logging();
+        let pool = Pool::builder(Connector(options))
+            .max_size(max_connections)
+            .queue_mode(QueueMode::Lifo)
+            .build();
+        Ok(Self {
+            pool: pool.expect("a pool with no timeouts of its own needs no runtime"),
+        })
     }
 
     pub async fn begin(&self, limits: Limits) -> Result<Tx> {
@@ -70,10 +87,16 @@ impl Database {
     pub(crate) async fn try_begin(&self, limits: Limits) -> sqlx::Result<Tx> {
         let connection = self.connection().await?;
         let has_lain_idle = Object::metrics(&connection).recycled.is_some();
-        let deadline = if has_lain_idle { FIRST_ANSWER_DEADLINE } else { limits.answer() };
+        let deadline = if has_lain_idle {
+            FIRST_ANSWER_DEADLINE
+        } else {
+            limits.answer()
+        };
         match Tx::begin(connection, limits, deadline).await {
             // The failure emptied the pool, so this one is new.
-            Err(_) if has_lain_idle => Tx::begin(self.connection().await?, limits, limits.answer()).await,
+            Err(_) if has_lain_idle => {
+                Tx::begin(self.connection().await?, limits, limits.answer()).await
+            }
             begun => begun,
         }
     }
@@ -90,7 +113,16 @@ impl Database {
 
     /// Says goodbye on idle connections, which spares the server's log a complaint about each.
     pub async fn close(&self) {
-        let goodbyes = self.pool.retain(|_, _| false).removed.into_iter().map(Connection::close);
-        let _ = within(Duration::from_millis(500), futures_util::future::try_join_all(goodbyes)).await;
+        let goodbyes = self
+            .pool
+            .retain(|_, _| false)
+            .removed
+            .into_iter()
+            .map(Connection::close);
+        let _ = within(
+            Duration::from_millis(500),
+            futures_util::future::try_join_all(goodbyes),
+        )
+        .await;
     }
 }

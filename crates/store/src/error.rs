@@ -33,9 +33,9 @@ impl StoreError {
         match self {
             Self::Sql(error) => fault_of(error),
             Self::NotMigrated => Fault::Unavailable,
-            Self::Migration(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => {
-                fault_of(error)
-            }
+            Self::Migration(
+                MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _),
+            ) => fault_of(error),
             Self::Pruned => Fault::Contended,
             Self::Unreadable(_) | Self::Migration(_) => Fault::Refused,
         }
@@ -43,7 +43,9 @@ impl StoreError {
 
     /// The SQLSTATE, where Postgres itself answered.
     pub fn code(&self) -> Option<String> {
-        let Self::Sql(sqlx::Error::Database(error)) = self else { return None };
+        let Self::Sql(sqlx::Error::Database(error)) = self else {
+            return None;
+        };
         error.code().map(String::from)
     }
 }
@@ -80,7 +82,11 @@ impl From<sqlx::Error> for StoreError {
                 && (error.message().contains("\"shiponce.")
                     || error.message().contains("schema \"shiponce\""))
         };
-        if error.as_database_error().is_some_and(is_ours) { Self::NotMigrated } else { Self::Sql(error) }
+        if error.as_database_error().is_some_and(is_ours) {
+            Self::NotMigrated
+        } else {
+            Self::Sql(error)
+        }
     }
 }
 

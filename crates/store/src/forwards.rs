@@ -34,13 +34,21 @@ pub async fn ownerships(tx: &mut Tx, receipt_ids: &[i64]) -> Result<HashMap<i64,
            where r.id = any($1)"#,
         receipt_ids
     );
-    let (owner, mut all) =
-        (|word: Option<String>| word.as_deref().map(str::parse).transpose(), HashMap::new());
+    let (owner, mut all) = (
+        |word: Option<String>| word.as_deref().map(str::parse).transpose(),
+        HashMap::new(),
+    );
     for row in rows.fetch_all(tx).await? {
-        let (receipt, payment, order) = (owner(row.receipt)?, owner(row.payment)?, owner(row.order)?);
+        let (receipt, payment, order) =
+            (owner(row.receipt)?, owner(row.payment)?, owner(row.order)?);
         all.insert(
             row.id,
-            Ownership { receipt, payment, order, order_is_shipped: row.is_shipped.unwrap_or_default() },
+            Ownership {
+                receipt,
+                payment,
+                order,
+                order_is_shipped: row.is_shipped.unwrap_or_default(),
+            },
         );
     }
     Ok(all)
@@ -74,11 +82,18 @@ pub async fn take_turn(
     if is_accepted.fetch_one(&mut tx).await? {
         return Ok(Turn::AlreadyAccepted);
     }
-    tx.commit().await.map(|()| if has_lease { Turn::Ours } else { Turn::Taken })
+    tx.commit()
+        .await
+        .map(|()| if has_lease { Turn::Ours } else { Turn::Taken })
 }
 
 /// Records the old handler's answer. `keeps_lease` is for a handler that may still be at work.
-pub async fn finish(database: &Database, delivery: DeliveryId, status: u16, keeps_lease: bool) -> Result<()> {
+pub async fn finish(
+    database: &Database,
+    delivery: DeliveryId,
+    status: u16,
+    keeps_lease: bool,
+) -> Result<()> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     sqlx::query!(
         "with released as (delete from shiponce.forward_leases where receipt_id = $1 and delivery_id = $2 and not $4)

@@ -38,7 +38,9 @@ pub async fn list_endpoints(database: &Database, listings: &[Listing]) -> Result
 }
 
 pub async fn endpoints(tx: &mut Tx) -> Result<Vec<Listing>> {
-    let rows = sqlx::query!("select * from shiponce.endpoints order by tenant, name").fetch_all(tx).await?;
+    let rows = sqlx::query!("select * from shiponce.endpoints order by tenant, name")
+        .fetch_all(tx)
+        .await?;
     rows.into_iter()
         .map(|r| {
             Ok(Listing {
@@ -57,19 +59,32 @@ pub async fn overrides(tx: &mut Tx) -> Result<Vec<Override>> {
         .await?;
     rows.into_iter()
         .map(|r| {
-            Ok(Override { class: r.class.parse()?, mode: r.mode.parse()?, tenant: r.tenant, name: r.name })
+            Ok(Override {
+                class: r.class.parse()?,
+                mode: r.mode.parse()?,
+                tenant: r.tenant,
+                name: r.name,
+            })
         })
         .collect()
 }
 
 /// Makes operators take turns, so that two changes that are each allowed cannot add up to one that is not.
 pub async fn lock(tx: &mut Tx) -> Result<()> {
-    sqlx::query!("lock table shiponce.mode_overrides in share row exclusive mode").execute(tx).await?;
+    sqlx::query!("lock table shiponce.mode_overrides in share row exclusive mode")
+        .execute(tx)
+        .await?;
     Ok(())
 }
 
 /// With no mode, these classes go back to the file's.
-pub async fn set(tx: &mut Tx, tenant: &str, name: &str, classes: &[Class], mode: Option<Mode>) -> Result<()> {
+pub async fn set(
+    tx: &mut Tx,
+    tenant: &str,
+    name: &str,
+    classes: &[Class],
+    mode: Option<Mode>,
+) -> Result<()> {
     let classes: Vec<&str> = classes.iter().map(|class| class.as_str()).collect();
     sqlx::query!(
         "delete from shiponce.mode_overrides where tenant = $1 and name = $2 and class = any($3)",

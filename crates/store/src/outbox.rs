@@ -9,7 +9,11 @@ use sqlx::{Either, Row as _};
 
 use crate::{Database, Limits, Result, Tx, transaction};
 
-pub const LIMITS: Limits = Limits { statement: Duration::from_secs(10), pins_plans: true, ..Limits::BRIEF };
+pub const LIMITS: Limits = Limits {
+    statement: Duration::from_secs(10),
+    pins_plans: true,
+    ..Limits::BRIEF
+};
 
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -57,11 +61,17 @@ pub struct Setback {
 
 /// One round trip, with no transaction. `untouched` leaves out rows that any batch has ever locked.
 pub async fn has_due_rows(database: &Database, untouched: bool) -> Result<bool> {
-    let query =
-        if untouched { "select shiponce.has_due_rows(true)" } else { "select shiponce.has_due_rows(false)" };
+    let query = if untouched {
+        "select shiponce.has_due_rows(true)"
+    } else {
+        "select shiponce.has_due_rows(false)"
+    };
     let mut connection = Some(database.connection().await?);
     let steps = transaction::run(&mut connection, Limits::BRIEF.answer(), query).await?;
-    let row = steps.into_iter().find_map(Either::right).ok_or(sqlx::Error::RowNotFound)?;
+    let row = steps
+        .into_iter()
+        .find_map(Either::right)
+        .ok_or(sqlx::Error::RowNotFound)?;
     Ok(row.try_get(0)?)
 }
 
@@ -92,13 +102,26 @@ pub async fn blockers(tx: &mut Tx, heads: &[&Row], confirmed: &[i64]) -> Result<
         r#"select id as "id!", state as "state!", due_at as "due_at!"
            from shiponce.find_blockers($1, $2, $3, $4, $5)"#,
         heads.iter().map(|row| row.id).collect::<Vec<_>>() as _,
-        heads.iter().map(|row| row.tenant.as_str()).collect::<Vec<_>>() as _,
-        heads.iter().map(|row| row.ordering_key.as_deref()).collect::<Vec<_>>() as _,
+        heads
+            .iter()
+            .map(|row| row.tenant.as_str())
+            .collect::<Vec<_>>() as _,
+        heads
+            .iter()
+            .map(|row| row.ordering_key.as_deref())
+            .collect::<Vec<_>>() as _,
         heads.iter().map(|row| row.sequence).collect::<Vec<_>>() as _,
         confirmed,
     );
     let rows = rows.fetch_all(tx).await?.into_iter();
-    rows.map(|row| Ok(Blocker { id: row.id, state: row.state.parse()?, due_at: row.due_at })).collect()
+    rows.map(|row| {
+        Ok(Blocker {
+            id: row.id,
+            state: row.state.parse()?,
+            due_at: row.due_at,
+        })
+    })
+    .collect()
 }
 
 pub async fn mark_published(tx: &mut Tx, ids: &[i64]) -> Result<()> {

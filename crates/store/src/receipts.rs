@@ -102,16 +102,28 @@ pub async fn insert(tx: &mut Tx, receipts: &[NewReceipt<'_>]) -> Result<Vec<Arri
     sorted.sort_by_key(|receipt| receipt.key);
     sorted.dedup_by_key(|receipt| receipt.key);
     for (receipt_id, key) in insert_new(tx, &sorted).await? {
-        let is_it =
-            |r: &NewReceipt| [r.key.event_id.as_str(), r.key.gateway.as_str(), r.key.tenant.as_str()] == key;
+        let is_it = |r: &NewReceipt| {
+            [
+                r.key.event_id.as_str(),
+                r.key.gateway.as_str(),
+                r.key.tenant.as_str(),
+            ] == key
+        };
         if let Some(first) = receipts.iter().position(is_it) {
             arrivals[first] = Some(Arrival::First { receipt_id });
         }
     }
-    let seen: Vec<_> =
-        receipts.iter().zip(&arrivals).filter(|(_, first)| first.is_none()).map(|(r, _)| r).collect();
+    let seen: Vec<_> = receipts
+        .iter()
+        .zip(&arrivals)
+        .filter(|(_, first)| first.is_none())
+        .map(|(r, _)| r)
+        .collect();
     let mut earlier = find_earlier(tx, &seen).await?.into_iter();
-    arrivals.into_iter().map(|first| first.or_else(|| earlier.next()).ok_or(StoreError::Pruned)).collect()
+    arrivals
+        .into_iter()
+        .map(|first| first.or_else(|| earlier.next()).ok_or(StoreError::Pruned))
+        .collect()
 }
 
 async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<(i64, [String; 3])>> {
@@ -142,7 +154,10 @@ async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<(i6
         column(receipts, |r| r.expected.handled_by.map(Owner::as_str)) as _,
         column(receipts, |r| r.fact.as_deref()) as _,
     );
-    Ok(rows.map(|row| (row.id, [row.event_id, row.gateway, row.tenant])).fetch_all(tx).await?)
+    Ok(rows
+        .map(|row| (row.id, [row.event_id, row.gateway, row.tenant]))
+        .fetch_all(tx)
+        .await?)
 }
 
 /// A statement of its own, because the insert's snapshot may predate the copy that it waited for.
@@ -193,7 +208,11 @@ pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Locked>> {
             payment_id: row.payment_id.map(Key::try_from).transpose()?,
             handled_by: row.handled_by.as_deref().map(str::parse).transpose()?,
         };
-        locked.push(Locked { id: row.id, verdict, tries: row.tries });
+        locked.push(Locked {
+            id: row.id,
+            verdict,
+            tries: row.tries,
+        });
     }
     Ok(locked)
 }

@@ -34,7 +34,9 @@ impl Backoff {
     }
 
     pub fn next_wait(&mut self) -> Duration {
-        self.0.next_backoff().map_or(self.0.max_interval, |wait| wait.min(self.0.max_interval))
+        self.0
+            .next_backoff()
+            .map_or(self.0.max_interval, |wait| wait.min(self.0.max_interval))
     }
 
     pub fn reset(&mut self) {

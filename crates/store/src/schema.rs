@@ -24,7 +24,11 @@ fn migrator() -> Migrator {
 
 /// The version that this program brings.
 pub fn latest_version() -> i64 {
-    migrator().iter().map(|migration| migration.version).max().unwrap_or_default()
+    migrator()
+        .iter()
+        .map(|migration| migration.version)
+        .max()
+        .unwrap_or_default()
 }
 
 /// Applies what is missing, all or nothing.
@@ -33,9 +37,12 @@ pub async fn migrate(database: &Database) -> Result<()> {
     let work = async {
         let begin = "begin isolation level read committed; set local client_min_messages = warning";
         let mut tx = sqlx::Connection::begin_with(&mut connection, begin).await?;
-        sqlx::query!("select from pg_advisory_xact_lock($1)", MIGRATION_LOCK).execute(&mut *tx).await?;
+        sqlx::query!("select from pg_advisory_xact_lock($1)", MIGRATION_LOCK)
+            .execute(&mut *tx)
+            .await?;
         // Traffic queues behind a migration that waits for a table, so it must not wait long.
-        tx.execute("set local lock_timeout = '3s'; set local statement_timeout = 0").await?;
+        tx.execute("set local lock_timeout = '3s'; set local statement_timeout = 0")
+            .await?;
         migrator().run_direct(None, &mut *tx, false).await?;
         tx.commit().await
     };
@@ -48,8 +55,11 @@ pub async fn migrate(database: &Database) -> Result<()> {
 /// The version in the database, which is never older than this program's.
 pub async fn check(database: &Database) -> Result<i64> {
     let mut tx = database.begin(Limits::BRIEF).await?;
-    let version =
-        sqlx::query_scalar!("select max(version) from shiponce.migrations").fetch_one(&mut tx).await?;
+    let version = sqlx::query_scalar!("select max(version) from shiponce.migrations")
+        .fetch_one(&mut tx)
+        .await?;
     tx.commit().await?;
-    version.filter(|version| *version >= latest_version()).ok_or(StoreError::NotMigrated)
+    version
+        .filter(|version| *version >= latest_version())
+        .ok_or(StoreError::NotMigrated)
 }

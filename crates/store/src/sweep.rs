@@ -6,7 +6,10 @@ use shiponce_domain::{Key, Mode, Name};
 
 use crate::{Database, Limits, Result, Tx};
 
-const PINNED: Limits = Limits { pins_plans: true, ..Limits::BRIEF };
+const PINNED: Limits = Limits {
+    pins_plans: true,
+    ..Limits::BRIEF
+};
 
 pub struct DueReceipt {
     pub id: i64,
@@ -95,14 +98,26 @@ pub async fn lease_receipts(
     for row in rows {
         let (event_id, mode) = (row.event_id.try_into()?, row.mode.parse()?);
         let (tenant, gateway, endpoint) = (row.tenant, row.gateway, row.endpoint);
-        due.push(DueReceipt { id: row.id, tenant, gateway, endpoint, event_id, mode, body: row.body });
+        due.push(DueReceipt {
+            id: row.id,
+            tenant,
+            gateway,
+            endpoint,
+            event_id,
+            mode,
+            body: row.body,
+        });
     }
     due.sort_by_key(|receipt| receipt.id);
     Ok(due)
 }
 
 /// Takes orders that the shop has changed, on the same terms as receipts.
-pub async fn lease_orders(database: &Database, limit: i64, lease: Duration) -> Result<Vec<DueOrder>> {
+pub async fn lease_orders(
+    database: &Database,
+    limit: i64,
+    lease: Duration,
+) -> Result<Vec<DueOrder>> {
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
         "update shiponce.orders_to_judge set due_at = now() + make_interval(secs => $2) where id = any(array(
@@ -126,7 +141,12 @@ pub async fn lease_orders(database: &Database, limit: i64, lease: Duration) -> R
 }
 
 pub async fn finish_orders(tx: &mut Tx, ids: &[i64]) -> Result<()> {
-    sqlx::query!("delete from shiponce.orders_to_judge where id = any($1)", ids).execute(tx).await?;
+    sqlx::query!(
+        "delete from shiponce.orders_to_judge where id = any($1)",
+        ids
+    )
+    .execute(tx)
+    .await?;
     Ok(())
 }
 

@@ -33,11 +33,17 @@ pub struct Limits {
 
 impl Limits {
     /// For a step of a loop that will come round again.
-    pub const BRIEF: Self =
-        Self { statement: Duration::from_secs(5), lock: Duration::from_secs(1), pins_plans: false };
+    pub const BRIEF: Self = Self {
+        statement: Duration::from_secs(5),
+        lock: Duration::from_secs(1),
+        pins_plans: false,
+    };
     /// For what a person asked for and waits on.
-    pub const PATIENT: Self =
-        Self { statement: Duration::from_secs(120), lock: Duration::from_secs(5), ..Self::BRIEF };
+    pub const PATIENT: Self = Self {
+        statement: Duration::from_secs(120),
+        lock: Duration::from_secs(5),
+        ..Self::BRIEF
+    };
 
     /// How long to wait for the server before giving up on the connection.
     pub(crate) fn answer(self) -> Duration {
@@ -45,7 +51,8 @@ impl Limits {
     }
 
     fn begin(self) -> String {
-        let [statement, lock, idle] = [self.statement, self.lock, IDLE_LIMIT].map(|limit| limit.as_millis());
+        let [statement, lock, idle] =
+            [self.statement, self.lock, IDLE_LIMIT].map(|limit| limit.as_millis());
         let pins =
             "set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
                     set local enable_hashjoin = off; set local enable_mergejoin = off";
@@ -87,7 +94,10 @@ pub(crate) async fn run<'q>(
     let mut in_use = InUse(slot.take());
     let connection = in_use.0.as_mut().ok_or(sqlx::Error::PoolClosed)?;
     let result = within(deadline, connection.fetch_many(query).try_collect()).await;
-    if result.as_ref().is_err_and(|error| fault_of(error) == Fault::Unavailable) {
+    if result
+        .as_ref()
+        .is_err_and(|error| fault_of(error) == Fault::Unavailable)
+    {
         // Its idle siblings lead to the same server, and each would cost another deadline.
         Object::pool(connection).inspect(|pool| drop(pool.retain(|_, _| false)));
     } else {
@@ -97,8 +107,16 @@ pub(crate) async fn run<'q>(
 }
 
 impl Tx {
-    pub(crate) async fn begin(connection: Pooled, limits: Limits, deadline: Duration) -> sqlx::Result<Self> {
-        let mut tx = Self { connection: Some(connection), deadline: limits.answer(), has_failed: false };
+    pub(crate) async fn begin(
+        connection: Pooled,
+        limits: Limits,
+        deadline: Duration,
+    ) -> sqlx::Result<Self> {
+        let mut tx = Self {
+            connection: Some(connection),
+            deadline: limits.answer(),
+            has_failed: false,
+        };
         run(&mut tx.connection, deadline, AssertSqlSafe(limits.begin())).await?;
         Ok(tx)
     }
@@ -111,7 +129,9 @@ impl Tx {
     async fn try_commit(mut self) -> sqlx::Result<()> {
         // Postgres would roll back and report no error.
         if self.has_failed {
-            return Err(sqlx::Error::Protocol("cannot commit after a failed statement".into()));
+            return Err(sqlx::Error::Protocol(
+                "cannot commit after a failed statement".into(),
+            ));
         }
         run(&mut self.connection, self.deadline, "commit").await?;
         self.connection = None;
@@ -124,7 +144,9 @@ impl Tx {
     }
 
     async fn run<'q>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<Step>> {
-        run(&mut self.connection, self.deadline, query).await.inspect_err(|_| self.has_failed = true)
+        run(&mut self.connection, self.deadline, query)
+            .await
+            .inspect_err(|_| self.has_failed = true)
     }
 }
 
@@ -161,15 +183,23 @@ macro_rules! executor {
                 'c: 'e,
                 E: 'q + Execute<'q, Postgres>,
             {
-                self.run(query).map_ok(|steps| stream::iter(steps).map(Ok)).try_flatten_stream().boxed()
+                self.run(query)
+                    .map_ok(|steps| stream::iter(steps).map(Ok))
+                    .try_flatten_stream()
+                    .boxed()
             }
 
-            fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, sqlx::Result<Option<PgRow>>>
+            fn fetch_optional<'e, 'q: 'e, E>(
+                self,
+                query: E,
+            ) -> BoxFuture<'e, sqlx::Result<Option<PgRow>>>
             where
                 'c: 'e,
                 E: 'q + Execute<'q, Postgres>,
             {
-                self.run(query).map_ok(|steps| steps.into_iter().find_map(Either::right)).boxed()
+                self.run(query)
+                    .map_ok(|steps| steps.into_iter().find_map(Either::right))
+                    .boxed()
             }
 
             fn prepare_with<'e>(

@@ -18,7 +18,10 @@ pub fn of(event: &Event) -> Option<String> {
         Gateway::Vyapar => (vyapar(event)?, major),
         Gateway::Standard => (standard(event)?, event.minor.to_string()),
     };
-    Some(body.to_string().replace(&format!("\"{AMOUNT}\""), event.amount_text.as_ref().unwrap_or(&amount)))
+    Some(body.to_string().replace(
+        &format!("\"{AMOUNT}\""),
+        event.amount_text.as_ref().unwrap_or(&amount),
+    ))
 }
 
 fn razorpay(e: &Event) -> Option<Value> {
@@ -75,8 +78,10 @@ fn stripe(e: &Event) -> Option<Value> {
         Kind::DisputeOpened => ("charge.dispute.created", case("needs_response")),
         Kind::DisputeWon => ("charge.dispute.closed", case("won")),
     };
-    Some(json!({ "id": e.id, "type": kind, "created": TIME, "livemode": true, "pending_webhooks": 1,
-            "data": { "object": object } }))
+    Some(
+        json!({ "id": e.id, "type": kind, "created": TIME, "livemode": true, "pending_webhooks": 1,
+            "data": { "object": object } }),
+    )
 }
 
 fn payu(e: &Event, amount: &str) -> Option<String> {
@@ -89,10 +94,22 @@ fn payu(e: &Event, amount: &str) -> Option<String> {
             ("mihpayid", &mihpayid),
             ("udf1", &e.reference),
         ]);
-        form.extend_pairs([("status", status), ("unmappedstatus", detail), ("amount", amount)]);
+        form.extend_pairs([
+            ("status", status),
+            ("unmappedstatus", detail),
+            ("amount", amount),
+        ]);
         form.extend_pairs(
-            ["firstname", "email", "productinfo", "phone", "address1", "udf2", "cardnum"]
-                .map(|name| (name, buyer)),
+            [
+                "firstname",
+                "email",
+                "productinfo",
+                "phone",
+                "address1",
+                "udf2",
+                "cardnum",
+            ]
+            .map(|name| (name, buyer)),
         )
         .finish()
     };

@@ -61,8 +61,14 @@ pub struct Webhook {
 }
 
 impl Gateway {
-    pub const ALL: [Self; 6] =
-        [Self::Razorpay, Self::Stripe, Self::Payu, Self::Cashfree, Self::Vyapar, Self::Standard];
+    pub const ALL: [Self; 6] = [
+        Self::Razorpay,
+        Self::Stripe,
+        Self::Payu,
+        Self::Cashfree,
+        Self::Vyapar,
+        Self::Standard,
+    ];
 
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -71,15 +77,23 @@ impl Gateway {
     /// Its `[[endpoint]]` table, with `more` settings.
     pub fn endpoint(self, more: &str) -> String {
         let own = match self {
-            Self::Payu => format!("merchant_key = 'shop'\nurl_token = '{TOKEN}'\nreference_key = 'udf1'"),
+            Self::Payu => {
+                format!("merchant_key = 'shop'\nurl_token = '{TOKEN}'\nreference_key = 'udf1'")
+            }
             _ => String::new(),
         };
-        format!("[[endpoint]]\ngateway = '{}'\nsecrets = ['{SECRET}']\n{own}\n{more}\n", self.name())
+        format!(
+            "[[endpoint]]\ngateway = '{}'\nsecrets = ['{SECRET}']\n{own}\n{more}\n",
+            self.name()
+        )
     }
 
     /// Those that send every one of these kinds of event.
     pub fn having(kinds: &[Kind]) -> Vec<Self> {
-        Self::ALL.into_iter().filter(|gateway| kinds.iter().all(|kind| gateway.has(*kind))).collect()
+        Self::ALL
+            .into_iter()
+            .filter(|gateway| kinds.iter().all(|kind| gateway.has(*kind)))
+            .collect()
     }
 
     pub fn has(self, kind: Kind) -> bool {
@@ -89,8 +103,10 @@ impl Gateway {
     /// About the first payment of an order for 50000 paise.
     pub fn event(self, kind: Kind, reference: &str) -> Event {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
-        let stem: String =
-            reference.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let stem: String = reference
+            .chars()
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+            .collect();
         Event {
             gateway: self,
             kind,
@@ -135,23 +151,35 @@ impl Event {
 
     /// Another refund of the same payment.
     pub fn case(self, name: &str) -> Self {
-        Self { case: format!("{}_{name}", self.case), ..self }
+        Self {
+            case: format!("{}_{name}", self.case),
+            ..self
+        }
     }
 
     pub fn webhook(&self) -> Webhook {
-        self.gateway.raw(&self.id, bodies::of(self).unwrap_or_else(|| panic!("no such event: {self:?}")))
+        self.gateway.raw(
+            &self.id,
+            bodies::of(self).unwrap_or_else(|| panic!("no such event: {self:?}")),
+        )
     }
 }
 
 impl Webhook {
     pub fn at(self, endpoint: &str) -> Self {
-        Self { endpoint: endpoint.to_owned(), ..self }
+        Self {
+            endpoint: endpoint.to_owned(),
+            ..self
+        }
     }
 
     /// Replaces text that must be there.
     pub fn with(self, old: &str, new: &str) -> Self {
         let body = String::from_utf8(self.body).unwrap();
         assert!(body.contains(old), "{old} is not in {body}");
-        Self { body: body.replace(old, new).into(), ..self }
+        Self {
+            body: body.replace(old, new).into(),
+            ..self
+        }
     }
 }

@@ -35,27 +35,41 @@ impl Webhook {
     }
 
     pub fn signed_with(&self, secret: &str, seconds_ago: i64) -> Request {
-        let (time, key, id) =
-            (chrono::Utc::now().timestamp() - seconds_ago, secret.as_bytes(), self.event_id.clone());
+        let (time, key, id) = (
+            chrono::Utc::now().timestamp() - seconds_ago,
+            secret.as_bytes(),
+            self.event_id.clone(),
+        );
         let (mut path, mut body) = (format!("/webhooks/{}", self.endpoint), self.body.clone());
         let dotted = || hex::encode(hmac(key, &format!("{time}."), &self.body));
         let headers = match self.gateway {
             Gateway::Razorpay => {
-                vec![("x-razorpay-signature", hex::encode(hmac(key, "", &body))), ("x-razorpay-event-id", id)]
+                vec![
+                    ("x-razorpay-signature", hex::encode(hmac(key, "", &body))),
+                    ("x-razorpay-event-id", id),
+                ]
             }
             Gateway::Stripe => vec![("stripe-signature", format!("t={time},v1={}", dotted()))],
             Gateway::Vyapar => {
-                vec![("x-vyapargateway-signature", dotted()), ("x-vyapargateway-timestamp", time.to_string())]
+                vec![
+                    ("x-vyapargateway-signature", dotted()),
+                    ("x-vyapargateway-timestamp", time.to_string()),
+                ]
             }
             Gateway::Cashfree => {
                 let time = format!("{time}000");
                 vec![
-                    ("x-webhook-signature", BASE64_STANDARD.encode(hmac(key, &time, &body))),
+                    (
+                        "x-webhook-signature",
+                        BASE64_STANDARD.encode(hmac(key, &time, &body)),
+                    ),
                     ("x-webhook-timestamp", time),
                 ]
             }
             Gateway::Standard => {
-                let key = BASE64_STANDARD.decode(secret.trim_start_matches("whsec_")).unwrap();
+                let key = BASE64_STANDARD
+                    .decode(secret.trim_start_matches("whsec_"))
+                    .unwrap();
                 let signature = BASE64_STANDARD.encode(hmac(&key, &format!("{id}.{time}."), &body));
                 vec![
                     ("webhook-signature", format!("v1,{signature}")),
@@ -71,13 +85,21 @@ impl Webhook {
                 Vec::new()
             }
         };
-        Request { path, headers, body }
+        Request {
+            path,
+            headers,
+            body,
+        }
     }
 }
 
 fn payu_hash(salt: &str, form: &[u8]) -> String {
     let field = |name| {
-        form_urlencoded::parse(form).find(|(found, _)| found == name).unwrap_or_default().1.into_owned()
+        form_urlencoded::parse(form)
+            .find(|(found, _)| found == name)
+            .unwrap_or_default()
+            .1
+            .into_owned()
     };
     let tail = [
         "udf5",
@@ -92,20 +114,31 @@ fn payu_hash(salt: &str, form: &[u8]) -> String {
         "txnid",
         "key",
     ];
-    hex::encode(Sha512::digest(format!("{salt}|{}||||||{}", field("status"), tail.map(field).join("|"))))
+    hex::encode(Sha512::digest(format!(
+        "{salt}|{}||||||{}",
+        field("status"),
+        tail.map(field).join("|")
+    )))
 }
 
 impl Request {
     pub async fn post(&self, client: &reqwest::Client, address: &str) -> http::Answer {
-        let request = client.post(format!("http://{address}{}", self.path)).body(self.body.clone());
-        http::send(self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value)))
-            .await
+        let request = client
+            .post(format!("http://{address}{}", self.path))
+            .body(self.body.clone());
+        http::send(self.headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, value)
+        }))
+        .await
     }
 
     /// As bytes on the wire.
     pub fn to_http(&self) -> Vec<u8> {
-        let headers: String =
-            self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         let head = format!(
             "POST {} HTTP/1.1\r\nhost: test\r\ncontent-length: {}\r\n{headers}\r\n",
             self.path,

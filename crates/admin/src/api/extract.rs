@@ -46,7 +46,9 @@ impl<S: Sync> FromRequestParts<S> for Caller {
         let name = name
             .transpose()
             .map_err(|invalid| OperationError::Invalid(format!("Shiponce-Actor {invalid}")))?;
-        Ok(Self(name.map_or("api".to_owned(), |name| format!("api:{name}"))))
+        Ok(Self(
+            name.map_or("api".to_owned(), |name| format!("api:{name}")),
+        ))
     }
 }
 
@@ -60,10 +62,21 @@ impl<S: Sync, Filter: DeserializeOwned> FromRequestParts<S> for Paged<Filter> {
         let invalid = |error: &dyn std::fmt::Display| OperationError::Invalid(error.to_string());
         let pairs = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
         let mut rest = form_urlencoded::Serializer::new(String::new());
-        let rest = rest.extend_pairs(pairs.filter(|(name, _)| name != "after" && name != "limit")).finish();
-        let rest: Uri = format!("/?{rest}").parse().map_err(|error| invalid(&error))?;
-        let filter = Query::try_from_uri(&rest).map_err(|error| invalid(&error))?.0;
-        Ok(Self(filter, Query::try_from_uri(&head.uri).map_err(|error| invalid(&error))?.0))
+        let rest = rest
+            .extend_pairs(pairs.filter(|(name, _)| name != "after" && name != "limit"))
+            .finish();
+        let rest: Uri = format!("/?{rest}")
+            .parse()
+            .map_err(|error| invalid(&error))?;
+        let filter = Query::try_from_uri(&rest)
+            .map_err(|error| invalid(&error))?
+            .0;
+        Ok(Self(
+            filter,
+            Query::try_from_uri(&head.uri)
+                .map_err(|error| invalid(&error))?
+                .0,
+        ))
     }
 }
 

@@ -52,18 +52,30 @@ pub(crate) fn router(admin: &Admin) -> Router<Admin> {
 }
 
 fn document() -> openapi::OpenApi {
-    let mut document =
-        Document::openapi().merge_from(orders::Paths::openapi()).merge_from(operator::Paths::openapi());
+    let mut document = Document::openapi()
+        .merge_from(orders::Paths::openapi())
+        .merge_from(operator::Paths::openapi());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("token", bearer);
-    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("token", bearer);
+    let problem = ContentBuilder::new()
+        .schema(Some(Ref::from_schema_name("Problem")))
+        .build();
     let problem = ResponseBuilder::new()
         .description("400, 401, 404, 409, or 503 to try again")
         .content("application/json", problem)
         .build();
     for path in document.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.put, &mut path.post].into_iter().flatten() {
-            operation.responses.responses.insert("default".to_owned(), problem.clone().into());
+        for operation in [&mut path.get, &mut path.put, &mut path.post]
+            .into_iter()
+            .flatten()
+        {
+            operation
+                .responses
+                .responses
+                .insert("default".to_owned(), problem.clone().into());
         }
     }
     document
@@ -71,15 +83,21 @@ fn document() -> openapi::OpenApi {
 
 /// Checks the token, and puts every refusal, axum's own included, in one shape.
 async fn guard(State(admin): State<Admin>, request: Request, next: Next) -> Response {
-    let offered =
-        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let response = if offered
-        .is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && admin.token.is(token))
-    {
+    let offered = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let response = if offered.is_some_and(|(scheme, token)| {
+        scheme.eq_ignore_ascii_case("bearer") && admin.token.is(token)
+    }) {
         next.run(request).await
     } else {
         let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-        (StatusCode::UNAUTHORIZED, challenge, "send the admin token as `Authorization: Bearer`")
+        (
+            StatusCode::UNAUTHORIZED,
+            challenge,
+            "send the admin token as `Authorization: Bearer`",
+        )
             .into_response()
     };
     if response.status().is_success() {
@@ -87,10 +105,16 @@ async fn guard(State(admin): State<Admin>, request: Request, next: Next) -> Resp
     }
     let (mut head, body) = response.into_parts();
     let text = to_bytes(body, MAX_BODY_BYTES).await.unwrap_or_default();
-    let error =
-        if text.is_empty() { head.status.to_string() } else { String::from_utf8_lossy(&text).into_owned() };
+    let error = if text.is_empty() {
+        head.status.to_string()
+    } else {
+        String::from_utf8_lossy(&text).into_owned()
+    };
     head.headers.remove(header::CONTENT_LENGTH);
-    head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    head.headers.insert(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("application/json"),
+    );
     (head, Json(Problem { error })).into_response()
 }
 

@@ -128,25 +128,43 @@ struct NewMode {
 /// The backlog, and what needs an operator.
 #[utoipa::path(get, path = "/status", params(Scope), responses((status = 200, body = Status)))]
 async fn status(admin: State<Admin>, scope: Query<Scope>) -> Result<Json<Status>> {
-    Ok(Json(health::status(&admin.database, scope.tenant.as_deref()).await?))
+    Ok(Json(
+        health::status(&admin.database, scope.tenant.as_deref()).await?,
+    ))
 }
 
 /// The orders that an id leads to.
 #[utoipa::path(get, path = "/orders", params(Search), responses((status = 200, body = Vec<Order>)))]
 async fn search_orders(admin: State<Admin>, query: Query<Search>) -> Result<Json<Vec<Order>>> {
-    Ok(Json(search(&admin.database, query.tenant.as_deref(), &query.q).await?))
+    Ok(Json(
+        search(&admin.database, query.tenant.as_deref(), &query.q).await?,
+    ))
 }
 
 /// Open reviews, oldest first.
 #[utoipa::path(get, path = "/reviews", params(Scope, Paging), responses((status = 200, body = Page<Review>)))]
-async fn list_reviews(admin: State<Admin>, Paged(scope, paging): Paged<Scope>) -> Result<Json<Page<Review>>> {
-    orders::open_reviews(&admin.database, scope.tenant.as_deref(), paging).await.map(Json)
+async fn list_reviews(
+    admin: State<Admin>,
+    Paged(scope, paging): Paged<Scope>,
+) -> Result<Json<Page<Review>>> {
+    orders::open_reviews(&admin.database, scope.tenant.as_deref(), paging)
+        .await
+        .map(Json)
 }
 
 /// What operators have done, newest first.
 #[utoipa::path(get, path = "/actions", params(Scope, Paging), responses((status = 200, body = Page<Action>)))]
-async fn list_actions(admin: State<Admin>, Paged(scope, paging): Paged<Scope>) -> Result<Json<Page<Action>>> {
-    let actions = actions::list(&admin.database, scope.tenant.as_deref(), None, paging.window()).await?;
+async fn list_actions(
+    admin: State<Admin>,
+    Paged(scope, paging): Paged<Scope>,
+) -> Result<Json<Page<Action>>> {
+    let actions = actions::list(
+        &admin.database,
+        scope.tenant.as_deref(),
+        None,
+        paging.window(),
+    )
+    .await?;
     Ok(Json(paging.page(actions, |action| action.id)))
 }
 
@@ -156,15 +174,23 @@ async fn list_receipts(
     admin: State<Admin>,
     Paged(filter, paging): Paged<ReceiptFilter>,
 ) -> Result<Json<Page<Receipt>>> {
-    receipts::list(&admin.database, &filter, paging).await.map(Json)
+    receipts::list(&admin.database, &filter, paging)
+        .await
+        .map(Json)
 }
 
 /// One receipt with its body, its deliveries and any conflicts.
 #[utoipa::path(get, path = "/receipts/{id}", params(("id" = i64, Path)), responses((status = 200, body = ReceiptDetail)))]
 async fn show_receipt(admin: State<Admin>, Path(id): Path<i64>) -> Result<Json<ReceiptDetail>> {
-    receipts::show(&admin.database, &ReceiptFilter { id: Some(id), ..ReceiptFilter::default() })
-        .await
-        .map(Json)
+    receipts::show(
+        &admin.database,
+        &ReceiptFilter {
+            id: Some(id),
+            ..ReceiptFilter::default()
+        },
+    )
+    .await
+    .map(Json)
 }
 
 /// Has the receivers try the matching receipts again.
@@ -176,7 +202,15 @@ async fn replay_receipts(
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
     let change = (receipts::Change::Replay, &bulk.filter);
-    receipts::change(&admin.database, change, bulk.dry_run, &caller.noting(bulk.note), drop).await.map(Json)
+    receipts::change(
+        &admin.database,
+        change,
+        bulk.dry_run,
+        &caller.noting(bulk.note),
+        drop,
+    )
+    .await
+    .map(Json)
 }
 
 /// Closes the matching receipts that are unfinished.
@@ -188,7 +222,15 @@ async fn dismiss_receipts(
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
     let change = (receipts::Change::Dismiss, &bulk.filter);
-    receipts::change(&admin.database, change, bulk.dry_run, &caller.noting(bulk.note), drop).await.map(Json)
+    receipts::change(
+        &admin.database,
+        change,
+        bulk.dry_run,
+        &caller.noting(bulk.note),
+        drop,
+    )
+    .await
+    .map(Json)
 }
 
 /// Outbox rows, newest first.
@@ -197,13 +239,18 @@ async fn list_outbox(
     admin: State<Admin>,
     Paged(filter, paging): Paged<MessageFilter>,
 ) -> Result<Json<Page<Message>>> {
-    outbox::list(&admin.database, &filter, paging).await.map(Json)
+    outbox::list(&admin.database, &filter, paging)
+        .await
+        .map(Json)
 }
 
 /// One outbox row with its body.
 #[utoipa::path(get, path = "/outbox/messages/{dedupe_key}", params(("dedupe_key" = String, Path)),
     responses((status = 200, body = MessageDetail)))]
-async fn show_message(admin: State<Admin>, dedupe_key: Path<String>) -> Result<Json<MessageDetail>> {
+async fn show_message(
+    admin: State<Admin>,
+    dedupe_key: Path<String>,
+) -> Result<Json<MessageDetail>> {
     outbox::show(&admin.database, &dedupe_key).await.map(Json)
 }
 
@@ -216,9 +263,15 @@ async fn change_outbox(
     caller: Caller,
     Input(bulk): Input<Bulk<MessageFilter>>,
 ) -> Result<Json<Changed>> {
-    outbox::change(&admin.database, (change, &bulk.filter), bulk.dry_run, &caller.noting(bulk.note), drop)
-        .await
-        .map(Json)
+    outbox::change(
+        &admin.database,
+        (change, &bulk.filter),
+        bulk.dry_run,
+        &caller.noting(bulk.note),
+        drop,
+    )
+    .await
+    .map(Json)
 }
 
 /// A month's duplicates.
@@ -227,7 +280,9 @@ async fn report_duplicates(
     admin: State<Admin>,
     Query(query): Query<Month>,
 ) -> Result<Json<DuplicatesReport>> {
-    reports::duplicates(&admin.database, query.tenant, query.month.as_deref()).await.map(Json)
+    reports::duplicates(&admin.database, query.tenant, query.month.as_deref())
+        .await
+        .map(Json)
 }
 
 /// The shadow report, without the signature failures that only receivers count.
@@ -237,8 +292,14 @@ async fn report_shadow(
     Query(Since { since, tenant }): Query<Since>,
 ) -> Result<Json<ShadowReport>> {
     let until = Utc::now();
-    let period = Period { tenant, since: since.unwrap_or(until - TimeDelta::days(7)), until };
-    shadow::report(&admin.database, period, None).await.map(Json)
+    let period = Period {
+        tenant,
+        since: since.unwrap_or(until - TimeDelta::days(7)),
+        until,
+    };
+    shadow::report(&admin.database, period, None)
+        .await
+        .map(Json)
 }
 
 /// The mode of every endpoint.
@@ -256,6 +317,13 @@ async fn set_mode(
     caller: Caller,
     Input(new): Input<NewMode>,
 ) -> Result<Json<EndpointModes>> {
-    let change = ModeChange { tenant: &tenant, endpoint: &endpoint, mode: new.mode, class: new.class };
-    modes::set(&admin.database, &[], change, &caller.noting(new.note)).await.map(Json)
+    let change = ModeChange {
+        tenant: &tenant,
+        endpoint: &endpoint,
+        mode: new.mode,
+        class: new.class,
+    };
+    modes::set(&admin.database, &[], change, &caller.noting(new.note))
+        .await
+        .map(Json)
 }

@@ -7,7 +7,9 @@ use axum::{
 };
 use serde::{Deserialize, Serialize};
 use shiponce_domain::Name;
-use shiponce_store::operator::orders::{Amendment, Call, Import, Link, Order, OwnMessage, Registration};
+use shiponce_store::operator::orders::{
+    Amendment, Call, Import, Link, Order, OwnMessage, Registration,
+};
 use utoipa::{OpenApi, ToSchema};
 
 use super::extract::{Caller, Input, OrderPath};
@@ -81,7 +83,15 @@ impl Admin {
         note: Option<String>,
         call: Call,
     ) -> Result<Json<Order>> {
-        orders::call(&self.database, &at.tenant, &at.reference, &call, &caller.noting(note)).await.map(Json)
+        orders::call(
+            &self.database,
+            &at.tenant,
+            &at.reference,
+            &call,
+            &caller.noting(note),
+        )
+        .await
+        .map(Json)
     }
 
     async fn decide(
@@ -92,21 +102,33 @@ impl Admin {
         decision: Decision,
     ) -> Result<Json<Order>> {
         let (order, actor) = ((&at.tenant, &at.reference), caller.noting(ruling.note));
-        orders::decide(&self.database, order, ruling.payment_id.as_deref(), decision, &actor).await.map(Json)
+        orders::decide(
+            &self.database,
+            order,
+            ruling.payment_id.as_deref(),
+            decision,
+            &actor,
+        )
+        .await
+        .map(Json)
     }
 }
 
 /// The order as it stands.
 #[utoipa::path(get, path = "/orders/{tenant}/{reference}", params(OrderPath), responses((status = 200, body = Order)))]
 async fn get_order(admin: State<Admin>, at: At) -> Result<Json<Order>> {
-    orders::get(&admin.database, &at.tenant, &at.reference).await.map(Json)
+    orders::get(&admin.database, &at.tenant, &at.reference)
+        .await
+        .map(Json)
 }
 
 /// Every delivery, transition, message and operator's action of the order.
 #[utoipa::path(get, path = "/orders/{tenant}/{reference}/timeline", params(OrderPath),
     responses((status = 200, body = Timeline)))]
 async fn order_timeline(admin: State<Admin>, at: At) -> Result<Json<Timeline>> {
-    timeline::of_order(&admin.database, &at.tenant, &at.reference).await.map(Json)
+    timeline::of_order(&admin.database, &at.tenant, &at.reference)
+        .await
+        .map(Json)
 }
 
 /// Registers an order. A repeat is harmless; another amount is a 409.
@@ -136,7 +158,12 @@ async fn amend(
 /// Ties one of a gateway's ids to the order.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/link", params(OrderPath),
     request_body = Link, responses((status = 200, body = Order)))]
-async fn link(admin: State<Admin>, at: At, caller: Caller, Input(input): Input<Link>) -> Result<Json<Order>> {
+async fn link(
+    admin: State<Admin>,
+    at: At,
+    caller: Caller,
+    Input(input): Input<Link>,
+) -> Result<Json<Order>> {
     admin.call(at, caller, None, Call::Link(input)).await
 }
 
@@ -173,7 +200,16 @@ async fn mark_paid(
     caller: Caller,
     Input(input): Input<Noted>,
 ) -> Result<Json<Order>> {
-    admin.call(at, caller, input.note.clone(), Call::MarkPaid { note: input.note.unwrap_or_default() }).await
+    admin
+        .call(
+            at,
+            caller,
+            input.note.clone(),
+            Call::MarkPaid {
+                note: input.note.unwrap_or_default(),
+            },
+        )
+        .await
 }
 
 /// Lets a payment under review cover the order.

@@ -57,9 +57,20 @@ pub(super) async fn submit(
     let database = &admin.database;
     let next = match form.act {
         Act::Accept | Act::Dismiss => {
-            let decision = if form.act == Act::Accept { Decision::Accept } else { Decision::Dismiss };
+            let decision = if form.act == Act::Accept {
+                Decision::Accept
+            } else {
+                Decision::Dismiss
+            };
             let (tenant, reference) = form.tenant.zip(form.reference).ok_or_else(incomplete)?;
-            orders::decide(database, (&tenant, &reference), Some(&form.id), decision, &actor).await?;
+            orders::decide(
+                database,
+                (&tenant, &reference),
+                Some(&form.id),
+                decision,
+                &actor,
+            )
+            .await?;
             order_href(tenant.as_str(), reference.as_str())
         }
         Act::Replay => {
@@ -68,13 +79,23 @@ pub(super) async fn submit(
                 ..ReceiptFilter::default()
             };
             let before = receipts::one(database, &filter).await?;
-            receipts::change(database, (receipts::Change::Replay, &filter), false, &actor, drop).await?;
+            receipts::change(
+                database,
+                (receipts::Change::Replay, &filter),
+                false,
+                &actor,
+                drop,
+            )
+            .await?;
             receipts::await_replay(database, &before).await?;
             href("/receipt", &[("id", &form.id)])
         }
         Act::Retry | Act::Discard | Act::Resend => {
             let change: Change = form.act.as_str().parse().map_err(|_| incomplete())?;
-            let filter = MessageFilter { dedupe_key: Some(form.id.clone()), ..MessageFilter::default() };
+            let filter = MessageFilter {
+                dedupe_key: Some(form.id.clone()),
+                ..MessageFilter::default()
+            };
             outbox::change(database, (change, &filter), false, &actor, drop).await?;
             href("/message", &[("id", &form.id)])
         }
@@ -109,7 +130,11 @@ pub(super) fn for_review(session: &Session, review: &Review) -> Markup {
 }
 
 pub(super) fn for_receipt(session: &Session, id: i64) -> Markup {
-    form(session, &id.to_string(), html! { button name="act" value=(Act::Replay) { "Replay" } })
+    form(
+        session,
+        &id.to_string(),
+        html! { button name="act" value=(Act::Replay) { "Replay" } },
+    )
 }
 
 /// Only a row's own page offers to discard it.

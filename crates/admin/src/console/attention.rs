@@ -25,20 +25,34 @@ const SHOWN: i64 = 25;
 pub(super) async fn page(admin: State<Admin>, session: Session) -> PageResult {
     let (database, paging) = (&admin.database, Paging::first(SHOWN));
     let title = |title: &str, next: Option<i64>| {
-        format!("{title}{}", next.map_or(String::new(), |_| format!(" (first {SHOWN})")))
+        format!(
+            "{title}{}",
+            next.map_or(String::new(), |_| format!(" (first {SHOWN})"))
+        )
     };
     let reviews = orders::open_reviews(database, None, paging).await?;
-    let mut sections =
-        vec![review_table(&session, &title("Payments under review", reviews.next), &reviews.items)];
+    let mut sections = vec![review_table(
+        &session,
+        &title("Payments under review", reviews.next),
+        &reviews.items,
+    )];
 
     let a_minute_ago = Some(Utc::now() - TimeDelta::minutes(1));
     for (name, state, until) in [
         ("Messages that the broker refuses", OutboxState::Dead, None),
-        ("Messages pending for over a minute", OutboxState::Pending, a_minute_ago),
+        (
+            "Messages pending for over a minute",
+            OutboxState::Pending,
+            a_minute_ago,
+        ),
     ] {
         let found = outbox::list(
             database,
-            &MessageFilter { state: Some(state), until, ..Default::default() },
+            &MessageFilter {
+                state: Some(state),
+                until,
+                ..Default::default()
+            },
             paging,
         )
         .await?;
@@ -50,21 +64,41 @@ pub(super) async fn page(admin: State<Admin>, session: Session) -> PageResult {
                 td { (act::for_message(&session, message, false)) }
             }
         });
-        sections.push(table(&title(name, found.next), &["Message", "Why", "Written", ""], rows.collect()));
+        sections.push(table(
+            &title(name, found.next),
+            &["Message", "Why", "Written", ""],
+            rows.collect(),
+        ));
     }
     for (name, outcome, since) in [
         ("Receipts in error", Outcome::Error, None),
-        ("Conflicts in the last week", Outcome::Conflict, Some(Utc::now() - TimeDelta::days(7))),
+        (
+            "Conflicts in the last week",
+            Outcome::Conflict,
+            Some(Utc::now() - TimeDelta::days(7)),
+        ),
         ("Receipts waiting for an order", Outcome::Waiting, None),
-        ("Receipts that found no order in a day", Outcome::Unmatched, None),
+        (
+            "Receipts that found no order in a day",
+            Outcome::Unmatched,
+            None,
+        ),
     ] {
         let found = receipts::list(
             database,
-            &ReceiptFilter { outcome: Some(outcome), since, ..Default::default() },
+            &ReceiptFilter {
+                outcome: Some(outcome),
+                since,
+                ..Default::default()
+            },
             paging,
         )
         .await?;
-        sections.push(receipt_table(&session, &title(name, found.next), &found.items));
+        sections.push(receipt_table(
+            &session,
+            &title(name, found.next),
+            &found.items,
+        ));
     }
     layout::page(
         &session,
@@ -92,7 +126,11 @@ pub(super) fn review_table(session: &Session, title: &str, reviews: &[Review]) -
             }
         }
     });
-    table(title, &["Order", "Payment", "Reason", "Raised", ""], rows.collect())
+    table(
+        title,
+        &["Order", "Payment", "Reason", "Raised", ""],
+        rows.collect(),
+    )
 }
 
 pub(super) fn receipt_table(session: &Session, title: &str, receipts: &[Receipt]) -> Markup {
@@ -103,5 +141,9 @@ pub(super) fn receipt_table(session: &Session, title: &str, receipts: &[Receipt]
         td { (time(receipt.received_at)) }
         td { (act::for_receipt(session, receipt.id)) }
     });
-    table(title, &["Event", "Type", "Outcome", "Received", ""], rows.collect())
+    table(
+        title,
+        &["Event", "Type", "Outcome", "Received", ""],
+        rows.collect(),
+    )
 }

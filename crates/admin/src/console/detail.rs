@@ -23,10 +23,24 @@ pub(super) struct Which<Id> {
     id: Id,
 }
 
-pub(super) async fn receipt(admin: State<Admin>, session: Session, which: Query<Which<i64>>) -> PageResult {
-    let ReceiptDetail { receipt, body, deliveries, conflict_diffs } =
-        receipts::show(&admin.database, &ReceiptFilter { id: Some(which.id), ..ReceiptFilter::default() })
-            .await?;
+pub(super) async fn receipt(
+    admin: State<Admin>,
+    session: Session,
+    which: Query<Which<i64>>,
+) -> PageResult {
+    let ReceiptDetail {
+        receipt,
+        body,
+        deliveries,
+        conflict_diffs,
+    } = receipts::show(
+        &admin.database,
+        &ReceiptFilter {
+            id: Some(which.id),
+            ..ReceiptFilter::default()
+        },
+    )
+    .await?;
     let deliveries = deliveries.iter().map(|delivery| {
         html! {
             td { (time(delivery.received_at)) }

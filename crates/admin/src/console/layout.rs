@@ -84,7 +84,12 @@ pub(super) fn page(session: &Session, title: &str, content: Markup) -> PageResul
 
 /// A link with its values escaped, because a reference may hold any character.
 pub(super) fn href(path: &str, pairs: &[(&str, &str)]) -> String {
-    format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
+    format!(
+        "{path}?{}",
+        form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish()
+    )
 }
 
 pub(super) fn order_href(tenant: &str, reference: &str) -> String {
@@ -93,13 +98,16 @@ pub(super) fn order_href(tenant: &str, reference: &str) -> String {
 
 /// An outcome, state or status, coloured by how it bodes.
 pub(super) fn badge(word: &str) -> Markup {
-    let tone = match word {
-        "applied" | "paid" | "published" | "captured" | "succeeded" | "shipped" | "accepted" => "good",
-        "error" | "conflict" | "dead" | "failed" | "unmatched" => "bad",
-        "waiting" | "review" | "held" | "pending" | "open" | "partially_refunded" | "refunded" => "warn",
-        "duplicate" => "again",
-        _ => "calm",
-    };
+    let tone =
+        match word {
+            "applied" | "paid" | "published" | "captured" | "succeeded" | "shipped"
+            | "accepted" => "good",
+            "error" | "conflict" | "dead" | "failed" | "unmatched" => "bad",
+            "waiting" | "review" | "held" | "pending" | "open" | "partially_refunded"
+            | "refunded" => "warn",
+            "duplicate" => "again",
+            _ => "calm",
+        };
     html! { span.badge.(tone) { (word) } }
 }
 

@@ -40,21 +40,35 @@ pub(crate) fn router() -> Router<Admin> {
         .route("/act", post(act::submit))
         .route("/login", get(session::login_page).post(session::login))
         .route("/logout", post(session::logout))
-        .route("/console.css", asset("text/css", include_str!("console.css")))
-        .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
+        .route(
+            "/console.css",
+            asset("text/css", include_str!("console.css")),
+        )
+        .route(
+            "/icon.svg",
+            asset("image/svg+xml", include_str!("icon.svg")),
+        )
         .layer(DefaultBodyLimit::max(16 << 10))
         .layer(middleware::from_fn(protect))
 }
 
 async fn protect(request: Request, next: Next) -> Response {
     // This also covers the login form, which has no session to bind a CSRF token to.
-    let is_from_elsewhere = request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin");
+    let is_from_elsewhere = request
+        .headers()
+        .get("sec-fetch-site")
+        .is_some_and(|site| site != "same-origin");
     let mut response = if is_from_elsewhere && !request.method().is_safe() {
-        (StatusCode::FORBIDDEN, "forms are taken only from the console itself").into_response()
+        (
+            StatusCode::FORBIDDEN,
+            "forms are taken only from the console itself",
+        )
+            .into_response()
     } else {
         let response = tokio::time::timeout(DEADLINE, next.run(request)).await;
-        response
-            .unwrap_or_else(|_| (StatusCode::GATEWAY_TIMEOUT, "this took over 30 seconds").into_response())
+        response.unwrap_or_else(|_| {
+            (StatusCode::GATEWAY_TIMEOUT, "this took over 30 seconds").into_response()
+        })
     };
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
@@ -62,7 +76,9 @@ async fn protect(request: Request, next: Next) -> Response {
         (header::REFERRER_POLICY, "same-origin"),
         (header::CACHE_CONTROL, "no-store"),
     ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }

@@ -46,10 +46,20 @@ pub(super) async fn search(
     // A payment that found no order has only receipts to show.
     let (wanted, mut found) = (Some(text.to_owned()), Vec::new());
     for filter in [
-        ReceiptFilter { event_id: wanted.clone(), ..ReceiptFilter::default() },
-        ReceiptFilter { payment_id: wanted, ..ReceiptFilter::default() },
+        ReceiptFilter {
+            event_id: wanted.clone(),
+            ..ReceiptFilter::default()
+        },
+        ReceiptFilter {
+            payment_id: wanted,
+            ..ReceiptFilter::default()
+        },
     ] {
-        found.extend(receipts::list(&admin.database, &filter, Paging::default()).await?.items);
+        found.extend(
+            receipts::list(&admin.database, &filter, Paging::default())
+                .await?
+                .items,
+        );
     }
     let rows = orders.iter().map(|order| {
         html! {
@@ -75,8 +85,13 @@ pub(super) async fn search(
 }
 
 pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Which>) -> PageResult {
-    let Timeline { order, payments, refunds, reviews, entries } =
-        timeline::of_order(&admin.database, &which.tenant, &which.reference).await?;
+    let Timeline {
+        order,
+        payments,
+        refunds,
+        reviews,
+        entries,
+    } = timeline::of_order(&admin.database, &which.tenant, &which.reference).await?;
     let payments = payments.iter().map(|payment| {
         html! {
             td { (payment.gateway) " " span.id { (payment.payment_id) } }
@@ -126,7 +141,10 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
 fn item(entry: &Entry) -> Markup {
     let wording = entry.wording();
     let link = match &entry.what {
-        Happening::Delivery(delivery) => Some(href("/receipt", &[("id", &delivery.receipt_id.to_string())])),
+        Happening::Delivery(delivery) => Some(href(
+            "/receipt",
+            &[("id", &delivery.receipt_id.to_string())],
+        )),
         Happening::Message(message) => Some(href("/message", &[("id", &message.dedupe_key)])),
         Happening::Transition(_) | Happening::Action(_) => None,
     };

@@ -28,15 +28,23 @@ pub(super) async fn page(
     session: Session,
     Query(Range { range }): Query<Range>,
 ) -> PageResult {
-    let (range, seconds, count) =
-        RANGES.into_iter().find(|(name, ..)| Some(*name) == range.as_deref()).unwrap_or(RANGES[0]);
+    let (range, seconds, count) = RANGES
+        .into_iter()
+        .find(|(name, ..)| Some(*name) == range.as_deref())
+        .unwrap_or(RANGES[0]);
     let status = health::status(&admin.database, None).await?;
     let buckets = health::buckets(&admin.database, seconds, count).await?;
-    let latest = receipts::list(&admin.database, &ReceiptFilter::default(), Paging::first(8)).await?.items;
+    let latest = receipts::list(&admin.database, &ReceiptFilter::default(), Paging::first(8))
+        .await?
+        .items;
 
-    let (deliveries, duplicates) =
-        buckets.iter().fold((0, 0), |(all, again), b| (all + b.deliveries, again + b.duplicates));
-    let rate = format!("{duplicates} · {:.1}%", 100.0 * duplicates as f64 / deliveries.max(1) as f64);
+    let (deliveries, duplicates) = buckets.iter().fold((0, 0), |(all, again), b| {
+        (all + b.deliveries, again + b.duplicates)
+    });
+    let rate = format!(
+        "{duplicates} · {:.1}%",
+        100.0 * duplicates as f64 / deliveries.max(1) as f64
+    );
     let is_late = status.oldest_pending_seconds > 60.0;
     let tiles = [
         (
@@ -45,11 +53,31 @@ pub(super) async fn page(
             if is_late { "bad" } else { "" },
             format!("oldest {:.0} s", status.oldest_pending_seconds),
         ),
-        ("Dead", status.dead, "bad", format!("{} held behind", status.held)),
-        ("Under review", status.open_reviews, "warn", "payments".to_owned()),
-        ("Waiting", status.waiting, "warn", format!("{} unmatched", status.unmatched)),
+        (
+            "Dead",
+            status.dead,
+            "bad",
+            format!("{} held behind", status.held),
+        ),
+        (
+            "Under review",
+            status.open_reviews,
+            "warn",
+            "payments".to_owned(),
+        ),
+        (
+            "Waiting",
+            status.waiting,
+            "warn",
+            format!("{} unmatched", status.unmatched),
+        ),
         ("Errors", status.errors, "bad", "receipts".to_owned()),
-        ("Conflicts", status.recent_conflicts, "bad", "in the last day".to_owned()),
+        (
+            "Conflicts",
+            status.recent_conflicts,
+            "bad",
+            "in the last day".to_owned(),
+        ),
     ];
     let rows = latest.iter().map(|receipt| {
         html! {

@@ -49,24 +49,34 @@ impl Session {
             .iter()
             .flat_map(|line| line.to_str())
             .flat_map(|line| line.split(';'));
-        let cookie = cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='))?;
-        let (claims, _) =
-            cookie.rsplit_once('.').filter(|(claims, seal)| token.has_sealed("session", claims, seal))?;
+        let cookie =
+            cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='))?;
+        let (claims, _) = cookie
+            .rsplit_once('.')
+            .filter(|(claims, seal)| token.has_sealed("session", claims, seal))?;
         let [expiry, _, name] = claims.split('.').collect::<Vec<_>>().try_into().ok()?;
         let name = String::from_utf8(hex::decode(name).ok()?).ok()?;
-        let session =
-            Self { name, csrf: token.seal("csrf", claims), claims: claims.to_owned(), token: token.clone() };
+        let session = Self {
+            name,
+            csrf: token.seal("csrf", claims),
+            claims: claims.to_owned(),
+            token: token.clone(),
+        };
         (expiry.parse::<i64>().ok()? > Utc::now().timestamp()).then_some(session)
     }
 
     /// Who is acting, provided that the form came from a page of this session.
     pub fn actor(&self, csrf: &str, note: Option<String>) -> Result<Actor, Failure> {
         if !self.token.has_sealed("csrf", &self.claims, csrf) {
-            let error =
-                OperationError::Invalid("the form is not from this session; reload the page".to_owned());
+            let error = OperationError::Invalid(
+                "the form is not from this session; reload the page".to_owned(),
+            );
             return Err(Failure(StatusCode::FORBIDDEN, error));
         }
-        Ok(Actor { name: format!("console:{}", self.name), note })
+        Ok(Actor {
+            name: format!("console:{}", self.name),
+            note,
+        })
     }
 }
 
@@ -101,16 +111,36 @@ fn form(problem: Option<&str>) -> impl IntoResponse + use<> {
     )
 }
 
-pub(super) async fn login(admin: State<Admin>, headers: HeaderMap, Form(login): Form<Login>) -> Response {
+pub(super) async fn login(
+    admin: State<Admin>,
+    headers: HeaderMap,
+    Form(login): Form<Login>,
+) -> Response {
     if !admin.token.is(login.token.trim()) {
         tracing::warn!("refused a sign-in with the wrong token");
         tokio::time::sleep(PAUSE_AFTER_WRONG_TOKEN).await;
-        return (StatusCode::UNAUTHORIZED, form(Some("That is not the admin token."))).into_response();
+        return (
+            StatusCode::UNAUTHORIZED,
+            form(Some("That is not the admin token.")),
+        )
+            .into_response();
     }
-    let name: String = login.name.trim().chars().filter(|c| !c.is_control()).take(64).collect();
+    let name: String = login
+        .name
+        .trim()
+        .chars()
+        .filter(|c| !c.is_control())
+        .take(64)
+        .collect();
     let name = hex::encode(if name.is_empty() { "operator" } else { &name });
-    let claims = format!("{}.{:x}.{name}", Utc::now().timestamp() + LIFE_SECONDS, rand::random::<u128>());
-    let is_https = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+    let claims = format!(
+        "{}.{:x}.{name}",
+        Utc::now().timestamp() + LIFE_SECONDS,
+        rand::random::<u128>()
+    );
+    let is_https = headers
+        .get("x-forwarded-proto")
+        .is_some_and(|scheme| scheme == "https");
     let cookie = format!(
         "{COOKIE}={claims}.{}; Max-Age={LIFE_SECONDS}; Path=/; HttpOnly; SameSite=Lax{}",
         admin.token.seal("session", &claims),
@@ -119,8 +149,14 @@ pub(super) async fn login(admin: State<Admin>, headers: HeaderMap, Form(login): 
     ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
 }
 
-pub(super) async fn logout(session: Session, Form(form): Form<Logout>) -> Result<Response, Failure> {
+pub(super) async fn logout(
+    session: Session,
+    Form(form): Form<Logout>,
+) -> Result<Response, Failure> {
     session.actor(&form.csrf, None)?;
-    Ok(([(header::SET_COOKIE, format!("{COOKIE}=; Max-Age=0; Path=/"))], Redirect::to("/login"))
+    Ok((
+        [(header::SET_COOKIE, format!("{COOKIE}=; Max-Age=0; Path=/"))],
+        Redirect::to("/login"),
+    )
         .into_response())
 }

@@ -41,7 +41,10 @@ pub struct Changed {
 
 impl Paging {
     pub fn first(limit: i64) -> Self {
-        Self { after: None, limit: Some(limit) }
+        Self {
+            after: None,
+            limit: Some(limit),
+        }
     }
 
     fn size(self) -> i64 {
@@ -50,16 +53,27 @@ impl Paging {
 
     /// Newest first, with one row more than a page to tell whether it is the last.
     pub(crate) fn window(self) -> Window {
-        Window { past: self.after, is_oldest_first: false, limit: self.size() + 1 }
+        Window {
+            past: self.after,
+            is_oldest_first: false,
+            limit: self.size() + 1,
+        }
     }
 
     pub(crate) fn page<T>(self, mut items: Vec<T>, position: impl Fn(&T) -> i64) -> Page<T> {
         let has_more = items.len() as i64 > self.size();
         items.truncate(self.size() as usize);
-        Page { next: items.last().filter(|_| has_more).map(position), items }
+        Page {
+            next: items.last().filter(|_| has_more).map(position),
+            items,
+        }
     }
 }
 
 fn bulk_window(past: Option<i64>) -> Window {
-    Window { past, is_oldest_first: true, limit: BULK_STEP }
+    Window {
+        past,
+        is_oldest_first: true,
+        limit: BULK_STEP,
+    }
 }

@@ -58,17 +58,31 @@ pub async fn set(
     change: ModeChange<'_>,
     actor: &Actor,
 ) -> Result<EndpointModes> {
-    let ModeChange { tenant, endpoint, mode, class } = change;
+    let ModeChange {
+        tenant,
+        endpoint,
+        mode,
+        class,
+    } = change;
     let target = format!("{tenant}/{endpoint}");
     let mut tx = database.begin(Limits::PATIENT).await?;
     modes::lock(&mut tx).await?;
-    modes::set(&mut tx, tenant, endpoint, class.as_ref().map_or(Class::ALL, std::slice::from_ref), mode)
-        .await?;
+    modes::set(
+        &mut tx,
+        tenant,
+        endpoint,
+        class.as_ref().map_or(Class::ALL, std::slice::from_ref),
+        mode,
+    )
+    .await?;
 
-    let found =
-        read(&mut tx, unlisted).await?.into_iter().find(|e| e.tenant == tenant && e.endpoint == endpoint);
-    let after =
-        found.ok_or_else(|| OperationError::NotFound(format!("no receiver has an endpoint {target:?}")))?;
+    let found = read(&mut tx, unlisted)
+        .await?
+        .into_iter()
+        .find(|e| e.tenant == tenant && e.endpoint == endpoint);
+    let after = found.ok_or_else(|| {
+        OperationError::NotFound(format!("no receiver has an endpoint {target:?}"))
+    })?;
     if after.has(Mode::Dedupe) && !after.has_old_handler {
         return Err(OperationError::Conflict(format!(
             "dedupe needs `forward_to`, which {target} does not have"
@@ -76,7 +90,8 @@ pub async fn set(
     }
     if class.is_some() && after.has(Mode::Enforce) {
         return Err(OperationError::Conflict(
-            "a class moves only between shadow and dedupe; enforce is for the whole endpoint".to_owned(),
+            "a class moves only between shadow and dedupe; enforce is for the whole endpoint"
+                .to_owned(),
         ));
     }
     let what = format!(
@@ -84,8 +99,23 @@ pub async fn set(
         mode.map_or("the file's mode", Mode::as_str),
         class.map_or("all", Class::as_str)
     );
-    let note = Some(actor.note.as_ref().map_or(what.clone(), |note| format!("{what}: {note}")));
-    actions::record(&mut tx, &Actor { note, ..actor.clone() }, "mode.set", Some(tenant), &target).await?;
+    let note = Some(
+        actor
+            .note
+            .as_ref()
+            .map_or(what.clone(), |note| format!("{what}: {note}")),
+    );
+    actions::record(
+        &mut tx,
+        &Actor {
+            note,
+            ..actor.clone()
+        },
+        "mode.set",
+        Some(tenant),
+        &target,
+    )
+    .await?;
     tx.commit().await?;
     Ok(after)
 }
@@ -95,15 +125,29 @@ async fn read(tx: &mut Tx, unlisted: &[Listing]) -> Result<Vec<EndpointModes>> {
     listings.extend_from_slice(unlisted);
     listings.sort_by(|a, b| (&a.tenant, &a.name).cmp(&(&b.tenant, &b.name)));
     listings.dedup_by(|a, b| (&a.tenant, &a.name) == (&b.tenant, &b.name));
-    let in_force = |Listing { tenant, name, mode: file, has_old_handler }| {
-        let [payment, refund, dispute, other] = [Class::Payment, Class::Refund, Class::Dispute, Class::Other]
-            .map(|class| {
+    let in_force = |Listing {
+                        tenant,
+                        name,
+                        mode: file,
+                        has_old_handler,
+                    }| {
+        let [payment, refund, dispute, other] =
+            [Class::Payment, Class::Refund, Class::Dispute, Class::Other].map(|class| {
                 overrides
                     .iter()
                     .find(|o| o.tenant == tenant && o.name == name && o.class == class)
                     .map_or(file, |o| o.mode)
             });
-        EndpointModes { tenant, endpoint: name, payment, refund, dispute, other, file, has_old_handler }
+        EndpointModes {
+            tenant,
+            endpoint: name,
+            payment,
+            refund,
+            dispute,
+            other,
+            file,
+            has_old_handler,
+        }
     };
     Ok(listings.into_iter().map(in_force).collect())
 }

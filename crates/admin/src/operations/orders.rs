@@ -22,9 +22,15 @@ pub enum Decision {
 }
 
 pub(crate) async fn require(tx: &mut Tx, tenant: &Name, reference: &Key) -> Result<Order> {
-    let missing =
-        || OperationError::NotFound(format!("tenant {tenant} has no order {:?}", reference.as_str()));
-    orders::get(tx, tenant, reference).await?.ok_or_else(missing)
+    let missing = || {
+        OperationError::NotFound(format!(
+            "tenant {tenant} has no order {:?}",
+            reference.as_str()
+        ))
+    };
+    orders::get(tx, tenant, reference)
+        .await?
+        .ok_or_else(missing)
 }
 
 pub async fn get(database: &Database, tenant: &Name, reference: &Key) -> Result<Order> {
@@ -51,11 +57,18 @@ pub async fn call(
         Call::Import(_) => "orders.import",
     };
     let mut tx = database.begin(Limits::PATIENT).await?;
-    let is_repeat =
-        matches!(call, Call::Register(_)) && orders::get(&mut tx, tenant, reference).await?.is_some();
+    let is_repeat = matches!(call, Call::Register(_))
+        && orders::get(&mut tx, tenant, reference).await?.is_some();
     orders::call(&mut tx, tenant, reference, call).await?;
     if !is_repeat {
-        actions::record(&mut tx, actor, action, Some(tenant.as_str()), reference.as_str()).await?;
+        actions::record(
+            &mut tx,
+            actor,
+            action,
+            Some(tenant.as_str()),
+            reference.as_str(),
+        )
+        .await?;
     }
     let order = require(&mut tx, tenant, reference).await?;
     tx.commit().await?;
@@ -73,7 +86,14 @@ pub async fn enqueue(
     let is_new = orders::enqueue(&mut tx, tenant, message).await?;
     if is_new {
         let target = format!("{tenant}:{}:{}", message.event_type, message.dedupe_key);
-        actions::record(&mut tx, actor, "outbox.enqueue", Some(tenant.as_str()), &target).await?;
+        actions::record(
+            &mut tx,
+            actor,
+            "outbox.enqueue",
+            Some(tenant.as_str()),
+            &target,
+        )
+        .await?;
     }
     tx.commit().await?;
     Ok(is_new)
@@ -93,32 +113,50 @@ pub async fn decide(
     };
     let mut tx = database.begin(Limits::PATIENT).await?;
     orders::lock(&mut tx, tenant, reference).await?;
-    let review = the_open_one(orders::reviews(&mut tx, tenant, reference).await?, payment_id)?;
+    let review = the_open_one(
+        orders::reviews(&mut tx, tenant, reference).await?,
+        payment_id,
+    )?;
     orders::resolve(&mut tx, &review, resolution).await?;
     ledger::judge(&mut tx, &[(tenant.clone(), reference.clone())], Utc::now()).await?;
-    actions::record(&mut tx, actor, action, Some(tenant.as_str()), reference.as_str()).await?;
+    actions::record(
+        &mut tx,
+        actor,
+        action,
+        Some(tenant.as_str()),
+        reference.as_str(),
+    )
+    .await?;
     let order = require(&mut tx, tenant, reference).await?;
     tx.commit().await?;
     Ok(order)
 }
 
 fn the_open_one(mut reviews: Vec<Review>, payment_id: Option<&str>) -> Result<Review> {
-    reviews
-        .retain(|review| review.resolution.is_none() && payment_id.is_none_or(|id| id == review.payment_id));
-    let mut ids: Vec<&str> = reviews.iter().map(|review| review.payment_id.as_str()).collect();
+    reviews.retain(|review| {
+        review.resolution.is_none() && payment_id.is_none_or(|id| id == review.payment_id)
+    });
+    let mut ids: Vec<&str> = reviews
+        .iter()
+        .map(|review| review.payment_id.as_str())
+        .collect();
     ids.dedup();
     if ids.len() > 1 {
         return Err(OperationError::Invalid(format!(
             "several payments are under review; name one of {ids:?}"
         )));
     }
-    reviews
-        .pop()
-        .ok_or_else(|| OperationError::Conflict("no such payment of this order is under review".to_owned()))
+    reviews.pop().ok_or_else(|| {
+        OperationError::Conflict("no such payment of this order is under review".to_owned())
+    })
 }
 
 /// Oldest first.
-pub async fn open_reviews(database: &Database, tenant: Option<&str>, paging: Paging) -> Result<Page<Review>> {
+pub async fn open_reviews(
+    database: &Database,
+    tenant: Option<&str>,
+    paging: Paging,
+) -> Result<Page<Review>> {
     let skip = paging.after.unwrap_or_default().max(0);
     let reviews = orders::open_reviews(database, tenant, skip, paging.window().limit).await?;
     Ok(paging.page(reviews, |_| skip.saturating_add(paging.size())))

@@ -48,17 +48,30 @@ impl Change {
     }
 }
 
-pub async fn list(database: &Database, filter: &MessageFilter, paging: Paging) -> Result<Page<Message>> {
-    Ok(paging.page(messages::find(database, filter, OutboxState::ALL, paging.window()).await?, |message| {
-        message.id
-    }))
+pub async fn list(
+    database: &Database,
+    filter: &MessageFilter,
+    paging: Paging,
+) -> Result<Page<Message>> {
+    Ok(paging.page(
+        messages::find(database, filter, OutboxState::ALL, paging.window()).await?,
+        |message| message.id,
+    ))
 }
 
 pub async fn show(database: &Database, dedupe_key: &str) -> Result<MessageDetail> {
     let missing = || OperationError::NotFound(format!("no outbox row has the id {dedupe_key:?}"));
-    let message = messages::by_keys(database, &[dedupe_key.to_owned()]).await?.pop().ok_or_else(missing)?;
-    let body = messages::bodies(database, &[message.id]).await?.remove(&message.id);
-    Ok(MessageDetail { message, body: body.and_then(|body| RawValue::from_string(body).ok()) })
+    let message = messages::by_keys(database, &[dedupe_key.to_owned()])
+        .await?
+        .pop()
+        .ok_or_else(missing)?;
+    let body = messages::bodies(database, &[message.id])
+        .await?
+        .remove(&message.id);
+    Ok(MessageDetail {
+        message,
+        body: body.and_then(|body| RawValue::from_string(body).ok()),
+    })
 }
 
 /// Works oldest first in small transactions, telling `progress` the count so far.
@@ -69,8 +82,11 @@ pub async fn change(
     actor: &Actor,
     progress: impl Fn(u64),
 ) -> Result<Changed> {
-    let is_unfiltered =
-        *filter == MessageFilter { tenant: filter.tenant.clone(), ..MessageFilter::default() };
+    let is_unfiltered = *filter
+        == MessageFilter {
+            tenant: filter.tenant.clone(),
+            ..MessageFilter::default()
+        };
     if is_unfiltered && change != Change::Retry {
         return Err(OperationError::Invalid(format!(
             "name a row or give a filter; {change} does not take everything"
@@ -78,13 +94,23 @@ pub async fn change(
     }
     let sources = change.sources(filter);
     let refusal = |state: &dyn std::fmt::Display| {
-        let sources = sources.iter().map(|state| state.as_str()).collect::<Vec<_>>().join(", ");
-        OperationError::Conflict(format!("{change} takes rows that are {sources}, and not {state}"))
+        let sources = sources
+            .iter()
+            .map(|state| state.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
+        OperationError::Conflict(format!(
+            "{change} takes rows that are {sources}, and not {state}"
+        ))
     };
     if let Some(state) = filter.state.filter(|state| !sources.contains(state)) {
         return Err(refusal(&state));
     }
-    let target = if change == Change::Discard { OutboxState::Discarded } else { OutboxState::Pending };
+    let target = if change == Change::Discard {
+        OutboxState::Discarded
+    } else {
+        OutboxState::Pending
+    };
     // Without an end, it would chase live traffic for ever.
     let bounded = MessageFilter {
         until: filter.until.or(filter.dedupe_key.is_none().then(Utc::now)),
@@ -100,13 +126,16 @@ pub async fn change(
             ids.len() as u64
         } else {
             let mut tx = database.begin(Limits::PATIENT).await?;
-            let moved = messages::move_to(&mut tx, &ids, (sources, target), (actor, &action)).await?;
+            let moved =
+                messages::move_to(&mut tx, &ids, (sources, target), (actor, &action)).await?;
             tx.commit().await.map(|()| moved)?
         };
         progress(changed);
     }
     match &filter.dedupe_key {
-        Some(dedupe_key) if changed == 0 => Err(refusal(&show(database, dedupe_key).await?.message.state)),
+        Some(dedupe_key) if changed == 0 => {
+            Err(refusal(&show(database, dedupe_key).await?.message.state))
+        }
         _ => Ok(Changed { changed, dry_run }),
     }
 }

@@ -38,8 +38,15 @@ pub struct ReceiptDetail {
     pub conflict_diffs: Vec<String>,
 }
 
-pub async fn list(database: &Database, filter: &ReceiptFilter, paging: Paging) -> Result<Page<Receipt>> {
-    Ok(paging.page(receipts::find(database, filter, paging.window()).await?, |receipt| receipt.id))
+pub async fn list(
+    database: &Database,
+    filter: &ReceiptFilter,
+    paging: Paging,
+) -> Result<Page<Receipt>> {
+    Ok(paging.page(
+        receipts::find(database, filter, paging.window()).await?,
+        |receipt| receipt.id,
+    ))
 }
 
 /// The only receipt that matches.
@@ -50,7 +57,9 @@ pub async fn one(database: &Database, filter: &ReceiptFilter) -> Result<Receipt>
             "several receipts match; name the tenant and gateway too".to_owned(),
         ));
     }
-    found.pop().ok_or_else(|| OperationError::NotFound("no such receipt; it may have been pruned".to_owned()))
+    found.pop().ok_or_else(|| {
+        OperationError::NotFound("no such receipt; it may have been pruned".to_owned())
+    })
 }
 
 pub async fn show(database: &Database, filter: &ReceiptFilter) -> Result<ReceiptDetail> {
@@ -67,8 +76,13 @@ pub async fn show(database: &Database, filter: &ReceiptFilter) -> Result<Receipt
 
 fn diff(first: &[u8], other: &[u8]) -> String {
     let [first, other] = [first, other].map(|body| in_lines(&String::from_utf8_lossy(body)));
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&first, &other);
-    diff.unified_diff().context_radius(2).header("first delivery", "conflicting delivery").to_string()
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(&first, &other);
+    diff.unified_diff()
+        .context_radius(2)
+        .header("first delivery", "conflicting delivery")
+        .to_string()
 }
 
 /// A field to a line, for reading. It does not parse, so `170.00` stays as the gateway wrote it.
@@ -76,7 +90,8 @@ pub fn in_lines(body: &str) -> String {
     if !body.trim_start().starts_with(['{', '[']) {
         return body.replace('&', "\n") + "\n";
     }
-    let (mut text, mut depth, mut is_quoted, mut is_escaped) = (String::new(), 0_usize, false, false);
+    let (mut text, mut depth, mut is_quoted, mut is_escaped) =
+        (String::new(), 0_usize, false, false);
     let new_line = |depth: usize| format!("\n{}", "  ".repeat(depth.min(16)));
     for c in body.chars() {
         match c {
@@ -92,8 +107,11 @@ pub fn in_lines(body: &str) -> String {
             '}' | ']' => {
                 depth = depth.saturating_sub(1);
                 text.truncate(text.trim_end().len());
-                text =
-                    if text.ends_with(['{', '[']) { text } else { text + &new_line(depth) } + &c.to_string();
+                text = if text.ends_with(['{', '[']) {
+                    text
+                } else {
+                    text + &new_line(depth)
+                } + &c.to_string();
             }
             ':' => text.push_str(": "),
             _ if c.is_whitespace() => {}
@@ -114,7 +132,12 @@ pub async fn change(
     actor: &Actor,
     progress: impl Fn(u64),
 ) -> Result<Changed> {
-    if *filter == (ReceiptFilter { tenant: filter.tenant.clone(), ..ReceiptFilter::default() }) {
+    if *filter
+        == (ReceiptFilter {
+            tenant: filter.tenant.clone(),
+            ..ReceiptFilter::default()
+        })
+    {
         return Err(OperationError::Invalid(format!(
             "name a receipt or give a filter; {change} does not take everything"
         )));
@@ -124,16 +147,26 @@ pub async fn change(
     };
     let is_single = filter.id.is_some() || filter.event_id.is_some();
     if is_single && !applies(&one(database, filter).await?) {
-        return Err(OperationError::Conflict("that receipt is finished".to_owned()));
+        return Err(OperationError::Conflict(
+            "that receipt is finished".to_owned(),
+        ));
     }
-    let filter = ReceiptFilter { until: filter.until.or((!is_single).then(Utc::now)), ..filter.clone() };
+    let filter = ReceiptFilter {
+        until: filter.until.or((!is_single).then(Utc::now)),
+        ..filter.clone()
+    };
     let (mut changed, mut past) = (0, None);
     loop {
         let found = receipts::find(database, &filter, bulk_window(past)).await?;
-        let Some(last) = found.last() else { return Ok(Changed { changed, dry_run }) };
+        let Some(last) = found.last() else {
+            return Ok(Changed { changed, dry_run });
+        };
         past = Some(last.id);
-        let ids: Vec<i64> =
-            found.iter().filter(|receipt| applies(receipt)).map(|receipt| receipt.id).collect();
+        let ids: Vec<i64> = found
+            .iter()
+            .filter(|receipt| applies(receipt))
+            .map(|receipt| receipt.id)
+            .collect();
         changed += if dry_run {
             ids.len() as u64
         } else {
@@ -152,7 +185,14 @@ pub async fn change(
 pub async fn await_replay(database: &Database, before: &Receipt) -> Result<Option<Receipt>> {
     for _ in 0..50 {
         tokio::time::sleep(Duration::from_millis(100)).await;
-        let now = one(database, &ReceiptFilter { id: Some(before.id), ..ReceiptFilter::default() }).await?;
+        let now = one(
+            database,
+            &ReceiptFilter {
+                id: Some(before.id),
+                ..ReceiptFilter::default()
+            },
+        )
+        .await?;
         if now.tries > before.tries {
             return Ok(Some(now));
         }

@@ -24,15 +24,25 @@ pub async fn duplicates(
     month: Option<&str>,
 ) -> Result<DuplicatesReport> {
     let month = month.map_or_else(|| Utc::now().format("%Y-%m").to_string(), str::to_owned);
-    let first =
-        NaiveDate::parse_from_str(&format!("{month}-01"), "%Y-%m-%d").ok().filter(|_| month.len() == 7);
-    let first =
-        first.ok_or_else(|| OperationError::Invalid(format!("the month {month:?} is not YYYY-MM")))?;
+    let first = NaiveDate::parse_from_str(&format!("{month}-01"), "%Y-%m-%d")
+        .ok()
+        .filter(|_| month.len() == 7);
+    let first = first
+        .ok_or_else(|| OperationError::Invalid(format!("the month {month:?} is not YYYY-MM")))?;
     let since = first.and_time(NaiveTime::MIN).and_utc();
-    let period = Period { tenant, since, until: since + Months::new(1) };
+    let period = Period {
+        tenant,
+        since,
+        until: since + Months::new(1),
+    };
     Ok(DuplicatesReport {
         endpoints: reports::traffic(database, &period).await?,
-        delivered_over_five_times: reports::events(database, &period, Listed::DeliveredOverFiveTimes).await?,
+        delivered_over_five_times: reports::events(
+            database,
+            &period,
+            Listed::DeliveredOverFiveTimes,
+        )
+        .await?,
         period,
     })
 }

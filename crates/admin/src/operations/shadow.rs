@@ -53,11 +53,22 @@ pub async fn report(
     period: Period,
     signature_failures: Option<Vec<SignatureFailures>>,
 ) -> Result<ShadowReport> {
-    let is_covered =
-        |e: &&modes::EndpointModes| period.tenant.as_ref().is_none_or(|tenant| *tenant == e.tenant);
+    let is_covered = |e: &&modes::EndpointModes| {
+        period
+            .tenant
+            .as_ref()
+            .is_none_or(|tenant| *tenant == e.tenant)
+    };
     let endpoints = modes::list(database, &[]).await?;
-    let can_dedupe = endpoints.iter().filter(is_covered).any(|e| e.has_old_handler && e.has(Mode::Shadow));
-    let next_step = if can_dedupe { Mode::Dedupe } else { Mode::Enforce };
+    let can_dedupe = endpoints
+        .iter()
+        .filter(is_covered)
+        .any(|e| e.has_old_handler && e.has(Mode::Shadow));
+    let next_step = if can_dedupe {
+        Mode::Dedupe
+    } else {
+        Mode::Enforce
+    };
     let mut report = ShadowReport {
         endpoints: reports::traffic(database, &period).await?,
         accepted_twice: reports::events(database, &period, Listed::AcceptedTwice).await?,
@@ -66,8 +77,14 @@ pub async fn report(
         errors: reports::events(database, &period, Listed::InError).await?,
         signature_failures,
         payments_without_order: reports::orderless_payments(database, &period).await?,
-        open_reviews: health::status(database, period.tenant.as_deref()).await?.open_reviews,
-        verdict: Verdict { next_step, looks_safe: false, reasons: Vec::new() },
+        open_reviews: health::status(database, period.tenant.as_deref())
+            .await?
+            .open_reviews,
+        verdict: Verdict {
+            next_step,
+            looks_safe: false,
+            reasons: Vec::new(),
+        },
         period,
     };
     report.verdict = report.judge(next_step);
@@ -77,13 +94,23 @@ pub async fn report(
 impl ShadowReport {
     fn judge(&self, next_step: Mode) -> Verdict {
         let counted = |count: usize, what: &str| (count > 0).then(|| format!("{what}: {count}"));
-        let failures = self.signature_failures.iter().flatten().map(|failures| failures.count as usize).sum();
+        let failures = self
+            .signature_failures
+            .iter()
+            .flatten()
+            .map(|failures| failures.count as usize)
+            .sum();
         let against_both = [
-            self.endpoints.is_empty().then(|| "there were no deliveries to judge by".to_owned()),
+            self.endpoints
+                .is_empty()
+                .then(|| "there were no deliveries to judge by".to_owned()),
             self.signature_failures
                 .is_none()
                 .then(|| "signature failures are unknown: no counters were read".to_owned()),
-            counted(failures, "requests that failed verification, which the old handler would no longer get"),
+            counted(
+                failures,
+                "requests that failed verification, which the old handler would no longer get",
+            ),
             counted(
                 self.conflicts.len(),
                 "events that came again with other content, which would be held back",
@@ -94,18 +121,43 @@ impl ShadowReport {
                 self.payments_without_order.len(),
                 "payments with no registered order, which enforce would leave waiting",
             ),
-            counted(self.errors.len(), "events in error, which enforce would not ship"),
-            counted(self.open_reviews as usize, "payments under review, which enforce would not ship"),
+            counted(
+                self.errors.len(),
+                "events in error, which enforce would not ship",
+            ),
+            counted(
+                self.open_reviews as usize,
+                "payments under review, which enforce would not ship",
+            ),
         ];
         let mut reasons: Vec<String> = against_both.into_iter().flatten().collect();
-        let looks_safe =
-            reasons.is_empty() && (next_step == Mode::Dedupe || against_enforce.iter().all(Option::is_none));
+        let looks_safe = reasons.is_empty()
+            && (next_step == Mode::Dedupe || against_enforce.iter().all(Option::is_none));
         if looks_safe {
-            let deliveries: i64 = self.endpoints.iter().map(|endpoint| endpoint.deliveries).sum();
-            reasons.push(format!("all {deliveries} deliveries were verified, and none was in conflict"));
+            let deliveries: i64 = self
+                .endpoints
+                .iter()
+                .map(|endpoint| endpoint.deliveries)
+                .sum();
+            reasons.push(format!(
+                "all {deliveries} deliveries were verified, and none was in conflict"
+            ));
         }
-        let prefix = if next_step == Mode::Dedupe { "to mend before enforce: " } else { "" };
-        reasons.extend(against_enforce.into_iter().flatten().map(|reason| format!("{prefix}{reason}")));
-        Verdict { next_step, looks_safe, reasons }
+        let prefix = if next_step == Mode::Dedupe {
+            "to mend before enforce: "
+        } else {
+            ""
+        };
+        reasons.extend(
+            against_enforce
+                .into_iter()
+                .flatten()
+                .map(|reason| format!("{prefix}{reason}")),
+        );
+        Verdict {
+            next_step,
+            looks_safe,
+            reasons,
+        }
     }
 }

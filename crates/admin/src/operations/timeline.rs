@@ -53,23 +53,45 @@ pub async fn of_order(database: &Database, tenant: &Name, reference: &Key) -> Re
     let messages = messages::by_keys(database, &history.dedupe_keys).await?;
     let mut targets = history.dedupe_keys;
     targets.extend(
-        history.deliveries.iter().map(|delivery| format!("{}:{}", delivery.gateway, delivery.event_id)),
+        history
+            .deliveries
+            .iter()
+            .map(|delivery| format!("{}:{}", delivery.gateway, delivery.event_id)),
     );
     targets.push(reference.to_string());
-    let actions =
-        actions::list(database, Some(tenant.as_str()), Some(&targets), Paging::first(MAX_PAGE).window())
-            .await?;
+    let actions = actions::list(
+        database,
+        Some(tenant.as_str()),
+        Some(&targets),
+        Paging::first(MAX_PAGE).window(),
+    )
+    .await?;
 
     let mut entries = Vec::new();
-    entries.extend(
-        history.deliveries.into_iter().map(|d| Entry { at: d.received_at, what: Happening::Delivery(d) }),
-    );
-    entries.extend(actions.into_iter().map(|a| Entry { at: a.at, what: Happening::Action(a) }));
-    entries
-        .extend(history.transitions.into_iter().map(|t| Entry { at: t.at, what: Happening::Transition(t) }));
-    entries.extend(messages.into_iter().map(|m| Entry { at: m.created_at, what: Happening::Message(m) }));
+    entries.extend(history.deliveries.into_iter().map(|d| Entry {
+        at: d.received_at,
+        what: Happening::Delivery(d),
+    }));
+    entries.extend(actions.into_iter().map(|a| Entry {
+        at: a.at,
+        what: Happening::Action(a),
+    }));
+    entries.extend(history.transitions.into_iter().map(|t| Entry {
+        at: t.at,
+        what: Happening::Transition(t),
+    }));
+    entries.extend(messages.into_iter().map(|m| Entry {
+        at: m.created_at,
+        what: Happening::Message(m),
+    }));
     entries.sort_by_key(|entry| entry.at);
-    Ok(Timeline { order, payments: history.payments, refunds: history.refunds, reviews, entries })
+    Ok(Timeline {
+        order,
+        payments: history.payments,
+        refunds: history.refunds,
+        reviews,
+        entries,
+    })
 }
 
 /// An entry in words, the same at the terminal and in the console.
@@ -84,8 +106,11 @@ pub struct Wording {
 
 /// In major units, such as `499.00 INR`.
 pub fn amount(minor: i64, currency: &str) -> String {
-    let money =
-        minor.try_into().ok().zip(currency.parse().ok()).map(|(minor, currency)| Money { currency, minor });
+    let money = minor
+        .try_into()
+        .ok()
+        .zip(currency.parse().ok())
+        .map(|(minor, currency)| Money { currency, minor });
     money.map_or_else(|| format!("{minor} {currency}"), |money| money.to_string())
 }
 
@@ -98,10 +123,12 @@ impl Entry {
         let (kind, what, result, id, details) = match &self.what {
             Happening::Delivery(d) => {
                 let details = vec![
-                    d.gateway_time.map(|time| format!("gateway's time {}", time.format("%Y-%m-%d %H:%M:%S"))),
+                    d.gateway_time
+                        .map(|time| format!("gateway's time {}", time.format("%Y-%m-%d %H:%M:%S"))),
                     d.fact.clone().filter(|fact| fact.contains(' ')),
                     (d.mode != "enforce").then(|| format!("in {}", d.mode)),
-                    d.forward_status.map(|status| format!("old handler answered {status}")),
+                    d.forward_status
+                        .map(|status| format!("old handler answered {status}")),
                 ];
                 (
                     "delivery",
@@ -111,19 +138,42 @@ impl Entry {
                     details,
                 )
             }
-            Happening::Transition(t) => ("status", format!("{} →", t.from), &t.to, String::new(), Vec::new()),
+            Happening::Transition(t) => (
+                "status",
+                format!("{} →", t.from),
+                &t.to,
+                String::new(),
+                Vec::new(),
+            ),
             Happening::Message(m) => {
                 let details = vec![
-                    m.published_at.map(|time| format!("published {}", clock(time))),
+                    m.published_at
+                        .map(|time| format!("published {}", clock(time))),
                     (m.attempts > 1).then(|| format!("{} attempts", m.attempts)),
                     m.last_error.clone(),
                 ];
-                ("message", m.event_type.clone(), &m.state, m.dedupe_key.clone(), details)
+                (
+                    "message",
+                    m.event_type.clone(),
+                    &m.state,
+                    m.dedupe_key.clone(),
+                    details,
+                )
             }
-            Happening::Action(a) => {
-                ("operator", a.actor.clone(), &a.action, a.target.clone(), vec![a.note.clone()])
-            }
+            Happening::Action(a) => (
+                "operator",
+                a.actor.clone(),
+                &a.action,
+                a.target.clone(),
+                vec![a.note.clone()],
+            ),
         };
-        Wording { kind, what, result: result.clone(), id, details: details.into_iter().flatten().collect() }
+        Wording {
+            kind,
+            what,
+            result: result.clone(),
+            id,
+            details: details.into_iter().flatten().collect(),
+        }
     }
 }

@@ -35,8 +35,13 @@ impl Admin {
         }
         let database = context.database_for("shiponce admin", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
-        let (listener, stop) = (http::listen("admin", &self.listen).await?, service.stop.clone());
+        let (listener, stop) = (
+            http::listen("admin", &self.listen).await?,
+            service.stop.clone(),
+        );
         let router = shiponce_admin::router(database.clone(), &token.into());
-        service.run(Box::new(|| None), http::serve(listener, router, &stop)).await
+        service
+            .run(Box::new(|| None), http::serve(listener, router, &stop))
+            .await
     }
 }

@@ -40,8 +40,10 @@ struct Row {
 
 impl From<Vec<u8>> for Body {
     fn from(bytes: Vec<u8>) -> Self {
-        String::from_utf8(bytes)
-            .map_or_else(|error| Self::Base64(BASE64_STANDARD.encode(error.as_bytes())), Self::Text)
+        String::from_utf8(bytes).map_or_else(
+            |error| Self::Base64(BASE64_STANDARD.encode(error.as_bytes())),
+            Self::Text,
+        )
     }
 }
 
@@ -69,13 +71,27 @@ pub fn prepare(folder: &Path) -> Result<PathBuf> {
 
 /// Returns the file's name once the whole file is on disk under it.
 pub fn write(folder: &Path, kind: Kind, rows: Vec<Removed>) -> io::Result<String> {
-    let name =
-        format!("{kind}s-{}-{:08x}{SUFFIX}", Utc::now().format("%Y%m%dT%H%M%S"), rand::random::<u32>());
+    let name = format!(
+        "{kind}s-{}-{:08x}{SUFFIX}",
+        Utc::now().format("%Y%m%dT%H%M%S"),
+        rand::random::<u32>()
+    );
     let partial = folder.join(format!(".{name}.partial"));
-    let file = File::options().write(true).create_new(true).mode(0o640).open(&partial)?;
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o640)
+        .open(&partial)?;
     let mut lines = BufWriter::new(GzEncoder::new(file, Compression::default()));
     for Removed { columns, body } in rows {
-        serde_json::to_writer(&mut lines, &Row { kind, body: body.into(), columns: columns.0 })?;
+        serde_json::to_writer(
+            &mut lines,
+            &Row {
+                kind,
+                body: body.into(),
+                columns: columns.0,
+            },
+        )?;
         writeln!(lines)?;
     }
     lines.into_inner()?.finish()?.sync_all()?;
@@ -117,10 +133,20 @@ impl Archive {
             Command::Search(query) => {
                 let rows = query.find(
                     &self.scope,
-                    &["reference", "payment_id", "event_id", "dedupe_key", "ordering_key"],
+                    &[
+                        "reference",
+                        "payment_id",
+                        "event_id",
+                        "dedupe_key",
+                        "ordering_key",
+                    ],
                 )?;
                 self.scope.print(&rows, |rows| {
-                    let of = |kind| rows.iter().filter(|row| row.kind == kind).collect::<Vec<_>>();
+                    let of = |kind| {
+                        rows.iter()
+                            .filter(|row| row.kind == kind)
+                            .collect::<Vec<_>>()
+                    };
                     let receipts = [
                         "received_at",
                         "tenant",
@@ -140,7 +166,10 @@ impl Archive {
             }
             Command::Body(query) => {
                 let rows = query.find(&self.scope, &["event_id", "dedupe_key"])?;
-                let bodies = rows.iter().map(|row| row.body.bytes()).collect::<Result<HashSet<_>>>()?;
+                let bodies = rows
+                    .iter()
+                    .map(|row| row.body.bytes())
+                    .collect::<Result<HashSet<_>>>()?;
                 ensure!(
                     bodies.len() == 1,
                     "{} archived bodies have this id; `archive search --json` prints each",
@@ -161,14 +190,19 @@ impl Archive {
 
 impl Query {
     fn find(&self, scope: &Scope, columns: &[&str]) -> Result<Vec<Row>> {
-        let entries =
-            fs::read_dir(&self.archive).with_context(|| format!("cannot read {}", self.archive.display()))?;
-        let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        let entries = fs::read_dir(&self.archive)
+            .with_context(|| format!("cannot read {}", self.archive.display()))?;
+        let mut paths = entries
+            .map(|entry| Ok(entry?.path()))
+            .collect::<io::Result<Vec<_>>>()?;
         paths.retain(|path| path.to_string_lossy().ends_with(SUFFIX));
         paths.sort();
         let (bar, as_key) = (output::progress("files read"), format!("order:{}", self.id));
         let has_id = |row: &Row| {
-            columns.iter().filter_map(|c| row.columns.get(*c)).any(|id| *id == self.id || *id == as_key)
+            columns
+                .iter()
+                .filter_map(|c| row.columns.get(*c))
+                .any(|id| *id == self.id || *id == as_key)
         };
         let (mut found, mut seen) = (Vec::new(), HashSet::new());
         for path in bar.wrap_iter(paths.iter()) {
@@ -176,9 +210,9 @@ impl Query {
                 let row: Row = line
                     .and_then(|line| Ok(serde_json::from_str(&line)?))
                     .with_context(|| format!("{} is damaged", path.display()))?;
-                let is_in_scope = scope
-                    .tenant()
-                    .is_none_or(|tenant| row.columns.get("tenant").is_some_and(|own| own == tenant));
+                let is_in_scope = scope.tenant().is_none_or(|tenant| {
+                    row.columns.get("tenant").is_some_and(|own| own == tenant)
+                });
                 // An interrupted run archives a row twice.
                 if has_id(&row) && is_in_scope && seen.insert(serde_json::to_string(&row)?) {
                     found.push(row);

@@ -26,7 +26,9 @@ pub struct Capture {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Write deliveries as JSON Lines, with personal data scrubbed
-    #[command(after_help = "Example:\n  shiponce capture export --since 7d --limit 500 --output week.jsonl")]
+    #[command(
+        after_help = "Example:\n  shiponce capture export --since 7d --limit 500 --output week.jsonl"
+    )]
     Export(Export),
 }
 
@@ -74,7 +76,10 @@ pub struct LineOrder {
 impl Capture {
     pub async fn run(self, context: &Context) -> Result<()> {
         let Command::Export(export) = self.command;
-        let (database, endpoints) = (context.database()?, context.settings()?.endpoints_without_secrets()?);
+        let (database, endpoints) = (
+            context.database()?,
+            context.settings()?.endpoints_without_secrets()?,
+        );
         let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &export.output {
             Some(path) => Box::new(
                 File::options()
@@ -91,9 +96,16 @@ impl Capture {
             tenant: export.tenant.map(|tenant| tenant.to_string()),
             since: export.range.since.unwrap_or_default(),
             // With a margin for a database whose clock is ahead.
-            until: export.range.until.unwrap_or_else(|| Utc::now() + TimeDelta::seconds(1)),
+            until: export
+                .range
+                .until
+                .unwrap_or_else(|| Utc::now() + TimeDelta::seconds(1)),
         };
-        let (bar, limit, mut after) = (output::progress("exported"), export.limit.unwrap_or(u64::MAX), None);
+        let (bar, limit, mut after) = (
+            output::progress("exported"),
+            export.limit.unwrap_or(u64::MAX),
+            None,
+        );
         while bar.position() < limit {
             let page = capture::page(database, &period, after).await?;
             let Some(last) = page.last() else { break };
@@ -110,7 +122,11 @@ impl Capture {
         eprintln!(
             "Exported {} deliveries, {}.",
             bar.position(),
-            if export.no_scrub { "NOT scrubbed" } else { "scrubbed" }
+            if export.no_scrub {
+                "NOT scrubbed"
+            } else {
+                "scrubbed"
+            }
         );
         Ok(())
     }
@@ -120,8 +136,9 @@ fn line(delivery: capture::Captured, endpoints: &[Endpoint], keeps_all: bool) ->
     let account = endpoints
         .iter()
         .filter(|e| e.tenant.as_str() == delivery.tenant && e.gateway.as_str() == delivery.gateway);
-    let endpoint =
-        account.min_by_key(|endpoint| endpoint.name.as_str() != delivery.endpoint).ok_or_else(|| {
+    let endpoint = account
+        .min_by_key(|endpoint| endpoint.name.as_str() != delivery.endpoint)
+        .ok_or_else(|| {
             anyhow!(
                 "the settings have no endpoint {}/{}; add it, or narrow the export",
                 delivery.tenant,
@@ -144,6 +161,10 @@ fn line(delivery: capture::Captured, endpoints: &[Endpoint], keeps_all: bool) ->
         event_type: Some(delivery.event_type),
         received_at: Some(delivery.received_at),
         order,
-        body: Body::from(if keeps_all { delivery.body } else { endpoint.scrubbed(&delivery.body) }),
+        body: Body::from(if keeps_all {
+            delivery.body
+        } else {
+            endpoint.scrubbed(&delivery.body)
+        }),
     })
 }

@@ -14,7 +14,12 @@ pub struct Completions {
 impl Completions {
     pub fn run(self) -> anyhow::Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::Cli::command(), "shiponce", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut crate::Cli::command(),
+            "shiponce",
+            &mut script,
+        );
         Ok(std::io::stdout().write_all(&script)?)
     }
 }

@@ -55,7 +55,13 @@ impl Doctor {
             .map(|e| format!("{}.order.paid", e.tenant))
             .collect();
         let checked = async {
-            findings.database(context.database()?, self.long_transaction.as_secs_f64(), &mut required).await
+            findings
+                .database(
+                    context.database()?,
+                    self.long_transaction.as_secs_f64(),
+                    &mut required,
+                )
+                .await
         };
         if let Err(error) = checked.await {
             findings.add(
@@ -75,11 +81,23 @@ impl Doctor {
         if self.json {
             output::json(&findings.0)?;
         }
-        for Finding { check, level, finding, remedy } in findings.0.iter().filter(|_| !self.json) {
+        for Finding {
+            check,
+            level,
+            finding,
+            remedy,
+        } in findings.0.iter().filter(|_| !self.json)
+        {
             output::line(format!("{level:5}{check:14}{finding}"))?;
-            remedy.iter().try_for_each(|remedy| output::line(format!("{:19}remedy: {remedy}", "")))?;
+            remedy
+                .iter()
+                .try_for_each(|remedy| output::line(format!("{:19}remedy: {remedy}", "")))?;
         }
-        let failed = findings.0.iter().filter(|finding| finding.level == Level::Fail).count();
+        let failed = findings
+            .0
+            .iter()
+            .filter(|finding| finding.level == Level::Fail)
+            .count();
         ensure!(failed == 0, "checks that failed: {failed}");
         Ok(())
     }
@@ -100,11 +118,21 @@ impl Findings {
         let endpoints = context.settings().and_then(|settings| settings.endpoints());
         let (level, finding) = match (&endpoints, &topology) {
             (Err(error), _) | (_, Err(error)) => (Level::Fail, format!("{error:#}")),
-            (Ok(endpoints), Ok(_)) => {
-                (Level::Ok, endpoints.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
-            }
+            (Ok(endpoints), Ok(_)) => (
+                Level::Ok,
+                endpoints
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
         };
-        self.add("settings", level, finding, "mend that setting; the receiver will not start with it");
+        self.add(
+            "settings",
+            level,
+            finding,
+            "mend that setting; the receiver will not start with it",
+        );
         topology.ok()
     }
 
@@ -118,7 +146,11 @@ impl Findings {
         health::server(database).await?;
         let (server, now) = (health::server(database).await?, Utc::now());
         let unless = |is_bad: bool, level| if is_bad { level } else { Level::Ok };
-        let role = if server.is_standby { "a standby" } else { "the primary" };
+        let role = if server.is_standby {
+            "a standby"
+        } else {
+            "the primary"
+        };
         self.add(
             "database",
             unless(server.is_standby, Level::Fail),
@@ -127,8 +159,14 @@ impl Findings {
         );
         self.add(
             "durability",
-            unless(server.fsync == "off" || server.synchronous_commit == "off", Level::Fail),
-            format!("fsync is {} and synchronous_commit is {}", server.fsync, server.synchronous_commit),
+            unless(
+                server.fsync == "off" || server.synchronous_commit == "off",
+                Level::Fail,
+            ),
+            format!(
+                "fsync is {} and synchronous_commit is {}",
+                server.fsync, server.synchronous_commit
+            ),
             "turn both on, or a crash loses payments that were answered with 200",
         );
         let skew = (now - server.now).as_seconds_f64().abs();
@@ -141,9 +179,19 @@ impl Findings {
 
         let open = health::transactions_older_than(database, long).await?;
         if open.is_empty() {
-            self.add("transactions", Level::Ok, format!("none has been open for {long} s"), "");
+            self.add(
+                "transactions",
+                Level::Ok,
+                format!("none has been open for {long} s"),
+                "",
+            );
         }
-        for health::OpenTransaction { pid, application, seconds } in open {
+        for health::OpenTransaction {
+            pid,
+            application,
+            seconds,
+        } in open
+        {
             let remedy = format!(
                 "end it, if need be with pg_terminate_backend({pid}); it stops vacuum and so slows the relay"
             );
@@ -158,7 +206,12 @@ impl Findings {
         match schema::check(database).await {
             Ok(version) => self.add("schema", Level::Ok, format!("version {version}"), ""),
             Err(error) => {
-                self.add("schema", Level::Fail, error.to_string(), "run `shiponce migrate`");
+                self.add(
+                    "schema",
+                    Level::Fail,
+                    error.to_string(),
+                    "run `shiponce migrate`",
+                );
                 return Ok(());
             }
         }
@@ -186,16 +239,25 @@ impl Findings {
     /// AMQP cannot list bindings, so this goes by the settings.
     fn bindings(&mut self, topology: &Topology, required: &BTreeSet<String>) {
         for key in required {
-            let queues: Vec<&str> = topology.queues_for(key).map(|queue| queue.name.as_str()).collect();
+            let queues: Vec<&str> = topology
+                .queues_for(key)
+                .map(|queue| queue.name.as_str())
+                .collect();
             let remedy = "add it to a [[queue]]'s `bind`, unless a consumer binds it; \
                           without a queue these messages stay pending";
             match (topology.declares, queues.is_empty()) {
-                (true, false) => {
-                    self.add("bindings", Level::Ok, format!("{key} goes to {}", queues.join(", ")), "")
-                }
-                (true, true) => {
-                    self.add("bindings", Level::Warn, format!("no queue in the settings takes {key}"), remedy)
-                }
+                (true, false) => self.add(
+                    "bindings",
+                    Level::Ok,
+                    format!("{key} goes to {}", queues.join(", ")),
+                    "",
+                ),
+                (true, true) => self.add(
+                    "bindings",
+                    Level::Warn,
+                    format!("no queue in the settings takes {key}"),
+                    remedy,
+                ),
                 (false, _) => self.add(
                     "bindings",
                     Level::Warn,
@@ -207,8 +269,11 @@ impl Findings {
     }
 
     async fn broker(&mut self, context: &Context, topology: &Topology) -> Result<()> {
-        let remedy =
-            if topology.declares { "start a relay, which declares it" } else { "have its owner declare it" };
+        let remedy = if topology.declares {
+            "start a relay, which declares it"
+        } else {
+            "have its owner declare it"
+        };
         for (url, inspection) in inspect(&context.broker_urls()?, topology).await {
             let inspection = match inspection {
                 Ok(inspection) => inspection,
@@ -222,14 +287,25 @@ impl Findings {
                     continue;
                 }
             };
-            let (level, has) =
-                if inspection.has_exchange { (Level::Ok, "has") } else { (Level::Fail, "lacks") };
-            self.add("broker", level, format!("{url} {has} the exchange {}", topology.exchange), remedy);
+            let (level, has) = if inspection.has_exchange {
+                (Level::Ok, "has")
+            } else {
+                (Level::Fail, "lacks")
+            };
+            self.add(
+                "broker",
+                level,
+                format!("{url} {has} the exchange {}", topology.exchange),
+                remedy,
+            );
             for (queue, depth) in inspection.queues {
                 match depth {
-                    None if topology.declares => {
-                        self.add("queues", Level::Fail, format!("{queue} does not exist"), remedy)
-                    }
+                    None if topology.declares => self.add(
+                        "queues",
+                        Level::Fail,
+                        format!("{queue} does not exist"),
+                        remedy,
+                    ),
                     Some(depth @ 1..) if queue.ends_with(".dead") => {
                         self.add(
                             "queues",

@@ -16,8 +16,8 @@ pub struct Init {
 impl Init {
     pub fn run(self) -> Result<()> {
         let path = self.file.display();
-        let written =
-            File::create_new(&self.file).and_then(|mut file| file.write_all(include_bytes!("starter.toml")));
+        let written = File::create_new(&self.file)
+            .and_then(|mut file| file.write_all(include_bytes!("starter.toml")));
         written.with_context(|| format!("cannot create {path}"))?;
         Ok(output::lines(&format!(
             "Wrote {path}. Edit it, set DATABASE_URL, AMQP_URL and the secret that it names, and then:\n\n  \

@@ -9,7 +9,9 @@ use tokio::time::Instant;
 use crate::{context::Context, output};
 
 #[derive(clap::Args)]
-#[command(after_help = "It is safe to run twice, from two places at once, and beside live traffic.")]
+#[command(
+    after_help = "It is safe to run twice, from two places at once, and beside live traffic."
+)]
 pub struct Migrate {
     /// Keep trying this long if Postgres is down or a table is busy
     #[arg(long, default_value = "10s", value_parser = humantime::parse_duration, value_name = "DURATION")]
@@ -18,7 +20,8 @@ pub struct Migrate {
 
 impl Migrate {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (database, started, mut backoff) = (context.database()?, Instant::now(), Backoff::for_outage());
+        let (database, started, mut backoff) =
+            (context.database()?, Instant::now(), Backoff::for_outage());
         while let Err(error) = schema::migrate(database).await {
             if error.fault() == Fault::Refused || started.elapsed() >= self.wait {
                 return Err(error).context("nothing was migrated");
@@ -26,6 +29,9 @@ impl Migrate {
             tracing::warn!(%error, "cannot migrate yet");
             tokio::time::sleep(backoff.next_wait()).await;
         }
-        Ok(output::line(format!("The schema is at version {}.", schema::check(database).await?))?)
+        Ok(output::line(format!(
+            "The schema is at version {}.",
+            schema::check(database).await?
+        ))?)
     }
 }

@@ -49,26 +49,57 @@ enum Command {
     },
 }
 
-const FIELDS: [&str; 8] =
-    ["tenant", "endpoint", "payment", "refund", "dispute", "other", "file", "has_old_handler"];
+const FIELDS: [&str; 8] = [
+    "tenant",
+    "endpoint",
+    "payment",
+    "refund",
+    "dispute",
+    "other",
+    "file",
+    "has_old_handler",
+];
 
 impl Mode {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (database, scope, in_file) = (context.database()?, &self.scope, context.settings()?.listings());
+        let (database, scope, in_file) = (
+            context.database()?,
+            &self.scope,
+            context.settings()?.listings(),
+        );
         let (endpoint, mode, class, who) = match self.command {
             Command::List => {
                 let mut all = modes::list(database, &in_file).await?;
-                all.retain(|endpoint| scope.tenant().is_none_or(|tenant| tenant == endpoint.tenant));
+                all.retain(|endpoint| {
+                    scope
+                        .tenant()
+                        .is_none_or(|tenant| tenant == endpoint.tenant)
+                });
                 return scope.print(&all, |all| output::records(&FIELDS, all));
             }
-            Command::Set { endpoint, mode, class, who } => (endpoint, Some(mode), class, who),
+            Command::Set {
+                endpoint,
+                mode,
+                class,
+                who,
+            } => (endpoint, Some(mode), class, who),
             Command::Unset { endpoint, who } => (endpoint, None, None, who),
         };
-        let (tenant, endpoint) =
-            endpoint.split_once('/').unwrap_or((scope.tenant().unwrap_or("default"), &endpoint));
-        let after =
-            modes::set(database, &in_file, ModeChange { tenant, endpoint, mode, class }, &who.actor())
-                .await?;
+        let (tenant, endpoint) = endpoint
+            .split_once('/')
+            .unwrap_or((scope.tenant().unwrap_or("default"), &endpoint));
+        let after = modes::set(
+            database,
+            &in_file,
+            ModeChange {
+                tenant,
+                endpoint,
+                mode,
+                class,
+            },
+            &who.actor(),
+        )
+        .await?;
         if after.payment == EndpointMode::Shadow && !after.has_old_handler {
             eprintln!(
                 "This endpoint has no `forward_to`, so it now only records: shiponce ships none of its new payments."

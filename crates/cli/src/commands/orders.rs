@@ -82,8 +82,20 @@ impl Orders {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (database, scope) = (context.database()?, &self.scope);
         let tenant = &scope.tenant.clone().unwrap_or_else(Name::default_tenant);
-        let decide = async |Ruling { reference, payment, who }, decision| {
-            orders::decide(database, (tenant, &reference), payment.as_deref(), decision, &who.actor()).await
+        let decide = async |Ruling {
+                                reference,
+                                payment,
+                                who,
+                            },
+                            decision| {
+            orders::decide(
+                database,
+                (tenant, &reference),
+                payment.as_deref(),
+                decision,
+                &who.actor(),
+            )
+            .await
         };
         let order = match self.command {
             Command::Show { reference } => {
@@ -93,15 +105,33 @@ impl Orders {
                 let page = orders::open_reviews(database, scope.tenant(), pages.into()).await?;
                 return scope.print_page(
                     &page,
-                    &["tenant", "reference", "gateway", "payment_id", "reason", "raised_at"],
+                    &[
+                        "tenant",
+                        "reference",
+                        "gateway",
+                        "payment_id",
+                        "reason",
+                        "raised_at",
+                    ],
                 );
             }
-            Command::Register { reference, amount, currency, metadata, who } => {
-                let call = Call::Register(Registration { amount_minor: amount, currency, metadata });
+            Command::Register {
+                reference,
+                amount,
+                currency,
+                metadata,
+                who,
+            } => {
+                let call = Call::Register(Registration {
+                    amount_minor: amount,
+                    currency,
+                    metadata,
+                });
                 orders::call(database, tenant, &reference, &call, &who.actor()).await?
             }
             Command::Cancel { reference, who } => {
-                let order = orders::call(database, tenant, &reference, &Call::Cancel, &who.actor()).await?;
+                let order =
+                    orders::call(database, tenant, &reference, &Call::Cancel, &who.actor()).await?;
                 ensure!(
                     order.status == "cancelled",
                     "the order is {}, so it was not cancelled",
@@ -122,22 +152,37 @@ async fn find(database: &Database, scope: &Scope, text: &str) -> Result<Timeline
         found.retain(|order| order.reference == text);
     }
     match found.as_slice() {
-        [order] => Ok(timeline::of_order(database, &order.tenant.parse()?, &order.reference.parse()?).await?),
+        [order] => {
+            Ok(
+                timeline::of_order(database, &order.tenant.parse()?, &order.reference.parse()?)
+                    .await?,
+            )
+        }
         [] => bail!(
             "no order has the id {text:?}; for a payment with no order, try `shiponce receipts list --payment`"
         ),
         several => {
-            let names: Vec<_> =
-                several.iter().map(|order| format!("{}/{}", order.tenant, order.reference)).collect();
-            bail!("{text:?} leads to {}; give the reference and --tenant", names.join(" and "))
+            let names: Vec<_> = several
+                .iter()
+                .map(|order| format!("{}/{}", order.tenant, order.reference))
+                .collect();
+            bail!(
+                "{text:?} leads to {}; give the reference and --tenant",
+                names.join(" and ")
+            )
         }
     }
 }
 
 fn print_order(order: &Order) -> io::Result<()> {
-    let refunded = (order.refunded_minor > 0)
-        .then(|| format!(", {} refunded", amount(order.refunded_minor, &order.currency)));
-    let owner = (order.handled_by.as_deref() == Some("legacy")).then_some(", handled by the old handler");
+    let refunded = (order.refunded_minor > 0).then(|| {
+        format!(
+            ", {} refunded",
+            amount(order.refunded_minor, &order.currency)
+        )
+    });
+    let owner =
+        (order.handled_by.as_deref() == Some("legacy")).then_some(", handled by the old handler");
     output::line(format!(
         "order {}/{}: {}, {}{}{}",
         order.tenant,
@@ -166,18 +211,34 @@ fn print_timeline(timeline: &Timeline) -> io::Result<()> {
     output::table(&["time (UTC)", "", "what", "result", "id", ""], rows)?;
     output::section(
         "Payments",
-        &["gateway", "payment_id", "status", "captured_minor", "currency"],
+        &[
+            "gateway",
+            "payment_id",
+            "status",
+            "captured_minor",
+            "currency",
+        ],
         &timeline.payments,
     )?;
     if !timeline.refunds.is_empty() {
         output::section(
             "Refunds",
-            &["refund_id", "payment_id", "status", "amount_minor", "merchant_ref"],
+            &[
+                "refund_id",
+                "payment_id",
+                "status",
+                "amount_minor",
+                "merchant_ref",
+            ],
             &timeline.refunds,
         )?;
     }
     if !timeline.reviews.is_empty() {
-        output::section("Reviews", &["payment_id", "reason", "raised_at", "resolution"], &timeline.reviews)?;
+        output::section(
+            "Reviews",
+            &["payment_id", "reason", "raised_at", "resolution"],
+            &timeline.reviews,
+        )?;
     }
     Ok(())
 }

@@ -75,7 +75,12 @@ struct Selection {
 
 impl Filter {
     fn within(self, scope: &Scope, dedupe_key: Option<String>) -> MessageFilter {
-        let Self { state, event_type, key: ordering_key, range: Range { since, until } } = self;
+        let Self {
+            state,
+            event_type,
+            key: ordering_key,
+            range: Range { since, until },
+        } = self;
         MessageFilter {
             tenant: scope.owned_tenant(),
             dedupe_key,
@@ -88,13 +93,29 @@ impl Filter {
     }
 }
 
-const FIELDS: [&str; 7] =
-    ["dedupe_key", "sequence", "state", "attempts", "created_at", "published_at", "last_error"];
+const FIELDS: [&str; 7] = [
+    "dedupe_key",
+    "sequence",
+    "state",
+    "attempts",
+    "created_at",
+    "published_at",
+    "last_error",
+];
 
 impl Outbox {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (database, scope) = (context.database()?, &self.scope);
-        let (change, verb, Selection { dedupe_key, filter, dry_run, who }) = match self.command {
+        let (
+            change,
+            verb,
+            Selection {
+                dedupe_key,
+                filter,
+                dry_run,
+                who,
+            },
+        ) = match self.command {
             Command::List { filter, pages } => {
                 return scope.print_page(
                     &outbox::list(database, &filter.within(scope, None), pages.into()).await?,
@@ -115,9 +136,13 @@ impl Outbox {
             Command::Resend(selection) => (Change::Resend, "resent", selection),
         };
         let (filter, bar) = (filter.within(scope, dedupe_key), output::progress(verb));
-        let changed = outbox::change(database, (change, &filter), dry_run, &who.actor(), |count| {
-            bar.set_position(count)
-        })
+        let changed = outbox::change(
+            database,
+            (change, &filter),
+            dry_run,
+            &who.actor(),
+            |count| bar.set_position(count),
+        )
         .await?;
         drop(bar);
         scope.print_changed(&changed, verb)

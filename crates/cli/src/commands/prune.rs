@@ -76,22 +76,38 @@ impl Prune {
         );
         let (database, dry_run) = (context.database()?, self.dry_run);
         let before = health::server(database).await?.now - self.older_than;
-        let folder = (!dry_run).then(|| archive::prepare(&self.archive)).transpose()?;
-        let pruner =
-            Pruner { database, tenant: self.scope.tenant(), before, folder, actor: self.who.actor() };
+        let folder = (!dry_run)
+            .then(|| archive::prepare(&self.archive))
+            .transpose()?;
+        let pruner = Pruner {
+            database,
+            tenant: self.scope.tenant(),
+            before,
+            folder,
+            actor: self.who.actor(),
+        };
         let pruned = Pruned {
             receipts: pruner.all(Kind::Receipt).await?,
             messages: pruner.all(Kind::Message).await?,
             before,
             dry_run,
         };
-        self.scope.print(&pruned, |Pruned { receipts, messages, .. }| {
-            let verb = if dry_run { "Would archive and delete" } else { "Archived and deleted" };
-            output::line(format!(
-                "{verb} {receipts} receipts and {messages} messages from before {} UTC.",
-                before.format("%Y-%m-%d %H:%M")
-            ))
-        })
+        self.scope.print(
+            &pruned,
+            |Pruned {
+                 receipts, messages, ..
+             }| {
+                let verb = if dry_run {
+                    "Would archive and delete"
+                } else {
+                    "Archived and deleted"
+                };
+                output::line(format!(
+                    "{verb} {receipts} receipts and {messages} messages from before {} UTC.",
+                    before.format("%Y-%m-%d %H:%M")
+                ))
+            },
+        )
     }
 }
 
@@ -100,17 +116,29 @@ impl Pruner<'_> {
         let (bar, mut past) = (output::progress(&format!("{kind}s pruned")), 0);
         loop {
             let stride = prune::stride(self.database, kind, self.tenant, self.before, past).await?;
-            let Some(last_id) = stride.last_id else { return Ok(bar.position()) };
+            let Some(last_id) = stride.last_id else {
+                return Ok(bar.position());
+            };
             past = last_id;
-            let largest = stride.old.iter().map(|(_, bytes)| *bytes as usize).max().unwrap_or_default();
+            let largest = stride
+                .old
+                .iter()
+                .map(|(_, bytes)| *bytes as usize)
+                .max()
+                .unwrap_or_default();
             for rows in stride.old.chunks((MAX_BATCH_BYTES / largest.max(1)).max(1)) {
-                bar.inc(self.batch(kind, &rows.iter().map(|(id, _)| *id).collect::<Vec<_>>()).await?);
+                bar.inc(
+                    self.batch(kind, &rows.iter().map(|(id, _)| *id).collect::<Vec<_>>())
+                        .await?,
+                );
             }
         }
     }
 
     async fn batch(&self, kind: Kind, ids: &[i64]) -> Result<u64> {
-        let Some(folder) = &self.folder else { return Ok(ids.len() as u64) };
+        let Some(folder) = &self.folder else {
+            return Ok(ids.len() as u64);
+        };
         let mut tx = self.database.begin(Limits::PATIENT).await?;
         let removed: Vec<Removed> = prune::remove(&mut tx, kind, ids).await?;
         let count = removed.len() as u64;

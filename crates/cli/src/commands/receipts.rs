@@ -77,7 +77,13 @@ struct Filter {
 
 impl Filter {
     fn within(self, scope: &Scope, event_id: Option<String>) -> ReceiptFilter {
-        let Self { outcome, gateway, event_type, payment: payment_id, range: Range { since, until } } = self;
+        let Self {
+            outcome,
+            gateway,
+            event_type,
+            payment: payment_id,
+            range: Range { since, until },
+        } = self;
         ReceiptFilter {
             id: None,
             tenant: scope.owned_tenant(),
@@ -126,13 +132,26 @@ impl Receipts {
 
 impl Selection {
     async fn change(self, database: &Database, scope: &Scope, change: Change) -> Result<()> {
-        let (filter, verb) = (self.filter.within(scope, self.event_id), format!("{change}ed"));
+        let (filter, verb) = (
+            self.filter.within(scope, self.event_id),
+            format!("{change}ed"),
+        );
         let awaits_outcome = change == Change::Replay && filter.event_id.is_some() && !self.dry_run;
-        let before = if awaits_outcome { Some(receipts::one(database, &filter).await?) } else { None };
+        let before = if awaits_outcome {
+            Some(receipts::one(database, &filter).await?)
+        } else {
+            None
+        };
         let bar = output::progress(&verb);
         let progress = move |count| bar.set_position(count);
-        let changed =
-            receipts::change(database, (change, &filter), self.dry_run, &self.who.actor(), progress).await?;
+        let changed = receipts::change(
+            database,
+            (change, &filter),
+            self.dry_run,
+            &self.who.actor(),
+            progress,
+        )
+        .await?;
         scope.print_changed(&changed, &verb)?;
         let Some(before) = before else { return Ok(()) };
         match receipts::await_replay(database, &before).await? {
@@ -145,17 +164,38 @@ impl Selection {
 }
 
 fn print_detail(detail: &ReceiptDetail) -> io::Result<()> {
-    let what =
-        ["tenant", "gateway", "event_id", "event_type", "reference", "payment_id", "outcome", "reason"];
+    let what = [
+        "tenant",
+        "gateway",
+        "event_id",
+        "event_type",
+        "reference",
+        "payment_id",
+        "outcome",
+        "reason",
+    ];
     output::record(
-        &[what.as_slice(), &["gateway_time", "received_at", "retry_at", "body_sha256"]].concat(),
+        &[
+            what.as_slice(),
+            &["gateway_time", "received_at", "retry_at", "body_sha256"],
+        ]
+        .concat(),
         &detail.receipt,
     )?;
     output::section(
         "Deliveries",
-        &["received_at", "endpoint", "mode", "outcome", "forward_status"],
+        &[
+            "received_at",
+            "endpoint",
+            "mode",
+            "outcome",
+            "forward_status",
+        ],
         &detail.deliveries,
     )?;
     output::lines(&format!("\nBody\n{}", in_lines(&detail.body)))?;
-    detail.conflict_diffs.iter().try_for_each(|diff| output::lines(&format!("\nConflict\n{diff}")))
+    detail
+        .conflict_diffs
+        .iter()
+        .try_for_each(|diff| output::lines(&format!("\nConflict\n{diff}")))
 }

@@ -30,10 +30,15 @@ impl Receiver {
             tracing::info!(gateway = endpoint.format(), mode_in_file = %endpoint.mode, "POST {}", endpoint.path());
         }
         let listener = http::listen("receiver", &self.listen).await?;
-        let (receiver, stop) =
-            (shiponce_receiver::Receiver::new(database.clone(), endpoints), service.stop.clone());
+        let (receiver, stop) = (
+            shiponce_receiver::Receiver::new(database.clone(), endpoints),
+            service.stop.clone(),
+        );
         let work = async {
-            tokio::join!(http::serve(listener, receiver.router(), &stop), receiver.run(&stop));
+            tokio::join!(
+                http::serve(listener, receiver.router(), &stop),
+                receiver.run(&stop)
+            );
             receiver.finish().await;
         };
         service.run(Box::new(|| None), Box::pin(work)).await

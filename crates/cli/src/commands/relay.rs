@@ -26,14 +26,18 @@ impl Relay {
         let (topology, urls) = (context.settings()?.topology()?, context.broker_urls()?);
         let database = context.database_for("shiponce relay", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
-        let (relay, stop) =
-            (shiponce_relay::Relay::new(database.clone(), urls, topology), service.stop.clone());
+        let (relay, stop) = (
+            shiponce_relay::Relay::new(database.clone(), urls, topology),
+            service.stop.clone(),
+        );
         let state = relay.broker_state();
         let unready = move || match *state.borrow() {
             BrokerState::Connected => None,
             BrokerState::Disconnected => Some("not connected to a broker"),
             BrokerState::Blocked => Some("blocked by the broker's alarm"),
         };
-        service.run(Box::new(unready), Box::pin(relay.run(&stop))).await
+        service
+            .run(Box::new(unready), Box::pin(relay.run(&stop)))
+            .await
     }
 }

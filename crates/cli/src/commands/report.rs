@@ -19,8 +19,22 @@ use crate::{
     output,
 };
 
-const TRAFFIC: [&str; 6] = ["tenant", "endpoint", "deliveries", "duplicates", "duplicate_rate", "conflicts"];
-const EVENTS: [&str; 6] = ["tenant", "endpoint", "event_id", "event_type", "reference", "count"];
+const TRAFFIC: [&str; 6] = [
+    "tenant",
+    "endpoint",
+    "deliveries",
+    "duplicates",
+    "duplicate_rate",
+    "conflicts",
+];
+const EVENTS: [&str; 6] = [
+    "tenant",
+    "endpoint",
+    "event_id",
+    "event_type",
+    "reference",
+    "count",
+];
 /// How much of each of the shadow report's lists a person is shown.
 const SHOWN: usize = 20;
 
@@ -63,9 +77,14 @@ impl Report {
         let bar = output::progress("counting");
         match self.command {
             Command::Duplicates { month, csv } => {
-                let report = reports::duplicates(database, scope.owned_tenant(), month.as_deref()).await?;
+                let report =
+                    reports::duplicates(database, scope.owned_tenant(), month.as_deref()).await?;
                 drop(bar);
-                if csv { write_csv(&report) } else { scope.print(&report, print_duplicates) }
+                if csv {
+                    write_csv(&report)
+                } else {
+                    scope.print(&report, print_duplicates)
+                }
             }
             Command::Shadow { range, metrics } => {
                 let until = range.until.unwrap_or_else(Utc::now);
@@ -74,8 +93,11 @@ impl Report {
                     since: range.since.unwrap_or(until - TimeDelta::days(7)),
                     until,
                 };
-                let failures =
-                    if metrics.is_empty() { None } else { Some(signature_failures(metrics, scope).await?) };
+                let failures = if metrics.is_empty() {
+                    None
+                } else {
+                    Some(signature_failures(metrics, scope).await?)
+                };
                 let report = shadow::report(database, period, failures).await?;
                 drop(bar);
                 scope.print(&report, print_shadow)
@@ -85,16 +107,27 @@ impl Report {
 }
 
 fn print_duplicates(report: &DuplicatesReport) -> io::Result<()> {
-    output::line(format!("Deliveries in {}", report.period.since.format("%Y-%m")))?;
+    output::line(format!(
+        "Deliveries in {}",
+        report.period.since.format("%Y-%m")
+    ))?;
     output::records(&TRAFFIC, &report.endpoints)?;
-    output::section("Events delivered more than five times", &EVENTS, &report.delivered_over_five_times)
+    output::section(
+        "Events delivered more than five times",
+        &EVENTS,
+        &report.delivered_over_five_times,
+    )
 }
 
 /// One table: a row for each endpoint, and then one for each event.
 fn write_csv(report: &DuplicatesReport) -> Result<()> {
     // A spreadsheet would run a cell that starts like a formula.
     let text = |text: &str| {
-        let mark = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+        let mark = if text.trim_start().starts_with(['=', '+', '-', '@']) {
+            "'"
+        } else {
+            ""
+        };
         format!("{mark}{}", output::plain(text))
     };
     let mut csv = csv::Writer::from_writer(io::stdout());
@@ -118,9 +151,14 @@ fn write_csv(report: &DuplicatesReport) -> Result<()> {
         ))?;
     }
     for e in &report.delivered_over_five_times {
-        let names =
-            [&e.tenant, &e.endpoint, &e.event_id, &e.event_type, e.reference.as_deref().unwrap_or_default()]
-                .map(text);
+        let names = [
+            &e.tenant,
+            &e.endpoint,
+            &e.event_id,
+            &e.event_type,
+            e.reference.as_deref().unwrap_or_default(),
+        ]
+        .map(text);
         csv.serialize(("event", names, e.count, "", "", ""))?;
     }
     Ok(csv.flush()?)
@@ -133,8 +171,9 @@ async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<Si
         if url.path() == "/" {
             url.set_path("/metrics");
         }
-        let (_, text) =
-            client::answer(http.get(url.clone())).await.with_context(|| format!("cannot read {url}"))?;
+        let (_, text) = client::answer(http.get(url.clone()))
+            .await
+            .with_context(|| format!("cannot read {url}"))?;
         let counters: Vec<_> = text.lines().filter_map(counter).collect();
         ensure!(
             !counters.is_empty(),
@@ -150,8 +189,19 @@ async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<Si
 }
 
 fn counter(line: &str) -> Option<SignatureFailures> {
-    let (labels, count) = line.strip_prefix("shiponce_signature_failures_total{")?.split_once("} ")?;
-    let label = |name: &str| Some(labels.split_once(&format!("{name}=\""))?.1.split_once('"')?.0.to_owned());
+    let (labels, count) = line
+        .strip_prefix("shiponce_signature_failures_total{")?
+        .split_once("} ")?;
+    let label = |name: &str| {
+        Some(
+            labels
+                .split_once(&format!("{name}=\""))?
+                .1
+                .split_once('"')?
+                .0
+                .to_owned(),
+        )
+    };
     Some(SignatureFailures {
         tenant: label("tenant")?,
         endpoint: label("endpoint")?,
@@ -166,11 +216,16 @@ fn list<T: Serialize>(title: &str, fields: &[&str], rows: &[T]) -> io::Result<()
     } else {
         String::new()
     };
-    output::section(&format!("{title}{count}"), fields, &rows[..rows.len().min(SHOWN)])
+    output::section(
+        &format!("{title}{count}"),
+        fields,
+        &rows[..rows.len().min(SHOWN)],
+    )
 }
 
 fn print_shadow(report: &ShadowReport) -> io::Result<()> {
-    let [since, until] = [report.period.since, report.period.until].map(|time| time.format("%Y-%m-%d %H:%M"));
+    let [since, until] =
+        [report.period.since, report.period.until].map(|time| time.format("%Y-%m-%d %H:%M"));
     output::line(format!("Deliveries from {since} to {until} UTC"))?;
     output::records(&TRAFFIC, &report.endpoints)?;
     list(
@@ -178,9 +233,24 @@ fn print_shadow(report: &ShadowReport) -> io::Result<()> {
         &EVENTS,
         &report.accepted_twice,
     )?;
-    let facts = ["tenant", "payment_id", "reference", "fact", "event_types", "event_ids"];
-    list("Different events about one fact, which only enforce stops", &facts, &report.repeated_facts)?;
-    list("Conflicts: one event id with different content", &EVENTS, &report.conflicts)?;
+    let facts = [
+        "tenant",
+        "payment_id",
+        "reference",
+        "fact",
+        "event_types",
+        "event_ids",
+    ];
+    list(
+        "Different events about one fact, which only enforce stops",
+        &facts,
+        &report.repeated_facts,
+    )?;
+    list(
+        "Conflicts: one event id with different content",
+        &EVENTS,
+        &report.conflicts,
+    )?;
     list("Events in error", &EVENTS, &report.errors)?;
     match &report.signature_failures {
         Some(failures) => list(
@@ -192,14 +262,27 @@ fn print_shadow(report: &ShadowReport) -> io::Result<()> {
             "\nSignature failures\nunknown: name each receiver's --ops-listen address with --metrics",
         )?,
     }
-    let payments = ["tenant", "gateway", "payment_id", "captured_minor", "currency"];
+    let payments = [
+        "tenant",
+        "gateway",
+        "payment_id",
+        "captured_minor",
+        "currency",
+    ];
     list(
         "Payments with no registered order, which enforce would leave waiting",
         &payments,
         &report.payments_without_order,
     )?;
     let verdict = &report.verdict;
-    let looks = if verdict.looks_safe { "looks safe" } else { "does not look safe yet" };
+    let looks = if verdict.looks_safe {
+        "looks safe"
+    } else {
+        "does not look safe yet"
+    };
     output::lines(&format!("\nThe next step, {}, {looks}:", verdict.next_step))?;
-    verdict.reasons.iter().try_for_each(|reason| output::line(format!("- {reason}")))
+    verdict
+        .reasons
+        .iter()
+        .try_for_each(|reason| output::line(format!("- {reason}")))
 }

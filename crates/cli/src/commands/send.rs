@@ -72,17 +72,35 @@ impl Send {
                 .unwrap_or_else(|| Key::fitting(&format!("test_{:08x}", rand::random::<u32>()))),
             amount: Money {
                 currency: self.currency,
-                minor: self.amount.try_into().map_err(|fault| anyhow!("--amount {fault}"))?,
+                minor: self
+                    .amount
+                    .try_into()
+                    .map_err(|fault| anyhow!("--amount {fault}"))?,
             },
             attempt: self.attempt,
             number: self.number,
             time: Utc::now(),
         };
         let Some(outgoing) = endpoint.compose(&sample) else {
-            let has =
-                |kind: &&SampleKind| endpoint.compose(&Sample { kind: **kind, ..sample.clone() }).is_some();
-            let kinds: Vec<_> = SampleKind::ALL.iter().filter(has).map(|kind| kind.as_str()).collect();
-            bail!("{} sends no {} event; it has: {}", endpoint.format(), sample.kind, kinds.join(", "));
+            let has = |kind: &&SampleKind| {
+                endpoint
+                    .compose(&Sample {
+                        kind: **kind,
+                        ..sample.clone()
+                    })
+                    .is_some()
+            };
+            let kinds: Vec<_> = SampleKind::ALL
+                .iter()
+                .filter(has)
+                .map(|kind| kind.as_str())
+                .collect();
+            bail!(
+                "{} sends no {} event; it has: {}",
+                endpoint.format(),
+                sample.kind,
+                kinds.join(", ")
+            );
         };
         if self.register {
             let order = Registration {
@@ -90,7 +108,10 @@ impl Send {
                 currency: sample.amount.currency.to_string(),
                 metadata: None,
             };
-            let actor = Actor { name: "shiponce send".to_owned(), note: None };
+            let actor = Actor {
+                name: "shiponce send".to_owned(),
+                note: None,
+            };
             orders::call(
                 context.database()?,
                 &endpoint.tenant,
@@ -108,27 +129,51 @@ impl Send {
         let http = client::new(Duration::from_secs(35))?;
         let copies = stream::iter(0..self.times)
             .map(|_| client::answer(client::post(&http, &self.to, endpoint, &outgoing)));
-        let (mut answers, mut refused) =
-            (copies.buffer_unordered(if self.parallel { MAX_AT_ONCE } else { 1 }), 0);
+        let (mut answers, mut refused) = (
+            copies.buffer_unordered(if self.parallel { MAX_AT_ONCE } else { 1 }),
+            0,
+        );
         while let Some(answer) = answers.next().await {
-            let (status, body) = answer
-                .with_context(|| format!("is a receiver at {}?", self.to.origin().ascii_serialization()))?;
+            let (status, body) = answer.with_context(|| {
+                format!(
+                    "is a receiver at {}?",
+                    self.to.origin().ascii_serialization()
+                )
+            })?;
             refused += usize::from(!status.is_success());
             output::line(format!("  {} {}", status.as_u16(), body.trim()))?;
         }
-        ensure!(refused == 0, "{refused} of {} deliveries were refused", self.times);
+        ensure!(
+            refused == 0,
+            "{refused} of {} deliveries were refused",
+            self.times
+        );
         Ok(())
     }
 }
 
 fn choose<'a>(endpoints: &'a [Endpoint], wanted: Option<&str>) -> Result<&'a Endpoint> {
-    let named = |name: &str| endpoints.iter().find(|endpoint| endpoint.to_string() == name);
+    let named = |name: &str| {
+        endpoints
+            .iter()
+            .find(|endpoint| endpoint.to_string() == name)
+    };
     let found = match wanted {
         None => endpoints.first(),
         Some(name) => named(name).or_else(|| named(&format!("default/{name}"))),
     };
-    let known = || endpoints.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let known = || {
+        endpoints
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     found.ok_or_else(|| {
-        anyhow!("the settings have no endpoint {:?}; they have: {}", wanted.unwrap_or_default(), known())
+        anyhow!(
+            "the settings have no endpoint {:?}; they have: {}",
+            wanted.unwrap_or_default(),
+            known()
+        )
     })
 }

@@ -39,7 +39,9 @@ pub struct Tail {
 impl Tail {
     pub async fn run(mut self, context: &Context) -> Result<()> {
         let (database, stop) = (context.database()?, serve::stop_signal()?);
-        stop.run_until_cancelled(self.follow(database)).await.unwrap_or(Ok(()))
+        stop.run_until_cancelled(self.follow(database))
+            .await
+            .unwrap_or(Ok(()))
     }
 
     async fn follow(&mut self, database: &Database) -> Result<()> {
@@ -67,13 +69,20 @@ impl Tail {
         let (mut after, now) = ((*from, 0), health::server(database).await?.now);
         loop {
             let mut page = messages::published_after(database, after, PAGE).await?;
-            let Some(last) = page.last().filter(|_| self.count != Some(0)) else { break };
+            let Some(last) = page.last().filter(|_| self.count != Some(0)) else {
+                break;
+            };
             after = (last.published_at, last.id);
-            page.retain(|row| self.scope.tenant().is_none_or(|tenant| tenant == row.tenant));
+            page.retain(|row| {
+                self.scope
+                    .tenant()
+                    .is_none_or(|tenant| tenant == row.tenant)
+            });
             page.retain(|row| !seen.contains(&(row.published_at, row.id)));
             page.truncate(self.count.unwrap_or(usize::MAX));
             let bodies =
-                messages::bodies(database, &page.iter().map(|row| row.id).collect::<Vec<_>>()).await?;
+                messages::bodies(database, &page.iter().map(|row| row.id).collect::<Vec<_>>())
+                    .await?;
             for row in page {
                 let body = bodies.get(&row.id).map_or("null", String::as_str);
                 if self.scope.json {

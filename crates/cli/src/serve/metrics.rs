@@ -14,8 +14,9 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-const SECONDS: [f64; 15] =
-    [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 600.0];
+const SECONDS: [f64; 15] = [
+    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 600.0,
+];
 /// A scrape waits this long for fresh figures, and then gives the last ones.
 const SCRAPE_DEADLINE: Duration = Duration::from_secs(2);
 /// A reading is kept for this many times as long as it took, which bounds the load of scraping.
@@ -30,7 +31,9 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn install(database: Database) -> Result<Self> {
-        let handle = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
+        let handle = PrometheusBuilder::new()
+            .set_buckets(&SECONDS)?
+            .install_recorder()?;
         describe();
         let samples = handle.clone();
         // Samples pile up until they are counted into buckets, scraped or not.
@@ -40,7 +43,11 @@ impl Metrics {
                 samples.run_upkeep();
             }
         });
-        Ok(Self { handle, database, fresh_until: Arc::new(Mutex::new(Instant::now())) })
+        Ok(Self {
+            handle,
+            database,
+            fresh_until: Arc::new(Mutex::new(Instant::now())),
+        })
     }
 
     pub async fn render(&self) -> String {
@@ -50,11 +57,13 @@ impl Metrics {
             let (database, started) = (self.database.clone(), Instant::now());
             let reading = tokio::spawn(async move {
                 let status = health::status(&database, None).await;
-                let status = status.inspect_err(|error| tracing::warn!(%error, "cannot read the gauges"));
+                let status =
+                    status.inspect_err(|error| tracing::warn!(%error, "cannot read the gauges"));
                 gauge!("shiponce_database_up").set(u8::from(status.is_ok()));
                 if let Ok(status) = status {
                     record(&status);
-                    *fresh_until = Instant::now() + (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
+                    *fresh_until =
+                        Instant::now() + (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
                 }
             });
             if timeout(SCRAPE_DEADLINE, reading).await.is_err() {
@@ -66,12 +75,18 @@ impl Metrics {
 }
 
 fn record(status: &Status) {
-    for (state, rows) in [("pending", status.pending), ("dead", status.dead), ("held", status.held)] {
+    for (state, rows) in [
+        ("pending", status.pending),
+        ("dead", status.dead),
+        ("held", status.held),
+    ] {
         gauge!("shiponce_outbox_rows", "state" => state).set(rows as f64);
     }
-    for (outcome, receipts) in
-        [("waiting", status.waiting), ("unmatched", status.unmatched), ("error", status.errors)]
-    {
+    for (outcome, receipts) in [
+        ("waiting", status.waiting),
+        ("unmatched", status.unmatched),
+        ("error", status.errors),
+    ] {
         gauge!("shiponce_unfinished_receipts", "outcome" => outcome).set(receipts as f64);
     }
     gauge!("shiponce_oldest_pending_seconds").set(status.oldest_pending_seconds);
@@ -82,30 +97,66 @@ fn record(status: &Status) {
 }
 
 fn describe() {
-    describe_counter!("shiponce_webhooks_total", "Requests to an endpoint, by outcome.");
-    describe_counter!("shiponce_signature_failures_total", "Requests that failed verification, by cause.");
-    describe_counter!("shiponce_forwards_total", "Requests passed to the old handler, by result.");
-    describe_counter!("shiponce_publishes_total", "Messages sent to the broker, by result.");
-    describe_histogram!("shiponce_webhook_answer_seconds", "From a whole request to its answer.");
+    describe_counter!(
+        "shiponce_webhooks_total",
+        "Requests to an endpoint, by outcome."
+    );
+    describe_counter!(
+        "shiponce_signature_failures_total",
+        "Requests that failed verification, by cause."
+    );
+    describe_counter!(
+        "shiponce_forwards_total",
+        "Requests passed to the old handler, by result."
+    );
+    describe_counter!(
+        "shiponce_publishes_total",
+        "Messages sent to the broker, by result."
+    );
+    describe_histogram!(
+        "shiponce_webhook_answer_seconds",
+        "From a whole request to its answer."
+    );
     describe_histogram!(
         "shiponce_commit_to_confirm_seconds",
         "From writing an outbox row to the broker's confirm."
     );
-    describe_gauge!("shiponce_broker_connected", "1 while this relay has a broker.");
-    describe_gauge!("shiponce_broker_blocked", "1 while an alarm blocks this relay.");
-    describe_gauge!("shiponce_database_up", "1 if the gauges that come from the database are fresh.");
-    describe_gauge!("shiponce_outbox_rows", "Unfinished outbox rows by state, counted up to a million.");
+    describe_gauge!(
+        "shiponce_broker_connected",
+        "1 while this relay has a broker."
+    );
+    describe_gauge!(
+        "shiponce_broker_blocked",
+        "1 while an alarm blocks this relay."
+    );
+    describe_gauge!(
+        "shiponce_database_up",
+        "1 if the gauges that come from the database are fresh."
+    );
+    describe_gauge!(
+        "shiponce_outbox_rows",
+        "Unfinished outbox rows by state, counted up to a million."
+    );
     describe_gauge!(
         "shiponce_unfinished_receipts",
         "Unfinished receipts by outcome, counted up to a million."
     );
-    describe_gauge!("shiponce_oldest_pending_seconds", "The age of the oldest pending outbox row.");
-    describe_gauge!("shiponce_oldest_waiting_seconds", "The age of the oldest waiting receipt.");
+    describe_gauge!(
+        "shiponce_oldest_pending_seconds",
+        "The age of the oldest pending outbox row."
+    );
+    describe_gauge!(
+        "shiponce_oldest_waiting_seconds",
+        "The age of the oldest waiting receipt."
+    );
     describe_gauge!(
         "shiponce_oldest_transaction_seconds",
         "The age of the database's oldest open transaction."
     );
-    describe_gauge!("shiponce_open_reviews", "Payments that wait for an operator's decision.");
+    describe_gauge!(
+        "shiponce_open_reviews",
+        "Payments that wait for an operator's decision."
+    );
     describe_gauge!(
         "shiponce_repeated_events",
         "Events delivered over five times, and again in the last hour."

@@ -34,7 +34,10 @@ pub struct Service {
 
 /// Cancelled by SIGTERM or Ctrl-C.
 pub fn stop_signal() -> Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let stop = CancellationToken::new();
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {
@@ -49,19 +52,26 @@ impl Service {
     pub async fn start(ops: Ops, database: &Database) -> Result<Self> {
         let stop = stop_signal()?;
         let ops = match ops.ops_listen {
-            Some(address) => {
-                Some((http::listen("ops", &address).await?, metrics::Metrics::install(database.clone())?))
-            }
+            Some(address) => Some((
+                http::listen("ops", &address).await?,
+                metrics::Metrics::install(database.clone())?,
+            )),
             None => None,
         };
-        Ok(Self { stop, ops, database: database.clone() })
+        Ok(Self {
+            stop,
+            ops,
+            database: database.clone(),
+        })
     }
 
     /// `work` ends by itself soon after `stop`. What it has not committed by the deadline is safe to drop.
     pub async fn run(self, unready: Unready, work: impl Future<Output = ()>) -> Result<()> {
         if let Some((listener, metrics)) = self.ops {
             let router = ops::router(self.database.clone(), metrics, unready, self.stop.clone());
-            tokio::spawn(async move { http::serve(listener, router, &CancellationToken::new()).await });
+            tokio::spawn(
+                async move { http::serve(listener, router, &CancellationToken::new()).await },
+            );
         }
         tokio::spawn(await_database(self.database));
         let deadline = async {

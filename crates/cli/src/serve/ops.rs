@@ -23,12 +23,22 @@ struct Probes {
     stop: CancellationToken,
 }
 
-pub fn router(database: Database, metrics: Metrics, unready: Unready, stop: CancellationToken) -> Router {
+pub fn router(
+    database: Database,
+    metrics: Metrics,
+    unready: Unready,
+    stop: CancellationToken,
+) -> Router {
     Router::new()
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape))
-        .with_state(Arc::new(Probes { database, metrics, unready, stop }))
+        .with_state(Arc::new(Probes {
+            database,
+            metrics,
+            unready,
+            stop,
+        }))
 }
 
 async fn ready(probes: State<Arc<Probes>>) -> (StatusCode, String) {
@@ -44,5 +54,11 @@ async fn ready(probes: State<Arc<Probes>>) -> (StatusCode, String) {
 }
 
 async fn scrape(probes: State<Arc<Probes>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], probes.metrics.render().await)
+    (
+        [(
+            header::CONTENT_TYPE,
+            "text/plain; version=0.0.4; charset=utf-8",
+        )],
+        probes.metrics.render().await,
+    )
 }

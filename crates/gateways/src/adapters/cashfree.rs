@@ -2,7 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use shiponce_domain::{Dispute, DisputeResult, Fact, Key, PaymentEvent, Refund, RefundStatus, Time};
+use shiponce_domain::{
+    Dispute, DisputeResult, Fact, Key, PaymentEvent, Refund, RefundStatus, Time,
+};
 
 use crate::{
     EndpointSettings, Meaning, Outgoing, Rejection, Request, Sample, SampleKind, Unreadable,
@@ -14,7 +16,13 @@ use crate::{
 
 const SIGNATURE: &str = "x-webhook-signature";
 const TIMESTAMP: &str = "x-webhook-timestamp";
-const STAGES: [&str; 5] = ["retrieval", "dispute", "chargeback", "pre_arbitration", "arbitration"];
+const STAGES: [&str; 5] = [
+    "retrieval",
+    "dispute",
+    "chargeback",
+    "pre_arbitration",
+    "arbitration",
+];
 
 pub struct Cashfree;
 
@@ -33,9 +41,14 @@ impl Adapter for Cashfree {
         if request.body.first().is_some_and(u8::is_ascii_digit) {
             return Err(Rejection::Malformed);
         }
-        let expected = settings.keys().map(|key| hmac_sha256(key, &[timestamp.as_bytes(), request.body]));
+        let expected = settings
+            .keys()
+            .map(|key| hmac_sha256(key, &[timestamp.as_bytes(), request.body]));
         any_match(expected, &Vec::from_iter(BASE64_STANDARD.decode(offered)))?;
-        Ok(Proof { signed_at: Some(unix_seconds(timestamp)?), event_id: None })
+        Ok(Proof {
+            signed_at: Some(unix_seconds(timestamp)?),
+            event_id: None,
+        })
     }
 
     fn parse(&self, settings: &EndpointSettings, body: &[u8]) -> Result<Parsed, Unreadable> {
@@ -44,9 +57,13 @@ impl Adapter for Cashfree {
         let (event_type, data) = (event.field("type").text().to_owned(), Data::of(&event));
         let (id, status) = (data.id(), data.status());
         Ok(Parsed {
-            event_id: id.is_present().then(|| derived_id(&[&event_type, id.text(), status.text()])),
+            event_id: id
+                .is_present()
+                .then(|| derived_id(&[&event_type, id.text(), status.text()])),
             gateway_time: event.field("event_time").time(),
-            meaning: data.meaning(settings, &event_type).map_err(|fault| fault.about(data.payment_id())),
+            meaning: data
+                .meaning(settings, &event_type)
+                .map_err(|fault| fault.about(data.payment_id())),
             event_type,
         })
     }
@@ -62,20 +79,37 @@ impl Adapter for Cashfree {
             data.refund.field("refund_amount"),
         ];
         let names = [data.order_id(), data.payment_id(), data.currency()];
-        format!("{:?}", (amounts.map(|amount| amount.scaled(3).ok()), names.map(|name| name.lowercase())))
-            .into_bytes()
+        format!(
+            "{:?}",
+            (
+                amounts.map(|amount| amount.scaled(3).ok()),
+                names.map(|name| name.lowercase())
+            )
+        )
+        .into_bytes()
     }
 
-    fn sign(&self, settings: &EndpointSettings, _event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
+    fn sign(
+        &self,
+        settings: &EndpointSettings,
+        _event_id: &str,
+        body: Vec<u8>,
+        now: Time,
+    ) -> Outgoing {
         let timestamp = now.timestamp_millis().to_string();
-        let signature =
-            BASE64_STANDARD.encode(hmac_sha256(settings.signing_key(), &[timestamp.as_bytes(), &body]));
+        let signature = BASE64_STANDARD.encode(hmac_sha256(
+            settings.signing_key(),
+            &[timestamp.as_bytes(), &body],
+        ));
         Outgoing::json(body, &[(SIGNATURE, &signature), (TIMESTAMP, &timestamp)])
     }
 
     fn compose(&self, _settings: &EndpointSettings, sample: &Sample) -> Option<Vec<u8>> {
-        let (reference, currency, time) =
-            (&sample.reference, &sample.amount.currency, sample.time.to_rfc3339());
+        let (reference, currency, time) = (
+            &sample.reference,
+            &sample.amount.currency,
+            sample.time.to_rfc3339(),
+        );
         let payment = |status: &str| {
             json!({ "order": { "order_id": reference, "order_amount": "@amount", "order_currency": currency },
                 "payment": { "cf_payment_id": sample.payment_id(), "payment_status": status,
@@ -102,7 +136,11 @@ impl Adapter for Cashfree {
             SampleKind::DisputeClosed => ("DISPUTE_CLOSED", dispute("CHARGEBACK_MERCHANT_WON")),
             SampleKind::Authorized | SampleKind::OrderPaid | SampleKind::Expired => return None,
         };
-        Some(sample.with_major_amounts(&json!({ "type": event_type, "event_time": time, "data": data })))
+        Some(
+            sample.with_major_amounts(
+                &json!({ "type": event_type, "event_time": time, "data": data }),
+            ),
+        )
     }
 
     fn impersonal_paths(&self) -> &'static [&'static str] {
@@ -129,10 +167,21 @@ struct Data<'a> {
 impl<'a> Data<'a> {
     fn of(event: &Object<'a>) -> Self {
         let data = event.object("data");
-        let either =
-            |first, second| Some(data.object(first)).filter(|o| !o.is_empty()).unwrap_or(data.object(second));
-        let (order, refund) = (either("order", "order_details"), either("refund", "auto_refund"));
-        Self { order, refund, payment: data.object("payment"), dispute: data.object("dispute") }
+        let either = |first, second| {
+            Some(data.object(first))
+                .filter(|o| !o.is_empty())
+                .unwrap_or(data.object(second))
+        };
+        let (order, refund) = (
+            either("order", "order_details"),
+            either("refund", "auto_refund"),
+        );
+        Self {
+            order,
+            refund,
+            payment: data.object("payment"),
+            dispute: data.object("dispute"),
+        }
     }
 
     fn id(&self) -> Field<'static> {
@@ -143,7 +192,10 @@ impl<'a> Data<'a> {
     }
 
     fn status(&self) -> Field<'static> {
-        let of_case = self.refund.field("refund_status").or(self.dispute.field("dispute_status"));
+        let of_case = self
+            .refund
+            .field("refund_status")
+            .or(self.dispute.field("dispute_status"));
         of_case.or(self.payment.field("payment_status"))
     }
 
@@ -155,16 +207,29 @@ impl<'a> Data<'a> {
     }
 
     fn order_id(&self) -> Field<'static> {
-        self.order.field("order_id").or(self.refund.field("order_id"))
+        self.order
+            .field("order_id")
+            .or(self.refund.field("order_id"))
     }
 
     fn currency(&self) -> Field<'static> {
-        self.refund.field("refund_currency").or(self.order.field("order_currency"))
+        self.refund
+            .field("refund_currency")
+            .or(self.order.field("order_currency"))
     }
 
-    fn meaning(&self, settings: &EndpointSettings, event_type: &str) -> Result<Meaning, Unreadable> {
+    fn meaning(
+        &self,
+        settings: &EndpointSettings,
+        event_type: &str,
+    ) -> Result<Meaning, Unreadable> {
         let status = self.status().lowercase();
-        let unknown = || Ok(Meaning::unknown_status(&status, self.payment_id().optional_id()));
+        let unknown = || {
+            Ok(Meaning::unknown_status(
+                &status,
+                self.payment_id().optional_id(),
+            ))
+        };
         let fact = match event_type {
             "PAYMENT_SUCCESS_WEBHOOK" => match status.as_str() {
                 "success" => self.capture()?,
@@ -180,11 +245,17 @@ impl<'a> Data<'a> {
                     _ => return unknown(),
                 },
                 refund_id: self.refund.field("cf_refund_id").id()?,
-                amount_minor: self.refund.field("refund_amount").major(self.currency().currency()?)?.minor,
+                amount_minor: self
+                    .refund
+                    .field("refund_amount")
+                    .major(self.currency().currency()?)?
+                    .minor,
                 merchant_ref: self.refund.field("refund_id").optional_id(),
                 gateway_time: self.refund.field("created_at").time(),
             }),
-            "DISPUTE_CREATED" | "DISPUTE_UPDATED" | "DISPUTE_CLOSED" => self.dispute(event_type, &status)?,
+            "DISPUTE_CREATED" | "DISPUTE_UPDATED" | "DISPUTE_CLOSED" => {
+                self.dispute(event_type, &status)?
+            }
             "WEBHOOK" => return Ok(Meaning::ignored("the dashboard's test ping", None)),
             _ => return Ok(Meaning::unhandled_type(self.payment_id().optional_id())),
         };
@@ -202,20 +273,41 @@ impl<'a> Data<'a> {
 
     /// An offer or a surcharge makes the payment differ from the order.
     fn capture(&self) -> Result<Fact, Unreadable> {
-        let figure = self.order.field("order_amount").major(self.currency().currency()?)?;
-        let currency = self.payment.field("payment_currency").or(self.currency()).currency()?;
-        let charged =
-            self.payment.field("payment_amount").or(self.order.field("order_amount")).major(currency)?;
-        Ok(Fact::Captured { charged, figure: Some(figure) })
+        let figure = self
+            .order
+            .field("order_amount")
+            .major(self.currency().currency()?)?;
+        let currency = self
+            .payment
+            .field("payment_currency")
+            .or(self.currency())
+            .currency()?;
+        let charged = self
+            .payment
+            .field("payment_amount")
+            .or(self.order.field("order_amount"))
+            .major(currency)?;
+        Ok(Fact::Captured {
+            charged,
+            figure: Some(figure),
+        })
     }
 
     fn dispute(&self, event_type: &str, status: &str) -> Result<Fact, Unreadable> {
-        let currency = self.dispute.field("dispute_amount_currency").or(self.currency()).currency();
-        let amount = currency.and_then(|currency| self.dispute.field("dispute_amount").major(currency));
+        let currency = self
+            .dispute
+            .field("dispute_amount_currency")
+            .or(self.currency())
+            .currency();
+        let amount =
+            currency.and_then(|currency| self.dispute.field("dispute_amount").major(currency));
         Ok(Fact::Dispute(Dispute {
             dispute_id: self.dispute.field("dispute_id").id()?,
             stage: Key::fitting(
-                STAGES.into_iter().find(|stage| status.starts_with(stage)).unwrap_or("dispute"),
+                STAGES
+                    .into_iter()
+                    .find(|stage| status.starts_with(stage))
+                    .unwrap_or("dispute"),
             ),
             amount_minor: amount.ok().map(|disputed| disputed.minor),
             result: if status.ends_with("merchant_won") {

@@ -30,11 +30,16 @@ pub(super) struct Alone {
 
 impl Alone {
     pub fn new(database: Database) -> Self {
-        Self { database, turns: Arc::new(TURNS.map(Semaphore::new)) }
+        Self {
+            database,
+            turns: Arc::new(TURNS.map(Semaphore::new)),
+        }
     }
 
     pub async fn run(&self, job: &Job) -> Option<Recorded> {
-        timeout_at(job.patience.give_up_at, self.descend(job)).await.ok()?
+        timeout_at(job.patience.give_up_at, self.descend(job))
+            .await
+            .ok()?
     }
 
     async fn descend(&self, job: &Job) -> Option<Recorded> {
@@ -42,13 +47,17 @@ impl Alone {
         let (mut depth, mut obstacle) = (Depth::Order, None);
         loop {
             let Some((turn, limits)) = self.turn(job, depth).await else {
-                obstacle =
-                    Some(Obstacle { outcome: Outcome::Waiting, cause: "the database is slow".to_owned() });
+                obstacle = Some(Obstacle {
+                    outcome: Outcome::Waiting,
+                    cause: "the database is slow".to_owned(),
+                });
                 depth = Depth::Payment;
                 continue;
             };
             let failure =
-                match transaction::run(&self.database, limits, &[job], depth, obstacle.as_ref()).await {
+                match transaction::run(&self.database, limits, &[job], depth, obstacle.as_ref())
+                    .await
+                {
                     Ok(mut recorded) => return recorded.pop(),
                     Err(failure) => failure,
                 };
@@ -59,7 +68,9 @@ impl Alone {
                     return None;
                 }
                 // At the receipt, what is in the way is a copy of this event that may yet roll back.
-                (Fault::Contended, _) if depth == Depth::Receipt || Instant::now() < job.patience.park_at => {
+                (Fault::Contended, _)
+                    if depth == Depth::Receipt || Instant::now() < job.patience.park_at =>
+                {
                     sleep(backoff.next_wait()).await;
                     continue;
                 }
@@ -68,7 +79,10 @@ impl Alone {
                 (Fault::Refused, Depth::Order) => (Outcome::Error, Depth::Payment),
                 (Fault::Refused, Depth::Payment) => (Outcome::Error, Depth::Receipt),
             };
-            obstacle.get_or_insert_with(|| Obstacle { outcome, cause: failure.error.to_string() });
+            obstacle.get_or_insert_with(|| Obstacle {
+                outcome,
+                cause: failure.error.to_string(),
+            });
             depth = next;
         }
     }
@@ -78,18 +92,35 @@ impl Alone {
         let ([deliveries, sweep, parking], patience) = (&*self.turns, job.patience);
         let (turn, statement) = match (depth, job.origin) {
             (Depth::Order, Origin::Delivery) => {
-                let turn = timeout_at(patience.park_at, deliveries.acquire()).await.ok()?;
-                (turn, patience.park_at.saturating_duration_since(Instant::now()) + OVERTIME)
+                let turn = timeout_at(patience.park_at, deliveries.acquire())
+                    .await
+                    .ok()?;
+                (
+                    turn,
+                    patience.park_at.saturating_duration_since(Instant::now()) + OVERTIME,
+                )
             }
             (Depth::Order, Origin::Sweep { .. }) => (sweep.acquire().await, patience.statement),
             (Depth::Payment | Depth::Receipt, _) => (parking.acquire().await, patience.statement),
         };
-        Some((turn.ok()?, Limits { statement, lock: LOCK_TURN, pins_plans: false }))
+        Some((
+            turn.ok()?,
+            Limits {
+                statement,
+                lock: LOCK_TURN,
+                pins_plans: false,
+            },
+        ))
     }
 }
 
 /// What outlasts even the sweep's patience will not pass by itself.
 fn fault(job: &Job, error: &StoreError) -> Fault {
-    let is_too_slow = job.origin != Origin::Delivery && error.code().as_deref() == Some(STATEMENT_TIMEOUT);
-    if is_too_slow { Fault::Refused } else { error.fault() }
+    let is_too_slow =
+        job.origin != Origin::Delivery && error.code().as_deref() == Some(STATEMENT_TIMEOUT);
+    if is_too_slow {
+        Fault::Refused
+    } else {
+        error.fault()
+    }
 }

@@ -23,8 +23,11 @@ const GATHER: Duration = Duration::from_micros(500);
 /// A batch that takes longer no longer counts against the next, so a slow one delays nobody else.
 const YOUTH: Duration = Duration::from_millis(50);
 /// Tight, because everyone in the batch pays for one event's lock or slow trigger.
-const SHARED: Limits =
-    Limits { statement: Duration::from_millis(400), lock: Duration::from_millis(100), pins_plans: false };
+const SHARED: Limits = Limits {
+    statement: Duration::from_millis(400),
+    lock: Duration::from_millis(100),
+    pins_plans: false,
+};
 
 pub(crate) struct Ingest {
     queue: mpsc::Sender<Ticket>,
@@ -44,7 +47,11 @@ impl Ingest {
         tokio::spawn(dispatch(database, tickets));
         let [room_for_deliveries, room_for_sweep] =
             [MAX_DELIVERIES, MAX_SWEPT].map(|jobs| Arc::new(Semaphore::new(jobs)));
-        Self { queue, room_for_deliveries, room_for_sweep }
+        Self {
+            queue,
+            room_for_deliveries,
+            room_for_sweep,
+        }
     }
 
     pub fn room_for_sweep(&self) -> usize {
@@ -53,17 +60,32 @@ impl Ingest {
 
     /// Succeeds only after the commit.
     pub async fn submit(&self, job: Arc<Job>) -> Result<Recorded, Answer> {
-        let room =
-            if job.origin == Origin::Delivery { &self.room_for_deliveries } else { &self.room_for_sweep };
-        let _room = room.clone().try_acquire_owned().map_err(|_| Answer::Overloaded)?;
+        let room = if job.origin == Origin::Delivery {
+            &self.room_for_deliveries
+        } else {
+            &self.room_for_sweep
+        };
+        let _room = room
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Answer::Overloaded)?;
         let (give_up_at, (reply, recorded)) = (job.patience.give_up_at, oneshot::channel());
-        self.queue.try_send(Ticket { job, reply, _room }).map_err(|_| Answer::Overloaded)?;
-        timeout_at(give_up_at, recorded).await.ok().and_then(Result::ok).ok_or(Answer::NotCommitted)
+        self.queue
+            .try_send(Ticket { job, reply, _room })
+            .map_err(|_| Answer::Overloaded)?;
+        timeout_at(give_up_at, recorded)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .ok_or(Answer::NotCommitted)
     }
 }
 
 async fn dispatch(database: Database, mut tickets: mpsc::Receiver<Ticket>) {
-    let (young, alone) = (Arc::new(Semaphore::new(BATCHES_AT_ONCE)), Alone::new(database.clone()));
+    let (young, alone) = (
+        Arc::new(Semaphore::new(BATCHES_AT_ONCE)),
+        Alone::new(database.clone()),
+    );
     while let Ok(youth) = young.clone().acquire_owned().await {
         let mut batch = Vec::new();
         if tickets.recv_many(&mut batch, MAX_BATCH).await == 0 {
@@ -84,21 +106,36 @@ async fn dispatch(database: Database, mut tickets: mpsc::Receiver<Ticket>) {
 
 async fn commit(database: Database, alone: Alone, mut batch: Vec<Ticket>) {
     batch.retain(|ticket| ticket.job.origin != Origin::Delivery || !ticket.reply.is_closed());
-    let Some(give_up_at) = batch.iter().map(|ticket| ticket.job.patience.give_up_at).max() else { return };
+    let Some(give_up_at) = batch
+        .iter()
+        .map(|ticket| ticket.job.patience.give_up_at)
+        .max()
+    else {
+        return;
+    };
     let jobs: Vec<&Job> = batch.iter().map(|ticket| &*ticket.job).collect();
-    match timeout_at(give_up_at, transaction::run(&database, SHARED, &jobs, Depth::Order, None)).await {
-        Ok(Ok(recorded)) => {
-            batch.into_iter().zip(recorded).for_each(|(ticket, recorded)| ticket.answer(recorded))
-        }
+    match timeout_at(
+        give_up_at,
+        transaction::run(&database, SHARED, &jobs, Depth::Order, None),
+    )
+    .await
+    {
+        Ok(Ok(recorded)) => batch
+            .into_iter()
+            .zip(recorded)
+            .for_each(|(ticket, recorded)| ticket.answer(recorded)),
         Ok(Err(failure)) if failure.is_in_doubt() => {
             tracing::warn!(error = %failure.error, "lost a commit's answer")
         }
         Ok(Err(_)) => {
             for ticket in batch {
                 let alone = alone.clone();
-                tokio::spawn(
-                    async move { alone.run(&ticket.job).await.map(|recorded| ticket.answer(recorded)) },
-                );
+                tokio::spawn(async move {
+                    alone
+                        .run(&ticket.job)
+                        .await
+                        .map(|recorded| ticket.answer(recorded))
+                });
             }
         }
         Err(_) => tracing::warn!(events = batch.len(), "Postgres did not answer in time"),

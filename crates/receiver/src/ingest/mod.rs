@@ -59,9 +59,14 @@ pub(crate) struct Patience {
 
 impl Patience {
     fn new(park_ms: u64, give_up_ms: u64, statement_ms: u64) -> Self {
-        let [park, give_up, statement] = [park_ms, give_up_ms, statement_ms].map(Duration::from_millis);
+        let [park, give_up, statement] =
+            [park_ms, give_up_ms, statement_ms].map(Duration::from_millis);
         let now = Instant::now();
-        Self { park_at: now + park, give_up_at: now + give_up, statement }
+        Self {
+            park_at: now + park,
+            give_up_at: now + give_up,
+            statement,
+        }
     }
 
     pub fn gateway() -> Self {

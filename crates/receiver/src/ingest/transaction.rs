@@ -57,9 +57,16 @@ pub(super) async fn run(
     depth: Depth,
     obstacle: Option<&Obstacle>,
 ) -> Result<Vec<Recorded>, Failure> {
-    let failed = |was_committing| move |error| Failure { error, was_committing };
+    let failed = |was_committing| {
+        move |error| Failure {
+            error,
+            was_committing,
+        }
+    };
     let mut tx = database.begin(limits).await.map_err(failed(false))?;
-    let recorded = work(&mut tx, jobs, depth, obstacle).await.map_err(failed(false))?;
+    let recorded = work(&mut tx, jobs, depth, obstacle)
+        .await
+        .map_err(failed(false))?;
     tx.commit().await.map_err(failed(true))?;
     Ok(recorded)
 }
@@ -76,26 +83,49 @@ async fn work(
     let mut wanted = Wanted::default();
     for case in cases.iter().filter(|_| depth != Depth::Receipt) {
         let endpoint = &case.job.endpoint;
-        case.event.iter().for_each(|event| wanted.event(&endpoint.tenant, &endpoint.gateway, event));
+        case.event
+            .iter()
+            .for_each(|event| wanted.event(&endpoint.tenant, &endpoint.gateway, event));
     }
     let ledger = ledger::load(tx, &wanted, depth == Depth::Order).await?;
     let mut decided = verdict::decide(&cases, ledger, depth, obstacle, Utc::now());
 
-    let due = cases.iter().zip(&decided.recorded).filter(|(_, recorded)| recorded.is_due);
-    receipts::make_due(tx, &due.map(|(case, _)| case.receipt_id).collect::<Vec<_>>()).await?;
+    let due = cases
+        .iter()
+        .zip(&decided.recorded)
+        .filter(|(_, recorded)| recorded.is_due);
+    receipts::make_due(
+        tx,
+        &due.map(|(case, _)| case.receipt_id).collect::<Vec<_>>(),
+    )
+    .await?;
 
     let mut delivered: Vec<_> = cases.iter().zip(&mut decided.recorded).collect();
     delivered.retain(|(case, _)| case.job.origin == Origin::Delivery);
-    let deliveries: Vec<_> =
-        delivered.iter().map(|(case, recorded)| case.delivery(recorded.outcome)).collect();
+    let deliveries: Vec<_> = delivered
+        .iter()
+        .map(|(case, recorded)| case.delivery(recorded.outcome))
+        .collect();
     let ids = receipts::save(tx, &decided.changes, &decided.updates, &deliveries).await?;
     // Read here, because a second transaction could fail and leave the owner unknown.
-    let forwardable = delivered.iter().filter(|(case, _)| case.job.endpoint.forward_to.is_some());
-    let owners =
-        forwards::ownerships(tx, &forwardable.map(|(case, _)| case.receipt_id).collect::<Vec<_>>()).await?;
+    let forwardable = delivered
+        .iter()
+        .filter(|(case, _)| case.job.endpoint.forward_to.is_some());
+    let owners = forwards::ownerships(
+        tx,
+        &forwardable
+            .map(|(case, _)| case.receipt_id)
+            .collect::<Vec<_>>(),
+    )
+    .await?;
     for ((case, recorded), id) in delivered.into_iter().zip(ids) {
-        recorded.delivery = Some(DeliveryId { receipt_id: case.receipt_id, id });
-        recorded.owner = owners.get(&case.receipt_id).map_or(recorded.owner, |ownership| ownership.owner());
+        recorded.delivery = Some(DeliveryId {
+            receipt_id: case.receipt_id,
+            id,
+        });
+        recorded.owner = owners
+            .get(&case.receipt_id)
+            .map_or(recorded.owner, |ownership| ownership.owner());
     }
     Ok(decided.recorded)
 }
@@ -115,15 +145,33 @@ async fn take_receipts<'a>(tx: &mut Tx, jobs: &[&'a Job]) -> Result<Vec<Case<'a>
     let (mut arrivals, mut cases) = (arrivals.into_iter().zip(deliveries), Vec::new());
     for job in jobs {
         let (receipt_id, standing) = match job.origin {
-            Origin::Delivery => standing(tx, job, arrivals.next().ok_or(StoreError::Pruned)?).await?,
+            Origin::Delivery => {
+                standing(tx, job, arrivals.next().ok_or(StoreError::Pruned)?).await?
+            }
             Origin::Sweep { receipt_id } => {
-                let found =
-                    locked.iter().find(|receipt| receipt.id == receipt_id).ok_or(StoreError::Pruned)?;
-                (receipt_id, Standing::Retried { stored: found.verdict.clone(), tries: found.tries })
+                let found = locked
+                    .iter()
+                    .find(|receipt| receipt.id == receipt_id)
+                    .ok_or(StoreError::Pruned)?;
+                (
+                    receipt_id,
+                    Standing::Retried {
+                        stored: found.verdict.clone(),
+                        tries: found.tries,
+                    },
+                )
             }
         };
-        let event = job.reading.payment_event().filter(|_| !matches!(standing, Standing::Repeat { .. }));
-        cases.push(Case { job, receipt_id, standing, event: event.map(Cow::Borrowed) });
+        let event = job
+            .reading
+            .payment_event()
+            .filter(|_| !matches!(standing, Standing::Repeat { .. }));
+        cases.push(Case {
+            job,
+            receipt_id,
+            standing,
+            event: event.map(Cow::Borrowed),
+        });
     }
     Ok(cases)
 }
@@ -134,19 +182,41 @@ async fn standing(
     (arrival, new): (Arrival, NewReceipt<'_>),
 ) -> Result<(i64, Standing)> {
     Ok(match arrival {
-        Arrival::First { receipt_id } => (receipt_id, Standing::New { inserted: new.expected }),
-        Arrival::Again { receipt_id, other_body: Some(stored), .. }
-            if !job.endpoint.is_same_event(&stored, &job.body) =>
-        {
-            (receipt_id, Standing::Repeat { outcome: Outcome::Conflict, is_due: false })
-        }
-        Arrival::Again { receipt_id, is_unfinished, is_ignored_elsewhere, .. } => {
+        Arrival::First { receipt_id } => (
+            receipt_id,
+            Standing::New {
+                inserted: new.expected,
+            },
+        ),
+        Arrival::Again {
+            receipt_id,
+            other_body: Some(stored),
+            ..
+        } if !job.endpoint.is_same_event(&stored, &job.body) => (
+            receipt_id,
+            Standing::Repeat {
+                outcome: Outcome::Conflict,
+                is_due: false,
+            },
+        ),
+        Arrival::Again {
+            receipt_id,
+            is_unfinished,
+            is_ignored_elsewhere,
+            ..
+        } => {
             // Stripe sends one event to the endpoints of every account, and the wrong one may be first.
             let is_ours = is_ignored_elsewhere && new.expected.outcome == Outcome::Applied;
             if is_ours {
                 receipts::hand_over(tx, receipt_id, &new).await?;
             }
-            (receipt_id, Standing::Repeat { outcome: Outcome::Duplicate, is_due: is_unfinished || is_ours })
+            (
+                receipt_id,
+                Standing::Repeat {
+                    outcome: Outcome::Duplicate,
+                    is_due: is_unfinished || is_ours,
+                },
+            )
         }
     })
 }
@@ -156,7 +226,8 @@ async fn resolve_aliases(tx: &mut Tx, cases: &mut [Case<'_>]) -> Result<()> {
         if let Some(event) = event
             && let PaymentLocator::Alias(alias) = &event.payment
             && let Some(id) =
-                ledger::resolve_alias(tx, &job.endpoint.tenant, &job.endpoint.gateway, alias).await?
+                ledger::resolve_alias(tx, &job.endpoint.tenant, &job.endpoint.gateway, alias)
+                    .await?
         {
             event.to_mut().payment = PaymentLocator::Id(id);
         }

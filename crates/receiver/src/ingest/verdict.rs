@@ -44,9 +44,10 @@ pub(super) fn decide<'a>(
                 continue;
             }
             Standing::New { .. } => (try_once(case, &mut ledger, depth, obstacle, now), 0),
-            Standing::Retried { stored, tries } => {
-                (after(stored, try_once(case, &mut ledger, depth, obstacle, now)), *tries)
-            }
+            Standing::Retried { stored, tries } => (
+                after(stored, try_once(case, &mut ledger, depth, obstacle, now)),
+                *tries,
+            ),
         };
         relayed.extend(relayed_message(case.job, now).filter(|_| depth == Depth::Order));
         recorded.push(Recorded {
@@ -62,14 +63,23 @@ pub(super) fn decide<'a>(
     }
     let mut changes = ledger.into_changes();
     changes.messages.append(&mut relayed);
-    Decided { changes, updates, recorded }
+    Decided {
+        changes,
+        updates,
+        recorded,
+    }
 }
 
 /// The verdict as far as the body alone tells it, supposing that a payment finds its order.
 pub(super) fn expected(job: &Job) -> Verdict {
     let handled_by = Some(job.mode.owner());
-    let applied =
-        Verdict { outcome: Outcome::Applied, reason: None, reference: None, payment_id: None, handled_by };
+    let applied = Verdict {
+        outcome: Outcome::Applied,
+        reason: None,
+        reference: None,
+        payment_id: None,
+        handled_by,
+    };
     let ignored = |reason: &String| Verdict {
         outcome: Outcome::Ignored,
         reason: Some(reason.clone()),
@@ -82,12 +92,14 @@ pub(super) fn expected(job: &Job) -> Verdict {
             payment_id: event.payment_id().cloned(),
             ..applied
         },
-        Ok(Meaning::Ignored { payment_id, .. }) if job.reading.relayed.is_some() => {
-            Verdict { payment_id: payment_id.clone(), ..applied }
-        }
-        Ok(Meaning::Ignored { reason, payment_id }) => {
-            Verdict { payment_id: payment_id.clone(), ..ignored(reason) }
-        }
+        Ok(Meaning::Ignored { payment_id, .. }) if job.reading.relayed.is_some() => Verdict {
+            payment_id: payment_id.clone(),
+            ..applied
+        },
+        Ok(Meaning::Ignored { reason, payment_id }) => Verdict {
+            payment_id: payment_id.clone(),
+            ..ignored(reason)
+        },
         Ok(Meaning::Foreign { reason }) => ignored(reason),
         Err(unreadable) => Verdict {
             outcome: Outcome::Error,
@@ -115,10 +127,17 @@ fn try_once(
         };
         verdict.payment_id = event.payment_id().cloned();
         // A refund or dispute of a payment that nobody owns is the old handler's.
-        verdict.handled_by = effect.as_ref().map(|effect| effect.owner.unwrap_or(Owner::Legacy));
+        verdict.handled_by = effect
+            .as_ref()
+            .map(|effect| effect.owner.unwrap_or(Owner::Legacy));
         if let Some(effect) = effect {
-            let is_relayed_news = effect.outcome == Outcome::NoChange && case.job.reading.relayed.is_some();
-            verdict.outcome = if is_relayed_news { Outcome::Applied } else { effect.outcome };
+            let is_relayed_news =
+                effect.outcome == Outcome::NoChange && case.job.reading.relayed.is_some();
+            verdict.outcome = if is_relayed_news {
+                Outcome::Applied
+            } else {
+                effect.outcome
+            };
             verdict.reason =
                 (effect.outcome == Outcome::Waiting).then(|| "no order is known for it".to_owned());
             verdict.reference = effect.reference;
@@ -127,9 +146,11 @@ fn try_once(
         }
     }
     match obstacle.filter(|_| has_work(case)) {
-        Some(obstacle) => {
-            Verdict { outcome: obstacle.outcome, reason: Some(obstacle.cause.clone()), ..verdict }
-        }
+        Some(obstacle) => Verdict {
+            outcome: obstacle.outcome,
+            reason: Some(obstacle.cause.clone()),
+            ..verdict
+        },
         None => verdict,
     }
 }
@@ -163,13 +184,22 @@ fn update<'a>(
 ) -> ReceiptUpdate<'a> {
     let (tenant, gateway) = (&case.job.endpoint.tenant, &case.job.endpoint.gateway);
     let leads = case.event.iter().flat_map(|event| {
-        let by_reference = event.references.iter().map(|reference| lead_of_reference(tenant, reference));
-        by_reference.chain(event.gateway_refs().map(|id| lead_of_gateway_ref(tenant, gateway, id)))
+        let by_reference = event
+            .references
+            .iter()
+            .map(|reference| lead_of_reference(tenant, reference));
+        by_reference.chain(
+            event
+                .gateway_refs()
+                .map(|id| lead_of_gateway_ref(tenant, gateway, id)),
+        )
     });
-    let retry_in = obstacle.filter(|_| has_work(case)).map(|obstacle| match obstacle.outcome {
-        Outcome::Waiting => WAIT_AFTER_LOCK,
-        _ => Backoff::after(tries, LONGEST_RETRY_WAIT),
-    });
+    let retry_in = obstacle
+        .filter(|_| has_work(case))
+        .map(|obstacle| match obstacle.outcome {
+            Outcome::Waiting => WAIT_AFTER_LOCK,
+            _ => Backoff::after(tries, LONGEST_RETRY_WAIT),
+        });
     ReceiptUpdate {
         id: case.receipt_id,
         event_type: &case.job.reading.event_type,
@@ -192,8 +222,21 @@ fn report<'a>(job: &'a Job, event: &'a PaymentEvent) -> Report<'a> {
 }
 
 fn relayed_message(job: &Job, now: Time) -> Option<Message> {
-    let (relayed, tenant, owner) = (job.reading.relayed.as_ref()?, &job.endpoint.tenant, job.mode.owner());
-    let message =
-        Message::relayed(tenant, &relayed.event_type, &job.reading.event_id, &relayed.payload, owner, now);
-    Some(Message { traceparent: job.traceparent.clone(), ..message })
+    let (relayed, tenant, owner) = (
+        job.reading.relayed.as_ref()?,
+        &job.endpoint.tenant,
+        job.mode.owner(),
+    );
+    let message = Message::relayed(
+        tenant,
+        &relayed.event_type,
+        &job.reading.event_id,
+        &relayed.payload,
+        owner,
+        now,
+    );
+    Some(Message {
+        traceparent: job.traceparent.clone(),
+        ..message
+    })
 }

@@ -24,7 +24,11 @@ pub struct Captured {
 }
 
 /// The next page after the delivery `(received_at, id)`.
-pub async fn page(database: &Database, period: &Period, after: Option<(Time, i64)>) -> Result<Vec<Captured>> {
+pub async fn page(
+    database: &Database,
+    period: &Period,
+    after: Option<(Time, i64)>,
+) -> Result<Vec<Captured>> {
     let (after_time, after_id) = after.unwrap_or((period.since, 0));
     let page = sqlx::query_as!(
         Captured,

@@ -44,7 +44,8 @@ pub struct Expected {
 
 impl Checks {
     pub fn for_shiponce() -> Self {
-        let shipments = "select count(*) from shiponce.fulfilment_outbox m where m.event_type = 'order.paid'
+        let shipments =
+            "select count(*) from shiponce.fulfilment_outbox m where m.event_type = 'order.paid'
                          and m.dedupe_key = any(o.announced)";
         let check = |name: &str, condition: String| Check {
             name: name.to_owned(),
@@ -74,16 +75,22 @@ impl Checks {
 
     pub async fn reset(&self, database: &Database) -> Result<()> {
         if let Some(sql) = &self.reset {
-            sqlx::raw_sql(AssertSqlSafe(sql.clone())).execute(database).await?;
+            sqlx::raw_sql(AssertSqlSafe(sql.clone()))
+                .execute(database)
+                .await?;
         }
         Ok(())
     }
 
     pub async fn create(&self, database: &Database, order: &Order) -> Result<()> {
         if let Some(sql) = &self.create_order {
-            let query =
-                sqlx::query(AssertSqlSafe(sql.clone())).bind(&order.reference).bind(order.amount.minor.get());
-            let query = query.bind(order.amount.currency.as_str()).bind(&order.tenant).bind(&order.gateway);
+            let query = sqlx::query(AssertSqlSafe(sql.clone()))
+                .bind(&order.reference)
+                .bind(order.amount.minor.get());
+            let query = query
+                .bind(order.amount.currency.as_str())
+                .bind(&order.tenant)
+                .bind(&order.gateway);
             query.bind(&order.payment_ids).execute(database).await?;
         }
         Ok(())
@@ -97,7 +104,12 @@ impl Check {
             "select to_jsonb(failure)::text from ({}\n) failure limit 3",
             self.sql.trim().trim_end_matches(';')
         );
-        let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(&expected.all).bind(&expected.must_ship);
-        Ok(query.bind(&expected.must_not_ship).fetch_all(database).await?)
+        let query = sqlx::query_scalar(AssertSqlSafe(sql))
+            .bind(&expected.all)
+            .bind(&expected.must_ship);
+        Ok(query
+            .bind(&expected.must_not_ship)
+            .fetch_all(database)
+            .await?)
     }
 }

@@ -52,7 +52,12 @@ pub struct OpenTransaction {
 }
 
 pub async fn status(database: &Database, tenant: Option<&str>) -> Result<Status> {
-    let mut tx = database.begin(Limits { pins_plans: true, ..Limits::PATIENT }).await?;
+    let mut tx = database
+        .begin(Limits {
+            pins_plans: true,
+            ..Limits::PATIENT
+        })
+        .await?;
     let status = sqlx::query_as!(
         Status,
         r#"with outbox as not materialized (select * from shiponce.fulfilment_outbox where $1::text is null or tenant = $1),
@@ -134,7 +139,10 @@ pub async fn server(database: &Database) -> Result<Server> {
     Ok(server.fetch_one(database).await?)
 }
 
-pub async fn transactions_older_than(database: &Database, seconds: f64) -> Result<Vec<OpenTransaction>> {
+pub async fn transactions_older_than(
+    database: &Database,
+    seconds: f64,
+) -> Result<Vec<OpenTransaction>> {
     let open = sqlx::query_as!(
         OpenTransaction,
         r#"select pid as "pid!", coalesce(application_name, '') as "application!",
@@ -157,7 +165,10 @@ pub async fn routing_keys_in_use(database: &Database) -> Result<Vec<(String, Str
                       where state = 'pending' and due_at > queued_at limit 10000)) recent
            order by 1, 2 limit 200"#
     );
-    Ok(keys.map(|row| (row.tenant, row.event_type)).fetch_all(database).await?)
+    Ok(keys
+        .map(|row| (row.tenant, row.event_type))
+        .fetch_all(database)
+        .await?)
 }
 
 /// The routing keys of pending rows that the broker has sent back for want of a queue.

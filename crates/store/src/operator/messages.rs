@@ -66,8 +66,11 @@ pub async fn find(
     states: &[OutboxState],
     window: Window,
 ) -> Result<Vec<Message>> {
-    let states: Vec<_> =
-        states.iter().copied().filter(|state| filter.state.is_none_or(|s| s == *state)).collect();
+    let states: Vec<_> = states
+        .iter()
+        .copied()
+        .filter(|state| filter.state.is_none_or(|s| s == *state))
+        .collect();
     let messages = sqlx::query_as!(
         Message,
         "select id, tenant, dedupe_key, event_type, ordering_key, sequence, state, attempts, last_error,
@@ -104,8 +107,16 @@ pub async fn by_keys(database: &Database, dedupe_keys: &[String]) -> Result<Vec<
 }
 
 pub async fn bodies(database: &Database, ids: &[i64]) -> Result<HashMap<i64, String>> {
-    let bodies = sqlx::query!("select id, body from shiponce.fulfilment_outbox where id = any($1)", ids);
-    Ok(bodies.fetch_all(database).await?.into_iter().map(|row| (row.id, row.body)).collect())
+    let bodies = sqlx::query!(
+        "select id, body from shiponce.fulfilment_outbox where id = any($1)",
+        ids
+    );
+    Ok(bodies
+        .fetch_all(database)
+        .await?
+        .into_iter()
+        .map(|row| (row.id, row.body))
+        .collect())
 }
 
 /// Moves those of `ids` that are still in one of the states `from`, and records each. Returns how many.
@@ -134,7 +145,11 @@ pub async fn move_to(
 }
 
 /// In order of publishing, after the row `(published_at, id)`.
-pub async fn published_after(database: &Database, after: (Time, i64), limit: i64) -> Result<Vec<Published>> {
+pub async fn published_after(
+    database: &Database,
+    after: (Time, i64),
+    limit: i64,
+) -> Result<Vec<Published>> {
     let published = sqlx::query_as!(
         Published,
         r#"select id, published_at as "published_at!", tenant, event_type from shiponce.fulfilment_outbox

@@ -124,9 +124,18 @@ pub async fn call(tx: &mut Tx, tenant: &Name, reference: &Key, call: &Call) -> R
                 tenant
             )
         }
-        Call::Cancel => sqlx::query!("select from shiponce.cancel_order($1, $2)", reference, tenant),
+        Call::Cancel => sqlx::query!(
+            "select from shiponce.cancel_order($1, $2)",
+            reference,
+            tenant
+        ),
         Call::MarkPaid { note } => {
-            sqlx::query!("select from shiponce.mark_paid($1, $2, $3)", reference, note, tenant)
+            sqlx::query!(
+                "select from shiponce.mark_paid($1, $2, $3)",
+                reference,
+                note,
+                tenant
+            )
         }
         Call::Import(order) => sqlx::query!(
             "select from shiponce.import_order($1, $2, $3, $4, $5, $6, $7, $8, $9)",
@@ -160,9 +169,13 @@ pub async fn enqueue(tx: &mut Tx, tenant: &Name, message: &OwnMessage) -> Result
 }
 
 pub async fn lock(tx: &mut Tx, tenant: &Name, reference: &Key) -> Result<()> {
-    sqlx::query!("select from shiponce.lock_order($1, $2)", reference.as_str(), tenant.as_str())
-        .execute(tx)
-        .await?;
+    sqlx::query!(
+        "select from shiponce.lock_order($1, $2)",
+        reference.as_str(),
+        tenant.as_str()
+    )
+    .execute(tx)
+    .await?;
     Ok(())
 }
 

@@ -54,8 +54,15 @@ pub async fn stride(
         STRIDE
     );
     let rows = rows.fetch_all(database).await?;
-    let old = rows.iter().filter(|row| row.is_old).map(|row| (row.id, row.bytes)).collect();
-    Ok(Stride { last_id: rows.iter().map(|row| row.id).max(), old })
+    let old = rows
+        .iter()
+        .filter(|row| row.is_old)
+        .map(|row| (row.id, row.bytes))
+        .collect();
+    Ok(Stride {
+        last_id: rows.iter().map(|row| row.id).max(),
+        old,
+    })
 }
 
 /// Passes over a row that is in use or has come back to life.

@@ -59,7 +59,11 @@ pub struct ReceiptFilter {
     pub until: Option<Time>,
 }
 
-pub async fn find(database: &Database, filter: &ReceiptFilter, window: Window) -> Result<Vec<Receipt>> {
+pub async fn find(
+    database: &Database,
+    filter: &ReceiptFilter,
+    window: Window,
+) -> Result<Vec<Receipt>> {
     let receipts = sqlx::query_as!(
         Receipt,
         "select id, tenant, gateway, event_id, event_type, reference, payment_id, outcome, reason, body_sha256,
@@ -91,7 +95,10 @@ pub async fn find(database: &Database, filter: &ReceiptFilter, window: Window) -
 }
 
 pub async fn body(database: &Database, id: i64) -> Result<Vec<u8>> {
-    let body = sqlx::query_scalar!("select body from shiponce.webhook_receipts where id = $1", id);
+    let body = sqlx::query_scalar!(
+        "select body from shiponce.webhook_receipts where id = $1",
+        id
+    );
     Ok(body.fetch_optional(database).await?.unwrap_or_default())
 }
 

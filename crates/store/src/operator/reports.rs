@@ -86,7 +86,11 @@ pub async fn traffic(database: &Database, period: &Period) -> Result<Vec<Traffic
     Ok(traffic.fetch_all(database).await?)
 }
 
-pub async fn events(database: &Database, period: &Period, listed: Listed) -> Result<Vec<CountedEvent>> {
+pub async fn events(
+    database: &Database,
+    period: &Period,
+    listed: Listed,
+) -> Result<Vec<CountedEvent>> {
     let (counts, at_least) = match listed {
         Listed::DeliveredOverFiveTimes => ("all", 6_i64),
         Listed::AcceptedTwice => ("accepted", 2),
@@ -135,7 +139,10 @@ pub async fn repeated_facts(database: &Database, period: &Period) -> Result<Vec<
 }
 
 /// Captures that found no order.
-pub async fn orderless_payments(database: &Database, period: &Period) -> Result<Vec<OrderlessPayment>> {
+pub async fn orderless_payments(
+    database: &Database,
+    period: &Period,
+) -> Result<Vec<OrderlessPayment>> {
     let payments = sqlx::query_as!(
         OrderlessPayment,
         "select tenant, gateway, payment_id, captured_minor, currency from shiponce.payments

@@ -83,15 +83,27 @@ impl Drill {
     pub async fn run(self, context: &Context) -> Result<()> {
         let endpoints = context.settings()?.endpoints()?;
         let captured = Script::read(&self.file, &endpoints)?;
-        let checks = self.checks.as_deref().map_or_else(|| Ok(Checks::for_shiponce()), read_toml)?;
-        ensure!(!checks.checks.is_empty(), "the checks file has no [[check]]");
-        let (database, seed) =
-            (context.database()?, self.seed.unwrap_or_else(|| rand::random::<u32>().into()));
+        let checks = self
+            .checks
+            .as_deref()
+            .map_or_else(|| Ok(Checks::for_shiponce()), read_toml)?;
+        ensure!(
+            !checks.checks.is_empty(),
+            "the checks file has no [[check]]"
+        );
+        let (database, seed) = (
+            context.database()?,
+            self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        );
         let sender = Sender::new(self.target.clone(), self.stall, seed)?;
         eprintln!("{} events, seed {seed}", captured.events.len());
 
         let mut marks = Vec::new();
-        for &scenario in if self.scenario.is_empty() { Scenario::ALL } else { &self.scenario } {
+        for &scenario in if self.scenario.is_empty() {
+            Scenario::ALL
+        } else {
+            &self.scenario
+        } {
             eprintln!("{scenario}: {}", scenario.meaning());
             let script = if self.keep_ids {
                 captured.clone()
@@ -124,7 +136,10 @@ impl Drill {
         } else {
             output::records(&["scenario", "check", "result", "failures"], &marks)
         }?;
-        let failed = marks.iter().filter(|mark| !mark.failures.is_empty()).count();
+        let failed = marks
+            .iter()
+            .filter(|mark| !mark.failures.is_empty())
+            .count();
         ensure!(failed == 0, "{failed} of {} checks failed", marks.len());
         Ok(())
     }
@@ -147,7 +162,8 @@ impl Drill {
                     .with_context(|| format!("the check {:?}", check.name))?;
                 marks.push(Mark::new(scenario, &check.name, failures));
             }
-            if marks.iter().all(|mark| mark.failures.is_empty()) || started.elapsed() >= self.settle {
+            if marks.iter().all(|mark| mark.failures.is_empty()) || started.elapsed() >= self.settle
+            {
                 return Ok(marks);
             }
         }

@@ -54,7 +54,12 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(target: Url, stall: Duration, seed: u64) -> Result<Self> {
-        Ok(Self { http: client::new(stall.saturating_add(Duration::from_secs(30)))?, target, stall, seed })
+        Ok(Self {
+            http: client::new(stall.saturating_add(Duration::from_secs(30)))?,
+            target,
+            stall,
+            seed,
+        })
     }
 
     /// Returns what was never accepted.
@@ -65,9 +70,17 @@ impl Sender {
             events.shuffle(&mut StdRng::seed_from_u64(self.seed));
         }
         let bar = output::progress(&format!("events of {}", events.len()));
-        let at_once = if scenario == Scenario::Stalled { STALLED_AT_ONCE } else { 1 };
-        let results = stream::iter(events).map(|event| self.one(scenario, event)).buffer_unordered(at_once);
-        let refusals = results.inspect(|_| bar.inc(1)).filter_map(async |result| result.err());
+        let at_once = if scenario == Scenario::Stalled {
+            STALLED_AT_ONCE
+        } else {
+            1
+        };
+        let results = stream::iter(events)
+            .map(|event| self.one(scenario, event))
+            .buffer_unordered(at_once);
+        let refusals = results
+            .inspect(|_| bar.inc(1))
+            .filter_map(async |result| result.err());
         Ok(refusals.take(ENOUGH_REFUSALS).collect().await)
     }
 
@@ -77,14 +90,22 @@ impl Sender {
         match scenario {
             Scenario::Shuffled => self.deliver(event).await,
             Scenario::Concurrent => {
-                tokio::join!(self.deliver(event), extra(self.request(event, event.body.clone()))).0
+                tokio::join!(
+                    self.deliver(event),
+                    extra(self.request(event, event.body.clone()))
+                )
+                .0
             }
             Scenario::Sequence | Scenario::Changed => {
                 self.deliver(event).await?;
                 let is_same = scenario == Scenario::Sequence;
                 extra(self.request(
                     event,
-                    if is_same { event.body.clone() } else { event.endpoint.with_other_amounts(&event.body) },
+                    if is_same {
+                        event.body.clone()
+                    } else {
+                        event.endpoint.with_other_amounts(&event.body)
+                    },
                 ))
                 .await;
                 Ok(())
@@ -123,16 +144,19 @@ impl Sender {
     }
 
     fn stalling(&self, event: &Event) -> RequestBuilder {
-        let signed = event.endpoint.sign(event.id.as_str(), event.body.clone(), Utc::now());
+        let signed = event
+            .endpoint
+            .sign(event.id.as_str(), event.body.clone(), Utc::now());
         let request = client::post(&self.http, &self.target, event.endpoint, &signed)
             .header("content-length", signed.body.len());
         let mut first = Bytes::from(signed.body);
         let second = first.split_off(first.len() / 2);
-        let halves =
-            stream::iter([(Duration::ZERO, first), (self.stall, second)]).then(|(wait, half)| async move {
+        let halves = stream::iter([(Duration::ZERO, first), (self.stall, second)]).then(
+            |(wait, half)| async move {
                 sleep(wait).await;
                 Ok::<_, Infallible>(Frame::data(half))
-            });
+            },
+        );
         request.body(Body::wrap(StreamBody::new(halves)))
     }
 }

@@ -40,26 +40,51 @@ fn payment_meaning(
     let amount = || form.field("amount").major(settings.currency());
     let fact = match (status, detail) {
         ("success", "captured" | "") => Fact::captured(amount()?),
-        ("success", "auth") => Fact::Authorized { figure: Some(amount()?) },
+        ("success", "auth") => Fact::Authorized {
+            figure: Some(amount()?),
+        },
         ("success" | "failure" | "failed", "cancelled") => Fact::Cancelled,
         ("failure" | "failed", _) => Fact::Failed,
         ("pending", _) => Fact::Pending,
-        _ => return Ok(Meaning::unknown_status(&format!("{status} {detail}"), Some(txnid))),
+        _ => {
+            return Ok(Meaning::unknown_status(
+                &format!("{status} {detail}"),
+                Some(txnid),
+            ));
+        }
     };
     // The hash leaves out `mihpayid`, and the buyer sees the hash. Only the token vouches for it.
-    let alias = form.field("mihpayid").optional_id().filter(|_| settings.url_token.is_some());
+    let alias = form
+        .field("mihpayid")
+        .optional_id()
+        .filter(|_| settings.url_token.is_some());
     let references = match &settings.reference_key {
         Some(udf) => references(&[form.field(udf).or(form.field("txnid"))])?,
         None => vec![txnid.clone()],
     };
-    Ok(PaymentEvent { alias, references, ..PaymentEvent::new(txnid, fact) }.into())
+    Ok(PaymentEvent {
+        alias,
+        references,
+        ..PaymentEvent::new(txnid, fact)
+    }
+    .into())
 }
 
 pub(super) fn notice(settings: &EndpointSettings, notice: &Object) -> Parsed {
-    let (kind, id, status) = match (notice.field("action").lowercase().as_str(), notice.field("event").text())
-    {
-        ("refund", _) => ("refund", notice.field("request_id"), notice.field("status").lowercase()),
-        (_, "dispute") => ("dispute", notice.field("cb_id"), notice.field("cb_status").lowercase()),
+    let (kind, id, status) = match (
+        notice.field("action").lowercase().as_str(),
+        notice.field("event").text(),
+    ) {
+        ("refund", _) => (
+            "refund",
+            notice.field("request_id"),
+            notice.field("status").lowercase(),
+        ),
+        (_, "dispute") => (
+            "dispute",
+            notice.field("cb_id"),
+            notice.field("cb_status").lowercase(),
+        ),
         _ => {
             let event_type = notice.field("action").or(notice.field("event")).lowercase();
             return Parsed {
@@ -72,18 +97,32 @@ pub(super) fn notice(settings: &EndpointSettings, notice: &Object) -> Parsed {
     };
     let is_refund = kind == "refund";
     Parsed {
-        event_id: id.is_present().then(|| derived_id(&[kind, id.text(), &status])),
-        event_type: if is_refund { format!("refund.{status}") } else { kind.to_owned() },
-        gateway_time: notice.field("updated_at").or(notice.field("created_at")).time(),
+        event_id: id
+            .is_present()
+            .then(|| derived_id(&[kind, id.text(), &status])),
+        event_type: if is_refund {
+            format!("refund.{status}")
+        } else {
+            kind.to_owned()
+        },
+        gateway_time: notice
+            .field("updated_at")
+            .or(notice.field("created_at"))
+            .time(),
         meaning: if is_refund {
-            refund(settings, notice, &status).map_err(|fault| fault.about(notice.field("merchantTxnId")))
+            refund(settings, notice, &status)
+                .map_err(|fault| fault.about(notice.field("merchantTxnId")))
         } else {
             dispute(settings, notice, &status)
         },
     }
 }
 
-fn refund(settings: &EndpointSettings, notice: &Object, status: &str) -> Result<Meaning, Unreadable> {
+fn refund(
+    settings: &EndpointSettings,
+    notice: &Object,
+    status: &str,
+) -> Result<Meaning, Unreadable> {
     let txnid = notice.field("merchantTxnId").id()?;
     let refund = Refund {
         status: match status {
@@ -98,14 +137,31 @@ fn refund(settings: &EndpointSettings, notice: &Object, status: &str) -> Result<
         gateway_time: None,
     };
     // Where a udf holds the reference, a `txnid` that happens to equal some other order's is no match.
-    let references = settings.reference_key.is_none().then(|| txnid.clone()).into_iter().collect();
-    Ok(PaymentEvent { references, ..PaymentEvent::new(txnid, Fact::Refund(refund)) }.into())
+    let references = settings
+        .reference_key
+        .is_none()
+        .then(|| txnid.clone())
+        .into_iter()
+        .collect();
+    Ok(PaymentEvent {
+        references,
+        ..PaymentEvent::new(txnid, Fact::Refund(refund))
+    }
+    .into())
 }
 
-fn dispute(settings: &EndpointSettings, notice: &Object, status: &str) -> Result<Meaning, Unreadable> {
+fn dispute(
+    settings: &EndpointSettings,
+    notice: &Object,
+    status: &str,
+) -> Result<Meaning, Unreadable> {
     let dispute = Dispute {
         dispute_id: notice.field("cb_id").id()?,
-        stage: notice.field("cb_type").lowercase().parse().unwrap_or_else(|_| Key::fitting("chargeback")),
+        stage: notice
+            .field("cb_type")
+            .lowercase()
+            .parse()
+            .unwrap_or_else(|_| Key::fitting("chargeback")),
         amount_minor: notice
             .field("cb_amount")
             .major(settings.currency())
@@ -119,5 +175,9 @@ fn dispute(settings: &EndpointSettings, notice: &Object, status: &str) -> Result
     };
     let mihpayid = notice.field("txn_id").id()?;
     let payment = PaymentLocator::Alias(mihpayid.clone());
-    Ok(PaymentEvent { payment, ..PaymentEvent::new(mihpayid, Fact::Dispute(dispute)) }.into())
+    Ok(PaymentEvent {
+        payment,
+        ..PaymentEvent::new(mihpayid, Fact::Dispute(dispute))
+    }
+    .into())
 }

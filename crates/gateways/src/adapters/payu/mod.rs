@@ -32,21 +32,27 @@ impl Adapter for PayU {
     }
 
     fn check(&self, settings: &EndpointSettings) -> Result<(), SettingError> {
-        if settings.merchant_key.as_ref().is_none_or(|key| key.trim().is_empty()) {
+        if settings
+            .merchant_key
+            .as_ref()
+            .is_none_or(|key| key.trim().is_empty())
+        {
             return Err(SettingError::new("merchant_key", "is required for payu"));
         }
         match settings.reference_key.as_deref() {
             None | Some("udf1" | "udf2" | "udf3" | "udf4" | "udf5") => Ok(()),
-            Some(_) => {
-                Err(SettingError::new("reference_key", "must be udf1 to udf5, the ones that PayU hashes"))
-            }
+            Some(_) => Err(SettingError::new(
+                "reference_key",
+                "must be udf1 to udf5, the ones that PayU hashes",
+            )),
         }
     }
 
     fn verify(&self, settings: &EndpointSettings, request: Request) -> Result<Proof, Rejection> {
         if let Some(token) = &settings.url_token {
             // Digests, so that the comparison does not give away the token's length.
-            let offered = Sha256::digest(Form::parse(request.query.as_bytes()).get("token")).to_vec();
+            let offered =
+                Sha256::digest(Form::parse(request.query.as_bytes()).get("token")).to_vec();
             let expected = Sha256::digest(token.expose_secret()).to_vec();
             any_match([expected].into_iter(), &[offered]).map_err(|_| Rejection::Token)?;
         }
@@ -65,7 +71,10 @@ impl Adapter for PayU {
 
     fn parse(&self, settings: &EndpointSettings, body: &[u8]) -> Result<Parsed, Unreadable> {
         if json::looks_like_object(body) {
-            Ok(meaning::notice(settings, &Object::parse(&json::repair(body))?))
+            Ok(meaning::notice(
+                settings,
+                &Object::parse(&json::repair(body))?,
+            ))
         } else {
             Ok(meaning::payment(settings, &Form::parse(body)))
         }
@@ -73,7 +82,9 @@ impl Adapter for PayU {
 
     fn content(&self, body: &[u8]) -> Vec<u8> {
         if json::looks_like_object(body) {
-            json::canonical(body, |name| matches!(name, "merchantTxnId" | "amt" | "txn_id" | "cb_amount"))
+            json::canonical(body, |name| {
+                matches!(name, "merchantTxnId" | "amt" | "txn_id" | "cb_amount")
+            })
         } else {
             hash::signed_content(&Form::parse(body))
         }
@@ -84,30 +95,59 @@ impl Adapter for PayU {
             RawValue::from_string(json::repair(body).into_owned())
         } else {
             let form = Form::parse(body);
-            let fields = form.fields.iter().map(|(name, value)| (name, String::from_utf8_lossy(value)));
+            let fields = form
+                .fields
+                .iter()
+                .map(|(name, value)| (name, String::from_utf8_lossy(value)));
             serde_json::value::to_raw_value(&fields.collect::<BTreeMap<_, _>>())
         };
         payload.map_err(|_| Unreadable::not_json())
     }
 
-    fn sign(&self, settings: &EndpointSettings, _event_id: &str, body: Vec<u8>, _now: Time) -> Outgoing {
-        let token = settings.url_token.iter().map(|token| ("token", token.expose_secret()));
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(token).finish();
+    fn sign(
+        &self,
+        settings: &EndpointSettings,
+        _event_id: &str,
+        body: Vec<u8>,
+        _now: Time,
+    ) -> Outgoing {
+        let token = settings
+            .url_token
+            .iter()
+            .map(|token| ("token", token.expose_secret()));
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(token)
+            .finish();
         if json::looks_like_object(&body) {
-            return Outgoing { query, ..Outgoing::json(with_key(settings, body), &[]) };
+            return Outgoing {
+                query,
+                ..Outgoing::json(with_key(settings, body), &[])
+            };
         }
         let mut form = Form::parse(&body);
         hash::sign(settings, &mut form);
-        let headers = vec![("content-type".to_owned(), "application/x-www-form-urlencoded".to_owned())];
-        Outgoing { headers, query, body: form.encode() }
+        let headers = vec![(
+            "content-type".to_owned(),
+            "application/x-www-form-urlencoded".to_owned(),
+        )];
+        Outgoing {
+            headers,
+            query,
+            body: form.encode(),
+        }
     }
 
     fn compose(&self, settings: &EndpointSettings, sample: &Sample) -> Option<Vec<u8>> {
         let (amount, mihpayid) = (sample.amount.major(), sample.payment_id());
-        let txnid =
-            if settings.reference_key.is_some() { mihpayid.clone() } else { sample.reference.to_string() };
+        let txnid = if settings.reference_key.is_some() {
+            mihpayid.clone()
+        } else {
+            sample.reference.to_string()
+        };
         let payment = |status: &str, detail: &str| {
-            let added_on = (sample.time + TimeDelta::minutes(330)).format("%F %T").to_string();
+            let added_on = (sample.time + TimeDelta::minutes(330))
+                .format("%F %T")
+                .to_string();
             let mut form = form_urlencoded::Serializer::new(String::new());
             form.extend_pairs([
                 ("mihpayid", &*mihpayid),
@@ -121,8 +161,13 @@ impl Adapter for PayU {
                 ("productinfo", "Test order"),
             ]);
             form.extend_pairs([("firstname", "Buyer"), ("email", "buyer@example.com")]);
-            form.extend_pairs(settings.reference_key.iter().map(|udf| (udf, sample.reference.as_str())))
-                .finish()
+            form.extend_pairs(
+                settings
+                    .reference_key
+                    .iter()
+                    .map(|udf| (udf, sample.reference.as_str())),
+            )
+            .finish()
         };
         let refund = |status: &str| {
             json!({ "action": "refund", "status": status, "merchantTxnId": txnid, "mihpayid": mihpayid, "amt": amount,
@@ -162,7 +207,8 @@ fn with_key(settings: &EndpointSettings, body: Vec<u8>) -> Vec<u8> {
     match serde_json::from_slice::<BTreeMap<String, Box<RawValue>>>(&body) {
         Ok(mut notice) if notice.contains_key("key") => {
             notice.extend(
-                serde_json::value::to_raw_value(&settings.merchant_key).map(|key| ("key".to_owned(), key)),
+                serde_json::value::to_raw_value(&settings.merchant_key)
+                    .map(|key| ("key".to_owned(), key)),
             );
             serde_json::to_vec(&notice).unwrap_or(body)
         }

@@ -19,28 +19,35 @@ pub(super) fn of(settings: &EndpointSettings, event: &Object) -> Result<Meaning,
     let payment_id = payment_id(&object);
     let ignored = |status: &str| Ok(Meaning::unknown_status(status, payment_id.optional_id()));
     let amount = |field| money(field, object.field("currency"));
-    let captured = |charged: Money| Fact::Captured { figure: settings.figure_of_charge(&charged), charged };
-    let authorized = |held: Money| Fact::Authorized { figure: settings.figure_of_charge(&held) };
+    let captured = |charged: Money| Fact::Captured {
+        figure: settings.figure_of_charge(&charged),
+        charged,
+    };
+    let authorized = |held: Money| Fact::Authorized {
+        figure: settings.figure_of_charge(&held),
+    };
     let status = object.field("status");
 
     let fact = match event_type.text() {
-        "payment_intent.succeeded" => {
-            captured(amount(object.field("amount_received").or(object.field("amount")))?)
-        }
-        "payment_intent.amount_capturable_updated" => {
-            authorized(amount(object.field("amount_capturable").or(object.field("amount")))?)
-        }
+        "payment_intent.succeeded" => captured(amount(
+            object.field("amount_received").or(object.field("amount")),
+        )?),
+        "payment_intent.amount_capturable_updated" => authorized(amount(
+            object.field("amount_capturable").or(object.field("amount")),
+        )?),
         "charge.succeeded" if object.field("captured").text() != "true" => {
             authorized(amount(object.field("amount"))?)
         }
-        "charge.succeeded" | "charge.captured" => {
-            captured(amount(object.field("amount_captured").or(object.field("amount")))?)
-        }
+        "charge.succeeded" | "charge.captured" => captured(amount(
+            object.field("amount_captured").or(object.field("amount")),
+        )?),
         "payment_intent.processing" => Fact::Pending,
-        "payment_intent.payment_failed" | "charge.failed" | "checkout.session.async_payment_failed" => {
-            Fact::Failed
+        "payment_intent.payment_failed"
+        | "charge.failed"
+        | "checkout.session.async_payment_failed" => Fact::Failed,
+        "payment_intent.canceled" | "charge.expired" | "checkout.session.expired" => {
+            Fact::Cancelled
         }
-        "payment_intent.canceled" | "charge.expired" | "checkout.session.expired" => Fact::Cancelled,
         "checkout.session.async_payment_succeeded" => session_capture(settings, &object)?,
         "checkout.session.completed" => match object.field("payment_status").text() {
             "paid" => session_capture(settings, &object)?,
@@ -49,7 +56,9 @@ pub(super) fn of(settings: &EndpointSettings, event: &Object) -> Result<Meaning,
             "no_payment_required" if object.field("mode").text() == "payment" => {
                 session_capture(settings, &object)?
             }
-            "no_payment_required" => return Ok(Meaning::ignored("the session took no payment", None)),
+            "no_payment_required" => {
+                return Ok(Meaning::ignored("the session took no payment", None));
+            }
             other => return ignored(other),
         },
         "refund.created" | "refund.updated" | "refund.failed" | "charge.refund.updated" => {
@@ -74,8 +83,14 @@ pub(super) fn of(settings: &EndpointSettings, event: &Object) -> Result<Meaning,
         }
         other if other.starts_with("charge.dispute.") => Fact::Dispute(Dispute {
             dispute_id: object.field("id").id()?,
-            stage: Key::fitting(if status.text().starts_with("warning_") { "inquiry" } else { "chargeback" }),
-            amount_minor: amount(object.field("amount")).ok().map(|disputed| disputed.minor),
+            stage: Key::fitting(if status.text().starts_with("warning_") {
+                "inquiry"
+            } else {
+                "chargeback"
+            }),
+            amount_minor: amount(object.field("amount"))
+                .ok()
+                .map(|disputed| disputed.minor),
             result: match status.text() {
                 "won" => Some(DisputeResult::Won),
                 "lost" => Some(DisputeResult::Lost),
@@ -85,15 +100,24 @@ pub(super) fn of(settings: &EndpointSettings, event: &Object) -> Result<Meaning,
         }),
         _ => {
             return Ok(Meaning::unhandled_type(
-                payment_id.optional_id().filter(|id| id.as_str().starts_with("pi_")),
+                payment_id
+                    .optional_id()
+                    .filter(|id| id.as_str().starts_with("pi_")),
             ));
         }
     };
 
     let is_session = event_type.text().starts_with("checkout.session.");
-    let links = object.field("id").optional_id().filter(|_| is_session).into_iter().collect();
-    let candidates =
-        [object.field("client_reference_id"), object.object("metadata").field(settings.reference_key())];
+    let links = object
+        .field("id")
+        .optional_id()
+        .filter(|_| is_session)
+        .into_iter()
+        .collect();
+    let candidates = [
+        object.field("client_reference_id"),
+        object.object("metadata").field(settings.reference_key()),
+    ];
     Ok(PaymentEvent {
         links,
         references: references(&candidates)?,
@@ -106,13 +130,18 @@ pub(super) fn payment_id(object: &Object) -> Field<'static> {
     // An expanded object stands in place of its id.
     let id_of = |name| object.field(name).or(object.object(name).field("id"));
     // The older Charges API has no intent, and there the charge is the payment.
-    id_of("payment_intent").or(id_of("charge")).or(object.field("id"))
+    id_of("payment_intent")
+        .or(id_of("charge"))
+        .or(object.field("id"))
 }
 
 fn foreign(settings: &EndpointSettings, event: &Object) -> Option<String> {
     let livemode = settings.livemode.unwrap_or(true);
     if event.field("livemode").text().parse() == Ok(!livemode) {
-        return Some(format!("the event has livemode {}, and the endpoint {livemode}", !livemode));
+        return Some(format!(
+            "the event has livemode {}, and the endpoint {livemode}",
+            !livemode
+        ));
     }
     let is_ours = event.field("account").text() == settings.account.as_deref().unwrap_or_default();
     (!is_ours).then(|| "the event is for another account than the endpoint's".to_owned())
@@ -121,13 +150,17 @@ fn foreign(settings: &EndpointSettings, event: &Object) -> Option<String> {
 fn session_capture(settings: &EndpointSettings, session: &Object) -> Result<Fact, Unreadable> {
     // Older Adaptive Pricing sessions are in the buyer's currency, with the shop's alongside.
     let conversion = session.object("currency_conversion");
-    let (totals, currency) =
-        if conversion.is_empty() { (session, "currency") } else { (&conversion, "source_currency") };
+    let (totals, currency) = if conversion.is_empty() {
+        (session, "currency")
+    } else {
+        (&conversion, "source_currency")
+    };
     let charged = money(totals.field("amount_total"), totals.field(currency))?;
     let figure = match settings.figure_of_charge(&charged) {
-        None if totals.field("amount_subtotal").is_present() => {
-            Some(money(totals.field("amount_subtotal"), totals.field(currency))?)
-        }
+        None if totals.field("amount_subtotal").is_present() => Some(money(
+            totals.field("amount_subtotal"),
+            totals.field(currency),
+        )?),
         figure => figure,
     };
     Ok(Fact::Captured { charged, figure })
@@ -135,7 +168,10 @@ fn session_capture(settings: &EndpointSettings, session: &Object) -> Result<Fact
 
 fn money(amount: Field, currency: Field) -> Result<Money, Unreadable> {
     let currency = currency.currency()?;
-    Ok(Money { minor: amount.scaled(shift(&currency))?, currency })
+    Ok(Money {
+        minor: amount.scaled(shift(&currency))?,
+        currency,
+    })
 }
 
 /// The power of ten from Stripe's unit to ISO 4217's minor unit.

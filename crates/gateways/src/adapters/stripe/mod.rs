@@ -31,14 +31,23 @@ impl Adapter for Stripe {
 
     fn verify(&self, settings: &EndpointSettings, request: Request) -> Result<Proof, Rejection> {
         let header = request.header(SIGNATURE)?;
-        let items = |prefix| header.split(',').filter_map(move |item| item.trim().strip_prefix(prefix));
+        let items = |prefix| {
+            header
+                .split(',')
+                .filter_map(move |item| item.trim().strip_prefix(prefix))
+        };
         let timestamp = items("t=").next().ok_or(Rejection::Malformed)?;
         let offered: Vec<_> = items("v1=").flat_map(hex::decode).collect();
         any_match(
-            settings.keys().map(|key| hmac_sha256(key, &[timestamp.as_bytes(), b".", request.body])),
+            settings
+                .keys()
+                .map(|key| hmac_sha256(key, &[timestamp.as_bytes(), b".", request.body])),
             &offered,
         )?;
-        Ok(Proof { signed_at: Some(unix_seconds(timestamp)?), event_id: None })
+        Ok(Proof {
+            signed_at: Some(unix_seconds(timestamp)?),
+            event_id: None,
+        })
     }
 
     fn parse(&self, settings: &EndpointSettings, body: &[u8]) -> Result<Parsed, Unreadable> {
@@ -48,26 +57,45 @@ impl Adapter for Stripe {
             event_id: event.field("id").event_id(),
             event_type: event.field("type").text().to_owned(),
             gateway_time: event.field("created").time(),
-            meaning: meaning::of(settings, &event)
-                .map_err(|fault| fault.about(meaning::payment_id(&event.object("data").object("object")))),
+            meaning: meaning::of(settings, &event).map_err(|fault| {
+                fault.about(meaning::payment_id(&event.object("data").object("object")))
+            }),
         })
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {
-        json::canonical(body, |name| matches!(name, "type" | "data" | "livemode" | "account"))
+        json::canonical(body, |name| {
+            matches!(name, "type" | "data" | "livemode" | "account")
+        })
     }
 
-    fn sign(&self, settings: &EndpointSettings, _event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
+    fn sign(
+        &self,
+        settings: &EndpointSettings,
+        _event_id: &str,
+        body: Vec<u8>,
+        now: Time,
+    ) -> Outgoing {
         let timestamp = now.timestamp().to_string();
-        let signature =
-            hex::encode(hmac_sha256(settings.signing_key(), &[timestamp.as_bytes(), b".", &body]));
-        Outgoing::json(body, &[(SIGNATURE, &format!("t={timestamp},v1={signature}"))])
+        let signature = hex::encode(hmac_sha256(
+            settings.signing_key(),
+            &[timestamp.as_bytes(), b".", &body],
+        ));
+        Outgoing::json(
+            body,
+            &[(SIGNATURE, &format!("t={timestamp},v1={signature}"))],
+        )
     }
 
     fn compose(&self, settings: &EndpointSettings, sample: &Sample) -> Option<Vec<u8>> {
-        let (amount, currency) =
-            (meaning::on_the_wire(&sample.amount), sample.amount.currency.as_str().to_lowercase());
-        let (intent_id, time) = (format!("pi_{}", sample.payment_id()), sample.time.timestamp());
+        let (amount, currency) = (
+            meaning::on_the_wire(&sample.amount),
+            sample.amount.currency.as_str().to_lowercase(),
+        );
+        let (intent_id, time) = (
+            format!("pi_{}", sample.payment_id()),
+            sample.time.timestamp(),
+        );
         let intent = |status: &str, received: i64, capturable: i64| {
             json!({ "id": intent_id, "object": "payment_intent", "status": status, "amount": amount,
                 "amount_received": received, "amount_capturable": capturable, "currency": currency,
@@ -85,16 +113,23 @@ impl Adapter for Stripe {
         };
         let (event_type, object) = match sample.kind {
             SampleKind::Pending => ("checkout.session.completed", session("complete", "unpaid")),
-            SampleKind::Authorized => {
-                ("payment_intent.amount_capturable_updated", intent("requires_capture", 0, amount))
-            }
+            SampleKind::Authorized => (
+                "payment_intent.amount_capturable_updated",
+                intent("requires_capture", 0, amount),
+            ),
             SampleKind::Captured => ("payment_intent.succeeded", intent("succeeded", amount, 0)),
             SampleKind::OrderPaid => ("checkout.session.completed", session("complete", "paid")),
-            SampleKind::Failed => ("payment_intent.payment_failed", intent("requires_payment_method", 0, 0)),
+            SampleKind::Failed => (
+                "payment_intent.payment_failed",
+                intent("requires_payment_method", 0, 0),
+            ),
             SampleKind::Expired => ("checkout.session.expired", session("expired", "unpaid")),
             SampleKind::Refund => ("refund.created", case("refund", "re", "succeeded")),
             SampleKind::RefundFailed => ("refund.failed", case("refund", "re", "failed")),
-            SampleKind::DisputeOpened => ("charge.dispute.created", case("dispute", "du", "needs_response")),
+            SampleKind::DisputeOpened => (
+                "charge.dispute.created",
+                case("dispute", "du", "needs_response"),
+            ),
             SampleKind::DisputeClosed => ("charge.dispute.closed", case("dispute", "du", "won")),
         };
         let mut body = json!({ "id": sample.event_id(), "object": "event", "type": event_type, "created": time,
