@@ -41,6 +41,11 @@ impl PaymentEvent {
         }
     }
 
+    /// The order that the event names, where nothing stored says otherwise.
+    pub fn likeliest_reference(&self) -> Option<&Key> {
+        self.references.first()
+    }
+
     /// Every id under which the shop may have linked this event to an order.
     pub fn gateway_refs(&self) -> impl Iterator<Item = &Key> {
         let (PaymentLocator::Id(id) | PaymentLocator::Alias(id)) = &self.payment;

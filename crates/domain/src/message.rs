@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    Currency, DisputeResult, EventType, Key, Minor, Name, Order, OrderStatus, Owner, ReviewReason,
-    Time, words,
+    Currency, DisputeResult, EventType, Key, Minor, Name, Order, OrderStatus, OutboxState, Owner,
+    ReviewReason, Time, words,
 };
 
 words! {
@@ -32,18 +32,6 @@ impl MessageType {
             .parse::<Self>()
             .ok()
             .is_none_or(|known| known == Self::OrderPaid)
-    }
-}
-
-words! {
-    OutboxState {
-        Pending = "pending",
-        Published = "published",
-        Unrouted = "unrouted",
-        Dead = "dead",
-        Held = "held",
-        Discarded = "discarded",
-        Suppressed = "suppressed",
     }
 }
 

@@ -88,3 +88,16 @@ impl Key {
             .unwrap_or_else(|_| Self::digest(text.as_bytes()))
     }
 }
+
+pub type Tenant = Name;
+pub type GatewayName = Name;
+pub type EndpointName = Name;
+pub type Reference = Key;
+pub type PaymentId = Key;
+pub type RefundId = Key;
+pub type DisputeId = Key;
+pub type DisputeStage = Key;
+pub type EventId = Key;
+pub type GatewayEventType = Key;
+pub type GatewayRef = Key;
+pub type MerchantRef = Key;

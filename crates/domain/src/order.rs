@@ -77,6 +77,27 @@ pub struct Order {
 }
 
 impl Order {
+    /// As it is when it has just been registered.
+    pub fn new(tenant: Name, reference: Key, amount: Money) -> Self {
+        Self {
+            tenant,
+            reference,
+            amount,
+            metadata: RawValue::NULL.to_owned(),
+            is_cancelled: false,
+            is_marked_paid: false,
+            status: OrderStatus::PaymentPending,
+            refunded_minor: Minor::ZERO,
+            handled_by: None,
+            is_shipped: false,
+            shipped_by: None,
+            covered_by: BTreeSet::new(),
+            announced: BTreeSet::new(),
+            last_sequence: 0,
+            reviews: Vec::new(),
+        }
+    }
+
     pub(crate) fn is_covered_by(&self, payment: &Payment) -> bool {
         self.covered_by.contains(&payment.label())
     }

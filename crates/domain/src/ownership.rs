@@ -1,24 +1,6 @@
 //! Who fulfils a payment while a shop moves over from its old handler.
 
-use crate::words;
-
-words! {
-    Mode {
-        Shadow = "shadow",
-        Dedupe = "dedupe",
-        Enforce = "enforce",
-    }
-}
-
-words! {
-    /// The kinds of event that can change mode separately.
-    Class {
-        Payment = "payment",
-        Refund = "refund",
-        Dispute = "dispute",
-        Other = "other",
-    }
-}
+use crate::{Mode, words};
 
 words! {
     Owner {

@@ -20,6 +20,13 @@ words! {
 }
 
 impl Outcome {
+    /// A receipt with one of these still needs an order, a mended fault or an operator.
+    pub const UNFINISHED: &[Self] = &[Self::Waiting, Self::Unmatched, Self::Error];
+
+    pub fn is_unfinished(self) -> bool {
+        Self::UNFINISHED.contains(&self)
+    }
+
     /// A receipt's outcome after a further try that by itself would have given `latest`.
     pub fn then(self, latest: Self) -> Self {
         match (self, latest) {

@@ -1,6 +1,6 @@
 //! The endpoints that receivers serve, and the modes that operators have set for them.
 
-use shiponce_domain::{Class, Mode};
+use shiponce_domain::{Class, Mode, Modes};
 
 use crate::{Database, Limits, Result, Tx};
 
@@ -67,6 +67,16 @@ pub async fn overrides(tx: &mut Tx) -> Result<Vec<Override>> {
             })
         })
         .collect()
+}
+
+/// Puts an endpoint's mode in the file together with those of `overrides` that are its own.
+pub fn of_endpoint(tenant: &str, name: &str, file: Mode, overrides: &[Override]) -> Modes {
+    let overrides = overrides
+        .iter()
+        .filter(|found| found.tenant == tenant && found.name == name)
+        .map(|found| (found.class, found.mode))
+        .collect();
+    Modes { file, overrides }
 }
 
 /// Makes operators take turns, so that two changes that are each allowed cannot add up to one that is not.
