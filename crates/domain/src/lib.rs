@@ -16,6 +16,7 @@ mod outbox;
 mod ownership;
 mod payment;
 mod receipt;
+mod stored_body;
 mod words;
 
 pub use event::{Dispute, DisputeResult, Fact, PaymentEvent, PaymentLocator, Refund, RefundStatus};
@@ -29,6 +30,7 @@ pub use outbox::*;
 pub use ownership::{Owner, Ownership};
 pub use payment::{Import, Payment, PaymentStatus};
 pub use receipt::Outcome;
+pub use stored_body::{DamagedBody, StoredBody};
 pub use words::UnknownWord;
 
 /// An instant in UTC.
