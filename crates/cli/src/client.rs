@@ -1,35 +1,35 @@
-//! Making HTTP requests: test webhooks, and reading a receiver's counters.
+//! The command line's HTTP requests: its limits, and the URLs that its flags take.
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use reqwest::{Client, RequestBuilder, Response, StatusCode, redirect::Policy};
-use shiponce_gateways::{Endpoint, Outgoing};
+use hyper::StatusCode;
+use shiponce_http_client::{Call, Client, Limits};
 use url::Url;
 
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 4 << 20;
 
 pub fn new(deadline: Duration) -> Result<Client> {
-    let builder = || {
-        Client::builder()
-            .timeout(deadline)
-            .redirect(Policy::none())
-            .no_proxy()
-            .pool_max_idle_per_host(0)
-    };
-    // A machine with no root certificates can still speak plain HTTP.
-    Ok(builder()
-        .build()
-        .or_else(|_| builder().tls_certs_only([]).build())?)
+    Ok(Client::new(Limits {
+        connect_deadline: CONNECT_DEADLINE,
+        deadline,
+        max_reply_bytes: MAX_ANSWER_BYTES,
+    }))
+}
+
+pub async fn answer(call: Call<'_>) -> Result<(StatusCode, String)> {
+    let answer = call.text().await?;
+    Ok((answer.status, answer.body))
 }
 
 /// Takes `host:port` for `http://host:port`.
 pub fn url(text: &str) -> Result<Url> {
     let url: Url = if text.contains("://") {
-        text.parse()
+        text.parse()?
     } else {
-        format!("http://{text}").parse()
-    }?;
+        format!("http://{text}").parse()?
+    };
     ensure!(
         matches!(url.scheme(), "http" | "https"),
         "expected an http:// or https:// URL"
@@ -37,44 +37,21 @@ pub fn url(text: &str) -> Result<Url> {
     Ok(url)
 }
 
-/// Posts to `target` as it is or, if it has no path, to the endpoint's path there.
-pub fn post(
-    client: &Client,
-    target: &Url,
-    endpoint: &Endpoint,
-    outgoing: &Outgoing,
-) -> RequestBuilder {
-    let mut url = target.clone();
-    if url.path() == "/" {
-        url.set_path(&endpoint.path());
-    }
-    if !outgoing.query.is_empty() {
-        url.query_pairs_mut()
-            .extend_pairs(url::form_urlencoded::parse(outgoing.query.as_bytes()));
-    }
-    let request = client.post(url).body(outgoing.body.clone());
-    outgoing
-        .headers
-        .iter()
-        .fold(request, |request, (name, value)| {
-            request.header(name, value)
-        })
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-pub async fn answer(request: RequestBuilder) -> Result<(StatusCode, String)> {
-    // The URL may hold PayU's token.
-    let mut response: Response = request.send().await.map_err(reqwest::Error::without_url)?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response
-        .chunk()
-        .await
-        .map_err(reqwest::Error::without_url)?
-    {
-        body.extend_from_slice(&chunk);
-        ensure!(body.len() <= MAX_ANSWER_BYTES, "the answer is over 4 MiB");
+    #[test]
+    fn a_bare_address_is_http_and_a_whole_url_stays() {
+        assert_eq!(url("shop:8080").unwrap().as_str(), "http://shop:8080/");
+        let whole = "https://shop.example/hook?token=1";
+        assert_eq!(url(whole).unwrap().as_str(), whole);
     }
-    Ok((
-        response.status(),
-        String::from_utf8_lossy(&body).into_owned(),
-    ))
+
+    #[test]
+    fn other_schemes_and_missing_hosts_are_refused() {
+        let error = url("ftp://shop.example").unwrap_err();
+        assert_eq!(error.to_string(), "expected an http:// or https:// URL");
+        assert!(url("").is_err());
+    }
 }

@@ -1,4 +1,4 @@
-//! `shiponce send`
+//! `shiponce send`: has an endpoint's adapter compose and sign a sample event, and posts it.
 
 use std::time::Duration;
 
@@ -6,8 +6,9 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use chrono::Utc;
 use futures_util::{StreamExt, stream};
 use shiponce_admin::operations::orders;
-use shiponce_domain::{Currency, Key, Money};
-use shiponce_gateways::{Endpoint, Sample, SampleKind};
+use shiponce_domain::{Currency, Money, Reference};
+use shiponce_drill::webhook;
+use shiponce_gateways::{Endpoint, Outgoing, Sample, SampleKind};
 use shiponce_store::operator::{
     actions::Actor,
     orders::{Call, Registration},
@@ -17,6 +18,8 @@ use url::Url;
 use crate::{arguments::word, client, context::Context, output};
 
 const MAX_AT_ONCE: usize = 256;
+/// Long enough to hear from a receiver that waits out a slow old handler.
+const ANSWER_DEADLINE: Duration = Duration::from_secs(35);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -34,7 +37,7 @@ pub struct Send {
     event: SampleKind,
     /// The order's reference [default: a new one]
     #[arg(long)]
-    reference: Option<Key>,
+    reference: Option<Reference>,
     /// In minor units, such as paise
     #[arg(long, default_value_t = 49900, visible_alias = "amount-minor")]
     amount: i64,
@@ -65,83 +68,81 @@ impl Send {
     pub async fn run(self, context: &Context) -> Result<()> {
         let endpoints = context.settings()?.endpoints()?;
         let endpoint = choose(&endpoints, self.endpoint.as_deref())?;
-        let sample = Sample {
-            kind: self.event,
-            reference: self
-                .reference
-                .unwrap_or_else(|| Key::fitting(&format!("test_{:08x}", rand::random::<u32>()))),
-            amount: Money {
-                currency: self.currency,
-                minor: self
-                    .amount
-                    .try_into()
-                    .map_err(|fault| anyhow!("--amount {fault}"))?,
-            },
-            attempt: self.attempt,
-            number: self.number,
-            time: Utc::now(),
-        };
-        let Some(outgoing) = endpoint.compose(&sample) else {
-            let has = |kind: &&SampleKind| {
-                endpoint
-                    .compose(&Sample {
-                        kind: **kind,
-                        ..sample.clone()
-                    })
-                    .is_some()
-            };
-            let kinds: Vec<_> = SampleKind::ALL
-                .iter()
-                .filter(has)
-                .map(|kind| kind.as_str())
-                .collect();
-            bail!(
-                "{} sends no {} event; it has: {}",
-                endpoint.format(),
-                sample.kind,
-                kinds.join(", ")
-            );
-        };
+        let sample = self.sample()?;
+        let outgoing = compose(endpoint, &sample)?;
         if self.register {
-            let order = Registration {
-                amount_minor: self.amount,
-                currency: sample.amount.currency.to_string(),
-                metadata: None,
-            };
-            let actor = Actor {
-                name: "shiponce send".to_owned(),
-                note: None,
-            };
-            orders::call(
-                context.database()?,
-                &endpoint.tenant,
-                &sample.reference,
-                &Call::Register(order),
-                &actor,
-            )
-            .await?;
+            self.register(context, endpoint, &sample).await?;
         }
-
         output::line(format!(
             "{endpoint}: {} {} for order {}",
             sample.kind, sample.amount, sample.reference
         ))?;
-        let http = client::new(Duration::from_secs(35))?;
-        let copies = stream::iter(0..self.times)
-            .map(|_| client::answer(client::post(&http, &self.to, endpoint, &outgoing)));
-        let (mut answers, mut refused) = (
-            copies.buffer_unordered(if self.parallel { MAX_AT_ONCE } else { 1 }),
-            0,
-        );
+        self.deliver(endpoint, &outgoing).await
+    }
+
+    fn sample(&self) -> Result<Sample> {
+        let new_reference = || Reference::fitting(&format!("test_{:08x}", rand::random::<u32>()));
+        let minor = self
+            .amount
+            .try_into()
+            .map_err(|fault| anyhow!("--amount {fault}"))?;
+        Ok(Sample {
+            kind: self.event,
+            reference: self.reference.clone().unwrap_or_else(new_reference),
+            amount: Money {
+                currency: self.currency.clone(),
+                minor,
+            },
+            attempt: self.attempt,
+            number: self.number,
+            time: Utc::now(),
+        })
+    }
+
+    async fn register(
+        &self,
+        context: &Context,
+        endpoint: &Endpoint,
+        sample: &Sample,
+    ) -> Result<()> {
+        let order = Registration {
+            amount_minor: self.amount,
+            currency: sample.amount.currency.to_string(),
+            metadata: None,
+        };
+        let actor = Actor {
+            name: "shiponce send".to_owned(),
+            note: None,
+        };
+        orders::call(
+            context.database()?,
+            &endpoint.tenant,
+            &sample.reference,
+            &Call::Register(order),
+            &actor,
+        )
+        .await?;
+        Ok(())
+    }
+
+    async fn deliver(&self, endpoint: &Endpoint, outgoing: &Outgoing) -> Result<()> {
+        let http = client::new(ANSWER_DEADLINE)?;
+        let at_once = if self.parallel { MAX_AT_ONCE } else { 1 };
+        let mut answers = stream::iter(0..self.times)
+            .map(|_| webhook::post(&http, &self.to, endpoint, outgoing).text())
+            .buffer_unordered(at_once);
+        let origin = self.to.origin().ascii_serialization();
+        let mut refused = 0;
         while let Some(answer) = answers.next().await {
-            let (status, body) = answer.with_context(|| {
-                format!(
-                    "is a receiver at {}?",
-                    self.to.origin().ascii_serialization()
-                )
-            })?;
-            refused += usize::from(!status.is_success());
-            output::line(format!("  {} {}", status.as_u16(), body.trim()))?;
+            let answer = answer.with_context(|| format!("is a receiver at {origin}?"))?;
+            if !answer.status.is_success() {
+                refused += 1;
+            }
+            output::line(format!(
+                "  {} {}",
+                answer.status.as_u16(),
+                answer.body.trim()
+            ))?;
         }
         ensure!(
             refused == 0,
@@ -150,6 +151,28 @@ impl Send {
         );
         Ok(())
     }
+}
+
+fn compose(endpoint: &Endpoint, sample: &Sample) -> Result<Outgoing> {
+    if let Some(outgoing) = endpoint.compose(sample) {
+        return Ok(outgoing);
+    }
+    let mut kinds = Vec::new();
+    for &kind in SampleKind::ALL {
+        let other = Sample {
+            kind,
+            ..sample.clone()
+        };
+        if endpoint.compose(&other).is_some() {
+            kinds.push(kind.as_str());
+        }
+    }
+    bail!(
+        "{} sends no {} event; it has: {}",
+        endpoint.format(),
+        sample.kind,
+        kinds.join(", ")
+    )
 }
 
 fn choose<'a>(endpoints: &'a [Endpoint], wanted: Option<&str>) -> Result<&'a Endpoint> {
@@ -162,18 +185,12 @@ fn choose<'a>(endpoints: &'a [Endpoint], wanted: Option<&str>) -> Result<&'a End
         None => endpoints.first(),
         Some(name) => named(name).or_else(|| named(&format!("default/{name}"))),
     };
-    let known = || {
-        endpoints
-            .iter()
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
     found.ok_or_else(|| {
+        let known: Vec<String> = endpoints.iter().map(ToString::to_string).collect();
         anyhow!(
             "the settings have no endpoint {:?}; they have: {}",
             wanted.unwrap_or_default(),
-            known()
+            known.join(", ")
         )
     })
 }

@@ -1,12 +1,27 @@
 //! Deliveries with their bodies, in the order in which they came.
+//!
+//! A page starts just after a [`Cursor`], so each costs the same however far the export has come.
 
-use shiponce_domain::Time;
+use shiponce_domain::{Tenant, Time};
 
-use super::reports::Period;
 use crate::{Database, Result};
 
 /// Bodies may be a mebibyte each.
 const PAGE: i64 = 100;
+
+/// Which deliveries to read: from `since`, up to but not including `until`.
+pub struct Selection {
+    pub tenant: Option<Tenant>,
+    pub since: Time,
+    pub until: Time,
+}
+
+/// A delivery's place in the order.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    received_at: Time,
+    id: i64,
+}
 
 pub struct Captured {
     pub id: i64,
@@ -23,13 +38,25 @@ pub struct Captured {
     pub currency: Option<String>,
 }
 
-/// The next page after the delivery `(received_at, id)`.
+impl Captured {
+    pub fn cursor(&self) -> Cursor {
+        Cursor {
+            received_at: self.received_at,
+            id: self.id,
+        }
+    }
+}
+
+/// Empty once there is no more.
 pub async fn page(
     database: &Database,
-    period: &Period,
-    after: Option<(Time, i64)>,
+    selection: &Selection,
+    after: Option<Cursor>,
 ) -> Result<Vec<Captured>> {
-    let (after_time, after_id) = after.unwrap_or((period.since, 0));
+    let after = after.unwrap_or(Cursor {
+        received_at: selection.since,
+        id: 0,
+    });
     let page = sqlx::query_as!(
         Captured,
         r#"select d.id, d.tenant, d.gateway, d.endpoint, d.event_id, r.event_type, r.reference, d.received_at,
@@ -39,10 +66,10 @@ pub async fn page(
            where ($1::text is null or d.tenant = $1) and d.received_at >= $2 and d.received_at < $4
              and (d.received_at, d.id) > ($2, $3)
            order by d.received_at, d.id limit $5"#,
-        period.tenant,
-        after_time,
-        after_id,
-        period.until,
+        selection.tenant.as_ref().map(Tenant::as_str),
+        after.received_at,
+        after.id,
+        selection.until,
         PAGE
     );
     Ok(page.fetch_all(database).await?)

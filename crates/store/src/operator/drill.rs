@@ -1,7 +1,9 @@
 //! The SQL that prepares and judges a drill: the user's own, or that for shiponce itself.
+//!
+//! It is text from a file, so it is not checked at build time. Values reach it only as parameters.
 
 use serde::Deserialize;
-use shiponce_domain::Money;
+use shiponce_domain::{GatewayName, Money, PaymentId, Reference, Tenant};
 use sqlx::AssertSqlSafe;
 
 use crate::{Database, Result};
@@ -11,7 +13,8 @@ use crate::{Database, Result};
 pub struct Checks {
     /// Runs before each scenario.
     pub reset: Option<String>,
-    /// Runs for each order, with the fields of [`Order`] as `$1` to `$6`.
+    /// Runs for each order, with `$1` to `$6`: its reference, minor amount, currency, tenant,
+    /// gateway and payment ids.
     pub create_order: Option<String>,
     #[serde(rename = "check")]
     pub checks: Vec<Check>,
@@ -26,20 +29,20 @@ pub struct Check {
 }
 
 #[derive(Clone, Debug)]
-pub struct Order {
-    pub reference: String,
+pub struct NewOrder {
+    pub reference: Reference,
     pub amount: Money,
-    pub tenant: String,
-    pub gateway: String,
-    pub payment_ids: Vec<String>,
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub payment_ids: Vec<PaymentId>,
 }
 
 /// The references of one scenario's orders.
 #[derive(Debug, Default)]
 pub struct Expected {
-    pub all: Vec<String>,
-    pub must_ship: Vec<String>,
-    pub must_not_ship: Vec<String>,
+    pub all: Vec<Reference>,
+    pub must_ship: Vec<Reference>,
+    pub must_not_ship: Vec<Reference>,
 }
 
 impl Checks {
@@ -82,16 +85,17 @@ impl Checks {
         Ok(())
     }
 
-    pub async fn create(&self, database: &Database, order: &Order) -> Result<()> {
+    pub async fn create(&self, database: &Database, order: &NewOrder) -> Result<()> {
         if let Some(sql) = &self.create_order {
-            let query = sqlx::query(AssertSqlSafe(sql.clone()))
-                .bind(&order.reference)
-                .bind(order.amount.minor.get());
-            let query = query
+            sqlx::query(AssertSqlSafe(sql.clone()))
+                .bind(order.reference.as_str())
+                .bind(order.amount.minor.get())
                 .bind(order.amount.currency.as_str())
-                .bind(&order.tenant)
-                .bind(&order.gateway);
-            query.bind(&order.payment_ids).execute(database).await?;
+                .bind(order.tenant.as_str())
+                .bind(order.gateway.as_str())
+                .bind(texts(&order.payment_ids))
+                .execute(database)
+                .await?;
         }
         Ok(())
     }
@@ -105,11 +109,13 @@ impl Check {
             self.sql.trim().trim_end_matches(';')
         );
         let query = sqlx::query_scalar(AssertSqlSafe(sql))
-            .bind(&expected.all)
-            .bind(&expected.must_ship);
-        Ok(query
-            .bind(&expected.must_not_ship)
-            .fetch_all(database)
-            .await?)
+            .bind(texts(&expected.all))
+            .bind(texts(&expected.must_ship))
+            .bind(texts(&expected.must_not_ship));
+        Ok(query.fetch_all(database).await?)
     }
+}
+
+fn texts(ids: &[impl ToString]) -> Vec<String> {
+    ids.iter().map(ToString::to_string).collect()
 }

@@ -1,0 +1,25 @@
+//! The ways in which gateways deliver. `sender` acts each of them out.
+
+use shiponce_domain::words;
+
+words! {
+    Scenario {
+        Sequence = "sequence",
+        Concurrent = "concurrent",
+        Changed = "changed",
+        Shuffled = "shuffled",
+        Stalled = "stalled",
+    }
+}
+
+impl Scenario {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Sequence => "each event twice, one after the other",
+            Self::Concurrent => "two copies of each event at once",
+            Self::Changed => "each event, and then its id again with other amounts",
+            Self::Shuffled => "two copies of each event, all in a random order",
+            Self::Stalled => "a retry while the first attempt hangs halfway through its body",
+        }
+    }
+}
