@@ -1,8 +1,11 @@
 //! The consume loop.
+//!
+//! It subscribes to one broker, and to the next whenever that fails. Deliveries are taken one at a
+//! time: each is applied through the inbox, retried as `retry` decides, and only then acknowledged
+//! or dead-lettered. Beside it, a second loop prunes the inbox.
 
 use std::{collections::HashMap, error::Error, time::Duration};
 
-use backoff::{ExponentialBackoff, ExponentialBackoffBuilder, backoff::Backoff};
 use futures_util::{FutureExt, StreamExt};
 use lapin::{
     Connection, ConnectionProperties,
@@ -19,13 +22,13 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::{
     Failure, InvalidUrl, Message,
-    failure::Remedy,
     inbox::{self, Inbox},
+    retry::{self, Backoff, Next},
 };
 
 const BROKER_DEADLINE: Duration = Duration::from_secs(10);
 const HEARTBEAT_SECONDS: u16 = 10;
-const LONGEST_WAIT: Duration = Duration::from_secs(15);
+const CLOSE_DEADLINE: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(60 * 60);
 
 type BrokerError = Box<dyn Error + Send + Sync>;
@@ -40,44 +43,41 @@ pub struct Consumer {
     retention: Duration,
 }
 
-fn backoff() -> ExponentialBackoff {
-    let mut backoff = ExponentialBackoffBuilder::new();
-    backoff
-        .with_initial_interval(Duration::from_millis(250))
-        .with_multiplier(2.0)
-        .with_max_interval(LONGEST_WAIT);
-    backoff.with_max_elapsed_time(None).build()
+/// What became of a delivery.
+enum Handled {
+    Applied,
+    GivenUp(Failure),
+    /// Told to stop between two tries. The broker will deliver it again.
+    Interrupted,
+}
+
+fn parse_brokers(amqp_url: &str) -> Result<Vec<AMQPUri>, InvalidUrl> {
+    let mut brokers = Vec::new();
+    // A comma may also be part of a password.
+    for url in amqp_url.replace(",amqp", " amqp").split_whitespace() {
+        let mut uri: AMQPUri = url.trim_end_matches(',').parse().map_err(|_| InvalidUrl)?;
+        uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
+        if uri.vhost.is_empty() {
+            uri.vhost = "/".to_owned();
+        }
+        brokers.push(uri);
+    }
+    if brokers.is_empty() {
+        return Err(InvalidUrl);
+    }
+    Ok(brokers)
 }
 
 impl Consumer {
     /// Replicas share a `name`, and so an inbox. `amqp_url` may list several brokers, with commas between.
     pub fn new(name: &str, pool: PgPool, amqp_url: &str, queue: &str) -> Result<Self, InvalidUrl> {
-        let parse = |url: &str| {
-            let mut uri: AMQPUri = url.trim_end_matches(',').parse().ok()?;
-            uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-            Some(if uri.vhost.is_empty() {
-                AMQPUri {
-                    vhost: "/".to_owned(),
-                    ..uri
-                }
-            } else {
-                uri
-            })
-        };
-        let brokers: Option<Vec<_>> = amqp_url
-            .replace(",amqp", " amqp")
-            .split_whitespace()
-            .map(parse)
-            .collect();
         Ok(Self {
             inbox: Inbox {
                 pool,
                 consumer: name.to_owned(),
                 handler_deadline: Duration::from_secs(30),
             },
-            brokers: brokers
-                .filter(|brokers| !brokers.is_empty())
-                .ok_or(InvalidUrl)?,
+            brokers: parse_brokers(amqp_url)?,
             queue: queue.to_owned(),
             max_attempts: 8,
             prefetch: 16,
@@ -120,35 +120,35 @@ impl Consumer {
     ) {
         let stop = stop.shared();
         let consuming = Box::pin(async {
-            let mut backoff = backoff();
+            let mut backoff = Backoff::new();
             for broker in self.brokers.iter().cycle() {
                 let Err(error) = self.consume(broker, &handler, &mut backoff, &stop).await else {
                     return;
                 };
                 tracing::warn!(%error, queue = self.queue, "cannot consume; will keep trying");
-                if unless(&stop, sleep(backoff.next_backoff().unwrap_or(LONGEST_WAIT)))
-                    .await
-                    .is_none()
-                {
+                if unless(&stop, sleep(backoff.next_wait())).await.is_none() {
                     return;
                 }
             }
         });
-        tokio::select! { () = consuming => {}, () = Box::pin(self.keep_pruning()) => {} }
+        tokio::select! {
+            () = consuming => {}
+            () = Box::pin(self.keep_pruning()) => {}
+        }
     }
 
     async fn keep_pruning(&self) {
         loop {
-            if let Err(error) = async {
-                self.inbox.prepare().await?;
-                self.inbox.prune(self.retention).await
-            }
-            .await
-            {
+            if let Err(error) = self.prune().await {
                 tracing::warn!(%error, "cannot prune the inbox");
             }
             sleep(PRUNE_EVERY).await;
         }
+    }
+
+    async fn prune(&self) -> Result<(), Failure> {
+        self.inbox.prepare().await?;
+        self.inbox.prune(self.retention).await
     }
 
     async fn subscribe(
@@ -162,10 +162,8 @@ impl Consumer {
         let subscribing = async {
             let connection =
                 Connection::connect_uri(broker.clone(), ConnectionProperties::default()).await?;
-            let (channel, queue) = (
-                connection.create_channel().await?,
-                ShortString::try_new(self.queue.as_str())?,
-            );
+            let channel = connection.create_channel().await?;
+            let queue = ShortString::try_new(self.queue.as_str())?;
             channel
                 .basic_qos(self.prefetch, BasicQosOptions::default())
                 .await?;
@@ -185,7 +183,7 @@ impl Consumer {
         &self,
         broker: &AMQPUri,
         handler: &impl AsyncFn(&mut PgConnection, &Message) -> Result<(), Failure>,
-        backoff: &mut ExponentialBackoff,
+        backoff: &mut Backoff,
         stop: &(impl Future<Output = ()> + Clone),
     ) -> Result<(), BrokerError> {
         let Some((connection, mut deliveries)) =
@@ -197,32 +195,23 @@ impl Consumer {
         while let Some(delivery) = unless(stop, deliveries.next()).await {
             let delivery = delivery.ok_or("the broker cancelled the subscription")??;
             backoff.reset();
-            match self
-                .apply(&delivery, handler, stop)
-                .instrument(span(&delivery))
-                .await
-            {
+            let applying = self.apply(&delivery, handler, stop);
+            match applying.instrument(span(&delivery)).await {
                 // After the commit: a crash here brings the message again, and the inbox knows it.
-                Some(Ok(())) => {
-                    timeout(BROKER_DEADLINE, delivery.ack(BasicAckOptions::default())).await??
+                Handled::Applied => {
+                    let ack = delivery.ack(BasicAckOptions::default());
+                    timeout(BROKER_DEADLINE, ack).await??;
                 }
-                Some(Err(error)) => {
+                Handled::GivenUp(error) => {
                     let id = delivery.properties.message_id();
                     tracing::error!(%error, ?id, "sending a message to the dead-letter queue");
-                    timeout(
-                        BROKER_DEADLINE,
-                        delivery.reject(BasicRejectOptions { requeue: false }),
-                    )
-                    .await??
+                    let reject = delivery.reject(BasicRejectOptions { requeue: false });
+                    timeout(BROKER_DEADLINE, reject).await??;
                 }
-                None => break,
-            };
+                Handled::Interrupted => break,
+            }
         }
-        let _ = timeout(
-            Duration::from_secs(1),
-            connection.close(200, "stopping".into()),
-        )
-        .await;
+        let _ = timeout(CLOSE_DEADLINE, connection.close(200, "stopping".into())).await;
         Ok(())
     }
 
@@ -232,33 +221,37 @@ impl Consumer {
         delivery: &Delivery,
         handler: &impl AsyncFn(&mut PgConnection, &Message) -> Result<(), Failure>,
         stop: &(impl Future<Output = ()> + Clone),
-    ) -> Option<Result<(), Failure>> {
+    ) -> Handled {
         let message = match inbox::read(&delivery.data) {
             Ok(message) => message,
-            Err(failure) => return Some(Err(failure)),
+            Err(failure) => return Handled::GivenUp(failure),
         };
-        let (mut backoff, mut attempts) = (backoff(), 0);
-        loop {
-            let Err(error) = self.inbox.apply(&message, handler).await else {
-                return Some(Ok(()));
-            };
-            attempts += u32::from(error.remedy == Remedy::Retry);
-            if error.remedy == Remedy::DeadLetter
-                || (error.remedy == Remedy::Retry && attempts >= self.max_attempts)
-            {
-                return Some(Err(error));
+        let mut backoff = Backoff::new();
+        let mut attempts = 0;
+        while let Err(error) = self.inbox.apply(&message, handler).await {
+            match retry::next(error.remedy, attempts, self.max_attempts) {
+                Next::TryAgain { attempts: used } => attempts = used,
+                Next::DeadLetter => return Handled::GivenUp(error),
             }
             tracing::warn!(%error, id = message.id, attempts, "not applied; will try again");
-            unless(stop, sleep(backoff.next_backoff().unwrap_or(LONGEST_WAIT))).await?;
+            if unless(stop, sleep(backoff.next_wait())).await.is_none() {
+                return Handled::Interrupted;
+            }
         }
+        Handled::Applied
     }
 }
 
+/// The result of `work`, unless `stop` completes first.
 async fn unless<T>(
     stop: &(impl Future<Output = ()> + Clone),
     work: impl Future<Output = T>,
 ) -> Option<T> {
-    tokio::select! { biased; () = stop.clone() => None, done = work => Some(done) }
+    tokio::select! {
+        biased;
+        () = stop.clone() => None,
+        done = work => Some(done),
+    }
 }
 
 /// Continues the webhook's trace, where the program has set up OpenTelemetry.

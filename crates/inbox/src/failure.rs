@@ -1,8 +1,19 @@
 //! Why a message was not applied.
+//!
+//! An error is classified once, by its type or its SQLSTATE, as it becomes a [`Failure`]. The
+//! retry rule sees only the resulting `Remedy`.
 
 use std::{error::Error, fmt};
 
 type Cause = Box<dyn Error + Send + Sync>;
+
+/// How the SQLSTATEs of an outage start.
+const OUTAGE_CODES: [&str; 4] = [
+    "08",    // a lost connection
+    "53",    // a lack of resources
+    "57P",   // a shutdown
+    "25006", // a primary that has become a standby
+];
 
 /// What a handler returns when it cannot apply a message. `?` makes one from any error.
 #[derive(Debug)]
@@ -62,12 +73,9 @@ impl<E: Error + Send + Sync + 'static> From<E> for Failure {
 
 fn is_outage(error: &sqlx::Error) -> bool {
     match error {
-        // A lost connection, a lack of resources, a shutdown, or a primary that has become a standby.
-        sqlx::Error::Database(error) => error.code().is_some_and(|code| {
-            ["08", "53", "57P", "25006"]
-                .iter()
-                .any(|class| code.starts_with(class))
-        }),
+        sqlx::Error::Database(error) => error
+            .code()
+            .is_some_and(|code| OUTAGE_CODES.iter().any(|class| code.starts_with(class))),
         sqlx::Error::Io(_)
         | sqlx::Error::Tls(_)
         | sqlx::Error::PoolTimedOut
@@ -79,5 +87,23 @@ fn is_outage(error: &sqlx::Error) -> bool {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.cause.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_is_classified_by_its_type() {
+        let unreadable = serde_json::from_str::<u8>("{").unwrap_err();
+        assert_eq!(Failure::from(unreadable).remedy, Remedy::DeadLetter);
+        let away = Failure::from(sqlx::Error::PoolTimedOut);
+        assert_eq!(away.remedy, Remedy::WaitOut);
+        let no_row = Failure::from(sqlx::Error::RowNotFound);
+        assert_eq!(no_row.remedy, Remedy::Retry);
+        // Only the database's own I/O is an outage.
+        let other_io = Failure::from(std::io::Error::other("no mail server"));
+        assert_eq!(other_io.remedy, Remedy::Retry);
     }
 }

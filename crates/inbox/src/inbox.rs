@@ -1,4 +1,7 @@
 //! The inbox table, and the transaction that writes to it.
+//!
+//! The message's id is inserted in the transaction that the handler then works in, so the record
+//! and the effect commit together. If the id is already there, the handler is not called.
 
 use std::{panic::AssertUnwindSafe, time::Duration};
 
@@ -67,13 +70,9 @@ impl Inbox {
                  perform pg_advisory_xact_lock(hashtext('shiponce_inbox')); {CREATE_TABLE}
              end if; end $$"
         );
-        own(self
-            .borrow()
-            .await?
-            .connection
-            .execute(AssertSqlSafe(create)))
-        .await
-        .map(drop)
+        let mut borrowed = self.borrow().await?;
+        own(borrowed.connection.execute(AssertSqlSafe(create))).await?;
+        Ok(())
     }
 
     /// Does nothing for a message that has been applied before.
@@ -122,11 +121,8 @@ impl Inbox {
                 .bind(&self.consumer)
                 .bind(retention.as_secs_f64())
                 .bind(i64::from(PRUNED_AT_ONCE));
-            if own(query.execute(&mut *borrowed.connection))
-                .await?
-                .rows_affected()
-                < PRUNED_AT_ONCE.into()
-            {
+            let deleted = own(query.execute(&mut *borrowed.connection)).await?;
+            if deleted.rows_affected() < PRUNED_AT_ONCE.into() {
                 return Ok(());
             }
         }
@@ -137,6 +133,8 @@ impl Inbox {
 pub(crate) fn read(body: &[u8]) -> Result<Message, Failure> {
     let message = Message::parse(body)?;
     let fits = (1..=255).contains(&message.id.len()) && !message.id.contains('\0');
-    fits.then_some(message)
-        .ok_or_else(|| Failure::poison("the id is not 1 to 255 bytes with no NUL"))
+    if !fits {
+        return Err(Failure::poison("the id is not 1 to 255 bytes with no NUL"));
+    }
+    Ok(message)
 }

@@ -4,6 +4,7 @@ mod consumer;
 mod failure;
 mod inbox;
 mod message;
+mod retry;
 
 pub use consumer::Consumer;
 pub use failure::{Failure, InvalidUrl};
