@@ -1,8 +1,10 @@
 //! What every command may draw on: the common flags and the environment.
+//!
+//! Nothing is read until a command asks for it, so each command needs only the variables that it uses.
 
 use std::{path::PathBuf, sync::OnceLock};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use shiponce_relay::BrokerUrls;
 use shiponce_store::Database;
@@ -39,19 +41,18 @@ pub struct Context {
 
 /// A variable that must be set, and not to blanks.
 pub fn required_variable(name: &str, example: &str) -> Result<String> {
-    let value = std::env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty());
-    value.ok_or_else(|| anyhow!("{name} is not set; set it to {example}"))
+    let value = std::env::var(name).unwrap_or_default();
+    let value = value.trim();
+    ensure!(!value.is_empty(), "{name} is not set; set it to {example}");
+    Ok(value.to_owned())
 }
 
 impl Context {
     /// With no file named, the defaults.
     pub fn settings(&self) -> Result<Settings> {
-        match self.config.as_deref().filter(|path| !path.is_empty()) {
+        match self.config.as_deref() {
+            None | Some("") => Ok(Settings::default()),
             Some(path) => Settings::read(PathBuf::from(path)),
-            None => Ok(Settings::default()),
         }
     }
 

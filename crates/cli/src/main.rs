@@ -1,4 +1,7 @@
 //! The one binary: settings, telemetry, and a file for each command.
+//!
+//! `run` starts the log and a runtime, runs one command, and flushes. An error ends up in `main`,
+//! which prints it with its causes on one line.
 
 mod arguments;
 mod client;
@@ -12,12 +15,14 @@ mod telemetry;
 use std::{io::ErrorKind, process::ExitCode, time::Duration};
 
 use clap::Parser;
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::{commands::Command, context::Context};
 
 /// More threads cost memory and gain nothing: Postgres and the broker do the heavy work.
 const MAX_THREADS: usize = 4;
+/// A name look-up that hangs must not keep the process alive.
+const SHUTDOWN_DEADLINE: Duration = Duration::from_millis(100);
 
 /// Payment webhooks in, one order to ship out.
 #[derive(Parser)]
@@ -66,23 +71,25 @@ fn run(Cli { command, context }: Cli) -> anyhow::Result<()> {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let telemetry = telemetry::start(context.log_format)?;
-    let threads =
-        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-    // A relay mostly waits, and gains nothing from handing messages between threads.
-    let runtime = match command {
-        Command::Relay(_) => Builder::new_current_thread().enable_all().build(),
-        _ => Builder::new_multi_thread()
-            .worker_threads(threads)
-            .enable_all()
-            .build(),
-    }?;
+    let runtime = runtime_for(&command)?;
     let result = runtime.block_on(async {
         let result = command.run(&context).await;
         context.close().await;
         result
     });
     telemetry.flush();
-    // A name look-up that hangs must not keep the process alive.
-    runtime.shutdown_timeout(Duration::from_millis(100));
+    runtime.shutdown_timeout(SHUTDOWN_DEADLINE);
     result
+}
+
+fn runtime_for(command: &Command) -> std::io::Result<Runtime> {
+    // A relay mostly waits, and gains nothing from handing messages between threads.
+    if matches!(command, Command::Relay(_)) {
+        return Builder::new_current_thread().enable_all().build();
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    Builder::new_multi_thread()
+        .worker_threads(cores.min(MAX_THREADS))
+        .enable_all()
+        .build()
 }

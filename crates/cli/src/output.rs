@@ -1,4 +1,7 @@
 //! Writing for people and for scripts. Text from outside never reaches a terminal as anything but text.
+//!
+//! A table is made from the same JSON that `--json` prints, and every line and cell passes through
+//! [`plain`].
 
 use std::{
     io::{self, Write},
@@ -13,17 +16,16 @@ use shiponce_domain::Time;
 
 /// Spells out control characters, and those that reorder a line.
 pub fn plain(text: &str) -> String {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| {
-            if is_unsafe(c) {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let mut plain = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || reorders {
+            plain.extend(c.escape_default());
+        } else {
+            plain.push(c);
+        }
+    }
+    plain
 }
 
 /// One line. Unlike `println!`, it does not panic when the reader has gone.
@@ -32,7 +34,10 @@ pub fn line(text: impl AsRef<str>) -> io::Result<()> {
 }
 
 pub fn lines(text: &str) -> io::Result<()> {
-    text.lines().try_for_each(line)
+    for each in text.lines() {
+        line(each)?;
+    }
+    Ok(())
 }
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
@@ -52,13 +57,12 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
                 .map(|heading| heading.replace('_', " ").to_uppercase()),
         );
     }
-    table.add_rows(
-        rows.into_iter()
-            .map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()),
-    );
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((0, 2)));
+    for row in rows {
+        table.add_row(row.iter().map(|cell| plain(cell)));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     writeln!(io::stdout(), "{}", table.trim_fmt())
 }
 
@@ -67,19 +71,13 @@ pub fn records<T: Serialize>(fields: &[&str], rows: &[T]) -> io::Result<()> {
     if rows.is_empty() {
         return line("none");
     }
-    let rows = rows
-        .iter()
-        .map(serde_json::to_value)
-        .collect::<Result<Vec<_>, _>>()?;
-    table(
-        fields,
-        rows.iter().map(|row| {
-            fields
-                .iter()
-                .map(|field| cell(field, &row[field]))
-                .collect()
-        }),
-    )
+    let mut cells = Vec::new();
+    for row in rows {
+        let row = serde_json::to_value(row)?;
+        let row = fields.iter().map(|field| cell(field, &row[field]));
+        cells.push(row.collect());
+    }
+    table(fields, cells)
 }
 
 /// The named JSON fields of one value, a line each.
@@ -99,6 +97,7 @@ pub fn section<T: Serialize>(title: &str, fields: &[&str], rows: &[T]) -> io::Re
     records(fields, rows)
 }
 
+/// The field's name says whether its value is a time or a rate.
 fn cell(field: &str, value: &Value) -> String {
     match value {
         Value::Null => "-".to_owned(),
@@ -133,4 +132,44 @@ pub fn progress(what: &str) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_could_steer_a_terminal_is_spelled_out() {
+        assert_eq!(plain("a\x1b[2J\r\nb"), r"a\u{1b}[2J\r\nb");
+        assert_eq!(plain("\u{202e}1\u{2066}"), r"\u{202e}1\u{2066}");
+    }
+
+    #[test]
+    fn ordinary_text_of_any_script_stays() {
+        let text = r#"₹499 "ऑर्डर" a\b"#;
+        assert_eq!(plain(text), text);
+    }
+
+    #[test]
+    fn only_a_field_named_as_a_time_is_shown_as_one() {
+        let time = "2026-03-04T05:06:07.890Z";
+        assert_eq!(cell("received_at", &json!(time)), "2026-03-04 05:06:07");
+        assert_eq!(cell("gateway_time", &json!(time)), "2026-03-04 05:06:07");
+        assert_eq!(cell("reference", &json!(time)), time);
+    }
+
+    #[test]
+    fn rates_are_percentages_and_whole_numbers_keep_every_digit() {
+        assert_eq!(cell("duplicate_rate", &json!(0.125)), "12.50%");
+        assert_eq!(cell("seconds", &json!(1.26)), "1.3");
+        assert_eq!(cell("amount_minor", &json!(i64::MAX)), i64::MAX.to_string());
+    }
+
+    #[test]
+    fn nothing_is_a_dash_and_a_list_has_commas() {
+        assert_eq!(cell("note", &Value::Null), "-");
+        assert_eq!(cell("failures", &json!(["a", 2, null])), "a, 2, -");
+    }
 }

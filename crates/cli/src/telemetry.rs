@@ -1,4 +1,6 @@
 //! Logs, and traces over OTLP.
+//!
+//! The log always goes to standard error. Spans are exported only where an OTLP endpoint is set.
 
 use std::{io::IsTerminal, time::Duration};
 
@@ -13,6 +15,7 @@ use tracing_subscriber::{
 
 /// lapin logs a line for each returned message, and the relay reports its errors itself.
 const DEFAULT_FILTER: &str = "info,lapin=off,sqlx=warn,rustls=warn,opentelemetry=warn";
+pub const FLUSH_DEADLINE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -74,10 +77,8 @@ fn provider() -> Result<Option<SdkTracerProvider>> {
 
 impl Telemetry {
     pub fn flush(self) {
-        if let Some(Err(error)) = self
-            .0
-            .map(|provider| provider.shutdown_with_timeout(Duration::from_secs(1)))
-        {
+        let Some(provider) = self.0 else { return };
+        if let Err(error) = provider.shutdown_with_timeout(FLUSH_DEADLINE) {
             tracing::warn!(%error, "the last traces were not exported");
         }
     }

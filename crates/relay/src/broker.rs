@@ -1,4 +1,7 @@
 //! One connection to one broker. It is never mended: when it fails, the relay makes another.
+//!
+//! Connecting declares the topology. Channels are in confirm mode, and each is lent to one sender
+//! at a time.
 
 use std::{
     fmt,
@@ -26,6 +29,7 @@ use crate::Topology;
 /// For connecting, and for any one answer after that.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(10);
 const HEARTBEAT_SECONDS: u16 = 10;
+const CLOSE_DEADLINE: Duration = Duration::from_millis(500);
 const REDECLARE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -52,23 +56,19 @@ impl FromStr for BrokerUrls {
     fn from_str(text: &str) -> Result<Self, BrokerError> {
         // A comma may also be part of a password.
         let text = text.replace(",amqp", " amqp");
-        let parse = |(place, text): (usize, &str)| {
+        let mut urls = Vec::new();
+        for (number, text) in (1..).zip(text.split_whitespace()) {
             let mut uri: AMQPUri = text
                 .trim_end_matches(',')
                 .parse()
-                .map_err(|_| BrokerError::InvalidUrl(place + 1))?;
+                .map_err(|_| BrokerError::InvalidUrl(number))?;
             // By the letter of the standard, `amqp://host/` names the empty vhost. Nobody means that.
             if uri.vhost.is_empty() {
                 uri.vhost = "/".to_owned();
             }
             uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
-            Ok(BrokerUrl(uri))
-        };
-        let urls = text
-            .split_whitespace()
-            .enumerate()
-            .map(parse)
-            .collect::<Result<Vec<_>, BrokerError>>()?;
+            urls.push(BrokerUrl(uri));
+        }
         if urls.is_empty() {
             Err(BrokerError::InvalidUrl(1))
         } else {
@@ -104,7 +104,9 @@ pub(crate) struct Socket(Arc<OnceLock<std::net::TcpStream>>);
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        self.0.get().map(|socket| socket.shutdown(Shutdown::Both));
+        if let Some(socket) = self.0.get() {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
     }
 }
 
@@ -120,10 +122,8 @@ pub(crate) async fn open(url: &BrokerUrl) -> Result<(Connection, Socket), Broker
     let socket = Socket::default();
     let handle = socket.0.clone();
     let connect = async move |uri: AMQPUri, _| {
-        let (host, port) = (
-            uri.authority.host.trim_matches(['[', ']']),
-            uri.authority.port,
-        );
+        let host = uri.authority.host.trim_matches(['[', ']']);
+        let port = uri.authority.port;
         let stream = timeout(DEADLINE, tokio::net::TcpStream::connect((host, port)))
             .await
             .map_err(std::io::Error::from)??;
@@ -242,7 +242,7 @@ impl Broker {
     /// Says goodbye, if the broker is listening.
     pub async fn close(&self) {
         let _ = timeout(
-            Duration::from_millis(500),
+            CLOSE_DEADLINE,
             self.connection.close(200, "stopping".into()),
         )
         .await;

@@ -1,4 +1,7 @@
 //! The relay's loop, for as long as one broker connection lasts.
+//!
+//! Each turn claims at most one batch and hands it to a task of its own. The loop then pauses, for
+//! less the more recently there was work, and wakes early when a batch is confirmed or ends.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,10 +23,15 @@ use crate::{
 const BATCHES_IN_FLIGHT: usize = 5;
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
 const LONGEST_POLL: Duration = Duration::from_millis(200);
+const _: () = assert!(SHORTEST_POLL.as_millis() <= LONGEST_POLL.as_millis());
+/// What cannot be committed is sent again, so going straight on would flood the queues.
+const PAUSE_AFTER_FAILED_COMMIT: Duration = Duration::from_secs(1);
 
 pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationToken) {
-    let (mut claimer, mut backoff) = (Claimer::new(relay.database.clone()), Backoff::for_outage());
-    let (mut batches, mut had_work_at) = (JoinSet::new(), Instant::now());
+    let mut claimer = Claimer::new(relay.database.clone());
+    let mut backoff = Backoff::for_outage();
+    let mut batches = JoinSet::new();
+    let mut had_work_at = Instant::now();
     let (confirm, mut confirmed) = mpsc::channel(BATCHES_IN_FLIGHT);
     while !stop.is_cancelled() && !broker.is_lost() {
         relay.report(if broker.is_blocked() {
@@ -40,7 +48,9 @@ pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationT
         };
         let pause = match claimed {
             Some(Ok(Claimed::Batch(batch))) => {
-                let (broker, stop, confirm) = (broker.clone(), stop.clone(), confirm.clone());
+                let broker = broker.clone();
+                let stop = stop.clone();
+                let confirm = confirm.clone();
                 batches.spawn(async move { batch.send(&broker, &stop, confirm).await });
                 had_work_at = Instant::now();
                 backoff.reset();
@@ -67,12 +77,11 @@ pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationT
             Some(ended) = batches.join_next() => {
                 claimer.batch_moved();
                 if !is_committed(ended) {
-                    // What cannot be committed is sent again, so going straight on would flood the queues.
-                    stop.run_until_cancelled(sleep(Duration::from_secs(1))).await;
+                    stop.run_until_cancelled(sleep(PAUSE_AFTER_FAILED_COMMIT)).await;
                 }
             }
             () = stop.cancelled() => {}
-            () = async { if !pause.is_zero() { sleep(pause).await } } => {}
+            () = rest(pause) => {}
         }
     }
     if !stop.is_cancelled() {
@@ -84,6 +93,14 @@ pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationT
     broker.close().await;
 }
 
+/// Even a sleep of zero would wait for the timer's next tick.
+async fn rest(pause: Duration) {
+    if !pause.is_zero() {
+        sleep(pause).await;
+    }
+}
+
+/// Logs the reason if it is not.
 fn is_committed(ended: Result<Result<()>, JoinError>) -> bool {
     let error = match ended {
         Ok(Ok(())) => return true,

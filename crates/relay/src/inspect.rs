@@ -1,4 +1,7 @@
 //! Looking at the brokers without changing them or publishing anything.
+//!
+//! A passive declaration asks whether something exists. A "no" closes the channel, so each question
+//! has a channel of its own.
 
 use lapin::{
     Connection, ExchangeKind,
@@ -35,45 +38,44 @@ pub async fn inspect(
 }
 
 async fn look(connection: &Connection, topology: &Topology) -> lapin::Result<Inspection> {
-    // Asking for something that is missing closes the channel, so each question has its own.
-    let (channel, name) = (
-        connection.create_channel().await?,
-        topology.exchange.as_str().into(),
-    );
+    let has_exchange = has_exchange(connection, &topology.exchange).await?;
+    let mut queues = Vec::new();
+    for queue in &topology.queues {
+        for name in [queue.name.clone(), queue.dead_letter_name()] {
+            let depth = depth(connection, &name).await?;
+            queues.push((name, depth));
+        }
+    }
+    connection.close(200, "inspected".into()).await?;
+    Ok(Inspection {
+        has_exchange,
+        queues,
+    })
+}
+
+async fn has_exchange(connection: &Connection, name: &str) -> lapin::Result<bool> {
+    let channel = connection.create_channel().await?;
     let passive = ExchangeDeclareOptions {
         passive: true,
         ..Default::default()
     };
-    let exchange = if_found(
-        channel
-            .exchange_declare(name, ExchangeKind::Topic, passive, FieldTable::default())
-            .await,
-    )?;
-    let mut queues = Vec::new();
-    for name in topology
-        .queues
-        .iter()
-        .flat_map(|queue| [queue.name.clone(), format!("{}.dead", queue.name)])
-    {
-        let (channel, passive) = (
-            connection.create_channel().await?,
-            QueueDeclareOptions {
-                passive: true,
-                ..Default::default()
-            },
-        );
-        let queue = if_found(
-            channel
-                .queue_declare(name.as_str().into(), passive, FieldTable::default())
-                .await,
-        )?;
-        queues.push((name, queue.map(|queue| queue.message_count())));
-    }
-    connection.close(200, "inspected".into()).await?;
-    Ok(Inspection {
-        has_exchange: exchange.is_some(),
-        queues,
-    })
+    let arguments = FieldTable::default();
+    let answer = channel
+        .exchange_declare(name.into(), ExchangeKind::Topic, passive, arguments)
+        .await;
+    Ok(if_found(answer)?.is_some())
+}
+
+async fn depth(connection: &Connection, queue: &str) -> lapin::Result<Option<u32>> {
+    let channel = connection.create_channel().await?;
+    let passive = QueueDeclareOptions {
+        passive: true,
+        ..Default::default()
+    };
+    let answer = channel
+        .queue_declare(queue.into(), passive, FieldTable::default())
+        .await;
+    Ok(if_found(answer)?.map(|queue| queue.message_count()))
 }
 
 fn if_found<T>(answer: lapin::Result<T>) -> lapin::Result<Option<T>> {

@@ -33,7 +33,9 @@ pub use crate::{
 
 /// A connection that lasted this long counts as recovered, and the next outage starts afresh.
 const SETTLED_CONNECTION: Duration = Duration::from_secs(5);
-const RELEASE_POLL: Duration = Duration::from_secs(2);
+const SHORTEST_RELEASE_POLL: Duration = Duration::from_secs(2);
+const LONGEST_RELEASE_POLL: Duration = Duration::from_secs(20);
+const _: () = assert!(SHORTEST_RELEASE_POLL.as_millis() <= LONGEST_RELEASE_POLL.as_millis());
 const RELEASED_AT_ONCE: i64 = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,8 +77,11 @@ impl Relay {
     }
 
     async fn stay_connected(&self, stop: &CancellationToken) {
-        let (mut backoff, mut urls) = (Backoff::for_outage(), self.urls.in_turn());
-        while let Some(url) = urls.next().filter(|_| !stop.is_cancelled()) {
+        let mut backoff = Backoff::for_outage();
+        for url in self.urls.in_turn() {
+            if stop.is_cancelled() {
+                return;
+            }
             self.report(BrokerState::Disconnected);
             match stop
                 .run_until_cancelled(Broker::connect(url, self.topology.clone()))
@@ -106,7 +111,9 @@ impl Relay {
             let started = Instant::now();
             match outbox::release_held(&self.database, RELEASED_AT_ONCE).await {
                 Ok(0) | Err(_) => {
-                    sleep((started.elapsed() * 20).clamp(RELEASE_POLL, RELEASE_POLL * 10)).await
+                    // A slow look is repeated less often, to keep to a twentieth of the time.
+                    let pause = started.elapsed() * 20;
+                    sleep(pause.clamp(SHORTEST_RELEASE_POLL, LONGEST_RELEASE_POLL)).await;
                 }
                 Ok(rows) => {
                     tracing::info!(rows, "released rows that no longer wait behind a dead one")
@@ -147,8 +154,9 @@ mod tests {
             format!("amqp://{address}").parse().unwrap(),
             topology,
         );
-        let (stop, started, late_tries) =
-            (CancellationToken::new(), Instant::now(), AtomicU32::new(0));
+        let stop = CancellationToken::new();
+        let started = Instant::now();
+        let late_tries = AtomicU32::new(0);
         let hang_up = async {
             while late_tries.load(Ordering::Relaxed) < 3 {
                 drop(listener.accept().await.unwrap());

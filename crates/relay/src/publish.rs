@@ -1,4 +1,7 @@
 //! Messages on one channel, and the broker's word on each.
+//!
+//! All are published at once, persistent and mandatory, and then all of the confirms are awaited.
+//! The deadline for them stands still while an alarm blocks the connection.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -19,7 +22,13 @@ use crate::broker::{Broker, BrokerError, DEADLINE};
 /// waiting avoids the duplicates that a new connection would bring.
 const BLOCKED_DEADLINE: Duration = Duration::from_secs(5 * 60);
 const STOPPING_DEADLINE: Duration = Duration::from_secs(5);
+/// How often a wait for confirms looks at these deadlines.
+const DEADLINE_CHECK: Duration = Duration::from_millis(500);
+const _: () = assert!(DEADLINE_CHECK.as_millis() < STOPPING_DEADLINE.as_millis());
+const _: () = assert!(STOPPING_DEADLINE.as_millis() < DEADLINE.as_millis());
+const _: () = assert!(DEADLINE.as_millis() < BLOCKED_DEADLINE.as_millis());
 const PERSISTENT: u8 = 2;
+const MAX_SHORT_STRING_BYTES: usize = 255;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Reply {
@@ -52,17 +61,18 @@ pub(crate) async fn together(
         broker.give_back(channel);
         Ok(replies(rows, confirms))
     });
-    let (started, mut unblocked_at) = (Instant::now(), Instant::now());
+    let started = Instant::now();
+    let mut unblocked_at = started;
     loop {
-        if let Ok(replies) = timeout(Duration::from_millis(500), &mut sending).await {
+        if let Ok(replies) = timeout(DEADLINE_CHECK, &mut sending).await {
             return replies;
         }
         if broker.is_blocked() && started.elapsed() < BLOCKED_DEADLINE {
             unblocked_at = Instant::now();
         }
-        if unblocked_at.elapsed() > DEADLINE
-            || (stop.is_cancelled() && started.elapsed() > STOPPING_DEADLINE)
-        {
+        let is_overdue = unblocked_at.elapsed() > DEADLINE;
+        let holds_up_stop = stop.is_cancelled() && started.elapsed() > STOPPING_DEADLINE;
+        if is_overdue || holds_up_stop {
             return Err(BrokerError::Silent);
         }
     }
@@ -81,14 +91,18 @@ fn replies(rows: &[&Row], confirms: Vec<Confirmation>) -> Vec<Reply> {
                 .map(ToString::to_string)
         })
         .collect();
-    let reply = |(row, is_ack): (&&Row, bool)| match (returned.contains(&row.dedupe_key), is_ack) {
-        (true, _) => Reply::Returned,
-        (false, true) => Reply::Confirmed,
-        (false, false) => Reply::Declined(
-            "the broker declined it; a queue may be full or have no leader".to_owned(),
-        ),
-    };
-    rows.iter().zip(acks).map(reply).collect()
+    let mut replies = Vec::with_capacity(rows.len());
+    for (row, is_ack) in rows.iter().zip(acks) {
+        replies.push(if returned.contains(&row.dedupe_key) {
+            Reply::Returned
+        } else if is_ack {
+            Reply::Confirmed
+        } else {
+            let reason = "the broker declined it; a queue may be full or have no leader";
+            Reply::Declined(reason.to_owned())
+        });
+    }
+    replies
 }
 
 async fn publish(channel: &Channel, exchange: &str, row: &Row) -> lapin::Result<Confirmation> {
@@ -98,9 +112,11 @@ async fn publish(channel: &Channel, exchange: &str, row: &Row) -> lapin::Result<
         .with_content_type("application/cloudevents+json".into())
         .with_delivery_mode(PERSISTENT);
     // Lives until the confirm.
-    let span = row.traceparent.as_ref().map_or_else(Span::none, |_| {
+    let span = if row.traceparent.is_some() {
         tracing::info_span!("publish", id = row.dedupe_key)
-    });
+    } else {
+        Span::none()
+    };
     if let Some(parent) = row.traceparent.as_deref() {
         trace::adopt(&span, Some(parent));
         let mut headers = FieldTable::default();
@@ -133,14 +149,17 @@ fn short(text: &str) -> lapin::Result<ShortString> {
 
 /// Why AMQP cannot carry this row at all. shiponce writes no such row, but a hand may have.
 pub(crate) fn unfit(row: &Row) -> Option<String> {
+    let routing_key_bytes = row.tenant.len() + ".".len() + row.event_type.len();
+    let traceparent_bytes = row.traceparent.as_ref().map_or(0, String::len);
     let longest = row
         .dedupe_key
         .len()
-        .max(row.tenant.len() + 1 + row.event_type.len());
-    (longest > 255
-        || row
-            .traceparent
-            .as_ref()
-            .is_some_and(|text| text.len() > 255))
-    .then(|| "its id, routing key or traceparent is over 255 bytes".to_owned())
+        .max(routing_key_bytes)
+        .max(traceparent_bytes);
+    if longest <= MAX_SHORT_STRING_BYTES {
+        return None;
+    }
+    Some(format!(
+        "its id, routing key or traceparent is over {MAX_SHORT_STRING_BYTES} bytes"
+    ))
 }

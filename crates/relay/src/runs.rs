@@ -1,4 +1,7 @@
 //! Which claimed rows may be sent without overtaking an earlier row of their key. No I/O.
+//!
+//! [`group`] sorts the rows into a run for each key. The claimer asks the database what is
+//! unfinished before the [`heads`] of those runs, and [`plan`] decides each run by its answer.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -27,16 +30,21 @@ pub(crate) fn key_of(row: &Row) -> Option<String> {
 }
 
 pub(crate) fn group(rows: Vec<Row>) -> Vec<Run> {
-    let (mut runs, mut places) = (Vec::<Run>::new(), HashMap::new());
+    let mut runs = Vec::<Run>::new();
+    let mut places = HashMap::new();
     for row in rows {
-        let place = key_of(&row).map_or(runs.len(), |key| *places.entry(key).or_insert(runs.len()));
+        let place = match key_of(&row) {
+            Some(key) => *places.entry(key).or_insert(runs.len()),
+            None => runs.len(),
+        };
         match runs.get_mut(place) {
             Some(run) => run.push_back(row),
             None => runs.push(Run::from([row])),
         }
     }
-    runs.iter_mut()
-        .for_each(|run| run.make_contiguous().sort_by_key(|row| row.sequence));
+    for run in &mut runs {
+        run.make_contiguous().sort_by_key(|row| row.sequence);
+    }
     runs
 }
 
@@ -68,16 +76,7 @@ pub(crate) fn plan(runs: Vec<Run>, blockers: Vec<Blocker>) -> Plan {
         match blockers.get(&head.id) {
             None => {
                 // What is missing from a gap may be with another relay.
-                let is_next = |(row, next): &(&Row, &Row)| {
-                    next.sequence == row.sequence.map(|sequence| sequence + 1)
-                };
-                run.truncate(
-                    1 + run
-                        .iter()
-                        .zip(run.iter().skip(1))
-                        .take_while(is_next)
-                        .count(),
-                );
+                run.truncate(rows_before_gap(&run));
                 plan.ready.push(run);
             }
             // Out of the index, so that no claim has to step over them again.
@@ -93,6 +92,13 @@ pub(crate) fn plan(runs: Vec<Run>, blockers: Vec<Blocker>) -> Plan {
         }
     }
     plan
+}
+
+fn rows_before_gap(run: &Run) -> usize {
+    let is_after_gap = |&place: &usize| {
+        run[place].sequence != run[place - 1].sequence.map(|sequence| sequence + 1)
+    };
+    (1..run.len()).find(is_after_gap).unwrap_or(run.len())
 }
 
 #[cfg(test)]

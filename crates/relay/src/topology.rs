@@ -1,4 +1,7 @@
 //! The exchange, queues and bindings that the settings ask for.
+//!
+//! There is one topic exchange. Each queue is a quorum queue, with a second one, `NAME.dead`, for
+//! what its consumers reject. Declaring changes nothing that exists, so every connection does it.
 
 use lapin::{
     Channel, Connection, ExchangeKind,
@@ -59,21 +62,13 @@ impl Topology {
                 queue("shiponce.review", "*.payment.needs_review"),
             ];
         }
-        let names = queues.iter().map(|queue| ("[[queue]] `name`", &queue.name));
-        let patterns = queues
-            .iter()
-            .flat_map(|queue| &queue.bind)
-            .map(|pattern| ("[[queue]] `bind`", pattern));
-        for (setting, text) in names
-            .chain(patterns)
-            .chain([("[broker] `exchange`", &broker.exchange)])
-        {
-            if !(1..=MAX_NAME_BYTES).contains(&text.len()) || text.contains(char::is_control) {
-                return Err(format!(
-                    "{setting} must be 1 to {MAX_NAME_BYTES} bytes with no control character"
-                ));
-            }
+        for queue in &queues {
+            check_name("[[queue]] `name`", &queue.name)?;
         }
+        for pattern in queues.iter().flat_map(|queue| &queue.bind) {
+            check_name("[[queue]] `bind`", pattern)?;
+        }
+        check_name("[broker] `exchange`", &broker.exchange)?;
         Ok(Self {
             exchange: broker.exchange,
             declares: broker.declare,
@@ -111,35 +106,52 @@ impl Topology {
                 FieldTable::default(),
             )
             .await?;
-        for queue in self.queues.iter().filter(|_| self.declares) {
-            let dead = format!("{}.dead", queue.name);
-            declare_queue(connection, &mut channel, &dead, quorum()).await?;
-            declare_queue(
-                connection,
-                &mut channel,
-                &queue.name,
-                queue.arguments(&dead),
-            )
-            .await?;
-            for pattern in &queue.bind {
-                let [name, exchange, pattern] =
-                    [&queue.name, &self.exchange, pattern].map(|text| text.as_str().into());
-                channel
-                    .queue_bind(
-                        name,
-                        exchange,
-                        pattern,
-                        QueueBindOptions::default(),
-                        FieldTable::default(),
-                    )
-                    .await?;
+        if self.declares {
+            for queue in &self.queues {
+                self.declare_bound(connection, &mut channel, queue).await?;
             }
         }
         channel.close(200, "declared".into()).await
     }
+
+    async fn declare_bound(
+        &self,
+        connection: &Connection,
+        channel: &mut Channel,
+        queue: &QueueSettings,
+    ) -> lapin::Result<()> {
+        let dead = queue.dead_letter_name();
+        declare_queue(connection, channel, &dead, quorum()).await?;
+        declare_queue(connection, channel, &queue.name, queue.arguments(&dead)).await?;
+        for pattern in &queue.bind {
+            channel
+                .queue_bind(
+                    queue.name.as_str().into(),
+                    self.exchange.as_str().into(),
+                    pattern.as_str().into(),
+                    QueueBindOptions::default(),
+                    FieldTable::default(),
+                )
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+fn check_name(setting: &str, text: &str) -> Result<(), String> {
+    if !(1..=MAX_NAME_BYTES).contains(&text.len()) || text.contains(char::is_control) {
+        return Err(format!(
+            "{setting} must be 1 to {MAX_NAME_BYTES} bytes with no control character"
+        ));
+    }
+    Ok(())
 }
 
 impl QueueSettings {
+    pub(crate) fn dead_letter_name(&self) -> String {
+        format!("{}.dead", self.name)
+    }
+
     /// Without the last two, RabbitMQ may drop a message on its way to the dead-letter queue.
     fn arguments(&self, dead: &str) -> FieldTable {
         let mut arguments = quorum();

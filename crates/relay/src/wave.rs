@@ -1,4 +1,8 @@
 //! Sending one wave so that neither a bad row nor a stuck queue takes the others with it.
+//!
+//! The rows are shared out over several channels by routing key, so a queue that withholds its
+//! confirms holds up only its own channel. A share is published together. If the broker closes the
+//! channel over a message, the share is sent again a row at a time to find which it was.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -26,7 +30,12 @@ const SINGLY_FOR: Duration = Duration::from_secs(3);
 struct Share<'a> {
     broker: &'a Broker,
     stop: &'a CancellationToken,
-    rows: Vec<(&'a Row, &'a mut Option<Reply>)>,
+    slots: Vec<Slot<'a>>,
+}
+
+struct Slot<'a> {
+    row: &'a Row,
+    reply: &'a mut Option<Reply>,
 }
 
 /// A row with no reply stays as it was.
@@ -43,25 +52,22 @@ pub(crate) async fn send(
         .map(|_| Share {
             broker,
             stop,
-            rows: Vec::new(),
+            slots: Vec::new(),
         })
         .collect();
     let hasher = RandomState::new();
-    for (row, reply) in rows
-        .iter()
-        .zip(&mut replies)
-        .filter(|(_, reply)| reply.is_none())
-    {
-        shares[(hasher.hash_one((&row.tenant, &row.event_type)) % CHANNELS) as usize]
-            .rows
-            .push((row, reply));
+    for (row, reply) in rows.iter().zip(&mut replies) {
+        if reply.is_none() {
+            let channel = hasher.hash_one((&row.tenant, &row.event_type)) % CHANNELS;
+            shares[channel as usize].slots.push(Slot { row, reply });
+        }
     }
-    shares.retain(|share| !share.rows.is_empty());
-    let results = join_all(shares.into_iter().map(Share::send)).await;
-    results
-        .iter()
-        .filter_map(|result| result.as_ref().err())
-        .for_each(|error| broker.abandon(error));
+    shares.retain(|share| !share.slots.is_empty());
+    for result in join_all(shares.into_iter().map(Share::send)).await {
+        if let Err(error) = result {
+            broker.abandon(&error);
+        }
+    }
     replies
 }
 
@@ -70,8 +76,8 @@ impl Share<'_> {
         let result = self.try_send().await;
         // A queue with no leader withholds its confirms. Left at the front, its rows would stall every batch.
         if matches!(result, Err(BrokerError::Silent)) && !self.stop.is_cancelled() {
-            for (_, reply) in self.rows {
-                reply.get_or_insert_with(|| {
+            for slot in self.slots {
+                slot.reply.get_or_insert_with(|| {
                     Reply::Declined("the broker did not confirm it in time".to_owned())
                 });
             }
@@ -83,36 +89,41 @@ impl Share<'_> {
         let until = Instant::now() + SINGLY_FOR;
         // A body over the broker's limit closes the channel and leaves all that was on it in doubt.
         // So one that is larger than any taken before goes alone.
-        while let Some(largest) =
-            (0..self.rows.len()).max_by_key(|&place| self.rows[place].0.body.len())
-            && self.rows[largest].0.body.len() > self.broker.largest_taken.load(Ordering::Relaxed)
-        {
-            *self.rows[largest].1 = Some(self.alone(self.rows[largest].0).await?);
-            self.rows.remove(largest);
-            if self.rows.is_empty() || Instant::now() > until {
+        while let Some(place) = self.largest_of_untried_size() {
+            let reply = self.alone(self.slots[place].row).await?;
+            *self.slots.remove(place).reply = Some(reply);
+            if self.slots.is_empty() || Instant::now() > until {
                 return Ok(());
             }
         }
-        let rows: Vec<&Row> = self.rows.iter().map(|(row, _)| *row).collect();
+        let rows: Vec<&Row> = self.slots.iter().map(|slot| slot.row).collect();
         match publish::together(self.broker, &rows, self.stop).await {
-            Ok(replies) => self
-                .rows
-                .iter_mut()
-                .zip(replies)
-                .for_each(|((_, slot), reply)| **slot = Some(reply)),
+            Ok(replies) => {
+                for (slot, reply) in self.slots.iter_mut().zip(replies) {
+                    *slot.reply = Some(reply);
+                }
+            }
             // The broker does not say which message it objects to.
             Err(error) if objection(&error).is_some() => {
-                for (place, row) in rows
-                    .into_iter()
-                    .enumerate()
-                    .take_while(|_| Instant::now() < until)
-                {
-                    *self.rows[place].1 = Some(self.alone(row).await?);
+                for (place, row) in rows.into_iter().enumerate() {
+                    if Instant::now() >= until {
+                        break;
+                    }
+                    *self.slots[place].reply = Some(self.alone(row).await?);
                 }
             }
             Err(error) => return Err(error),
         }
         Ok(())
+    }
+
+    /// The place of the largest row, if the broker has yet to take one so large.
+    fn largest_of_untried_size(&self) -> Option<usize> {
+        let size = |place: &usize| self.slots[*place].row.body.len();
+        let largest_taken = self.broker.largest_taken.load(Ordering::Relaxed);
+        (0..self.slots.len())
+            .max_by_key(size)
+            .filter(|place| size(place) > largest_taken)
     }
 
     async fn alone(&self, row: &Row) -> Result<Reply, BrokerError> {
@@ -133,12 +144,9 @@ fn objection(error: &BrokerError) -> Option<Reply> {
     let BrokerError::Amqp(error) = error else {
         return None;
     };
-    let reason = error
-        .to_string()
-        .rsplit(" - ")
-        .next()
-        .unwrap_or_default()
-        .to_owned();
+    // The code decides. The text, without the code's name before it, is only for the operator.
+    let text = error.to_string();
+    let reason = text.rsplit(" - ").next().unwrap_or_default().to_owned();
     match soft_error(error)? {
         AMQPSoftError::PRECONDITIONFAILED | AMQPSoftError::CONTENTTOOLARGE => {
             Some(Reply::Refused(reason))

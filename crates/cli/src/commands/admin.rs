@@ -1,4 +1,4 @@
-//! `shiponce admin`
+//! `shiponce admin`: serves the API and the console until it is told to stop.
 
 use anyhow::Result;
 
@@ -35,10 +35,8 @@ impl Admin {
         }
         let database = context.database_for("shiponce admin", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
-        let (listener, stop) = (
-            http::listen("admin", &self.listen).await?,
-            service.stop.clone(),
-        );
+        let listener = http::listen("admin", &self.listen).await?;
+        let stop = service.stop.clone();
         let router = shiponce_admin::router(database.clone(), &token.into());
         service
             .run(Box::new(|| None), http::serve(listener, router, &stop))

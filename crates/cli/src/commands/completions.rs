@@ -1,4 +1,4 @@
-//! `shiponce completions`
+//! `shiponce completions`: prints a script made from the definitions of the flags.
 
 use std::io::Write;
 

@@ -1,4 +1,4 @@
-//! `shiponce migrate`
+//! `shiponce migrate`: tries again while Postgres is down or busy, but not once it has refused.
 
 use std::time::Duration;
 
@@ -20,8 +20,9 @@ pub struct Migrate {
 
 impl Migrate {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (database, started, mut backoff) =
-            (context.database()?, Instant::now(), Backoff::for_outage());
+        let database = context.database()?;
+        let started = Instant::now();
+        let mut backoff = Backoff::for_outage();
         while let Err(error) = schema::migrate(database).await {
             if error.fault() == Fault::Refused || started.elapsed() >= self.wait {
                 return Err(error).context("nothing was migrated");
@@ -29,9 +30,8 @@ impl Migrate {
             tracing::warn!(%error, "cannot migrate yet");
             tokio::time::sleep(backoff.next_wait()).await;
         }
-        Ok(output::line(format!(
-            "The schema is at version {}.",
-            schema::check(database).await?
-        ))?)
+        let version = schema::check(database).await?;
+        output::line(format!("The schema is at version {version}."))?;
+        Ok(())
     }
 }

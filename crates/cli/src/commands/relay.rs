@@ -1,4 +1,4 @@
-//! `shiponce relay`
+//! `shiponce relay`: runs a relay, which is ready while its broker takes messages.
 
 use anyhow::Result;
 use shiponce_relay::BrokerState;
@@ -23,13 +23,12 @@ pub struct Relay {
 
 impl Relay {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (topology, urls) = (context.settings()?.topology()?, context.broker_urls()?);
+        let topology = context.settings()?.topology()?;
+        let urls = context.broker_urls()?;
         let database = context.database_for("shiponce relay", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
-        let (relay, stop) = (
-            shiponce_relay::Relay::new(database.clone(), urls, topology),
-            service.stop.clone(),
-        );
+        let relay = shiponce_relay::Relay::new(database.clone(), urls, topology);
+        let stop = service.stop.clone();
         let state = relay.broker_state();
         let unready = move || match *state.borrow() {
             BrokerState::Connected => None,

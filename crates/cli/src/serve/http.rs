@@ -1,4 +1,7 @@
 //! An HTTP server with the limits that `axum::serve` lacks.
+//!
+//! Each connection is a task, and notes when it was last heard from. When there are too many, the
+//! quietest is closed to make room, so idle clients cannot keep a gateway out.
 
 use std::{
     collections::HashMap,
@@ -30,9 +33,56 @@ const MAX_CONNECTIONS: usize = 1024;
 const BACKLOG: u32 = 2048;
 /// How long a connection that was just accepted may take to send its request during a stop.
 const LAST_CALL: Duration = Duration::from_millis(250);
+const _: () = assert!(LAST_CALL.as_millis() < super::GRACE.as_millis());
 
 /// Counts connections and requests, to tell which came last.
 static TICKS: AtomicU64 = AtomicU64::new(0);
+
+fn tick() -> u64 {
+    TICKS.fetch_add(1, Ordering::Relaxed)
+}
+
+#[derive(Default)]
+struct Connections {
+    tasks: JoinSet<()>,
+    open: HashMap<Id, Connection>,
+}
+
+struct Connection {
+    task: AbortHandle,
+    /// The tick of its latest request, or of its opening.
+    last_heard: Arc<AtomicU64>,
+}
+
+impl Connections {
+    fn start(&mut self, stream: TcpStream, router: Router, stop: CancellationToken) {
+        let last_heard = Arc::new(AtomicU64::new(tick()));
+        let conversation = converse(stream, router, last_heard.clone(), stop);
+        let task = self.tasks.spawn(conversation);
+        self.open.insert(task.id(), Connection { task, last_heard });
+    }
+
+    fn forget_ended(&mut self) {
+        while let Some(ended) = self.tasks.try_join_next_with_id() {
+            let id = match ended {
+                Ok((id, ())) => id,
+                Err(error) => error.id(),
+            };
+            self.open.remove(&id);
+        }
+    }
+
+    fn close_quietest(&mut self) {
+        let quietest = self
+            .open
+            .values()
+            .min_by_key(|connection| connection.last_heard.load(Ordering::Relaxed));
+        if let Some(connection) = quietest {
+            connection.task.abort();
+            self.open.remove(&connection.task.id());
+        }
+    }
+}
 
 pub async fn listen(what: &str, address: &str) -> Result<TcpListener> {
     let bind = async {
@@ -58,51 +108,34 @@ pub async fn listen(what: &str, address: &str) -> Result<TcpListener> {
 
 /// After `stop` it takes no new connection, and returns when the requests in flight are answered.
 pub async fn serve(listener: TcpListener, router: Router, stop: &CancellationToken) {
-    let (mut tasks, mut open) = (
-        JoinSet::new(),
-        HashMap::<Id, (AbortHandle, Arc<AtomicU64>)>::new(),
-    );
+    let mut connections = Connections::default();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
-        while let Some(ended) = tasks.try_join_next_with_id() {
-            open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
-        }
-        // Out of file descriptors, as a rule, if it is an error.
-        if open.len() >= MAX_CONNECTIONS || accepted.is_err() {
-            let quietest = open
-                .iter()
-                .min_by_key(|(_, (_, heard))| heard.load(Ordering::Relaxed))
-                .map(|(id, _)| *id);
-            quietest
-                .and_then(|id| open.remove(&id))
-                .inspect(|(task, _)| task.abort());
-        }
+        connections.forget_ended();
         let Ok((stream, _)) = accepted else {
+            // As a rule, the process is out of file descriptors.
+            connections.close_quietest();
             tokio::time::sleep(Duration::from_millis(1)).await;
             continue;
         };
-        let heard = Arc::new(AtomicU64::new(TICKS.fetch_add(1, Ordering::Relaxed)));
-        let task = tasks.spawn(converse(
-            stream,
-            router.clone(),
-            heard.clone(),
-            stop.clone(),
-        ));
-        open.insert(task.id(), (task, heard));
+        if connections.open.len() >= MAX_CONNECTIONS {
+            connections.close_quietest();
+        }
+        connections.start(stream, router.clone(), stop.clone());
     }
     drop(listener);
-    while tasks.join_next().await.is_some() {}
+    while connections.tasks.join_next().await.is_some() {}
 }
 
 async fn converse(
     stream: TcpStream,
     router: Router,
-    heard: Arc<AtomicU64>,
+    last_heard: Arc<AtomicU64>,
     stop: CancellationToken,
 ) {
     let _ = stream.set_nodelay(true);
     let routes = TowerToHyperService::new(router);
     let service = hyper::service::service_fn(|request| {
-        heard.store(TICKS.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
+        last_heard.store(tick(), Ordering::Relaxed);
         routes.call(request)
     });
     let mut builder = http1::Builder::new();
@@ -112,11 +145,12 @@ async fn converse(
         .max_buf_size(MAX_HEADER_BYTES)
         .half_close(true);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-    if stop.run_until_cancelled(&mut connection).await.is_none()
-        && tokio::time::timeout(LAST_CALL, &mut connection)
-            .await
-            .is_err()
-    {
+    let ended_before_stop = stop.run_until_cancelled(&mut connection).await.is_some();
+    if ended_before_stop {
+        return;
+    }
+    let last_call = tokio::time::timeout(LAST_CALL, &mut connection).await;
+    if last_call.is_err() {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
     }

@@ -1,4 +1,7 @@
 //! What the long-running commands share: listening, reporting on themselves, and stopping.
+//!
+//! A signal cancels [`Service::stop`]. The work then has a grace period to finish by itself, while
+//! the ops port goes on answering, and is dropped if it has not.
 
 pub mod http;
 mod metrics;
@@ -12,8 +15,16 @@ use shiponce_store::{Database, retry::Backoff, schema};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// Leaves time to flush traces and exit within 15 seconds.
+use crate::{SHUTDOWN_DEADLINE, telemetry::FLUSH_DEADLINE};
+
+/// A process has exited this long after a signal.
+const EXIT_DEADLINE: Duration = Duration::from_secs(15);
+/// How much of that its work may use.
 const GRACE: Duration = Duration::from_secs(12);
+const _: () = assert!(
+    GRACE.as_millis() + FLUSH_DEADLINE.as_millis() + SHUTDOWN_DEADLINE.as_millis()
+        < EXIT_DEADLINE.as_millis()
+);
 
 /// Why a process is not ready, beyond the database.
 pub type Unready = Box<dyn Fn() -> Option<&'static str> + Send + Sync>;
@@ -28,20 +39,26 @@ pub struct Ops {
 /// A process that is up.
 pub struct Service {
     pub stop: CancellationToken,
-    ops: Option<(tokio::net::TcpListener, metrics::Metrics)>,
+    ops: Option<OpsPort>,
     database: Database,
+}
+
+struct OpsPort {
+    listener: tokio::net::TcpListener,
+    metrics: metrics::Metrics,
 }
 
 /// Cancelled by SIGTERM or Ctrl-C.
 pub fn stop_signal() -> Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = CancellationToken::new();
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
         drop(guard);
     });
     Ok(stop)
@@ -52,10 +69,10 @@ impl Service {
     pub async fn start(ops: Ops, database: &Database) -> Result<Self> {
         let stop = stop_signal()?;
         let ops = match ops.ops_listen {
-            Some(address) => Some((
-                http::listen("ops", &address).await?,
-                metrics::Metrics::install(database.clone())?,
-            )),
+            Some(address) => Some(OpsPort {
+                listener: http::listen("ops", &address).await?,
+                metrics: metrics::Metrics::install(database.clone())?,
+            }),
             None => None,
         };
         Ok(Self {
@@ -67,7 +84,7 @@ impl Service {
 
     /// `work` ends by itself soon after `stop`. What it has not committed by the deadline is safe to drop.
     pub async fn run(self, unready: Unready, work: impl Future<Output = ()>) -> Result<()> {
-        if let Some((listener, metrics)) = self.ops {
+        if let Some(OpsPort { listener, metrics }) = self.ops {
             let router = ops::router(self.database.clone(), metrics, unready, self.stop.clone());
             tokio::spawn(
                 async move { http::serve(listener, router, &CancellationToken::new()).await },

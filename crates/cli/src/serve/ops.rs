@@ -1,4 +1,7 @@
 //! The private port for probes and Prometheus.
+//!
+//! `/healthz` says only that the process is up. `/readyz` gives the first reason not to send it
+//! work: its own, a stop, or the database.
 
 use std::{sync::Arc, time::Duration};
 
@@ -41,24 +44,31 @@ pub fn router(
         }))
 }
 
+impl Probes {
+    async fn why_unready(&self) -> Option<String> {
+        if let Some(reason) = (self.unready)() {
+            return Some(reason.to_owned());
+        }
+        if self.stop.is_cancelled() {
+            return Some("stopping".to_owned());
+        }
+        match tokio::time::timeout(READY_DEADLINE, schema::check(&self.database)).await {
+            Ok(Ok(_version)) => None,
+            Ok(Err(error)) => Some(error.to_string()),
+            Err(_) => Some("Postgres does not answer".to_owned()),
+        }
+    }
+}
+
 async fn ready(probes: State<Arc<Probes>>) -> (StatusCode, String) {
-    let reason = match (probes.unready)().or(probes.stop.is_cancelled().then_some("stopping")) {
-        Some(reason) => reason.to_owned(),
-        None => match tokio::time::timeout(READY_DEADLINE, schema::check(&probes.database)).await {
-            Ok(Ok(_)) => return (StatusCode::OK, "ready\n".to_owned()),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "Postgres does not answer".to_owned(),
-        },
-    };
-    (StatusCode::SERVICE_UNAVAILABLE, reason + "\n")
+    match probes.why_unready().await {
+        None => (StatusCode::OK, "ready\n".to_owned()),
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+    }
 }
 
 async fn scrape(probes: State<Arc<Probes>>) -> impl IntoResponse {
-    (
-        [(
-            header::CONTENT_TYPE,
-            "text/plain; version=0.0.4; charset=utf-8",
-        )],
-        probes.metrics.render().await,
-    )
+    let content_type = "text/plain; version=0.0.4; charset=utf-8";
+    let text = probes.metrics.render().await;
+    ([(header::CONTENT_TYPE, content_type)], text)
 }
