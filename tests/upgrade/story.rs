@@ -1,0 +1,126 @@
+//! The words in which `stories.rs` describes a kind of order.
+//!
+//! A story is a list of steps. What happens within a step happens in any order, or at once, and
+//! the next step begins when the step's messages have been written.
+
+use shiponce_tests::gateway::{Event, Gateway, Kind, Webhook};
+
+use crate::site::{Version, shadow_endpoint};
+
+pub struct Story {
+    /// Begins the reference of each of its orders.
+    pub name: &'static str,
+    /// The oldest version that knows its rules. It is played only while such a receiver runs; an
+    /// older one beside it may answer `waiting`.
+    pub since: Version,
+    pub suits: fn(Gateway) -> bool,
+    pub script: fn(&Subject) -> Script,
+}
+
+/// The order that a story is told about.
+pub struct Subject {
+    pub gateway: Gateway,
+    pub reference: String,
+}
+
+pub struct Script {
+    /// Whether the order is registered, for 50000 paise, before the first step.
+    pub is_registered: bool,
+    pub steps: Vec<Step>,
+    pub end: End,
+}
+
+/// The order's row after the last step.
+pub struct End {
+    pub status: &'static str,
+    pub amount_minor: i64,
+    pub refunded_minor: i64,
+}
+
+#[derive(Default)]
+pub struct Step {
+    pub actions: Vec<Action>,
+    pub messages: Vec<&'static str>,
+    pub is_in_any_order: bool,
+}
+
+#[derive(Clone)]
+pub enum Action {
+    Deliver(Webhook),
+    /// A statement that the shop runs.
+    Call(String),
+}
+
+impl Subject {
+    pub fn event(&self, kind: Kind) -> Event {
+        self.gateway.event(kind, &self.reference)
+    }
+
+    pub fn refund(&self, name: &str, minor: i64) -> Event {
+        self.event(Kind::Refund).case(name).of(minor)
+    }
+}
+
+impl End {
+    /// An order of 50000 paise with nothing refunded.
+    pub fn status(status: &'static str) -> Self {
+        Self {
+            status,
+            amount_minor: 50000,
+            refunded_minor: 0,
+        }
+    }
+
+    pub fn refunded(self, refunded_minor: i64) -> Self {
+        Self {
+            refunded_minor,
+            ..self
+        }
+    }
+}
+
+pub fn step() -> Step {
+    Step::default()
+}
+
+impl Step {
+    pub fn send(mut self, event: Event) -> Self {
+        self.actions.push(Action::Deliver(event.webhook()));
+        self
+    }
+
+    /// Sends the event if its gateway has that kind.
+    pub fn send_if_any(self, event: Event) -> Self {
+        if event.gateway.has(event.kind) {
+            self.send(event)
+        } else {
+            self
+        }
+    }
+
+    pub fn send_in_shadow(mut self, event: Event) -> Self {
+        let endpoint = format!("default/{}", shadow_endpoint(event.gateway));
+        let webhook = event.webhook().at(&endpoint);
+        self.actions.push(Action::Deliver(webhook));
+        self
+    }
+
+    /// Calls one of the shop's functions. `$order` and `$gateway` stand for those names, quoted.
+    pub fn call(mut self, call: &str) -> Self {
+        let statement = format!("select shiponce.{call}");
+        self.actions.push(Action::Call(statement));
+        self
+    }
+
+    /// The types of the messages that the step adds, in sequence.
+    pub fn says(mut self, messages: &[&'static str]) -> Self {
+        self.messages = messages.to_vec();
+        self
+    }
+
+    /// The same, where their sequence depends on which event comes first.
+    pub fn says_in_any_order(mut self, messages: &[&'static str]) -> Self {
+        self.is_in_any_order = true;
+        self.says(messages)
+    }
+}
