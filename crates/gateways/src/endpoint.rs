@@ -1,39 +1,46 @@
 //! One URL that a gateway posts to.
+//!
+//! The endpoint does what is the same for every gateway: it refuses a stale signature, gives
+//! each event an id and applies `relay_events`. The rest it asks of its adapter.
 
 use bytes::Bytes;
 use http::{HeaderMap, Uri};
-use serde_json::value::RawValue;
-use shiponce_domain::{Class, EventType, Key, Mode, Name, PaymentEvent, Time};
+use shiponce_domain::{EndpointName, EventId, GatewayEventType, GatewayName, Mode, Tenant, Time};
 use wildmatch::WildMatch;
 
 use crate::{
-    EndpointSettings, Meaning, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
-    adapter::{Adapter, Parsed},
+    EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed, Request, Sample,
+    SettingError, Unreadable,
+    adapter::{Adapter, Parsed, Proof},
     adapters,
+    secrets::Secrets,
 };
 
 pub struct Endpoint {
-    pub tenant: Name,
-    pub name: Name,
+    pub tenant: Tenant,
+    pub name: EndpointName,
+    /// The wire format.
+    pub kind: GatewayKind,
     /// The id space. A `standard` endpoint is a sender of its own, and this is its name.
-    pub gateway: Name,
+    pub gateway: GatewayName,
     /// The mode in the settings file, which an operator may override.
     pub mode: Mode,
     pub forward_to: Option<Uri>,
-    pub(crate) adapter: &'static dyn Adapter,
-    pub(crate) settings: EndpointSettings,
+    pub(crate) adapter: Box<dyn Adapter>,
+    /// The note that scrubbing keeps, because it holds the shop's reference.
+    pub(crate) reference_key: String,
     relay_events: Vec<WildMatch>,
 }
 
 /// A body that came from the gateway.
 pub struct Verified {
     body: Bytes,
-    event_id: Option<Key>,
+    event_id: Option<EventId>,
 }
 
 impl Verified {
     /// A stored receipt. Its signature was checked on arrival, and may have expired since.
-    pub fn from_receipt(event_id: Key, body: Bytes) -> Self {
+    pub fn from_receipt(event_id: EventId, body: Bytes) -> Self {
         Self {
             body,
             event_id: Some(event_id),
@@ -41,73 +48,36 @@ impl Verified {
     }
 }
 
-#[derive(Debug)]
-pub struct Reading {
-    pub event_id: Key,
-    pub event_type: Key,
-    pub gateway_time: Option<Time>,
-    pub meaning: Result<Meaning, Unreadable>,
-    pub relayed: Option<Relayed>,
-}
-
-/// An event that matches `relay_events`.
-#[derive(Debug)]
-pub struct Relayed {
-    pub event_type: EventType,
-    pub payload: Box<RawValue>,
-}
-
-impl Reading {
-    pub fn payment_event(&self) -> Option<&PaymentEvent> {
-        match &self.meaning {
-            Ok(Meaning::Payment(event)) => Some(event),
-            Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }) | Err(_) => None,
-        }
-    }
-
-    pub fn class(&self) -> Class {
-        self.payment_event()
-            .map_or(Class::Other, |event| event.fact.class())
-    }
-}
-
 impl Endpoint {
-    /// Expects the secrets themselves in `settings`, with `env:` and `file:` already looked up.
-    pub fn new(settings: EndpointSettings) -> Result<Self, SettingError> {
-        let unknown = || {
-            let known = adapters::names().collect::<Vec<_>>().join(", ");
-            SettingError::new(
-                "gateway",
-                format!("is {:?}, which is not one of: {known}", settings.gateway),
-            )
+    /// Expects the secrets themselves in `table`, with `env:` and `file:` already looked up.
+    pub fn new(table: EndpointSettings) -> Result<Self, SettingError> {
+        let kind = table.kind()?;
+        let secrets = Secrets::new(&table.secrets)?;
+        table.check_values()?;
+        let adapter = adapters::build(kind, &table, secrets)?;
+        let gateway = if kind == GatewayKind::Standard {
+            table.name_or_default()
+        } else {
+            kind.as_str()
         };
-        let adapter = adapters::find(&settings.gateway).ok_or_else(unknown)?;
-        settings.check(adapter)?;
-        let kind: Name = adapter.name().parse().map_err(|_| unknown())?;
-        let name = settings.name.clone().unwrap_or_else(|| kind.clone());
+        let invalid_name = |invalid| SettingError::new("name", format!("{invalid}"));
+        let patterns = table.relay_events.iter();
         Ok(Self {
-            tenant: settings.tenant.clone(),
-            gateway: if adapter.name() == adapters::STANDARD {
-                name.clone()
-            } else {
-                kind
-            },
-            name,
-            mode: settings.mode.unwrap_or(Mode::Enforce),
-            forward_to: settings.old_handler()?,
-            relay_events: settings
-                .relay_events
-                .iter()
-                .map(|pattern| WildMatch::new(pattern))
-                .collect(),
+            tenant: table.tenant.clone(),
+            name: table.name_or_default().parse().map_err(invalid_name)?,
+            kind,
+            gateway: gateway.parse().map_err(invalid_name)?,
+            mode: table.mode_or_default(),
+            forward_to: table.old_handler()?,
             adapter,
-            settings,
+            reference_key: table.reference_key_or_default(),
+            relay_events: patterns.map(|pattern| WildMatch::new(pattern)).collect(),
         })
     }
 
     /// The `gateway` setting.
     pub fn format(&self) -> &'static str {
-        self.adapter.name()
+        self.kind.as_str()
     }
 
     pub fn path(&self) -> String {
@@ -121,22 +91,13 @@ impl Endpoint {
         body: &Bytes,
         now: Time,
     ) -> Result<Verified, Rejection> {
-        let proof = self.adapter.verify(
-            &self.settings,
-            Request {
-                headers,
-                query,
-                body,
-            },
-        )?;
-        if let Some(tolerance) = self
-            .settings
-            .tolerance_seconds
-            .or(self.adapter.default_tolerance_seconds())
-            && proof
-                .signed_at
-                .is_none_or(|at| now.timestamp().abs_diff(at) > u64::from(tolerance))
-        {
+        let request = Request {
+            headers,
+            query,
+            body,
+        };
+        let proof = self.adapter.verify(request)?;
+        if !self.is_fresh(&proof, now) {
             return Err(Rejection::Stale);
         }
         Ok(Verified {
@@ -145,57 +106,64 @@ impl Endpoint {
         })
     }
 
+    fn is_fresh(&self, proof: &Proof, now: Time) -> bool {
+        let Some(tolerance) = self.adapter.tolerance_seconds() else {
+            return true;
+        };
+        let Some(signed_at) = proof.signed_at else {
+            return false;
+        };
+        now.timestamp().abs_diff(signed_at) <= u64::from(tolerance)
+    }
+
     /// Never fails: an authentic request is stored even when it cannot be understood.
-    pub fn read(&self, Verified { body, event_id }: &Verified) -> Reading {
-        let parsed = self
-            .adapter
-            .parse(&self.settings, body)
-            .unwrap_or_else(|unreadable| Parsed {
-                event_id: None,
-                event_type: String::new(),
-                gateway_time: None,
-                meaning: Err(unreadable),
-            });
+    pub fn read(&self, verified: &Verified) -> Reading {
+        let body = &verified.body;
+        let parsed = self.adapter.read(body).unwrap_or_else(|unreadable| Parsed {
+            event_id: None,
+            event_type: String::new(),
+            gateway_time: None,
+            meaning: Err(unreadable),
+        });
+        let given_id = verified.event_id.clone().or(parsed.event_id);
+        let event_type = match parsed.event_type.as_str() {
+            "" => "unknown",
+            named => named,
+        };
         let mut reading = Reading {
-            event_id: event_id
-                .clone()
-                .or(parsed.event_id)
-                .unwrap_or_else(|| Key::digest(body)),
-            event_type: Key::fitting(if parsed.event_type.is_empty() {
-                "unknown"
-            } else {
-                &parsed.event_type
-            }),
+            event_id: given_id.unwrap_or_else(|| EventId::digest(body)),
+            event_type: GatewayEventType::fitting(event_type),
             gateway_time: parsed.gateway_time,
             meaning: parsed.meaning,
             relayed: None,
         };
-        let is_wanted = self
-            .relay_events
-            .iter()
-            .any(|pattern| pattern.matches(&parsed.event_type));
-        if is_wanted
-            && matches!(
-                reading.meaning,
-                Ok(Meaning::Payment(_) | Meaning::Ignored { .. })
-            )
-        {
+        if self.relays(&parsed.event_type, &reading) {
             match self.relayed(&parsed.event_type, body) {
                 Ok(relayed) => reading.relayed = Some(relayed),
-                Err(unreadable) if reading.payment_event().is_none() => {
-                    reading.meaning = Err(unreadable)
-                }
-                Err(_) => {}
+                // A payment still counts when its event cannot be relayed.
+                Err(_) if reading.payment_event().is_some() => {}
+                Err(unreadable) => reading.meaning = Err(unreadable),
             }
         }
         reading
     }
 
+    fn relays(&self, event_type: &str, reading: &Reading) -> bool {
+        match reading.meaning {
+            Ok(Meaning::Payment(_) | Meaning::Ignored { .. }) => self
+                .relay_events
+                .iter()
+                .any(|pattern| pattern.matches(event_type)),
+            Ok(Meaning::Foreign { .. }) | Err(_) => false,
+        }
+    }
+
     fn relayed(&self, event_type: &str, body: &[u8]) -> Result<Relayed, Unreadable> {
-        let event_type = format!("gateway.{}.{event_type}", self.gateway).parse();
+        let event_type = format!("gateway.{}.{event_type}", self.gateway)
+            .parse()
+            .map_err(|invalid| Unreadable::new("the relayed message's type", invalid))?;
         Ok(Relayed {
-            event_type: event_type
-                .map_err(|invalid| Unreadable::new("the relayed message's type", invalid))?,
+            event_type,
             payload: self.adapter.payload(body)?,
         })
     }
@@ -207,12 +175,12 @@ impl Endpoint {
 
     /// Signs a body as the gateway would, with the first secret.
     pub fn sign(&self, event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
-        self.adapter.sign(&self.settings, event_id, body, now)
+        self.adapter.sign(event_id, body, now)
     }
 
     /// A signed test webhook, where the gateway has such an event.
     pub fn compose(&self, sample: &Sample) -> Option<Outgoing> {
-        let body = self.adapter.compose(&self.settings, sample)?;
+        let body = self.adapter.sample(sample)?;
         Some(self.sign(&sample.event_id(), body, sample.time))
     }
 }

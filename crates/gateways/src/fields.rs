@@ -1,9 +1,12 @@
 //! One field of a body, read leniently as an id, an amount or a time.
+//!
+//! A field is its name and its text, whether it came from JSON or a form. Nothing is wrong with it
+//! until it is read as something, and then the error names it.
 
-use std::fmt::Display;
+use std::{fmt::Display, str::FromStr};
 
 use chrono::{DateTime, Datelike};
-use shiponce_domain::{Currency, Key, Minor, Money, Time};
+use shiponce_domain::{Currency, EventId, InvalidName, Minor, Money, PaymentId, Reference, Time};
 
 use crate::signature::unix_seconds;
 
@@ -13,7 +16,7 @@ use crate::signature::unix_seconds;
 pub struct Unreadable {
     cause: String,
     /// Where that much can be read, so that the event still goes to whoever owns the payment.
-    pub payment_id: Option<Key>,
+    pub payment_id: Option<PaymentId>,
 }
 
 impl Unreadable {
@@ -54,6 +57,7 @@ impl<'a> Field<'a> {
         Self { name, text: None }
     }
 
+    /// Garbled text counts as present, so that it is reported and not passed over.
     pub fn is_present(&self) -> bool {
         self.text
             .as_ref()
@@ -84,28 +88,31 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// A gateway's id. PayU pads some with spaces.
-    pub fn id(&self) -> Result<Key, Unreadable> {
-        self.required()?
-            .trim()
-            .parse()
-            .map_err(|invalid| self.fault(invalid))
+    fn parse<T: FromStr<Err: Display>>(&self, text: &str) -> Result<T, Unreadable> {
+        text.parse().map_err(|invalid| self.fault(invalid))
     }
 
-    pub fn optional_id(&self) -> Option<Key> {
+    /// An id of the kind that the caller needs. PayU pads some with spaces.
+    pub fn id<Id: FromStr<Err = InvalidName>>(&self) -> Result<Id, Unreadable> {
+        self.parse(self.required()?.trim())
+    }
+
+    pub fn optional_id<Id: FromStr<Err = InvalidName>>(&self) -> Option<Id> {
         self.id().ok()
     }
 
+    /// The shop's own text, so spaces count.
+    fn reference(&self) -> Result<Reference, Unreadable> {
+        self.parse(self.required()?)
+    }
+
     /// An event's id, which may be of any length because it is only ever compared.
-    pub fn event_id(&self) -> Option<Key> {
-        self.required().ok().map(Key::fitting)
+    pub fn event_id(&self) -> Option<EventId> {
+        self.required().ok().map(EventId::fitting)
     }
 
     pub fn currency(&self) -> Result<Currency, Unreadable> {
-        self.required()?
-            .trim()
-            .parse()
-            .map_err(|invalid| self.fault(invalid))
+        self.parse(self.required()?.trim())
     }
 
     /// An amount whose unit is ten to the power of `shift` minor units.
@@ -113,9 +120,13 @@ impl<'a> Field<'a> {
         Minor::parse(self.required()?.trim(), shift).map_err(|invalid| self.fault(invalid))
     }
 
+    pub fn minor_units(&self) -> Result<Minor, Unreadable> {
+        self.scaled(0)
+    }
+
     pub fn minor(&self, currency: Currency) -> Result<Money, Unreadable> {
         Ok(Money {
-            minor: self.scaled(0)?,
+            minor: self.minor_units()?,
             currency,
         })
     }
@@ -137,27 +148,31 @@ impl<'a> Field<'a> {
 }
 
 /// The usable references among `candidates`. It is an error if some were given and none is usable.
-pub(crate) fn references(candidates: &[Field]) -> Result<Vec<Key>, Unreadable> {
-    let exact = |field: &Field| {
-        field
-            .required()?
-            .parse::<Key>()
-            .map_err(|invalid| field.fault(invalid))
-    };
-    let read: Vec<_> = candidates
-        .iter()
-        .filter(|field| field.is_present())
-        .map(exact)
-        .collect();
-    let mut usable: Vec<Key> = read.iter().flatten().cloned().collect();
+pub(crate) fn references(candidates: &[Field]) -> Result<Vec<Reference>, Unreadable> {
+    let mut usable = Vec::new();
+    let mut first_fault = None;
+    for field in candidates.iter().filter(|field| field.is_present()) {
+        match field.reference() {
+            Ok(reference) => usable.push(reference),
+            Err(fault) => first_fault = first_fault.or(Some(fault)),
+        }
+    }
     usable.dedup();
-    match read.into_iter().find_map(Result::err) {
-        Some(unreadable) if usable.is_empty() => Err(unreadable),
+    match first_fault {
+        Some(fault) if usable.is_empty() => Err(fault),
         _ => Ok(usable),
     }
 }
 
 /// An event id for a gateway that sends none.
-pub(crate) fn derived_id(parts: &[&str]) -> Key {
-    Key::fitting(&parts.join(":"))
+pub(crate) fn derived_event_id(parts: &[&str]) -> EventId {
+    EventId::fitting(&parts.join(":"))
+}
+
+/// The event id in a header's value, unless that is empty.
+pub(crate) fn header_event_id(value: &str) -> Option<EventId> {
+    if value.is_empty() {
+        return None;
+    }
+    Some(EventId::fitting(value))
 }

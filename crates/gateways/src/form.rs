@@ -1,4 +1,7 @@
-//! A form body, URL-encoded or multipart. Values stay bytes, because a hash is over bytes.
+//! A form body, URL-encoded or multipart.
+//!
+//! Entries keep their order and their repeats, and values stay bytes, because a hash is over
+//! bytes. A value becomes text only when it is read as a field.
 
 use std::convert::Infallible;
 
@@ -10,78 +13,101 @@ use crate::fields::Field;
 
 #[derive(Default)]
 pub(crate) struct Form {
-    pub fields: Vec<(String, Vec<u8>)>,
+    pub entries: Vec<Entry>,
+}
+
+pub(crate) struct Entry {
+    pub name: String,
+    pub value: Vec<u8>,
 }
 
 impl Form {
     /// Goes by the body and not by `Content-Type`, so that a stored receipt reads the same.
     pub fn parse(body: &[u8]) -> Self {
-        let fields = match body.trim_ascii_start().strip_prefix(b"--") {
-            // The whole body is at hand, so the future never has to wait.
-            Some(rest) => multipart(body, rest)
-                .now_or_never()
-                .flatten()
-                .unwrap_or_default(),
-            None => body
-                .trim_ascii()
-                .split(|b| *b == b'&')
-                .filter(|pair| !pair.is_empty())
-                .map(pair)
-                .collect(),
+        let Some(after_dashes) = body.trim_ascii_start().strip_prefix(b"--") else {
+            return url_encoded(body);
         };
-        Self { fields }
+        // The whole body is at hand, so the future never has to wait.
+        let form = multipart(body, after_dashes).now_or_never();
+        form.flatten().unwrap_or_default()
     }
 
     pub fn encode(&self) -> Vec<u8> {
         let escape = |bytes: &[u8]| form_urlencoded::byte_serialize(bytes).collect::<String>();
-        let pairs = self
-            .fields
+        let pairs: Vec<String> = self
+            .entries
             .iter()
-            .map(|(name, value)| format!("{}={}", escape(name.as_bytes()), escape(value)));
-        pairs.collect::<Vec<_>>().join("&").into_bytes()
+            .map(|entry| format!("{}={}", escape(entry.name.as_bytes()), escape(&entry.value)))
+            .collect();
+        pairs.join("&").into_bytes()
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &[u8]> {
-        self.fields
+        self.entries
             .iter()
-            .filter(move |(found, _)| found == name)
-            .map(|(_, value)| value.as_slice())
+            .filter(move |entry| entry.name == name)
+            .map(|entry| entry.value.as_slice())
     }
 
+    /// The first value of that name, or nothing.
     pub fn get(&self, name: &str) -> &[u8] {
-        self.fields
-            .iter()
-            .find(|(found, _)| found == name)
-            .map_or(&[], |(_, value)| value)
+        match self.entries.iter().find(|entry| entry.name == name) {
+            Some(entry) => &entry.value,
+            None => &[],
+        }
+    }
+
+    /// Puts the entry last, in place of any others of that name.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.entries.retain(|entry| entry.name != name);
+        self.entries.push(Entry {
+            name: name.to_owned(),
+            value: value.into(),
+        });
     }
 
     pub fn field<'n>(&self, name: &'n str) -> Field<'n> {
-        String::from_utf8(self.get(name).to_vec())
-            .map_or(Field::garbled(name), |text| Field::new(name, text))
+        match str::from_utf8(self.get(name)) {
+            Ok(text) => Field::new(name, text.to_owned()),
+            Err(_) => Field::garbled(name),
+        }
     }
 }
 
-fn pair(pair: &[u8]) -> (String, Vec<u8>) {
-    let mut parts = pair.splitn(2, |b| *b == b'=').map(|part| {
-        let spaced: Vec<u8> = part
-            .iter()
-            .map(|b| if *b == b'+' { b' ' } else { *b })
-            .collect();
-        percent_decode(&spaced).collect::<Vec<u8>>()
-    });
-    (
-        String::from_utf8_lossy(&parts.next().unwrap_or_default()).into_owned(),
-        parts.next().unwrap_or_default(),
-    )
+fn url_encoded(body: &[u8]) -> Form {
+    let mut form = Form::default();
+    for pair in body.trim_ascii().split(|byte| *byte == b'&') {
+        if pair.is_empty() {
+            continue;
+        }
+        let mut halves = pair.splitn(2, |byte| *byte == b'=');
+        let name = unescape(halves.next().unwrap_or_default());
+        let value = unescape(halves.next().unwrap_or_default());
+        let name = String::from_utf8_lossy(&name).into_owned();
+        form.entries.push(Entry { name, value });
+    }
+    form
 }
 
-async fn multipart(body: &[u8], after_dashes: &[u8]) -> Option<Vec<(String, Vec<u8>)>> {
-    let boundary = str::from_utf8(after_dashes.split(|b| *b == b'\r').next()?).ok()?;
+fn unescape(escaped: &[u8]) -> Vec<u8> {
+    let spaced: Vec<u8> = escaped
+        .iter()
+        .map(|&byte| if byte == b'+' { b' ' } else { byte })
+        .collect();
+    percent_decode(&spaced).collect()
+}
+
+/// The boundary is the rest of the first line.
+async fn multipart(body: &[u8], after_dashes: &[u8]) -> Option<Form> {
+    let first_line = after_dashes.split(|byte| *byte == b'\r').next()?;
+    let boundary = str::from_utf8(first_line).ok()?;
     let whole = stream::iter([Ok::<_, Infallible>(Bytes::copy_from_slice(body))]);
     let mut parts = multer::Multipart::new(whole, boundary);
-    let mut fields = Vec::new();
+    let mut form = Form::default();
     while let Some(part) = parts.next_field().await.ok()? {
-        fields.push((part.name()?.to_owned(), part.bytes().await.ok()?.into()));
+        let name = part.name()?.to_owned();
+        let value = part.bytes().await.ok()?.into();
+        form.entries.push(Entry { name, value });
     }
-    Some(fields)
+    Some(form)
 }

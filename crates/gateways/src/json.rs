@@ -1,18 +1,26 @@
 //! JSON that is decoded only where it is read.
 //!
 //! A strict parse of the whole body would lose a payment to a lone surrogate in a buyer's note,
-//! and would pass decimal amounts through a float.
+//! and would pass decimal amounts through a float. So an object is split into its members, and
+//! each stays text until an adapter asks for it as a field or as another object.
 
 use std::{borrow::Cow, fmt};
 
+use bytes::Bytes;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 
 use crate::{Unreadable, fields::Field};
 
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+fn without_byte_order_mark(body: &[u8]) -> &[u8] {
+    body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body)
+}
+
 /// Mends what cannot change a meaning: a byte order mark, bad UTF-8 and raw control characters.
 pub(crate) fn repair(body: &[u8]) -> Cow<'_, str> {
-    let text = String::from_utf8_lossy(body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(body));
+    let text = String::from_utf8_lossy(without_byte_order_mark(body));
     if !text.bytes().any(|b| b < b' ') {
         return text;
     }
@@ -23,16 +31,32 @@ pub(crate) fn repair(body: &[u8]) -> Cow<'_, str> {
 }
 
 pub(crate) fn looks_like_object(body: &[u8]) -> bool {
-    body.strip_prefix(b"\xEF\xBB\xBF")
-        .unwrap_or(body)
+    without_byte_order_mark(body)
         .trim_ascii_start()
         .starts_with(b"{")
+}
+
+/// The whole body, mended, to be relayed.
+pub(crate) fn payload(body: &[u8]) -> Result<Box<RawValue>, Unreadable> {
+    RawValue::from_string(repair(body).into_owned()).map_err(|_| Unreadable::not_json())
 }
 
 /// An object whose members are still text. A missing or misshapen one is empty.
 #[derive(Default)]
 pub(crate) struct Object<'a> {
-    members: Vec<(Vec<u8>, &'a RawValue)>,
+    members: Vec<Member<'a>>,
+}
+
+pub(crate) struct Member<'a> {
+    /// Bytes, because a name too may hold a lone surrogate.
+    name: Bytes,
+    pub raw: &'a str,
+}
+
+impl Member<'_> {
+    pub fn name(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.name)
+    }
 }
 
 impl<'a> Object<'a> {
@@ -40,23 +64,25 @@ impl<'a> Object<'a> {
         let mut input = serde_json::Deserializer::from_str(text);
         let members = input
             .deserialize_map(Members)
-            .and_then(|members| input.end().map(|()| members));
-        members
-            .map(|members| Self { members })
-            .map_err(|_| Unreadable::not_json())
+            .map_err(|_| Unreadable::not_json())?;
+        input.end().map_err(|_| Unreadable::not_json())?;
+        Ok(Self { members })
     }
 
-    pub fn members(&self) -> impl Iterator<Item = (Cow<'_, str>, &'a RawValue)> {
-        self.members
-            .iter()
-            .map(|(name, value)| (String::from_utf8_lossy(name), *value))
+    pub fn members(&self) -> &[Member<'a>] {
+        &self.members
     }
 
+    /// Of a repeated name, the last.
     fn raw(&self, name: &str) -> Option<&'a str> {
         self.members
             .iter()
-            .rfind(|(found, _)| found == name.as_bytes())
-            .map(|(_, value)| value.get())
+            .rfind(|member| member.name == name.as_bytes())
+            .map(|member| member.raw)
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if self.is_empty() { other } else { self }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,25 +113,31 @@ pub(crate) fn canonical(body: &[u8], counts: impl Fn(&str) -> bool) -> Vec<u8> {
     let Ok(object) = Object::parse(&text) else {
         return body.to_vec();
     };
-    let normal = |raw: &RawValue| match serde_json::from_str::<Value>(raw.get()) {
+    let mut members = Vec::new();
+    for member in object.members() {
+        let name = member.name();
+        if counts(&name) {
+            members.push(format!("{name:?}:{}", normalized(member.raw)));
+        }
+    }
+    members.sort();
+    members.join(",").into_bytes()
+}
+
+fn normalized(raw: &str) -> String {
+    match serde_json::from_str::<Value>(raw) {
         Ok(mut value) => {
             value.sort_all_objects();
             value.to_string()
         }
-        Err(_) => raw.get().to_owned(),
-    };
-    let members = object.members().filter(|(name, _)| counts(name));
-    let mut members: Vec<String> = members
-        .map(|(name, raw)| format!("{name:?}:{}", normal(raw)))
-        .collect();
-    members.sort();
-    members.join(",").into_bytes()
+        Err(_) => raw.to_owned(),
+    }
 }
 
 struct Members;
 
 impl<'de> Visitor<'de> for Members {
-    type Value = Vec<(Vec<u8>, &'de RawValue)>;
+    type Value = Vec<Member<'de>>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object")
@@ -113,9 +145,9 @@ impl<'de> Visitor<'de> for Members {
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
         let mut members = Vec::new();
-        // As bytes, because a name too may hold a lone surrogate.
-        while let Some((name, value)) = map.next_entry::<bytes::Bytes, _>()? {
-            members.push((name.into(), value));
+        while let Some(name) = map.next_key()? {
+            let raw = map.next_value::<&RawValue>()?.get();
+            members.push(Member { name, raw });
         }
         Ok(members)
     }

@@ -1,7 +1,10 @@
 //! Each gateway's wire format: verifying, reading and signing its webhooks. No I/O.
 //!
-//! An [`Endpoint`] turns a [`Request`] into a [`Verified`] webhook, and only that can be read.
-//! To add a gateway, write a module under `adapters` and list it in `adapters::ALL`.
+//! [`Endpoint::new`] checks one table of the settings file and builds that gateway's adapter.
+//! The endpoint then turns a request into a [`Verified`] webhook, and only that can be read. The
+//! [`Reading`] says what happened in terms that are the same for every gateway.
+//!
+//! To add a gateway, write a folder under `adapters` and give it a [`GatewayKind`].
 
 mod adapter;
 mod adapters;
@@ -9,15 +12,18 @@ mod endpoint;
 mod fields;
 mod form;
 mod json;
+mod reading;
 mod rewrite;
 mod sample;
+mod secrets;
 mod settings;
 mod signature;
 
-pub use adapter::{Meaning, Outgoing, Request};
-pub use adapters::names as gateway_names;
-pub use endpoint::{Endpoint, Reading, Relayed, Verified};
+pub use adapter::{Outgoing, Request};
+pub use adapters::{GatewayKind, names as gateway_names};
+pub use endpoint::{Endpoint, Verified};
 pub use fields::Unreadable;
+pub use reading::{Meaning, Reading, Relayed};
 pub use rewrite::fresh_id;
 pub use sample::{Sample, SampleKind};
 pub use settings::{AmountBasis, EndpointSettings, SettingError};

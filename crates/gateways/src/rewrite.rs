@@ -1,4 +1,8 @@
 //! Changing a body's values while keeping its shape: to export it, and to drill with it.
+//!
+//! A [`Rewrite`] walks a JSON body or a form and shows each string and number, with its path, to a
+//! function that may replace it. The adapter's list of impersonal paths says which values may
+//! be kept.
 
 use serde_json::value::RawValue;
 
@@ -11,6 +15,12 @@ use crate::{
 const REDACTED: &str = "redacted";
 /// Anything nested deeper becomes null.
 const MAX_DEPTH: usize = 32;
+/// A prime, by which a numeric id moves for each tag.
+const NUMERIC_ID_STEP: u128 = 1_000_003;
+const MAX_FIELD_NAME_BYTES: usize = 48;
+/// A name with more digits may be a phone number or the like.
+const MAX_FIELD_NAME_DIGITS: usize = 2;
+/// These hold ids, and so does a field whose name ends in `_id`.
 const ID_FIELDS: [&str; 10] = [
     "id",
     "txnid",
@@ -47,12 +57,14 @@ impl Endpoint {
     /// Keeps only the values on the adapter's list, so a field that nobody foresaw is scrubbed.
     pub fn scrubbed(&self, body: &[u8]) -> Vec<u8> {
         let value = |leaf: &Leaf| {
-            let stays = leaf.text.is_empty() || self.is_impersonal(leaf.path);
-            (!stays).then(|| if leaf.is_number { "0" } else { REDACTED }.to_owned())
+            if leaf.text.is_empty() || self.is_impersonal(leaf.path) {
+                return None;
+            }
+            let blank = if leaf.is_number { "0" } else { REDACTED };
+            Some(blank.to_owned())
         };
         // In notes and metadata, the buyer may have chosen the names too.
-        let keeps_name =
-            |name: &str| name == self.settings.reference_key() || looks_like_field_name(name);
+        let keeps_name = |name: &str| name == self.reference_key || looks_like_field_name(name);
         Rewrite {
             value: &value,
             keeps_name: &keeps_name,
@@ -63,15 +75,10 @@ impl Endpoint {
     /// The same event about another order and payment. Bodies with one `tag` still belong together.
     pub fn with_fresh_ids(&self, body: &[u8], tag: u32) -> Vec<u8> {
         let value = |leaf: &Leaf| {
-            let name = leaf.name();
-            let is_id = ID_FIELDS.contains(&name)
-                || name.ends_with("_id")
-                || name == self.settings.reference_key();
-            (is_id
-                && name != "account_id"
-                && !leaf.text.is_empty()
-                && self.is_impersonal(leaf.path))
-            .then(|| fresh_id(leaf.text.trim(), tag))
+            if leaf.text.is_empty() || !self.is_id(leaf.name()) || !self.is_impersonal(leaf.path) {
+                return None;
+            }
+            Some(fresh_id(leaf.text.trim(), tag))
         };
         Rewrite {
             value: &value,
@@ -84,8 +91,10 @@ impl Endpoint {
     pub fn with_other_amounts(&self, body: &[u8]) -> Vec<u8> {
         let value = |leaf: &Leaf| {
             let is_amount = leaf.name().contains("amount") || leaf.name() == "amt";
-            (is_amount && leaf.text.starts_with(|c: char| c.is_ascii_digit()))
-                .then(|| format!("1{}", leaf.text))
+            if !is_amount || !leaf.text.starts_with(|c: char| c.is_ascii_digit()) {
+                return None;
+            }
+            Some(format!("1{}", leaf.text))
         };
         Rewrite {
             value: &value,
@@ -94,18 +103,33 @@ impl Endpoint {
         .body(body)
     }
 
+    /// The account stays the same, so its id does not count.
+    fn is_id(&self, name: &str) -> bool {
+        if name == "account_id" {
+            return false;
+        }
+        ID_FIELDS.contains(&name) || name.ends_with("_id") || name == self.reference_key
+    }
+
     fn is_impersonal(&self, path: &[String]) -> bool {
-        let allows = |(choices, name): (&str, &String)| {
-            choices.split('|').any(|choice| match choice {
-                "*" => true,
-                "$" => name == self.settings.reference_key(),
-                _ => name == choice,
-            })
-        };
-        let fits = |pattern: &&str| {
-            pattern.split('.').count() == path.len() && pattern.split('.').zip(path).all(allows)
-        };
-        self.adapter.impersonal_paths().iter().any(fits)
+        let patterns = self.adapter.impersonal_paths();
+        patterns.iter().any(|pattern| self.fits(pattern, path))
+    }
+
+    fn fits(&self, pattern: &str, path: &[String]) -> bool {
+        if pattern.split('.').count() != path.len() {
+            return false;
+        }
+        let mut steps = pattern.split('.').zip(path);
+        steps.all(|(choices, name)| self.is_among(choices, name))
+    }
+
+    fn is_among(&self, choices: &str, name: &str) -> bool {
+        choices.split('|').any(|choice| match choice {
+            "*" => true,
+            "$" => name == self.reference_key,
+            _ => name == choice,
+        })
     }
 }
 
@@ -113,17 +137,17 @@ impl Endpoint {
 pub fn fresh_id(id: &str, tag: u32) -> String {
     match id.parse::<u64>() {
         Ok(number) if number.to_string() == id => {
-            (u128::from(number) + u128::from(tag) * 1_000_003).to_string()
+            (u128::from(number) + u128::from(tag) * NUMERIC_ID_STEP).to_string()
         }
         _ => format!("{id}d{tag}"),
     }
 }
 
 fn looks_like_field_name(name: &str) -> bool {
-    name.len() <= 48
+    name.len() <= MAX_FIELD_NAME_BYTES
         && name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && name.chars().filter(char::is_ascii_digit).count() <= 2
+        && name.chars().filter(char::is_ascii_digit).count() <= MAX_FIELD_NAME_DIGITS
 }
 
 impl Rewrite<'_> {
@@ -134,16 +158,16 @@ impl Rewrite<'_> {
                 .into_bytes();
         }
         let mut form = Form::parse(body);
-        for (place, (name, value)) in form.fields.iter_mut().enumerate() {
-            let text = String::from_utf8_lossy(value).into_owned();
-            if let Some(new) = (self.value)(&Leaf {
-                path: std::slice::from_ref(name),
-                text: &text,
+        for (place, entry) in form.entries.iter_mut().enumerate() {
+            let leaf = Leaf {
+                path: std::slice::from_ref(&entry.name),
+                text: &String::from_utf8_lossy(&entry.value),
                 is_number: false,
-            }) {
-                *value = new.into_bytes();
+            };
+            if let Some(new) = (self.value)(&leaf) {
+                entry.value = new.into_bytes();
             }
-            *name = self.name(name, place);
+            entry.name = self.name(&entry.name, place);
         }
         form.encode()
     }
@@ -158,49 +182,64 @@ impl Rewrite<'_> {
 
     /// Works on the text, so that an amount such as `170.00` keeps every digit.
     fn json(&self, raw: &str, path: &mut Vec<String>, depth: usize) -> String {
-        let quoted = |text: String| serde_json::Value::from(text).to_string();
-        match raw.as_bytes().first().filter(|_| depth < MAX_DEPTH) {
-            Some(b'{') => {
-                let mut members = Vec::new();
-                for (place, (name, value)) in
-                    Object::parse(raw).unwrap_or_default().members().enumerate()
-                {
-                    path.push(name.to_string());
-                    members.push(format!(
-                        "{}:{}",
-                        quoted(self.name(&name, place)),
-                        self.json(value.get(), path, depth + 1)
-                    ));
-                    path.pop();
-                }
-                format!("{{{}}}", members.join(","))
-            }
-            Some(b'[') => {
-                let items = serde_json::from_str::<Vec<&RawValue>>(raw).unwrap_or_default();
-                let items: Vec<String> = items
-                    .iter()
-                    .map(|item| self.json(item.get(), path, depth + 1))
-                    .collect();
-                format!("[{}]", items.join(","))
-            }
-            Some(b'"') => {
-                let text = serde_json::from_str(raw)
-                    .unwrap_or_else(|_| char::REPLACEMENT_CHARACTER.to_string());
-                (self.value)(&Leaf {
-                    path,
-                    text: &text,
-                    is_number: false,
-                })
-                .map_or_else(|| raw.to_owned(), quoted)
-            }
+        if depth >= MAX_DEPTH {
+            return "null".to_owned();
+        }
+        match raw.as_bytes().first() {
+            Some(b'{') => self.object(raw, path, depth),
+            Some(b'[') => self.list(raw, path, depth),
+            Some(b'"') => self.string(raw, path),
             Some(b't' | b'f') => raw.to_owned(),
             Some(b'n') | None => "null".to_owned(),
-            Some(_) => (self.value)(&Leaf {
-                path,
-                text: raw,
-                is_number: true,
-            })
-            .unwrap_or_else(|| raw.to_owned()),
+            Some(_) => self.number(raw, path),
         }
     }
+
+    fn object(&self, raw: &str, path: &mut Vec<String>, depth: usize) -> String {
+        let object = Object::parse(raw).unwrap_or_default();
+        let mut members = Vec::new();
+        for (place, member) in object.members().iter().enumerate() {
+            let name = quoted(self.name(&member.name(), place));
+            path.push(member.name().into_owned());
+            let value = self.json(member.raw, path, depth + 1);
+            path.pop();
+            members.push(format!("{name}:{value}"));
+        }
+        format!("{{{}}}", members.join(","))
+    }
+
+    fn list(&self, raw: &str, path: &mut Vec<String>, depth: usize) -> String {
+        let mut items = Vec::new();
+        for item in serde_json::from_str::<Vec<&RawValue>>(raw).unwrap_or_default() {
+            items.push(self.json(item.get(), path, depth + 1));
+        }
+        format!("[{}]", items.join(","))
+    }
+
+    fn string(&self, raw: &str, path: &[String]) -> String {
+        let text =
+            serde_json::from_str(raw).unwrap_or_else(|_| char::REPLACEMENT_CHARACTER.to_string());
+        let leaf = Leaf {
+            path,
+            text: &text,
+            is_number: false,
+        };
+        match (self.value)(&leaf) {
+            Some(new) => quoted(new),
+            None => raw.to_owned(),
+        }
+    }
+
+    fn number(&self, raw: &str, path: &[String]) -> String {
+        let leaf = Leaf {
+            path,
+            text: raw,
+            is_number: true,
+        };
+        (self.value)(&leaf).unwrap_or_else(|| raw.to_owned())
+    }
+}
+
+fn quoted(text: String) -> String {
+    serde_json::Value::from(text).to_string()
 }

@@ -1,6 +1,15 @@
 //! The description of a test webhook.
+//!
+//! Each gateway's `sample` module turns it into a body. The ids in that body are digests of the
+//! description, so separate runs of `send` agree on them with nothing stored.
 
-use shiponce_domain::{Key, Money, Time, words};
+use sha2::{Digest, Sha256};
+use shiponce_domain::{Money, Reference, Time, words};
+
+/// Stands for the amount in a body, until [`Sample::with_major_amounts`] writes it. A JSON value
+/// would hold it as a float, and lose the last zero of `159.20`.
+pub(crate) const MAJOR_AMOUNT: &str = "@amount";
+const ID_HEX_DIGITS: usize = 14;
 
 words! {
     SampleKind {
@@ -22,7 +31,7 @@ words! {
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub kind: SampleKind,
-    pub reference: Key,
+    pub reference: Reference,
     pub amount: Money,
     /// Tells apart several payments for one order.
     pub attempt: u32,
@@ -32,40 +41,38 @@ pub struct Sample {
 }
 
 impl Sample {
-    fn id(&self, scope: std::fmt::Arguments) -> String {
-        Key::digest(format!("{}|{scope}", self.reference).as_bytes()).as_str()[..14].to_owned()
+    fn id(&self, scope: &str) -> String {
+        let mut id = hex::encode(Sha256::digest(format!("{}|{scope}", self.reference)));
+        id.truncate(ID_HEX_DIGITS);
+        id
     }
 
     pub(crate) fn order_id(&self) -> String {
-        self.id(format_args!("order"))
+        self.id("order")
     }
 
     pub(crate) fn payment_id(&self) -> String {
-        self.id(format_args!("{}", self.attempt))
+        self.id(&self.attempt.to_string())
     }
 
     /// The id of the refund or dispute.
     pub(crate) fn case_id(&self) -> String {
-        self.id(format_args!("{}|{}", self.attempt, self.number))
+        self.id(&format!("{}|{}", self.attempt, self.number))
     }
 
     pub(crate) fn event_id(&self) -> String {
-        format!(
-            "evt_{}",
-            self.id(format_args!(
-                "{}|{}|{}|{}",
-                self.attempt, self.number, self.kind, self.time
-            ))
-        )
+        let scope = format!(
+            "{}|{}|{}|{}",
+            self.attempt, self.number, self.kind, self.time
+        );
+        format!("evt_{}", self.id(&scope))
     }
 
-    /// Serialises `body`, writing the text `"@amount"` as a JSON number in major units.
+    /// Serialises `body`. A field whose name ends in `amount` and whose value is [`MAJOR_AMOUNT`]
+    /// gets a JSON number in major units.
     pub(crate) fn with_major_amounts(&self, body: &serde_json::Value) -> Vec<u8> {
-        body.to_string()
-            .replace(
-                "amount\":\"@amount\"",
-                &format!("amount\":{}", self.amount.major()),
-            )
-            .into_bytes()
+        let placeholder = format!(r#"amount":"{MAJOR_AMOUNT}""#);
+        let number = format!(r#"amount":{}"#, self.amount.major());
+        body.to_string().replace(&placeholder, &number).into_bytes()
     }
 }

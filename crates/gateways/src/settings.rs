@@ -1,11 +1,19 @@
-//! One `[[endpoint]]` table of the settings file.
+//! One `[[endpoint]]` table of the settings file, as it is written.
+//!
+//! The table is flat and has every gateway's settings, so that the parser can name the line of a
+//! mistake. It is checked once, by `Endpoint::new`. What all gateways share is checked here; each
+//! gateway's `settings` module takes its own part, and then the table is dropped.
 
 use http::{HeaderName, Uri};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
-use shiponce_domain::{Currency, Mode, Money, Name, words};
+use shiponce_domain::{Currency, EndpointName, Mode, Money, Tenant, words};
 
-use crate::adapter::Adapter;
+use crate::{GatewayKind, gateway_names, secrets::is_blank};
+
+/// For the gateways that sign each attempt afresh.
+pub(crate) const DEFAULT_TOLERANCE_SECONDS: u32 = 300;
+const DEFAULT_REFERENCE_KEY: &str = "order_ref";
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{setting}` {problem}")]
@@ -24,78 +32,107 @@ impl SettingError {
 }
 
 words! {
+    /// Which amount is compared with the order's.
     AmountBasis {
         Charged = "charged",
         List = "list",
     }
 }
 
+impl AmountBasis {
+    /// The figure of a report that says only what the buyer paid.
+    pub(crate) fn figure_of_charge(self, charged: &Money) -> Option<Money> {
+        match self {
+            Self::Charged => Some(charged.clone()),
+            Self::List => None,
+        }
+    }
+}
+
+words! {
+    /// The settings that only some gateways have.
+    GatewaySetting {
+        ToleranceSeconds = "tolerance_seconds",
+        Livemode = "livemode",
+        Account = "account",
+        MerchantKey = "merchant_key",
+        Currency = "currency",
+        UrlToken = "url_token",
+        SignatureHeader = "signature_header",
+        TimestampHeader = "timestamp_header",
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EndpointSettings {
-    #[serde(default = "Name::default_tenant")]
-    pub tenant: Name,
-    pub gateway: String,
-    pub name: Option<Name>,
+    #[serde(default = "Tenant::default_tenant")]
+    pub tenant: Tenant,
+    /// Still text, so that a command that builds no endpoint runs whatever it says.
+    gateway: String,
+    name: Option<EndpointName>,
     #[serde(deserialize_with = "secret_list")]
     pub secrets: Vec<SecretString>,
-    pub reference_key: Option<String>,
-    pub amount_basis: Option<AmountBasis>,
+    pub(crate) reference_key: Option<String>,
+    amount_basis: Option<AmountBasis>,
     #[serde(default)]
-    pub relay_events: Vec<String>,
-    pub mode: Option<Mode>,
+    pub(crate) relay_events: Vec<String>,
+    mode: Option<Mode>,
     pub forward_to: Option<String>,
-    pub tolerance_seconds: Option<u32>,
-    pub livemode: Option<bool>,
-    pub account: Option<String>,
-    pub merchant_key: Option<String>,
-    pub currency: Option<Currency>,
+    pub(crate) tolerance_seconds: Option<u32>,
+    pub(crate) livemode: Option<bool>,
+    pub(crate) account: Option<String>,
+    pub(crate) merchant_key: Option<String>,
+    currency: Option<Currency>,
     pub url_token: Option<SecretString>,
-    pub signature_header: Option<String>,
-    pub timestamp_header: Option<String>,
+    pub(crate) signature_header: Option<String>,
+    pub(crate) timestamp_header: Option<String>,
 }
 
 /// The usual error would quote the value, which is the secret.
 fn secret_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<SecretString>, D::Error> {
-    let texts = Vec::<String>::deserialize(input);
-    let texts = texts.map_err(|_| {
+    let texts = Vec::<String>::deserialize(input).map_err(|_| {
         D::Error::custom("`secrets` must be a list of strings, such as [\"env:NAME\"]")
     })?;
     Ok(texts.into_iter().map(SecretString::from).collect())
 }
 
 impl EndpointSettings {
-    pub(crate) fn reference_key(&self) -> &str {
-        self.reference_key.as_deref().unwrap_or("order_ref")
+    /// An endpoint with no `name` is called after its gateway.
+    pub fn name_or_default(&self) -> &str {
+        match &self.name {
+            Some(name) => name.as_str(),
+            None => &self.gateway,
+        }
     }
 
-    pub(crate) fn currency(&self) -> Currency {
+    pub fn mode_or_default(&self) -> Mode {
+        self.mode.unwrap_or(Mode::Enforce)
+    }
+
+    pub(crate) fn reference_key_or_default(&self) -> String {
+        let key = self.reference_key.as_deref();
+        key.unwrap_or(DEFAULT_REFERENCE_KEY).to_owned()
+    }
+
+    pub(crate) fn amount_basis_or_default(&self) -> AmountBasis {
+        self.amount_basis.unwrap_or(AmountBasis::Charged)
+    }
+
+    pub(crate) fn currency_or_default(&self) -> Currency {
         self.currency.clone().unwrap_or_else(Currency::inr)
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.secrets
-            .iter()
-            .map(|secret| secret.expose_secret().as_bytes())
+    pub(crate) fn kind(&self) -> Result<GatewayKind, SettingError> {
+        self.gateway.parse().map_err(|_| {
+            let known = gateway_names().collect::<Vec<_>>().join(", ");
+            let problem = format!("is {:?}, which is not one of: {known}", self.gateway);
+            SettingError::new("gateway", problem)
+        })
     }
 
-    pub(crate) fn signing_key(&self) -> &[u8] {
-        self.keys().next().unwrap_or_default()
-    }
-
-    /// The figure of a report that says only what the buyer paid.
-    pub(crate) fn figure_of_charge(&self, charged: &Money) -> Option<Money> {
-        (self.amount_basis != Some(AmountBasis::List)).then(|| charged.clone())
-    }
-
-    pub(crate) fn check(&self, adapter: &dyn Adapter) -> Result<(), SettingError> {
-        let is_blank = |secret: &SecretString| secret.expose_secret().trim().is_empty();
-        if self.secrets.is_empty() || self.secrets.iter().any(is_blank) {
-            return Err(SettingError::new(
-                "secrets",
-                "must list at least one secret, and no empty one",
-            ));
-        }
+    /// Refuses the values that are wrong for any gateway.
+    pub(crate) fn check_values(&self) -> Result<(), SettingError> {
         if self.url_token.as_ref().is_some_and(is_blank) {
             return Err(SettingError::new("url_token", "is empty"));
         }
@@ -105,61 +142,59 @@ impl EndpointSettings {
         if self.tolerance_seconds == Some(0) {
             return Err(SettingError::new("tolerance_seconds", "must be at least 1"));
         }
-        for (setting, name) in [
-            ("signature_header", &self.signature_header),
-            ("timestamp_header", &self.timestamp_header),
-        ] {
-            if name
-                .as_ref()
-                .is_some_and(|name| HeaderName::try_from(name).is_err())
-            {
-                return Err(SettingError::new(setting, "is not a header name"));
-            }
-        }
-        // A setting that silently did nothing, such as a `url_token`, would be trusted all the same.
-        match self
-            .gateway_settings()
-            .find(|setting| !adapter.own_settings().contains(setting))
-        {
-            Some(setting) => Err(SettingError::new(
-                setting,
-                format!("does not apply to {}", adapter.name()),
-            )),
-            None => adapter.check(self),
-        }
+        check_header_name("signature_header", self.signature_header.as_deref())?;
+        check_header_name("timestamp_header", self.timestamp_header.as_deref())
     }
 
-    fn gateway_settings(&self) -> impl Iterator<Item = &'static str> {
-        [
-            ("tolerance_seconds", self.tolerance_seconds.is_some()),
-            ("livemode", self.livemode.is_some()),
-            ("account", self.account.is_some()),
-            ("merchant_key", self.merchant_key.is_some()),
-            ("currency", self.currency.is_some()),
-            ("url_token", self.url_token.is_some()),
-            ("signature_header", self.signature_header.is_some()),
-            ("timestamp_header", self.timestamp_header.is_some()),
-        ]
-        .into_iter()
-        .filter_map(|(setting, is_set)| is_set.then_some(setting))
+    /// Refuses any other gateway's setting. One that silently did nothing, such as a `url_token`,
+    /// would be trusted all the same.
+    pub(crate) fn allow_only(&self, own: &[GatewaySetting]) -> Result<(), SettingError> {
+        for &setting in GatewaySetting::ALL {
+            if self.has(setting) && !own.contains(&setting) {
+                let problem = format!("does not apply to {}", self.gateway);
+                return Err(SettingError::new(setting.as_str(), problem));
+            }
+        }
+        Ok(())
+    }
+
+    fn has(&self, setting: GatewaySetting) -> bool {
+        match setting {
+            GatewaySetting::ToleranceSeconds => self.tolerance_seconds.is_some(),
+            GatewaySetting::Livemode => self.livemode.is_some(),
+            GatewaySetting::Account => self.account.is_some(),
+            GatewaySetting::MerchantKey => self.merchant_key.is_some(),
+            GatewaySetting::Currency => self.currency.is_some(),
+            GatewaySetting::UrlToken => self.url_token.is_some(),
+            GatewaySetting::SignatureHeader => self.signature_header.is_some(),
+            GatewaySetting::TimestampHeader => self.timestamp_header.is_some(),
+        }
     }
 
     pub(crate) fn old_handler(&self) -> Result<Option<Uri>, SettingError> {
-        let is_plain = |uri: &Uri| {
-            matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri
-                    .authority()
-                    .is_some_and(|authority| !authority.as_str().contains('@'))
+        let Some(url) = &self.forward_to else {
+            return Ok(None);
         };
-        let invalid = || {
-            SettingError::new(
+        match url.parse() {
+            Ok(uri) if is_http_without_password(&uri) => Ok(Some(uri)),
+            _ => Err(SettingError::new(
                 "forward_to",
                 "must be an http:// or https:// URL with no password",
-            )
-        };
-        self.forward_to
-            .as_ref()
-            .map(|url| url.parse().ok().filter(is_plain).ok_or_else(invalid))
-            .transpose()
+            )),
+        }
     }
+}
+
+fn check_header_name(setting: &'static str, name: Option<&str>) -> Result<(), SettingError> {
+    if name.is_some_and(|name| HeaderName::try_from(name).is_err()) {
+        return Err(SettingError::new(setting, "is not a header name"));
+    }
+    Ok(())
+}
+
+fn is_http_without_password(uri: &Uri) -> bool {
+    let Some(authority) = uri.authority() else {
+        return false;
+    };
+    matches!(uri.scheme_str(), Some("http" | "https")) && !authority.as_str().contains('@')
 }

@@ -1,4 +1,8 @@
-//! A module per gateway.
+//! A folder per gateway.
+//!
+//! In each, `settings` takes the gateway's part of the endpoint's table, `verify` checks and makes
+//! signatures, `read` says what a body means, and `sample` writes test bodies. The folder's
+//! `mod.rs` joins them into an [`Adapter`].
 
 mod cashfree;
 mod payu;
@@ -7,24 +11,38 @@ mod standard;
 mod stripe;
 mod vyapar;
 
-use crate::adapter::Adapter;
+use shiponce_domain::words;
 
-const ALL: &[&dyn Adapter] = &[
-    &razorpay::Razorpay,
-    &stripe::Stripe,
-    &payu::PayU,
-    &cashfree::Cashfree,
-    &vyapar::Vyapar,
-    &standard::Standard,
-];
+use crate::{EndpointSettings, SettingError, adapter::Adapter, secrets::Secrets};
 
-pub(crate) const STANDARD: &str = "standard";
+words! {
+    /// A wire format: the value of the `gateway` setting.
+    GatewayKind {
+        Razorpay = "razorpay",
+        Stripe = "stripe",
+        PayU = "payu",
+        Cashfree = "cashfree",
+        Vyapar = "vyapar",
+        Standard = "standard",
+    }
+}
 
-pub(crate) fn find(name: &str) -> Option<&'static dyn Adapter> {
-    ALL.iter().copied().find(|adapter| adapter.name() == name)
+pub(crate) fn build(
+    kind: GatewayKind,
+    table: &EndpointSettings,
+    secrets: Secrets,
+) -> Result<Box<dyn Adapter>, SettingError> {
+    Ok(match kind {
+        GatewayKind::Razorpay => Box::new(razorpay::Razorpay::new(table, secrets)?),
+        GatewayKind::Stripe => Box::new(stripe::Stripe::new(table, secrets)?),
+        GatewayKind::PayU => Box::new(payu::PayU::new(table, secrets)?),
+        GatewayKind::Cashfree => Box::new(cashfree::Cashfree::new(table, secrets)?),
+        GatewayKind::Vyapar => Box::new(vyapar::Vyapar::new(table, secrets)?),
+        GatewayKind::Standard => Box::new(standard::Standard::new(table, secrets)?),
+    })
 }
 
 /// The values that the `gateway` setting can take.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    ALL.iter().map(|adapter| adapter.name())
+    GatewayKind::ALL.iter().map(|kind| kind.as_str())
 }

@@ -1,10 +1,15 @@
 //! PayU's reverse hash: SHA-512 over the salt and some of the form's fields, joined by pipes.
+//!
+//! Some fields are hashed only by some of PayU's SDKs. Verifying works out the digest of each
+//! variant that the form allows, with each salt, and accepts any of them.
 
 use sha2::{Digest, Sha512};
 
-use crate::{EndpointSettings, Rejection, form::Form, signature::any_match};
+use super::settings::Settings;
+use crate::{Rejection, form::Form, signature::any_match};
 
 const LATER_UDFS: [&str; 5] = ["udf10", "udf9", "udf8", "udf7", "udf6"];
+/// The fields that end every hash, in order.
 const TAIL: [&str; 11] = [
     "udf5",
     "udf4",
@@ -18,6 +23,7 @@ const TAIL: [&str; 11] = [
     "txnid",
     "key",
 ];
+/// With `TAIL`, the fields that may not be repeated.
 const OTHERS: [&str; 7] = [
     "status",
     "hash",
@@ -40,13 +46,13 @@ fn digest(form: &Form, salt: &[u8], variant: Variant) -> Vec<u8> {
     let mut parts = Vec::from_iter(variant.charges);
     parts.extend([salt, form.get("status")]);
     parts.extend(variant.split);
-    parts.extend(LATER_UDFS.map(|name| {
-        if variant.has_later_udfs {
+    for name in LATER_UDFS {
+        parts.push(if variant.has_later_udfs {
             form.get(name)
         } else {
             &[]
-        }
-    }));
+        });
+    }
     parts.extend(TAIL.map(|name| form.get(name)));
     Sha512::digest(parts.join(&b'|')).to_vec()
 }
@@ -66,72 +72,55 @@ fn variants(form: &Form) -> Vec<Variant<'_>> {
         });
     }
     if let Some(split) = form.all("splitInfo").next() {
-        variants.extend(variants.clone().into_iter().map(|variant| Variant {
-            split: Some(split),
-            ..variant
-        }));
+        for mut variant in variants.clone() {
+            variant.split = Some(split);
+            variants.push(variant);
+        }
     }
     if LATER_UDFS.iter().any(|name| !form.get(name).is_empty()) {
-        variants.extend(variants.clone().into_iter().map(|variant| Variant {
-            has_later_udfs: true,
-            ..variant
-        }));
+        for mut variant in variants.clone() {
+            variant.has_later_udfs = true;
+            variants.push(variant);
+        }
     }
     variants
 }
 
-pub(super) fn verify(settings: &EndpointSettings, form: &Form) -> Result<(), Rejection> {
+/// The formula has no escaping, and two readers of a repeated field may each take another copy.
+fn is_ambiguous(form: &Form) -> bool {
+    let has_pipe = |name: &&str| form.get(name).contains(&b'|');
+    let is_repeated = |name: &&str| form.all(name).count() > 1;
+    ["status", "amount", "txnid"].iter().any(has_pipe)
+        || TAIL.iter().chain(&OTHERS).any(is_repeated)
+}
+
+pub(super) fn verify(settings: &Settings, form: &Form) -> Result<(), Rejection> {
     if form.get("hash").is_empty() {
         return Err(Rejection::Missing);
     }
-    // The formula has no escaping, and two readers of a repeated field may each take another copy.
-    let is_ambiguous = ["status", "amount", "txnid"]
-        .iter()
-        .any(|name| form.get(name).contains(&b'|'))
-        || TAIL
-            .iter()
-            .chain(&OTHERS)
-            .any(|name| form.all(name).count() > 1);
-    if is_ambiguous {
+    if is_ambiguous(form) {
         return Err(Rejection::Malformed);
     }
-    if Some(form.get("key")) != settings.merchant_key.as_ref().map(String::as_bytes) {
+    if form.get("key") != settings.merchant_key.as_bytes() {
         return Err(Rejection::Mismatch);
     }
-    let expected = settings.keys().flat_map(|salt| {
-        variants(form)
-            .into_iter()
-            .map(move |v| digest(form, salt, v))
-    });
-    any_match(expected, &Vec::from_iter(hex::decode(form.get("hash"))))
+    let offered = hex::decode(form.get("hash")).map_err(|_| Rejection::Malformed)?;
+    let variants = variants(form);
+    let salts = settings.secrets.keys();
+    let expected =
+        salts.flat_map(|salt| variants.iter().map(|variant| digest(form, salt, *variant)));
+    any_match(expected, &[offered])
 }
 
-pub(super) fn sign(settings: &EndpointSettings, form: &mut Form) {
-    form.fields
-        .retain(|(name, _)| name != "hash" && name != "key");
-    form.fields.push((
-        "key".to_owned(),
-        settings
-            .merchant_key
-            .clone()
-            .unwrap_or_default()
-            .into_bytes(),
-    ));
-    let is_filled = |value: &&[u8]| !value.is_empty();
-    let (charges, split) = (
-        charges(form).filter(is_filled),
-        form.all("splitInfo").find(is_filled),
-    );
-    let hash = hex::encode(digest(
-        form,
-        settings.signing_key(),
-        Variant {
-            charges,
-            split,
-            has_later_udfs: false,
-        },
-    ));
-    form.fields.push(("hash".to_owned(), hash.into_bytes()));
+pub(super) fn sign(settings: &Settings, form: &mut Form) {
+    form.set("key", &settings.merchant_key);
+    let variant = Variant {
+        charges: charges(form).filter(|value| !value.is_empty()),
+        split: form.all("splitInfo").find(|value| !value.is_empty()),
+        has_later_udfs: false,
+    };
+    let hash = digest(form, settings.secrets.signing_key(), variant);
+    form.set("hash", &hex::encode(hash));
 }
 
 /// The fields that every hash covers.

@@ -1,0 +1,64 @@
+//! Cashfree Payment Gateway, payload versions 2022-09-01 to 2025-01-01.
+
+mod read;
+mod sample;
+mod settings;
+mod verify;
+
+use shiponce_domain::Time;
+
+use self::settings::Settings;
+use crate::{
+    EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
+    adapter::{Adapter, Parsed, Proof},
+    secrets::Secrets,
+};
+
+pub(super) struct Cashfree {
+    settings: Settings,
+}
+
+impl Cashfree {
+    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+        let settings = Settings::new(table, secrets)?;
+        Ok(Self { settings })
+    }
+}
+
+impl Adapter for Cashfree {
+    fn verify(&self, request: Request) -> Result<Proof, Rejection> {
+        verify::verify(&self.settings, request)
+    }
+
+    fn tolerance_seconds(&self) -> Option<u32> {
+        self.settings.tolerance_seconds
+    }
+
+    fn read(&self, body: &[u8]) -> Result<Parsed, Unreadable> {
+        read::read(&self.settings, body)
+    }
+
+    fn content(&self, body: &[u8]) -> Vec<u8> {
+        read::content(body)
+    }
+
+    fn sign(&self, _event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
+        verify::sign(&self.settings, body, now)
+    }
+
+    fn sample(&self, sample: &Sample) -> Option<Vec<u8>> {
+        sample::body(sample)
+    }
+
+    fn impersonal_paths(&self) -> &'static [&'static str] {
+        &[
+            "type|event_time",
+            "data.order|order_details.order_id|order_amount|order_currency|cf_payment_id|payment_amount|payment_currency",
+            "data.order.order_tags.$|cf_link_id",
+            "data.payment.cf_payment_id|payment_status|payment_amount|payment_currency|payment_time|payment_group",
+            "data.refund|auto_refund.cf_refund_id|cf_payment_id|refund_id|order_id|created_at|processed_at",
+            "data.refund|auto_refund.refund_amount|refund_currency|refund_status|refund_type",
+            "data.dispute.dispute_id|dispute_type|dispute_status|dispute_amount|dispute_amount_currency|created_at",
+        ]
+    }
+}

@@ -1,0 +1,22 @@
+//! Cashfree's part of an endpoint's table, with the defaults filled in.
+
+use crate::{EndpointSettings, SettingError, secrets::Secrets, settings::GatewaySetting};
+
+pub(super) struct Settings {
+    pub secrets: Secrets,
+    /// With `None`, a signature of any age is accepted.
+    pub tolerance_seconds: Option<u32>,
+    /// The key of `order_tags` that holds the shop's reference.
+    pub reference_key: String,
+}
+
+impl Settings {
+    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+        table.allow_only(&[GatewaySetting::ToleranceSeconds])?;
+        Ok(Self {
+            secrets,
+            tolerance_seconds: table.tolerance_seconds,
+            reference_key: table.reference_key_or_default(),
+        })
+    }
+}

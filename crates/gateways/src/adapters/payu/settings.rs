@@ -1,0 +1,59 @@
+//! PayU's part of an endpoint's table, with the defaults filled in. Its secrets are salts.
+
+use secrecy::SecretString;
+use shiponce_domain::Currency;
+
+use crate::{EndpointSettings, SettingError, secrets::Secrets, settings::GatewaySetting};
+
+const HASHED_UDFS: [&str; 5] = ["udf1", "udf2", "udf3", "udf4", "udf5"];
+
+pub(super) struct Settings {
+    pub secrets: Secrets,
+    pub merchant_key: String,
+    /// PayU's bodies name none.
+    pub currency: Currency,
+    /// Without one, only the hashed forms are accepted.
+    pub url_token: Option<SecretString>,
+    pub reference_field: ReferenceField,
+}
+
+/// Where the shop puts its reference.
+pub(super) enum ReferenceField {
+    Txnid,
+    Udf(String),
+}
+
+impl Settings {
+    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+        table.allow_only(&[
+            GatewaySetting::MerchantKey,
+            GatewaySetting::Currency,
+            GatewaySetting::UrlToken,
+        ])?;
+        Ok(Self {
+            secrets,
+            merchant_key: merchant_key(table)?,
+            currency: table.currency_or_default(),
+            url_token: table.url_token.clone(),
+            reference_field: reference_field(table)?,
+        })
+    }
+}
+
+fn merchant_key(table: &EndpointSettings) -> Result<String, SettingError> {
+    match &table.merchant_key {
+        Some(key) if !key.trim().is_empty() => Ok(key.clone()),
+        _ => Err(SettingError::new("merchant_key", "is required for payu")),
+    }
+}
+
+fn reference_field(table: &EndpointSettings) -> Result<ReferenceField, SettingError> {
+    match table.reference_key.as_deref() {
+        None => Ok(ReferenceField::Txnid),
+        Some(udf) if HASHED_UDFS.contains(&udf) => Ok(ReferenceField::Udf(udf.to_owned())),
+        Some(_) => Err(SettingError::new(
+            "reference_key",
+            "must be udf1 to udf5, the ones that PayU hashes",
+        )),
+    }
+}

@@ -1,0 +1,75 @@
+//! What vouches for a PayU request.
+//!
+//! Where the endpoint has a `url_token`, every request must carry it in its query. A form must
+//! also have the right hash. A JSON notice is unsigned, so it is accepted on the token alone.
+
+use std::collections::BTreeMap;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::value::{RawValue, to_raw_value};
+use sha2::{Digest, Sha256};
+
+use super::{hash, settings::Settings};
+use crate::{
+    Outgoing, Rejection, Request,
+    adapter::Proof,
+    form::Form,
+    json::{self, Object},
+    signature::any_match,
+};
+
+pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
+    if let Some(token) = &settings.url_token {
+        verify_token(token, request.query)?;
+    }
+    if json::looks_like_object(request.body) {
+        verify_notice(settings, request.body)?;
+    } else {
+        hash::verify(settings, &Form::parse(request.body))?;
+    }
+    Ok(Proof::default())
+}
+
+/// Compares digests, so that the time taken does not give away the token's length.
+fn verify_token(token: &SecretString, query: &str) -> Result<(), Rejection> {
+    let query = Form::parse(query.as_bytes());
+    let offered = Sha256::digest(query.get("token")).to_vec();
+    let expected = Sha256::digest(token.expose_secret()).to_vec();
+    any_match([expected], &[offered]).map_err(|_| Rejection::Token)
+}
+
+fn verify_notice(settings: &Settings, body: &[u8]) -> Result<(), Rejection> {
+    if settings.url_token.is_none() {
+        return Err(Rejection::Token);
+    }
+    let text = json::repair(body);
+    let key = Object::parse(&text).unwrap_or_default().field("key");
+    if key.is_present() && key.text() != settings.merchant_key {
+        return Err(Rejection::Mismatch);
+    }
+    Ok(())
+}
+
+pub(super) fn sign(settings: &Settings, body: Vec<u8>) -> Outgoing {
+    let mut outgoing = if json::looks_like_object(&body) {
+        Outgoing::json(with_own_key(settings, &body).unwrap_or(body))
+    } else {
+        let mut form = Form::parse(&body);
+        hash::sign(settings, &mut form);
+        Outgoing::form(form.encode())
+    };
+    if let Some(token) = &settings.url_token {
+        outgoing.query = form_urlencoded::Serializer::new(String::new())
+            .append_pair("token", token.expose_secret())
+            .finish();
+    }
+    outgoing
+}
+
+/// The notice with this endpoint's merchant key, if it names a merchant at all.
+fn with_own_key(settings: &Settings, body: &[u8]) -> Option<Vec<u8>> {
+    let mut notice: BTreeMap<String, Box<RawValue>> = serde_json::from_slice(body).ok()?;
+    let key = notice.get_mut("key")?;
+    *key = to_raw_value(&settings.merchant_key).ok()?;
+    serde_json::to_vec(&notice).ok()
+}

@@ -1,0 +1,115 @@
+//! Test bodies in Razorpay's shape: an event with the payment and, for some types, a second entity.
+
+use serde_json::{Value, json};
+
+use super::settings::Settings;
+use crate::{Sample, SampleKind};
+
+struct Entity {
+    name: &'static str,
+    fields: Value,
+}
+
+pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
+    let alone =
+        |event_type, status| event(sample, event_type, &[payment(settings, sample, status)]);
+    let after_capture = |event_type, second| {
+        event(
+            sample,
+            event_type,
+            &[payment(settings, sample, "captured"), second],
+        )
+    };
+    let event = match sample.kind {
+        SampleKind::Authorized => alone("payment.authorized", "authorized"),
+        SampleKind::Captured => alone("payment.captured", "captured"),
+        SampleKind::Failed => alone("payment.failed", "failed"),
+        SampleKind::OrderPaid => after_capture("order.paid", paid_order(sample)),
+        SampleKind::Refund => after_capture("refund.processed", refund(sample, "processed")),
+        SampleKind::RefundFailed => after_capture("refund.failed", refund(sample, "failed")),
+        SampleKind::DisputeOpened => {
+            after_capture("payment.dispute.created", dispute(sample, "open"))
+        }
+        SampleKind::DisputeClosed => after_capture("payment.dispute.won", dispute(sample, "won")),
+        SampleKind::Pending | SampleKind::Expired => return None,
+    };
+    Some(event.to_string().into_bytes())
+}
+
+fn event(sample: &Sample, event_type: &str, entities: &[Entity]) -> Value {
+    let mut contains = Vec::new();
+    let mut payload = json!({});
+    for entity in entities {
+        contains.push(entity.name);
+        payload[entity.name] = json!({ "entity": entity.fields });
+    }
+    json!({
+        "entity": "event",
+        "account_id": "acc_test",
+        "event": event_type,
+        "contains": contains,
+        "payload": payload,
+        "created_at": sample.time.timestamp(),
+    })
+}
+
+fn payment(settings: &Settings, sample: &Sample, status: &str) -> Entity {
+    let name = "payment";
+    let fields = json!({
+        "id": payment_id(sample),
+        "entity": name,
+        "amount": sample.amount.minor,
+        "currency": sample.amount.currency,
+        "status": status,
+        "order_id": order_id(sample),
+        "method": "upi",
+        "email": "buyer@example.com",
+        "notes": { &settings.reference_key: sample.reference },
+        "created_at": sample.time.timestamp(),
+    });
+    Entity { name, fields }
+}
+
+fn paid_order(sample: &Sample) -> Entity {
+    let name = "order";
+    let fields = json!({
+        "id": order_id(sample),
+        "entity": name,
+        "amount": sample.amount.minor,
+        "amount_paid": sample.amount.minor,
+        "currency": sample.amount.currency,
+        "receipt": sample.reference,
+        "status": "paid",
+        "notes": [],
+    });
+    Entity { name, fields }
+}
+
+fn refund(sample: &Sample, status: &str) -> Entity {
+    case(sample, "refund", "rfnd", status)
+}
+
+fn dispute(sample: &Sample, status: &str) -> Entity {
+    case(sample, "dispute", "disp", status)
+}
+
+fn case(sample: &Sample, name: &'static str, id_prefix: &str, status: &str) -> Entity {
+    let fields = json!({
+        "id": format!("{id_prefix}_{}", sample.case_id()),
+        "entity": name,
+        "payment_id": payment_id(sample),
+        "amount": sample.amount.minor,
+        "currency": sample.amount.currency,
+        "status": status,
+        "created_at": sample.time.timestamp(),
+    });
+    Entity { name, fields }
+}
+
+fn payment_id(sample: &Sample) -> String {
+    format!("pay_{}", sample.payment_id())
+}
+
+fn order_id(sample: &Sample) -> String {
+    format!("order_{}", sample.order_id())
+}

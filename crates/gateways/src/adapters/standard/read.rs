@@ -1,0 +1,64 @@
+//! What shiponce's own payload says about a payment. Its `type` is the fact, and its `data` has
+//! the ids and the amount in minor units.
+
+use shiponce_domain::{Fact, Money, PaymentEvent, Refund, RefundStatus, Time};
+
+use crate::{
+    Meaning, Unreadable,
+    adapter::Parsed,
+    fields::references,
+    json::{self, Object},
+};
+
+pub(super) fn read(body: &[u8]) -> Result<Parsed, Unreadable> {
+    let text = json::repair(body);
+    let event = Object::parse(&text)?;
+    let event_type = event.field("type").text().to_owned();
+    let gateway_time = event.field("timestamp").time();
+    let data = event.object("data");
+    let meaning = meaning(&event_type, &data, gateway_time)
+        .map_err(|fault| fault.about(data.field("payment_id")));
+    Ok(Parsed {
+        event_id: None,
+        event_type,
+        gateway_time,
+        meaning,
+    })
+}
+
+pub(super) fn content(body: &[u8]) -> Vec<u8> {
+    json::canonical(body, |name| name != "timestamp")
+}
+
+fn meaning(event_type: &str, data: &Object, time: Option<Time>) -> Result<Meaning, Unreadable> {
+    let payment_id = data.field("payment_id");
+    let fact = match event_type {
+        "payment.authorized" => Fact::Authorized {
+            figure: Some(amount(data)?),
+        },
+        "payment.captured" => Fact::captured(amount(data)?),
+        "payment.failed" => Fact::Failed,
+        "refund.succeeded" => refund(data, RefundStatus::Succeeded, time)?,
+        "refund.failed" => refund(data, RefundStatus::Failed, time)?,
+        _ => return Ok(Meaning::unhandled_type(payment_id.optional_id())),
+    };
+    let references = references(&[data.field("reference")])?;
+    let mut report = PaymentEvent::new(payment_id.id()?, fact);
+    report.references = references;
+    Ok(report.into())
+}
+
+fn amount(data: &Object) -> Result<Money, Unreadable> {
+    let currency = data.field("currency").currency()?;
+    data.field("amount_minor").minor(currency)
+}
+
+fn refund(data: &Object, status: RefundStatus, time: Option<Time>) -> Result<Fact, Unreadable> {
+    Ok(Fact::Refund(Refund {
+        refund_id: data.field("refund_id").id()?,
+        status,
+        amount_minor: data.field("amount_minor").minor_units()?,
+        merchant_ref: None,
+        gateway_time: time,
+    }))
+}

@@ -1,0 +1,38 @@
+//! A Standard Webhooks sender's part of an endpoint's table, with its secrets decoded into keys.
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+
+use crate::{
+    EndpointSettings, SettingError,
+    secrets::Secrets,
+    settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
+};
+
+pub(super) struct Settings {
+    pub secrets: Secrets,
+    pub tolerance_seconds: u32,
+}
+
+impl Settings {
+    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+        table.allow_only(&[GatewaySetting::ToleranceSeconds])?;
+        let Some(secrets) = secrets.decoded(decode) else {
+            return Err(SettingError::new(
+                "secrets",
+                "must each be whsec_ and a key in base64",
+            ));
+        };
+        Ok(Self {
+            secrets,
+            tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
+        })
+    }
+}
+
+/// Unlike Stripe's, which has the same prefix, this secret is base64.
+fn decode(secret: &[u8]) -> Option<Vec<u8>> {
+    let text = str::from_utf8(secret).ok()?;
+    let encoded = text.trim_start_matches("whsec_").trim_end_matches('=');
+    let key = BASE64_STANDARD_NO_PAD.decode(encoded).ok()?;
+    if key.is_empty() { None } else { Some(key) }
+}

@@ -1,0 +1,36 @@
+//! Stripe's part of an endpoint's table, with the defaults filled in.
+
+use crate::{
+    AmountBasis, EndpointSettings, SettingError,
+    secrets::Secrets,
+    settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
+};
+
+pub(super) struct Settings {
+    pub secrets: Secrets,
+    pub tolerance_seconds: u32,
+    /// The key of `metadata` that holds the shop's reference.
+    pub reference_key: String,
+    pub amount_basis: AmountBasis,
+    pub livemode: bool,
+    /// A connected account. With `None`, the endpoint takes the shop's own events.
+    pub account: Option<String>,
+}
+
+impl Settings {
+    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+        table.allow_only(&[
+            GatewaySetting::ToleranceSeconds,
+            GatewaySetting::Livemode,
+            GatewaySetting::Account,
+        ])?;
+        Ok(Self {
+            secrets,
+            tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
+            reference_key: table.reference_key_or_default(),
+            amount_basis: table.amount_basis_or_default(),
+            livemode: table.livemode.unwrap_or(true),
+            account: table.account.clone(),
+        })
+    }
+}

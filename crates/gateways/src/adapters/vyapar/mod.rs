@@ -1,0 +1,57 @@
+//! VyaparGateway. It publishes no specification, so this follows what its integrators report,
+//! and the header names are settings.
+
+mod read;
+mod sample;
+mod settings;
+mod verify;
+
+use shiponce_domain::Time;
+
+use self::settings::Settings;
+use crate::{
+    EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
+    adapter::{Adapter, Parsed, Proof},
+    secrets::Secrets,
+};
+
+pub(super) struct Vyapar {
+    settings: Settings,
+}
+
+impl Vyapar {
+    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+        let settings = Settings::new(table, secrets)?;
+        Ok(Self { settings })
+    }
+}
+
+impl Adapter for Vyapar {
+    fn verify(&self, request: Request) -> Result<Proof, Rejection> {
+        verify::verify(&self.settings, request)
+    }
+
+    fn tolerance_seconds(&self) -> Option<u32> {
+        Some(self.settings.tolerance_seconds)
+    }
+
+    fn read(&self, body: &[u8]) -> Result<Parsed, Unreadable> {
+        read::read(&self.settings, body)
+    }
+
+    fn content(&self, body: &[u8]) -> Vec<u8> {
+        read::content(body)
+    }
+
+    fn sign(&self, _event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
+        verify::sign(&self.settings, body, now)
+    }
+
+    fn sample(&self, sample: &Sample) -> Option<Vec<u8>> {
+        sample::body(sample)
+    }
+
+    fn impersonal_paths(&self) -> &'static [&'static str] {
+        &["event|event_id|status|order_id|client_txn_id|upi_txn_id|amount|currency|timestamp"]
+    }
+}

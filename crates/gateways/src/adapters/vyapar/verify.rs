@@ -1,0 +1,36 @@
+//! VyaparGateway's signature: the HMAC-SHA256 of `TIMESTAMP.BODY`, in hex. The signature and the
+//! timestamp each have a header, whose name is a setting.
+
+use shiponce_domain::Time;
+
+use super::settings::Settings;
+use crate::{
+    Outgoing, Rejection, Request,
+    adapter::Proof,
+    signature::{any_match, hmac_sha256, unix_seconds},
+};
+
+pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
+    let signature = request.header(&settings.signature_header)?;
+    let timestamp = request.header(&settings.timestamp_header)?;
+    let offered = hex::decode(signature).map_err(|_| Rejection::Malformed)?;
+    let keys = settings.secrets.keys();
+    let expected = keys.map(|key| digest(key, timestamp, request.body));
+    any_match(expected, &[offered])?;
+    Ok(Proof {
+        signed_at: Some(unix_seconds(timestamp)?),
+        event_id: None,
+    })
+}
+
+pub(super) fn sign(settings: &Settings, body: Vec<u8>, now: Time) -> Outgoing {
+    let timestamp = now.timestamp().to_string();
+    let signature = hex::encode(digest(settings.secrets.signing_key(), &timestamp, &body));
+    Outgoing::json(body)
+        .with_header(&settings.signature_header, &signature)
+        .with_header(&settings.timestamp_header, &timestamp)
+}
+
+fn digest(key: &[u8], timestamp: &str, body: &[u8]) -> Vec<u8> {
+    hmac_sha256(key, &[timestamp.as_bytes(), b".", body])
+}
