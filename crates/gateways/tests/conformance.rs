@@ -1,11 +1,16 @@
 //! What every adapter must do. A new one is tested by being listed.
+//!
+//! Each test builds an endpoint for every gateway, has it compose and sign a sample, and passes
+//! that back through `verify` and `read`. `vectors.json` holds signatures made by other code.
 #![allow(clippy::unwrap_used, reason = "a failure here should fail the test")]
 
 use chrono::TimeDelta;
-use http::HeaderMap;
-use proptest::{prelude::*, test_runner::RngSeed};
+use http::{HeaderMap, HeaderName};
+use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
-use shiponce_domain::{Fact, Key, Money, PaymentEvent, RefundStatus, Time};
+use shiponce_domain::{
+    EventId, Fact, Money, PaymentEvent, PaymentLocator, Reference, RefundStatus, Time,
+};
 use shiponce_gateways::*;
 
 const SECRET: &str = "whsec_c2lnbmVkIGJ5IHRoZSBzdWl0ZQ==";
@@ -23,15 +28,9 @@ fn endpoint(gateway: &str, more: Value) -> Endpoint {
 }
 
 fn endpoints() -> impl Iterator<Item = Endpoint> {
-    gateway_names().map(|name| {
-        endpoint(
-            name,
-            if name == "payu" {
-                json!({ "url_token": "a token" })
-            } else {
-                Value::Null
-            },
-        )
+    gateway_names().map(|name| match name {
+        "payu" => endpoint(name, json!({ "url_token": "a token" })),
+        _ => endpoint(name, Value::Null),
     })
 }
 
@@ -43,7 +42,7 @@ fn sample(kind: SampleKind) -> Sample {
     let amount = Money::parse_major("159.20", "INR".parse().unwrap()).unwrap();
     Sample {
         kind,
-        reference: Key::fitting("ord_1"),
+        reference: Reference::fitting("ord_1"),
         amount,
         attempt: 1,
         number: 1,
@@ -52,16 +51,12 @@ fn sample(kind: SampleKind) -> Sample {
 }
 
 fn receive_at(endpoint: &Endpoint, request: &Outgoing, time: Time) -> Result<Reading, Rejection> {
-    let headers = request
-        .headers
-        .iter()
-        .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
-    let verified = endpoint.verify(
-        &HeaderMap::from_iter::<Vec<(http::HeaderName, _)>>(headers.collect()),
-        &request.query,
-        &request.body.clone().into(),
-        time,
-    )?;
+    let mut headers = HeaderMap::new();
+    for (name, value) in &request.headers {
+        headers.append(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
+    }
+    let body = request.body.clone().into();
+    let verified = endpoint.verify(&headers, &request.query, &body, time)?;
     Ok(endpoint.read(&verified))
 }
 
@@ -81,16 +76,34 @@ fn capture(endpoint: &Endpoint) -> Outgoing {
     endpoint.compose(&sample(SampleKind::Captured)).unwrap()
 }
 
+/// Every id in the event, whatever its kind.
+fn ids_in(event: &PaymentEvent) -> Vec<String> {
+    let mut ids = vec![payment_named(event)];
+    ids.extend(event.alias.iter().map(ToString::to_string));
+    ids.extend(event.links.iter().map(ToString::to_string));
+    ids.extend(event.references.iter().map(ToString::to_string));
+    ids
+}
+
+fn payment_named(event: &PaymentEvent) -> String {
+    match &event.payment {
+        PaymentLocator::Id(id) => id.to_string(),
+        PaymentLocator::Alias(alias) => alias.to_string(),
+    }
+}
+
 #[test]
 fn every_sample_verifies_and_means_what_its_kind_says() {
     for endpoint in endpoints() {
-        let (paid, mut ids) = (event_in(&endpoint, capture(&endpoint).body), Vec::new());
-        assert_eq!(paid.references, [Key::fitting("ord_1")], "{endpoint}");
+        let paid = event_in(&endpoint, capture(&endpoint).body);
+        let mut ids = Vec::new();
+        assert_eq!(paid.references, [Reference::fitting("ord_1")], "{endpoint}");
         for &kind in SampleKind::ALL {
             let Some(request) = endpoint.compose(&sample(kind)) else {
                 continue;
             };
-            let (reading, amount) = (receive(&endpoint, &request).unwrap(), sample(kind).amount);
+            let reading = receive(&endpoint, &request).unwrap();
+            let amount = sample(kind).amount;
             let event = reading.payment_event().unwrap();
             let is_right = match (kind, &event.fact) {
                 (SampleKind::Captured | SampleKind::OrderPaid, fact) => {
@@ -98,7 +111,7 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
                 }
                 (SampleKind::Authorized, Fact::Authorized { figure }) => *figure == Some(amount),
                 (SampleKind::Refund, Fact::Refund(refund)) => {
-                    (refund.status, refund.amount_minor) == (RefundStatus::Succeeded, amount.minor)
+                    refund.status == RefundStatus::Succeeded && refund.amount_minor == amount.minor
                 }
                 (SampleKind::RefundFailed, Fact::Refund(refund)) => {
                     refund.status == RefundStatus::Failed
@@ -112,9 +125,11 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
             };
             assert!(is_right, "{endpoint} {kind}: {event:?}");
             assert!(
-                paid.gateway_refs()
-                    .chain(&paid.alias)
-                    .any(|id| Some(id) == event.gateway_refs().next()),
+                payment_named(event) == payment_named(&paid)
+                    || paid
+                        .alias
+                        .as_ref()
+                        .is_some_and(|alias| alias.as_str() == payment_named(event)),
                 "{endpoint} {kind}"
             );
             assert!(
@@ -129,23 +144,20 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
 #[test]
 fn a_retry_is_the_same_event_and_another_amount_is_not() {
     for endpoint in endpoints() {
-        let (body, later) = (capture(&endpoint).body, now() + TimeDelta::days(3));
+        let body = capture(&endpoint).body;
+        let later = now() + TimeDelta::days(3);
         let changed = endpoint.with_other_amounts(&body);
         let id = |body: &[u8], time| {
             receive_at(&endpoint, &endpoint.sign("evt", body.to_vec(), time), time)
                 .unwrap()
                 .event_id
         };
-        assert_eq!(
-            [id(&body, later), id(&changed, now())],
-            [id(&body, now()), id(&body, now())],
-            "{endpoint}"
-        );
-        assert!(
-            endpoint.is_same_event(&body, &[&body[..], b"\n"].concat())
-                && !endpoint.is_same_event(&body, &changed),
-            "{endpoint}"
-        );
+        let first = id(&body, now());
+        assert_eq!(id(&body, later), first, "{endpoint}");
+        assert_eq!(id(&changed, now()), first, "{endpoint}");
+        let respaced = [&body[..], b"\n"].concat();
+        assert!(endpoint.is_same_event(&body, &respaced), "{endpoint}");
+        assert!(!endpoint.is_same_event(&body, &changed), "{endpoint}");
     }
 }
 
@@ -156,32 +168,24 @@ fn scrubbing_keeps_the_meaning_and_fresh_ids_keep_the_amounts() {
             .iter()
             .filter_map(|kind| Some(endpoint.compose(&sample(*kind))?.body))
         {
-            let (scrubbed, event) = (endpoint.scrubbed(&body), event_in(&endpoint, body.clone()));
+            let scrubbed = endpoint.scrubbed(&body);
+            let event = event_in(&endpoint, body.clone());
             assert!(
                 !String::from_utf8_lossy(&scrubbed).contains("example"),
                 "{endpoint}"
             );
             assert_eq!(event_in(&endpoint, scrubbed), event, "{endpoint}");
             let fresh = event_in(&endpoint, endpoint.with_fresh_ids(&body, 7));
-            let renamed = |event: &PaymentEvent, tag: Option<u32>| -> Vec<String> {
-                event
-                    .gateway_refs()
-                    .chain(&event.references)
-                    .map(|id| tag.map_or(id.to_string(), |tag| fresh_id(id.as_str(), tag)))
-                    .collect()
-            };
-            assert_eq!(
-                (renamed(&fresh, None), fresh.fact.class()),
-                (renamed(&event, Some(7)), event.fact.class()),
-                "{endpoint}"
-            );
+            let renamed: Vec<_> = ids_in(&event).iter().map(|id| fresh_id(id, 7)).collect();
+            assert_eq!(ids_in(&fresh), renamed, "{endpoint}");
+            assert_eq!(fresh.fact.class(), event.fact.class(), "{endpoint}");
         }
     }
 }
 
 #[test]
 fn each_currency_arrives_in_iso_minor_units() {
-    for endpoint in endpoints().filter(|endpoint| endpoint.format() != "payu") {
+    for endpoint in endpoints().filter(|endpoint| endpoint.kind != GatewayKind::PayU) {
         for (major, code) in [
             ("500", "JPY"),
             ("1.230", "KWD"),
@@ -198,7 +202,7 @@ fn each_currency_arrives_in_iso_minor_units() {
                 })
                 .unwrap()
                 .body;
-            if endpoint.format() == "stripe" && matches!(code, "ISK" | "UGX" | "MGA") {
+            if endpoint.kind == GatewayKind::Stripe && matches!(code, "ISK" | "UGX" | "MGA") {
                 assert!(String::from_utf8_lossy(&body).contains(if code == "MGA" {
                     "\"amount\":500,"
                 } else {
@@ -238,10 +242,8 @@ fn signatures_from_the_gateways_own_sdks_verify() {
             query: String::new(),
             body: vector["body"].as_str().unwrap().into(),
         };
-        let (gateway, signed_at) = (
-            vector["gateway"].as_str().unwrap(),
-            Time::from_timestamp(1_700_000_000, 0).unwrap(),
-        );
+        let gateway = vector["gateway"].as_str().unwrap();
+        let signed_at = Time::from_timestamp(1_700_000_000, 0).unwrap();
         assert!(
             receive_at(&endpoint(gateway, more), &request, signed_at).is_ok(),
             "{vector}"
@@ -296,13 +298,28 @@ fn vyapars_header_names_can_be_changed() {
     );
 }
 
-/// One byte of `bytes` replaced, removed or added.
-fn damaged(mut bytes: Vec<u8>, (place, byte, how): (prop::sample::Index, u8, u8)) -> Vec<u8> {
-    let place = place.index(bytes.len());
-    match how % 3 {
-        0 => bytes[place] ^= byte.max(1),
-        1 => _ = bytes.remove(place),
-        _ => bytes.insert(place, byte),
+/// A change to one byte.
+#[derive(Clone, Copy, Debug)]
+enum Damage {
+    Flip { place: Index, bits: u8 },
+    Remove { place: Index },
+    Insert { place: Index, byte: u8 },
+}
+
+fn damage() -> impl Strategy<Value = Damage> {
+    prop_oneof![
+        (any::<Index>(), 1..=u8::MAX).prop_map(|(place, bits)| Damage::Flip { place, bits }),
+        any::<Index>().prop_map(|place| Damage::Remove { place }),
+        any::<(Index, u8)>().prop_map(|(place, byte)| Damage::Insert { place, byte }),
+    ]
+}
+
+fn damaged(mut bytes: Vec<u8>, damage: Damage) -> Vec<u8> {
+    let length = bytes.len();
+    match damage {
+        Damage::Flip { place, bits } => bytes[place.index(length)] ^= bits,
+        Damage::Remove { place } => _ = bytes.remove(place.index(length)),
+        Damage::Insert { place, byte } => bytes.insert(place.index(length), byte),
     }
     bytes
 }
@@ -316,32 +333,34 @@ proptest! {
     fn no_input_panics(
         noise in any::<Vec<u8>>(),
         header in "[ -~]{0,80}",
-        damage in any::<[(prop::sample::Index, u8, u8); 3]>(),
+        damage in prop::array::uniform3(damage()),
         kind in prop::sample::select(SampleKind::ALL)
     ) {
         for endpoint in endpoints() {
             let mut request = endpoint.compose(&sample(kind)).unwrap_or_else(|| capture(&endpoint));
             for body in [noise.clone(), damage.into_iter().fold(request.body.clone(), damaged)] {
-                let reading = endpoint.read(&Verified::from_receipt(Key::fitting("evt"), body.clone().into()));
+                let reading = endpoint.read(&Verified::from_receipt(EventId::fitting("evt"), body.clone().into()));
                 let fault = reading.meaning.err().map(|fault| fault.to_string()).unwrap_or_default();
                 let texts = format!("{}{fault}", reading.event_type);
                 prop_assert!(!texts.contains('\0'), "Postgres could not store this");
                 prop_assert!(endpoint.is_same_event(&body, &body));
                 endpoint.with_fresh_ids(&endpoint.scrubbed(&body), 1);
             }
-            request.headers.iter_mut().for_each(|(_, value)| value.clone_from(&header));
+            for (_, value) in &mut request.headers {
+                value.clone_from(&header);
+            }
             request.query.clone_from(&header);
             prop_assert!(receive(&endpoint, &request).is_err());
         }
     }
 
     #[test]
-    fn no_change_to_signed_content_verifies(damage in any::<(prop::sample::Index, u8, u8)>()) {
+    fn no_change_to_signed_content_verifies(damage in damage()) {
         for endpoint in endpoints() {
             let original = capture(&endpoint);
             let changed = Outgoing { body: damaged(original.body.clone(), damage), ..original.clone() };
             // PayU's hash covers only some fields, and those decoded.
-            let is_unsigned_part = endpoint.format() == "payu" && endpoint.is_same_event(&original.body, &changed.body);
+            let is_unsigned_part = endpoint.kind == GatewayKind::PayU && endpoint.is_same_event(&original.body, &changed.body);
             prop_assert!(is_unsigned_part || receive(&endpoint, &changed).is_err(), "{}", endpoint);
         }
     }
@@ -355,7 +374,7 @@ proptest! {
             let mut body = capture(&endpoint).body;
             let paid = event_in(&endpoint, body.clone());
             let odd: Vec<u8> = bytes.iter().copied().filter(|byte| !b"\"\\".contains(byte)).chain(escapes.bytes()).collect();
-            if endpoint.format() == "payu" {
+            if endpoint.kind == GatewayKind::PayU {
                 let odd: String = form_urlencoded::byte_serialize(&odd).collect();
                 body.extend(format!("&udf2={odd}&lastname={odd}").bytes());
             } else {

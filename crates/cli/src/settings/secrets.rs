@@ -1,0 +1,77 @@
+//! Finding an endpoint's secrets.
+//!
+//! `env:NAME` stands for a variable and `file:PATH` for a file, relative to the settings file.
+//! Anything else is the secret itself. No error quotes a secret.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use shiponce_gateways::EndpointSettings;
+
+use super::file::read_text;
+
+pub fn look_up_all(table: &mut EndpointSettings, folder: &Path) -> Result<()> {
+    let variable =
+        |name: &str| std::env::var(name).map_err(|_| anyhow!("the variable {name} is not set"));
+    let file = |path: &str| read_text(&folder.join(path));
+    for secret in &mut table.secrets {
+        *secret = look_up(secret, variable, file).context("`secrets`")?;
+    }
+    if let Some(token) = &mut table.url_token {
+        *token = look_up(token, variable, file).context("`url_token`")?;
+    }
+    Ok(())
+}
+
+/// Puts secrets that nobody knows in place of the real ones.
+pub fn replace_with_random(table: &mut EndpointSettings) {
+    let random = || SecretString::from(hex::encode(rand::random::<[u8; 16]>()));
+    table.secrets = vec![random()];
+    if let Some(token) = &mut table.url_token {
+        *token = random();
+    }
+}
+
+fn look_up(
+    written: &SecretString,
+    variable: impl Fn(&str) -> Result<String>,
+    file: impl Fn(&str) -> Result<String>,
+) -> Result<SecretString> {
+    match written.expose_secret().split_once(':') {
+        Some(("env", name)) => secret_in(name, &variable(name)?),
+        Some(("file", path)) => secret_in(path, &file(path)?),
+        _ => Ok(written.clone()),
+    }
+}
+
+fn secret_in(source: &str, text: &str) -> Result<SecretString> {
+    ensure!(!text.trim().is_empty(), "{source} is empty");
+    // `echo` and most editors add a newline, which is never part of a secret.
+    Ok(text.trim_end_matches(['\r', '\n']).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_picks_the_source_and_only_the_newline_is_dropped() -> Result<()> {
+        let found = |written: &str| {
+            let variable = |name: &str| Ok(format!(" variable {name} \r\n"));
+            let file = |path: &str| Ok(format!("file {path}\n"));
+            look_up(&written.into(), variable, file)
+        };
+        assert_eq!(found("env:SALT")?.expose_secret(), " variable SALT ");
+        assert_eq!(found("file:C:/salt")?.expose_secret(), "file C:/salt");
+        assert_eq!(found("plain")?.expose_secret(), "plain");
+        assert_eq!(found("other:text")?.expose_secret(), "other:text");
+        Ok(())
+    }
+
+    #[test]
+    fn a_blank_source_is_named() {
+        let error = secret_in("SALT", " \n").expect_err("it is blank");
+        assert_eq!(error.to_string(), "SALT is empty");
+    }
+}
