@@ -19,6 +19,7 @@ mod prune;
 mod races;
 mod relay;
 mod release;
+mod schema;
 mod settings;
 mod telemetry;
 

@@ -1,29 +1,30 @@
-//! What a webhook says about a payment, in the same terms for every gateway.
+//! What a source says about a payment, in the same terms for every gateway.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Class, Key, Minor, Money, Time, words};
+use crate::{
+    Class, DisputeId, DisputeStage, GatewayRef, MerchantRef, Minor, Money, PaymentId, Reference,
+    RefundId, Time, words,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PaymentEvent {
     pub payment: PaymentLocator,
     pub fact: Fact,
     /// The gateway's own ids for the purchase, such as a Razorpay order or a Stripe session.
-    pub links: Vec<Key>,
+    pub links: Vec<GatewayRef>,
     /// What may be the shop's reference, most trusted first.
-    pub references: Vec<Key>,
+    pub references: Vec<Reference>,
     /// A second id by which later events name this payment.
-    pub alias: Option<Key>,
+    pub alias: Option<GatewayRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PaymentLocator {
-    Id(Key),
-    Alias(Key),
+    Id(PaymentId),
+    Alias(GatewayRef),
 }
 
 impl PaymentEvent {
-    pub fn new(payment_id: Key, fact: Fact) -> Self {
+    pub fn new(payment_id: PaymentId, fact: Fact) -> Self {
         let payment = PaymentLocator::Id(payment_id);
         Self {
             payment,
@@ -34,7 +35,7 @@ impl PaymentEvent {
         }
     }
 
-    pub fn payment_id(&self) -> Option<&Key> {
+    pub fn payment_id(&self) -> Option<&PaymentId> {
         match &self.payment {
             PaymentLocator::Id(id) => Some(id),
             PaymentLocator::Alias(_) => None,
@@ -42,14 +43,24 @@ impl PaymentEvent {
     }
 
     /// The order that the event names, where nothing stored says otherwise.
-    pub fn likeliest_reference(&self) -> Option<&Key> {
+    pub fn likeliest_reference(&self) -> Option<&Reference> {
         self.references.first()
     }
 
     /// Every id under which the shop may have linked this event to an order.
-    pub fn gateway_refs(&self) -> impl Iterator<Item = &Key> {
-        let (PaymentLocator::Id(id) | PaymentLocator::Alias(id)) = &self.payment;
-        std::iter::once(id).chain(&self.links)
+    pub fn gateway_refs(&self) -> Vec<GatewayRef> {
+        let own = match &self.payment {
+            PaymentLocator::Id(id) => id.to_gateway_ref(),
+            PaymentLocator::Alias(alias) => alias.clone(),
+        };
+        std::iter::once(own)
+            .chain(self.links.iter().cloned())
+            .collect()
+    }
+
+    /// The same for every event that brings the same news of one payment.
+    pub fn label(&self) -> String {
+        self.fact.label()
     }
 }
 
@@ -127,13 +138,13 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refund {
-    pub refund_id: Key,
+    pub refund_id: RefundId,
     pub status: RefundStatus,
     pub amount_minor: Minor,
     /// The shop's own name for the refund.
-    pub merchant_ref: Option<Key>,
+    pub merchant_ref: Option<MerchantRef>,
     /// When the gateway says that it was made.
     pub gateway_time: Option<Time>,
 }
@@ -148,10 +159,10 @@ words! {
 }
 
 /// One stage of a dispute. A case that reopens, say for arbitration, is a new stage.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dispute {
-    pub dispute_id: Key,
-    pub stage: Key,
+    pub dispute_id: DisputeId,
+    pub stage: DisputeStage,
     pub amount_minor: Option<Minor>,
     /// Absent while it is open.
     pub result: Option<DisputeResult>,

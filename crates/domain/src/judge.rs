@@ -15,7 +15,7 @@ pub(crate) fn judge(order: &mut Order, payments: &[&Payment], now: Time) -> Vec<
         .collect();
     order
         .covered_by
-        .extend(newly_covering.iter().map(|payment| payment.label()));
+        .extend(newly_covering.iter().map(|payment| payment.key.clone()));
     order.status = order.status_given(payments);
     order.refunded_minor = payments
         .iter()
@@ -49,8 +49,8 @@ struct Judge<'a> {
 
 fn about(payment: &Payment) -> Details<'_> {
     Details {
-        gateway: Some(&payment.gateway),
-        payment_id: Some(&payment.payment_id),
+        gateway: Some(&payment.key.gateway),
+        payment_id: Some(&payment.key.id),
         ..Details::default()
     }
 }
@@ -68,7 +68,11 @@ impl Judge<'_> {
         }
         for payment in self.payments {
             if payment.has_failed && payment.status != PaymentStatus::Captured {
-                self.announce(MessageType::PaymentFailed, &payment.label(), about(payment));
+                self.announce(
+                    MessageType::PaymentFailed,
+                    &payment.key.to_string(),
+                    about(payment),
+                );
             }
             if self.order.status == OrderStatus::Authorized && self.order.is_authorized_by(payment)
             {
@@ -104,7 +108,7 @@ impl Judge<'_> {
             };
             let payment: &Payment = payment;
             self.order.handled_by = payment.handled_by.or(self.order.handled_by);
-            self.order.shipped_by = Some(payment.label());
+            self.order.shipped_by = Some(payment.key.clone());
             about(payment)
         };
         self.order.is_shipped = true;
@@ -130,10 +134,8 @@ impl Judge<'_> {
             {
                 continue;
             }
-            let (gateway, payment_id) = (payment.gateway.clone(), payment.payment_id.clone());
             self.order.reviews.push(Review {
-                gateway,
-                payment_id,
+                payment: payment.key.clone(),
                 reason,
                 resolution: None,
             });
@@ -145,7 +147,7 @@ impl Judge<'_> {
             };
             self.announce(
                 MessageType::PaymentNeedsReview,
-                &format!("{}:{reason}", payment.label()),
+                &format!("{}:{reason}", payment.key),
                 details,
             );
         }
@@ -214,11 +216,12 @@ impl Judge<'_> {
             for refund in &payment.refunds {
                 let kind = match refund.status {
                     RefundStatus::Pending => continue,
+                    _ if payment.was_refund_imported(refund) => continue,
                     RefundStatus::Succeeded if payment.is_history(refund) => continue,
                     RefundStatus::Succeeded => MessageType::RefundSucceeded,
                     RefundStatus::Failed => MessageType::RefundFailed,
                 };
-                let key = format!("{}:{}", payment.gateway, refund.refund_id);
+                let key = format!("{}:{}", payment.key.gateway, refund.refund_id);
                 let details = || Details {
                     refund_id: Some(&refund.refund_id),
                     refund_minor: Some(refund.amount_minor),
@@ -235,7 +238,7 @@ impl Judge<'_> {
         let is_revoked = self.order.is_shipped
             && was != OrderStatus::Refunded
             && self.order.status == OrderStatus::Refunded;
-        if let Some((key, details)) = last_counted.filter(|_| is_revoked) {
+        if is_revoked && let Some((key, details)) = last_counted {
             self.announce(MessageType::OrderRefunded, &key, details);
         }
     }
@@ -245,7 +248,7 @@ impl Judge<'_> {
             for dispute in &payment.disputes {
                 let key = format!(
                     "{}:{}:{}",
-                    payment.gateway, dispute.dispute_id, dispute.stage
+                    payment.key.gateway, dispute.dispute_id, dispute.stage
                 );
                 let details = |result| Details {
                     dispute_id: Some(&dispute.dispute_id),
@@ -254,8 +257,11 @@ impl Judge<'_> {
                     result,
                     ..about(payment)
                 };
-                self.announce(MessageType::DisputeOpened, &key, details(None));
-                if dispute.result.is_some() {
+                let imported = payment.dispute_at_import(dispute);
+                if imported.is_none() {
+                    self.announce(MessageType::DisputeOpened, &key, details(None));
+                }
+                if dispute.result.is_some() && imported.is_none_or(|then| then.result.is_none()) {
                     self.announce(MessageType::DisputeClosed, &key, details(dispute.result));
                 }
             }

@@ -1,28 +1,40 @@
-//! The orders and payments that one transaction has locked, and the matching of one to the other.
+//! The orders and payments that one transaction has locked.
+//!
+//! An event is recorded on its payment, the payment is matched to an order, and that order is
+//! judged. Several events may follow one another on one ledger. What they changed comes out at
+//! the end as [`Changes`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Class, Key, Message, MessageType, Mode, Name, Order, Outcome, Owner, Payment, PaymentEvent,
-    Time, judge::judge,
+    GatewayName, GatewayRef, Message, MessageType, Order, OrderKey, Outcome, Owner, Payment,
+    PaymentEvent, PaymentId, PaymentKey, Reference, Routing, Tenant, Time, judge::judge,
 };
 
-type OrderKey = (Name, Key);
-type GatewayKey = (Name, Name, Key);
-
-/// Ties one of a gateway's ids to an order, or an alias to a payment.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Link {
-    pub tenant: Name,
-    pub gateway: Name,
-    pub gateway_ref: Key,
-    pub target: Key,
+/// One of a gateway's ids, in one tenant's account.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GatewayKey {
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub id: GatewayRef,
 }
 
-/// What was loaded: every order that an event may belong to, with all of its payments.
-#[derive(Debug, Default, Deserialize)]
+/// Ties one of a gateway's ids to an order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub key: GatewayKey,
+    pub reference: Reference,
+}
+
+/// Ties a gateway's second id for a payment to that payment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alias {
+    pub key: GatewayKey,
+    pub payment_id: PaymentId,
+}
+
+/// What was loaded: every order that an event may belong to, with its payments.
+#[derive(Debug, Default)]
 pub struct Snapshot {
     pub orders: Vec<Order>,
     pub payments: Vec<Payment>,
@@ -32,128 +44,121 @@ pub struct Snapshot {
 /// An event, and where it came in.
 #[derive(Clone, Copy, Debug)]
 pub struct Report<'a> {
-    pub tenant: &'a Name,
-    pub gateway: &'a Name,
+    pub tenant: &'a Tenant,
+    pub gateway: &'a GatewayName,
     pub event: &'a PaymentEvent,
-    pub mode: Mode,
-    pub has_old_handler: bool,
+    pub routing: Routing,
     pub traceparent: Option<&'a str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Effect {
     pub outcome: Outcome,
-    pub reference: Option<Key>,
+    pub reference: Option<Reference>,
     pub owner: Option<Owner>,
 }
 
 /// Everything to write.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default)]
 pub struct Changes {
     pub payments: Vec<Payment>,
     pub orders: Vec<Order>,
     pub links: Vec<Link>,
-    pub aliases: Vec<Link>,
-    /// Payments that had receipts waiting, and now have an order.
-    pub found: Vec<Link>,
+    pub aliases: Vec<Alias>,
+    /// Payments that may have receipts waiting, and now have an order.
+    pub matched: Vec<GatewayKey>,
     pub messages: Vec<Message>,
 }
 
 #[derive(Debug, Default)]
 pub struct Ledger {
     orders: BTreeMap<OrderKey, Order>,
-    payments: BTreeMap<GatewayKey, Payment>,
-    links: BTreeMap<GatewayKey, Key>,
+    payments: BTreeMap<(Tenant, PaymentKey), Payment>,
+    links: BTreeMap<GatewayKey, Reference>,
     changed_orders: BTreeSet<OrderKey>,
-    changed_payments: BTreeSet<GatewayKey>,
+    changed_payments: BTreeSet<(Tenant, PaymentKey)>,
     changes: Changes,
 }
 
 impl From<Snapshot> for Ledger {
-    fn from(
-        Snapshot {
-            orders,
-            payments,
-            links,
-        }: Snapshot,
-    ) -> Self {
-        let payment_key = |p: &Payment| (p.tenant.clone(), p.gateway.clone(), p.payment_id.clone());
-        Self {
-            orders: orders
-                .into_iter()
-                .map(|o| ((o.tenant.clone(), o.reference.clone()), o))
-                .collect(),
-            payments: payments.into_iter().map(|p| (payment_key(&p), p)).collect(),
-            links: links
-                .into_iter()
-                .map(|l| ((l.tenant, l.gateway, l.gateway_ref), l.target))
-                .collect(),
-            ..Self::default()
+    fn from(snapshot: Snapshot) -> Self {
+        let mut ledger = Self::default();
+        for order in snapshot.orders {
+            let key = OrderKey {
+                tenant: order.tenant.clone(),
+                reference: order.reference.clone(),
+            };
+            ledger.orders.insert(key, order);
         }
+        for payment in snapshot.payments {
+            let key = (payment.tenant.clone(), payment.key.clone());
+            ledger.payments.insert(key, payment);
+        }
+        for link in snapshot.links {
+            ledger.links.insert(link.key, link.reference);
+        }
+        ledger
     }
 }
 
 impl Report<'_> {
-    fn key(&self, id: &Key) -> GatewayKey {
-        (self.tenant.clone(), self.gateway.clone(), id.clone())
+    /// Absent while the event names its payment only by an alias.
+    fn payment_key(&self) -> Option<(Tenant, PaymentKey)> {
+        let key = PaymentKey {
+            gateway: self.gateway.clone(),
+            id: self.event.payment_id()?.clone(),
+        };
+        Some((self.tenant.clone(), key))
     }
 
-    fn link(&self, gateway_ref: &Key, target: &Key) -> Link {
-        let (tenant, gateway, gateway_ref) = self.key(gateway_ref);
-        Link {
-            tenant,
-            gateway,
-            gateway_ref,
-            target: target.clone(),
+    fn gateway_key(&self, id: GatewayRef) -> GatewayKey {
+        GatewayKey {
+            tenant: self.tenant.clone(),
+            gateway: self.gateway.clone(),
+            id,
         }
     }
 
-    /// A refund or dispute may concern a payment from before shiponce, which is the old handler's.
-    fn claims_payment(&self) -> bool {
-        self.event.fact.class() == Class::Payment || self.is_ours_alone()
-    }
-
-    fn is_ours_alone(&self) -> bool {
-        self.mode == Mode::Enforce && !self.has_old_handler
+    fn order_key(&self, reference: &Reference) -> OrderKey {
+        OrderKey {
+            tenant: self.tenant.clone(),
+            reference: reference.clone(),
+        }
     }
 }
 
 impl Ledger {
     /// Records the event, matches its payment to an order if it can, and judges that order.
     pub fn apply(&mut self, report: Report, now: Time) -> Effect {
-        let Some(payment_id) = report.event.payment_id() else {
+        let Some(key) = report.payment_key() else {
             return self.record(report);
         };
-        let key = report.key(payment_id);
         let before = self.payments.get(&key).cloned();
         let recorded = self.record(report);
-        let Some(reference) = self.find_order(report) else {
+        let Some(order) = self.find_order(report) else {
             return recorded;
         };
 
-        self.attach(report, payment_id, &reference, before.is_some());
+        self.attach(report, &key, &order, before.is_some());
         let is_news = before.as_ref() != self.payments.get(&key);
         let first = self.changes.messages.len();
-        self.judge(report.tenant, &reference, now);
-        let messages = &mut self.changes.messages[first..];
-        messages
-            .iter_mut()
-            .for_each(|message| message.traceparent = report.traceparent.map(str::to_owned));
+        self.judge(&order, now);
 
-        let outcome = if messages
-            .iter()
-            .any(|m| m.event_type == MessageType::PaymentNeedsReview.as_str())
-        {
-            Outcome::Review
-        } else if is_news {
+        let mut outcome = if is_news {
             Outcome::Applied
         } else {
             Outcome::NoChange
         };
+        for message in &mut self.changes.messages[first..] {
+            message.traceparent = report.traceparent.map(str::to_owned);
+            if message.event_type == MessageType::PaymentNeedsReview.as_str() {
+                outcome = Outcome::Review;
+            }
+        }
         Effect {
             outcome,
-            reference: Some(reference),
-            ..recorded
+            reference: Some(order.reference),
+            owner: recorded.owner,
         }
     }
 
@@ -164,112 +169,103 @@ impl Ledger {
             reference: None,
             owner: None,
         };
-        let Some(payment_id) = report.event.payment_id() else {
+        let Some(key) = report.payment_key() else {
             return effect;
         };
         let order = self
             .find_order(report)
-            .and_then(|found| self.orders.get(&(report.tenant.clone(), found)));
-        // Where no old handler can get it, a new payment must not go the way of an earlier attempt.
-        let order = order.filter(|order| order.is_shipped || !report.is_ours_alone());
-        let heir = order
-            .and_then(|order| order.handled_by)
-            .unwrap_or(report.mode.owner());
+            .and_then(|key| self.orders.get(&key));
+        let order_owner = order.map(Order::owner).unwrap_or_default();
 
-        let key = report.key(payment_id);
-        let new = || {
-            Payment::new(
-                report.tenant.clone(),
-                report.gateway.clone(),
-                payment_id.clone(),
-            )
-        };
-        let payment = self.payments.entry(key.clone()).or_insert_with(new);
+        let payment = self
+            .payments
+            .entry(key.clone())
+            .or_insert_with_key(|(tenant, key)| Payment::new(tenant.clone(), key.clone()));
         payment.record(&report.event.fact);
-        payment.handled_by = payment
-            .handled_by
-            .or(report.claims_payment().then_some(heir));
+        if payment.handled_by.is_none() {
+            payment.handled_by = report.routing.claim(report.event.fact.class(), order_owner);
+        }
+        if let Some(alias) = &report.event.alias {
+            self.changes.aliases.push(Alias {
+                key: report.gateway_key(alias.clone()),
+                payment_id: payment.key.id.clone(),
+            });
+        }
         effect.owner = payment.handled_by;
         effect.reference = payment.reference.clone();
         self.changed_payments.insert(key);
-        self.changes.aliases.extend(
-            report
-                .event
-                .alias
-                .iter()
-                .map(|alias| report.link(alias, payment_id)),
-        );
         effect
     }
 
     /// Judges an order on the facts as they stand. An order that was not loaded is left alone.
-    pub fn judge(&mut self, tenant: &Name, reference: &Key, now: Time) {
-        let key = (tenant.clone(), reference.clone());
-        let Some(order) = self.orders.get_mut(&key) else {
+    pub fn judge(&mut self, key: &OrderKey, now: Time) {
+        let Some(order) = self.orders.get_mut(key) else {
             return;
         };
-        let belongs = |payment: &&Payment| {
-            payment.reference.as_ref() == Some(reference) && payment.tenant == *tenant
-        };
-        let payments: Vec<&Payment> = self.payments.values().filter(belongs).collect();
+        let payments: Vec<&Payment> = self
+            .payments
+            .values()
+            .filter(|payment| payment.tenant == key.tenant)
+            .filter(|payment| payment.reference.as_ref() == Some(&key.reference))
+            .collect();
         self.changes.messages.extend(judge(order, &payments, now));
-        self.changed_orders.insert(key);
+        self.changed_orders.insert(key.clone());
+    }
+
+    /// Adds a message that is about no order.
+    pub fn relay(&mut self, message: Message) {
+        self.changes.messages.push(message);
     }
 
     pub fn into_changes(mut self) -> Changes {
-        Changes {
-            payments: self
-                .changed_payments
-                .iter()
-                .filter_map(|key| self.payments.remove(key))
-                .collect(),
-            orders: self
-                .changed_orders
-                .iter()
-                .filter_map(|key| self.orders.remove(key))
-                .collect(),
-            ..self.changes
+        for key in &self.changed_payments {
+            self.changes.payments.extend(self.payments.remove(key));
         }
+        for key in &self.changed_orders {
+            self.changes.orders.extend(self.orders.remove(key));
+        }
+        self.changes
     }
 
     /// By its payment, else by a link, else by the shop's reference.
-    fn find_order(&self, report: Report) -> Option<Key> {
-        let payment = report
-            .event
-            .payment_id()
-            .and_then(|id| self.payments.get(&report.key(id)));
-        if let Some(reference) = payment.and_then(|payment| payment.reference.clone()) {
-            return Some(reference);
+    fn find_order(&self, report: Report) -> Option<OrderKey> {
+        let payment = report.payment_key().and_then(|key| self.payments.get(&key));
+        if let Some(reference) = payment.and_then(|payment| payment.reference.as_ref()) {
+            return Some(report.order_key(reference));
         }
-        let linked = report
-            .event
-            .gateway_refs()
-            .filter_map(|id| self.links.get(&report.key(id)));
-        let exists = |reference: &&Key| {
-            self.orders
-                .contains_key(&(report.tenant.clone(), (*reference).clone()))
-        };
-        linked.chain(&report.event.references).find(exists).cloned()
+        let gateway_refs = report.event.gateway_refs().into_iter();
+        let linked = gateway_refs.filter_map(|id| self.links.get(&report.gateway_key(id)));
+        linked
+            .chain(&report.event.references)
+            .map(|reference| report.order_key(reference))
+            .find(|key| self.orders.contains_key(key))
     }
 
-    fn attach(&mut self, report: Report, payment_id: &Key, reference: &Key, was_known: bool) {
-        for id in report.event.links.iter().filter(|id| *id != payment_id) {
-            self.links.entry(report.key(id)).or_insert_with(|| {
-                self.changes.links.push(report.link(id, reference));
-                reference.clone()
-            });
-        }
-        let Some(payment) = self.payments.get_mut(&report.key(payment_id)) else {
+    fn attach(
+        &mut self,
+        report: Report,
+        key: &(Tenant, PaymentKey),
+        order: &OrderKey,
+        was_known: bool,
+    ) {
+        let Some(payment) = self.payments.get_mut(key) else {
             return;
         };
-        if payment.reference.replace(reference.clone()).is_none() && was_known {
-            self.changes.found.push(report.link(payment_id, reference));
+        let own_id = payment.key.id.to_gateway_ref();
+        for id in &report.event.links {
+            let key = report.gateway_key(id.clone());
+            if *id != own_id && !self.links.contains_key(&key) {
+                let reference = order.reference.clone();
+                self.links.insert(key.clone(), reference.clone());
+                self.changes.links.push(Link { key, reference });
+            }
         }
-        let order = self
-            .orders
-            .get_mut(&(report.tenant.clone(), reference.clone()));
-        if let Some(order) = order.filter(|order| !order.is_shipped && !order.is_marked_paid) {
-            order.handled_by = payment.handled_by.or(order.handled_by);
+        if was_known && payment.reference.is_none() {
+            self.changes.matched.push(report.gateway_key(own_id));
+        }
+        payment.reference = Some(order.reference.clone());
+        if let Some(order) = self.orders.get_mut(order) {
+            order.handled_by = order.owner().following(payment.handled_by);
         }
     }
 }

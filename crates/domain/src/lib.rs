@@ -20,16 +20,16 @@ mod stored_body;
 mod words;
 
 pub use event::{Dispute, DisputeResult, Fact, PaymentEvent, PaymentLocator, Refund, RefundStatus};
-pub use ledger::{Changes, Effect, Ledger, Link, Report, Snapshot};
+pub use ledger::{Alias, Changes, Effect, GatewayKey, Ledger, Link, Report, Snapshot};
 pub use message::{Message, MessageType};
 pub use mode::{Class, Mode, Modes};
 pub use money::{Currency, Minor, Money, MoneyError};
 pub use names::*;
 pub use order::{Order, OrderStatus, Resolution, Review, ReviewReason};
 pub use outbox::*;
-pub use ownership::{Owner, Ownership};
+pub use ownership::{Forwarding, OrderOwner, Owner, Ownership, Routing};
 pub use payment::{Import, Payment, PaymentStatus};
-pub use receipt::Outcome;
+pub use receipt::{Outcome, Verdict};
 pub use stored_body::{DamagedBody, StoredBody};
 pub use words::UnknownWord;
 

@@ -5,8 +5,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    Currency, DisputeResult, EventType, Key, Minor, Name, Order, OrderStatus, OutboxState, Owner,
-    ReviewReason, Time, words,
+    Currency, DisputeId, DisputeResult, DisputeStage, EventId, EventType, GatewayName, MessageId,
+    Minor, Order, OrderStatus, OutboxState, Owner, PaymentId, Reference, RefundId, ReviewReason,
+    Tenant, Time, words,
 };
 
 words! {
@@ -36,10 +37,10 @@ impl MessageType {
 }
 
 /// A new outbox row.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Message {
-    pub tenant: Name,
-    pub dedupe_key: String,
+    pub tenant: Tenant,
+    pub id: MessageId,
     pub event_type: String,
     pub ordering_key: Option<String>,
     pub sequence: Option<i64>,
@@ -51,8 +52,8 @@ pub struct Message {
 /// What a message adds to the state of its order.
 #[derive(Default, Serialize)]
 pub(crate) struct Details<'a> {
-    pub gateway: Option<&'a Name>,
-    pub payment_id: Option<&'a Key>,
+    pub gateway: Option<&'a GatewayName>,
+    pub payment_id: Option<&'a PaymentId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<ReviewReason>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,22 +61,22 @@ pub(crate) struct Details<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub captured_currency: Option<&'a Currency>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub refund_id: Option<&'a Key>,
+    pub refund_id: Option<&'a RefundId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refund_minor: Option<Minor>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub dispute_id: Option<&'a Key>,
+    pub dispute_id: Option<&'a DisputeId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dispute_minor: Option<Minor>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub stage: Option<&'a Key>,
+    pub stage: Option<&'a DisputeStage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<DisputeResult>,
 }
 
 #[derive(Serialize)]
 struct OrderData<'a> {
-    reference: &'a Key,
+    reference: &'a Reference,
     status: OrderStatus,
     amount_minor: Minor,
     currency: &'a Currency,
@@ -91,7 +92,7 @@ struct CloudEvent<'a, Data> {
     id: &'a str,
     source: String,
     r#type: &'a str,
-    subject: &'a Key,
+    subject: &'a str,
     time: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     partitionkey: Option<&'a str>,
@@ -102,17 +103,14 @@ struct CloudEvent<'a, Data> {
 }
 
 impl Message {
-    fn new(tenant: &Name, event_type: &str, key: &str, owner: Owner) -> Self {
+    fn new(tenant: &Tenant, event_type: &str, key: &str, owner: Owner) -> Self {
         Self {
             tenant: tenant.clone(),
-            dedupe_key: format!("{tenant}:{event_type}:{}", Key::fitting(key)),
+            id: MessageId::new(tenant, event_type, key),
             event_type: event_type.to_owned(),
             ordering_key: None,
             sequence: None,
-            state: match owner {
-                Owner::Shiponce => OutboxState::Pending,
-                Owner::Legacy => OutboxState::Suppressed,
-            },
+            state: owner.first_state(),
             body: String::new(),
             traceparent: None,
         }
@@ -120,15 +118,18 @@ impl Message {
 
     /// A gateway's own event, passed on whole.
     pub fn relayed(
-        tenant: &Name,
+        tenant: &Tenant,
         event_type: &EventType,
-        event_id: &Key,
+        event_id: &EventId,
         payload: &RawValue,
         owner: Owner,
         now: Time,
     ) -> Self {
-        Self::new(tenant, event_type.as_str(), event_id.as_str(), owner)
-            .carrying(event_id, payload, now)
+        Self::new(tenant, event_type.as_str(), event_id.as_str(), owner).carrying(
+            event_id.as_str(),
+            payload,
+            now,
+        )
     }
 
     /// The order's next message, unless it has been written before or nobody owns the order yet.
@@ -140,7 +141,7 @@ impl Message {
         now: Time,
     ) -> Option<Self> {
         let mut message = Self::new(&order.tenant, kind.as_str(), key, order.handled_by?);
-        if !order.announced.insert(message.dedupe_key.clone()) {
+        if !order.announced.insert(message.id.clone()) {
             return None;
         }
         order.last_sequence += 1;
@@ -155,13 +156,13 @@ impl Message {
             details,
             metadata: &order.metadata,
         };
-        Some(message.carrying(&order.reference, data, now))
+        Some(message.carrying(order.reference.as_str(), data, now))
     }
 
-    fn carrying(mut self, subject: &Key, data: impl Serialize, now: Time) -> Self {
+    fn carrying(mut self, subject: &str, data: impl Serialize, now: Time) -> Self {
         let event = CloudEvent {
             specversion: "1.0",
-            id: &self.dedupe_key,
+            id: self.id.as_str(),
             source: format!("/shiponce/{}", self.tenant),
             r#type: &self.event_type,
             subject,

@@ -81,15 +81,18 @@ impl Minor {
         let (digits, power) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let power: i8 = power.parse().map_err(|_| MoneyError::NotANumber)?;
         // `Decimal` would read "1_0" as ten.
+        if digits.contains('_') {
+            return Err(MoneyError::NotANumber);
+        }
         let number = Decimal::from_str_exact(digits)
-            .ok()
-            .filter(|_| !digits.contains('_'));
-        let number = number.ok_or(MoneyError::NotANumber)?.normalize();
+            .map_err(|_| MoneyError::NotANumber)?
+            .normalize();
         let power = i64::from(power) + i64::from(shift) - i64::from(number.scale());
         let factor = u32::try_from(power.abs())
             .ok()
             .and_then(|power| 10_i128.checked_pow(power));
-        let (units, factor) = (number.mantissa(), factor.ok_or(MoneyError::NotANumber)?);
+        let factor = factor.ok_or(MoneyError::NotANumber)?;
+        let units = number.mantissa();
         let minor = match power {
             0.. => units.checked_mul(factor),
             _ if units % factor == 0 => Some(units / factor),
@@ -127,7 +130,8 @@ impl std::iter::Sum for Minor {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// An amount in its currency. It has no order, because amounts in two currencies have none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Money {
     pub currency: Currency,
     pub minor: Minor,

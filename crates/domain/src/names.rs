@@ -101,3 +101,56 @@ pub type EventId = Key;
 pub type GatewayEventType = Key;
 pub type GatewayRef = Key;
 pub type MerchantRef = Key;
+
+/// One payment among a tenant's. It is written `gateway:id` in a message's id.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PaymentKey {
+    pub gateway: GatewayName,
+    pub id: PaymentId,
+}
+
+impl std::fmt::Display for PaymentKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.gateway, self.id)
+    }
+}
+
+impl std::str::FromStr for PaymentKey {
+    type Err = InvalidName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        let (gateway, id) = text.split_once(':').ok_or(InvalidName("gateway:id"))?;
+        Ok(Self {
+            gateway: gateway.parse()?,
+            id: id.parse()?,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OrderKey {
+    pub tenant: Tenant,
+    pub reference: Reference,
+}
+
+/// A message's dedupe key: `tenant:type:key`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MessageId(String);
+
+impl MessageId {
+    /// A key of over 128 bytes is replaced by its digest.
+    pub fn new(tenant: &Tenant, event_type: &str, key: &str) -> Self {
+        Self(format!("{tenant}:{event_type}:{}", Key::fitting(key)))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl PaymentId {
+    /// The shop may link an order to a payment's own id, as to any other of the gateway's.
+    pub fn to_gateway_ref(&self) -> GatewayRef {
+        self.clone()
+    }
+}

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Key, Minor, Money, Name, Owner, Payment, PaymentStatus, words};
+use crate::{
+    MessageId, Minor, Money, OrderOwner, Owner, Payment, PaymentKey, PaymentStatus, Reference,
+    Tenant, words,
+};
 
 words! {
     OrderStatus {
@@ -38,26 +40,24 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Review {
-    pub gateway: Name,
-    pub payment_id: Key,
+    pub payment: PaymentKey,
     pub reason: ReviewReason,
     pub resolution: Option<Resolution>,
 }
 
 impl Review {
     pub(crate) fn concerns(&self, payment: &Payment) -> bool {
-        self.gateway == payment.gateway && self.payment_id == payment.payment_id
+        self.payment == payment.key
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Order {
-    pub tenant: Name,
-    pub reference: Key,
+    pub tenant: Tenant,
+    pub reference: Reference,
     pub amount: Money,
-    #[serde(skip_serializing)]
     pub metadata: Box<RawValue>,
     pub is_cancelled: bool,
     pub is_marked_paid: bool,
@@ -66,19 +66,19 @@ pub struct Order {
     pub handled_by: Option<Owner>,
     /// `order.paid` has been written, or the order was imported as shipped.
     pub is_shipped: bool,
-    /// The label of the payment that shipped it.
-    pub shipped_by: Option<String>,
-    /// The labels of the captures that cover it. A capture never stops covering.
-    pub covered_by: BTreeSet<String>,
+    /// The payment that shipped it.
+    pub shipped_by: Option<PaymentKey>,
+    /// The captures that cover it. A capture never stops covering.
+    pub covered_by: BTreeSet<PaymentKey>,
     /// The dedupe key of every message written for it. Outbox rows are pruned; this is not.
-    pub announced: BTreeSet<String>,
+    pub announced: BTreeSet<MessageId>,
     pub last_sequence: i64,
     pub reviews: Vec<Review>,
 }
 
 impl Order {
     /// As it is when it has just been registered.
-    pub fn new(tenant: Name, reference: Key, amount: Money) -> Self {
+    pub fn new(tenant: Tenant, reference: Reference, amount: Money) -> Self {
         Self {
             tenant,
             reference,
@@ -98,12 +98,19 @@ impl Order {
         }
     }
 
+    pub(crate) fn owner(&self) -> OrderOwner {
+        OrderOwner {
+            owner: self.handled_by,
+            is_final: self.is_shipped || self.is_marked_paid,
+        }
+    }
+
     pub(crate) fn is_covered_by(&self, payment: &Payment) -> bool {
-        self.covered_by.contains(&payment.label())
+        self.covered_by.contains(&payment.key)
     }
 
     pub(crate) fn was_shipped_by(&self, payment: &Payment) -> bool {
-        self.shipped_by == Some(payment.label())
+        self.shipped_by.as_ref() == Some(&payment.key)
     }
 
     pub(crate) fn has_accepted(&self, payment: &Payment) -> bool {

@@ -1,10 +1,9 @@
 //! Everything known of one payment. Facts only accumulate, so their order does not matter.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
-use crate::{Dispute, Fact, Key, Minor, Money, Name, Owner, Refund, RefundStatus, Time, words};
+use crate::{
+    Dispute, Fact, Minor, Money, Owner, PaymentKey, Reference, Refund, RefundId, RefundStatus,
+    Tenant, Time, words,
+};
 
 words! {
     /// A payment only ever moves down this list.
@@ -17,19 +16,18 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Payment {
-    pub tenant: Name,
-    pub gateway: Name,
-    pub payment_id: Key,
+    pub tenant: Tenant,
+    pub key: PaymentKey,
     /// Its order, once matched. Never changes afterwards.
-    pub reference: Option<Key>,
+    pub reference: Option<Reference>,
     pub handled_by: Option<Owner>,
     pub status: PaymentStatus,
     /// What the buyer really paid, against which refunds are measured.
     pub charged: Option<Money>,
     /// The figures of every report of the authorisation or, once captured, of the capture.
-    pub figures: BTreeSet<Money>,
+    pub figures: Vec<Money>,
     pub has_failed: bool,
     pub import: Option<Import>,
     pub refunds: Vec<Refund>,
@@ -37,33 +35,31 @@ pub struct Payment {
 }
 
 /// What the shop said had been refunded when it imported the payment.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Import {
     pub at: Time,
     pub refunded_minor: Minor,
+    /// The refunds that were already stored then, as they stood. They are not announced.
+    pub known_refunds: Vec<(RefundId, RefundStatus)>,
+    /// The same for its disputes.
+    pub known_disputes: Vec<Dispute>,
 }
 
 impl Payment {
-    pub fn new(tenant: Name, gateway: Name, payment_id: Key) -> Self {
+    pub fn new(tenant: Tenant, key: PaymentKey) -> Self {
         Self {
             tenant,
-            gateway,
-            payment_id,
+            key,
             reference: None,
             handled_by: None,
             status: PaymentStatus::Pending,
             charged: None,
-            figures: BTreeSet::new(),
+            figures: Vec::new(),
             has_failed: false,
             import: None,
             refunds: Vec::new(),
             disputes: Vec::new(),
         }
-    }
-
-    /// How its order refers to it.
-    pub fn label(&self) -> String {
-        format!("{}:{}", self.gateway, self.payment_id)
     }
 
     pub(crate) fn record(&mut self, fact: &Fact) {
@@ -76,7 +72,9 @@ impl Payment {
             Fact::Authorized { figure } => self.reach(PaymentStatus::Authorized, figure.as_ref()),
             Fact::Cancelled => self.reach(PaymentStatus::Cancelled, None),
             Fact::Captured { charged, figure } => {
-                self.charged = self.charged.take().max(Some(charged.clone()));
+                let rank = |money: &Money| (money.currency.clone(), money.minor);
+                let reports = self.charged.take().into_iter().chain([charged.clone()]);
+                self.charged = reports.max_by_key(rank);
                 self.reach(PaymentStatus::Captured, figure.as_ref());
             }
             Fact::Refund(refund) => self.record_refund(refund),
@@ -90,8 +88,11 @@ impl Payment {
             self.figures.clear();
             self.status = status;
         }
-        if status == self.status {
-            self.figures.extend(figure.cloned());
+        if let Some(figure) = figure
+            && status == self.status
+            && !self.figures.contains(figure)
+        {
+            self.figures.push(figure.clone());
         }
     }
 
@@ -130,6 +131,18 @@ impl Payment {
             refund.amount_minor <= import.refunded_minor
                 && refund.gateway_time.is_some_and(|at| at < import.at)
         })
+    }
+
+    /// Whether the import found this refund already stored as it now stands.
+    pub(crate) fn was_refund_imported(&self, refund: &Refund) -> bool {
+        let mut known = self.import.iter().flat_map(|import| &import.known_refunds);
+        known.any(|(id, status)| *id == refund.refund_id && *status == refund.status)
+    }
+
+    /// This stage of the dispute as the import found it, if it was stored by then.
+    pub(crate) fn dispute_at_import(&self, dispute: &Dispute) -> Option<&Dispute> {
+        let mut known = self.import.iter().flat_map(|import| &import.known_disputes);
+        known.find(|known| known.dispute_id == dispute.dispute_id && known.stage == dispute.stage)
     }
 
     pub fn refunded(&self) -> Minor {

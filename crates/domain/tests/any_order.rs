@@ -46,7 +46,7 @@ fn event((payment, said): (u8, Said)) -> PaymentEvent {
         },
         Said::Captured => Fact::captured(money(charged(payment))),
         Said::Refund(refund, status) => Fact::Refund(Refund {
-            refund_id: Key::fitting(&format!("r{payment}{refund}")),
+            refund_id: RefundId::fitting(&format!("r{payment}{refund}")),
             status,
             amount_minor: money(refund_amount(payment, refund)).minor,
             merchant_ref: None,
@@ -54,30 +54,31 @@ fn event((payment, said): (u8, Said)) -> PaymentEvent {
         }),
     };
     // As with Stripe, a refund names no order.
-    let references = Vec::from_iter((fact.class() == Class::Payment).then(|| Key::fitting("o")));
+    let references =
+        Vec::from_iter((fact.class() == Class::Payment).then(|| Reference::fitting("o")));
     PaymentEvent {
         references,
-        ..PaymentEvent::new(Key::fitting(&format!("p{payment}")), fact)
+        ..PaymentEvent::new(PaymentId::fitting(&format!("p{payment}")), fact)
     }
 }
 
 fn order(is_cancelled: bool) -> Order {
-    let json = serde_json::json!({ "tenant": "default", "reference": "o", "amount": money(PRICE), "metadata": {},
-        "is_cancelled": is_cancelled, "is_marked_paid": false, "status": "payment_pending", "refunded_minor": 0,
-        "is_shipped": false, "covered_by": [], "announced": [], "last_sequence": 0, "reviews": [] });
-    serde_json::from_str(&json.to_string()).unwrap()
+    Order {
+        is_cancelled,
+        ..Order::new(Tenant::default_tenant(), "o".parse().unwrap(), money(PRICE))
+    }
 }
 
 /// The first `early` events come before the order does, and are tried again afterwards.
 fn play(events: &[(u8, Said)], early: usize, is_cancelled: bool) -> Changes {
-    let (name, now) = (Name::default_tenant(), Time::default());
+    let name = Tenant::default_tenant();
+    let now = Time::default();
     let apply = |ledger: &mut Ledger, said: &(u8, Said)| {
         let report = Report {
             tenant: &name,
-            gateway: &name,
+            gateway: &"gateway".parse().unwrap(),
             event: &event(*said),
-            mode: Mode::Enforce,
-            has_old_handler: false,
+            routing: Routing::ENFORCED,
             traceparent: None,
         };
         ledger.apply(report, now).outcome
@@ -105,7 +106,13 @@ fn play(events: &[(u8, Said)], early: usize, is_cancelled: bool) -> Changes {
             "a repeat was news"
         );
     }
-    ledger.judge(&name, &Key::fitting("o"), now);
+    ledger.judge(
+        &OrderKey {
+            tenant: name.clone(),
+            reference: Reference::fitting("o"),
+        },
+        now,
+    );
     ledger.into_changes()
 }
 
@@ -178,7 +185,7 @@ proptest! {
             }
             let sequences: Vec<i64> = changes.messages.iter().filter_map(|message| message.sequence).collect();
             prop_assert_eq!(sequences, (1..=order.last_sequence).collect::<Vec<_>>());
-            let ids: BTreeSet<_> = changes.messages.iter().map(|message| &message.dedupe_key).collect();
+            let ids: BTreeSet<_> = changes.messages.iter().map(|message| &message.id).collect();
             prop_assert_eq!(ids.len(), changes.messages.len());
         }
     }

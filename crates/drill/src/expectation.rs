@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use shiponce_domain::{
-    Fact, GatewayName, GatewayRef, Ledger, Link, Mode, Money, Order, PaymentEvent, PaymentId,
-    Reference, Report, Snapshot, Tenant, Time,
+    Fact, GatewayKey, GatewayName, Ledger, Link, Money, Order, PaymentEvent, PaymentId, Reference,
+    Report, Routing, Snapshot, Tenant, Time,
 };
 use shiponce_store::operator::drill::{Expected, NewOrder};
 
@@ -120,10 +120,12 @@ fn figure(fact: &Fact) -> Option<&Money> {
 /// Whether shiponce would ship the order on these events, with each payment linked to it.
 fn ships(order: &NewOrder, observations: &[&Observation]) -> bool {
     let link = |seen: &&Observation| Link {
-        tenant: seen.tenant.clone(),
-        gateway: seen.gateway.clone(),
-        gateway_ref: GatewayRef::fitting(seen.payment_id.as_str()),
-        target: order.reference.clone(),
+        key: GatewayKey {
+            tenant: seen.tenant.clone(),
+            gateway: seen.gateway.clone(),
+            id: seen.payment_id.to_gateway_ref(),
+        },
+        reference: order.reference.clone(),
     };
     let mut ledger = Ledger::from(Snapshot {
         orders: vec![Order::new(
@@ -139,8 +141,7 @@ fn ships(order: &NewOrder, observations: &[&Observation]) -> bool {
             tenant: &seen.tenant,
             gateway: &seen.gateway,
             event: &seen.event,
-            mode: Mode::Enforce,
-            has_old_handler: false,
+            routing: Routing::ENFORCED,
             traceparent: None,
         };
         ledger.apply(report, Time::default());

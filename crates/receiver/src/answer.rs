@@ -10,6 +10,7 @@ use http::{
 };
 use serde_json::json;
 use shiponce_domain::Outcome;
+use shiponce_ingest::NotRecorded;
 
 pub(crate) enum Answer {
     Committed(Outcome),
@@ -46,9 +47,19 @@ impl Answer {
     }
 }
 
+impl From<NotRecorded> for Answer {
+    fn from(cause: NotRecorded) -> Self {
+        match cause {
+            NotRecorded::Overloaded => Self::Overloaded,
+            NotRecorded::Unconfirmed => Self::NotCommitted,
+        }
+    }
+}
+
 impl IntoResponse for Answer {
     fn into_response(self) -> Response {
-        let (close, retry) = (Some((CONNECTION, "close")), Some((RETRY_AFTER, "5")));
+        let close = Some((CONNECTION, "close"));
+        let retry = Some((RETRY_AFTER, "5"));
         let (status, error, header) = match self {
             Self::Committed(outcome) => return Json(json!({ "outcome": outcome })).into_response(),
             Self::Forwarded(response) => return response,
@@ -101,5 +112,29 @@ impl IntoResponse for Answer {
             .headers_mut()
             .extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_not_recorded_asks_the_gateway_to_send_it_again() {
+        for cause in [NotRecorded::Overloaded, NotRecorded::Unconfirmed] {
+            let response = Answer::from(cause).into_response();
+            assert_eq!(response.status(), StatusCode::SERVICE_UNAVAILABLE);
+            assert!(response.headers().contains_key(RETRY_AFTER));
+        }
+    }
+
+    #[test]
+    fn every_committed_outcome_is_a_200() {
+        for outcome in Outcome::ALL {
+            assert_eq!(
+                Answer::Committed(*outcome).into_response().status(),
+                StatusCode::OK
+            );
+        }
     }
 }

@@ -1,100 +1,124 @@
-//! Whether the old handler gets a request. The payment's owner decides, and not the mode, so a
-//! switch in either direction neither doubles nor drops a payment.
+//! Passing requests to the old handler, as the domain's ownership rules say.
+//!
+//! Where it is to get one copy only, a delivery first takes a lease on the event in the database.
+//! The old handler's answer is recorded in the commit that gives the lease up, so the next copy
+//! finds either the lease or the answer.
 
 use std::time::Duration;
 
-use shiponce_domain::{Mode, Outcome, Owner};
+use shiponce_domain::{Forwarding, Outcome, Routing};
+use shiponce_ingest::Recorded;
 use shiponce_store::{
+    Database,
     forwards::{self, DeliveryId, Turn},
     retry::Backoff,
 };
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::TaskTracker;
 
 use crate::{
-    Receiver, answer::Answer, ingest::Recorded, old_handler::Unanswered, webhook::Webhook,
+    answer::Answer,
+    old_handler::{self, OldHandler, Unanswered},
+    webhook::Webhook,
 };
 
-/// Longer than the old handler's deadline, so that a live forward is never taken over.
 const LEASE: Duration = Duration::from_secs(30);
 const WAIT_FOR_OTHER_COPY: Duration = Duration::from_secs(2);
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// How long the gateway's answer waits for the old handler's status to be recorded.
 const WAIT_FOR_RECORD: Duration = Duration::from_secs(1);
+/// What is recorded for a handler that did not answer.
+const BAD_GATEWAY: u16 = 502;
 
-/// In shadow, what could not be verified or recorded passes all the same.
-pub(crate) async fn unrecorded(receiver: &Receiver, webhook: &Webhook) -> Answer {
-    receiver
-        .old_handler
-        .forward(webhook)
-        .await
-        .map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
+// A forward that is still alive must never be taken over by another copy.
+const _: () =
+    assert!(old_handler::DEADLINE.as_secs() + WAIT_FOR_RECORD.as_secs() < LEASE.as_secs());
+
+pub(crate) struct Handover {
+    database: Database,
+    old_handler: OldHandler,
+    tasks: TaskTracker,
 }
 
-pub(crate) async fn recorded(
-    receiver: &Receiver,
-    webhook: &Webhook,
-    mode: Mode,
-    recorded: Recorded,
-) -> Answer {
-    let Some(delivery) = recorded
-        .delivery
-        .filter(|_| webhook.endpoint.forward_to.is_some())
-    else {
-        return Answer::Committed(recorded.outcome);
-    };
-    match (recorded.owner, mode) {
-        (Some(Owner::Shiponce), _) => Answer::Committed(recorded.outcome),
-        (Some(Owner::Legacy) | None, Mode::Shadow) => forward(receiver, webhook, delivery).await,
-        (Some(Owner::Legacy), Mode::Dedupe | Mode::Enforce) => {
-            forward_once(receiver, webhook, delivery, recorded.outcome).await
+impl Handover {
+    pub fn new(database: Database, tasks: TaskTracker) -> Self {
+        Self {
+            database,
+            old_handler: OldHandler::default(),
+            tasks,
         }
-        // A 200 now could leave the old handler without an event that turns out to be its own.
-        (None, Mode::Dedupe | Mode::Enforce) => Answer::NotCommitted,
     }
-}
 
-async fn forward_once(
-    receiver: &Receiver,
-    webhook: &Webhook,
-    delivery: DeliveryId,
-    outcome: Outcome,
-) -> Answer {
-    let give_up_at = Instant::now() + WAIT_FOR_OTHER_COPY;
-    let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(250));
-    loop {
-        let turn = forwards::take_turn(
-            &receiver.database,
-            delivery,
-            webhook.endpoint.name.as_str(),
-            LEASE,
-        );
-        match timeout(WAIT_FOR_OTHER_COPY, turn).await {
-            Ok(Ok(Turn::Ours)) => return forward(receiver, webhook, delivery).await,
-            Ok(Ok(Turn::AlreadyAccepted)) if outcome == Outcome::Conflict => {
-                return Answer::Committed(outcome);
+    /// The answer to a request that has been recorded: shiponce's own, or the old handler's.
+    pub async fn answer(&self, webhook: &Webhook, routing: Routing, recorded: Recorded) -> Answer {
+        let outcome = recorded.outcome;
+        let Some(delivery) = recorded.delivery else {
+            return Answer::Committed(outcome);
+        };
+        match routing.forwarding(recorded.owner) {
+            Forwarding::Nothing => Answer::Committed(outcome),
+            Forwarding::EveryCopy => self.forward(webhook, delivery).await,
+            Forwarding::OneCopy => self.forward_once(webhook, delivery, outcome).await,
+            Forwarding::Undecided => Answer::NotCommitted,
+        }
+    }
+
+    pub async fn forward_unrecorded(&self, webhook: &Webhook) -> Answer {
+        let response = self.old_handler.forward(webhook).await;
+        response.map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
+    }
+
+    async fn forward_once(
+        &self,
+        webhook: &Webhook,
+        delivery: DeliveryId,
+        outcome: Outcome,
+    ) -> Answer {
+        let give_up_at = Instant::now() + WAIT_FOR_OTHER_COPY;
+        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
+        loop {
+            let asking =
+                forwards::take_turn(&self.database, delivery, &webhook.endpoint.name, LEASE);
+            let turn = match timeout(WAIT_FOR_OTHER_COPY, asking).await {
+                Ok(Ok(turn)) => turn,
+                Ok(Err(error)) => {
+                    tracing::warn!(%error, "cannot tell whether the old handler has had this event");
+                    return Answer::NotCommitted;
+                }
+                Err(_) => return Answer::NotCommitted,
+            };
+            match turn {
+                Turn::Ours => return self.forward(webhook, delivery).await,
+                Turn::AlreadyAccepted if outcome == Outcome::Conflict => {
+                    return Answer::Committed(Outcome::Conflict);
+                }
+                Turn::AlreadyAccepted => return Answer::Committed(Outcome::Duplicate),
+                Turn::Taken if Instant::now() < give_up_at => sleep(backoff.next_wait()).await,
+                Turn::Taken => return Answer::BeingForwarded,
             }
-            Ok(Ok(Turn::AlreadyAccepted)) => return Answer::Committed(Outcome::Duplicate),
-            Ok(Ok(Turn::Taken)) if Instant::now() < give_up_at => sleep(backoff.next_wait()).await,
-            Ok(Ok(Turn::Taken)) => return Answer::BeingForwarded,
-            Ok(Err(_)) | Err(_) => return Answer::NotCommitted,
         }
+    }
+
+    async fn forward(&self, webhook: &Webhook, delivery: DeliveryId) -> Answer {
+        let response = self.old_handler.forward(webhook).await;
+        let status = match &response {
+            Ok(response) => response.status().as_u16(),
+            Err(_) => BAD_GATEWAY,
+        };
+        let keeps_lease = matches!(response, Err(Unanswered::TimedOut));
+        let recording = record_answer(self.database.clone(), delivery, status, keeps_lease);
+        let recording = self.tasks.spawn(timeout(LEASE, recording));
+        let _ = timeout(WAIT_FOR_RECORD, recording).await;
+        response.map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
     }
 }
 
-async fn forward(receiver: &Receiver, webhook: &Webhook, delivery: DeliveryId) -> Answer {
-    let response = receiver.old_handler.forward(webhook).await;
-    let status = response
-        .as_ref()
-        .map_or(502, |response| response.status().as_u16());
-    let keeps_lease = matches!(response, Err(Unanswered::TimedOut));
-    let database = receiver.database.clone();
-    // An acceptance that goes unrecorded means a second forward, so keep trying while the lease lasts.
-    let recording = receiver.tasks.spawn(timeout(LEASE, async move {
-        let mut backoff = Backoff::for_outage();
-        while let Err(error) = forwards::finish(&database, delivery, status, keeps_lease).await {
-            tracing::warn!(%error, status, "cannot record the old handler's answer");
-            sleep(backoff.next_wait()).await;
-        }
-    }));
-    let _ = timeout(WAIT_FOR_RECORD, recording).await;
-    response.map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
+/// An acceptance that goes unrecorded means a second forward, so this keeps trying.
+async fn record_answer(database: Database, delivery: DeliveryId, status: u16, keeps_lease: bool) {
+    let mut backoff = Backoff::for_outage();
+    while let Err(error) = forwards::finish(&database, delivery, status, keeps_lease).await {
+        tracing::warn!(%error, status, "cannot record the old handler's answer");
+        sleep(backoff.next_wait()).await;
+    }
 }

@@ -14,15 +14,14 @@ use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
     rt::TokioExecutor,
 };
-use metrics::counter;
 use tokio::{
     sync::Semaphore,
     time::{Instant, timeout_at},
 };
 
-use crate::webhook::{Webhook, labels};
+use crate::{metrics, webhook::Webhook};
 
-const DEADLINE: Duration = Duration::from_secs(25);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(25);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// A forward outlives its client, so a handler that hangs would otherwise use up every socket.
 const MAX_FORWARDS: usize = 512;
@@ -76,9 +75,7 @@ impl OldHandler {
                 "unanswered"
             }
         };
-        let mut labels = labels(&webhook.endpoint);
-        labels.push(("result", result.to_owned()));
-        counter!("shiponce_forwards_total", &labels).increment(1);
+        metrics::forwards(&webhook.endpoint, result).increment(1);
         response
     }
 

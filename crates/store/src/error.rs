@@ -3,6 +3,15 @@
 use shiponce_domain::{InvalidName, UnknownWord};
 use sqlx::migrate::MigrateError;
 
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+const QUERY_CANCELED: &str = "57014";
+/// A write on a server that has become a standby.
+const READ_ONLY_TRANSACTION: &str = "25006";
+const IDLE_IN_TRANSACTION_TIMEOUT: &str = "25P03";
+const NO_SUCH_SCHEMA: &str = "3F000";
+const NO_SUCH_TABLE: &str = "42P01";
+const NO_SUCH_FUNCTION: &str = "42883";
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("{}", describe(.0))]
@@ -41,6 +50,10 @@ impl StoreError {
         }
     }
 
+    pub fn is_statement_timeout(&self) -> bool {
+        self.code().as_deref() == Some(QUERY_CANCELED)
+    }
+
     /// The SQLSTATE, where Postgres itself answered.
     pub fn code(&self) -> Option<String> {
         let Self::Sql(sqlx::Error::Database(error)) = self else {
@@ -58,10 +71,14 @@ pub(crate) fn fault_of(error: &sqlx::Error) -> Fault {
         }
         _ => return Fault::Unavailable,
     };
-    match (code.get(..2).unwrap_or_default(), code.as_ref()) {
-        ("40", _) | (_, "55P03" | "57014") => Fault::Contended,
-        // 25006 is a write on a server that has become a standby.
-        ("08" | "28" | "3D" | "53" | "57" | "58", _) | (_, "25006" | "25P03") => Fault::Unavailable,
+    let class = code.get(..2).unwrap_or_default();
+    match (class, code.as_ref()) {
+        (_, LOCK_NOT_AVAILABLE | QUERY_CANCELED) => Fault::Contended,
+        (_, READ_ONLY_TRANSACTION | IDLE_IN_TRANSACTION_TIMEOUT) => Fault::Unavailable,
+        // A deadlock or a serialization failure.
+        ("40", _) => Fault::Contended,
+        // The connection, the login, the database's name, resources, an operator, or the system.
+        ("08" | "28" | "3D" | "53" | "57" | "58", _) => Fault::Unavailable,
         _ => Fault::Refused,
     }
 }
@@ -77,17 +94,23 @@ fn describe(error: &sqlx::Error) -> String {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        let is_ours = |error: &dyn sqlx::error::DatabaseError| {
-            matches!(error.code().as_deref(), Some("3F000" | "42P01" | "42883"))
-                && (error.message().contains("\"shiponce.")
-                    || error.message().contains("schema \"shiponce\""))
-        };
-        if error.as_database_error().is_some_and(is_ours) {
+        if error.as_database_error().is_some_and(lacks_our_schema) {
             Self::NotMigrated
         } else {
             Self::Sql(error)
         }
     }
+}
+
+/// The shop's trigger can raise the same codes, and Postgres names what is missing only in the text.
+fn lacks_our_schema(error: &dyn sqlx::error::DatabaseError) -> bool {
+    let name = match error.code().as_deref() {
+        Some(NO_SUCH_SCHEMA) => "\"shiponce\"",
+        Some(NO_SUCH_TABLE) => "\"shiponce.",
+        Some(NO_SUCH_FUNCTION) => " shiponce.",
+        _ => return false,
+    };
+    error.message().contains(name)
 }
 
 impl From<UnknownWord> for StoreError {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use shiponce_domain::Ownership;
+use shiponce_domain::{EndpointName, OrderOwner, Ownership};
 
 use crate::{Database, Limits, Result, Tx};
 
@@ -34,22 +34,18 @@ pub async fn ownerships(tx: &mut Tx, receipt_ids: &[i64]) -> Result<HashMap<i64,
            where r.id = any($1)"#,
         receipt_ids
     );
-    let (owner, mut all) = (
-        |word: Option<String>| word.as_deref().map(str::parse).transpose(),
-        HashMap::new(),
-    );
+    let owner = |word: Option<String>| word.as_deref().map(str::parse).transpose();
+    let mut all = HashMap::new();
     for row in rows.fetch_all(tx).await? {
-        let (receipt, payment, order) =
-            (owner(row.receipt)?, owner(row.payment)?, owner(row.order)?);
-        all.insert(
-            row.id,
-            Ownership {
-                receipt,
-                payment,
-                order,
-                order_is_shipped: row.is_shipped.unwrap_or_default(),
+        let ownership = Ownership {
+            receipt: owner(row.receipt)?,
+            payment: owner(row.payment)?,
+            order: OrderOwner {
+                owner: owner(row.order)?,
+                is_final: row.is_shipped.unwrap_or_default(),
             },
-        );
+        };
+        all.insert(row.id, ownership);
     }
     Ok(all)
 }
@@ -57,9 +53,10 @@ pub async fn ownerships(tx: &mut Tx, receipt_ids: &[i64]) -> Result<HashMap<i64,
 pub async fn take_turn(
     database: &Database,
     delivery: DeliveryId,
-    endpoint: &str,
+    endpoint: &EndpointName,
     lease: Duration,
 ) -> Result<Turn> {
+    let endpoint = endpoint.as_str();
     let mut tx = database.begin(Limits::BRIEF).await?;
     let leased = sqlx::query!(
         "insert into shiponce.forward_leases as held (receipt_id, endpoint, delivery_id, expires_at)
@@ -82,9 +79,8 @@ pub async fn take_turn(
     if is_accepted.fetch_one(&mut tx).await? {
         return Ok(Turn::AlreadyAccepted);
     }
-    tx.commit()
-        .await
-        .map(|()| if has_lease { Turn::Ours } else { Turn::Taken })
+    tx.commit().await?;
+    Ok(if has_lease { Turn::Ours } else { Turn::Taken })
 }
 
 /// Records the old handler's answer. `keeps_lease` is for a handler that may still be at work.

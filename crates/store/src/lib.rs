@@ -4,8 +4,10 @@
 //! [`Database`] is a transaction of its own.
 
 mod database;
+pub mod duties;
 mod error;
 pub mod forwards;
+mod functions;
 pub mod ledger;
 pub mod modes;
 pub mod operator;
@@ -13,9 +15,9 @@ pub mod outbox;
 pub mod receipts;
 pub mod retry;
 pub mod schema;
-pub mod sweep;
 pub mod trace;
 mod transaction;
+mod wire;
 
 pub use database::Database;
 pub use error::{Fault, StoreError};

@@ -190,5 +190,6 @@ pub async fn release_held(database: &Database, limit: i64) -> Result<u64> {
         limit
     );
     let released = released.execute(&mut tx).await?.rows_affected();
-    tx.commit().await.map(|()| released)
+    tx.commit().await?;
+    Ok(released)
 }

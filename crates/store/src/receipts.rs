@@ -1,37 +1,36 @@
-//! Receipts and deliveries, as the receiver writes them.
+//! Receipts and deliveries, as the payment transaction writes them.
+//!
+//! An event has one receipt, however often it comes, and a delivery for each time that it came.
 
-use serde::Serialize;
-use shiponce_domain::{Changes, Key, Mode, Name, Outcome, Owner, Time};
+use std::{collections::HashMap, time::Duration};
+
+use sha2::{Digest, Sha256};
+use shiponce_domain::{
+    Changes, EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, Owner,
+    PaymentEvent, PaymentId, Reference, Tenant, Time, Verdict,
+};
 use sqlx::types::Json;
 
-use crate::{Result, StoreError, Tx, ledger};
+use crate::{
+    Result, StoreError, Tx,
+    wire::{self, DeliveryRow, Saved, VerdictRow},
+};
 
 /// What identifies an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EventKey<'a> {
-    pub tenant: &'a Name,
-    pub gateway: &'a Name,
-    pub event_id: &'a Key,
-}
-
-/// What a try made of a receipt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Verdict {
-    pub outcome: Outcome,
-    pub reason: Option<String>,
-    pub reference: Option<Key>,
-    pub payment_id: Option<Key>,
-    pub handled_by: Option<Owner>,
+    pub tenant: &'a Tenant,
+    pub gateway: &'a GatewayName,
+    pub event_id: &'a EventId,
 }
 
 pub struct NewReceipt<'a> {
     pub key: EventKey<'a>,
-    pub event_type: &'a Key,
+    pub event_type: &'a GatewayEventType,
     pub fact: Option<String>,
-    pub endpoint: &'a Name,
+    pub endpoint: &'a EndpointName,
     pub mode: Mode,
     pub body: &'a [u8],
-    pub body_sha256: Key,
     pub gateway_time: Option<Time>,
     /// The likeliest verdict. Where it proves right, the row is written only once.
     pub expected: Verdict,
@@ -39,54 +38,50 @@ pub struct NewReceipt<'a> {
 
 /// The outcome of inserting one receipt.
 pub enum Arrival {
-    First {
-        receipt_id: i64,
-    },
-    /// `other_body` is the stored one, if its bytes differ.
-    Again {
-        receipt_id: i64,
-        is_unfinished: bool,
-        is_ignored_elsewhere: bool,
-        other_body: Option<Vec<u8>>,
-    },
+    First { receipt_id: i64 },
+    Again(Earlier),
 }
 
-#[derive(Serialize)]
+/// The receipt that an event already had.
+pub struct Earlier {
+    pub receipt_id: i64,
+    pub outcome: Outcome,
+    /// Another endpoint took it.
+    pub is_from_elsewhere: bool,
+    /// Its body, if the bytes differ.
+    pub other_body: Option<Vec<u8>>,
+}
+
 pub struct ReceiptUpdate<'a> {
     pub id: i64,
-    pub event_type: &'a Key,
-    pub fact: Option<String>,
-    #[serde(flatten)]
+    pub key: EventKey<'a>,
+    pub event_type: &'a GatewayEventType,
+    /// Its ids and references are what the receipt waits for, while it is unfinished.
+    pub event: Option<&'a PaymentEvent>,
     pub verdict: Verdict,
-    pub retry_in_ms: Option<u128>,
-    /// What could match it to an order.
-    pub leads: Vec<String>,
+    pub retry_in: Option<Duration>,
 }
 
-#[derive(Serialize)]
 pub struct NewDelivery<'a> {
     pub receipt_id: i64,
-    #[serde(flatten)]
     pub key: EventKey<'a>,
-    pub endpoint: &'a Name,
+    pub endpoint: &'a EndpointName,
     pub mode: Mode,
     pub outcome: Outcome,
-    pub body_hex: Option<String>,
+    /// Kept only for a conflict.
+    pub body: Option<&'a [u8]>,
 }
 
 /// A receipt that is being tried again.
 pub struct Locked {
-    pub id: i64,
     pub verdict: Verdict,
     pub tries: i32,
 }
 
-pub fn lead_of_reference(tenant: &Name, reference: &Key) -> String {
-    format!("{tenant}::{reference}")
-}
-
-pub fn lead_of_gateway_ref(tenant: &Name, gateway: &Name, gateway_ref: &Key) -> String {
-    format!("{tenant}:{gateway}:{gateway_ref}")
+impl NewReceipt<'_> {
+    fn body_sha256(&self) -> String {
+        hex::encode(Sha256::digest(self.body))
+    }
 }
 
 fn column<'a, Row, T>(rows: &[&'a Row], cell: impl Fn(&'a Row) -> T) -> Vec<T> {
@@ -96,41 +91,54 @@ fn column<'a, Row, T>(rows: &[&'a Row], cell: impl Fn(&'a Row) -> T) -> Vec<T> {
 /// Inserts each receipt unless its event has one. The unique constraint is the lock: a copy that is
 /// in another open transaction makes this one wait, and then tells it the truth.
 pub async fn insert(tx: &mut Tx, receipts: &[NewReceipt<'_>]) -> Result<Vec<Arrival>> {
-    let mut arrivals: Vec<Option<Arrival>> = receipts.iter().map(|_| None).collect();
     // In one order everywhere, so that two batches cannot deadlock.
     let mut sorted: Vec<&NewReceipt> = receipts.iter().collect();
     sorted.sort_by_key(|receipt| receipt.key);
     sorted.dedup_by_key(|receipt| receipt.key);
-    for (receipt_id, key) in insert_new(tx, &sorted).await? {
-        let is_it = |r: &NewReceipt| {
-            [
-                r.key.event_id.as_str(),
-                r.key.gateway.as_str(),
-                r.key.tenant.as_str(),
-            ] == key
-        };
-        if let Some(first) = receipts.iter().position(is_it) {
-            arrivals[first] = Some(Arrival::First { receipt_id });
+
+    // Of several copies in one batch, the first is the new one.
+    let mut new_ids: Vec<Option<i64>> = vec![None; receipts.len()];
+    for row in insert_new(tx, &sorted).await? {
+        if let Some(first) = receipts.iter().position(|receipt| row.is(receipt.key)) {
+            new_ids[first] = Some(row.id);
         }
     }
-    let seen: Vec<_> = receipts
+
+    let repeats: Vec<&NewReceipt> = receipts
         .iter()
-        .zip(&arrivals)
-        .filter(|(_, first)| first.is_none())
-        .map(|(r, _)| r)
+        .zip(&new_ids)
+        .filter(|(_, new_id)| new_id.is_none())
+        .map(|(receipt, _)| receipt)
         .collect();
-    let mut earlier = find_earlier(tx, &seen).await?.into_iter();
-    arrivals
-        .into_iter()
-        .map(|first| first.or_else(|| earlier.next()).ok_or(StoreError::Pruned))
-        .collect()
+    let mut earlier = find_earlier(tx, &repeats).await?.into_iter();
+    let arrivals = new_ids.into_iter().map(|new_id| match new_id {
+        Some(receipt_id) => Ok(Arrival::First { receipt_id }),
+        None => earlier.next().map(Arrival::Again).ok_or(StoreError::Pruned),
+    });
+    arrivals.collect()
 }
 
-async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<(i64, [String; 3])>> {
+struct Inserted {
+    id: i64,
+    tenant: String,
+    gateway: String,
+    event_id: String,
+}
+
+impl Inserted {
+    fn is(&self, key: EventKey) -> bool {
+        self.event_id == key.event_id.as_str()
+            && self.gateway == key.gateway.as_str()
+            && self.tenant == key.tenant.as_str()
+    }
+}
+
+async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<Inserted>> {
     if receipts.is_empty() {
         return Ok(Vec::new());
     }
-    let rows = sqlx::query!(
+    let rows = sqlx::query_as!(
+        Inserted,
         "insert into shiponce.webhook_receipts (tenant, gateway, event_id, event_type, endpoint, mode, body,
              body_sha256, gateway_time, outcome, reason, reference, payment_id, handled_by, fact)
          select * from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[],
@@ -145,29 +153,25 @@ async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<(i6
         column(receipts, |r| r.endpoint.as_str()) as _,
         column(receipts, |r| r.mode.as_str()) as _,
         column(receipts, |r| r.body) as _,
-        column(receipts, |r| r.body_sha256.as_str()) as _,
+        column(receipts, |r| r.body_sha256()) as _,
         column(receipts, |r| r.gateway_time) as _,
         column(receipts, |r| r.expected.outcome.as_str()) as _,
         column(receipts, |r| r.expected.reason.as_deref()) as _,
-        column(receipts, |r| r.expected.reference.as_ref().map(Key::as_str)) as _,
-        column(receipts, |r| r.expected.payment_id.as_ref().map(Key::as_str)) as _,
+        column(receipts, |r| r.expected.reference.as_ref().map(Reference::as_str)) as _,
+        column(receipts, |r| r.expected.payment_id.as_ref().map(PaymentId::as_str)) as _,
         column(receipts, |r| r.expected.handled_by.map(Owner::as_str)) as _,
         column(receipts, |r| r.fact.as_deref()) as _,
     );
-    Ok(rows
-        .map(|row| (row.id, [row.event_id, row.gateway, row.tenant]))
-        .fetch_all(tx)
-        .await?)
+    Ok(rows.fetch_all(tx).await?)
 }
 
 /// A statement of its own, because the insert's snapshot may predate the copy that it waited for.
-async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<Arrival>> {
+async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<Earlier>> {
     if receipts.is_empty() {
         return Ok(Vec::new());
     }
     let rows = sqlx::query!(
-        r#"select r.id, r.outcome in ('waiting', 'unmatched', 'error') as "is_unfinished!",
-                  r.outcome = 'ignored' and r.endpoint <> n.endpoint as "is_ignored_elsewhere!",
+        r#"select r.id, r.outcome, r.endpoint <> n.endpoint as "is_from_elsewhere!",
                   case when r.body_sha256 <> n.body_sha256 then r.body end as other_body
            from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
                     with ordinality n(tenant, gateway, event_id, body_sha256, endpoint, place),
@@ -177,42 +181,47 @@ async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<A
         column(receipts, |r| r.key.tenant.as_str()) as _,
         column(receipts, |r| r.key.gateway.as_str()) as _,
         column(receipts, |r| r.key.event_id.as_str()) as _,
-        column(receipts, |r| r.body_sha256.as_str()) as _,
+        column(receipts, |r| r.body_sha256()) as _,
         column(receipts, |r| r.endpoint.as_str()) as _,
     );
-    let rows = rows.map(|r| Arrival::Again {
-        receipt_id: r.id,
-        is_unfinished: r.is_unfinished,
-        is_ignored_elsewhere: r.is_ignored_elsewhere,
-        other_body: r.other_body,
-    });
-    Ok(rows.fetch_all(tx).await?)
+    let mut earlier = Vec::new();
+    for row in rows.fetch_all(tx).await? {
+        earlier.push(Earlier {
+            receipt_id: row.id,
+            outcome: row.outcome.parse()?,
+            is_from_elsewhere: row.is_from_elsewhere,
+            other_body: row.other_body,
+        });
+    }
+    Ok(earlier)
 }
 
 /// Leaves out a receipt that has been pruned.
-pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Locked>> {
+pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<HashMap<i64, Locked>> {
     if ids.is_empty() {
-        return Ok(Vec::new());
+        return Ok(HashMap::new());
     }
     let rows = sqlx::query!(
         "select id, outcome, reason, reference, payment_id, handled_by, tries from shiponce.webhook_receipts
          where id = any($1) order by id for no key update",
         ids
     );
-    let mut locked = Vec::new();
+    let mut locked = HashMap::new();
     for row in rows.fetch_all(tx).await? {
         let verdict = Verdict {
             outcome: row.outcome.parse()?,
             reason: row.reason,
-            reference: row.reference.map(Key::try_from).transpose()?,
-            payment_id: row.payment_id.map(Key::try_from).transpose()?,
+            reference: row.reference.map(Reference::try_from).transpose()?,
+            payment_id: row.payment_id.map(PaymentId::try_from).transpose()?,
             handled_by: row.handled_by.as_deref().map(str::parse).transpose()?,
         };
-        locked.push(Locked {
-            id: row.id,
-            verdict,
-            tries: row.tries,
-        });
+        locked.insert(
+            row.id,
+            Locked {
+                verdict,
+                tries: row.tries,
+            },
+        );
     }
     Ok(locked)
 }
@@ -232,7 +241,7 @@ pub async fn hand_over(tx: &mut Tx, id: i64, to: &NewReceipt<'_>) -> Result<()> 
     Ok(())
 }
 
-/// Has the sweep try these again. One that is locked is being tried at this moment.
+/// Has these tried again. One that is locked is being tried at this moment.
 pub async fn make_due(tx: &mut Tx, ids: &[i64]) -> Result<()> {
     if !ids.is_empty() {
         sqlx::query!(
@@ -255,10 +264,10 @@ pub async fn save(
     deliveries: &[NewDelivery<'_>],
 ) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar!(
-        r#"select shiponce.save_receipts($2, $3) as "ids!" from shiponce.save_ledger($1)"#,
-        ledger::unless_empty(changes) as _,
-        Json(updates) as _,
-        Json(deliveries) as _
+        r#"select shiponce.save_verdicts($2, $3) as "ids!" from shiponce.save_rows($1)"#,
+        Saved::of(changes).map(Json) as _,
+        Json(wire::rows::<_, VerdictRow>(updates)) as _,
+        Json(wire::rows::<_, DeliveryRow>(deliveries)) as _
     );
     Ok(query.fetch_one(tx).await?)
 }

@@ -30,7 +30,15 @@ impl Backoff {
     /// The wait for a row that has already been tried `tries` times, which is counted in the database.
     pub fn after(tries: i32, longest: Duration) -> Duration {
         let mut backoff = Self::new(Duration::from_millis(500), longest);
-        (0..=tries.clamp(0, 16)).fold(longest, |_, _| backoff.next_wait())
+        for _ in 0..tries.clamp(0, 16) {
+            backoff.next_wait();
+        }
+        backoff.next_wait()
+    }
+
+    /// The wait for work that the database has refused `tries` times: at most a minute.
+    pub fn after_refusals(tries: i32) -> Duration {
+        Self::after(tries, Duration::from_secs(60))
     }
 
     pub fn next_wait(&mut self) -> Duration {

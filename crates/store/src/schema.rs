@@ -1,10 +1,13 @@
 //! Creating and upgrading the schema.
+//!
+//! One transaction applies the numbered migrations that are missing, and then the current
+//! `functions`. Traffic sees the old schema or the new one, and never a mix.
 
 use std::time::Duration;
 
 use sqlx::{Executor, migrate::Migrator};
 
-use crate::{Database, Limits, Result, StoreError};
+use crate::{Database, Limits, Result, StoreError, functions};
 
 /// Any number that the shop's own advisory locks are unlikely to use: "shiponce" in ASCII.
 const MIGRATION_LOCK: i64 = 0x7368_6970_6f6e_6365;
@@ -44,6 +47,7 @@ pub async fn migrate(database: &Database) -> Result<()> {
         tx.execute("set local lock_timeout = '3s'; set local statement_timeout = 0")
             .await?;
         migrator().run_direct(None, &mut *tx, false).await?;
+        functions::install(&mut tx).await?;
         tx.commit().await
     };
     match crate::database::within(DEADLINE, work).await {
@@ -58,8 +62,12 @@ pub async fn check(database: &Database) -> Result<i64> {
     let version = sqlx::query_scalar!("select max(version) from shiponce.migrations")
         .fetch_one(&mut tx)
         .await?;
+    let revision = functions::installed_revision(&mut tx).await?;
     tx.commit().await?;
-    version
-        .filter(|version| *version >= latest_version())
-        .ok_or(StoreError::NotMigrated)
+    match version {
+        Some(version) if version >= latest_version() && revision >= functions::REVISION => {
+            Ok(version)
+        }
+        Some(_) | None => Err(StoreError::NotMigrated),
+    }
 }

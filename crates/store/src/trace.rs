@@ -24,7 +24,8 @@ pub fn adopt(span: &Span, parent: Option<&str>) {
 /// The span's own where traces are exported. Otherwise the parent's passes through, if it is valid.
 pub fn traceparent(span: &Span, parent: Option<&str>) -> Option<String> {
     let own = Some(span.context()).filter(|context| context.span().span_context().is_valid());
-    let (context, mut carrier) = (own.or_else(|| parent.map(context_of))?, HashMap::new());
+    let context = own.or_else(|| parent.map(context_of))?;
+    let mut carrier = HashMap::new();
     global::get_text_map_propagator(|propagator| propagator.inject_context(&context, &mut carrier));
     carrier.remove(HEADER)
 }

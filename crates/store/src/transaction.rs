@@ -1,4 +1,8 @@
 //! A transaction that cannot hang, and cannot be mistaken for committed.
+//!
+//! Every statement has two deadlines: the server's own, set for the transaction, and a later one
+//! here for a server that has gone silent. A connection whose statement was cut short is closed and
+//! never returns to the pool.
 
 use std::time::Duration;
 
@@ -51,8 +55,9 @@ impl Limits {
     }
 
     fn begin(self) -> String {
-        let [statement, lock, idle] =
-            [self.statement, self.lock, IDLE_LIMIT].map(|limit| limit.as_millis());
+        let statement = self.statement.as_millis();
+        let lock = self.lock.as_millis();
+        let idle = IDLE_LIMIT.as_millis();
         let pins =
             "set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
                     set local enable_hashjoin = off; set local enable_mergejoin = off";
@@ -152,8 +157,11 @@ impl Tx {
 
 impl Drop for Tx {
     fn drop(&mut self) {
-        let (mut in_use, deadline) = (InUse(self.connection.take()), self.deadline);
-        if let (Some(_), Ok(runtime)) = (&in_use.0, tokio::runtime::Handle::try_current()) {
+        let mut in_use = InUse(self.connection.take());
+        let deadline = self.deadline;
+        if in_use.0.is_some()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
             runtime.spawn(async move {
                 if run(&mut in_use.0, deadline, "rollback").await.is_ok() {
                     in_use.0 = None;

@@ -118,7 +118,15 @@ pub async fn decide(
         payment_id,
     )?;
     orders::resolve(&mut tx, &review, resolution).await?;
-    ledger::judge(&mut tx, &[(tenant.clone(), reference.clone())], Utc::now()).await?;
+    ledger::judge(
+        &mut tx,
+        &[shiponce_domain::OrderKey {
+            tenant: tenant.clone(),
+            reference: reference.clone(),
+        }],
+        Utc::now(),
+    )
+    .await?;
     actions::record(
         &mut tx,
         actor,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shiponce_domain::{Key, Mode, Name};
+use shiponce_domain::{EndpointName, EventId, GatewayName, Mode, OrderKey, Tenant};
 
 use crate::{Database, Limits, Result, Tx};
 
@@ -13,17 +13,32 @@ const PINNED: Limits = Limits {
 
 pub struct DueReceipt {
     pub id: i64,
-    pub tenant: String,
-    pub gateway: String,
-    pub endpoint: String,
-    pub event_id: Key,
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub endpoint: EndpointName,
+    pub event_id: EventId,
     pub mode: Mode,
     pub body: Vec<u8>,
 }
 
+/// An endpoint whose receipts the caller can read.
+pub struct Readable<'a> {
+    pub tenant: &'a Tenant,
+    pub gateway: &'a GatewayName,
+    pub endpoint: &'a EndpointName,
+}
+
+pub struct ReceiptLease<'a> {
+    pub readable: Vec<Readable<'a>>,
+    pub max_rows: usize,
+    /// The body that crosses this is the last.
+    pub max_bytes: i64,
+    pub duration: Duration,
+}
+
 pub struct DueOrder {
     pub id: i64,
-    pub order: (Name, Key),
+    pub order: OrderKey,
     pub tries: i32,
 }
 
@@ -44,7 +59,8 @@ pub async fn wake(database: &Database, limit: i64) -> Result<i64> {
         limit
     );
     let used = used.fetch_one(&mut tx).await?;
-    tx.commit().await.map(|()| used)
+    tx.commit().await?;
+    Ok(used)
 }
 
 /// Gives up on receipts that have waited a day for an order. Returns how many.
@@ -64,47 +80,48 @@ pub async fn expire(database: &Database, limit: i64) -> Result<i64> {
         limit
     );
     let expired = expired.fetch_one(&mut tx).await?;
-    tx.commit().await.map(|()| expired)
+    tx.commit().await?;
+    Ok(expired)
 }
 
-/// Takes the due receipts of each `tenant/endpoint` in `scopes`, and those of each `tenant:gateway`
-/// that their own endpoint has left for a minute. If nothing more is heard, they fall due
-/// again after `lease`; a receipt that is tried twice comes to no harm.
+/// Takes the due receipts of each readable endpoint, and those of its account's other endpoints that
+/// have been left for a minute. If nothing more is heard, they fall due again when the lease ends.
 pub async fn lease_receipts(
     database: &Database,
-    scopes: &[String],
-    (max_rows, max_bytes): (i64, i64),
-    lease: Duration,
+    lease: ReceiptLease<'_>,
 ) -> Result<Vec<DueReceipt>> {
+    let readable = || lease.readable.iter();
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
-        "update shiponce.webhook_receipts set retry_at = now() + make_interval(secs => $4) where id = any(array(
+        "update shiponce.webhook_receipts set retry_at = now() + make_interval(secs => $6) where id = any(array(
              select id from (
                  select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from (
                      select id, octet_length(body) as bytes from shiponce.webhook_receipts
-                     where retry_at <= now() and (tenant || '/' || endpoint = any($1)
-                         or tenant || ':' || gateway = any($1) and retry_at < now() - interval '1 minute')
-                     order by retry_at limit $2 for no key update skip locked) due) sized
-             where bytes_before < $3))
+                     where retry_at <= now() and (
+                         (tenant, endpoint) in (select * from unnest($1::text[], $2::text[]))
+                         or retry_at < now() - interval '1 minute'
+                             and (tenant, gateway) in (select * from unnest($1, $3::text[])))
+                     order by retry_at limit $4 for no key update skip locked) due) sized
+             where bytes_before < $5))
          returning id, tenant, gateway, endpoint, event_id, mode, body",
-        scopes,
-        max_rows,
-        max_bytes,
-        lease.as_secs_f64()
+        readable().map(|one| one.tenant.as_str()).collect::<Vec<_>>() as _,
+        readable().map(|one| one.endpoint.as_str()).collect::<Vec<_>>() as _,
+        readable().map(|one| one.gateway.as_str()).collect::<Vec<_>>() as _,
+        lease.max_rows as i64,
+        lease.max_bytes,
+        lease.duration.as_secs_f64()
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
     let mut due = Vec::new();
     for row in rows {
-        let (event_id, mode) = (row.event_id.try_into()?, row.mode.parse()?);
-        let (tenant, gateway, endpoint) = (row.tenant, row.gateway, row.endpoint);
         due.push(DueReceipt {
             id: row.id,
-            tenant,
-            gateway,
-            endpoint,
-            event_id,
-            mode,
+            tenant: row.tenant.try_into()?,
+            gateway: row.gateway.try_into()?,
+            endpoint: row.endpoint.try_into()?,
+            event_id: row.event_id.try_into()?,
+            mode: row.mode.parse()?,
             body: row.body,
         });
     }
@@ -133,7 +150,10 @@ pub async fn lease_orders(
     for row in rows {
         due.push(DueOrder {
             id: row.id,
-            order: (row.tenant.try_into()?, row.reference.try_into()?),
+            order: OrderKey {
+                tenant: row.tenant.try_into()?,
+                reference: row.reference.try_into()?,
+            },
             tries: row.tries,
         });
     }

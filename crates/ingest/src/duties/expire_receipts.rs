@@ -1,0 +1,13 @@
+//! Stops waiting for an order after a day. The receipt becomes `unmatched`, which needs a person.
+
+use shiponce_store::{Result, duties};
+
+use super::Backlog;
+use crate::Ingest;
+
+const AT_ONCE: i64 = 1000;
+
+pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
+    let expired = duties::expire(&ingest.database, AT_ONCE).await?;
+    Ok(Backlog::more_if(expired > 0))
+}

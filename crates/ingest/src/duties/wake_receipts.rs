@@ -1,0 +1,19 @@
+//! Makes due the receipts that a new order, link or match can help.
+//!
+//! A waiting receipt lists its leads: whatever could match it to an order. Whatever makes a lead
+//! good leaves a wake-up. So the cost follows what changes, and not how many receipts wait.
+
+use shiponce_store::{Result, duties};
+
+use super::Backlog;
+use crate::Ingest;
+
+const AT_ONCE: i64 = 5000;
+
+pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
+    let used = duties::wake(&ingest.database, AT_ONCE).await?;
+    if used > 0 {
+        ingest.receipt_due.notify_one();
+    }
+    Ok(Backlog::more_if(used == AT_ONCE))
+}

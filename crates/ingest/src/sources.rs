@@ -1,0 +1,94 @@
+//! Where observations come from, and the mode that each source is in just now.
+//!
+//! A source's file gives it a mode, and operators override that in the database. A duty reads the
+//! overrides twice a second. While Postgres is away, the last ones that were read stand.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use shiponce_domain::{EndpointName, EventId, GatewayName, Mode, Modes, Routing, Tenant};
+use shiponce_gateways::Reading;
+use shiponce_store::modes::{self, Override};
+use tokio::{sync::watch, time::timeout};
+
+/// One way in which news of a tenant's account at a gateway arrives.
+pub struct Source {
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub endpoint: EndpointName,
+    pub file_mode: Mode,
+    pub has_old_handler: bool,
+    pub reader: Box<dyn Reader>,
+}
+
+/// What only a source knows about its own evidence.
+pub trait Reader: Send + Sync {
+    /// Reads what a receipt has kept.
+    fn read(&self, event_id: EventId, evidence: Bytes) -> Reading;
+
+    /// Whether two pieces of evidence under one event id say the same.
+    fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool;
+}
+
+impl Source {
+    pub fn routing(&self, mode: Mode) -> Routing {
+        Routing {
+            mode,
+            has_old_handler: self.has_old_handler,
+        }
+    }
+}
+
+/// The sources of one process.
+pub struct Sources {
+    all: Vec<Arc<Source>>,
+    /// Absent until the database has been heard from.
+    overrides: watch::Sender<Option<Vec<Override>>>,
+}
+
+impl Sources {
+    pub(crate) fn new(all: Vec<Arc<Source>>) -> Self {
+        Self {
+            all,
+            overrides: watch::Sender::new(None),
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Source>> {
+        self.all.iter()
+    }
+
+    /// The source that took a receipt or, if that is gone, another of the same account.
+    pub(crate) fn of_receipt(
+        &self,
+        tenant: &Tenant,
+        gateway: &GatewayName,
+        endpoint: &EndpointName,
+    ) -> Option<&Arc<Source>> {
+        self.iter()
+            .filter(|source| source.tenant == *tenant && source.gateway == *gateway)
+            .min_by_key(|source| (source.endpoint != *endpoint, &source.endpoint))
+    }
+
+    /// Waits until the operators' overrides are known. Recording a payment before then could give
+    /// it to the wrong side.
+    pub async fn are_modes_known_within(&self, deadline: Duration) -> bool {
+        let mut overrides = self.overrides.subscribe();
+        timeout(deadline, overrides.wait_for(Option::is_some))
+            .await
+            .is_ok()
+    }
+
+    pub fn modes(&self, source: &Source) -> Modes {
+        modes::of_endpoint(
+            source.tenant.as_str(),
+            source.endpoint.as_str(),
+            source.file_mode,
+            self.overrides.borrow().as_deref().unwrap_or_default(),
+        )
+    }
+
+    pub(crate) fn set_overrides(&self, overrides: Vec<Override>) {
+        self.overrides.send_replace(Some(overrides));
+    }
+}

@@ -1,0 +1,69 @@
+//! Which endpoint a path leads to. To `ingest`, each endpoint is a source of observations.
+
+use std::{collections::HashMap, sync::Arc};
+
+use bytes::Bytes;
+use shiponce_domain::{EventId, Tenant};
+use shiponce_gateways::{Endpoint, Reading, Verified};
+use shiponce_ingest::{Reader, Source};
+
+#[derive(Clone)]
+pub(crate) struct Route {
+    pub endpoint: Arc<Endpoint>,
+    pub source: Arc<Source>,
+}
+
+pub(crate) struct Routes {
+    all: Vec<Route>,
+    by_path: HashMap<String, Route>,
+}
+
+impl Routes {
+    pub fn new(endpoints: Vec<Endpoint>) -> Self {
+        let all: Vec<Route> = endpoints.into_iter().map(Route::new).collect();
+        let mut by_path = HashMap::new();
+        for route in &all {
+            let endpoint = &route.endpoint;
+            by_path.insert(endpoint.path(), route.clone());
+            if endpoint.tenant == Tenant::default_tenant() {
+                by_path.insert(format!("/webhooks/{}", endpoint.name), route.clone());
+            }
+        }
+        Self { all, by_path }
+    }
+
+    pub fn at(&self, path: &str) -> Option<&Route> {
+        self.by_path.get(path.strip_suffix('/').unwrap_or(path))
+    }
+
+    pub fn sources(&self) -> Vec<Arc<Source>> {
+        self.all.iter().map(|route| route.source.clone()).collect()
+    }
+}
+
+impl Route {
+    fn new(endpoint: Endpoint) -> Self {
+        let endpoint = Arc::new(endpoint);
+        let source = Arc::new(Source {
+            tenant: endpoint.tenant.clone(),
+            gateway: endpoint.gateway.clone(),
+            endpoint: endpoint.name.clone(),
+            file_mode: endpoint.mode,
+            has_old_handler: endpoint.forward_to.is_some(),
+            reader: Box::new(StoredWebhooks(endpoint.clone())),
+        });
+        Self { endpoint, source }
+    }
+}
+
+struct StoredWebhooks(Arc<Endpoint>);
+
+impl Reader for StoredWebhooks {
+    fn read(&self, event_id: EventId, body: Bytes) -> Reading {
+        self.0.read(&Verified::from_receipt(event_id, body))
+    }
+
+    fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
+        self.0.is_same_event(first, second)
+    }
+}
