@@ -34,10 +34,8 @@ async fn consume(url: &str, queue: &str) -> Vec<(usize, Time)> {
         .await
         .unwrap();
     let arrivals = deliveries.take(MESSAGES).map(|delivery| {
-        let (at, event) = (
-            Utc::now(),
-            serde_json::from_slice::<Value>(&delivery.unwrap().data).unwrap(),
-        );
+        let at = Utc::now();
+        let event = serde_json::from_slice::<Value>(&delivery.unwrap().data).unwrap();
         (
             event["subject"]
                 .as_str()
@@ -55,7 +53,8 @@ async fn consume(url: &str, queue: &str) -> Vec<(usize, Time)> {
 
 /// The writers take turns, and each turn commits one message.
 async fn arrivals(shop: &Shop, writers: Vec<impl AsyncFnMut(usize)>) -> Vec<(usize, Time)> {
-    let (url, queue) = (shop.amqp_url.clone(), shop.name.clone());
+    let url = shop.amqp_url.clone();
+    let queue = shop.name.clone();
     // A thread of its own, so that an arrival is stamped when it happens.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -63,7 +62,8 @@ async fn arrivals(shop: &Shop, writers: Vec<impl AsyncFnMut(usize)>) -> Vec<(usi
         .unwrap();
     let consumer = std::thread::spawn(move || runtime.block_on(consume(&url, &queue)));
     sleep(Duration::from_millis(500)).await;
-    let (started, count) = (Instant::now(), writers.len());
+    let started = Instant::now();
+    let count = writers.len();
     join_all(
         writers
             .into_iter()
@@ -95,7 +95,8 @@ fn summary(commits: &[Time], arrivals: Vec<(usize, Time)>) -> [f64; 2] {
 }
 
 async fn from_enqueue(shop: &Shop) -> [f64; 2] {
-    let (mut session, mut commits) = (shop.session().await, Vec::new());
+    let mut session = shop.session().await;
+    let mut commits = Vec::new();
     let enqueue = async |number| {
         let call = format!(
             "shiponce.enqueue('note', '{number}', to_jsonb(repeat('x', 355)), '{}')",
@@ -110,10 +111,8 @@ async fn from_enqueue(shop: &Shop) -> [f64; 2] {
 }
 
 async fn from_webhooks(shop: &Shop, address: &str) -> [f64; 2] {
-    let (requests, streams) = (
-        &load::payments(0..MESSAGES),
-        join_all((0..8).map(|_| load::connect(address))).await,
-    );
+    let requests = &load::payments(0..MESSAGES);
+    let streams = join_all((0..8).map(|_| load::connect(address))).await;
     let gateways = streams.into_iter().map(|mut stream| {
         async move |number: usize| {
             assert_eq!(load::exchange(&mut stream, &requests[number]).await, 200)
@@ -134,15 +133,11 @@ async fn from_webhooks(shop: &Shop, address: &str) -> [f64; 2] {
 
 pub async fn measure(run: &mut Run, peers: Option<&Peers>) {
     let shop = relay::open().await;
-    let (relay, (receiver, address)) = (
-        Process::spawn(shop.command(&["relay"])),
-        receiver::start(&shop).await,
-    );
+    let relay = Process::spawn(shop.command(&["relay"]));
+    let (receiver, address) = receiver::start(&shop).await;
     receiver::register(&shop, 0..MESSAGES).await;
-    let (enqueued, paid) = (
-        from_enqueue(&shop).await,
-        from_webhooks(&shop, &address).await,
-    );
+    let enqueued = from_enqueue(&shop).await;
+    let paid = from_webhooks(&shop, &address).await;
     drop((relay, receiver));
     close(shop).await;
 

@@ -97,11 +97,9 @@ pub async fn send(
     rate: Option<f64>,
 ) -> Answers {
     let streams = join_all((0..connections).map(|_| connect(address))).await;
-    let (next, answers, started) = (
-        Cell::new(0),
-        RefCell::new(Answers::default()),
-        Instant::now(),
-    );
+    let next = Cell::new(0);
+    let answers = RefCell::new(Answers::default());
+    let started = Instant::now();
     let client = async |mut stream| {
         while let Some(request) = requests.get(next.replace(next.get() + 1)) {
             if let Some(rate) = rate {
@@ -109,10 +107,8 @@ pub async fn send(
             }
             let sent_at = Instant::now();
             let status = exchange(&mut stream, request).await;
-            let (mut answers, millis) = (
-                answers.borrow_mut(),
-                sent_at.elapsed().as_secs_f64() * 1000.0,
-            );
+            let mut answers = answers.borrow_mut();
+            let millis = sent_at.elapsed().as_secs_f64() * 1000.0;
             match status {
                 200 => answers.accepted.push(millis),
                 503 if rate.is_some() => answers.shed.push(millis),

@@ -46,7 +46,8 @@ enum Group {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let flags = Flags::parse();
-    let (peers, mut runs) = (flags.peers.map(Peers), Vec::new());
+    let peers = flags.peers.map(Peers);
+    let mut runs = Vec::new();
     for number in 1..=flags.runs {
         let mut run = Run::default();
         for group in if flags.only.is_empty() {

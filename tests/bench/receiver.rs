@@ -58,7 +58,8 @@ async fn pay(shop: &Shop, address: &str, first: usize) -> Answers {
             .unwrap()
     };
     register(shop, first..first + WARM_UP + PAYMENTS).await;
-    let (before, answers) = (shipments().await, warm_load(address, first, PAYMENTS).await);
+    let before = shipments().await;
+    let answers = warm_load(address, first, PAYMENTS).await;
     assert_eq!(shipments().await - before, WARM_UP + PAYMENTS);
     answers
 }

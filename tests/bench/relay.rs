@@ -38,7 +38,8 @@ async fn fill(shop: &Shop, name: &str, rows: u32, state: &str) {
 /// Rows a second from starting the relays until the queue holds `rows`, and the relays, still running.
 async fn time(shop: &Shop, rows: u32, replicas: usize) -> (f64, Vec<Process>) {
     shop.sql("checkpoint").await;
-    let (broker, started) = (shop.broker().await, Instant::now());
+    let broker = shop.broker().await;
+    let started = Instant::now();
     let relays = (0..replicas)
         .map(|_| Process::spawn(shop.command(&["relay"])))
         .collect();
@@ -54,7 +55,9 @@ async fn time(shop: &Shop, rows: u32, replicas: usize) -> (f64, Vec<Process>) {
 
 /// Empties the queue until the outbox is drained, and checks that `rows` came: no fewer, and no copies.
 async fn finish(shop: &Shop, rows: u32) {
-    let (channel, mut purged, started) = (shop.broker().await.channel().await, 0, Instant::now());
+    let channel = shop.broker().await.channel().await;
+    let mut purged = 0;
+    let started = Instant::now();
     loop {
         let is_drained = shop.sql("select shiponce.has_due_rows()").await == "f";
         purged += channel
@@ -74,7 +77,8 @@ async fn finish(shop: &Shop, rows: u32) {
 
 /// Reads the whole queue back.
 async fn audit(shop: &Shop, rows: u32) {
-    let (messages, mut last) = (shop.delivered().await, HashMap::new());
+    let messages = shop.delivered().await;
+    let mut last = HashMap::new();
     assert_eq!(messages.len(), rows as usize);
     for event in messages.iter().map(|message| message.json()) {
         let sequence: u32 = event["sequence"].as_str().unwrap().parse().unwrap();

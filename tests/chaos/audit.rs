@@ -39,12 +39,11 @@ impl Evidence {
             world.database_proxy.lost_replies(),
             world.broker_proxies.iter().map(Proxy::lost_replies).sum(),
         ];
-        world
-            .broker_proxies
-            .iter()
-            .chain([&world.database_proxy])
-            .for_each(|proxy| proxy.set(Fault::None));
-        let (mut owed, mut expected) = (BTreeSet::new(), BTreeSet::new());
+        for proxy in world.broker_proxies.iter().chain([&world.database_proxy]) {
+            proxy.set(Fault::None);
+        }
+        let mut owed = BTreeSet::new();
+        let mut expected = BTreeSet::new();
         for order in trade.orders.iter().filter(|order| order.is_paid) {
             owed.insert(format!("order.paid|{}", order.reference));
             owed.extend(
@@ -110,10 +109,11 @@ impl Evidence {
     }
 
     pub fn violations(&self) -> Vec<String> {
-        let (mut violations, mut counts) = (Vec::new(), BTreeMap::<&String, usize>::new());
-        self.effects
-            .iter()
-            .for_each(|effect| *counts.entry(effect).or_default() += 1);
+        let mut violations = Vec::new();
+        let mut counts = BTreeMap::<&String, usize>::new();
+        for effect in &self.effects {
+            *counts.entry(effect).or_default() += 1;
+        }
         violations.extend(
             self.owed
                 .iter()
@@ -131,7 +131,8 @@ impl Evidence {
                 .map(|order| format!("wrong status: {order}")),
         );
 
-        let (mut bodies, mut last) = (BTreeMap::new(), BTreeMap::new());
+        let mut bodies = BTreeMap::new();
+        let mut last = BTreeMap::new();
         for Delivery {
             id,
             key,
@@ -170,7 +171,9 @@ impl Evidence {
 
     /// The same evidence with one fault planted in each, to show that the audit can fail.
     pub fn spoiled(&self) -> [(&'static str, Self); 3] {
-        let [mut loss, mut double, mut swap] = [(); 3].map(|()| self.clone());
+        let mut loss = self.clone();
+        let mut double = self.clone();
+        let mut swap = self.clone();
         loss.effects.pop();
         double.effects.push(self.effects[0].clone());
         let second = self
@@ -188,7 +191,8 @@ impl Evidence {
     }
 
     pub fn summary(&self) -> String {
-        let (published, [commits, confirms]) = (self.published.len(), self.lost_replies);
+        let published = self.published.len();
+        let [commits, confirms] = self.lost_replies;
         format!(
             "{published} messages, {} copies beyond the first, {} effects; \
              replies lost to {commits} commits and {confirms} publishes",
@@ -202,7 +206,9 @@ impl Evidence {
 async fn settle(world: &World, owed: usize) -> String {
     let query = "select (select count(*) from shiponce.fulfilment_outbox where state <> 'published'),
                         (select count(*) from shiponce.webhook_receipts where outcome in ('waiting', 'error'))";
-    let (broker, mut last, mut moved_at) = (world.shop.broker().await, None, Instant::now());
+    let broker = world.shop.broker().await;
+    let mut last = None;
+    let mut moved_at = Instant::now();
     loop {
         let effects: usize = world
             .shop

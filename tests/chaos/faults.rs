@@ -7,7 +7,10 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use shiponce_tests::proxy::{self, Fault as Harm, Proxy};
 use tokio::time::{Instant, sleep};
 
-use crate::{trade::Trade, world::World};
+use crate::{
+    trade::Trade,
+    world::{CONSUMERS, RECEIVERS, RELAYS, World},
+};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
@@ -37,8 +40,18 @@ pub enum Fault {
     PromoteStandby,
 }
 
-/// A fault, and a number from which it takes its victim and its length.
-pub struct Planned(Fault, u64);
+pub struct Planned {
+    fault: Fault,
+    /// The fault takes its victim and its length from this.
+    luck: u64,
+}
+
+/// A stopped process.
+struct Frozen {
+    /// Among the world's processes.
+    place: usize,
+    until: Instant,
+}
 
 /// Deals from a shuffled pack, so that every kind comes up.
 pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
@@ -64,34 +77,36 @@ pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
     let mut plan = Vec::new();
     while plan.len() < count {
         pack.shuffle(&mut random);
-        plan.extend(
-            pack.iter()
-                .map(|fault| Planned(*fault, random.random::<u32>().into())),
-        );
+        plan.extend(pack.iter().map(|fault| Planned {
+            fault: *fault,
+            luck: random.random::<u32>().into(),
+        }));
     }
     plan.truncate(count);
-    if let Some(middle) = plan.get_mut(count / 2).filter(|_| has_standby) {
-        middle.0 = Fault::PromoteStandby;
+    if has_standby && let Some(middle) = plan.get_mut(count / 2) {
+        middle.fault = Fault::PromoteStandby;
     }
     plan
 }
 
 pub fn summary(plan: &[Planned]) -> String {
     let mut counts = BTreeMap::<String, usize>::new();
-    plan.iter()
-        .for_each(|Planned(fault, _)| *counts.entry(format!("{fault:?}")).or_default() += 1);
+    for planned in plan {
+        *counts.entry(format!("{:?}", planned.fault)).or_default() += 1;
+    }
     format!("{} {counts:?}", plan.len()).replace('"', "")
 }
 
 pub async fn inflict(world: &mut World, plan: &[Planned], trade: &Trade) {
-    let (stretch, mut frozen) = (trade.orders.len() / (plan.len() + 1), Vec::new());
+    let stretch = trade.orders.len() / (plan.len() + 1);
+    let mut frozen = Vec::new();
     for (place, planned) in plan.iter().enumerate() {
         // Each fault strikes a third of the way into a stretch of orders, with the rest still to come.
         trade.allowed.store((place + 1) * stretch, SeqCst);
         while trade.begun.load(SeqCst) < place * stretch + stretch / 3 {
             thaw(world, &mut frozen).await;
         }
-        eprintln!("fault {} of {}: {:?}", place + 1, plan.len(), planned.0);
+        eprintln!("fault {} of {}: {:?}", place + 1, plan.len(), planned.fault);
         strike(world, planned, &mut frozen).await;
     }
     trade.allowed.store(usize::MAX, SeqCst);
@@ -100,22 +115,18 @@ pub async fn inflict(world: &mut World, plan: &[Planned], trade: &Trade) {
     }
 }
 
-async fn thaw(world: &World, frozen: &mut Vec<(usize, Instant)>) {
+async fn thaw(world: &World, frozen: &mut Vec<Frozen>) {
     sleep(Duration::from_millis(10)).await;
-    frozen
-        .extract_if(.., |(_, until)| *until < Instant::now())
-        .for_each(|(place, _)| world.processes[place].signal(Signal::SIGCONT));
+    for due in frozen.extract_if(.., |frozen| frozen.until < Instant::now()) {
+        world.processes[due.place].signal(Signal::SIGCONT);
+    }
 }
 
-async fn strike(
-    world: &mut World,
-    &Planned(fault, luck): &Planned,
-    frozen: &mut Vec<(usize, Instant)>,
-) {
+async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &mut Vec<Frozen>) {
     let victim = |role| match role {
-        Role::Receiver => luck as usize % 2,
-        Role::Relay => 2 + luck as usize % 3,
-        Role::Consumer => 5 + luck as usize % 2,
+        Role::Receiver => luck as usize % RECEIVERS,
+        Role::Relay => RECEIVERS + luck as usize % RELAYS,
+        Role::Consumer => RECEIVERS + RELAYS + luck as usize % CONSUMERS,
     };
     let length = Duration::from_millis(200 + luck % 800);
     match fault {
@@ -129,15 +140,15 @@ async fn strike(
         Fault::Freeze(role) => {
             world.processes[victim(role)].signal(Signal::SIGSTOP);
             // Some for long enough to lose their locks.
-            frozen.push((
-                victim(role),
-                Instant::now()
-                    + if luck % 5 == 0 {
-                        Duration::from_secs(25)
-                    } else {
-                        length * 3
-                    },
-            ));
+            let pause = if luck % 5 == 0 {
+                Duration::from_secs(25)
+            } else {
+                length * 3
+            };
+            frozen.push(Frozen {
+                place: victim(role),
+                until: Instant::now() + pause,
+            });
         }
         Fault::Cut(link) => harm(proxies(world, link), Harm::Cut, length).await,
         Fault::Delay(link) => {
@@ -151,12 +162,12 @@ async fn strike(
                 proxy::PUBLISH
             };
             // It stays armed until such a request passes, or the next fault on that link replaces it.
-            proxies(world, link).iter().for_each(|proxy| {
+            for proxy in proxies(world, link) {
                 proxy.set(Harm::LoseReplyTo {
                     request,
                     cuts: luck % 2 == 0,
-                })
-            });
+                });
+            }
         }
         Fault::CrashPostgres => {
             world.postgres.crash().await;
@@ -182,7 +193,11 @@ fn proxies(world: &World, link: Link) -> &[Proxy] {
 }
 
 async fn harm(proxies: &[Proxy], harm: Harm, length: Duration) {
-    proxies.iter().for_each(|proxy| proxy.set(harm));
+    for proxy in proxies {
+        proxy.set(harm);
+    }
     sleep(length).await;
-    proxies.iter().for_each(|proxy| proxy.set(Harm::None));
+    for proxy in proxies {
+        proxy.set(Harm::None);
+    }
 }

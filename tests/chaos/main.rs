@@ -42,9 +42,11 @@ async fn main() {
         return consume().await;
     }
     let mut world = World::start(!flags.short).await;
-    let (trade, started) = (Trade::plan(flags.seed, flags.payments), Instant::now());
+    let trade = Trade::plan(flags.seed, flags.payments);
+    let started = Instant::now();
     trade.register_early(&world.shop).await;
-    let (receivers, database_url) = (world.receivers.clone(), world.database_url());
+    let receivers = world.receivers.clone();
+    let database_url = world.database_url();
     let plan = faults::plan(flags.seed, flags.faults, !flags.short);
     tokio::join!(
         trade.run(&receivers, &database_url),
@@ -78,8 +80,9 @@ async fn main() {
 
 /// The effect has no constraint of its own, so only the inbox can stop a double.
 async fn consume() {
-    let [database, broker, queue] =
-        ["DATABASE_URL", "AMQP_URL", "QUEUE"].map(|name| std::env::var(name).unwrap());
+    let database = std::env::var("DATABASE_URL").unwrap();
+    let broker = std::env::var("AMQP_URL").unwrap();
+    let queue = std::env::var("QUEUE").unwrap();
     let pool = sqlx::pool::PoolOptions::new().acquire_timeout(std::time::Duration::from_secs(3));
     let consumer = Consumer::new(
         "chaos",

@@ -38,11 +38,9 @@ pub struct Trade {
 
 impl Order {
     fn plan(number: usize, random: &mut StdRng) -> Self {
-        let (gateway, reference, is_paid) = (
-            Gateway::ALL[random.random_range(0..6)],
-            format!("o{number}"),
-            number % 8 != 7,
-        );
+        let gateway = Gateway::ALL[random.random_range(0..Gateway::ALL.len())];
+        let reference = format!("o{number}");
+        let is_paid = number % 8 != 7;
         let is_part_refunded = is_paid && gateway.has(Kind::Refund) && random.random_bool(0.15);
         let event = |kind| gateway.event(kind, &reference);
         let mut deliveries = vec![match is_paid {
@@ -60,12 +58,11 @@ impl Order {
         });
         deliveries.extend(extras.map(|(event, _)| event));
         deliveries.extend(is_part_refunded.then(|| event(Kind::Refund).of(100)));
-        deliveries.extend(
-            deliveries
-                .clone()
-                .into_iter()
-                .filter(|_| random.random_bool(0.3)),
-        );
+        for event in deliveries.clone() {
+            if random.random_bool(0.3) {
+                deliveries.push(event);
+            }
+        }
         deliveries.shuffle(random);
         Self {
             reference,
@@ -122,7 +119,7 @@ impl Trade {
                     let answer = event
                         .webhook()
                         .signed()
-                        .post(client, &receivers[(place + copy + turn) % 2])
+                        .post(client, &receivers[(place + copy + turn) % receivers.len()])
                         .await;
                     assert!(matches!(answer.status, 0 | 200 | 503), "{answer:?}");
                     answer.status == 200

@@ -11,6 +11,9 @@ use shiponce_tests::{
 };
 
 pub const CONSUMERS_QUEUE: &str = "effects";
+pub const RECEIVERS: usize = 2;
+pub const RELAYS: usize = 3;
+pub const CONSUMERS: usize = 2;
 
 pub struct World {
     /// The receivers, then the relays, then the consumers.
@@ -52,21 +55,20 @@ impl World {
             &(Gateway::ALL.map(|gateway| gateway.endpoint("")).concat() + &queue),
             &["#"],
         );
-        let (database_proxy, mut broker_proxies, mut urls) =
-            (Proxy::to(&postgres.url()).await, Vec::new(), Vec::new());
+        let database_proxy = Proxy::to(&postgres.url()).await;
+        let mut broker_proxies = Vec::new();
+        let mut urls = Vec::new();
         for node in &rabbitmq.nodes {
             let proxy = Proxy::to(&node.url()).await;
             urls.push(proxy.url(&node.url()));
             broker_proxies.push(proxy);
         }
 
-        let (mut processes, receivers) = (
-            Vec::new(),
-            [(); 2]
-                .map(|()| format!("127.0.0.1:{}", free_port()))
-                .to_vec(),
-        );
-        for place in 0..7 {
+        let mut processes = Vec::new();
+        let receivers = [(); RECEIVERS]
+            .map(|()| format!("127.0.0.1:{}", free_port()))
+            .to_vec();
+        for place in 0..RECEIVERS + RELAYS + CONSUMERS {
             urls.rotate_left(1);
             shop.env = vec![
                 ("DATABASE_URL", database_proxy.url(&shop.database_url)),
@@ -77,7 +79,7 @@ impl World {
                 _ if let Some(address) = receivers.get(place) => {
                     shop.serve("receiver", address).await.process
                 }
-                ..5 => shop.relay().await,
+                _ if place < RECEIVERS + RELAYS => shop.relay().await,
                 _ => {
                     let mut command = shop.program(std::env::current_exe().unwrap());
                     command.arg("--consume");

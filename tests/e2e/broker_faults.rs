@@ -19,7 +19,8 @@ async fn with_the_broker_down_webhooks_get_200_and_drain_later() {
     let mut shop = Shop::open().await;
     let proxy = proxied(&mut shop).await;
     proxy.set(Fault::Cut);
-    let (receiver, relay) = (shop.receiver().await, shop.spawn_relay());
+    let receiver = shop.receiver().await;
+    let relay = shop.spawn_relay();
     shop.register("o").await;
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "applied");
     relay.says("cannot use the broker").await;
@@ -96,10 +97,8 @@ async fn the_rows_of_a_killed_or_frozen_relay_are_taken_over_in_order() {
 async fn an_alarm_is_reported_and_waited_out_with_no_pile_of_duplicates() {
     let rabbitmq = RabbitMq::start(1, &[]).await;
     let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
-    let (receiver, mut relays) = (
-        shop.receiver().await,
-        [shop.relay().await, shop.relay().await],
-    );
+    let receiver = shop.receiver().await;
+    let mut relays = [shop.relay().await, shop.relay().await];
     rabbitmq.nodes[0]
         .control(&["set_vm_memory_high_watermark", "0.000001"])
         .await;
@@ -162,7 +161,8 @@ async fn ten_crashes_of_the_broker_under_load_kill_no_row() {
 
 #[tokio::test]
 async fn amqps_works_and_checks_the_certificate() {
-    let (folder, port) = (scratch(), free_port());
+    let folder = scratch();
+    let port = free_port();
     certificates(folder.path()).await;
     let file = |name| folder.path().join(name).display().to_string();
     let settings = [

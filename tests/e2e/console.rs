@@ -28,10 +28,8 @@ async fn trade(shop: &Shop, receiver: &Server) {
              published_at = now() - interval '17 min' where id < 240",
     )
     .await;
-    let (paid, refund) = (
-        Razorpay.webhook(Captured, "ord_1001"),
-        Razorpay.event(Refund, "ord_1001").of(10000),
-    );
+    let paid = Razorpay.webhook(Captured, "ord_1001");
+    let refund = Razorpay.event(Refund, "ord_1001").of(10000);
     let conflicting = Stripe.event(Captured, "ord_1003");
     for event in [
         Razorpay.webhook(Authorized, "ord_1001"),
@@ -58,9 +56,11 @@ async fn trade(shop: &Shop, receiver: &Server) {
 #[tokio::test]
 async fn an_operator_signs_in_finds_an_order_and_puts_things_right() {
     let (shop, receiver) = shop_with_receiver().await;
-    let (admin, _relay) = (shop.admin().await, shop.relay().await);
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     trade(&shop, &receiver).await;
-    let (browser, site) = (Browser::open().await, format!("http://{}", admin.address));
+    let browser = Browser::open().await;
+    let site = format!("http://{}", admin.address);
     let shot = async |name: &str| {
         browser
             .screenshot(&built(&format!("console-{name}.png")))
@@ -142,7 +142,8 @@ async fn nothing_is_shown_without_a_session_or_done_without_its_csrf_token() {
     let shop = Shop::open().await;
     let admin = shop.admin().await;
     shop.enqueue(1, 1, "null").await;
-    let (client, site) = (http::client(), format!("http://{}", admin.address));
+    let client = http::client();
+    let site = format!("http://{}", admin.address);
     let form = |path: &str, body: String| {
         client
             .post(format!("{site}{path}"))
@@ -176,7 +177,8 @@ async fn nothing_is_shown_without_a_session_or_done_without_its_csrf_token() {
             page.text.split("name=\"csrf\" value=\"").nth(1).unwrap()[..64].to_owned(),
         )
     };
-    let ((cookie, csrf), (_, others_csrf)) = (sign_in().await, sign_in().await);
+    let (cookie, csrf) = sign_in().await;
+    let (_, others_csrf) = sign_in().await;
     for path in [
         "/",
         "/attention",

@@ -32,8 +32,9 @@ async fn each_example_enrols_once_and_they_share_an_inbox() {
         [python_example, rust_example],
     ] {
         let shop = Shop::open().await;
-        let (receiver, _relay, consumer) =
-            (shop.receiver().await, shop.relay().await, first(&shop));
+        let receiver = shop.receiver().await;
+        let _relay = shop.relay().await;
+        let consumer = first(&shop);
         consumer.says("consuming").await;
         let pay = async |order: &str, metadata: Value| {
             shop.sql(&format!(
@@ -78,10 +79,8 @@ async fn a_failing_handler_is_retried_in_place_and_then_dead_lettered_leaving_no
         .publish(&shop.name, b"not a message")
         .await;
     shop.enqueue(1, 7, "'k'").await;
-    let (pool, failures) = (
-        sqlx::PgPool::connect(&shop.database_url).await.unwrap(),
-        AtomicU32::new(0),
-    );
+    let pool = sqlx::PgPool::connect(&shop.database_url).await.unwrap();
+    let failures = AtomicU32::new(0);
     let consumer = Consumer::new("test", pool, &shop.amqp_url, &shop.name)
         .unwrap()
         .max_attempts(2)

@@ -27,7 +27,8 @@ async fn deliver_in_the_end(receiver: &Server, order: &str) {
 async fn with_postgres_down_webhooks_get_503_and_all_recovers_with_no_restart() {
     let mut postgres = Postgres::start(&[]).await;
     let shop = Shop::on(&postgres.url(), &from_runner("AMQP_URL")).await;
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     shop.register("o").await;
     postgres.crash().await;
     let latecomer = shop.serve("receiver", "127.0.0.1:0").await;
@@ -57,7 +58,8 @@ async fn with_postgres_down_webhooks_get_503_and_all_recovers_with_no_restart() 
 async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
     let mut shop = Shop::open().await;
     let proxy = proxied(&mut shop).await;
-    let (mut receiver, mut relay) = (shop.receiver().await, shop.relay().await);
+    let mut receiver = shop.receiver().await;
+    let mut relay = shop.relay().await;
     shop.register("o").await;
     proxy.set(Fault::Swallow);
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
@@ -110,7 +112,8 @@ async fn after_a_failover_connections_to_a_standby_are_dropped() {
     // The name still leads to a server that is no longer the primary.
     let proxy = proxied(&mut shop).await;
     proxy.aim(&standby.url());
-    let (receiver, relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let relay = shop.relay().await;
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
     relay.says("read-only").await;
     proxy.aim(&primary.url());
@@ -137,7 +140,8 @@ async fn tls_works_and_checks_the_certificate() {
         "DATABASE_URL",
         format!("{url}&sslrootcert={}", file("ca.pem")),
     )];
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     shop.register("o").await;
     assert_eq!(receiver.send(Stripe, Captured, "o").await, "applied");
     assert_eq!(shop.delivered().await.len(), 1);
@@ -148,10 +152,8 @@ async fn tls_works_and_checks_the_certificate() {
 
 #[tokio::test]
 async fn everything_works_through_pgbouncer_with_two_server_connections() {
-    let (mut shop, port) = (
-        Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await,
-        free_port(),
-    );
+    let mut shop = Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await;
+    let port = free_port();
     let upstream = url::Url::parse(&shop.database_url).unwrap().port().unwrap();
     let settings = format!(
         "[databases]\n* = host=127.0.0.1 port={upstream} user=postgres\n[pgbouncer]\n\
@@ -170,10 +172,8 @@ async fn everything_works_through_pgbouncer_with_two_server_connections() {
     )];
     shop.cli("migrate").await.ok();
     shop.sql("select shiponce.register_order(n / 10 || '-' || n % 10, 50000, 'INR') from generate_series(0, 199) n").await;
-    let (receivers, _relays) = (
-        [shop.receiver().await, shop.receiver().await],
-        [shop.relay().await, shop.relay().await],
-    );
+    let receivers = [shop.receiver().await, shop.receiver().await];
+    let _relays = [shop.relay().await, shop.relay().await];
     let client = async |client: usize| {
         for number in 0..10 {
             assert_eq!(
@@ -201,7 +201,8 @@ async fn the_databases_own_defaults_do_not_matter() {
         shop.sql(&format!("alter database {} set {setting}", shop.name))
             .await;
     }
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     shop.register("o").await;
     let events = [Captured, Sibling].map(|kind| Stripe.webhook(kind, "o"));
     assert_eq!(

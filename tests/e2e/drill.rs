@@ -112,10 +112,8 @@ async fn the_drill_catches_a_handler_that_checks_and_then_inserts() {
     shop.sql("create table shipments (reference text)").await;
     let url = shop.database_url.clone();
     let racy = Mock::start(move |seen| {
-        let (url, event) = (
-            url.clone(),
-            serde_json::from_slice::<Value>(&seen.body).unwrap_or_default(),
-        );
+        let url = url.clone();
+        let event = serde_json::from_slice::<Value>(&seen.body).unwrap_or_default();
         async move {
             if let (true, Some(order)) = (
                 event["type"] == "payment_intent.succeeded",

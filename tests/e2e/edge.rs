@@ -19,7 +19,8 @@ async fn a_tampered_unsigned_forged_or_stale_request_gets_401_and_leaves_no_row(
     let mut answers = BTreeSet::new();
     for gateway in Gateway::ALL {
         let event = gateway.event(Captured, "o").of(10000).webhook();
-        let (mut tampered, mut unsigned) = (event.signed(), event.signed());
+        let mut tampered = event.signed();
+        let mut unsigned = event.signed();
         tampered.body = String::from_utf8(tampered.body)
             .unwrap()
             .replacen("100", "500", 1)
@@ -177,10 +178,8 @@ async fn slow_headers_and_slow_bodies_are_cut_off_and_starve_nobody() {
     }
     let whole = Razorpay.webhook(Captured, "o").signed().to_http();
     let stall = async |sent: usize| {
-        let (mut stream, mut answer) = (
-            TcpStream::connect(&receiver.address).await.unwrap(),
-            String::new(),
-        );
+        let mut stream = TcpStream::connect(&receiver.address).await.unwrap();
+        let mut answer = String::new();
         stream.write_all(&whole[..sent]).await.unwrap();
         tokio::time::timeout(wait::DEADLINE, stream.read_to_string(&mut answer))
             .await

@@ -1,6 +1,7 @@
 //! End-to-end tests: the built binary, against real Postgres and RabbitMQ. Run them with `./tests/run`.
 #![allow(clippy::unwrap_used, reason = "a failure here should fail the test")]
 
+mod alerts;
 mod api;
 mod broker_faults;
 mod console;
@@ -8,6 +9,7 @@ mod consumers;
 mod database_faults;
 mod deploy;
 mod drill;
+mod dumps;
 mod edge;
 mod messages;
 mod modes;
@@ -15,6 +17,7 @@ mod odd_input;
 mod operator;
 mod order_functions;
 mod payments;
+mod privileges;
 mod prune;
 mod races;
 mod relay;
@@ -61,9 +64,9 @@ mod prelude {
     /// Such as `applied 1, duplicate 2`.
     pub fn tally(words: impl IntoIterator<Item = String>) -> String {
         let mut counts = BTreeMap::<String, usize>::new();
-        words
-            .into_iter()
-            .for_each(|word| *counts.entry(word).or_default() += 1);
+        for word in words {
+            *counts.entry(word).or_default() += 1;
+        }
         counts
             .iter()
             .map(|(word, count)| format!("{word} {count}"))
@@ -73,7 +76,8 @@ mod prelude {
 
     /// Checks that each key's messages first came in sequence, and returns how many distinct ones there are.
     pub fn distinct_in_order(messages: &[Message]) -> usize {
-        let (mut seen, mut last) = (BTreeMap::new(), BTreeMap::new());
+        let mut seen = BTreeMap::new();
+        let mut last = BTreeMap::new();
         for message in messages {
             let event = message.json();
             match seen.insert(&message.id, &message.bytes) {

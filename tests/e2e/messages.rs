@@ -9,7 +9,8 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
         &Razorpay.endpoint("relay_events = ['subscription.*']"),
         &["#"],
     );
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     shop.sql(
         "select shiponce.register_order('o', 50000, 'INR', '{\"sku\": \"c7\", \"price\": 0.10}')",
     )
@@ -45,7 +46,8 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
         .should_validate_formats(true)
         .build(&schema)
         .unwrap();
-    let (mut messages, mut shown) = (shop.delivered().await, String::new());
+    let mut messages = shop.delivered().await;
+    let mut shown = String::new();
     assert_eq!(distinct_in_order(&messages), 11);
     messages.sort_by_key(|message| message.id.clone());
     for message in &messages {
@@ -77,9 +79,12 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
 
 #[tokio::test]
 async fn the_longest_names_still_fit_an_amqp_id() {
-    let (shop, tenant, reference) = (Shop::open().await, "t".repeat(40), "r".repeat(128));
+    let shop = Shop::open().await;
+    let tenant = "t".repeat(40);
+    let reference = "r".repeat(128);
     shop.configure(&Stripe.endpoint(&format!("tenant = '{tenant}'")), &["#"]);
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     shop.sql(&format!(
         "select shiponce.register_order('{reference}', 1, 'INR', null, '{tenant}'), \
          shiponce.enqueue(repeat('e', 80), '{reference}', '1', null, '{tenant}')"
@@ -175,7 +180,8 @@ async fn send_can_make_every_kind_of_event_that_each_gateway_has() {
 async fn tail_takes_nothing_from_a_queue_and_makes_nothing_look_routed() {
     let shop = Shop::open().await;
     shop.configure("", &["*.note"]);
-    let (mut tail, _relay) = (Process::spawn(shop.command(&["tail"])), shop.relay().await);
+    let mut tail = Process::spawn(shop.command(&["tail"]));
+    let _relay = shop.relay().await;
     tail.says("Waiting").await;
     shop.sql("select shiponce.enqueue('unbound', 'u', '{}')")
         .await;

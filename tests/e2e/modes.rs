@@ -29,10 +29,8 @@ async fn switch(shop: &Shop, receiver: &Server, mode: &str) {
     shop.cli(&format!("mode set default/razorpay {mode}"))
         .await
         .ok();
-    let (probe, query) = (
-        Razorpay.raw("probe", r#"{"event":"probe"}"#),
-        "select mode from shiponce.webhook_deliveries where event_id = 'probe' order by id desc limit 1",
-    );
+    let probe = Razorpay.raw("probe", r#"{"event":"probe"}"#);
+    let query = "select mode from shiponce.webhook_deliveries where event_id = 'probe' order by id desc limit 1";
     wait::until_eq("the mode", mode, async || {
         receiver.deliver(&probe).await;
         shop.sql(query).await
@@ -162,11 +160,9 @@ async fn a_copy_gets_503_while_another_is_being_forwarded_and_takes_over_from_a_
     })
     .await;
     let shop = shop_in("dedupe", &old).await;
-    let (doomed, other, event) = (
-        shop.receiver().await,
-        shop.receiver().await,
-        Stripe.webhook(Captured, "o"),
-    );
+    let doomed = shop.receiver().await;
+    let other = shop.receiver().await;
+    let event = Stripe.webhook(Captured, "o");
     let (first, ()) = tokio::join!(doomed.deliver(&event), async {
         wait::until_eq("it is with the handler", 1, async || old.seen().len()).await;
         assert_eq!(other.deliver(&event).await, "503");
@@ -189,7 +185,8 @@ async fn a_copy_gets_503_while_another_is_being_forwarded_and_takes_over_from_a_
 async fn the_owner_and_not_the_mode_decides() {
     let old = Mock::accepting().await;
     let shop = shop_in("shadow", &old).await;
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     shop.register("before").await;
     shop.register("after").await;
     let accepted_in_shadow = Razorpay.webhook(Authorized, "before");
@@ -283,17 +280,13 @@ async fn one_class_can_move_to_dedupe_and_every_change_is_recorded() {
 
 #[tokio::test]
 async fn switching_back_and_forth_under_load_gives_every_order_to_exactly_one_side() {
-    let (tried, fulfilled) = (
-        Arc::new(Mutex::new(BTreeSet::new())),
-        Arc::new(Mutex::new(BTreeSet::new())),
-    );
+    let tried = Arc::new(Mutex::new(BTreeSet::new()));
+    let fulfilled = Arc::new(Mutex::new(BTreeSet::new()));
     let by_old_handler = fulfilled.clone();
     // It fails each event at first, and acts on only one of the siblings.
     let old = Mock::start(move |seen| {
-        let (event, is_first) = (
-            serde_json::from_slice::<Value>(&seen.body).unwrap(),
-            tried.lock().unwrap().insert(seen.body),
-        );
+        let event = serde_json::from_slice::<Value>(&seen.body).unwrap();
+        let is_first = tried.lock().unwrap().insert(seen.body);
         if !is_first && event["event"] == "order.paid" {
             fulfilled.lock().unwrap().insert(
                 event["payload"]["order"]["entity"]["receipt"]
@@ -310,11 +303,10 @@ async fn switching_back_and_forth_under_load_gives_every_order_to_exactly_one_si
     })
     .await;
     let shop = shop_in("shadow", &old).await;
-    let (receivers, _relay) = (
-        [shop.receiver().await, shop.receiver().await],
-        shop.relay().await,
-    );
-    let (orders, is_done) = (AtomicUsize::new(0), Mutex::new(false));
+    let receivers = [shop.receiver().await, shop.receiver().await];
+    let _relay = shop.relay().await;
+    let orders = AtomicUsize::new(0);
+    let is_done = Mutex::new(false);
     let deliver = async |event: shiponce_tests::gateway::Webhook, first: usize, delay: u64| {
         tokio::time::sleep(Duration::from_millis(delay)).await;
         let mut turn = first;

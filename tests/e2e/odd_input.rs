@@ -30,16 +30,13 @@ async fn amounts_are_exact_or_an_error_that_names_the_cause() {
             ))
             .await
         };
-        for (case, (text, minor)) in exact
-            .into_iter()
-            .enumerate()
-            .filter(|_| matches!(gateway, Payu | Cashfree | Vyapar))
-        {
-            assert_eq!(
-                receiver.deliver(&event(case, text).webhook()).await,
-                "waiting"
-            );
-            assert_eq!(
+        if matches!(gateway, Payu | Cashfree | Vyapar) {
+            for (case, (text, minor)) in exact.into_iter().enumerate() {
+                assert_eq!(
+                    receiver.deliver(&event(case, text).webhook()).await,
+                    "waiting"
+                );
+                assert_eq!(
                 last(
                     "captured_minor",
                     &format!(
@@ -50,6 +47,7 @@ async fn amounts_are_exact_or_an_error_that_names_the_cause() {
                 .await,
                 minor
             );
+            }
         }
         for (case, (text, cause)) in inexact.into_iter().enumerate() {
             assert_eq!(

@@ -9,10 +9,8 @@ const SLEEPERS: &str = "select count(*) > 0 from pg_stat_activity where datname 
 #[tokio::test]
 async fn fifty_copies_to_two_receivers_make_one_receipt_one_transition_and_one_message() {
     let shop = Shop::open().await;
-    let (receivers, _relay) = (
-        [shop.receiver().await, shop.receiver().await],
-        shop.relay().await,
-    );
+    let receivers = [shop.receiver().await, shop.receiver().await];
+    let _relay = shop.relay().await;
     for gateway in Gateway::ALL {
         let order = order_for(&shop, gateway, "copies").await;
         let event = gateway.webhook(Captured, &order);
@@ -56,16 +54,12 @@ async fn no_copy_is_answered_on_the_strength_of_a_transaction_that_rolls_back() 
 #[tokio::test]
 async fn sibling_events_get_a_receipt_each_and_ship_once() {
     let shop = Shop::open().await;
-    let (receivers, _relay) = (
-        [shop.receiver().await, shop.receiver().await],
-        shop.relay().await,
-    );
+    let receivers = [shop.receiver().await, shop.receiver().await];
+    let _relay = shop.relay().await;
     let mut events = Vec::new();
     for number in 0..20 {
-        let (razorpay, stripe) = (
-            order_for(&shop, Razorpay, &number.to_string()).await,
-            order_for(&shop, Stripe, &number.to_string()).await,
-        );
+        let razorpay = order_for(&shop, Razorpay, &number.to_string()).await;
+        let stripe = order_for(&shop, Stripe, &number.to_string()).await;
         let charge = Stripe
             .webhook(Refund, &stripe)
             .with("refund.created", "charge.captured");
@@ -248,11 +242,9 @@ async fn a_receiver_that_is_killed_between_its_writes_leaves_none_of_them() {
         "perform pg_sleep(5)",
     )
     .await;
-    let (request, client, address) = (
-        Razorpay.webhook(Captured, "o").signed(),
-        http::client(),
-        receiver.address.clone(),
-    );
+    let request = Razorpay.webhook(Captured, "o").signed();
+    let client = http::client();
+    let address = receiver.address.clone();
     let (answer, ()) = tokio::join!(request.post(&client, &address), async {
         shop.expect(SLEEPERS, "t").await;
         receiver.process.kill();
@@ -298,13 +290,12 @@ async fn sigterm_lets_a_request_in_flight_finish() {
 #[tokio::test]
 async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_shipment_at_most() {
     let shop = Shop::open().await;
-    let (receivers, mut random) = (
-        [shop.receiver().await, shop.receiver().await],
-        StdRng::seed_from_u64(7),
-    );
+    let receivers = [shop.receiver().await, shop.receiver().await];
+    let mut random = StdRng::seed_from_u64(7);
     let mut expected = Vec::new();
     for number in 10..70 {
-        let (gateway, order) = (Gateway::ALL[number % 6], format!("o{number}"));
+        let gateway = Gateway::ALL[number % 6];
+        let order = format!("o{number}");
         let mut events: Vec<Event> = [
             Pending,
             Authorized,
@@ -329,12 +320,11 @@ async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_ship
                 .case(&half.to_string())
                 .of(25000)
         }));
-        events.extend(
-            events
-                .clone()
-                .into_iter()
-                .filter(|_| random.random_bool(0.5)),
-        );
+        for event in events.clone() {
+            if random.random_bool(0.5) {
+                events.push(event);
+            }
+        }
         events.shuffle(&mut random);
         let deliveries = join_all(
             events

@@ -30,7 +30,8 @@ async fn four_relays_publish_each_message_once_and_each_key_in_order() {
 #[tokio::test]
 async fn a_row_that_commits_late_is_not_passed_over() {
     let shop = Shop::open().await;
-    let (_relay, mut slow) = (shop.relay().await, shop.session().await);
+    let _relay = shop.relay().await;
+    let mut slow = shop.session().await;
     slow.sql("begin; select shiponce.enqueue('note', 'slow', '{}')")
         .await;
     shop.enqueue(1, 200, "null").await;
@@ -86,7 +87,8 @@ async fn the_rows_marked_published_are_exactly_those_in_the_queue() {
 async fn an_unwanted_optional_message_never_holds_up_a_shipment() {
     let shop = Shop::open().await;
     shop.configure(&Razorpay.endpoint(""), &["*.order.paid"]);
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     shop.register("o").await;
     for kind in [Failed, Captured, Refund] {
         receiver.send(Razorpay, kind, "o").await;
@@ -130,7 +132,8 @@ async fn only_the_rows_that_the_broker_refuses_are_dead_and_only_their_keys_are_
 async fn a_refund_waits_for_an_order_paid_that_is_with_another_relay_or_was_declined() {
     let (shop, receiver) = shop_with_receiver().await;
     shop.configure("", &["*.refund.*"]);
-    let (broker, shipping) = (shop.broker().await, format!("{}.shipping", shop.name));
+    let broker = shop.broker().await;
+    let shipping = format!("{}.shipping", shop.name);
     let holds_one = table(&[
         ("x-max-length", AMQPValue::LongInt(1)),
         ("x-overflow", shiponce_tests::broker::text("reject-publish")),
@@ -177,7 +180,8 @@ async fn a_refund_waits_for_an_order_paid_that_is_with_another_relay_or_was_decl
 #[tokio::test]
 async fn a_deleted_queue_or_exchange_is_put_back() {
     let shop = Shop::open().await;
-    let (_relay, broker) = (shop.relay().await, shop.broker().await);
+    let _relay = shop.relay().await;
+    let broker = shop.broker().await;
     assert_eq!(broker.depth(&format!("{}.dead", shop.name)).await, Some(0));
     broker.delete_queue(&shop.name).await;
     shop.enqueue(1, 5, "'k'").await;

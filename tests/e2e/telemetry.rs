@@ -13,7 +13,8 @@ pub async fn exported(shop: &Shop) -> String {
         &Stripe.endpoint(&format!("forward_to = '{}'", old.url)),
         &["#"],
     );
-    let (receiver, relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let relay = shop.relay().await;
     shop.register("o").await;
     let event = Stripe.webhook(Captured, "o");
     for _ in 0..6 {
@@ -61,11 +62,13 @@ async fn metrics_count_what_happened_under_stable_names() {
 
 #[tokio::test]
 async fn a_trace_runs_from_the_webhook_through_the_outbox_to_the_consumer() {
-    let (collector, mut shop) = (Mock::accepting().await, Shop::open().await);
+    let collector = Mock::accepting().await;
+    let mut shop = Shop::open().await;
     for (order, exports) in [("passed-on", false), ("exported", true)] {
         shop.env =
             Vec::from_iter(exports.then(|| ("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url.clone())));
-        let (mut receiver, mut relay) = (shop.receiver().await, shop.relay().await);
+        let mut receiver = shop.receiver().await;
+        let mut relay = shop.relay().await;
         shop.sql(&format!(
             "select shiponce.register_order('{order}', 50000, 'INR',
                  '{{\"user\": \"u\", \"course\": \"c\"}}')"
@@ -100,10 +103,8 @@ async fn a_trace_runs_from_the_webhook_through_the_outbox_to_the_consumer() {
             "{span}"
         );
     }
-    let (_relay, consumer) = (
-        shop.relay().await,
-        Process::spawn(shop.program(built("examples/enrol"))),
-    );
+    let _relay = shop.relay().await;
+    let consumer = Process::spawn(shop.program(built("examples/enrol")));
     shop.cli("outbox resend default:order.paid:exported")
         .await
         .ok();

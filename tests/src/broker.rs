@@ -30,9 +30,9 @@ impl Message {
 
 pub fn table(pairs: &[(&str, AMQPValue)]) -> FieldTable {
     let mut table = FieldTable::default();
-    pairs
-        .iter()
-        .for_each(|(name, value)| _ = table.insert((*name).into(), value.clone()));
+    for (name, value) in pairs {
+        table.insert((*name).into(), value.clone());
+    }
     table
 }
 
@@ -109,13 +109,11 @@ impl Broker {
 
     /// Messages that are ready. Absent if there is no such queue, or it has no leader.
     pub async fn depth(&self, queue: &str) -> Option<u32> {
-        let (channel, passive) = (
-            self.channel().await,
-            QueueDeclareOptions {
-                passive: true,
-                ..Default::default()
-            },
-        );
+        let channel = self.channel().await;
+        let passive = QueueDeclareOptions {
+            passive: true,
+            ..Default::default()
+        };
         Some(
             channel
                 .queue_declare(queue.into(), passive, table(&[]))
@@ -129,7 +127,8 @@ impl Broker {
     pub async fn take_all(&self, queue: &str) -> Vec<Message> {
         let marker = rand::random::<u128>().to_le_bytes();
         self.publish(queue, &marker).await;
-        let (channel, mut messages) = (self.channel().await, Vec::new());
+        let channel = self.channel().await;
+        let mut messages = Vec::new();
         channel.basic_qos(2000, Default::default()).await.unwrap();
         let mut deliveries = channel
             .basic_consume(queue.into(), "".into(), Default::default(), table(&[]))

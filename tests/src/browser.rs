@@ -22,7 +22,8 @@ async fn call(url: &str, body: Value) -> Value {
 
 impl Browser {
     pub async fn open() -> Self {
-        let (port, profile) = (free_port(), scratch());
+        let port = free_port();
+        let profile = scratch();
         let mut command = Command::new("chromedriver");
         command.arg(format!("--port={port}"));
         let _driver = Process::spawn(command);

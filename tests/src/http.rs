@@ -28,7 +28,8 @@ pub fn client() -> Client {
 pub async fn send(request: RequestBuilder) -> Answer {
     match request.send().await {
         Ok(response) => {
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let status = response.status().as_u16();
+            let headers = response.headers().clone();
             Answer {
                 status,
                 headers,
@@ -53,10 +54,12 @@ impl Answer {
 
     /// The outcome of a 200 from shiponce, else the status.
     pub fn outcome(&self) -> String {
-        let body = serde_json::from_str::<Value>(&self.text)
-            .ok()
-            .filter(|_| self.status == 200);
-        body.and_then(|body| body["outcome"].as_str().map(str::to_owned))
-            .unwrap_or_else(|| self.status.to_string())
+        if self.status == 200
+            && let Ok(body) = serde_json::from_str::<Value>(&self.text)
+            && let Some(outcome) = body["outcome"].as_str()
+        {
+            return outcome.to_owned();
+        }
+        self.status.to_string()
     }
 }

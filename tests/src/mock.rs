@@ -31,14 +31,10 @@ impl Mock {
     where
         Reply: Future<Output: IntoResponse> + Send,
     {
-        let (listener, seen) = (
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-            Arc::<Mutex<Vec<Seen>>>::default(),
-        );
-        let (url, all) = (
-            format!("http://{}/hook", listener.local_addr().unwrap()),
-            seen.clone(),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let seen = Arc::<Mutex<Vec<Seen>>>::default();
+        let url = format!("http://{}/hook", listener.local_addr().unwrap());
+        let all = seen.clone();
         let router = Router::new().fallback(async move |request: Request| {
             let (head, body) = request.into_parts();
             let body = to_bytes(body, usize::MAX).await.unwrap_or_default();

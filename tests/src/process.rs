@@ -36,8 +36,8 @@ impl Ran {
             .await
             .expect("the command hangs")
             .unwrap();
-        let [out, err] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let out = String::from_utf8_lossy(&output.stdout).into_owned();
+        let err = String::from_utf8_lossy(&output.stderr).into_owned();
         Self {
             code: output.status.code(),
             out,
@@ -171,7 +171,9 @@ impl Drop for Process {
                 "--- {:?}",
                 self.command.get_args().take(2).collect::<Vec<_>>()
             );
-            last.iter().rev().for_each(|line| eprintln!("{line}"));
+            for line in last.iter().rev() {
+                eprintln!("{line}");
+            }
         }
         self.kill();
     }

@@ -55,11 +55,10 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn to(url: &str) -> Self {
-        let (listener, shared) = (
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-            Arc::<Shared>::default(),
-        );
-        let (port, state) = (listener.local_addr().unwrap().port(), shared.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let shared = Arc::<Shared>::default();
+        let port = listener.local_addr().unwrap().port();
+        let state = shared.clone();
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
@@ -119,8 +118,8 @@ async fn join(client: TcpStream, shared: Arc<Shared>) {
         return;
     };
     let _ = (client.set_nodelay(true), server.set_nodelay(true));
-    let ((from_client, to_client), (from_server, to_server)) =
-        (client.into_split(), server.into_split());
+    let (from_client, to_client) = client.into_split();
+    let (from_server, to_server) = server.into_split();
     let harm = Harm::default();
     let cut = async {
         while *shared.fault.lock().unwrap() != Fault::Cut {
@@ -165,9 +164,10 @@ async fn pump(
         match fault {
             Fault::Cut => return,
             Fault::Delay(delay) => tokio::time::sleep(delay).await,
-            Fault::Swallow => [&harm.is_deaf, &harm.is_mute]
-                .iter()
-                .for_each(|harm| harm.store(true, SeqCst)),
+            Fault::Swallow => {
+                harm.is_deaf.store(true, SeqCst);
+                harm.is_mute.store(true, SeqCst);
+            }
             Fault::None | Fault::LoseReplyTo { .. } => {}
         }
         let is_lost = if is_request {

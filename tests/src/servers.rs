@@ -50,7 +50,8 @@ impl Postgres {
     }
 
     async fn spawn(what: &str, rest: &[&str]) -> Self {
-        let (folder, port) = (scratch(), free_port());
+        let folder = scratch();
+        let port = free_port();
         let process = Process::spawn(servers(
             what,
             &[&[folder.path().to_str().unwrap(), &port.to_string()], rest].concat(),
@@ -108,11 +109,13 @@ pub struct RabbitMq {
 
 impl RabbitMq {
     pub async fn start(count: usize, settings: &[&str]) -> Self {
-        let (root, epmd) = (scratch(), free_port().to_string());
+        let root = scratch();
+        let epmd = free_port().to_string();
         let _epmd = Process::spawn(servers("epmd", &[&epmd]));
         let mut nodes: Vec<Node> = Vec::new();
         for _ in 0..count {
-            let (port, dist) = (free_port(), free_port().to_string());
+            let port = free_port();
+            let dist = free_port().to_string();
             let folder = root.path().join(port.to_string());
             let arguments = [folder.to_str().unwrap(), &port.to_string(), &dist, &epmd];
             let node = Node {

@@ -12,7 +12,8 @@ pub async fn until_eq<T: PartialEq<E> + Debug, E: Debug>(
     expected: E,
     mut look: impl AsyncFnMut() -> T,
 ) {
-    let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
+    let started = Instant::now();
+    let mut pause = Duration::from_millis(10);
     loop {
         let found = look().await;
         if found == expected {

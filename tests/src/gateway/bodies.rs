@@ -25,7 +25,8 @@ pub fn of(event: &Event) -> Option<String> {
 }
 
 fn razorpay(e: &Event) -> Option<Value> {
-    let (order_id, buyer) = (format!("order_{}", e.payment), &e.buyer);
+    let order_id = format!("order_{}", e.payment);
+    let buyer = &e.buyer;
     let case = |status| {
         json!({ "id": e.case, "payment_id": e.payment, "amount": AMOUNT,
         "currency": e.currency, "status": status, "created_at": TIME })
@@ -53,7 +54,8 @@ fn razorpay(e: &Event) -> Option<Value> {
 }
 
 fn stripe(e: &Event) -> Option<Value> {
-    let (currency, buyer) = (e.currency.to_lowercase(), &e.buyer);
+    let currency = e.currency.to_lowercase();
+    let buyer = &e.buyer;
     let intent = json!({ "id": e.payment, "object": "payment_intent", "amount": AMOUNT, "currency": currency,
         "metadata": { "order_ref": e.reference, "gift": buyer }, "client_secret": buyer, "receipt_email": buyer,
         "shipping": { "name": buyer, "address": { "line1": buyer } } });
@@ -85,7 +87,8 @@ fn stripe(e: &Event) -> Option<Value> {
 }
 
 fn payu(e: &Event, amount: &str) -> Option<String> {
-    let (mihpayid, buyer) = (format!("m{}", e.payment), e.buyer.as_str());
+    let mihpayid = format!("m{}", e.payment);
+    let buyer = e.buyer.as_str();
     let form = |status, detail| {
         let mut form = form_urlencoded::Serializer::new(String::new());
         form.extend_pairs([

@@ -35,12 +35,11 @@ impl Webhook {
     }
 
     pub fn signed_with(&self, secret: &str, seconds_ago: i64) -> Request {
-        let (time, key, id) = (
-            chrono::Utc::now().timestamp() - seconds_ago,
-            secret.as_bytes(),
-            self.event_id.clone(),
-        );
-        let (mut path, mut body) = (format!("/webhooks/{}", self.endpoint), self.body.clone());
+        let time = chrono::Utc::now().timestamp() - seconds_ago;
+        let key = secret.as_bytes();
+        let id = self.event_id.clone();
+        let mut path = format!("/webhooks/{}", self.endpoint);
+        let mut body = self.body.clone();
         let dotted = || hex::encode(hmac(key, &format!("{time}."), &self.body));
         let headers = match self.gateway {
             Gateway::Razorpay => {
