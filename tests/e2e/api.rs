@@ -1,6 +1,38 @@
 //! The admin API.
 
+use std::collections::BTreeMap;
+
 use crate::prelude::*;
+
+/// What each route answers in an empty shop, given no body and its parameters' names as their values.
+const BARE_REQUESTS: &[(&str, u16)] = &[
+    ("GET /v1/actions", 200),
+    ("GET /v1/modes", 200),
+    ("GET /v1/outbox", 200),
+    ("GET /v1/receipts", 200),
+    ("GET /v1/reports/duplicates", 200),
+    ("GET /v1/reports/shadow", 200),
+    ("GET /v1/reviews", 200),
+    ("GET /v1/status", 200),
+    ("GET /v1/orders", 400),
+    ("GET /v1/receipts/id", 400),
+    ("PUT /v1/modes/tenant/endpoint", 400),
+    ("PUT /v1/orders/tenant/reference", 400),
+    ("POST /v1/orders/tenant/reference/amend", 400),
+    ("POST /v1/orders/tenant/reference/import", 400),
+    ("POST /v1/orders/tenant/reference/link", 400),
+    ("POST /v1/enqueue/tenant", 400),
+    ("POST /v1/outbox/change", 400),
+    ("POST /v1/receipts/dismiss", 400),
+    ("POST /v1/receipts/replay", 400),
+    ("GET /v1/orders/tenant/reference", 404),
+    ("GET /v1/orders/tenant/reference/timeline", 404),
+    ("GET /v1/outbox/messages/dedupe_key", 404),
+    ("POST /v1/orders/tenant/reference/accept", 404),
+    ("POST /v1/orders/tenant/reference/cancel", 404),
+    ("POST /v1/orders/tenant/reference/dismiss", 404),
+    ("POST /v1/orders/tenant/reference/mark-paid", 404),
+];
 
 #[tokio::test]
 async fn every_documented_route_exists_and_needs_the_token() {
@@ -16,6 +48,7 @@ async fn every_documented_route_exists_and_needs_the_token() {
             "{reference:.60}"
         );
     }
+    let mut statuses = BTreeMap::new();
     for (path, methods) in document["paths"].as_object().unwrap() {
         for method in methods
             .as_object()
@@ -37,14 +70,19 @@ async fn every_documented_route_exists_and_needs_the_token() {
             ] {
                 assert_eq!(http::send(request).await.status, 401, "{method} {path}");
             }
-            let answer = admin.api(&format!("{method} {path}"), Value::Null).await;
+            let line = format!("{method} {path}");
+            let answer = admin.api(&line, Value::Null).await;
             assert!(
-                matches!(answer.status, 200 | 400 | 404)
-                    && !answer.json().to_string().contains("no such route"),
-                "{path}: {answer:?}"
+                !answer.json().to_string().contains("no such route"),
+                "{line}"
             );
+            statuses.insert(line, answer.status);
         }
     }
+    let expected = BARE_REQUESTS
+        .iter()
+        .map(|(line, status)| (line.to_string(), *status));
+    assert_eq!(statuses, expected.collect());
 }
 
 #[tokio::test]
@@ -146,7 +184,8 @@ async fn lists_are_paged_and_a_misspelt_filter_changes_nothing() {
     let shop = Shop::open().await;
     let admin = shop.admin().await;
     shop.enqueue(1, 25, "null").await;
-    let (mut sizes, mut after) = (Vec::new(), Some(String::new()));
+    let mut sizes = Vec::new();
+    let mut after = Some(String::new());
     while let Some(query) = after {
         let page = admin
             .api(

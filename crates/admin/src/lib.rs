@@ -1,17 +1,16 @@
-//! What operators and shops without SQL can do. [`operations`] holds each operation once; the
-//! command line, the JSON API and the web console are three ways to reach it.
+//! The JSON API and the web console: two ways to reach [`shiponce_operations`] over HTTP.
+//!
+//! A handler reads its request, calls an operation and shows the result. One token opens both.
 
 mod api;
 mod console;
 mod error;
-pub mod operations;
 mod token;
 
 use axum::Router;
 use secrecy::SecretString;
 use shiponce_store::Database;
 
-pub use crate::error::OperationError;
 use crate::token::Token;
 
 #[derive(Clone)]

@@ -37,3 +37,28 @@ impl Token {
             .into()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_whole_token_is_the_token() {
+        let token = Token::new(&"sesame".into());
+        assert!(token.is("sesame"));
+        for other in ["", "sesam", "sesame ", "SESAME"] {
+            assert!(!token.is(other), "{other:?}");
+        }
+    }
+
+    #[test]
+    fn a_seal_holds_for_one_purpose_one_text_and_one_token() {
+        let token = Token::new(&"sesame".into());
+        let seal = token.seal("session", "text");
+        assert!(token.has_sealed("session", "text", &seal));
+        assert!(!token.has_sealed("csrf", "text", &seal));
+        assert!(!token.has_sealed("session", "other", &seal));
+        assert!(!token.has_sealed("sessiont", "ext", &seal));
+        assert!(!Token::new(&"new".into()).has_sealed("session", "text", &seal));
+    }
+}

@@ -8,17 +8,18 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use serde::Serialize;
-use shiponce_admin::operations::{Changed, Page, Paging};
-use shiponce_domain::{Name, Time, UnknownWord};
-use shiponce_store::operator::actions::Actor;
+use shiponce_domain::{Tenant, Time, UnknownWord};
+use shiponce_operations::{Actor, Changed, Page, Paging};
 
 use crate::output;
+
+const MAX_AGE_DAYS: i64 = 100 * 365;
 
 #[derive(Args)]
 pub struct Scope {
     /// Only this tenant
     #[arg(long, global = true)]
-    pub tenant: Option<Name>,
+    pub tenant: Option<Tenant>,
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -26,7 +27,7 @@ pub struct Scope {
 
 impl Scope {
     pub fn tenant(&self) -> Option<&str> {
-        self.tenant.as_ref().map(Name::as_str)
+        self.tenant.as_ref().map(Tenant::as_str)
     }
 
     pub fn owned_tenant(&self) -> Option<String> {
@@ -38,16 +39,19 @@ impl Scope {
         value: &T,
         for_people: impl FnOnce(&T) -> io::Result<()>,
     ) -> anyhow::Result<()> {
-        Ok(if self.json {
-            output::json(value)
+        if self.json {
+            output::json(value)?;
         } else {
-            for_people(value)
-        }?)
+            for_people(value)?;
+        }
+        Ok(())
     }
 
     pub fn print_page<T: Serialize>(&self, page: &Page<T>, fields: &[&str]) -> anyhow::Result<()> {
         self.print(page, |page| output::records(fields, &page.items))?;
-        if let Some(next) = page.next.filter(|_| !self.json) {
+        if let Some(next) = page.next
+            && !self.json
+        {
             eprintln!("There are more: add --after {next}");
         }
         Ok(())
@@ -119,26 +123,27 @@ impl From<Pages> for Paging {
 }
 
 pub fn time(text: &str) -> Result<Time, &'static str> {
-    let date = || {
-        text.parse::<NaiveDate>()
-            .ok()
-            .map(|date| date.and_time(NaiveTime::MIN).and_utc())
-    };
-    let found = text
-        .parse()
-        .ok()
-        .or_else(date)
-        .or_else(|| Some(Utc::now() - age(text).ok()?));
-    found.ok_or(
-        "expected a date, a time with its zone such as 2026-01-05T10:00:00Z, or an age such as 7d",
-    )
+    time_as_of(Utc::now(), text)
+}
+
+fn time_as_of(now: Time, text: &str) -> Result<Time, &'static str> {
+    if let Ok(time) = text.parse() {
+        return Ok(time);
+    }
+    if let Ok(date) = text.parse::<NaiveDate>() {
+        return Ok(date.and_time(NaiveTime::MIN).and_utc());
+    }
+    if let Ok(age) = age(text) {
+        return Ok(now - age);
+    }
+    Err("expected a date, a time with its zone such as 2026-01-05T10:00:00Z, or an age such as 7d")
 }
 
 pub fn age(text: &str) -> Result<TimeDelta, &'static str> {
     let age = humantime::parse_duration(text)
         .ok()
         .and_then(|age| TimeDelta::from_std(age).ok());
-    age.filter(|age| age.num_days() <= 36_500)
+    age.filter(|age| age.num_days() <= MAX_AGE_DAYS)
         .ok_or("expected an age such as 90d or 12h, of at most 100 years")
 }
 
@@ -148,4 +153,33 @@ where
     T: Copy + Send + Sync + std::str::FromStr<Err = UnknownWord>,
 {
     PossibleValuesParser::new(all.iter().copied().map(spell)).try_map(|text| text.parse::<T>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Option<String> {
+        let now = "2026-01-05T10:00:00Z".parse().unwrap();
+        time_as_of(now, text)
+            .ok()
+            .map(|time| time.format("%F %R").to_string())
+    }
+
+    #[test]
+    fn a_time_is_an_instant_a_date_or_an_age() {
+        assert_eq!(
+            read("2026-01-02T05:30:00+05:30").unwrap(),
+            "2026-01-02 00:00"
+        );
+        assert_eq!(read("2026-01-03").unwrap(), "2026-01-03 00:00");
+        assert_eq!(read("2h").unwrap(), "2026-01-05 08:00");
+    }
+
+    #[test]
+    fn a_time_with_no_zone_or_an_age_with_no_unit_or_no_end_is_refused() {
+        for text in ["2026-01-02T05:30:00", "7", "101years", ""] {
+            assert_eq!(read(text), None, "{text}");
+        }
+    }
 }

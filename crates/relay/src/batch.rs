@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use metrics::{counter, histogram};
-use shiponce_domain::{MessageType, OutboxState};
+use shiponce_domain::{MessageType, OutboxState, PublishFailure};
 use shiponce_store::{
     Result, Tx,
     outbox::{self, Row, Setback},
@@ -22,9 +22,6 @@ use crate::{
     runs::Run,
     wave,
 };
-
-/// How `last_error` starts when the broker has returned a row.
-pub const NO_QUEUE: &str = "no queue is bound for";
 
 /// After this long no new wave starts, so that what was confirmed is committed soon.
 const WAVES_FOR: Duration = Duration::from_secs(1);
@@ -107,7 +104,7 @@ impl Sender<'_> {
     /// Notes what to write for a row. Returns whether the next row of its key may follow.
     fn settle(&mut self, row: &Row, reply: Reply) -> bool {
         let [published, unrouted, no_queue, declined, dead] = RESULTS;
-        let (result, state, error) = match reply {
+        let (result, state, failure) = match reply {
             Reply::Confirmed => {
                 let waited = (Utc::now() - row.queued_at).to_std().unwrap_or_default();
                 histogram!("shiponce_commit_to_confirm_seconds").record(waited);
@@ -119,15 +116,21 @@ impl Sender<'_> {
                 let key = routing_key(row);
                 let should_route = self.broker.topology.should_route(&key);
                 self.lacks_own_queue |= should_route;
+                let failure = PublishFailure::NoQueue { routing_key: key };
                 if should_route || MessageType::is_required(&row.event_type) {
-                    (no_queue, OutboxState::Pending, format!("{NO_QUEUE} {key}"))
+                    (no_queue, OutboxState::Pending, failure)
                 } else {
-                    (unrouted, OutboxState::Unrouted, format!("{NO_QUEUE} {key}"))
+                    (unrouted, OutboxState::Unrouted, failure)
                 }
             }
-            Reply::Declined(reason) => (declined, OutboxState::Pending, reason),
-            Reply::Refused(reason) => (dead, OutboxState::Dead, reason),
+            Reply::Declined(reason) => (
+                declined,
+                OutboxState::Pending,
+                PublishFailure::Rejected(reason),
+            ),
+            Reply::Refused(reason) => (dead, OutboxState::Dead, PublishFailure::Rejected(reason)),
         };
+        let error = failure.to_string();
         counter!("shiponce_publishes_total", "result" => result).increment(1);
         if state == OutboxState::Dead {
             tracing::error!(

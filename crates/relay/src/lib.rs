@@ -25,7 +25,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::broker::Broker;
 pub use crate::{
-    batch::NO_QUEUE,
     broker::{BrokerError, BrokerUrls},
     inspect::{Inspection, inspect},
     topology::{BrokerSettings, QueueSettings, Topology},

@@ -9,21 +9,22 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use shiponce_domain::{Key, Name};
-use shiponce_store::operator::actions::Actor;
+use shiponce_domain::{Reference, Tenant};
+use shiponce_operations::{Actor, Paging};
 use utoipa::IntoParams;
 
-use crate::{OperationError, operations::Paging};
+use super::{Refusal, Result};
 
+const MAX_ACTOR_BYTES: usize = 128;
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct OrderPath {
     #[param(value_type = String)]
-    pub tenant: Name,
+    pub tenant: Tenant,
     #[param(value_type = String)]
-    pub reference: Key,
+    pub reference: Reference,
 }
 
 /// The name in `Shiponce-Actor`.
@@ -36,19 +37,20 @@ impl Caller {
 }
 
 impl<S: Sync> FromRequestParts<S> for Caller {
-    type Rejection = OperationError;
+    type Rejection = Refusal;
 
-    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, OperationError> {
-        let name = head
-            .headers
-            .get("shiponce-actor")
-            .map(|name| String::from_utf8_lossy(name.as_bytes()).parse::<Key>());
-        let name = name
-            .transpose()
-            .map_err(|invalid| OperationError::Invalid(format!("Shiponce-Actor {invalid}")))?;
-        Ok(Self(
-            name.map_or("api".to_owned(), |name| format!("api:{name}")),
-        ))
+    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self> {
+        let Some(name) = head.headers.get("shiponce-actor") else {
+            return Ok(Self("api".to_owned()));
+        };
+        let name = String::from_utf8_lossy(name.as_bytes());
+        // A header cannot hold a NUL, so only the length needs a check.
+        if !(1..=MAX_ACTOR_BYTES).contains(&name.len()) {
+            return Err(Refusal::invalid(format!(
+                "Shiponce-Actor must be 1 to {MAX_ACTOR_BYTES} bytes with no NUL"
+            )));
+        }
+        Ok(Self(format!("api:{name}")))
     }
 }
 
@@ -56,27 +58,23 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 pub(super) struct Paged<Filter>(pub Filter, pub Paging);
 
 impl<S: Sync, Filter: DeserializeOwned> FromRequestParts<S> for Paged<Filter> {
-    type Rejection = OperationError;
+    type Rejection = Refusal;
 
-    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, OperationError> {
-        let invalid = |error: &dyn std::fmt::Display| OperationError::Invalid(error.to_string());
-        let pairs = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
-        let mut rest = form_urlencoded::Serializer::new(String::new());
-        let rest = rest
+    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self> {
+        Self::read(&head.uri)
+    }
+}
+
+impl<Filter: DeserializeOwned> Paged<Filter> {
+    fn read(uri: &Uri) -> Result<Self> {
+        let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        let rest = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(pairs.filter(|(name, _)| name != "after" && name != "limit"))
             .finish();
-        let rest: Uri = format!("/?{rest}")
-            .parse()
-            .map_err(|error| invalid(&error))?;
-        let filter = Query::try_from_uri(&rest)
-            .map_err(|error| invalid(&error))?
-            .0;
-        Ok(Self(
-            filter,
-            Query::try_from_uri(&head.uri)
-                .map_err(|error| invalid(&error))?
-                .0,
-        ))
+        let rest: Uri = format!("/?{rest}").parse().map_err(Refusal::invalid)?;
+        let Query(filter) = Query::try_from_uri(&rest).map_err(Refusal::invalid)?;
+        let Query(paging) = Query::try_from_uri(uri).map_err(Refusal::invalid)?;
+        Ok(Self(filter, paging))
     }
 }
 
@@ -94,6 +92,31 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
         let parsed = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body });
         parsed
             .map(Self)
-            .map_err(|error| OperationError::Invalid(format!("the body: {error}")).into_response())
+            .map_err(|error| Refusal::invalid(format!("the body: {error}")).into_response())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use shiponce_operations::outbox::MessageFilter;
+
+    use super::*;
+
+    fn read(uri: &'static str) -> Result<Paged<MessageFilter>> {
+        Paged::read(&Uri::from_static(uri))
+    }
+
+    #[test]
+    fn the_paging_is_taken_out_of_the_filter() {
+        let Paged(filter, paging) = read("/?limit=5&tenant=A%26B&after=9").unwrap();
+        assert_eq!(filter.tenant.as_deref(), Some("A&B"));
+        assert_eq!(paging.limit, Some(5));
+        assert_eq!(paging.after, Some(9));
+    }
+
+    #[test]
+    fn a_misspelt_filter_or_a_bad_limit_is_refused() {
+        assert!(read("/?stat=dead").is_err());
+        assert!(read("/?limit=many").is_err());
     }
 }

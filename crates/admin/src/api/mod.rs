@@ -1,4 +1,7 @@
 //! The JSON API under `/v1`.
+//!
+//! Each handler's `utoipa::path` gives both its route and its entry in `/v1/openapi.json`. Handlers
+//! and extractors refuse in plain text, and [`guard`] turns every refusal into a [`Problem`].
 
 mod extract;
 mod operator;
@@ -8,12 +11,13 @@ use axum::{
     Json, Router,
     body::to_bytes,
     extract::{DefaultBodyLimit, Request, State},
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
 };
 use serde::Serialize;
+use shiponce_operations::OperationError;
 use utoipa::{
     OpenApi, ToSchema,
     openapi::{
@@ -21,8 +25,9 @@ use utoipa::{
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
+use utoipa_axum::router::OpenApiRouter;
 
-use crate::{Admin, OperationError};
+use crate::{Admin, error::status_of, token::Token};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 
@@ -42,19 +47,20 @@ struct Problem {
 struct Document;
 
 pub(crate) fn router(admin: &Admin) -> Router<Admin> {
-    Router::new()
+    let (routes, document) = OpenApiRouter::with_openapi(Document::openapi())
         .merge(orders::router())
         .merge(operator::router())
-        .route("/openapi.json", get(|| async { Json(document()) }))
+        .split_for_parts();
+    let document = Json(with_common_parts(document));
+    routes
+        .route("/openapi.json", get(|| async { document }))
         .fallback(|| async { (StatusCode::NOT_FOUND, "no such route; see /v1/openapi.json") })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(admin.clone(), guard))
 }
 
-fn document() -> openapi::OpenApi {
-    let mut document = Document::openapi()
-        .merge_from(orders::Paths::openapi())
-        .merge_from(operator::Paths::openapi());
+/// Adds what holds for every route.
+fn with_common_parts(mut document: openapi::OpenApi) -> openapi::OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document
         .components
@@ -72,6 +78,8 @@ fn document() -> openapi::OpenApi {
             .into_iter()
             .flatten()
         {
+            // The member is part of the document even where it is empty.
+            operation.tags.get_or_insert_default();
             operation
                 .responses
                 .responses
@@ -83,13 +91,7 @@ fn document() -> openapi::OpenApi {
 
 /// Checks the token, and puts every refusal, axum's own included, in one shape.
 async fn guard(State(admin): State<Admin>, request: Request, next: Next) -> Response {
-    let offered = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    let response = if offered.is_some_and(|(scheme, token)| {
-        scheme.eq_ignore_ascii_case("bearer") && admin.token.is(token)
-    }) {
+    let response = if bears_token(request.headers(), &admin.token) {
         next.run(request).await
     } else {
         let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
@@ -118,11 +120,56 @@ async fn guard(State(admin): State<Admin>, request: Request, next: Next) -> Resp
     (head, Json(Problem { error })).into_response()
 }
 
-impl IntoResponse for OperationError {
+fn bears_token(headers: &HeaderMap, token: &Token) -> bool {
+    let offered = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    offered
+        .is_some_and(|(scheme, offered)| scheme.eq_ignore_ascii_case("bearer") && token.is(offered))
+}
+
+/// An operation's error as an answer.
+#[derive(Debug)]
+struct Refusal(OperationError);
+
+type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+impl Refusal {
+    fn invalid(problem: impl ToString) -> Self {
+        Self(OperationError::Invalid(problem.to_string()))
+    }
+}
+
+impl From<OperationError> for Refusal {
+    fn from(error: OperationError) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        if let Self::Store(error) = &self {
+        if let OperationError::Store(error) = &self.0 {
             tracing::warn!(%error, "an operation failed");
         }
-        (self.status(), self.to_string()).into_response()
+        (status_of(&self.0), self.0.to_string()).into_response()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_token_must_come_as_a_bearer() {
+        let token = Token::new(&"sesame".into());
+        let is_taken = |value| {
+            let header = (header::AUTHORIZATION, HeaderValue::from_static(value));
+            bears_token(&HeaderMap::from_iter([header]), &token)
+        };
+        assert!(is_taken("Bearer sesame"));
+        assert!(is_taken("bearer sesame"));
+        assert!(!is_taken("Basic sesame"));
+        assert!(!is_taken("sesame"));
+        assert!(!bears_token(&HeaderMap::new(), &token));
     }
 }

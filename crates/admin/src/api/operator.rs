@@ -1,75 +1,49 @@
 //! The routes for lists, reports and bulk changes.
 
 use axum::{
-    Json, Router,
+    Json,
     extract::{Path, Query, State},
-    routing::{get, post, put},
 };
-use chrono::{TimeDelta, Utc};
+use chrono::Utc;
 use serde::Deserialize;
-use shiponce_domain::{Class, Mode, Time};
-use shiponce_store::operator::{
+use shiponce_domain::{Class, Mode, OutboxMove, Time};
+use shiponce_operations::{
+    self as operations, Changed, Page, Paging,
     actions::{self, Action},
-    health::{self, Status},
-    messages::{Message, MessageFilter},
-    orders::{Order, Review, search},
-    receipts::{Receipt, ReceiptFilter},
-    reports::Period,
+    modes::{self, EndpointModes, ModeChange},
+    orders::{self, Order, Review},
+    outbox::{self, Message, MessageDetail, MessageFilter},
+    receipts::{self, Receipt, ReceiptDetail, ReceiptFilter},
+    reports::{self, DuplicatesReport, Period},
+    shadow::{self, ShadowReport},
+    status::Status,
 };
-use utoipa::{IntoParams, OpenApi, ToSchema};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::extract::{Caller, Input, Paged};
-use crate::{
-    Admin,
-    error::Result,
-    operations::{
-        Changed, Page, Paging,
-        modes::{self, EndpointModes, ModeChange},
-        orders,
-        outbox::{self, Change, MessageDetail},
-        receipts::{self, ReceiptDetail},
-        reports::{self, DuplicatesReport},
-        shadow::{self, ShadowReport},
-    },
+use super::{
+    Result,
+    extract::{Caller, Input, Paged},
 };
+use crate::Admin;
 
-#[derive(OpenApi)]
-#[openapi(paths(
-    status,
-    search_orders,
-    list_reviews,
-    list_actions,
-    list_receipts,
-    show_receipt,
-    replay_receipts,
-    dismiss_receipts,
-    list_outbox,
-    show_message,
-    change_outbox,
-    report_duplicates,
-    report_shadow,
-    list_modes,
-    set_mode
-))]
-pub(super) struct Paths;
-
-pub(super) fn router() -> Router<Admin> {
-    Router::new()
-        .route("/status", get(status))
-        .route("/orders", get(search_orders))
-        .route("/reviews", get(list_reviews))
-        .route("/actions", get(list_actions))
-        .route("/receipts", get(list_receipts))
-        .route("/receipts/{id}", get(show_receipt))
-        .route("/receipts/replay", post(replay_receipts))
-        .route("/receipts/dismiss", post(dismiss_receipts))
-        .route("/outbox", get(list_outbox))
-        .route("/outbox/messages/{dedupe_key}", get(show_message))
-        .route("/outbox/{change}", post(change_outbox))
-        .route("/reports/duplicates", get(report_duplicates))
-        .route("/reports/shadow", get(report_shadow))
-        .route("/modes", get(list_modes))
-        .route("/modes/{tenant}/{endpoint}", put(set_mode))
+pub(super) fn router() -> OpenApiRouter<Admin> {
+    OpenApiRouter::new()
+        .routes(routes!(status))
+        .routes(routes!(search_orders))
+        .routes(routes!(list_reviews))
+        .routes(routes!(list_actions))
+        .routes(routes!(list_receipts))
+        .routes(routes!(show_receipt))
+        .routes(routes!(replay_receipts))
+        .routes(routes!(dismiss_receipts))
+        .routes(routes!(list_outbox))
+        .routes(routes!(show_message))
+        .routes(routes!(change_outbox))
+        .routes(routes!(report_duplicates))
+        .routes(routes!(report_shadow))
+        .routes(routes!(list_modes))
+        .routes(routes!(set_mode))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -113,6 +87,16 @@ struct Bulk<Filter> {
     note: Option<String>,
 }
 
+impl<Filter: Clone> Bulk<Filter> {
+    fn of<Change>(&self, change: Change) -> operations::Bulk<Change, Filter> {
+        operations::Bulk {
+            change,
+            filter: self.filter.clone(),
+            dry_run: self.dry_run,
+        }
+    }
+}
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewMode {
@@ -128,17 +112,15 @@ struct NewMode {
 /// The backlog, and what needs an operator.
 #[utoipa::path(get, path = "/status", params(Scope), responses((status = 200, body = Status)))]
 async fn status(admin: State<Admin>, scope: Query<Scope>) -> Result<Json<Status>> {
-    Ok(Json(
-        health::status(&admin.database, scope.tenant.as_deref()).await?,
-    ))
+    let status = operations::status::now(&admin.database, scope.tenant.as_deref()).await?;
+    Ok(Json(status))
 }
 
 /// The orders that an id leads to.
 #[utoipa::path(get, path = "/orders", params(Search), responses((status = 200, body = Vec<Order>)))]
 async fn search_orders(admin: State<Admin>, query: Query<Search>) -> Result<Json<Vec<Order>>> {
-    Ok(Json(
-        search(&admin.database, query.tenant.as_deref(), &query.q).await?,
-    ))
+    let found = orders::search(&admin.database, query.tenant.as_deref(), &query.q).await?;
+    Ok(Json(found))
 }
 
 /// Open reviews, oldest first.
@@ -147,9 +129,8 @@ async fn list_reviews(
     admin: State<Admin>,
     Paged(scope, paging): Paged<Scope>,
 ) -> Result<Json<Page<Review>>> {
-    orders::open_reviews(&admin.database, scope.tenant.as_deref(), paging)
-        .await
-        .map(Json)
+    let page = orders::open_reviews(&admin.database, scope.tenant.as_deref(), paging).await?;
+    Ok(Json(page))
 }
 
 /// What operators have done, newest first.
@@ -158,14 +139,8 @@ async fn list_actions(
     admin: State<Admin>,
     Paged(scope, paging): Paged<Scope>,
 ) -> Result<Json<Page<Action>>> {
-    let actions = actions::list(
-        &admin.database,
-        scope.tenant.as_deref(),
-        None,
-        paging.window(),
-    )
-    .await?;
-    Ok(Json(paging.page(actions, |action| action.id)))
+    let page = actions::list(&admin.database, scope.tenant.as_deref(), paging).await?;
+    Ok(Json(page))
 }
 
 /// Receipts, newest first.
@@ -174,23 +149,15 @@ async fn list_receipts(
     admin: State<Admin>,
     Paged(filter, paging): Paged<ReceiptFilter>,
 ) -> Result<Json<Page<Receipt>>> {
-    receipts::list(&admin.database, &filter, paging)
-        .await
-        .map(Json)
+    let page = receipts::list(&admin.database, &filter, paging).await?;
+    Ok(Json(page))
 }
 
 /// One receipt with its body, its deliveries and any conflicts.
 #[utoipa::path(get, path = "/receipts/{id}", params(("id" = i64, Path)), responses((status = 200, body = ReceiptDetail)))]
 async fn show_receipt(admin: State<Admin>, Path(id): Path<i64>) -> Result<Json<ReceiptDetail>> {
-    receipts::show(
-        &admin.database,
-        &ReceiptFilter {
-            id: Some(id),
-            ..ReceiptFilter::default()
-        },
-    )
-    .await
-    .map(Json)
+    let detail = receipts::show(&admin.database, &ReceiptFilter::by_id(id)).await?;
+    Ok(Json(detail))
 }
 
 /// Has the receivers try the matching receipts again.
@@ -201,16 +168,10 @@ async fn replay_receipts(
     caller: Caller,
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
-    let change = (receipts::Change::Replay, &bulk.filter);
-    receipts::change(
-        &admin.database,
-        change,
-        bulk.dry_run,
-        &caller.noting(bulk.note),
-        drop,
-    )
-    .await
-    .map(Json)
+    let change = bulk.of(receipts::Change::Replay);
+    let actor = caller.noting(bulk.note);
+    let changed = receipts::change(&admin.database, change, &actor, drop).await?;
+    Ok(Json(changed))
 }
 
 /// Closes the matching receipts that are unfinished.
@@ -221,16 +182,10 @@ async fn dismiss_receipts(
     caller: Caller,
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
-    let change = (receipts::Change::Dismiss, &bulk.filter);
-    receipts::change(
-        &admin.database,
-        change,
-        bulk.dry_run,
-        &caller.noting(bulk.note),
-        drop,
-    )
-    .await
-    .map(Json)
+    let change = bulk.of(receipts::Change::Dismiss);
+    let actor = caller.noting(bulk.note);
+    let changed = receipts::change(&admin.database, change, &actor, drop).await?;
+    Ok(Json(changed))
 }
 
 /// Outbox rows, newest first.
@@ -239,9 +194,8 @@ async fn list_outbox(
     admin: State<Admin>,
     Paged(filter, paging): Paged<MessageFilter>,
 ) -> Result<Json<Page<Message>>> {
-    outbox::list(&admin.database, &filter, paging)
-        .await
-        .map(Json)
+    let page = outbox::list(&admin.database, &filter, paging).await?;
+    Ok(Json(page))
 }
 
 /// One outbox row with its body.
@@ -251,7 +205,8 @@ async fn show_message(
     admin: State<Admin>,
     dedupe_key: Path<String>,
 ) -> Result<Json<MessageDetail>> {
-    outbox::show(&admin.database, &dedupe_key).await.map(Json)
+    let detail = outbox::show(&admin.database, &dedupe_key).await?;
+    Ok(Json(detail))
 }
 
 /// Retries, discards or resends the matching rows.
@@ -259,19 +214,14 @@ async fn show_message(
     request_body = Bulk<MessageFilter>, responses((status = 200, body = Changed)))]
 async fn change_outbox(
     admin: State<Admin>,
-    Path(change): Path<Change>,
+    Path(change): Path<OutboxMove>,
     caller: Caller,
     Input(bulk): Input<Bulk<MessageFilter>>,
 ) -> Result<Json<Changed>> {
-    outbox::change(
-        &admin.database,
-        (change, &bulk.filter),
-        bulk.dry_run,
-        &caller.noting(bulk.note),
-        drop,
-    )
-    .await
-    .map(Json)
+    let change = bulk.of(change);
+    let actor = caller.noting(bulk.note);
+    let changed = outbox::change(&admin.database, change, &actor, drop).await?;
+    Ok(Json(changed))
 }
 
 /// A month's duplicates.
@@ -280,9 +230,8 @@ async fn report_duplicates(
     admin: State<Admin>,
     Query(query): Query<Month>,
 ) -> Result<Json<DuplicatesReport>> {
-    reports::duplicates(&admin.database, query.tenant, query.month.as_deref())
-        .await
-        .map(Json)
+    let report = reports::duplicates(&admin.database, query.tenant, query.month.as_deref()).await?;
+    Ok(Json(report))
 }
 
 /// The shadow report, without the signature failures that only receivers count.
@@ -291,21 +240,16 @@ async fn report_shadow(
     admin: State<Admin>,
     Query(Since { since, tenant }): Query<Since>,
 ) -> Result<Json<ShadowReport>> {
-    let until = Utc::now();
-    let period = Period {
-        tenant,
-        since: since.unwrap_or(until - TimeDelta::days(7)),
-        until,
-    };
-    shadow::report(&admin.database, period, None)
-        .await
-        .map(Json)
+    let period = Period::ending(Utc::now(), since, tenant);
+    let report = shadow::report(&admin.database, period, None).await?;
+    Ok(Json(report))
 }
 
 /// The mode of every endpoint.
 #[utoipa::path(get, path = "/modes", responses((status = 200, body = Vec<EndpointModes>)))]
 async fn list_modes(admin: State<Admin>) -> Result<Json<Vec<EndpointModes>>> {
-    modes::list(&admin.database, &[]).await.map(Json)
+    let endpoints = modes::list(&admin.database, &[]).await?;
+    Ok(Json(endpoints))
 }
 
 /// Overrides an endpoint's mode on every receiver.
@@ -323,7 +267,6 @@ async fn set_mode(
         mode: new.mode,
         class: new.class,
     };
-    modes::set(&admin.database, &[], change, &caller.noting(new.note))
-        .await
-        .map(Json)
+    let after = modes::set(&admin.database, &[], change, &caller.noting(new.note)).await?;
+    Ok(Json(after))
 }

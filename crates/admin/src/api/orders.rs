@@ -1,56 +1,37 @@
 //! The routes about one order.
 
 use axum::{
-    Json, Router,
+    Json,
     extract::{Path, State},
-    routing::{get, post},
 };
 use serde::{Deserialize, Serialize};
-use shiponce_domain::Name;
-use shiponce_store::operator::orders::{
-    Amendment, Call, Import, Link, Order, OwnMessage, Registration,
+use shiponce_domain::Tenant;
+use shiponce_operations::{
+    orders::{self, Decision, Order},
+    shop::{self, Amendment, Call, Import, Link, OwnMessage, Registration},
+    timeline::{self, Timeline},
 };
-use utoipa::{OpenApi, ToSchema};
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::extract::{Caller, Input, OrderPath};
-use crate::{
-    Admin,
-    error::Result,
-    operations::{
-        orders::{self, Decision},
-        timeline::{self, Timeline},
-    },
+use super::{
+    Result,
+    extract::{Caller, Input, OrderPath},
 };
+use crate::Admin;
 
-#[derive(OpenApi)]
-#[openapi(paths(
-    get_order,
-    order_timeline,
-    register,
-    amend,
-    link,
-    import,
-    cancel,
-    mark_paid,
-    accept,
-    dismiss,
-    enqueue
-))]
-pub(super) struct Paths;
-
-pub(super) fn router() -> Router<Admin> {
-    let order = |rest: &str| format!("/orders/{{tenant}}/{{reference}}{rest}");
-    Router::new()
-        .route(&order(""), get(get_order).put(register))
-        .route(&order("/timeline"), get(order_timeline))
-        .route(&order("/amend"), post(amend))
-        .route(&order("/link"), post(link))
-        .route(&order("/import"), post(import))
-        .route(&order("/cancel"), post(cancel))
-        .route(&order("/mark-paid"), post(mark_paid))
-        .route(&order("/accept"), post(accept))
-        .route(&order("/dismiss"), post(dismiss))
-        .route("/enqueue/{tenant}", post(enqueue))
+pub(super) fn router() -> OpenApiRouter<Admin> {
+    OpenApiRouter::new()
+        .routes(routes!(get_order, register))
+        .routes(routes!(order_timeline))
+        .routes(routes!(amend))
+        .routes(routes!(link))
+        .routes(routes!(import))
+        .routes(routes!(cancel))
+        .routes(routes!(mark_paid))
+        .routes(routes!(accept))
+        .routes(routes!(dismiss))
+        .routes(routes!(enqueue))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -83,15 +64,9 @@ impl Admin {
         note: Option<String>,
         call: Call,
     ) -> Result<Json<Order>> {
-        orders::call(
-            &self.database,
-            &at.tenant,
-            &at.reference,
-            &call,
-            &caller.noting(note),
-        )
-        .await
-        .map(Json)
+        let actor = caller.noting(note);
+        let order = shop::call(&self.database, &at.tenant, &at.reference, &call, &actor).await?;
+        Ok(Json(order))
     }
 
     async fn decide(
@@ -101,34 +76,33 @@ impl Admin {
         ruling: Ruling,
         decision: Decision,
     ) -> Result<Json<Order>> {
-        let (order, actor) = ((&at.tenant, &at.reference), caller.noting(ruling.note));
-        orders::decide(
+        let actor = caller.noting(ruling.note);
+        let order = orders::decide(
             &self.database,
-            order,
+            &at.tenant,
+            &at.reference,
             ruling.payment_id.as_deref(),
             decision,
             &actor,
         )
-        .await
-        .map(Json)
+        .await?;
+        Ok(Json(order))
     }
 }
 
 /// The order as it stands.
 #[utoipa::path(get, path = "/orders/{tenant}/{reference}", params(OrderPath), responses((status = 200, body = Order)))]
 async fn get_order(admin: State<Admin>, at: At) -> Result<Json<Order>> {
-    orders::get(&admin.database, &at.tenant, &at.reference)
-        .await
-        .map(Json)
+    let order = orders::get(&admin.database, &at.tenant, &at.reference).await?;
+    Ok(Json(order))
 }
 
 /// Every delivery, transition, message and operator's action of the order.
 #[utoipa::path(get, path = "/orders/{tenant}/{reference}/timeline", params(OrderPath),
     responses((status = 200, body = Timeline)))]
 async fn order_timeline(admin: State<Admin>, at: At) -> Result<Json<Timeline>> {
-    timeline::of_order(&admin.database, &at.tenant, &at.reference)
-        .await
-        .map(Json)
+    let timeline = timeline::of_order(&admin.database, &at.tenant, &at.reference).await?;
+    Ok(Json(timeline))
 }
 
 /// Registers an order. A repeat is harmless; another amount is a 409.
@@ -200,15 +174,9 @@ async fn mark_paid(
     caller: Caller,
     Input(input): Input<Noted>,
 ) -> Result<Json<Order>> {
+    let note = input.note.clone().unwrap_or_default();
     admin
-        .call(
-            at,
-            caller,
-            input.note.clone(),
-            Call::MarkPaid {
-                note: input.note.unwrap_or_default(),
-            },
-        )
+        .call(at, caller, input.note, Call::MarkPaid { note })
         .await
 }
 
@@ -241,11 +209,10 @@ async fn dismiss(
     request_body = OwnMessage, responses((status = 200, body = Enqueued)))]
 async fn enqueue(
     admin: State<Admin>,
-    tenant: Path<Name>,
+    tenant: Path<Tenant>,
     caller: Caller,
     Input(input): Input<OwnMessage>,
 ) -> Result<Json<Enqueued>> {
-    Ok(Json(Enqueued {
-        is_new: orders::enqueue(&admin.database, &tenant, &input, &caller.noting(None)).await?,
-    }))
+    let is_new = shop::enqueue(&admin.database, &tenant, &input, &caller.noting(None)).await?;
+    Ok(Json(Enqueued { is_new }))
 }

@@ -3,25 +3,20 @@
 use axum::{Form, extract::State, response::Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
-use shiponce_domain::{Key, Name, words};
-use shiponce_store::operator::{
-    messages::{Message, MessageFilter},
-    orders::Review,
-    receipts::ReceiptFilter,
+use shiponce_domain::{OutboxMove, Reference, Tenant, words};
+use shiponce_operations::{
+    Actor, Bulk, OperationError,
+    orders::{self, Decision, Review},
+    outbox::{self, Message, MessageFilter},
+    receipts::{self, ReceiptFilter},
 };
+use shiponce_store::Database;
 
 use super::{
-    layout::{Failure, href, order_href},
+    layout::{Failure, message_href, order_href, receipt_href},
     session::Session,
 };
-use crate::{
-    Admin, OperationError,
-    operations::{
-        orders::{self, Decision},
-        outbox::{self, Change},
-        receipts,
-    },
-};
+use crate::Admin;
 
 words! {
     Act {
@@ -41,8 +36,8 @@ pub(super) struct Submission {
     act: Act,
     /// A payment id, a receipt's number or a dedupe key.
     id: String,
-    tenant: Option<Name>,
-    reference: Option<Key>,
+    tenant: Option<Tenant>,
+    reference: Option<Reference>,
     note: Option<String>,
 }
 
@@ -52,55 +47,69 @@ pub(super) async fn submit(
     session: Session,
     Form(form): Form<Submission>,
 ) -> Result<Redirect, Failure> {
-    let actor = session.actor(&form.csrf, form.note.filter(|note| !note.trim().is_empty()))?;
-    let incomplete = || OperationError::Invalid("the form is incomplete".to_owned());
+    let note = form.note.clone().filter(|note| !note.trim().is_empty());
+    let actor = session.actor(&form.csrf, note)?;
     let database = &admin.database;
     let next = match form.act {
-        Act::Accept | Act::Dismiss => {
-            let decision = if form.act == Act::Accept {
-                Decision::Accept
-            } else {
-                Decision::Dismiss
-            };
-            let (tenant, reference) = form.tenant.zip(form.reference).ok_or_else(incomplete)?;
-            orders::decide(
-                database,
-                (&tenant, &reference),
-                Some(&form.id),
-                decision,
-                &actor,
-            )
-            .await?;
-            order_href(tenant.as_str(), reference.as_str())
-        }
-        Act::Replay => {
-            let filter = ReceiptFilter {
-                id: Some(form.id.parse().map_err(|_| incomplete())?),
-                ..ReceiptFilter::default()
-            };
-            let before = receipts::one(database, &filter).await?;
-            receipts::change(
-                database,
-                (receipts::Change::Replay, &filter),
-                false,
-                &actor,
-                drop,
-            )
-            .await?;
-            receipts::await_replay(database, &before).await?;
-            href("/receipt", &[("id", &form.id)])
-        }
-        Act::Retry | Act::Discard | Act::Resend => {
-            let change: Change = form.act.as_str().parse().map_err(|_| incomplete())?;
-            let filter = MessageFilter {
-                dedupe_key: Some(form.id.clone()),
-                ..MessageFilter::default()
-            };
-            outbox::change(database, (change, &filter), false, &actor, drop).await?;
-            href("/message", &[("id", &form.id)])
-        }
-    };
+        Act::Accept => form.decide(database, Decision::Accept, &actor).await,
+        Act::Dismiss => form.decide(database, Decision::Dismiss, &actor).await,
+        Act::Replay => form.replay(database, &actor).await,
+        Act::Retry => form.move_row(database, OutboxMove::Retry, &actor).await,
+        Act::Discard => form.move_row(database, OutboxMove::Discard, &actor).await,
+        Act::Resend => form.move_row(database, OutboxMove::Resend, &actor).await,
+    }?;
     Ok(Redirect::to(&next))
+}
+
+/// Each method returns the address of the page that shows its result.
+impl Submission {
+    async fn decide(
+        &self,
+        database: &Database,
+        decision: Decision,
+        actor: &Actor,
+    ) -> Result<String, OperationError> {
+        let tenant = self.tenant.as_ref().ok_or_else(incomplete)?;
+        let reference = self.reference.as_ref().ok_or_else(incomplete)?;
+        orders::decide(database, tenant, reference, Some(&self.id), decision, actor).await?;
+        Ok(order_href(tenant, reference))
+    }
+
+    async fn replay(&self, database: &Database, actor: &Actor) -> Result<String, OperationError> {
+        let filter = ReceiptFilter::by_id(self.id.parse().map_err(|_| incomplete())?);
+        let before = receipts::one(database, &filter).await?;
+        let bulk = Bulk {
+            change: receipts::Change::Replay,
+            filter,
+            dry_run: false,
+        };
+        receipts::change(database, bulk, actor, drop).await?;
+        receipts::await_replay(database, &before).await?;
+        Ok(receipt_href(before.id))
+    }
+
+    async fn move_row(
+        &self,
+        database: &Database,
+        change: OutboxMove,
+        actor: &Actor,
+    ) -> Result<String, OperationError> {
+        let filter = MessageFilter {
+            dedupe_key: Some(self.id.clone()),
+            ..MessageFilter::default()
+        };
+        let bulk = Bulk {
+            change,
+            filter,
+            dry_run: false,
+        };
+        outbox::change(database, bulk, actor, drop).await?;
+        Ok(message_href(&self.id))
+    }
+}
+
+fn incomplete() -> OperationError {
+    OperationError::Invalid("the form is incomplete".to_owned())
 }
 
 fn form(session: &Session, id: &str, controls: Markup) -> Markup {
@@ -116,7 +125,7 @@ fn form(session: &Session, id: &str, controls: Markup) -> Markup {
 pub(super) fn for_review(session: &Session, review: &Review) -> Markup {
     form(
         session,
-        &review.payment_id,
+        review.payment_id.as_str(),
         html! {
             input type="hidden" name="tenant" value=(review.tenant);
             input type="hidden" name="reference" value=(review.reference);
@@ -139,16 +148,16 @@ pub(super) fn for_receipt(session: &Session, id: i64) -> Markup {
 
 /// Only a row's own page offers to discard it.
 pub(super) fn for_message(session: &Session, message: &Message, is_own_page: bool) -> Markup {
-    let state = message.state.as_str();
+    let state = message.state;
     form(
         session,
         &message.dedupe_key,
         html! {
-            @if matches!(state, "dead" | "pending") { button name="act" value=(Act::Retry) { "Retry" } }
-            @if matches!(state, "published" | "unrouted" | "discarded") {
+            @if OutboxMove::Retry.is_offered_for(state) { button name="act" value=(Act::Retry) { "Retry" } }
+            @if OutboxMove::Resend.is_offered_for(state) {
                 button name="act" value=(Act::Resend) { "Resend" }
             }
-            @if is_own_page && matches!(state, "dead" | "held") {
+            @if is_own_page && OutboxMove::Discard.is_offered_for(state) {
                 button.danger name="act" value=(Act::Discard) { "Discard" }
             }
         },

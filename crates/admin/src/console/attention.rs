@@ -3,103 +3,55 @@
 use axum::extract::State;
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
-use shiponce_domain::{OutboxState, Outcome};
-use shiponce_store::operator::{
-    messages::MessageFilter,
-    orders::Review,
-    receipts::{Receipt, ReceiptFilter},
+use shiponce_domain::{OutboxState, Outcome, Time};
+use shiponce_operations::{
+    Page, Paging, Result,
+    orders::{self, Review},
+    outbox::{self, MessageFilter},
+    receipts::{self, Receipt, ReceiptFilter},
 };
+use shiponce_store::Database;
 
 use super::{
     act,
-    layout::{self, PageResult, badge, href, order_href, table, time},
+    badge::badge,
+    layout::{self, PageResult, message_href, order_href, receipt_href, table, time},
     session::Session,
 };
-use crate::{
-    Admin,
-    operations::{Paging, orders, outbox, receipts},
-};
+use crate::Admin;
 
 const SHOWN: i64 = 25;
 
 pub(super) async fn page(admin: State<Admin>, session: Session) -> PageResult {
-    let (database, paging) = (&admin.database, Paging::first(SHOWN));
-    let title = |title: &str, next: Option<i64>| {
-        format!(
-            "{title}{}",
-            next.map_or(String::new(), |_| format!(" (first {SHOWN})"))
-        )
+    let find = Sections {
+        database: &admin.database,
+        session: &session,
     };
-    let reviews = orders::open_reviews(database, None, paging).await?;
-    let mut sections = vec![review_table(
-        &session,
-        &title("Payments under review", reviews.next),
-        &reviews.items,
-    )];
-
     let a_minute_ago = Some(Utc::now() - TimeDelta::minutes(1));
-    for (name, state, until) in [
-        ("Messages that the broker refuses", OutboxState::Dead, None),
-        (
+    let a_week_ago = Some(Utc::now() - TimeDelta::days(7));
+    let sections = [
+        find.reviews("Payments under review").await?,
+        find.messages("Messages that the broker refuses", OutboxState::Dead, None)
+            .await?,
+        find.messages(
             "Messages pending for over a minute",
             OutboxState::Pending,
             a_minute_ago,
-        ),
-    ] {
-        let found = outbox::list(
-            database,
-            &MessageFilter {
-                state: Some(state),
-                until,
-                ..Default::default()
-            },
-            paging,
         )
-        .await?;
-        let rows = found.items.iter().map(|message| {
-            html! {
-                td { a.id href=(href("/message", &[("id", &message.dedupe_key)])) { (message.dedupe_key) } }
-                td { (message.last_error.as_deref().unwrap_or("not sent yet")) }
-                td { (time(message.created_at)) }
-                td { (act::for_message(&session, message, false)) }
-            }
-        });
-        sections.push(table(
-            &title(name, found.next),
-            &["Message", "Why", "Written", ""],
-            rows.collect(),
-        ));
-    }
-    for (name, outcome, since) in [
-        ("Receipts in error", Outcome::Error, None),
-        (
-            "Conflicts in the last week",
-            Outcome::Conflict,
-            Some(Utc::now() - TimeDelta::days(7)),
-        ),
-        ("Receipts waiting for an order", Outcome::Waiting, None),
-        (
+        .await?,
+        find.receipts("Receipts in error", Outcome::Error, None)
+            .await?,
+        find.receipts("Conflicts in the last week", Outcome::Conflict, a_week_ago)
+            .await?,
+        find.receipts("Receipts waiting for an order", Outcome::Waiting, None)
+            .await?,
+        find.receipts(
             "Receipts that found no order in a day",
             Outcome::Unmatched,
             None,
-        ),
-    ] {
-        let found = receipts::list(
-            database,
-            &ReceiptFilter {
-                outcome: Some(outcome),
-                since,
-                ..Default::default()
-            },
-            paging,
         )
-        .await?;
-        sections.push(receipt_table(
-            &session,
-            &title(name, found.next),
-            &found.items,
-        ));
-    }
+        .await?,
+    ];
     layout::page(
         &session,
         "Needs attention",
@@ -109,6 +61,68 @@ pub(super) async fn page(admin: State<Admin>, session: Session) -> PageResult {
             @for section in sections { (section) }
         },
     )
+}
+
+/// Each method gives one table, or nothing where it would have no rows.
+struct Sections<'a> {
+    database: &'a Database,
+    session: &'a Session,
+}
+
+impl Sections<'_> {
+    async fn reviews(&self, name: &str) -> Result<Markup> {
+        let found = orders::open_reviews(self.database, None, Paging::first(SHOWN)).await?;
+        Ok(review_table(
+            self.session,
+            &title(name, &found),
+            &found.items,
+        ))
+    }
+
+    async fn messages(
+        &self,
+        name: &str,
+        state: OutboxState,
+        until: Option<Time>,
+    ) -> Result<Markup> {
+        let filter = MessageFilter {
+            state: Some(state),
+            until,
+            ..MessageFilter::default()
+        };
+        let found = outbox::list(self.database, &filter, Paging::first(SHOWN)).await?;
+        let rows = found.items.iter().map(|message| {
+            html! {
+                td { a.id href=(message_href(&message.dedupe_key)) { (message.dedupe_key) } }
+                td { (message.last_error.as_deref().unwrap_or("not sent yet")) }
+                td { (time(message.created_at)) }
+                td { (act::for_message(self.session, message, false)) }
+            }
+        });
+        let headings = ["Message", "Why", "Written", ""];
+        Ok(table(&title(name, &found), &headings, rows.collect()))
+    }
+
+    async fn receipts(&self, name: &str, outcome: Outcome, since: Option<Time>) -> Result<Markup> {
+        let filter = ReceiptFilter {
+            outcome: Some(outcome),
+            since,
+            ..ReceiptFilter::default()
+        };
+        let found = receipts::list(self.database, &filter, Paging::first(SHOWN)).await?;
+        Ok(receipt_table(
+            self.session,
+            &title(name, &found),
+            &found.items,
+        ))
+    }
+}
+
+fn title<T>(name: &str, found: &Page<T>) -> String {
+    match found.next {
+        Some(_) => format!("{name} (first {SHOWN})"),
+        None => name.to_owned(),
+    }
 }
 
 pub(super) fn review_table(session: &Session, title: &str, reviews: &[Review]) -> Markup {
@@ -135,7 +149,7 @@ pub(super) fn review_table(session: &Session, title: &str, reviews: &[Review]) -
 
 pub(super) fn receipt_table(session: &Session, title: &str, receipts: &[Receipt]) -> Markup {
     let rows = receipts.iter().map(|receipt| html! {
-        td { a.id href=(href("/receipt", &[("id", &receipt.id.to_string())])) { (receipt.event_id) } }
+        td { a.id href=(receipt_href(receipt.id)) { (receipt.event_id) } }
         td { (receipt.gateway) " " (receipt.event_type) }
         td { (badge(&receipt.outcome)) " " span.muted { (receipt.reason.as_deref().unwrap_or_default()) } }
         td { (time(receipt.received_at)) }

@@ -1,7 +1,7 @@
 //! A bar chart as inline SVG.
 
 use maud::{Markup, html};
-use shiponce_store::operator::health::Bucket;
+use shiponce_operations::status::Bucket;
 
 const WIDTH: f64 = 360.0;
 const HEIGHT: f64 = 110.0;
@@ -51,5 +51,15 @@ pub(super) fn bars(
                 text x=(WIDTH) y=(y(0) + 16.0) text-anchor="end" { "now" }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_axis_ends_on_a_round_even_number() {
+        assert_eq!([0, 3, 10, 11, 401].map(ceiling), [2, 4, 10, 20, 1000]);
     }
 }

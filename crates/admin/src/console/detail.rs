@@ -3,20 +3,20 @@
 use axum::extract::{Query, State};
 use maud::html;
 use serde::Deserialize;
-use shiponce_store::operator::receipts::ReceiptFilter;
+use shiponce_domain::{PaymentId, Reference};
+use shiponce_operations::{
+    outbox::{self, MessageDetail},
+    receipts::{self, ReceiptDetail, ReceiptFilter},
+    text::in_lines,
+};
 
 use super::{
     act,
-    layout::{self, PageResult, badge, facts, order_href, table, time},
+    badge::badge,
+    layout::{self, PageResult, facts, order_href, table, time},
     session::Session,
 };
-use crate::{
-    Admin,
-    operations::{
-        outbox::{self, MessageDetail},
-        receipts::{self, ReceiptDetail, in_lines},
-    },
-};
+use crate::Admin;
 
 #[derive(Deserialize)]
 pub(super) struct Which<Id> {
@@ -33,14 +33,7 @@ pub(super) async fn receipt(
         body,
         deliveries,
         conflict_diffs,
-    } = receipts::show(
-        &admin.database,
-        &ReceiptFilter {
-            id: Some(which.id),
-            ..ReceiptFilter::default()
-        },
-    )
-    .await?;
+    } = receipts::show(&admin.database, &ReceiptFilter::by_id(which.id)).await?;
     let deliveries = deliveries.iter().map(|delivery| {
         html! {
             td { (time(delivery.received_at)) }
@@ -52,7 +45,7 @@ pub(super) async fn receipt(
     });
     layout::page(
         &session,
-        &receipt.event_id,
+        receipt.event_id.as_str(),
         html! {
             .title {
                 h1 { "Event " span.id { (receipt.event_id) } " " (badge(&receipt.outcome)) }
@@ -67,7 +60,7 @@ pub(super) async fn receipt(
                     Some(reference) => a.id href=(order_href(&receipt.tenant, reference)) { (reference) },
                     None => "none",
                 } }),
-                ("Payment", html! { span.id { (receipt.payment_id.as_deref().unwrap_or("none")) } }),
+                ("Payment", html! { span.id { (receipt.payment_id.as_ref().map_or("none", PaymentId::as_str)) } }),
                 ("Gateway's time (UTC)", receipt.gateway_time.map_or(html! { "not given" }, time)),
                 ("Received (UTC)", time(receipt.received_at)),
             ]))
@@ -94,6 +87,9 @@ pub(super) async fn message(
 ) -> PageResult {
     let MessageDetail { message, body } = outbox::show(&admin.database, &which.id).await?;
     let key = message.ordering_key.as_deref().unwrap_or("none");
+    let order: Option<Reference> = key
+        .strip_prefix("order:")
+        .and_then(|reference| reference.parse().ok());
     layout::page(
         &session,
         &message.dedupe_key,
@@ -105,7 +101,7 @@ pub(super) async fn message(
             @if let Some(error) = &message.last_error { p.notice { (error) } }
             (facts(&[
                 ("Routing key", html! { (message.tenant) "." (message.event_type) }),
-                ("Ordering key", html! { @match key.strip_prefix("order:") {
+                ("Ordering key", html! { @match &order {
                     Some(reference) => a.id href=(order_href(&message.tenant, reference)) { (key) },
                     None => (key),
                 } }),

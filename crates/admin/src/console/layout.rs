@@ -5,25 +5,35 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use maud::{DOCTYPE, Markup, html};
-use shiponce_domain::Time;
-use shiponce_store::StoreError;
+use shiponce_domain::{Reference, Tenant, Time};
+use shiponce_operations::OperationError;
 
-use super::session::Session;
-use crate::OperationError;
+use super::session::{ForeignForm, Session};
+use crate::error::status_of;
 
 pub(super) type PageResult = Result<Html<String>, Failure>;
 
-pub(super) struct Failure(pub StatusCode, pub OperationError);
+/// The page that says what went wrong.
+pub(super) struct Failure {
+    status: StatusCode,
+    problem: String,
+}
 
 impl From<OperationError> for Failure {
     fn from(error: OperationError) -> Self {
-        Self(error.status(), error)
+        Self {
+            status: status_of(&error),
+            problem: error.to_string(),
+        }
     }
 }
 
-impl From<StoreError> for Failure {
-    fn from(error: StoreError) -> Self {
-        OperationError::from(error).into()
+impl From<ForeignForm> for Failure {
+    fn from(_: ForeignForm) -> Self {
+        Self {
+            status: StatusCode::FORBIDDEN,
+            problem: "the form is not from this session; reload the page".to_owned(),
+        }
     }
 }
 
@@ -32,11 +42,11 @@ impl IntoResponse for Failure {
         let body = html! {
             .card.login {
                 h1 { "That did not work" }
-                p.notice.bad { (self.1) }
+                p.notice.bad { (self.problem) }
                 a href="/" { "Back to the overview" }
             }
         };
-        (self.0, bare("Error", body)).into_response()
+        (self.status, bare("Error", body)).into_response()
     }
 }
 
@@ -92,23 +102,22 @@ pub(super) fn href(path: &str, pairs: &[(&str, &str)]) -> String {
     )
 }
 
-pub(super) fn order_href(tenant: &str, reference: &str) -> String {
-    href("/order", &[("tenant", tenant), ("reference", reference)])
+pub(super) fn order_href(tenant: &Tenant, reference: &Reference) -> String {
+    href(
+        "/order",
+        &[
+            ("tenant", tenant.as_str()),
+            ("reference", reference.as_str()),
+        ],
+    )
 }
 
-/// An outcome, state or status, coloured by how it bodes.
-pub(super) fn badge(word: &str) -> Markup {
-    let tone =
-        match word {
-            "applied" | "paid" | "published" | "captured" | "succeeded" | "shipped"
-            | "accepted" => "good",
-            "error" | "conflict" | "dead" | "failed" | "unmatched" => "bad",
-            "waiting" | "review" | "held" | "pending" | "open" | "partially_refunded"
-            | "refunded" => "warn",
-            "duplicate" => "again",
-            _ => "calm",
-        };
-    html! { span.badge.(tone) { (word) } }
+pub(super) fn receipt_href(id: i64) -> String {
+    href("/receipt", &[("id", &id.to_string())])
+}
+
+pub(super) fn message_href(dedupe_key: &str) -> String {
+    href("/message", &[("id", dedupe_key)])
 }
 
 pub(super) fn time(at: Time) -> Markup {

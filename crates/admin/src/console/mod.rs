@@ -1,10 +1,15 @@
 //! The web console: pages rendered on the server, with no script and nothing from elsewhere.
+//!
+//! A page takes a `Session`, which sends a stranger to `/login`. Every button posts to `/act`, which
+//! redirects to the page that shows the result.
 
 mod act;
 mod attention;
+mod badge;
 mod chart;
 mod detail;
 mod layout;
+mod login;
 mod order;
 mod overview;
 mod session;
@@ -38,8 +43,8 @@ pub(crate) fn router() -> Router<Admin> {
         .route("/receipt", get(detail::receipt))
         .route("/message", get(detail::message))
         .route("/act", post(act::submit))
-        .route("/login", get(session::login_page).post(session::login))
-        .route("/logout", post(session::logout))
+        .route("/login", get(login::page).post(login::sign_in))
+        .route("/logout", post(login::sign_out))
         .route(
             "/console.css",
             asset("text/css", include_str!("console.css")),

@@ -6,21 +6,23 @@ use axum::{
 };
 use maud::{Markup, html};
 use serde::Deserialize;
-use shiponce_domain::{Key, Name};
-use shiponce_store::operator::{orders, receipts::ReceiptFilter};
+use shiponce_domain::{MerchantRef, Owner, Reference, Tenant};
+use shiponce_operations::{
+    Paging, orders,
+    receipts::{self, ReceiptFilter},
+    text::{amount, clock, in_lines},
+    timeline::{self, Entry, Happening, Timeline},
+};
 
 use super::{
     attention::{receipt_table, review_table},
-    layout::{self, Failure, PageResult, badge, facts, href, order_href, table, time},
+    badge::badge,
+    layout::{
+        self, Failure, PageResult, facts, message_href, order_href, receipt_href, table, time,
+    },
     session::Session,
 };
-use crate::{
-    Admin,
-    operations::{
-        Paging, receipts,
-        timeline::{self, Entry, Happening, Timeline, amount, clock},
-    },
-};
+use crate::Admin;
 
 #[derive(Deserialize)]
 pub(super) struct Search {
@@ -29,8 +31,8 @@ pub(super) struct Search {
 
 #[derive(Deserialize)]
 pub(super) struct Which {
-    tenant: Name,
-    reference: Key,
+    tenant: Tenant,
+    reference: Reference,
 }
 
 pub(super) async fn search(
@@ -44,7 +46,8 @@ pub(super) async fn search(
         return Ok(Redirect::to(&order_href(&order.tenant, &order.reference)).into_response());
     }
     // A payment that found no order has only receipts to show.
-    let (wanted, mut found) = (Some(text.to_owned()), Vec::new());
+    let wanted = Some(text.to_owned());
+    let mut found = Vec::new();
     for filter in [
         ReceiptFilter {
             event_id: wanted.clone(),
@@ -104,20 +107,20 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
         }
     });
     let refunds = refunds.iter().map(|refund| html! {
-        td { span.id { (refund.refund_id) } " " span.muted { (refund.merchant_ref.as_deref().unwrap_or_default()) } }
+        td { span.id { (refund.refund_id) } " " span.muted { (refund.merchant_ref.as_ref().map_or("", MerchantRef::as_str)) } }
         td { (amount(refund.amount_minor, &order.currency)) }
         td { (badge(&refund.status)) }
     });
     layout::page(
         &session,
-        &order.reference,
+        order.reference.as_str(),
         html! {
             h1 { "Order " span.id { (order.reference) } " " (badge(&order.status)) }
             (facts(&[
                 ("Amount", html! { (amount(order.amount_minor, &order.currency)) }),
                 ("Refunded", html! { (amount(order.refunded_minor, &order.currency)) }),
                 ("Tenant", html! { (order.tenant) }),
-                ("Handled by", html! { (order.handled_by.as_deref().unwrap_or("nobody yet")) }),
+                ("Handled by", html! { (order.handled_by.map_or("nobody yet", Owner::as_str)) }),
                 ("Registered (UTC)", time(order.created_at)),
                 ("Paid (UTC)", order.paid_at.map_or(html! { "not yet" }, time)),
             ]))
@@ -132,7 +135,7 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
                 (table("Refunds", &["Refund", "Amount", "Status"], refunds.collect()))
             }
             @if order.metadata.get() != "{}" {
-                section.card { h2 { "Metadata" } pre { (receipts::in_lines(order.metadata.get())) } }
+                section.card { h2 { "Metadata" } pre { (in_lines(order.metadata.get())) } }
             }
         },
     )
@@ -141,11 +144,8 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
 fn item(entry: &Entry) -> Markup {
     let wording = entry.wording();
     let link = match &entry.what {
-        Happening::Delivery(delivery) => Some(href(
-            "/receipt",
-            &[("id", &delivery.receipt_id.to_string())],
-        )),
-        Happening::Message(message) => Some(href("/message", &[("id", &message.dedupe_key)])),
+        Happening::Delivery(delivery) => Some(receipt_href(delivery.receipt_id)),
+        Happening::Message(message) => Some(message_href(&message.dedupe_key)),
         Happening::Transition(_) | Happening::Action(_) => None,
     };
     html! {

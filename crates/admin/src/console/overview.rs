@@ -1,89 +1,91 @@
 //! The first page: how things stand, and how they have gone.
 
 use axum::extract::{Query, State};
-use maud::html;
+use maud::{Markup, html};
 use serde::Deserialize;
-use shiponce_store::operator::{health, receipts::ReceiptFilter};
+use shiponce_domain::words;
+use shiponce_operations::{
+    Paging,
+    receipts::{self, ReceiptFilter},
+    status::{self, Span, Status},
+};
 
 use super::{
+    badge::{Tone, badge},
     chart::bars,
-    layout::{self, PageResult, badge, href, order_href, table, time},
+    layout::{self, PageResult, href, order_href, receipt_href, table, time},
     session::Session,
 };
-use crate::{
-    Admin,
-    operations::{Paging, receipts},
-};
+use crate::Admin;
 
-/// Each range's name, the seconds in one bar, and the number of bars.
-const RANGES: [(&str, i32, i32); 3] = [("hour", 60, 60), ("day", 1800, 48), ("week", 3 * 3600, 56)];
+const LATEST_EVENTS: i64 = 8;
+/// Pending messages are normal, unless the oldest has waited this long.
+const LATE_SECONDS: f64 = 60.0;
+
+words! {
+    Range {
+        Hour = "hour",
+        Day = "day",
+        Week = "week",
+    }
+}
+
+impl Range {
+    fn span(self) -> Span {
+        match self {
+            Self::Hour => Span {
+                bucket_seconds: 60,
+                buckets: 60,
+            },
+            Self::Day => Span {
+                bucket_seconds: 30 * 60,
+                buckets: 48,
+            },
+            Self::Week => Span {
+                bucket_seconds: 3 * 60 * 60,
+                buckets: 56,
+            },
+        }
+    }
+}
 
 #[derive(Deserialize)]
-pub(super) struct Range {
-    range: Option<String>,
+pub(super) struct Choice {
+    /// Any text but a range's name means the last hour.
+    #[serde(default)]
+    range: String,
+}
+
+struct Tile {
+    name: &'static str,
+    count: i64,
+    /// Shown only while the count is above zero.
+    tone: Option<Tone>,
+    aside: String,
 }
 
 pub(super) async fn page(
     admin: State<Admin>,
     session: Session,
-    Query(Range { range }): Query<Range>,
+    choice: Query<Choice>,
 ) -> PageResult {
-    let (range, seconds, count) = RANGES
-        .into_iter()
-        .find(|(name, ..)| Some(*name) == range.as_deref())
-        .unwrap_or(RANGES[0]);
-    let status = health::status(&admin.database, None).await?;
-    let buckets = health::buckets(&admin.database, seconds, count).await?;
-    let latest = receipts::list(&admin.database, &ReceiptFilter::default(), Paging::first(8))
+    let range = choice.range.parse().unwrap_or(Range::Hour);
+    let status = status::now(&admin.database, None).await?;
+    let buckets = status::history(&admin.database, range.span()).await?;
+    let paging = Paging::first(LATEST_EVENTS);
+    let latest = receipts::list(&admin.database, &ReceiptFilter::default(), paging)
         .await?
         .items;
 
-    let (deliveries, duplicates) = buckets.iter().fold((0, 0), |(all, again), b| {
-        (all + b.deliveries, again + b.duplicates)
-    });
-    let rate = format!(
-        "{duplicates} · {:.1}%",
-        100.0 * duplicates as f64 / deliveries.max(1) as f64
-    );
-    let is_late = status.oldest_pending_seconds > 60.0;
-    let tiles = [
-        (
-            "Pending",
-            status.pending,
-            if is_late { "bad" } else { "" },
-            format!("oldest {:.0} s", status.oldest_pending_seconds),
-        ),
-        (
-            "Dead",
-            status.dead,
-            "bad",
-            format!("{} held behind", status.held),
-        ),
-        (
-            "Under review",
-            status.open_reviews,
-            "warn",
-            "payments".to_owned(),
-        ),
-        (
-            "Waiting",
-            status.waiting,
-            "warn",
-            format!("{} unmatched", status.unmatched),
-        ),
-        ("Errors", status.errors, "bad", "receipts".to_owned()),
-        (
-            "Conflicts",
-            status.recent_conflicts,
-            "bad",
-            "in the last day".to_owned(),
-        ),
-    ];
+    let deliveries: i64 = buckets.iter().map(|bucket| bucket.deliveries).sum();
+    let duplicates: i64 = buckets.iter().map(|bucket| bucket.duplicates).sum();
+    let percent = 100.0 * duplicates as f64 / deliveries.max(1) as f64;
+    let rate = format!("{duplicates} · {percent:.1}%");
     let rows = latest.iter().map(|receipt| {
         html! {
             td { (time(receipt.received_at)) }
             td { (receipt.gateway) " " (receipt.event_type) }
-            td { a.id href=(href("/receipt", &[("id", &receipt.id.to_string())])) { (receipt.event_id) } }
+            td { a.id href=(receipt_href(receipt.id)) { (receipt.event_id) } }
             td {
                 @if let Some(reference) = &receipt.reference {
                     a.id href=(order_href(&receipt.tenant, reference)) { (reference) }
@@ -99,20 +101,14 @@ pub(super) async fn page(
             .title {
                 h1 { "Overview" }
                 nav.ranges aria-label="Range" {
-                    @for (name, ..) in RANGES {
-                        a href=(href("/", &[("range", name)])) aria-current=[(name == range).then_some("true")] {
+                    @for name in Range::ALL {
+                        a href=(href("/", &[("range", name.as_str())])) aria-current=[(*name == range).then_some("true")] {
                             "Last " (name)
                         }
                     }
                 }
             }
-            .tiles {
-                @for (name, count, tone, aside) in tiles {
-                    a.card.tile.(if count > 0 { tone } else { "" }) href="/attention" {
-                        span { (name) } strong { (count) } small { (aside) }
-                    }
-                }
-            }
+            .tiles { @for tile in tiles(&status) { (tile.card()) } }
             .charts {
                 (bars("Deliveries", &deliveries.to_string(), "traffic", &buckets, |bucket| bucket.deliveries))
                 (bars("Duplicates", &rate, "duplicates", &buckets, |bucket| bucket.duplicates))
@@ -122,4 +118,57 @@ pub(super) async fn page(
             (table("Latest events", &["Received (UTC)", "Type", "Event", "Order", "Outcome"], rows.collect()))
         },
     )
+}
+
+fn tiles(status: &Status) -> Vec<Tile> {
+    let is_late = status.oldest_pending_seconds > LATE_SECONDS;
+    vec![
+        Tile {
+            name: "Pending",
+            count: status.pending,
+            tone: is_late.then_some(Tone::Bad),
+            aside: format!("oldest {:.0} s", status.oldest_pending_seconds),
+        },
+        Tile {
+            name: "Dead",
+            count: status.dead,
+            tone: Some(Tone::Bad),
+            aside: format!("{} held behind", status.held),
+        },
+        Tile {
+            name: "Under review",
+            count: status.open_reviews,
+            tone: Some(Tone::Warn),
+            aside: "payments".to_owned(),
+        },
+        Tile {
+            name: "Waiting",
+            count: status.waiting,
+            tone: Some(Tone::Warn),
+            aside: format!("{} unmatched", status.unmatched),
+        },
+        Tile {
+            name: "Errors",
+            count: status.errors,
+            tone: Some(Tone::Bad),
+            aside: "receipts".to_owned(),
+        },
+        Tile {
+            name: "Conflicts",
+            count: status.recent_conflicts,
+            tone: Some(Tone::Bad),
+            aside: "in the last day".to_owned(),
+        },
+    ]
+}
+
+impl Tile {
+    fn card(&self) -> Markup {
+        let tone = if self.count > 0 { self.tone } else { None };
+        html! {
+            a.card.tile.(tone.map_or("", Tone::as_str)) href="/attention" {
+                span { (self.name) } strong { (self.count) } small { (self.aside) }
+            }
+        }
+    }
 }

@@ -1,18 +1,15 @@
-//! `shiponce doctor`. It changes nothing.
+//! `shiponce doctor`. It gathers the settings and what each broker has, and prints the findings.
 
-use std::collections::BTreeSet;
+use std::io;
 
 use anyhow::{Result, ensure};
-use chrono::Utc;
-use serde::Serialize;
-use shiponce_domain::{MessageType, words};
-use shiponce_relay::{NO_QUEUE, Topology, inspect};
-use shiponce_store::{Database, operator::health, schema};
+use shiponce_domain::Tenant;
+use shiponce_operations::doctor::{
+    self, Broker, Finding, Inspection, Installation, Level, Messaging, Queue,
+};
+use shiponce_relay::{Topology, inspect};
 
 use crate::{context::Context, output};
-
-/// Gateways' signatures go stale at 300.
-const MAX_SKEW_SECONDS: f64 = 5.0;
 
 #[derive(clap::Args)]
 #[command(after_help = "It exits non-zero if a check fails. A warning does not.")]
@@ -25,76 +22,36 @@ pub struct Doctor {
     json: bool,
 }
 
-words! {
-    Level {
-        Ok = "ok",
-        Warn = "warn",
-        Fail = "fail",
-    }
-}
-
-#[derive(Serialize)]
-struct Finding {
-    check: &'static str,
-    level: Level,
-    finding: String,
-    remedy: Option<String>,
-}
-
-#[derive(Default)]
-struct Findings(Vec<Finding>);
-
 impl Doctor {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let mut findings = Findings::default();
-        let topology = findings.settings(context);
-        let mut required: BTreeSet<String> = context
+        let topology = context
             .settings()
-            .iter()
-            .flat_map(|settings| settings.listings())
-            .map(|e| format!("{}.order.paid", e.tenant))
-            .collect();
-        let checked = async {
-            findings
-                .database(
-                    context.database()?,
-                    self.long_transaction.as_secs_f64(),
-                    &mut required,
-                )
-                .await
+            .and_then(|settings| settings.topology())
+            .map_err(describe);
+        let messaging = match &topology {
+            Ok(topology) => Some(messaging(context, topology).await),
+            Err(_) => None,
         };
-        if let Err(error) = checked.await {
-            findings.add(
-                "database",
-                Level::Fail,
-                format!("{error:#}"),
-                "check DATABASE_URL, and that Postgres is up",
-            );
+        let mut endpoints = endpoints(context).map_err(describe);
+        if endpoints.is_ok()
+            && let Err(problem) = &topology
+        {
+            endpoints = Err(problem.clone());
         }
-        if let Some(topology) = topology {
-            findings.bindings(&topology, &required);
-            if let Err(error) = findings.broker(context, &topology).await {
-                findings.add("broker", Level::Fail, format!("{error:#}"), "set AMQP_URL");
-            }
-        }
+        let installation = Installation {
+            endpoints,
+            tenants: tenants(context),
+            database: context.database().map_err(describe),
+            messaging,
+        };
+        let findings = doctor::examine(installation, self.long_transaction).await;
 
         if self.json {
-            output::json(&findings.0)?;
-        }
-        for Finding {
-            check,
-            level,
-            finding,
-            remedy,
-        } in findings.0.iter().filter(|_| !self.json)
-        {
-            output::line(format!("{level:5}{check:14}{finding}"))?;
-            remedy
-                .iter()
-                .try_for_each(|remedy| output::line(format!("{:19}remedy: {remedy}", "")))?;
+            output::json(&findings)?;
+        } else {
+            print(&findings)?;
         }
         let failed = findings
-            .0
             .iter()
             .filter(|finding| finding.level == Level::Fail)
             .count();
@@ -103,224 +60,69 @@ impl Doctor {
     }
 }
 
-impl Findings {
-    fn add(&mut self, check: &'static str, level: Level, finding: String, remedy: &str) {
-        self.0.push(Finding {
-            check,
-            level,
-            finding,
-            remedy: (level != Level::Ok).then(|| remedy.to_owned()),
-        });
-    }
+fn describe(error: anyhow::Error) -> String {
+    format!("{error:#}")
+}
 
-    fn settings(&mut self, context: &Context) -> Option<Topology> {
-        let topology = context.settings().and_then(|settings| settings.topology());
-        let endpoints = context.settings().and_then(|settings| settings.endpoints());
-        let (level, finding) = match (&endpoints, &topology) {
-            (Err(error), _) | (_, Err(error)) => (Level::Fail, format!("{error:#}")),
-            (Ok(endpoints), Ok(_)) => (
-                Level::Ok,
-                endpoints
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            ),
-        };
-        self.add(
-            "settings",
-            level,
-            finding,
-            "mend that setting; the receiver will not start with it",
-        );
-        topology.ok()
-    }
+fn endpoints(context: &Context) -> Result<Vec<String>> {
+    let endpoints = context.settings()?.endpoints()?;
+    Ok(endpoints.iter().map(ToString::to_string).collect())
+}
 
-    /// Adds the required routing keys that are in use.
-    async fn database(
-        &mut self,
-        database: &Database,
-        long: f64,
-        required: &mut BTreeSet<String>,
-    ) -> Result<()> {
-        health::server(database).await?;
-        let (server, now) = (health::server(database).await?, Utc::now());
-        let unless = |is_bad: bool, level| if is_bad { level } else { Level::Ok };
-        let role = if server.is_standby {
-            "a standby"
-        } else {
-            "the primary"
-        };
-        self.add(
-            "database",
-            unless(server.is_standby, Level::Fail),
-            format!("Postgres {}, {role}", server.version),
-            "point DATABASE_URL at the primary",
-        );
-        self.add(
-            "durability",
-            unless(
-                server.fsync == "off" || server.synchronous_commit == "off",
-                Level::Fail,
-            ),
-            format!(
-                "fsync is {} and synchronous_commit is {}",
-                server.fsync, server.synchronous_commit
-            ),
-            "turn both on, or a crash loses payments that were answered with 200",
-        );
-        let skew = (now - server.now).as_seconds_f64().abs();
-        self.add(
-            "clock",
-            unless(skew > MAX_SKEW_SECONDS, Level::Warn),
-            format!("{skew:.1} s from the database's"),
-            "run NTP on both; a wrong clock makes signatures look stale",
-        );
+/// These need no secret, so they are known even where an endpoint's secret is missing.
+fn tenants(context: &Context) -> Vec<Tenant> {
+    let Ok(settings) = context.settings() else {
+        return Vec::new();
+    };
+    settings
+        .listings()
+        .iter()
+        .filter_map(|listing| listing.tenant.parse().ok())
+        .collect()
+}
 
-        let open = health::transactions_older_than(database, long).await?;
-        if open.is_empty() {
-            self.add(
-                "transactions",
-                Level::Ok,
-                format!("none has been open for {long} s"),
-                "",
-            );
-        }
-        for health::OpenTransaction {
-            pid,
-            application,
-            seconds,
-        } in open
-        {
-            let remedy = format!(
-                "end it, if need be with pg_terminate_backend({pid}); it stops vacuum and so slows the relay"
-            );
-            self.add(
-                "transactions",
-                Level::Warn,
-                format!("process {pid} {application:?} has had one open for {seconds:.0} s"),
-                &remedy,
-            );
-        }
-
-        match schema::check(database).await {
-            Ok(version) => self.add("schema", Level::Ok, format!("version {version}"), ""),
-            Err(error) => {
-                self.add(
-                    "schema",
-                    Level::Fail,
-                    error.to_string(),
-                    "run `shiponce migrate`",
-                );
-                return Ok(());
-            }
-        }
-        let in_use = health::routing_keys_in_use(database).await?.into_iter();
-        required.extend(
-            in_use
-                .filter(|(_, kind)| MessageType::is_required(kind))
-                .map(|(tenant, kind)| format!("{tenant}.{kind}")),
-        );
-        for key in health::returned_routing_keys(database, NO_QUEUE).await? {
-            let remedy = format!(
-                "add {key:?} to a [[queue]]'s `bind` and restart the relays, or bind a queue yourself"
-            );
-            self.add(
-                "bindings",
-                Level::Fail,
-                format!("the broker returns {key}: no queue is bound"),
-                &remedy,
-            );
-            required.remove(&key);
-        }
-        Ok(())
-    }
-
-    /// AMQP cannot list bindings, so this goes by the settings.
-    fn bindings(&mut self, topology: &Topology, required: &BTreeSet<String>) {
-        for key in required {
-            let queues: Vec<&str> = topology
+async fn messaging<'a>(context: &Context, topology: &'a Topology) -> Messaging<'a> {
+    Messaging {
+        exchange: &topology.exchange,
+        declares: topology.declares,
+        queues_for: Box::new(|key| {
+            topology
                 .queues_for(key)
-                .map(|queue| queue.name.as_str())
-                .collect();
-            let remedy = "add it to a [[queue]]'s `bind`, unless a consumer binds it; \
-                          without a queue these messages stay pending";
-            match (topology.declares, queues.is_empty()) {
-                (true, false) => self.add(
-                    "bindings",
-                    Level::Ok,
-                    format!("{key} goes to {}", queues.join(", ")),
-                    "",
-                ),
-                (true, true) => self.add(
-                    "bindings",
-                    Level::Warn,
-                    format!("no queue in the settings takes {key}"),
-                    remedy,
-                ),
-                (false, _) => self.add(
-                    "bindings",
-                    Level::Warn,
-                    format!("{key} is required, and `declare` is off"),
-                    "check it with `rabbitmqctl list_bindings`",
-                ),
-            }
-        }
+                .map(|queue| queue.name.clone())
+                .collect()
+        }),
+        brokers: brokers(context, topology).await.map_err(describe),
     }
+}
 
-    async fn broker(&mut self, context: &Context, topology: &Topology) -> Result<()> {
-        let remedy = if topology.declares {
-            "start a relay, which declares it"
-        } else {
-            "have its owner declare it"
+async fn brokers(context: &Context, topology: &Topology) -> Result<Vec<Broker>> {
+    let mut brokers = Vec::new();
+    for (url, result) in inspect(&context.broker_urls()?, topology).await {
+        let inspection = match result {
+            Ok(found) => Ok(Inspection {
+                has_exchange: found.has_exchange,
+                queues: found
+                    .queues
+                    .into_iter()
+                    .map(|(name, depth)| Queue { name, depth })
+                    .collect(),
+            }),
+            Err(error) => Err(error.to_string()),
         };
-        for (url, inspection) in inspect(&context.broker_urls()?, topology).await {
-            let inspection = match inspection {
-                Ok(inspection) => inspection,
-                Err(error) => {
-                    self.add(
-                        "broker",
-                        Level::Fail,
-                        format!("{url}: {error}"),
-                        "check AMQP_URL, and that RabbitMQ is up",
-                    );
-                    continue;
-                }
-            };
-            let (level, has) = if inspection.has_exchange {
-                (Level::Ok, "has")
-            } else {
-                (Level::Fail, "lacks")
-            };
-            self.add(
-                "broker",
-                level,
-                format!("{url} {has} the exchange {}", topology.exchange),
-                remedy,
-            );
-            for (queue, depth) in inspection.queues {
-                match depth {
-                    None if topology.declares => self.add(
-                        "queues",
-                        Level::Fail,
-                        format!("{queue} does not exist"),
-                        remedy,
-                    ),
-                    Some(depth @ 1..) if queue.ends_with(".dead") => {
-                        self.add(
-                            "queues",
-                            Level::Warn,
-                            format!("{queue} holds {depth}"),
-                            "mend the consumer, and then `shiponce outbox resend` them",
-                        );
-                    }
-                    Some(depth) if !queue.ends_with(".dead") => {
-                        self.add("queues", Level::Ok, format!("{queue} holds {depth}"), "")
-                    }
-                    Some(_) | None => {}
-                }
-            }
-        }
-        Ok(())
+        brokers.push(Broker { url, inspection });
     }
+    Ok(brokers)
+}
+
+fn print(findings: &[Finding]) -> io::Result<()> {
+    for found in findings {
+        output::line(format!(
+            "{:5}{:14}{}",
+            found.level, found.check, found.finding
+        ))?;
+        if let Some(remedy) = &found.remedy {
+            output::line(format!("{:19}remedy: {remedy}", ""))?;
+        }
+    }
+    Ok(())
 }

@@ -1,8 +1,8 @@
 //! `shiponce mode`
 
 use anyhow::Result;
-use shiponce_admin::operations::modes::{self, ModeChange};
 use shiponce_domain::{Class, Mode as EndpointMode};
+use shiponce_operations::modes::{self, ModeChange};
 
 use crate::{
     arguments::{Scope, Who, word},
@@ -62,19 +62,15 @@ const FIELDS: [&str; 8] = [
 
 impl Mode {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (database, scope, in_file) = (
-            context.database()?,
-            &self.scope,
-            context.settings()?.listings(),
-        );
-        let (endpoint, mode, class, who) = match self.command {
+        let database = context.database()?;
+        let in_file = context.settings()?.listings();
+        let scope = &self.scope;
+        let after = match self.command {
             Command::List => {
                 let mut all = modes::list(database, &in_file).await?;
-                all.retain(|endpoint| {
-                    scope
-                        .tenant()
-                        .is_none_or(|tenant| tenant == endpoint.tenant)
-                });
+                if let Some(tenant) = &scope.tenant {
+                    all.retain(|endpoint| endpoint.tenant == *tenant);
+                }
                 return scope.print(&all, |all| output::records(&FIELDS, all));
             }
             Command::Set {
@@ -82,29 +78,35 @@ impl Mode {
                 mode,
                 class,
                 who,
-            } => (endpoint, Some(mode), class, who),
-            Command::Unset { endpoint, who } => (endpoint, None, None, who),
+            } => {
+                let change = ModeChange {
+                    mode: Some(mode),
+                    class,
+                    ..unset(&endpoint, scope)
+                };
+                modes::set(database, &in_file, change, &who.actor()).await?
+            }
+            Command::Unset { endpoint, who } => {
+                modes::set(database, &in_file, unset(&endpoint, scope), &who.actor()).await?
+            }
         };
-        let (tenant, endpoint) = endpoint
-            .split_once('/')
-            .unwrap_or((scope.tenant().unwrap_or("default"), &endpoint));
-        let after = modes::set(
-            database,
-            &in_file,
-            ModeChange {
-                tenant,
-                endpoint,
-                mode,
-                class,
-            },
-            &who.actor(),
-        )
-        .await?;
         if after.payment == EndpointMode::Shadow && !after.has_old_handler {
             eprintln!(
                 "This endpoint has no `forward_to`, so it now only records: shiponce ships none of its new payments."
             );
         }
         scope.print(&after, |after| output::records(&FIELDS, &[after]))
+    }
+}
+
+/// The change that takes `TENANT/NAME`, or a bare `NAME`, back to the file's mode.
+fn unset<'a>(name: &'a str, scope: &'a Scope) -> ModeChange<'a> {
+    let own_tenant = scope.tenant().unwrap_or("default");
+    let (tenant, endpoint) = name.split_once('/').unwrap_or((own_tenant, name));
+    ModeChange {
+        tenant,
+        endpoint,
+        mode: None,
+        class: None,
     }
 }

@@ -4,15 +4,14 @@ use std::io;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::value::RawValue;
-use shiponce_admin::operations::{
-    orders::{self, Decision},
-    timeline::{self, Timeline, amount, clock},
+use shiponce_domain::{OrderStatus, Owner, Reference, Tenant};
+use shiponce_operations::{
+    orders::{self, Decision, Order},
+    shop::{self, Call, Registration},
+    text::{amount, clock},
+    timeline::{self, Timeline},
 };
-use shiponce_domain::{Key, Name};
-use shiponce_store::{
-    Database,
-    operator::orders::{Call, Order, Registration, search},
-};
+use shiponce_store::Database;
 
 use crate::{
     arguments::{Pages, Scope, Who},
@@ -42,7 +41,7 @@ enum Command {
     },
     /// Tell shiponce what an order awaits
     Register {
-        reference: Key,
+        reference: Reference,
         /// In minor units, such as paise
         #[arg(long, visible_alias = "amount-minor")]
         amount: i64,
@@ -56,7 +55,7 @@ enum Command {
     },
     /// Cancel an order that is not paid
     Cancel {
-        reference: Key,
+        reference: Reference,
         #[command(flatten)]
         who: Who,
     },
@@ -70,7 +69,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Ruling {
-    reference: Key,
+    reference: Reference,
     /// Which payment, where several are under review
     #[arg(long, value_name = "ID")]
     payment: Option<String>,
@@ -80,23 +79,9 @@ struct Ruling {
 
 impl Orders {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (database, scope) = (context.database()?, &self.scope);
-        let tenant = &scope.tenant.clone().unwrap_or_else(Name::default_tenant);
-        let decide = async |Ruling {
-                                reference,
-                                payment,
-                                who,
-                            },
-                            decision| {
-            orders::decide(
-                database,
-                (tenant, &reference),
-                payment.as_deref(),
-                decision,
-                &who.actor(),
-            )
-            .await
-        };
+        let database = context.database()?;
+        let scope = &self.scope;
+        let tenant = &scope.tenant.clone().unwrap_or_else(Tenant::default_tenant);
         let order = match self.command {
             Command::Show { reference } => {
                 return scope.print(&find(database, scope, &reference).await?, print_timeline);
@@ -127,37 +112,46 @@ impl Orders {
                     currency,
                     metadata,
                 });
-                orders::call(database, tenant, &reference, &call, &who.actor()).await?
+                shop::call(database, tenant, &reference, &call, &who.actor()).await?
             }
             Command::Cancel { reference, who } => {
                 let order =
-                    orders::call(database, tenant, &reference, &Call::Cancel, &who.actor()).await?;
+                    shop::call(database, tenant, &reference, &Call::Cancel, &who.actor()).await?;
                 ensure!(
-                    order.status == "cancelled",
+                    order.status == OrderStatus::Cancelled,
                     "the order is {}, so it was not cancelled",
                     order.status
                 );
                 order
             }
-            Command::Accept(ruling) => decide(ruling, Decision::Accept).await?,
-            Command::Dismiss(ruling) => decide(ruling, Decision::Dismiss).await?,
+            Command::Accept(ruling) => ruling.decide(database, tenant, Decision::Accept).await?,
+            Command::Dismiss(ruling) => ruling.decide(database, tenant, Decision::Dismiss).await?,
         };
         scope.print(&order, print_order)
     }
 }
 
+impl Ruling {
+    async fn decide(
+        self,
+        database: &Database,
+        tenant: &Tenant,
+        decision: Decision,
+    ) -> Result<Order> {
+        let payment = self.payment.as_deref();
+        let actor = self.who.actor();
+        Ok(orders::decide(database, tenant, &self.reference, payment, decision, &actor).await?)
+    }
+}
+
+/// An order whose reference is this text wins over those that it names in another way.
 async fn find(database: &Database, scope: &Scope, text: &str) -> Result<Timeline> {
-    let mut found = search(database, scope.tenant(), text).await?;
-    if found.iter().any(|order| order.reference == text) {
-        found.retain(|order| order.reference == text);
+    let mut found = orders::search(database, scope.tenant(), text).await?;
+    if found.iter().any(|order| order.reference.as_str() == text) {
+        found.retain(|order| order.reference.as_str() == text);
     }
     match found.as_slice() {
-        [order] => {
-            Ok(
-                timeline::of_order(database, &order.tenant.parse()?, &order.reference.parse()?)
-                    .await?,
-            )
-        }
+        [order] => Ok(timeline::of_order(database, &order.tenant, &order.reference).await?),
         [] => bail!(
             "no order has the id {text:?}; for a payment with no order, try `shiponce receipts list --payment`"
         ),
@@ -175,23 +169,19 @@ async fn find(database: &Database, scope: &Scope, text: &str) -> Result<Timeline
 }
 
 fn print_order(order: &Order) -> io::Result<()> {
-    let refunded = (order.refunded_minor > 0).then(|| {
-        format!(
-            ", {} refunded",
-            amount(order.refunded_minor, &order.currency)
-        )
-    });
-    let owner =
-        (order.handled_by.as_deref() == Some("legacy")).then_some(", handled by the old handler");
-    output::line(format!(
-        "order {}/{}: {}, {}{}{}",
-        order.tenant,
-        order.reference,
-        order.status,
-        amount(order.amount_minor, &order.currency),
-        refunded.unwrap_or_default(),
-        owner.unwrap_or_default()
-    ))
+    let total = amount(order.amount_minor, &order.currency);
+    let mut line = format!(
+        "order {}/{}: {}, {total}",
+        order.tenant, order.reference, order.status
+    );
+    if order.refunded_minor > 0 {
+        let refunded = amount(order.refunded_minor, &order.currency);
+        line.push_str(&format!(", {refunded} refunded"));
+    }
+    if order.handled_by == Some(Owner::Legacy) {
+        line.push_str(", handled by the old handler");
+    }
+    output::line(line)
 }
 
 fn print_timeline(timeline: &Timeline) -> io::Result<()> {
@@ -203,7 +193,7 @@ fn print_timeline(timeline: &Timeline) -> io::Result<()> {
             clock(entry.at),
             wording.kind.to_owned(),
             wording.what,
-            wording.result,
+            wording.result.to_string(),
             wording.id,
             wording.details.join("; "),
         ]

@@ -1,12 +1,15 @@
 //! `shiponce outbox`
 
+use std::io;
+
 use anyhow::Result;
-use shiponce_admin::operations::{
-    outbox::{self, Change},
-    receipts::in_lines,
+use shiponce_domain::{OutboxMove, OutboxState};
+use shiponce_operations::{
+    Bulk,
+    outbox::{self, MessageDetail, MessageFilter},
+    text::in_lines,
 };
-use shiponce_domain::OutboxState;
-use shiponce_store::operator::messages::MessageFilter;
+use shiponce_store::Database;
 
 use crate::{
     arguments::{Pages, Range, Scope, Who, word},
@@ -105,46 +108,45 @@ const FIELDS: [&str; 7] = [
 
 impl Outbox {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (database, scope) = (context.database()?, &self.scope);
-        let (
-            change,
-            verb,
-            Selection {
-                dedupe_key,
-                filter,
-                dry_run,
-                who,
-            },
-        ) = match self.command {
+        let database = context.database()?;
+        let scope = &self.scope;
+        match self.command {
             Command::List { filter, pages } => {
-                return scope.print_page(
-                    &outbox::list(database, &filter.within(scope, None), pages.into()).await?,
-                    &FIELDS,
-                );
+                let page =
+                    outbox::list(database, &filter.within(scope, None), pages.into()).await?;
+                scope.print_page(&page, &FIELDS)
             }
             Command::Show { dedupe_key } => {
-                return scope.print(&outbox::show(database, &dedupe_key).await?, |detail| {
-                    output::record(&FIELDS, &detail.message)?;
-                    output::lines(&format!(
-                        "\n{}",
-                        in_lines(detail.body.as_ref().map_or("", |body| body.get()))
-                    ))
-                });
+                scope.print(&outbox::show(database, &dedupe_key).await?, print_detail)
             }
-            Command::Retry(selection) => (Change::Retry, "retried", selection),
-            Command::Discard(selection) => (Change::Discard, "discarded", selection),
-            Command::Resend(selection) => (Change::Resend, "resent", selection),
+            Command::Retry(rows) => rows.change(database, scope, OutboxMove::Retry).await,
+            Command::Discard(rows) => rows.change(database, scope, OutboxMove::Discard).await,
+            Command::Resend(rows) => rows.change(database, scope, OutboxMove::Resend).await,
+        }
+    }
+}
+
+impl Selection {
+    async fn change(self, database: &Database, scope: &Scope, change: OutboxMove) -> Result<()> {
+        let verb = match change {
+            OutboxMove::Retry => "retried",
+            OutboxMove::Discard => "discarded",
+            OutboxMove::Resend => "resent",
         };
-        let (filter, bar) = (filter.within(scope, dedupe_key), output::progress(verb));
-        let changed = outbox::change(
-            database,
-            (change, &filter),
-            dry_run,
-            &who.actor(),
-            |count| bar.set_position(count),
-        )
-        .await?;
-        drop(bar);
+        let bulk = Bulk {
+            change,
+            filter: self.filter.within(scope, self.dedupe_key),
+            dry_run: self.dry_run,
+        };
+        let bar = output::progress(verb);
+        let progress = move |count| bar.set_position(count);
+        let changed = outbox::change(database, bulk, &self.who.actor(), progress).await?;
         scope.print_changed(&changed, verb)
     }
+}
+
+fn print_detail(detail: &MessageDetail) -> io::Result<()> {
+    output::record(&FIELDS, &detail.message)?;
+    let body = detail.body.as_ref().map_or("", |body| body.get());
+    output::lines(&format!("\n{}", in_lines(body)))
 }

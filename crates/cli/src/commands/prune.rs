@@ -1,30 +1,16 @@
 //! `shiponce prune`
 
-use std::path::PathBuf;
+use std::{io, path::PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::Result;
 use chrono::TimeDelta;
-use serde::Serialize;
-use shiponce_domain::Time;
-use shiponce_store::{
-    Database, Limits,
-    operator::{
-        actions::{self, Actor},
-        health,
-        prune::{self, Kind, Removed},
-    },
-};
+use shiponce_operations::prune::{self, Age, Pruned};
 
-use super::archive;
 use crate::{
     arguments::{Scope, Who, age},
     context::Context,
     output,
 };
-
-/// Gateways can resend an event for up to a month, and until then its receipt names it a duplicate.
-const SAFE_AGE: TimeDelta = TimeDelta::days(35);
-const MAX_BATCH_BYTES: usize = 8 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -51,111 +37,39 @@ pub struct Prune {
     scope: Scope,
 }
 
-#[derive(Serialize)]
-struct Pruned {
-    receipts: u64,
-    messages: u64,
-    before: Time,
-    dry_run: bool,
-}
-
-struct Pruner<'a> {
-    database: &'a Database,
-    tenant: Option<&'a str>,
-    before: Time,
-    /// Absent in a dry run.
-    folder: Option<PathBuf>,
-    actor: Actor,
-}
-
 impl Prune {
     pub async fn run(self, context: &Context) -> Result<()> {
-        ensure!(
-            self.older_than >= SAFE_AGE || self.force,
-            "gateways resend events for up to a month, so an age under 35 days needs --force"
-        );
-        let (database, dry_run) = (context.database()?, self.dry_run);
-        let before = health::server(database).await?.now - self.older_than;
-        let folder = (!dry_run)
-            .then(|| archive::prepare(&self.archive))
-            .transpose()?;
-        let pruner = Pruner {
-            database,
-            tenant: self.scope.tenant(),
-            before,
-            folder,
-            actor: self.who.actor(),
+        let older_than = if self.force {
+            Age::forced(self.older_than)
+        } else {
+            Age::checked(self.older_than)?
         };
-        let pruned = Pruned {
-            receipts: pruner.all(Kind::Receipt).await?,
-            messages: pruner.all(Kind::Message).await?,
-            before,
-            dry_run,
+        let request = prune::Prune {
+            tenant: self.scope.tenant.as_ref(),
+            older_than,
+            archive: &self.archive,
+            dry_run: self.dry_run,
         };
-        self.scope.print(
-            &pruned,
-            |Pruned {
-                 receipts, messages, ..
-             }| {
-                let verb = if dry_run {
-                    "Would archive and delete"
-                } else {
-                    "Archived and deleted"
-                };
-                output::line(format!(
-                    "{verb} {receipts} receipts and {messages} messages from before {} UTC.",
-                    before.format("%Y-%m-%d %H:%M")
-                ))
-            },
-        )
+        let bar = output::progress("pruned");
+        let progress = move |kind, count| {
+            bar.set_message(format!("{kind}s pruned"));
+            bar.set_position(count);
+        };
+        let pruned = prune::run(context.database()?, request, &self.who.actor(), progress).await?;
+        self.scope.print(&pruned, print)
     }
 }
 
-impl Pruner<'_> {
-    async fn all(&self, kind: Kind) -> Result<u64> {
-        let (bar, mut past) = (output::progress(&format!("{kind}s pruned")), 0);
-        loop {
-            let stride = prune::stride(self.database, kind, self.tenant, self.before, past).await?;
-            let Some(last_id) = stride.last_id else {
-                return Ok(bar.position());
-            };
-            past = last_id;
-            let largest = stride
-                .old
-                .iter()
-                .map(|(_, bytes)| *bytes as usize)
-                .max()
-                .unwrap_or_default();
-            for rows in stride.old.chunks((MAX_BATCH_BYTES / largest.max(1)).max(1)) {
-                bar.inc(
-                    self.batch(kind, &rows.iter().map(|(id, _)| *id).collect::<Vec<_>>())
-                        .await?,
-                );
-            }
-        }
-    }
-
-    async fn batch(&self, kind: Kind, ids: &[i64]) -> Result<u64> {
-        let Some(folder) = &self.folder else {
-            return Ok(ids.len() as u64);
-        };
-        let mut tx = self.database.begin(Limits::PATIENT).await?;
-        let removed: Vec<Removed> = prune::remove(&mut tx, kind, ids).await?;
-        let count = removed.len() as u64;
-        if count > 0 {
-            // On disk before the commit: a crash here archives rows twice, where the reverse would lose them.
-            let file = archive::write(folder, kind, removed)
-                .context("cannot write the archive, so these rows were kept")?;
-            actions::record(
-                &mut tx,
-                &self.actor,
-                "prune",
-                self.tenant,
-                &format!("{count} {kind}s to {file}"),
-            )
-            .await?;
-        }
-        tx.commit().await?;
-        Ok(count)
-    }
+fn print(pruned: &Pruned) -> io::Result<()> {
+    let verb = if pruned.dry_run {
+        "Would archive and delete"
+    } else {
+        "Archived and deleted"
+    };
+    output::line(format!(
+        "{verb} {} receipts and {} messages from before {} UTC.",
+        pruned.receipts,
+        pruned.messages,
+        pruned.before.format("%Y-%m-%d %H:%M")
+    ))
 }

@@ -3,9 +3,13 @@
 use std::io;
 
 use anyhow::Result;
-use shiponce_admin::operations::receipts::{self, Change, ReceiptDetail, in_lines};
 use shiponce_domain::Outcome;
-use shiponce_store::{Database, operator::receipts::ReceiptFilter};
+use shiponce_operations::{
+    Bulk,
+    receipts::{self, Change, ReceiptDetail, ReceiptFilter},
+    text::in_lines,
+};
+use shiponce_store::Database;
 
 use crate::{
     arguments::{Pages, Range, Scope, Who, word},
@@ -100,7 +104,8 @@ impl Filter {
 
 impl Receipts {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (database, scope) = (context.database()?, &self.scope);
+        let database = context.database()?;
+        let scope = &self.scope;
         match self.command {
             Command::List { filter, pages } => scope.print_page(
                 &receipts::list(database, &filter.within(scope, None), pages.into()).await?,
@@ -132,27 +137,26 @@ impl Receipts {
 
 impl Selection {
     async fn change(self, database: &Database, scope: &Scope, change: Change) -> Result<()> {
-        let (filter, verb) = (
-            self.filter.within(scope, self.event_id),
-            format!("{change}ed"),
-        );
+        let filter = self.filter.within(scope, self.event_id);
+        let verb = match change {
+            Change::Replay => "replayed",
+            Change::Dismiss => "dismissed",
+        };
         let awaits_outcome = change == Change::Replay && filter.event_id.is_some() && !self.dry_run;
         let before = if awaits_outcome {
             Some(receipts::one(database, &filter).await?)
         } else {
             None
         };
-        let bar = output::progress(&verb);
+        let bar = output::progress(verb);
         let progress = move |count| bar.set_position(count);
-        let changed = receipts::change(
-            database,
-            (change, &filter),
-            self.dry_run,
-            &self.who.actor(),
-            progress,
-        )
-        .await?;
-        scope.print_changed(&changed, &verb)?;
+        let bulk = Bulk {
+            change,
+            filter,
+            dry_run: self.dry_run,
+        };
+        let changed = receipts::change(database, bulk, &self.who.actor(), progress).await?;
+        scope.print_changed(&changed, verb)?;
         let Some(before) = before else { return Ok(()) };
         match receipts::await_replay(database, &before).await? {
             Some(receipt) if !scope.json => output::record(&["outcome", "reason"], &receipt)?,
@@ -164,7 +168,7 @@ impl Selection {
 }
 
 fn print_detail(detail: &ReceiptDetail) -> io::Result<()> {
-    let what = [
+    let fields = [
         "tenant",
         "gateway",
         "event_id",
@@ -173,15 +177,12 @@ fn print_detail(detail: &ReceiptDetail) -> io::Result<()> {
         "payment_id",
         "outcome",
         "reason",
+        "gateway_time",
+        "received_at",
+        "retry_at",
+        "body_sha256",
     ];
-    output::record(
-        &[
-            what.as_slice(),
-            &["gateway_time", "received_at", "retry_at", "body_sha256"],
-        ]
-        .concat(),
-        &detail.receipt,
-    )?;
+    output::record(&fields, &detail.receipt)?;
     output::section(
         "Deliveries",
         &[
@@ -194,8 +195,8 @@ fn print_detail(detail: &ReceiptDetail) -> io::Result<()> {
         &detail.deliveries,
     )?;
     output::lines(&format!("\nBody\n{}", in_lines(&detail.body)))?;
-    detail
-        .conflict_diffs
-        .iter()
-        .try_for_each(|diff| output::lines(&format!("\nConflict\n{diff}")))
+    for diff in &detail.conflict_diffs {
+        output::lines(&format!("\nConflict\n{diff}"))?;
+    }
+    Ok(())
 }

@@ -1,15 +1,19 @@
 //! `shiponce report`
 
-use std::{io, time::Duration};
-
-use anyhow::{Context as _, Result, ensure};
-use chrono::{TimeDelta, Utc};
-use serde::Serialize;
-use shiponce_admin::operations::{
-    reports::{self, DuplicatesReport},
-    shadow::{self, ShadowReport, SignatureFailures},
+use std::{
+    io::{self, Write},
+    time::Duration,
 };
-use shiponce_store::operator::reports::Period;
+
+use anyhow::{Context as _, Result};
+use chrono::Utc;
+use serde::Serialize;
+use shiponce_operations::{
+    reports::{self, DuplicatesReport, Period},
+    shadow::{self, ShadowReport},
+    signature_failures::{self, METRIC, SignatureFailures},
+    spreadsheet,
+};
 use url::Url;
 
 use crate::{
@@ -73,7 +77,8 @@ enum Command {
 
 impl Report {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (database, scope) = (context.database()?, &self.scope);
+        let database = context.database()?;
+        let scope = &self.scope;
         let bar = output::progress("counting");
         match self.command {
             Command::Duplicates { month, csv } => {
@@ -88,11 +93,7 @@ impl Report {
             }
             Command::Shadow { range, metrics } => {
                 let until = range.until.unwrap_or_else(Utc::now);
-                let period = Period {
-                    tenant: scope.owned_tenant(),
-                    since: range.since.unwrap_or(until - TimeDelta::days(7)),
-                    until,
-                };
+                let period = Period::ending(until, range.since, scope.owned_tenant());
                 let failures = if metrics.is_empty() {
                     None
                 } else {
@@ -119,54 +120,15 @@ fn print_duplicates(report: &DuplicatesReport) -> io::Result<()> {
     )
 }
 
-/// One table: a row for each endpoint, and then one for each event.
 fn write_csv(report: &DuplicatesReport) -> Result<()> {
-    // A spreadsheet would run a cell that starts like a formula.
-    let text = |text: &str| {
-        let mark = if text.trim_start().starts_with(['=', '+', '-', '@']) {
-            "'"
-        } else {
-            ""
-        };
-        format!("{mark}{}", output::plain(text))
-    };
-    let mut csv = csv::Writer::from_writer(io::stdout());
-    csv.write_record(
-        "kind,tenant,endpoint,event_id,event_type,reference,deliveries,duplicates,duplicate_rate,conflicts"
-            .split(','),
-    )?;
-    for e in &report.endpoints {
-        let rate = format!("{:.4}", e.duplicate_rate);
-        csv.serialize((
-            "endpoint",
-            text(&e.tenant),
-            text(&e.endpoint),
-            "",
-            "",
-            "",
-            e.deliveries,
-            e.duplicates,
-            rate,
-            e.conflicts,
-        ))?;
-    }
-    for e in &report.delivered_over_five_times {
-        let names = [
-            &e.tenant,
-            &e.endpoint,
-            &e.event_id,
-            &e.event_type,
-            e.reference.as_deref().unwrap_or_default(),
-        ]
-        .map(text);
-        csv.serialize(("event", names, e.count, "", "", ""))?;
-    }
-    Ok(csv.flush()?)
+    let csv = spreadsheet::to_csv(report, output::plain)?;
+    Ok(io::stdout().write_all(&csv)?)
 }
 
 /// They are never stored, so each receiver knows only its own since it started.
 async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<SignatureFailures>> {
-    let (http, mut all) = (client::new(Duration::from_secs(10))?, Vec::new());
+    let http = client::new(Duration::from_secs(10))?;
+    let mut all = Vec::new();
     for mut url in receivers {
         if url.path() == "/" {
             url.set_path("/metrics");
@@ -174,40 +136,11 @@ async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<Si
         let (_, text) = client::answer(http.get(url.clone()))
             .await
             .with_context(|| format!("cannot read {url}"))?;
-        let counters: Vec<_> = text.lines().filter_map(counter).collect();
-        ensure!(
-            !counters.is_empty(),
-            "{url} has no shiponce_signature_failures_total; is it a receiver's --ops-listen?"
-        );
-        all.extend(
-            counters
-                .into_iter()
-                .filter(|c| c.count > 0 && scope.tenant().is_none_or(|tenant| tenant == c.tenant)),
-        );
+        let counters = signature_failures::from_metrics(&text, scope.tenant.as_ref())
+            .with_context(|| format!("{url} has no {METRIC}; is it a receiver's --ops-listen?"))?;
+        all.extend(counters);
     }
     Ok(all)
-}
-
-fn counter(line: &str) -> Option<SignatureFailures> {
-    let (labels, count) = line
-        .strip_prefix("shiponce_signature_failures_total{")?
-        .split_once("} ")?;
-    let label = |name: &str| {
-        Some(
-            labels
-                .split_once(&format!("{name}=\""))?
-                .1
-                .split_once('"')?
-                .0
-                .to_owned(),
-        )
-    };
-    Some(SignatureFailures {
-        tenant: label("tenant")?,
-        endpoint: label("endpoint")?,
-        cause: label("cause")?,
-        count: count.parse().ok()?,
-    })
 }
 
 fn list<T: Serialize>(title: &str, fields: &[&str], rows: &[T]) -> io::Result<()> {
@@ -224,8 +157,8 @@ fn list<T: Serialize>(title: &str, fields: &[&str], rows: &[T]) -> io::Result<()
 }
 
 fn print_shadow(report: &ShadowReport) -> io::Result<()> {
-    let [since, until] =
-        [report.period.since, report.period.until].map(|time| time.format("%Y-%m-%d %H:%M"));
+    let since = report.period.since.format("%Y-%m-%d %H:%M");
+    let until = report.period.until.format("%Y-%m-%d %H:%M");
     output::line(format!("Deliveries from {since} to {until} UTC"))?;
     output::records(&TRAFFIC, &report.endpoints)?;
     list(
@@ -281,8 +214,38 @@ fn print_shadow(report: &ShadowReport) -> io::Result<()> {
         "does not look safe yet"
     };
     output::lines(&format!("\nThe next step, {}, {looks}:", verdict.next_step))?;
-    verdict
-        .reasons
-        .iter()
-        .try_for_each(|reason| output::line(format!("- {reason}")))
+    for reason in &verdict.reasons {
+        output::line(format!("- {reason}"))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use shiponce_operations::reports::CountedEvent;
+
+    use super::*;
+
+    #[test]
+    fn an_id_cannot_drive_the_terminal_that_shows_the_csv() {
+        let event = CountedEvent {
+            tenant: "shop".parse().unwrap(),
+            endpoint: "stripe".parse().unwrap(),
+            event_id: "a\u{1b}[2J\n".parse().unwrap(),
+            event_type: "\u{202e}é".parse().unwrap(),
+            reference: None,
+            count: 6,
+        };
+        let report = DuplicatesReport {
+            period: Period::ending(Utc::now(), None, None),
+            endpoints: Vec::new(),
+            delivered_over_five_times: vec![event],
+        };
+        let csv = spreadsheet::to_csv(&report, output::plain).unwrap();
+        let csv = String::from_utf8(csv).unwrap();
+        assert_eq!(
+            csv.lines().nth(1),
+            Some(r"event,shop,stripe,a\u{1b}[2J\n,\u{202e}é,,6,,,")
+        );
+    }
 }

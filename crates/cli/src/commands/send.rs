@@ -5,13 +5,12 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use chrono::Utc;
 use futures_util::{StreamExt, stream};
-use shiponce_admin::operations::orders;
 use shiponce_domain::{Currency, Money, Reference};
 use shiponce_drill::webhook;
 use shiponce_gateways::{Endpoint, Outgoing, Sample, SampleKind};
-use shiponce_store::operator::{
-    actions::Actor,
-    orders::{Call, Registration},
+use shiponce_operations::{
+    Actor,
+    shop::{self, Call, Registration},
 };
 use url::Url;
 
@@ -114,7 +113,7 @@ impl Send {
             name: "shiponce send".to_owned(),
             note: None,
         };
-        orders::call(
+        shop::call(
             context.database()?,
             &endpoint.tenant,
             &sample.reference,

@@ -1,7 +1,7 @@
 //! `shiponce status`
 
 use anyhow::Result;
-use shiponce_store::operator::health;
+use shiponce_operations::status;
 
 use crate::{arguments::Scope, context::Context, output};
 
@@ -13,53 +13,52 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let status = health::status(context.database()?, self.scope.tenant()).await?;
+        let status = status::now(context.database()?, self.scope.tenant()).await?;
         let oldest = |seconds: f64| format!("the oldest for {seconds:.0} s");
         let rows = [
-            (
+            row(
                 "pending messages",
                 status.pending,
-                oldest(status.oldest_pending_seconds),
+                &oldest(status.oldest_pending_seconds),
             ),
-            (
+            row(
                 "dead messages",
                 status.dead,
-                "shiponce outbox list --state dead".to_owned(),
+                "shiponce outbox list --state dead",
             ),
-            ("held messages", status.held, "behind a dead one".to_owned()),
-            (
+            row("held messages", status.held, "behind a dead one"),
+            row(
                 "waiting receipts",
                 status.waiting,
-                oldest(status.oldest_waiting_seconds),
+                &oldest(status.oldest_waiting_seconds),
             ),
-            (
+            row(
                 "unmatched receipts",
                 status.unmatched,
-                "shiponce receipts list --outcome unmatched".to_owned(),
+                "shiponce receipts list --outcome unmatched",
             ),
-            (
+            row(
                 "receipts in error",
                 status.errors,
-                "shiponce receipts list --outcome error".to_owned(),
+                "shiponce receipts list --outcome error",
             ),
-            (
+            row(
                 "conflicts in a day",
                 status.recent_conflicts,
-                "shiponce receipts list --outcome conflict".to_owned(),
+                "shiponce receipts list --outcome conflict",
             ),
-            (
+            row(
                 "open reviews",
                 status.open_reviews,
-                "shiponce orders reviews".to_owned(),
+                "shiponce orders reviews",
             ),
         ];
-        let rows = rows.map(|(name, count, aside)| {
-            vec![
-                name.to_owned(),
-                count.to_string(),
-                if count > 0 { aside } else { String::new() },
-            ]
-        });
         self.scope.print(&status, |_| output::table(&[], rows))
     }
+}
+
+/// The aside is shown only where there is something to count.
+fn row(name: &str, count: i64, aside: &str) -> Vec<String> {
+    let aside = if count > 0 { aside } else { "" };
+    vec![name.to_owned(), count.to_string(), aside.to_owned()]
 }

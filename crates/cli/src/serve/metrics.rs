@@ -5,10 +5,9 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use shiponce_store::{
-    Database,
-    operator::health::{self, Status},
-};
+use shiponce_domain::{OutboxState, Outcome};
+use shiponce_operations::status::{self, Status};
+use shiponce_store::Database;
 use tokio::{
     sync::Mutex,
     time::{Instant, timeout},
@@ -54,16 +53,21 @@ impl Metrics {
         if let Ok(mut fresh_until) = self.fresh_until.clone().try_lock_owned()
             && *fresh_until <= Instant::now()
         {
-            let (database, started) = (self.database.clone(), Instant::now());
+            // A task of its own, so that a reading that outlasts this scrape still serves the next.
+            let database = self.database.clone();
             let reading = tokio::spawn(async move {
-                let status = health::status(&database, None).await;
-                let status =
-                    status.inspect_err(|error| tracing::warn!(%error, "cannot read the gauges"));
-                gauge!("shiponce_database_up").set(u8::from(status.is_ok()));
-                if let Ok(status) = status {
-                    record(&status);
-                    *fresh_until =
-                        Instant::now() + (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
+                let started = Instant::now();
+                match status::now(&database, None).await {
+                    Ok(status) => {
+                        gauge!("shiponce_database_up").set(1);
+                        record(&status);
+                        let rest = (started.elapsed() * REST_FACTOR).min(LONGEST_REST);
+                        *fresh_until = Instant::now() + rest;
+                    }
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot read the gauges");
+                        gauge!("shiponce_database_up").set(0);
+                    }
                 }
             });
             if timeout(SCRAPE_DEADLINE, reading).await.is_err() {
@@ -76,18 +80,18 @@ impl Metrics {
 
 fn record(status: &Status) {
     for (state, rows) in [
-        ("pending", status.pending),
-        ("dead", status.dead),
-        ("held", status.held),
+        (OutboxState::Pending, status.pending),
+        (OutboxState::Dead, status.dead),
+        (OutboxState::Held, status.held),
     ] {
-        gauge!("shiponce_outbox_rows", "state" => state).set(rows as f64);
+        gauge!("shiponce_outbox_rows", "state" => state.as_str()).set(rows as f64);
     }
     for (outcome, receipts) in [
-        ("waiting", status.waiting),
-        ("unmatched", status.unmatched),
-        ("error", status.errors),
+        (Outcome::Waiting, status.waiting),
+        (Outcome::Unmatched, status.unmatched),
+        (Outcome::Error, status.errors),
     ] {
-        gauge!("shiponce_unfinished_receipts", "outcome" => outcome).set(receipts as f64);
+        gauge!("shiponce_unfinished_receipts", "outcome" => outcome.as_str()).set(receipts as f64);
     }
     gauge!("shiponce_oldest_pending_seconds").set(status.oldest_pending_seconds);
     gauge!("shiponce_oldest_waiting_seconds").set(status.oldest_waiting_seconds);

@@ -1,10 +1,8 @@
 //! The record of every change that an operator makes.
 
-use serde::Serialize;
-use shiponce_domain::Time;
-use utoipa::ToSchema;
+use shiponce_domain::{Tenant, Time};
 
-use super::Window;
+use super::{Window, parse_optional};
 use crate::{Database, Result, Tx};
 
 /// Who is acting, and why.
@@ -14,15 +12,14 @@ pub struct Actor {
     pub note: Option<String>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Action {
     pub id: i64,
-    pub tenant: Option<String>,
+    pub tenant: Option<Tenant>,
     pub action: String,
     pub target: String,
     pub actor: String,
     pub note: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
     pub at: Time,
 }
 
@@ -31,12 +28,12 @@ pub async fn record(
     tx: &mut Tx,
     actor: &Actor,
     action: &str,
-    tenant: Option<&str>,
+    tenant: Option<&Tenant>,
     target: &str,
 ) -> Result<()> {
     sqlx::query!(
         "insert into shiponce.operator_actions (tenant, action, target, actor, note) values ($1, $2, $3, $4, $5)",
-        tenant,
+        tenant.map(Tenant::as_str),
         action,
         target,
         actor.name,
@@ -54,8 +51,7 @@ pub async fn list(
     targets: Option<&[String]>,
     window: Window,
 ) -> Result<Vec<Action>> {
-    let actions = sqlx::query_as!(
-        Action,
+    let actions = sqlx::query!(
         "select * from shiponce.operator_actions
          where ($1::text is null or tenant = $1) and ($2::text[] is null or target = any($2))
            and ($3::bigint is null or id < $3)
@@ -65,5 +61,18 @@ pub async fn list(
         window.past,
         window.limit
     );
-    Ok(actions.fetch_all(database).await?)
+    let rows = actions.fetch_all(database).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(Action {
+                id: row.id,
+                tenant: parse_optional(row.tenant)?,
+                action: row.action,
+                target: row.target,
+                actor: row.actor,
+                note: row.note,
+                at: row.at,
+            })
+        })
+        .collect()
 }

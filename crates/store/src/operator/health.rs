@@ -1,15 +1,13 @@
 //! How things stand. Each figure comes from a partial index, so none grows with the rows kept.
 
-use serde::Serialize;
-use shiponce_domain::Time;
-use utoipa::ToSchema;
+use shiponce_domain::{EventType, PublishFailure, Tenant, Time};
 
 use crate::{Database, Limits, Result};
 
 /// Counting stops here, which keeps a scrape cheap.
 pub const MAX_COUNT: i64 = 1_000_000;
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Status {
     pub pending: i64,
     pub oldest_pending_seconds: f64,
@@ -49,6 +47,18 @@ pub struct OpenTransaction {
     pub pid: i32,
     pub application: String,
     pub seconds: f64,
+}
+
+/// The two halves of a routing key.
+pub struct Route {
+    pub tenant: Tenant,
+    pub event_type: EventType,
+}
+
+impl Route {
+    pub fn key(&self) -> String {
+        format!("{}.{}", self.tenant, self.event_type)
+    }
 }
 
 pub async fn status(database: &Database, tenant: Option<&str>) -> Result<Status> {
@@ -95,10 +105,13 @@ pub async fn status(database: &Database, tenant: Option<&str>) -> Result<Status>
         MAX_COUNT
     );
     let status = status.fetch_one(&mut tx).await?;
-    tx.commit().await.map(|()| status)
+    tx.commit().await?;
+    Ok(status)
 }
 
 /// The last `count` stretches of `seconds` each. The backlog is worked out from the rows' own times.
+///
+/// The unfinished states are spelled out, because Postgres matches a partial index by its text.
 pub async fn buckets(database: &Database, seconds: i32, count: i32) -> Result<Vec<Bucket>> {
     let buckets = sqlx::query_as!(
         Bucket,
@@ -157,7 +170,7 @@ pub async fn transactions_older_than(
 }
 
 /// The routing keys of the newest rows, and of those that the broker has sent back.
-pub async fn routing_keys_in_use(database: &Database) -> Result<Vec<(String, String)>> {
+pub async fn routes_in_use(database: &Database) -> Result<Vec<Route>> {
     let keys = sqlx::query!(
         r#"select tenant as "tenant!", event_type as "event_type!" from (
                (select tenant, event_type from shiponce.fulfilment_outbox order by id desc limit 10000)
@@ -165,19 +178,29 @@ pub async fn routing_keys_in_use(database: &Database) -> Result<Vec<(String, Str
                       where state = 'pending' and due_at > queued_at limit 10000)) recent
            order by 1, 2 limit 200"#
     );
-    Ok(keys
-        .map(|row| (row.tenant, row.event_type))
-        .fetch_all(database)
-        .await?)
+    let rows = keys.fetch_all(database).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(Route {
+                tenant: row.tenant.parse()?,
+                event_type: row.event_type.parse()?,
+            })
+        })
+        .collect()
 }
 
 /// The routing keys of pending rows that the broker has sent back for want of a queue.
-pub async fn returned_routing_keys(database: &Database, error: &str) -> Result<Vec<String>> {
-    let keys = sqlx::query_scalar!(
-        r#"select distinct tenant || '.' || event_type as "key!" from (
-               select tenant, event_type from shiponce.fulfilment_outbox
-               where state = 'pending' and due_at > queued_at and starts_with(last_error, $1) limit 10000) returned"#,
-        error
+pub async fn returned_routing_keys(database: &Database) -> Result<Vec<String>> {
+    let failures = sqlx::query!(
+        r#"select distinct tenant || '.' || event_type as "key!", last_error as "last_error!"
+           from shiponce.fulfilment_outbox
+           where state = 'pending' and due_at > queued_at and last_error is not null
+           order by 1, 2 limit 10000"#
     );
-    Ok(keys.fetch_all(database).await?)
+    let failures = failures.fetch_all(database).await?;
+    Ok(failures
+        .into_iter()
+        .filter(|row| PublishFailure::is_no_queue(&row.last_error, &row.key))
+        .map(|row| row.key)
+        .collect())
 }

@@ -1,59 +1,92 @@
 //! Everything that has happened to one order.
 
-use serde::{Deserialize, Serialize};
-use shiponce_domain::{Key, Name, Time};
+use serde::Deserialize;
+use shiponce_domain::{
+    EndpointName, EventId, GatewayEventType, GatewayName, MerchantRef, Mode, OrderStatus, Outcome,
+    PaymentId, PaymentStatus, Reference, RefundId, RefundStatus, Tenant, Time,
+};
 use sqlx::types::Json;
-use utoipa::ToSchema;
 
+use super::parse_optional;
 use crate::{Result, Tx};
 
 /// An order that has had more deliveries than this shows the first ones.
 pub const MAX_DELIVERIES: i64 = 2000;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Payment {
-    pub gateway: String,
-    pub payment_id: String,
-    pub status: String,
+    pub gateway: GatewayName,
+    pub payment_id: PaymentId,
+    pub status: PaymentStatus,
     pub captured_minor: Option<i64>,
     pub currency: Option<String>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Refund {
-    pub gateway: String,
-    pub refund_id: String,
-    pub payment_id: String,
-    pub status: String,
+    pub gateway: GatewayName,
+    pub refund_id: RefundId,
+    pub payment_id: PaymentId,
+    pub status: RefundStatus,
     pub amount_minor: i64,
-    pub merchant_ref: Option<String>,
+    pub merchant_ref: Option<MerchantRef>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Delivery {
+    pub receipt_id: i64,
+    pub gateway: GatewayName,
+    pub endpoint: EndpointName,
+    pub event_id: EventId,
+    pub event_type: GatewayEventType,
+    /// What the event says of its payment.
+    pub fact: Option<String>,
+    pub mode: Mode,
+    pub outcome: Outcome,
+    pub forward_status: Option<i32>,
+    pub gateway_time: Option<Time>,
+    pub received_at: Time,
+}
+
+/// The columns of a [`Delivery`] as Postgres gives them.
+pub(super) struct DeliveryColumns {
     pub receipt_id: i64,
     pub gateway: String,
     pub endpoint: String,
     pub event_id: String,
     pub event_type: String,
-    /// What the event says of its payment.
     pub fact: Option<String>,
     pub mode: String,
     pub outcome: String,
     pub forward_status: Option<i32>,
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub gateway_time: Option<Time>,
-    #[schema(value_type = String, format = DateTime)]
     pub received_at: Time,
 }
 
-#[derive(Debug, Deserialize, Serialize, ToSchema)]
+impl DeliveryColumns {
+    pub fn parse(self) -> Result<Delivery> {
+        Ok(Delivery {
+            receipt_id: self.receipt_id,
+            gateway: self.gateway.parse()?,
+            endpoint: self.endpoint.parse()?,
+            event_id: self.event_id.parse()?,
+            event_type: self.event_type.parse()?,
+            fact: self.fact,
+            mode: self.mode.parse()?,
+            outcome: self.outcome.parse()?,
+            forward_status: self.forward_status,
+            gateway_time: self.gateway_time,
+            received_at: self.received_at,
+        })
+    }
+}
+
+/// An element of the column `transitions`.
+#[derive(Debug, Deserialize)]
 pub struct Transition {
-    #[serde(skip_serializing)]
-    #[schema(ignore, value_type = String)]
     pub at: Time,
-    pub from: String,
-    pub to: String,
+    pub from: OrderStatus,
+    pub to: OrderStatus,
 }
 
 pub struct History {
@@ -64,31 +97,69 @@ pub struct History {
     pub dedupe_keys: Vec<String>,
 }
 
-pub async fn of_order(tx: &mut Tx, tenant: &Name, reference: &Key) -> Result<History> {
-    let (tenant, reference) = (tenant.as_str(), reference.as_str());
+pub async fn of_order(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<History> {
     let order = sqlx::query!(
         r#"select transitions as "transitions: Json<Vec<Transition>>", announced
            from shiponce.orders where reference = $1 and tenant = $2"#,
-        reference,
-        tenant
+        reference.as_str(),
+        tenant.as_str()
     );
-    let payments = sqlx::query_as!(
-        Payment,
+    let order = order.fetch_one(&mut *tx).await?;
+    Ok(History {
+        payments: payments(tx, tenant, reference).await?,
+        refunds: refunds(tx, tenant, reference).await?,
+        deliveries: deliveries(tx, tenant, reference).await?,
+        transitions: order.transitions.0,
+        dedupe_keys: order.announced,
+    })
+}
+
+async fn payments(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Payment>> {
+    let payments = sqlx::query!(
         "select gateway, payment_id, status, captured_minor, currency from shiponce.payments
          where reference = $1 and tenant = $2 order by updated_at, payment_id",
-        reference,
-        tenant
+        reference.as_str(),
+        tenant.as_str()
     );
-    let refunds = sqlx::query_as!(
-        Refund,
+    let rows = payments.fetch_all(tx).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(Payment {
+                gateway: row.gateway.parse()?,
+                payment_id: row.payment_id.parse()?,
+                status: row.status.parse()?,
+                captured_minor: row.captured_minor,
+                currency: row.currency,
+            })
+        })
+        .collect()
+}
+
+async fn refunds(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Refund>> {
+    let refunds = sqlx::query!(
         "select r.gateway, r.refund_id, r.payment_id, r.status, r.amount_minor, r.merchant_ref
          from shiponce.payments p join shiponce.refunds r using (tenant, gateway, payment_id)
          where p.reference = $1 and p.tenant = $2 order by r.gateway_time, r.refund_id",
-        reference,
-        tenant
+        reference.as_str(),
+        tenant.as_str()
     );
-    let deliveries = sqlx::query_as!(
-        Delivery,
+    let rows = refunds.fetch_all(tx).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(Refund {
+                gateway: row.gateway.parse()?,
+                refund_id: row.refund_id.parse()?,
+                payment_id: row.payment_id.parse()?,
+                status: row.status.parse()?,
+                amount_minor: row.amount_minor,
+                merchant_ref: parse_optional(row.merchant_ref)?,
+            })
+        })
+        .collect()
+}
+
+async fn deliveries(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Delivery>> {
+    let deliveries = sqlx::query_as!(DeliveryColumns,
         "select d.receipt_id, d.gateway, d.endpoint, d.event_id, r.event_type, r.fact, d.mode, d.outcome,
                 d.forward_status, r.gateway_time, d.received_at
          from shiponce.webhook_receipts r join shiponce.webhook_deliveries d on d.receipt_id = r.id
@@ -97,16 +168,10 @@ pub async fn of_order(tx: &mut Tx, tenant: &Name, reference: &Key) -> Result<His
              where p.reference = $1 and p.tenant = $2
              union select receipt_id from shiponce.waits where lead = $2 || '::' || $1))
          order by d.received_at, d.id limit $3",
-        reference,
-        tenant,
+        reference.as_str(),
+        tenant.as_str(),
         MAX_DELIVERIES
     );
-    let order = order.fetch_one(&mut *tx).await?;
-    Ok(History {
-        payments: payments.fetch_all(&mut *tx).await?,
-        refunds: refunds.fetch_all(&mut *tx).await?,
-        deliveries: deliveries.fetch_all(tx).await?,
-        transitions: order.transitions.0,
-        dedupe_keys: order.announced,
-    })
+    let rows = deliveries.fetch_all(tx).await?;
+    rows.into_iter().map(DeliveryColumns::parse).collect()
 }

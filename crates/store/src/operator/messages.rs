@@ -2,61 +2,85 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-use shiponce_domain::{OutboxState, Time};
-use utoipa::{IntoParams, ToSchema};
+use shiponce_domain::{EventType, Naming, OutboxMove, OutboxState, Tenant, Time};
 
-use super::{Window, actions::Actor};
+use super::{Window, actions::Actor, spelled};
 use crate::{Database, Result, Tx};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Message {
     pub id: i64,
-    pub tenant: String,
+    pub tenant: Tenant,
     pub dedupe_key: String,
-    pub event_type: String,
+    pub event_type: EventType,
     pub ordering_key: Option<String>,
     pub sequence: Option<i64>,
-    pub state: String,
+    pub state: OutboxState,
     pub attempts: i32,
     pub last_error: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub published_at: Option<Time>,
 }
 
+/// The columns of a [`Message`] as Postgres gives them.
+struct MessageColumns {
+    id: i64,
+    tenant: String,
+    dedupe_key: String,
+    event_type: String,
+    ordering_key: Option<String>,
+    sequence: Option<i64>,
+    state: String,
+    attempts: i32,
+    last_error: Option<String>,
+    created_at: Time,
+    published_at: Option<Time>,
+}
+
+impl MessageColumns {
+    fn parse(self) -> Result<Message> {
+        Ok(Message {
+            id: self.id,
+            tenant: self.tenant.parse()?,
+            dedupe_key: self.dedupe_key,
+            event_type: self.event_type.parse()?,
+            ordering_key: self.ordering_key,
+            sequence: self.sequence,
+            state: self.state.parse()?,
+            attempts: self.attempts,
+            last_error: self.last_error,
+            created_at: self.created_at,
+            published_at: self.published_at,
+        })
+    }
+}
+
 /// Every field that is given must match.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, IntoParams, ToSchema)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug)]
 pub struct MessageFilter {
     pub tenant: Option<String>,
     pub dedupe_key: Option<String>,
     pub event_type: Option<String>,
     pub ordering_key: Option<String>,
-    #[param(value_type = Option<String>)]
-    #[schema(value_type = Option<String>)]
     pub state: Option<OutboxState>,
     /// Written at or after this time.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub since: Option<Time>,
     /// Written before this time.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Time>,
 }
 
 pub struct Published {
     pub id: i64,
     pub published_at: Time,
-    pub tenant: String,
-    pub event_type: String,
+    pub tenant: Tenant,
+    pub event_type: EventType,
 }
 
-fn words(states: &[OutboxState]) -> Vec<&'static str> {
-    states.iter().map(|state| state.as_str()).collect()
+/// A place in the order of publishing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub published_at: Time,
+    pub id: i64,
 }
 
 /// The rows that match the filter and are in one of `states`.
@@ -66,13 +90,10 @@ pub async fn find(
     states: &[OutboxState],
     window: Window,
 ) -> Result<Vec<Message>> {
-    let states: Vec<_> = states
+    let states = states
         .iter()
-        .copied()
-        .filter(|state| filter.state.is_none_or(|s| s == *state))
-        .collect();
-    let messages = sqlx::query_as!(
-        Message,
+        .filter(|state| filter.state.is_none_or(|wanted| wanted == **state));
+    let messages = sqlx::query_as!(MessageColumns,
         "select id, tenant, dedupe_key, event_type, ordering_key, sequence, state, attempts, last_error,
                 created_at, published_at
          from shiponce.fulfilment_outbox
@@ -81,7 +102,7 @@ pub async fn find(
            and ($6::timestamptz is null or created_at >= $6) and ($7::timestamptz is null or created_at < $7)
            and ($8::bigint is null or case when $9 then id > $8 else id < $8 end)
          order by case when $9 then id end, case when not $9 then id end desc limit $10",
-        words(&states) as _,
+        &spelled(states),
         filter.tenant,
         filter.dedupe_key,
         filter.event_type,
@@ -92,18 +113,19 @@ pub async fn find(
         window.is_oldest_first,
         window.limit
     );
-    Ok(messages.fetch_all(database).await?)
+    let rows = messages.fetch_all(database).await?;
+    rows.into_iter().map(MessageColumns::parse).collect()
 }
 
 pub async fn by_keys(database: &Database, dedupe_keys: &[String]) -> Result<Vec<Message>> {
-    let messages = sqlx::query_as!(
-        Message,
+    let messages = sqlx::query_as!(MessageColumns,
         "select id, tenant, dedupe_key, event_type, ordering_key, sequence, state, attempts, last_error,
                 created_at, published_at
          from shiponce.fulfilment_outbox where dedupe_key = any($1) order by id",
         dedupe_keys
     );
-    Ok(messages.fetch_all(database).await?)
+    let rows = messages.fetch_all(database).await?;
+    rows.into_iter().map(MessageColumns::parse).collect()
 }
 
 pub async fn bodies(database: &Database, ids: &[i64]) -> Result<HashMap<i64, String>> {
@@ -119,12 +141,13 @@ pub async fn bodies(database: &Database, ids: &[i64]) -> Result<HashMap<i64, Str
         .collect())
 }
 
-/// Moves those of `ids` that are still in one of the states `from`, and records each. Returns how many.
-pub async fn move_to(
+/// Moves those of `ids` that are still in a state that allows it, and records each. Returns how many.
+pub async fn apply(
     tx: &mut Tx,
     ids: &[i64],
-    (from, to): (&[OutboxState], OutboxState),
-    (actor, action): (&Actor, &str),
+    change: OutboxMove,
+    naming: Naming,
+    actor: &Actor,
 ) -> Result<u64> {
     let moved = sqlx::query!(
         "with moved as (
@@ -135,28 +158,37 @@ pub async fn move_to(
          insert into shiponce.operator_actions (tenant, action, target, actor, note)
          select tenant, $4, dedupe_key, $5, $6 from moved order by id",
         ids,
-        words(from) as _,
-        to.as_str(),
-        action,
+        &spelled(change.sources(naming)),
+        change.target().as_str(),
+        format!("outbox.{change}"),
         actor.name,
         actor.note
     );
     Ok(moved.execute(tx).await?.rows_affected())
 }
 
-/// In order of publishing, after the row `(published_at, id)`.
+/// In order of publishing.
 pub async fn published_after(
     database: &Database,
-    after: (Time, i64),
+    after: Position,
     limit: i64,
 ) -> Result<Vec<Published>> {
-    let published = sqlx::query_as!(
-        Published,
+    let published = sqlx::query!(
         r#"select id, published_at as "published_at!", tenant, event_type from shiponce.fulfilment_outbox
            where published_at >= $1 and (published_at, id) > ($1, $2) order by published_at, id limit $3"#,
-        after.0,
-        after.1,
+        after.published_at,
+        after.id,
         limit
     );
-    Ok(published.fetch_all(database).await?)
+    let rows = published.fetch_all(database).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(Published {
+                id: row.id,
+                published_at: row.published_at,
+                tenant: row.tenant.parse()?,
+                event_type: row.event_type.parse()?,
+            })
+        })
+        .collect()
 }

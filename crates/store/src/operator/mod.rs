@@ -1,4 +1,8 @@
-//! What operators read and change. These rows are also the API's JSON, so words stay plain text.
+//! What operators read and change.
+//!
+//! Postgres gives ids and states as text. Each query parses them into the domain's types before it
+//! returns, so a value that this version does not know is an error here and nowhere later. Filters
+//! stay text: one that names no possible id simply matches nothing.
 
 pub mod actions;
 pub mod capture;
@@ -11,6 +15,8 @@ pub mod prune;
 pub mod receipts;
 pub mod reports;
 
+use std::str::FromStr;
+
 /// A stretch of a table, by id.
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
@@ -18,4 +24,17 @@ pub struct Window {
     pub past: Option<i64>,
     pub is_oldest_first: bool,
     pub limit: i64,
+}
+
+fn parse_optional<T: FromStr>(text: Option<String>) -> Result<Option<T>, T::Err> {
+    text.map(|text| text.parse()).transpose()
+}
+
+fn parse_each<T: FromStr>(texts: &[String]) -> Result<Vec<T>, T::Err> {
+    texts.iter().map(|text| text.parse()).collect()
+}
+
+/// A list of states as an SQL parameter.
+fn spelled<T: ToString>(states: impl IntoIterator<Item = T>) -> Vec<String> {
+    states.into_iter().map(|state| state.to_string()).collect()
 }

@@ -1,126 +1,177 @@
 //! Orders: the shop's functions for callers that have no SQL, and the reviews on them.
 
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use shiponce_domain::{Key, Name, Resolution, Time};
+use shiponce_domain::{
+    GatewayName, OrderStatus, Owner, PaymentId, Reference, Resolution, ReviewReason, Tenant, Time,
+};
 use sqlx::types::Json;
-use utoipa::ToSchema;
 
+use super::parse_optional;
 use crate::{Database, Result, Tx};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Order {
-    pub tenant: String,
-    pub reference: String,
-    pub status: String,
+    pub tenant: Tenant,
+    pub reference: Reference,
+    pub status: OrderStatus,
     pub amount_minor: i64,
     pub currency: String,
     pub refunded_minor: i64,
-    #[schema(value_type = Object)]
-    pub metadata: Json<Box<RawValue>>,
-    #[schema(value_type = Option<String>, format = DateTime)]
+    pub metadata: Box<RawValue>,
     pub paid_at: Option<Time>,
-    pub handled_by: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
+    pub handled_by: Option<Owner>,
     pub created_at: Time,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+/// The columns of an [`Order`] as Postgres gives them.
+struct OrderColumns {
+    tenant: String,
+    reference: String,
+    status: String,
+    amount_minor: i64,
+    currency: String,
+    refunded_minor: i64,
+    metadata: Json<Box<RawValue>>,
+    paid_at: Option<Time>,
+    handled_by: Option<String>,
+    created_at: Time,
+}
+
+impl OrderColumns {
+    fn parse(self) -> Result<Order> {
+        Ok(Order {
+            tenant: self.tenant.parse()?,
+            reference: self.reference.parse()?,
+            status: self.status.parse()?,
+            amount_minor: self.amount_minor,
+            currency: self.currency,
+            refunded_minor: self.refunded_minor,
+            metadata: self.metadata.0,
+            paid_at: self.paid_at,
+            handled_by: parse_optional(self.handled_by)?,
+            created_at: self.created_at,
+        })
+    }
+}
+
+#[derive(Debug)]
 pub struct Review {
-    pub tenant: String,
-    pub reference: String,
-    pub gateway: String,
-    pub payment_id: String,
-    pub reason: String,
+    pub tenant: Tenant,
+    pub reference: Reference,
+    pub gateway: GatewayName,
+    pub payment_id: PaymentId,
+    pub reason: ReviewReason,
     /// Absent while it is open.
-    pub resolution: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
+    pub resolution: Option<Resolution>,
     pub raised_at: Time,
 }
 
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Registration {
-    pub amount_minor: i64,
-    pub currency: String,
-    #[schema(value_type = Option<Object>)]
-    pub metadata: Option<Box<RawValue>>,
+/// The columns of a [`Review`] as Postgres gives them.
+struct ReviewColumns {
+    tenant: String,
+    reference: String,
+    gateway: String,
+    payment_id: String,
+    reason: String,
+    resolution: Option<String>,
+    raised_at: Time,
 }
 
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Amendment {
-    pub amount_minor: i64,
-    #[schema(value_type = Option<Object>)]
-    pub metadata: Option<Box<RawValue>>,
+impl ReviewColumns {
+    fn parse(self) -> Result<Review> {
+        Ok(Review {
+            tenant: self.tenant.parse()?,
+            reference: self.reference.parse()?,
+            gateway: self.gateway.parse()?,
+            payment_id: self.payment_id.parse()?,
+            reason: self.reason.parse()?,
+            resolution: parse_optional(self.resolution)?,
+            raised_at: self.raised_at,
+        })
+    }
 }
 
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Link {
-    pub gateway: String,
-    pub gateway_ref: String,
-}
-
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Import {
-    pub amount_minor: i64,
-    pub currency: String,
-    pub gateway: String,
-    pub payment_id: String,
-    #[schema(value_type = String, format = DateTime)]
-    pub paid_at: Time,
-    pub refunded_minor: Option<i64>,
-    #[schema(value_type = Option<Object>)]
-    pub metadata: Option<Box<RawValue>>,
-}
-
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct OwnMessage {
-    pub event_type: String,
-    pub dedupe_key: String,
-    #[schema(value_type = Object)]
-    pub payload: Box<RawValue>,
-    pub ordering_key: Option<String>,
-}
-
-/// A call of one of the shop's functions.
+/// The arguments of `shiponce.enqueue`.
 #[derive(Debug)]
-pub enum Call {
-    Register(Registration),
-    Amend(Amendment),
-    Link(Link),
-    Cancel,
-    MarkPaid { note: String },
-    Import(Import),
+pub struct OwnMessage<'a> {
+    pub event_type: &'a str,
+    pub dedupe_key: &'a str,
+    pub payload: &'a RawValue,
+    pub ordering_key: Option<&'a str>,
 }
 
-pub async fn call(tx: &mut Tx, tenant: &Name, reference: &Key, call: &Call) -> Result<()> {
-    let (tenant, reference) = (tenant.as_str(), reference.as_str());
-    match call {
-        Call::Register(order) => sqlx::query!(
+/// A call of one of the shop's functions. The arguments are as the caller gave them: the function
+/// checks them, so a shop gets the same refusal through SQL and through the API.
+#[derive(Clone, Copy, Debug)]
+pub enum Call<'a> {
+    Register {
+        amount_minor: i64,
+        currency: &'a str,
+        metadata: Option<&'a RawValue>,
+    },
+    Amend {
+        amount_minor: i64,
+        metadata: Option<&'a RawValue>,
+    },
+    Link {
+        gateway: &'a str,
+        gateway_ref: &'a str,
+    },
+    Cancel,
+    MarkPaid {
+        note: &'a str,
+    },
+    Import {
+        amount_minor: i64,
+        currency: &'a str,
+        gateway: &'a str,
+        payment_id: &'a str,
+        paid_at: Time,
+        refunded_minor: Option<i64>,
+        metadata: Option<&'a RawValue>,
+    },
+}
+
+pub async fn call(
+    tx: &mut Tx,
+    tenant: &Tenant,
+    reference: &Reference,
+    call: Call<'_>,
+) -> Result<()> {
+    let tenant = tenant.as_str();
+    let reference = reference.as_str();
+    let query = match call {
+        Call::Register {
+            amount_minor,
+            currency,
+            metadata,
+        } => sqlx::query!(
             "select from shiponce.register_order($1, $2, $3, $4, $5)",
             reference,
-            order.amount_minor,
-            order.currency,
-            order.metadata.as_ref().map(Json) as _,
+            amount_minor,
+            currency,
+            metadata.map(Json) as _,
             tenant
         ),
-        Call::Amend(order) => sqlx::query!(
+        Call::Amend {
+            amount_minor,
+            metadata,
+        } => sqlx::query!(
             "select from shiponce.amend_order($1, $2, $3, $4)",
             reference,
-            order.amount_minor,
-            order.metadata.as_ref().map(Json) as _,
+            amount_minor,
+            metadata.map(Json) as _,
             tenant
         ),
-        Call::Link(link) => {
+        Call::Link {
+            gateway,
+            gateway_ref,
+        } => {
             sqlx::query!(
                 "select from shiponce.link_order($1, $2, $3, $4)",
                 reference,
-                link.gateway,
-                link.gateway_ref,
+                gateway,
+                gateway_ref,
                 tenant
             )
         }
@@ -137,38 +188,45 @@ pub async fn call(tx: &mut Tx, tenant: &Name, reference: &Key, call: &Call) -> R
                 tenant
             )
         }
-        Call::Import(order) => sqlx::query!(
+        Call::Import {
+            amount_minor,
+            currency,
+            gateway,
+            payment_id,
+            paid_at,
+            refunded_minor,
+            metadata,
+        } => sqlx::query!(
             "select from shiponce.import_order($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             reference,
-            order.amount_minor,
-            order.currency,
-            order.gateway,
-            order.payment_id,
-            order.paid_at,
-            order.refunded_minor,
-            order.metadata.as_ref().map(Json) as _,
+            amount_minor,
+            currency,
+            gateway,
+            payment_id,
+            paid_at,
+            refunded_minor,
+            metadata.map(Json) as _,
             tenant
         ),
-    }
-    .execute(tx)
-    .await?;
+    };
+    query.execute(tx).await?;
     Ok(())
 }
 
 /// Returns false for a repeat.
-pub async fn enqueue(tx: &mut Tx, tenant: &Name, message: &OwnMessage) -> Result<bool> {
+pub async fn enqueue(tx: &mut Tx, tenant: &Tenant, message: OwnMessage<'_>) -> Result<bool> {
     let is_new = sqlx::query_scalar!(
         r#"select shiponce.enqueue($1, $2, $3, $4, $5) as "is_new!""#,
         message.event_type,
         message.dedupe_key,
-        Json(&message.payload) as _,
+        Json(message.payload) as _,
         message.ordering_key,
         tenant.as_str()
     );
     Ok(is_new.fetch_one(tx).await?)
 }
 
-pub async fn lock(tx: &mut Tx, tenant: &Name, reference: &Key) -> Result<()> {
+pub async fn lock(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<()> {
     sqlx::query!(
         "select from shiponce.lock_order($1, $2)",
         reference.as_str(),
@@ -179,22 +237,23 @@ pub async fn lock(tx: &mut Tx, tenant: &Name, reference: &Key) -> Result<()> {
     Ok(())
 }
 
-pub async fn get(tx: &mut Tx, tenant: &Name, reference: &Key) -> Result<Option<Order>> {
+pub async fn get(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Option<Order>> {
     let order = sqlx::query_as!(
-        Order,
+        OrderColumns,
         r#"select tenant, reference, status, amount_minor, currency, refunded_minor, metadata as "metadata: _",
                   paid_at, handled_by, created_at
            from shiponce.orders where reference = $1 and tenant = $2"#,
         reference.as_str(),
         tenant.as_str()
     );
-    Ok(order.fetch_optional(tx).await?)
+    let row = order.fetch_optional(tx).await?;
+    row.map(OrderColumns::parse).transpose()
 }
 
 /// The orders that this text names, as a reference or as any id that a gateway gave.
 pub async fn search(database: &Database, tenant: Option<&str>, text: &str) -> Result<Vec<Order>> {
     let orders = sqlx::query_as!(
-        Order,
+        OrderColumns,
         r#"with payments_named as (
                select tenant, gateway, payment_id from shiponce.payments where payment_id = $2
                union select tenant, gateway, payment_id from shiponce.refunds where refund_id = $2
@@ -214,17 +273,19 @@ pub async fn search(database: &Database, tenant: Option<&str>, text: &str) -> Re
         tenant,
         text
     );
-    Ok(orders.fetch_all(database).await?)
+    let rows = orders.fetch_all(database).await?;
+    rows.into_iter().map(OrderColumns::parse).collect()
 }
 
-pub async fn reviews(tx: &mut Tx, tenant: &Name, reference: &Key) -> Result<Vec<Review>> {
+pub async fn reviews(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Review>> {
     let reviews = sqlx::query_as!(
-        Review,
+        ReviewColumns,
         "select * from shiponce.reviews where reference = $1 and tenant = $2 order by raised_at, payment_id",
         reference.as_str(),
         tenant.as_str()
     );
-    Ok(reviews.fetch_all(tx).await?)
+    let rows = reviews.fetch_all(tx).await?;
+    rows.into_iter().map(ReviewColumns::parse).collect()
 }
 
 /// Oldest first.
@@ -234,15 +295,15 @@ pub async fn open_reviews(
     skip: i64,
     limit: i64,
 ) -> Result<Vec<Review>> {
-    let reviews = sqlx::query_as!(
-        Review,
+    let reviews = sqlx::query_as!(ReviewColumns,
         "select * from shiponce.reviews where resolution is null and ($1::text is null or tenant = $1)
          order by raised_at, reference, tenant, payment_id offset $2 limit $3",
         tenant,
         skip,
         limit
     );
-    Ok(reviews.fetch_all(database).await?)
+    let rows = reviews.fetch_all(database).await?;
+    rows.into_iter().map(ReviewColumns::parse).collect()
 }
 
 /// Closes every open review of that payment. The caller holds the order's lock.
@@ -250,10 +311,10 @@ pub async fn resolve(tx: &mut Tx, review: &Review, resolution: Resolution) -> Re
     sqlx::query!(
         "update shiponce.reviews set resolution = $5
          where reference = $1 and tenant = $2 and gateway = $3 and payment_id = $4 and resolution is null",
-        review.reference,
-        review.tenant,
-        review.gateway,
-        review.payment_id,
+        review.reference.as_str(),
+        review.tenant.as_str(),
+        review.gateway.as_str(),
+        review.payment_id.as_str(),
         resolution.as_str()
     )
     .execute(tx)

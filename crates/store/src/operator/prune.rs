@@ -1,27 +1,31 @@
 //! Removing finished receipts and settled outbox rows. Orders, payments and counters always stay.
 
 use serde_json::{Map, Value};
-use shiponce_domain::{Time, words};
+use shiponce_domain::{OutboxState, Outcome, Tenant, Time};
 use sqlx::types::Json;
 
+use super::spelled;
 use crate::{Database, Result, Tx};
 
 /// How many rows one step looks at, whether or not they can go.
 const STRIDE: i64 = 1000;
 
-words! {
-    Kind {
-        Receipt = "receipt",
-        Message = "message",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Table {
+    Receipts,
+    Outbox,
 }
 
 /// What one step found.
 pub struct Stride {
     /// Where the next step starts. Absent at the end of the table.
     pub last_id: Option<i64>,
-    /// Each old row's id and size.
-    pub old: Vec<(i64, i32)>,
+    pub old: Vec<OldRow>,
+}
+
+pub struct OldRow {
+    pub id: i64,
+    pub body_bytes: i32,
 }
 
 /// A deleted row, whole. It is gone only once its transaction commits.
@@ -30,34 +34,56 @@ pub struct Removed {
     pub body: Vec<u8>,
 }
 
+/// What may go is listed, and not what must stay, so that a word from a later version keeps its row.
+fn finished_outcomes() -> Vec<String> {
+    spelled(
+        Outcome::ALL
+            .iter()
+            .filter(|outcome| !outcome.is_unfinished()),
+    )
+}
+
+fn settled_states() -> Vec<String> {
+    spelled(
+        OutboxState::ALL
+            .iter()
+            .filter(|state| !state.is_unfinished()),
+    )
+}
+
 pub async fn stride(
     database: &Database,
-    kind: Kind,
-    tenant: Option<&str>,
+    table: Table,
+    tenant: Option<&Tenant>,
     before: Time,
     past: i64,
 ) -> Result<Stride> {
     let rows = sqlx::query!(
         r#"(select id as "id!", octet_length(body) as "bytes!",
                    received_at < $3 and ($2::text is null or tenant = $2) and retry_at is null
-                       and outcome in ('applied', 'no_change', 'review', 'ignored') as "is_old!"
-            from shiponce.webhook_receipts where $1::text = 'receipt' and id > $4 order by id limit $5)
+                       and outcome = any($6) as "is_old!"
+            from shiponce.webhook_receipts where $1::boolean and id > $4 order by id limit $5)
            union all
            (select id, octet_length(body),
                    coalesce(published_at, created_at) < $3 and ($2 is null or tenant = $2)
-                       and state in ('published', 'unrouted', 'discarded', 'suppressed')
-            from shiponce.fulfilment_outbox where $1 = 'message' and id > $4 order by id limit $5)"#,
-        kind.as_str(),
-        tenant,
+                       and state = any($7)
+            from shiponce.fulfilment_outbox where not $1 and id > $4 order by id limit $5)"#,
+        table == Table::Receipts,
+        tenant.map(Tenant::as_str),
         before,
         past,
-        STRIDE
+        STRIDE,
+        &finished_outcomes(),
+        &settled_states()
     );
     let rows = rows.fetch_all(database).await?;
     let old = rows
         .iter()
         .filter(|row| row.is_old)
-        .map(|row| (row.id, row.bytes))
+        .map(|row| OldRow {
+            id: row.id,
+            body_bytes: row.bytes,
+        })
         .collect();
     Ok(Stride {
         last_id: rows.iter().map(|row| row.id).max(),
@@ -66,9 +92,9 @@ pub async fn stride(
 }
 
 /// Passes over a row that is in use or has come back to life.
-pub async fn remove(tx: &mut Tx, kind: Kind, ids: &[i64]) -> Result<Vec<Removed>> {
-    let removed = match kind {
-        Kind::Receipt => sqlx::query_as!(
+pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Removed>> {
+    let removed = match table {
+        Table::Receipts => sqlx::query_as!(
             Removed,
             r#"with receipts as (
                    delete from shiponce.webhook_receipts where id = any(array(
@@ -93,14 +119,15 @@ pub async fn remove(tx: &mut Tx, kind: Kind, ids: &[i64]) -> Result<Vec<Removed>
         )
         .fetch_all(tx)
         .await,
-        Kind::Message => sqlx::query_as!(
+        Table::Outbox => sqlx::query_as!(
             Removed,
             r#"delete from shiponce.fulfilment_outbox o where id = any(array(
                    select id from shiponce.fulfilment_outbox
-                   where id = any($1) and state not in ('pending', 'dead', 'held') for update skip locked))
+                   where id = any($1) and state = any($2) for update skip locked))
                returning to_jsonb(o) - '{body,due_at,queued_at}'::text[] as "columns!: _",
                          convert_to(body, 'UTF8') as "body!""#,
-            ids
+            ids,
+            &settled_states()
         )
         .fetch_all(tx)
         .await,

@@ -1,43 +1,38 @@
 //! Finding receipts, and having them tried again.
 
-use serde::{Deserialize, Serialize};
-use shiponce_domain::{Outcome, Time};
-use utoipa::{IntoParams, ToSchema};
+use shiponce_domain::{
+    EventId, GatewayEventType, GatewayName, Outcome, PaymentId, Reference, Tenant, Time,
+};
 
 use super::{
     Window,
     actions::Actor,
-    history::{Delivery, MAX_DELIVERIES},
+    history::{Delivery, DeliveryColumns, MAX_DELIVERIES},
+    parse_optional, spelled,
 };
 use crate::{Database, Result, Tx};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Receipt {
     pub id: i64,
-    pub tenant: String,
-    pub gateway: String,
-    pub event_id: String,
-    pub event_type: String,
-    pub reference: Option<String>,
-    pub payment_id: Option<String>,
-    pub outcome: String,
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub event_id: EventId,
+    pub event_type: GatewayEventType,
+    pub reference: Option<Reference>,
+    pub payment_id: Option<PaymentId>,
+    pub outcome: Outcome,
     pub reason: Option<String>,
     pub body_sha256: String,
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub gateway_time: Option<Time>,
-    #[schema(value_type = String, format = DateTime)]
     pub received_at: Time,
     /// When a receiver will next try it.
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub retry_at: Option<Time>,
-    #[serde(skip)]
     pub tries: i32,
 }
 
 /// Every field that is given must match.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, IntoParams, ToSchema)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug)]
 pub struct ReceiptFilter {
     pub id: Option<i64>,
     pub tenant: Option<String>,
@@ -46,16 +41,10 @@ pub struct ReceiptFilter {
     pub event_type: Option<String>,
     pub payment_id: Option<String>,
     /// `conflict` and `duplicate` find the receipts that have had such a delivery.
-    #[param(value_type = Option<String>)]
-    #[schema(value_type = Option<String>)]
     pub outcome: Option<Outcome>,
     /// First received at or after this time.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub since: Option<Time>,
     /// First received before this time.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Time>,
 }
 
@@ -64,8 +53,7 @@ pub async fn find(
     filter: &ReceiptFilter,
     window: Window,
 ) -> Result<Vec<Receipt>> {
-    let receipts = sqlx::query_as!(
-        Receipt,
+    let receipts = sqlx::query!(
         "select id, tenant, gateway, event_id, event_type, reference, payment_id, outcome, reason, body_sha256,
                 gateway_time, received_at, retry_at, tries
          from shiponce.webhook_receipts
@@ -91,7 +79,27 @@ pub async fn find(
         window.is_oldest_first,
         window.limit
     );
-    Ok(receipts.fetch_all(database).await?)
+    let rows = receipts.fetch_all(database).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(Receipt {
+                id: row.id,
+                tenant: row.tenant.parse()?,
+                gateway: row.gateway.parse()?,
+                event_id: row.event_id.parse()?,
+                event_type: row.event_type.parse()?,
+                reference: parse_optional(row.reference)?,
+                payment_id: parse_optional(row.payment_id)?,
+                outcome: row.outcome.parse()?,
+                reason: row.reason,
+                body_sha256: row.body_sha256,
+                gateway_time: row.gateway_time,
+                received_at: row.received_at,
+                retry_at: row.retry_at,
+                tries: row.tries,
+            })
+        })
+        .collect()
 }
 
 pub async fn body(database: &Database, id: i64) -> Result<Vec<u8>> {
@@ -113,8 +121,7 @@ pub async fn conflicting_bodies(database: &Database, id: i64) -> Result<Vec<Vec<
 }
 
 pub async fn deliveries(database: &Database, id: i64) -> Result<Vec<Delivery>> {
-    let deliveries = sqlx::query_as!(
-        Delivery,
+    let deliveries = sqlx::query_as!(DeliveryColumns,
         "select d.receipt_id, d.gateway, d.endpoint, d.event_id, r.event_type, r.fact, d.mode, d.outcome,
                 d.forward_status, r.gateway_time, d.received_at
          from shiponce.webhook_receipts r join shiponce.webhook_deliveries d on d.receipt_id = r.id
@@ -122,7 +129,8 @@ pub async fn deliveries(database: &Database, id: i64) -> Result<Vec<Delivery>> {
         id,
         MAX_DELIVERIES
     );
-    Ok(deliveries.fetch_all(database).await?)
+    let rows = deliveries.fetch_all(database).await?;
+    rows.into_iter().map(DeliveryColumns::parse).collect()
 }
 
 /// Leaves them for a receiver's sweep, which has the settings to read them. Returns how many.
@@ -147,7 +155,7 @@ pub async fn dismiss(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
         "with closed as (
              update shiponce.webhook_receipts
              set outcome = 'ignored', reason = concat_ws('; ', 'dismissed by an operator', reason), retry_at = null
-             where id = any($1) and outcome in ('waiting', 'unmatched', 'error') returning id, tenant, gateway, event_id
+             where id = any($1) and outcome = any($4) returning id, tenant, gateway, event_id
          ), forgotten as (
              delete from shiponce.waits where receipt_id = any(array(select id from closed))
          )
@@ -155,7 +163,8 @@ pub async fn dismiss(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
          select tenant, 'receipts.dismiss', gateway || ':' || event_id, $2, $3 from closed order by id",
         ids,
         actor.name,
-        actor.note
+        actor.note,
+        &spelled(Outcome::UNFINISHED)
     );
     Ok(dismissed.execute(tx).await?.rows_affected())
 }

@@ -1,27 +1,26 @@
 //! Counts and lists over a period of deliveries.
 
-use serde::Serialize;
-use shiponce_domain::Time;
-use utoipa::ToSchema;
+use shiponce_domain::{
+    EndpointName, EventId, GatewayEventType, GatewayName, PaymentId, Reference, Tenant, Time,
+};
 
+use super::{parse_each, parse_optional};
 use crate::{Database, Result};
 
 /// The longest list that a report holds.
 pub const MAX_ROWS: i64 = 100_000;
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Period {
     pub tenant: Option<String>,
-    #[schema(value_type = String, format = DateTime)]
     pub since: Time,
-    #[schema(value_type = String, format = DateTime)]
     pub until: Time,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Traffic {
-    pub tenant: String,
-    pub endpoint: String,
+    pub tenant: Tenant,
+    pub endpoint: EndpointName,
     pub deliveries: i64,
     pub duplicates: i64,
     /// Duplicates as a share of deliveries, from 0 to 1.
@@ -30,32 +29,32 @@ pub struct Traffic {
 }
 
 /// An event, with a count of those of its deliveries that the list is about.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct CountedEvent {
-    pub tenant: String,
-    pub endpoint: String,
-    pub event_id: String,
-    pub event_type: String,
-    pub reference: Option<String>,
+    pub tenant: Tenant,
+    pub endpoint: EndpointName,
+    pub event_id: EventId,
+    pub event_type: GatewayEventType,
+    pub reference: Option<Reference>,
     pub count: i64,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct RepeatedFact {
-    pub tenant: String,
-    pub gateway: String,
-    pub payment_id: String,
-    pub reference: Option<String>,
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub payment_id: PaymentId,
+    pub reference: Option<Reference>,
     pub fact: String,
-    pub event_ids: Vec<String>,
-    pub event_types: Vec<String>,
+    pub event_ids: Vec<EventId>,
+    pub event_types: Vec<GatewayEventType>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct OrderlessPayment {
-    pub tenant: String,
-    pub gateway: String,
-    pub payment_id: String,
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub payment_id: PaymentId,
     pub captured_minor: Option<i64>,
     pub currency: Option<String>,
 }
@@ -70,8 +69,7 @@ pub enum Listed {
 }
 
 pub async fn traffic(database: &Database, period: &Period) -> Result<Vec<Traffic>> {
-    let traffic = sqlx::query_as!(
-        Traffic,
+    let traffic = sqlx::query!(
         r#"select tenant, endpoint, count(*) as "deliveries!",
                   count(*) filter (where outcome = 'duplicate') as "duplicates!",
                   count(*) filter (where outcome = 'duplicate') / count(*)::float8 as "duplicate_rate!",
@@ -83,7 +81,19 @@ pub async fn traffic(database: &Database, period: &Period) -> Result<Vec<Traffic
         period.since,
         period.until
     );
-    Ok(traffic.fetch_all(database).await?)
+    let rows = traffic.fetch_all(database).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(Traffic {
+                tenant: row.tenant.parse()?,
+                endpoint: row.endpoint.parse()?,
+                deliveries: row.deliveries,
+                duplicates: row.duplicates,
+                duplicate_rate: row.duplicate_rate,
+                conflicts: row.conflicts,
+            })
+        })
+        .collect()
 }
 
 pub async fn events(
@@ -91,14 +101,18 @@ pub async fn events(
     period: &Period,
     listed: Listed,
 ) -> Result<Vec<CountedEvent>> {
-    let (counts, at_least) = match listed {
-        Listed::DeliveredOverFiveTimes => ("all", 6_i64),
-        Listed::AcceptedTwice => ("accepted", 2),
-        Listed::InConflict => ("conflict", 1),
-        Listed::InError => ("error", 1),
+    let counts = match listed {
+        Listed::DeliveredOverFiveTimes => "all",
+        Listed::AcceptedTwice => "accepted",
+        Listed::InConflict => "conflict",
+        Listed::InError => "error",
     };
-    let events = sqlx::query_as!(
-        CountedEvent,
+    let at_least: i64 = match listed {
+        Listed::DeliveredOverFiveTimes => 6,
+        Listed::AcceptedTwice => 2,
+        Listed::InConflict | Listed::InError => 1,
+    };
+    let events = sqlx::query!(
         r#"select r.tenant, r.endpoint, r.event_id, r.event_type, r.reference, counted.count as "count!"
            from (select receipt_id, count(*) from shiponce.webhook_deliveries
                  where ($1::text is null or tenant = $1) and received_at >= $2 and received_at < $3
@@ -116,13 +130,24 @@ pub async fn events(
         at_least,
         MAX_ROWS
     );
-    Ok(events.fetch_all(database).await?)
+    let rows = events.fetch_all(database).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(CountedEvent {
+                tenant: row.tenant.parse()?,
+                endpoint: row.endpoint.parse()?,
+                event_id: row.event_id.parse()?,
+                event_type: row.event_type.parse()?,
+                reference: parse_optional(row.reference)?,
+                count: row.count,
+            })
+        })
+        .collect()
 }
 
 /// Facts that came under more than one event id.
 pub async fn repeated_facts(database: &Database, period: &Period) -> Result<Vec<RepeatedFact>> {
-    let facts = sqlx::query_as!(
-        RepeatedFact,
+    let facts = sqlx::query!(
         r#"select tenant, gateway, payment_id as "payment_id!", max(reference) as reference, fact as "fact!",
                   array_agg(event_id order by id) as "event_ids!", array_agg(event_type order by id) as "event_types!"
            from shiponce.webhook_receipts
@@ -135,7 +160,20 @@ pub async fn repeated_facts(database: &Database, period: &Period) -> Result<Vec<
         period.until,
         MAX_ROWS
     );
-    Ok(facts.fetch_all(database).await?)
+    let rows = facts.fetch_all(database).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(RepeatedFact {
+                tenant: row.tenant.parse()?,
+                gateway: row.gateway.parse()?,
+                payment_id: row.payment_id.parse()?,
+                reference: parse_optional(row.reference)?,
+                fact: row.fact,
+                event_ids: parse_each(&row.event_ids)?,
+                event_types: parse_each(&row.event_types)?,
+            })
+        })
+        .collect()
 }
 
 /// Captures that found no order.
@@ -143,8 +181,7 @@ pub async fn orderless_payments(
     database: &Database,
     period: &Period,
 ) -> Result<Vec<OrderlessPayment>> {
-    let payments = sqlx::query_as!(
-        OrderlessPayment,
+    let payments = sqlx::query!(
         "select tenant, gateway, payment_id, captured_minor, currency from shiponce.payments
          where reference is null and status = 'captured' and (tenant, gateway, payment_id) in (
              select tenant, gateway, payment_id from shiponce.webhook_receipts
@@ -156,5 +193,16 @@ pub async fn orderless_payments(
         period.until,
         MAX_ROWS
     );
-    Ok(payments.fetch_all(database).await?)
+    let rows = payments.fetch_all(database).await?;
+    rows.into_iter()
+        .map(|row| {
+            Ok(OrderlessPayment {
+                tenant: row.tenant.parse()?,
+                gateway: row.gateway.parse()?,
+                payment_id: row.payment_id.parse()?,
+                captured_minor: row.captured_minor,
+                currency: row.currency,
+            })
+        })
+        .collect()
 }

@@ -1,20 +1,13 @@
-//! Each thing that an operator can do. Every change is recorded in its own transaction.
-
-pub mod modes;
-pub mod orders;
-pub mod outbox;
-pub mod receipts;
-pub mod reports;
-pub mod shadow;
-pub mod timeline;
+//! Lists, a page at a time.
+//!
+//! A query asks for one row more than the page holds. If that row comes, there is a next page.
 
 use serde::{Deserialize, Serialize};
 use shiponce_store::operator::Window;
 use utoipa::{IntoParams, ToSchema};
 
-/// How many rows a bulk change takes in one transaction.
-const BULK_STEP: i64 = 1000;
-const MAX_PAGE: i64 = 1000;
+const DEFAULT_PAGE: i64 = 50;
+pub(crate) const MAX_PAGE: i64 = 1000;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -32,13 +25,6 @@ pub struct Page<T> {
     pub next: Option<i64>,
 }
 
-/// What a bulk change did, or would do.
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Changed {
-    pub changed: u64,
-    pub dry_run: bool,
-}
-
 impl Paging {
     pub fn first(limit: i64) -> Self {
         Self {
@@ -47,8 +33,8 @@ impl Paging {
         }
     }
 
-    fn size(self) -> i64 {
-        self.limit.unwrap_or(50).clamp(1, MAX_PAGE)
+    pub(crate) fn size(self) -> i64 {
+        self.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE)
     }
 
     /// Newest first, with one row more than a page to tell whether it is the last.
@@ -63,17 +49,37 @@ impl Paging {
     pub(crate) fn page<T>(self, mut items: Vec<T>, position: impl Fn(&T) -> i64) -> Page<T> {
         let has_more = items.len() as i64 > self.size();
         items.truncate(self.size() as usize);
-        Page {
-            next: items.last().filter(|_| has_more).map(position),
-            items,
-        }
+        let next = if has_more {
+            items.last().map(position)
+        } else {
+            None
+        };
+        Page { items, next }
     }
 }
 
-fn bulk_window(past: Option<i64>) -> Window {
-    Window {
-        past,
-        is_oldest_first: true,
-        limit: BULK_STEP,
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_extra_row_is_dropped_and_tells_of_a_next_page() {
+        let paging = Paging::first(2);
+        assert_eq!(paging.window().limit, 3);
+        let page = paging.page(vec![9, 7, 4], |id| *id);
+        assert_eq!(page.items, [9, 7]);
+        assert_eq!(page.next, Some(7));
+    }
+
+    #[test]
+    fn a_page_that_is_exactly_full_is_the_last() {
+        assert_eq!(Paging::first(2).page(vec![9, 7], |id| *id).next, None);
+    }
+
+    #[test]
+    fn a_size_out_of_range_is_brought_into_it() {
+        assert_eq!(Paging::default().size(), 50);
+        assert_eq!(Paging::first(-1).size(), 1);
+        assert_eq!(Paging::first(i64::MAX).size(), 1000);
     }
 }

@@ -1,0 +1,103 @@
+//! An outcome, state or status, coloured by how it bodes.
+
+use std::fmt::Display;
+
+use maud::{Markup, html};
+use shiponce_domain::{
+    OrderStatus, OutboxState, Outcome, PaymentStatus, RefundStatus, Resolution, words,
+};
+use shiponce_operations::wording::EntryResult;
+
+words! {
+    /// A class in `console.css`.
+    Tone {
+        Good = "good",
+        Bad = "bad",
+        Warn = "warn",
+        Again = "again",
+        Calm = "calm",
+    }
+}
+
+pub(super) trait Toned: Display {
+    fn tone(&self) -> Tone;
+}
+
+pub(super) fn badge(word: &impl Toned) -> Markup {
+    html! { span.badge.(word.tone()) { (word.to_string()) } }
+}
+
+impl Toned for Outcome {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Applied => Tone::Good,
+            Self::Error | Self::Conflict | Self::Unmatched => Tone::Bad,
+            Self::Waiting | Self::Review => Tone::Warn,
+            Self::Duplicate => Tone::Again,
+            Self::NoChange | Self::Ignored => Tone::Calm,
+        }
+    }
+}
+
+impl Toned for OrderStatus {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Paid => Tone::Good,
+            Self::PartiallyRefunded | Self::Refunded => Tone::Warn,
+            Self::PaymentPending | Self::Authorized | Self::Cancelled => Tone::Calm,
+        }
+    }
+}
+
+impl Toned for OutboxState {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Published => Tone::Good,
+            Self::Dead => Tone::Bad,
+            Self::Pending | Self::Held => Tone::Warn,
+            Self::Unrouted | Self::Discarded | Self::Suppressed => Tone::Calm,
+        }
+    }
+}
+
+impl Toned for PaymentStatus {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Captured => Tone::Good,
+            Self::Failed => Tone::Bad,
+            Self::Pending => Tone::Warn,
+            Self::Authorized | Self::Cancelled => Tone::Calm,
+        }
+    }
+}
+
+impl Toned for RefundStatus {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Succeeded => Tone::Good,
+            Self::Failed => Tone::Bad,
+            Self::Pending => Tone::Warn,
+        }
+    }
+}
+
+impl Toned for Resolution {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Accepted | Self::Shipped => Tone::Good,
+            Self::Refunded => Tone::Warn,
+            Self::Dismissed => Tone::Calm,
+        }
+    }
+}
+
+impl Toned for EntryResult {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Delivery(outcome) => outcome.tone(),
+            Self::Transition(status) => status.tone(),
+            Self::Message(state) => state.tone(),
+            Self::Action(_) => Tone::Calm,
+        }
+    }
+}

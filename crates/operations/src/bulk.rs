@@ -1,0 +1,33 @@
+//! Changing every row that a filter matches.
+//!
+//! A bulk change walks the rows oldest first, a step to a transaction, so that it holds few locks and
+//! can be interrupted. It stops at the rows that existed when it began.
+
+use serde::Serialize;
+use shiponce_store::operator::Window;
+use utoipa::ToSchema;
+
+/// How many rows one transaction takes.
+const STEP: i64 = 1000;
+
+pub struct Bulk<Change, Filter> {
+    pub change: Change,
+    pub filter: Filter,
+    /// Only count the rows.
+    pub dry_run: bool,
+}
+
+/// What a bulk change did, or would do.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Changed {
+    pub changed: u64,
+    pub dry_run: bool,
+}
+
+pub(crate) fn step_after(past: Option<i64>) -> Window {
+    Window {
+        past,
+        is_oldest_first: true,
+        limit: STEP,
+    }
+}

@@ -1,0 +1,154 @@
+//! The checks of RabbitMQ: what the settings ask for, against what each broker has.
+
+use super::Finding;
+
+/// Gives the names of the queues that the settings bind to a routing key.
+type QueuesFor<'a> = Box<dyn Fn(&str) -> Vec<String> + 'a>;
+
+pub struct Messaging<'a> {
+    pub exchange: &'a str,
+    /// Whether the relays declare the exchange and the queues.
+    pub declares: bool,
+    pub queues_for: QueuesFor<'a>,
+    pub brokers: Result<Vec<Broker>, String>,
+}
+
+pub struct Broker {
+    /// Without its password.
+    pub url: String,
+    pub inspection: Result<Inspection, String>,
+}
+
+pub struct Inspection {
+    pub has_exchange: bool,
+    /// Each queue in the settings, and each dead-letter queue.
+    pub queues: Vec<Queue>,
+}
+
+pub struct Queue {
+    pub name: String,
+    /// Absent where it does not exist.
+    pub depth: Option<u32>,
+}
+
+impl Messaging<'_> {
+    /// AMQP cannot list bindings, so this goes by the settings.
+    pub(super) fn binding(&self, key: &str) -> Finding {
+        if !self.declares {
+            let finding = format!("{key} is required, and `declare` is off");
+            return Finding::warn(
+                "bindings",
+                finding,
+                "check it with `rabbitmqctl list_bindings`",
+            );
+        }
+        let queues = (self.queues_for)(key);
+        if queues.is_empty() {
+            let remedy = "add it to a [[queue]]'s `bind`, unless a consumer binds it; \
+                          without a queue these messages stay pending";
+            return Finding::warn(
+                "bindings",
+                format!("no queue in the settings takes {key}"),
+                remedy,
+            );
+        }
+        Finding::ok("bindings", format!("{key} goes to {}", queues.join(", ")))
+    }
+
+    pub(super) fn brokers(&self) -> Vec<Finding> {
+        match &self.brokers {
+            Ok(brokers) => brokers
+                .iter()
+                .flat_map(|broker| self.broker(broker))
+                .collect(),
+            Err(problem) => vec![Finding::fail("broker", problem, "set AMQP_URL")],
+        }
+    }
+
+    fn broker(&self, broker: &Broker) -> Vec<Finding> {
+        let url = &broker.url;
+        let inspection = match &broker.inspection {
+            Ok(inspection) => inspection,
+            Err(problem) => {
+                let remedy = "check AMQP_URL, and that RabbitMQ is up";
+                return vec![Finding::fail("broker", format!("{url}: {problem}"), remedy)];
+            }
+        };
+        let exchange = self.exchange;
+        let mut findings = vec![if inspection.has_exchange {
+            Finding::ok("broker", format!("{url} has the exchange {exchange}"))
+        } else {
+            self.missing("broker", format!("{url} lacks the exchange {exchange}"))
+        }];
+        findings.extend(
+            inspection
+                .queues
+                .iter()
+                .filter_map(|queue| self.queue(queue)),
+        );
+        findings
+    }
+
+    fn queue(&self, queue: &Queue) -> Option<Finding> {
+        let name = &queue.name;
+        let is_for_dead_letters = name.ends_with(".dead");
+        match queue.depth {
+            None if self.declares => Some(self.missing("queues", format!("{name} does not exist"))),
+            None => None,
+            Some(0) if is_for_dead_letters => None,
+            Some(depth) if is_for_dead_letters => {
+                let remedy = "mend the consumer, and then `shiponce outbox resend` them";
+                Some(Finding::warn(
+                    "queues",
+                    format!("{name} holds {depth}"),
+                    remedy,
+                ))
+            }
+            Some(depth) => Some(Finding::ok("queues", format!("{name} holds {depth}"))),
+        }
+    }
+
+    fn missing(&self, check: &'static str, finding: String) -> Finding {
+        let remedy = if self.declares {
+            "start a relay, which declares it"
+        } else {
+            "have its owner declare it"
+        };
+        Finding::fail(check, finding, remedy)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::doctor::Level;
+
+    fn declaring() -> Messaging<'static> {
+        Messaging {
+            exchange: "shiponce",
+            declares: true,
+            queues_for: Box::new(|_| Vec::new()),
+            brokers: Ok(Vec::new()),
+        }
+    }
+
+    fn level(messaging: &Messaging, name: &str, depth: Option<u32>) -> Option<Level> {
+        let name = name.to_owned();
+        Some(messaging.queue(&Queue { name, depth })?.level)
+    }
+
+    #[test]
+    fn a_dead_letter_queue_is_mentioned_only_when_it_holds_something() {
+        assert_eq!(level(&declaring(), "ship.dead", Some(0)), None);
+        assert_eq!(level(&declaring(), "ship.dead", Some(2)), Some(Level::Warn));
+        assert_eq!(level(&declaring(), "ship", Some(2)), Some(Level::Ok));
+    }
+
+    #[test]
+    fn a_missing_queue_fails_only_where_the_relays_declare_it() {
+        let mut messaging = declaring();
+        assert_eq!(level(&messaging, "ship", None), Some(Level::Fail));
+        messaging.declares = false;
+        assert_eq!(level(&messaging, "ship", None), None);
+    }
+}

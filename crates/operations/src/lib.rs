@@ -1,0 +1,43 @@
+//! What an operator can do, written once for the API, the console and the command line.
+//!
+//! An operation takes the database and plain values and returns plain values. It knows no HTTP and
+//! prints nothing. A change is recorded, with its [`Actor`], in the transaction that makes it.
+//!
+//! The types here are the public JSON of both the API and `--json`, and their doc comments are the
+//! text of the OpenAPI document. Each is filled field by field from a row of the store, so that a
+//! change to a table cannot change the JSON by accident.
+
+pub mod actions;
+pub mod archive;
+mod bulk;
+pub mod doctor;
+mod error;
+pub mod modes;
+pub mod orders;
+pub mod outbox;
+mod paging;
+pub mod prune;
+pub mod receipts;
+pub mod reports;
+pub mod shadow;
+pub mod shop;
+pub mod signature_failures;
+pub mod spreadsheet;
+pub mod status;
+pub mod tail;
+pub mod text;
+pub mod timeline;
+pub mod wording;
+
+pub use shiponce_store::operator::actions::Actor;
+
+pub use crate::{
+    bulk::{Bulk, Changed},
+    error::{OperationError, Result},
+    paging::{Page, Paging},
+};
+
+/// Turns the store's rows into their public types.
+fn convert<Row, T: From<Row>>(rows: Vec<Row>) -> Vec<T> {
+    rows.into_iter().map(T::from).collect()
+}

@@ -1,0 +1,84 @@
+//! How things stand, and how they have gone: the figures behind `status`, the gauges and the charts.
+
+use serde::Serialize;
+use shiponce_domain::Time;
+use shiponce_store::{Database, operator::health as rows};
+use utoipa::ToSchema;
+
+use crate::{Result, convert};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Status {
+    pub pending: i64,
+    pub oldest_pending_seconds: f64,
+    pub dead: i64,
+    pub held: i64,
+    pub waiting: i64,
+    pub oldest_waiting_seconds: f64,
+    pub unmatched: i64,
+    pub errors: i64,
+    pub open_reviews: i64,
+    /// Conflicting deliveries in the last day.
+    pub recent_conflicts: i64,
+    /// Events that came again in the last hour, and have come more than five times in all.
+    pub repeated_events: i64,
+    pub oldest_transaction_seconds: f64,
+}
+
+impl From<rows::Status> for Status {
+    fn from(row: rows::Status) -> Self {
+        Self {
+            pending: row.pending,
+            oldest_pending_seconds: row.oldest_pending_seconds,
+            dead: row.dead,
+            held: row.held,
+            waiting: row.waiting,
+            oldest_waiting_seconds: row.oldest_waiting_seconds,
+            unmatched: row.unmatched,
+            errors: row.errors,
+            open_reviews: row.open_reviews,
+            recent_conflicts: row.recent_conflicts,
+            repeated_events: row.repeated_events,
+            oldest_transaction_seconds: row.oldest_transaction_seconds,
+        }
+    }
+}
+
+/// One stretch of time in the console's charts.
+#[derive(Debug)]
+pub struct Bucket {
+    pub start: Time,
+    pub deliveries: i64,
+    pub duplicates: i64,
+    /// Rows that were waiting for the relay at its end.
+    pub backlog: i64,
+}
+
+impl From<rows::Bucket> for Bucket {
+    fn from(row: rows::Bucket) -> Self {
+        Self {
+            start: row.start,
+            deliveries: row.deliveries,
+            duplicates: row.duplicates,
+            backlog: row.backlog,
+        }
+    }
+}
+
+/// How far back the charts go.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub bucket_seconds: i32,
+    pub buckets: i32,
+}
+
+pub async fn now(database: &Database, tenant: Option<&str>) -> Result<Status> {
+    Ok(rows::status(database, tenant).await?.into())
+}
+
+/// Oldest first.
+pub async fn history(database: &Database, span: Span) -> Result<Vec<Bucket>> {
+    Ok(convert(
+        rows::buckets(database, span.bucket_seconds, span.buckets).await?,
+    ))
+}
