@@ -8,7 +8,8 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PaymentEvent {
     pub payment: PaymentLocator,
-    pub fact: Fact,
+    /// All are recorded before the order is judged. The first is what the event is about.
+    pub facts: Vec<Fact>,
     /// The gateway's own ids for the purchase, such as a Razorpay order or a Stripe session.
     pub links: Vec<GatewayRef>,
     /// What may be the shop's reference, most trusted first.
@@ -28,7 +29,7 @@ impl PaymentEvent {
         let payment = PaymentLocator::Id(payment_id);
         Self {
             payment,
-            fact,
+            facts: vec![fact],
             links: Vec::new(),
             references: Vec::new(),
             alias: None,
@@ -60,7 +61,12 @@ impl PaymentEvent {
 
     /// The same for every event that brings the same news of one payment.
     pub fn label(&self) -> String {
-        self.fact.label()
+        let labels: Vec<String> = self.facts.iter().map(Fact::label).collect();
+        labels.join(", ")
+    }
+
+    pub fn class(&self) -> Class {
+        self.facts.first().map_or(Class::Other, Fact::class)
     }
 }
 

@@ -181,9 +181,11 @@ impl Ledger {
             .payments
             .entry(key.clone())
             .or_insert_with_key(|(tenant, key)| Payment::new(tenant.clone(), key.clone()));
-        payment.record(&report.event.fact);
+        for fact in &report.event.facts {
+            payment.record(fact);
+        }
         if payment.handled_by.is_none() {
-            payment.handled_by = report.routing.claim(report.event.fact.class(), order_owner);
+            payment.handled_by = report.routing.claim(report.event.class(), order_owner);
         }
         if let Some(alias) = &report.event.alias {
             self.changes.aliases.push(Alias {

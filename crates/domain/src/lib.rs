@@ -5,30 +5,32 @@
 //! comes out as [`Changes`].
 
 mod event;
+mod ids;
 mod judge;
 mod ledger;
 mod message;
 mod mode;
 mod money;
-mod names;
 mod order;
 mod outbox;
 mod ownership;
 mod payment;
+mod reading;
 mod receipt;
 mod stored_body;
 mod words;
 
 pub use event::{Dispute, DisputeResult, Fact, PaymentEvent, PaymentLocator, Refund, RefundStatus};
+pub use ids::*;
 pub use ledger::{Alias, Changes, Effect, GatewayKey, Ledger, Link, Report, Snapshot};
 pub use message::{Message, MessageType};
 pub use mode::{Class, Mode, Modes};
 pub use money::{Currency, Minor, Money, MoneyError};
-pub use names::*;
 pub use order::{Order, OrderStatus, Resolution, Review, ReviewReason};
 pub use outbox::*;
 pub use ownership::{Forwarding, OrderOwner, Owner, Ownership, Routing};
 pub use payment::{Import, Payment, PaymentStatus};
+pub use reading::{Meaning, Reading, Relayed, Unreadable};
 pub use receipt::{Outcome, Verdict};
 pub use stored_body::{DamagedBody, StoredBody};
 pub use words::UnknownWord;

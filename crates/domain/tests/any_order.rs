@@ -65,13 +65,13 @@ fn event((payment, said): (u8, Said)) -> PaymentEvent {
 fn order(is_cancelled: bool) -> Order {
     Order {
         is_cancelled,
-        ..Order::new(Tenant::default_tenant(), "o".parse().unwrap(), money(PRICE))
+        ..Order::new(Tenant::default(), "o".parse().unwrap(), money(PRICE))
     }
 }
 
 /// The first `early` events come before the order does, and are tried again afterwards.
 fn play(events: &[(u8, Said)], early: usize, is_cancelled: bool) -> Changes {
-    let name = Tenant::default_tenant();
+    let name = Tenant::default();
     let now = Time::default();
     let apply = |ledger: &mut Ledger, said: &(u8, Said)| {
         let report = Report {

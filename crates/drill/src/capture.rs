@@ -17,7 +17,7 @@ use shiponce_store::{
 /// One delivery. A line written by hand needs only `gateway` and `body`.
 #[derive(Serialize, Deserialize)]
 pub struct Line {
-    #[serde(default = "Tenant::default_tenant")]
+    #[serde(default)]
     pub tenant: Tenant,
     pub endpoint: Option<EndpointName>,
     /// The `gateway` setting of its endpoint.

@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use shiponce_domain::{
-    Fact, GatewayKey, GatewayName, Ledger, Link, Money, Order, PaymentEvent, PaymentId, Reference,
-    Report, Routing, Snapshot, Tenant, Time,
+    Class, Fact, GatewayKey, GatewayName, Ledger, Link, Money, Order, PaymentEvent, PaymentId,
+    Reference, Report, Routing, Snapshot, Tenant, Time,
 };
 use shiponce_store::operator::drill::{Expected, NewOrder};
 
@@ -49,7 +49,7 @@ impl Expectation {
             let (refunds, others): (Vec<_>, Vec<_>) = case
                 .observations
                 .into_iter()
-                .partition(|seen| matches!(seen.event.fact, Fact::Refund(_)));
+                .partition(|seen| seen.event.class() == Class::Refund);
             let reference = &case.order.reference;
             let expected = &mut expectation.expected;
             expected.all.push(reference.clone());
@@ -103,7 +103,7 @@ fn order_of(observations: &[&Observation]) -> Option<Awaited> {
     }
     let events = || observations.iter().map(|seen| &seen.event);
     let reference = events().find_map(PaymentEvent::likeliest_reference)?;
-    let amount = events().find_map(|event| figure(&event.fact))?;
+    let amount = events().flat_map(|event| &event.facts).find_map(figure)?;
     Some(Awaited {
         reference: reference.clone(),
         amount: amount.clone(),

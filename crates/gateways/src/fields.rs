@@ -6,38 +6,9 @@
 use std::{fmt::Display, str::FromStr};
 
 use chrono::{DateTime, Datelike};
-use shiponce_domain::{Currency, EventId, InvalidName, Minor, Money, PaymentId, Reference, Time};
+use shiponce_domain::{Currency, EventId, InvalidName, Minor, Money, Reference, Time, Unreadable};
 
 use crate::signature::unix_seconds;
-
-/// Why an authentic body could not be understood. It names the field and never quotes the body.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{cause}")]
-pub struct Unreadable {
-    cause: String,
-    /// Where that much can be read, so that the event still goes to whoever owns the payment.
-    pub payment_id: Option<PaymentId>,
-}
-
-impl Unreadable {
-    pub(crate) fn new(subject: &str, problem: impl Display) -> Self {
-        Self {
-            cause: format!("{subject} {problem}"),
-            payment_id: None,
-        }
-    }
-
-    pub(crate) fn about(self, payment_id: Field) -> Self {
-        Self {
-            payment_id: payment_id.optional_id(),
-            ..self
-        }
-    }
-
-    pub(crate) fn not_json() -> Self {
-        Self::new("the body", "is not a JSON object")
-    }
-}
 
 pub(crate) struct Field<'a> {
     name: &'a str,

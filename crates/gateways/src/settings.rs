@@ -66,7 +66,7 @@ words! {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EndpointSettings {
-    #[serde(default = "Tenant::default_tenant")]
+    #[serde(default)]
     pub tenant: Tenant,
     /// Still text, so that a command that builds no endpoint runs whatever it says.
     gateway: String,

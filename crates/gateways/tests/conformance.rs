@@ -105,7 +105,7 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
             let reading = receive(&endpoint, &request).unwrap();
             let amount = sample(kind).amount;
             let event = reading.payment_event().unwrap();
-            let is_right = match (kind, &event.fact) {
+            let is_right = match (kind, &event.facts[0]) {
                 (SampleKind::Captured | SampleKind::OrderPaid, fact) => {
                     *fact == Fact::captured(amount)
                 }
@@ -178,7 +178,7 @@ fn scrubbing_keeps_the_meaning_and_fresh_ids_keep_the_amounts() {
             let fresh = event_in(&endpoint, endpoint.with_fresh_ids(&body, 7));
             let renamed: Vec<_> = ids_in(&event).iter().map(|id| fresh_id(id, 7)).collect();
             assert_eq!(ids_in(&fresh), renamed, "{endpoint}");
-            assert_eq!(fresh.fact.class(), event.fact.class(), "{endpoint}");
+            assert_eq!(fresh.class(), event.class(), "{endpoint}");
         }
     }
 }
@@ -210,7 +210,7 @@ fn each_currency_arrives_in_iso_minor_units() {
                 }));
             }
             assert_eq!(
-                event_in(&endpoint, body).fact,
+                event_in(&endpoint, body).facts[0],
                 Fact::captured(amount),
                 "{endpoint} {code}"
             );

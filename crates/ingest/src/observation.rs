@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use shiponce_domain::{Mode, Outcome, Owner, Routing, Verdict};
-use shiponce_gateways::{Meaning, Reading};
+use shiponce_domain::{Meaning, Mode, Outcome, Owner, Reading, Routing, Verdict};
 use shiponce_store::forwards::DeliveryId;
 
 use crate::Source;

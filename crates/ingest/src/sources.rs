@@ -6,8 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use shiponce_domain::{EndpointName, EventId, GatewayName, Mode, Modes, Routing, Tenant};
-use shiponce_gateways::Reading;
+use shiponce_domain::{EndpointName, EventId, GatewayName, Mode, Modes, Reading, Routing, Tenant};
 use shiponce_store::modes::{self, Override};
 use tokio::{sync::watch, time::timeout};
 

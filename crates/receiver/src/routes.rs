@@ -25,7 +25,7 @@ impl Routes {
         for route in &all {
             let endpoint = &route.endpoint;
             by_path.insert(endpoint.path(), route.clone());
-            if endpoint.tenant == Tenant::default_tenant() {
+            if endpoint.tenant == Tenant::default() {
                 by_path.insert(format!("/webhooks/{}", endpoint.name), route.clone());
             }
         }

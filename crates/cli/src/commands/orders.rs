@@ -81,7 +81,7 @@ impl Orders {
     pub async fn run(self, context: &Context) -> Result<()> {
         let database = context.database()?;
         let scope = &self.scope;
-        let tenant = &scope.tenant.clone().unwrap_or_else(Tenant::default_tenant);
+        let tenant = &scope.tenant.clone().unwrap_or_default();
         let order = match self.command {
             Command::Show { reference } => {
                 return scope.print(&find(database, scope, &reference).await?, print_timeline);

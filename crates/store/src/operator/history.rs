@@ -166,7 +166,7 @@ async fn deliveries(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Resu
          where r.id = any(array(
              select r.id from shiponce.payments p join shiponce.webhook_receipts r using (tenant, gateway, payment_id)
              where p.reference = $1 and p.tenant = $2
-             union select receipt_id from shiponce.waits where lead = $2 || '::' || $1))
+             union select receipt_id from shiponce.waits where lead = shiponce.lead_of_reference($2, $1)))
          order by d.received_at, d.id limit $3",
         reference.as_str(),
         tenant.as_str(),

@@ -34,7 +34,8 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
     Ok(Parsed {
         event_id: event.event_id(),
         gateway_time: envelope.field("event_time").time(),
-        meaning: meaning(settings, &event).map_err(|fault| fault.about(event.payment_id())),
+        meaning: meaning(settings, &event)
+            .map_err(|fault| fault.about(event.payment_id().optional_id())),
         event_type: event.event_type,
     })
 }

@@ -77,7 +77,8 @@ fn payment_form(settings: &Settings, form: &Form) -> Parsed {
         ])),
         event_type: format!("payment.{status}"),
         gateway_time: Field::new("addedon", added_on).time(),
-        meaning: payment(settings, form, &status, &detail).map_err(|fault| fault.about(txnid)),
+        meaning: payment(settings, form, &status, &detail)
+            .map_err(|fault| fault.about(txnid.optional_id())),
     }
 }
 
@@ -121,7 +122,8 @@ fn refund_notice(settings: &Settings, notice: &Object) -> Parsed {
         event_id: notice_id("refund", notice.field("request_id"), &status),
         event_type: format!("refund.{status}"),
         gateway_time: notice_time(notice),
-        meaning: refund(settings, notice, &status).map_err(|fault| fault.about(txnid)),
+        meaning: refund(settings, notice, &status)
+            .map_err(|fault| fault.about(txnid.optional_id())),
     }
 }
 
@@ -177,7 +179,7 @@ fn dispute(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning
     };
     let report = PaymentEvent {
         payment: PaymentLocator::Alias(notice.field("txn_id").id()?),
-        fact: Fact::Dispute(dispute),
+        facts: vec![Fact::Dispute(dispute)],
         links: Vec::new(),
         references: Vec::new(),
         alias: None,

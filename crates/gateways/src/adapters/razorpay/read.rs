@@ -29,7 +29,8 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
         event_id: None,
         event_type: event.event_type.to_owned(),
         gateway_time: created_at.time(),
-        meaning: meaning(&event).map_err(|fault| fault.about(event.payment.field("id"))),
+        meaning: meaning(&event)
+            .map_err(|fault| fault.about(event.payment.field("id").optional_id())),
     })
 }
 

@@ -17,7 +17,7 @@ pub(super) fn read(body: &[u8]) -> Result<Parsed, Unreadable> {
     let gateway_time = event.field("timestamp").time();
     let data = event.object("data");
     let meaning = meaning(&event_type, &data, gateway_time)
-        .map_err(|fault| fault.about(data.field("payment_id")));
+        .map_err(|fault| fault.about(data.field("payment_id").optional_id()));
     Ok(Parsed {
         event_id: None,
         event_type,

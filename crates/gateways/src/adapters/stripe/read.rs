@@ -28,7 +28,7 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
     };
     let meaning = match why_foreign(settings, &envelope) {
         Some(reason) => Ok(Meaning::Foreign { reason }),
-        None => meaning(&event).map_err(|fault| fault.about(event.payment_id())),
+        None => meaning(&event).map_err(|fault| fault.about(event.payment_id().optional_id())),
     };
     Ok(Parsed {
         event_id: envelope.field("id").event_id(),

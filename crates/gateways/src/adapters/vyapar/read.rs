@@ -21,7 +21,8 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
         event_id: event_id(&event),
         event_type: event_type.text().to_owned(),
         gateway_time: event.field("timestamp").time(),
-        meaning: meaning(settings, &event).map_err(|fault| fault.about(payment_id(&event))),
+        meaning: meaning(settings, &event)
+            .map_err(|fault| fault.about(payment_id(&event).optional_id())),
     })
 }
 

@@ -1,15 +1,13 @@
-//! What an authentic webhook says, in the same terms for every gateway.
+//! What an authentic report says, in the same terms for every gateway.
 //!
 //! Every body has a [`Reading`] with an id and a type, so that it can be stored. Its meaning is
 //! a fact about a payment, a reason to leave it alone, or the field that could not be read.
 
 use serde_json::value::RawValue;
-use sha2::{Digest, Sha256};
-use shiponce_domain::{Class, EventId, EventType, GatewayEventType, PaymentEvent, PaymentId, Time};
 
-use crate::Unreadable;
-
-const MAX_QUOTED_BYTES: usize = 128;
+use crate::{
+    Class, EventId, EventType, GatewayEventType, PaymentEvent, PaymentId, Time, ids::fitting_key,
+};
 
 #[derive(Debug)]
 pub struct Reading {
@@ -30,7 +28,7 @@ impl Reading {
 
     pub fn class(&self) -> Class {
         self.payment_event()
-            .map_or(Class::Other, |event| event.fact.class())
+            .map_or(Class::Other, PaymentEvent::class)
     }
 }
 
@@ -56,19 +54,22 @@ pub enum Meaning {
 }
 
 impl Meaning {
-    pub(crate) fn ignored(reason: impl Into<String>, payment_id: Option<PaymentId>) -> Self {
+    pub fn ignored(reason: impl Into<String>, payment_id: Option<PaymentId>) -> Self {
         Self::Ignored {
             reason: reason.into(),
             payment_id,
         }
     }
 
-    pub(crate) fn unhandled_type(payment_id: Option<PaymentId>) -> Self {
+    pub fn unhandled_type(payment_id: Option<PaymentId>) -> Self {
         Self::ignored("this type of event changes no order", payment_id)
     }
 
-    pub(crate) fn unknown_status(status: &str, payment_id: Option<PaymentId>) -> Self {
-        Self::ignored(format!("unknown status {:?}", quotable(status)), payment_id)
+    pub fn unknown_status(status: &str, payment_id: Option<PaymentId>) -> Self {
+        Self::ignored(
+            format!("unknown status {:?}", fitting_key(status)),
+            payment_id,
+        )
     }
 }
 
@@ -78,11 +79,28 @@ impl From<PaymentEvent> for Meaning {
     }
 }
 
-/// A reason is stored, so it quotes a text that is short and has no NUL, and else its digest.
-fn quotable(text: &str) -> String {
-    if (1..=MAX_QUOTED_BYTES).contains(&text.len()) && !text.contains('\0') {
-        text.to_owned()
-    } else {
-        hex::encode(Sha256::digest(text))
+/// Why an authentic body could not be understood. It names the field and never quotes the body.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Unreadable {
+    cause: String,
+    /// Where that much can be read, so that the event still goes to whoever owns the payment.
+    pub payment_id: Option<PaymentId>,
+}
+
+impl Unreadable {
+    pub fn new(subject: &str, problem: impl std::fmt::Display) -> Self {
+        Self {
+            cause: format!("{subject} {problem}"),
+            payment_id: None,
+        }
+    }
+
+    pub fn not_json() -> Self {
+        Self::new("the body", "is not a JSON object")
+    }
+
+    pub fn about(self, payment_id: Option<PaymentId>) -> Self {
+        Self { payment_id, ..self }
     }
 }
