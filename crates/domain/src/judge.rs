@@ -36,6 +36,7 @@ pub(crate) fn judge(order: &mut Order, payments: &[&Payment], now: Time) -> Vec<
     judge.resolve_reviews();
     judge.announce_refunds(was);
     judge.announce_disputes();
+    judge.order.assert_invariants();
     judge.messages
 }
 
@@ -107,7 +108,7 @@ impl Judge<'_> {
                 return;
             };
             let payment: &Payment = payment;
-            self.order.handled_by = payment.handled_by.or(self.order.handled_by);
+            self.order.handled_by = self.order.owner().following(payment.handled_by);
             self.order.shipped_by = Some(payment.key.clone());
             about(payment)
         };

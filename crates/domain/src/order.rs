@@ -105,6 +105,22 @@ impl Order {
         }
     }
 
+    /// What holds after every judging. Only debug builds check, which is what the tests run.
+    pub(crate) fn assert_invariants(&self) {
+        let has_money = self.is_marked_paid || !self.covered_by.is_empty();
+        debug_assert!(has_money || !self.is_shipped, "shipped unpaid");
+        debug_assert!(
+            self.shipped_by
+                .iter()
+                .all(|key| self.covered_by.contains(key)),
+            "shipped by what does not cover"
+        );
+        debug_assert!(
+            has_money || self.refunded_minor == Minor::ZERO,
+            "refunded unpaid"
+        );
+    }
+
     pub(crate) fn is_covered_by(&self, payment: &Payment) -> bool {
         self.covered_by.contains(&payment.key)
     }

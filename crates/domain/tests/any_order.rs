@@ -174,7 +174,8 @@ proptest! {
             prop_assert_eq!((order.status, order.refunded_minor.get()), expected(&events, is_cancelled));
 
             let count = |kind: MessageType| changes.messages.iter().filter(|m| m.event_type == kind.as_str()).count();
-            let (shipped, is_open) = (count(MessageType::OrderPaid), |review: &Review| review.resolution.is_none());
+            let shipped = count(MessageType::OrderPaid);
+            let is_open = |review: &Review| review.resolution.is_none();
             prop_assert!(shipped <= usize::from(!order.covered_by.is_empty()));
             prop_assert!(count(MessageType::OrderRefunded) == 0 || shipped == 1);
             if matches!(order.status, OrderStatus::Paid | OrderStatus::PartiallyRefunded) {

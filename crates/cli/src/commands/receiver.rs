@@ -30,10 +30,8 @@ impl Receiver {
             tracing::info!(gateway = endpoint.format(), mode_in_file = %endpoint.mode, "POST {}", endpoint.path());
         }
         let listener = http::listen("receiver", &self.listen).await?;
-        let (receiver, stop) = (
-            shiponce_receiver::Receiver::new(database.clone(), endpoints),
-            service.stop.clone(),
-        );
+        let receiver = shiponce_receiver::Receiver::new(database.clone(), endpoints);
+        let stop = service.stop.clone();
         let work = async {
             tokio::join!(
                 http::serve(listener, receiver.router(), &stop),

@@ -3,7 +3,7 @@
 //! It is text from a file, so it is not checked at build time. Values reach it only as parameters.
 
 use serde::Deserialize;
-use shiponce_domain::{GatewayName, Money, PaymentId, Reference, Tenant};
+use shiponce_domain::{GatewayName, Money, Outcome, PaymentId, Reference, Tenant};
 use sqlx::AssertSqlSafe;
 
 use crate::{Database, Result};
@@ -54,9 +54,13 @@ impl Checks {
             name: name.to_owned(),
             sql: format!("select reference, status from shiponce.orders o where {condition}"),
         };
-        let unfinished = "select from shiponce.payments p
+        let outcomes: Vec<&str> = Outcome::UNFINISHED
+            .iter()
+            .map(|outcome| outcome.as_str())
+            .collect();
+        let unfinished = format!("select from shiponce.payments p
                           join shiponce.webhook_receipts r using (tenant, gateway, payment_id)
-                          where p.reference = o.reference and p.tenant = o.tenant and r.outcome in ('waiting', 'error')";
+                          where p.reference = o.reference and p.tenant = o.tenant and r.outcome in ('{}')", outcomes.join("', '"));
         Self {
             reset: None,
             create_order: Some(
