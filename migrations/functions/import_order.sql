@@ -75,7 +75,7 @@ begin
             returning r.refund_id, r.status
         )
         update shiponce.payments p
-        set needs_rules = 2, import_history = jsonb_build_object(
+        set import_history = jsonb_build_object(
             'refunds', array(select to_jsonb(r) from refunds r), 'disputes', p.disputes)
         where p.payment_id = payment_id and p.gateway = gateway and p.tenant = tenant
           and (exists (select from refunds) or p.disputes <> '[]');

@@ -9,6 +9,29 @@ begin
     perform shiponce.refuse('this needs a newer version of shiponce, which will finish it', 'lock_not_available');
 end $$;
 
+-- 0.1.0 knows no `import_history`. It keeps quiet about that history only if it finds these ids announced.
+create or replace function shiponce.imported_ids_for_0_1(reference text, tenant text) returns text[]
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+#variable_conflict use_variable
+begin
+    return array(
+        select tenant || ':' || told.event_type || ':' || case
+            when octet_length(whole_key) <= 128 then whole_key
+            else encode(sha256(convert_to(whole_key, 'UTF8')), 'hex') end
+        from shiponce.payments p, lateral (
+            select event_type, r.refund_id
+            from jsonb_to_recordset(p.import_history -> 'refunds') r(refund_id text, status text), unnest(array[
+                'refund.' || nullif(r.status, 'pending'),
+                case when r.status = 'succeeded' then 'order.refunded' end]) event_type
+            union all
+            select event_type, d.dispute_id || ':' || d.stage
+            from jsonb_to_recordset(p.import_history -> 'disputes') d(dispute_id text, stage text, result text),
+                 unnest(array['dispute.opened', case when d.result is not null then 'dispute.closed' end]) event_type
+        ) told(event_type, key), concat(p.gateway, ':', told.key) whole_key
+        where p.reference = reference and p.tenant = tenant and p.import_history is not null
+          and told.event_type is not null);
+end $$;
+
 create or replace function shiponce.load_ledger(wanted jsonb, locks_orders boolean) returns json language plpgsql
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
@@ -65,7 +88,8 @@ begin
                 'amount', json_build_object('currency', o.currency, 'minor', o.amount_minor),
                 'is_cancelled', o.cancelled_at is not null, 'is_marked_paid', o.marked_paid_at is not null,
                 'refunded_minor', o.refunded_minor, 'handled_by', o.handled_by, 'is_shipped', o.is_shipped,
-                'shipped_by', o.shipped_by, 'covered_by', o.covered_by, 'announced', o.announced,
+                'shipped_by', o.shipped_by, 'covered_by', o.covered_by,
+                'announced', o.announced || shiponce.imported_ids_for_0_1(o.reference, o.tenant),
                 'last_sequence', o.last_sequence,
                 'reviews', array(
                     select to_json(r) from shiponce.reviews r where r.reference = o.reference and r.tenant = o.tenant))
