@@ -1,7 +1,67 @@
--- From here on the functions live in functions/, and a migration holds only tables and indexes.
+-- From here on a migration holds only tables. Functions live in functions/, and indexes on tables
+-- that may be large in indexes/.
+--
+-- No statement here reads or rewrites a row, and the tables come in the order in which a payment
+-- locks them. So traffic waits for a moment only.
+
+alter table shiponce.webhook_receipts
+    add column source text not null default 'webhook';
 
 alter table shiponce.payments
     -- The oldest rules that judge this row rightly. Those of 0.1.0 are 1.
-    add column needs_rules smallint not null default 1,
+    add column needs_rules       smallint not null default 1,
     -- The refunds and disputes that were already stored when the payment was imported.
-    add column import_history jsonb;
+    add column import_history    jsonb,
+    -- By which rank it has its order. Null for a match that is not to be questioned.
+    add column match_rank        text,
+    -- The best reference that any of its events has named, whether or not that order exists.
+    add column claimed_reference text,
+    add column claim_rank        text,
+    add column invoice_id        text,
+    -- Its id is a session's or an invoice's, and the payment itself may have a row of its own.
+    add column is_stand_in       boolean not null default false,
+    add column is_renewal        boolean not null default false,
+    -- The rest of what is known. Null if only 0.1.0 or an import has written the row.
+    add column details           jsonb;
+
+alter table shiponce.orders
+    add column paid_minor            bigint   not null default 0,
+    add column allows_parts          boolean  not null default false,
+    -- Null for the whole amount.
+    add column ship_at_minor         bigint,
+    add column unshipped_parts_since timestamptz,
+    add column needs_rules           smallint not null default 1,
+    -- `doctor` compares such an order with what today's rules make of its receipts.
+    add column is_judged_by_0_1      boolean  not null default true,
+    drop constraint orders_status_check,
+    add constraint orders_status_check check (status in ('payment_pending', 'authorized', 'cancelled',
+        'partially_paid', 'paid', 'partially_refunded', 'refunded')) not valid;
+alter table shiponce.orders alter column is_judged_by_0_1 set default false;
+
+alter table shiponce.refunds
+    -- Null for the currency of the charge.
+    add column currency      text,
+    add column attempt       text,
+    add column releases      text    not null default 'never',
+    add column has_shared_id boolean not null default false,
+    -- It is part of a total in its payment's details, and is loaded only when an event names it.
+    add column is_folded     boolean not null default false;
+
+alter table shiponce.endpoints
+    -- Null until a receiver newer than 0.1.0 has listed it.
+    add column gateway           text,
+    add column is_shared_account boolean not null default false;
+
+-- The messages that have been written about a payment or a refund. `orders.announced` has those about
+-- the order itself. Outbox rows are pruned and these are not, so a replayed event says nothing again.
+create table shiponce.announcements (
+    tenant     text not null,
+    gateway    text not null,
+    payment_id text not null,
+    -- Empty for a message about the payment itself.
+    refund_id  text not null,
+    dedupe_key text collate "C" not null,
+    reference  text not null,
+    primary key (payment_id, gateway, tenant, refund_id, dedupe_key)
+);
+create index announcements_by_order on shiponce.announcements (reference, tenant);

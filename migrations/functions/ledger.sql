@@ -12,6 +12,7 @@ declare
     tenants  text[];
     refs     text[];
     payments shiponce.payments[];
+    taken    json[] := '{}';
 begin
     -- A payment that is not there yet cannot be locked, so it is inserted.
     insert into shiponce.payments (tenant, gateway, payment_id)
@@ -24,6 +25,17 @@ begin
             where p.payment_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant and p.updated_at is not null
             limit 1) p);
 
+    if wanted @? '$.refunds[0]' then
+        -- Two payments can have a refund of one id, and only the first may use it in a message's.
+        perform pg_advisory_xact_lock(hashtext('shiponce.refunds'), id_hash) from (
+            select distinct hashtext(tenant || ':' || gateway || ':' || refund_id) as id_hash
+            from jsonb_populate_recordset(null::shiponce.refunds, wanted -> 'refunds') order by 1) ids;
+        taken := array(
+            select to_json(r) from jsonb_populate_recordset(null::shiponce.refunds, wanted -> 'refunds') w, lateral (
+                select r.tenant, r.gateway, r.refund_id as id from shiponce.refunds r
+                where r.refund_id = w.refund_id and r.gateway = w.gateway and r.tenant = w.tenant limit 1) r);
+    end if;
+
     with linked as materialized (
         select l.* from jsonb_to_recordset(wanted -> 'gateway_refs') w(tenant text, gateway text, id text), lateral (
             select * from shiponce.links l
@@ -32,6 +44,7 @@ begin
         select * from jsonb_to_recordset(wanted -> 'orders') w(tenant text, reference text)
         union select tenant, reference from linked
         union select tenant, reference from unnest(payments) where reference is not null
+        union select tenant, claimed_reference from unnest(payments) where claimed_reference is not null
     )
     select array(select to_json(linked) from linked),
            array_agg(tenant order by tenant, reference), array_agg(reference order by tenant, reference)
@@ -49,13 +62,23 @@ begin
     payments := payments || array(
         select p.payment from unnest(tenants, refs) c(tenant, reference), lateral (
             select p as payment from shiponce.payments p
-            where p.reference = c.reference and p.tenant = c.tenant offset 0) p);
+            where p.reference = c.reference and p.tenant = c.tenant
+              and not p.is_renewal and (p.status = 'authorized' or p.captured_minor is not null) offset 0) p
+        union all
+        select p.payment from (
+            select * from jsonb_to_recordset(wanted -> 'invoices') w(tenant text, gateway text, id text)
+            union all select tenant, gateway, invoice_id from unnest(payments) where invoice_id is not null) w, lateral (
+            select p as payment from shiponce.payments p
+            where p.invoice_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant and p.is_renewal offset 0) p);
 
     return json_build_object(
         'links', links,
+        'taken_refund_ids', taken,
         'orders', array(
             select to_json(o) from unnest(tenants, refs) c(tenant, reference), lateral (
-                select o.tenant, o.reference, o.status, o.amount_minor, o.currency, o.refunded_minor, o.metadata,
+                select o.tenant, o.reference, o.status, o.amount_minor, o.currency, o.paid_minor, o.refunded_minor,
+                       o.metadata, o.allows_parts, o.ship_at_minor, o.needs_rules,
+                       o.unshipped_parts_since is not null as holds_unshipped_parts,
                        o.cancelled_at is not null as is_cancelled, o.marked_paid_at is not null as is_marked_paid,
                        o.handled_by, o.is_shipped, o.shipped_by, o.covered_by, o.announced, o.last_sequence,
                        array(select to_json(r) from shiponce.reviews r
@@ -63,11 +86,24 @@ begin
                 from shiponce.orders o where o.reference = c.reference and o.tenant = c.tenant limit 1) o),
         'payments', array(
             select to_json(loaded) from (
-                select p.*, array(
-                    select to_json(r) from shiponce.refunds r
-                    where r.payment_id = p.payment_id and r.gateway = p.gateway and r.tenant = p.tenant
-                    order by r.refund_id) as refunds
-                from unnest(payments) p) loaded));
+                select p.*, r.refunds, array(
+                    select a.dedupe_key from unnest(r.refund_ids || ''::text) topic(refund_id), lateral (
+                        select a.dedupe_key from shiponce.announcements a
+                        where a.payment_id = p.payment_id and a.gateway = p.gateway and a.tenant = p.tenant
+                          and a.refund_id = topic.refund_id offset 0) a) as announced
+                from unnest(payments) p, lateral (
+                    select coalesce(json_agg(r order by r.refund_id), '[]') as refunds, array_agg(r.refund_id) as refund_ids
+                    from (
+                        select * from shiponce.refunds r
+                        where r.payment_id = p.payment_id and r.gateway = p.gateway and r.tenant = p.tenant
+                          and not r.is_folded
+                        union all
+                        select r.* from jsonb_populate_recordset(null::shiponce.refunds, wanted -> 'refunds') w, lateral (
+                            select * from shiponce.refunds r
+                            where r.payment_id = w.payment_id and r.gateway = w.gateway and r.tenant = w.tenant
+                              and r.refund_id = w.refund_id and r.is_folded limit 1) r
+                        where p.details ? 'has_folded'
+                          and (w.payment_id, w.gateway, w.tenant) = (p.payment_id, p.gateway, p.tenant)) r) r) loaded));
 end $$;
 
 create or replace function shiponce.save_rows(changes jsonb) returns void language plpgsql strict
@@ -76,41 +112,64 @@ declare
     changed    record;
     written_at timestamptz;
 begin
-    insert into shiponce.payments (tenant, gateway, payment_id, reference, status, captured_minor, currency,
-                                   handled_by, figures, has_failed, disputes, updated_at)
-    select tenant, gateway, payment_id, reference, status, captured_minor, currency,
-           handled_by, figures, has_failed, disputes, now()
+    insert into shiponce.payments (
+        tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
+        disputes, needs_rules, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
+        updated_at)
+    select tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
+           disputes, needs_rules, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
+           now()
     from jsonb_populate_recordset(null::shiponce.payments, changes -> 'payments')
     on conflict (payment_id, gateway, tenant) do update
-    set (reference, status, captured_minor, currency, handled_by, figures, has_failed, disputes, updated_at)
-      = (excluded.reference, excluded.status, excluded.captured_minor, excluded.currency, excluded.handled_by,
-         excluded.figures, excluded.has_failed, excluded.disputes, excluded.updated_at);
+    set reference = excluded.reference, status = excluded.status, captured_minor = excluded.captured_minor,
+        currency = excluded.currency, handled_by = excluded.handled_by, figures = excluded.figures,
+        has_failed = excluded.has_failed, disputes = excluded.disputes, needs_rules = excluded.needs_rules,
+        match_rank = excluded.match_rank, claimed_reference = excluded.claimed_reference,
+        claim_rank = excluded.claim_rank, invoice_id = excluded.invoice_id, is_stand_in = excluded.is_stand_in,
+        is_renewal = excluded.is_renewal, details = excluded.details, updated_at = excluded.updated_at;
+
+    -- These were not locked before their order was, so this can lose to a lock's timeout and be tried again.
+    for changed in select * from jsonb_to_recordset(changes -> 'renewals') c(tenant text, gateway text, id text) loop
+        update shiponce.payments p set is_renewal = true
+        where p.payment_id = changed.id and p.gateway = changed.gateway and p.tenant = changed.tenant;
+    end loop;
 
     if changes @? '$.payments[*].refunds[0]' then
-        insert into shiponce.refunds
-            (tenant, gateway, payment_id, refund_id, status, amount_minor, merchant_ref, gateway_time)
-        select p.tenant, p.gateway, p.payment_id, r.refund_id, r.status, r.amount_minor, r.merchant_ref, r.gateway_time
+        insert into shiponce.refunds as known (
+            tenant, gateway, payment_id, refund_id, status, amount_minor, merchant_ref, gateway_time,
+            currency, attempt, releases, has_shared_id, is_folded)
+        select p.tenant, p.gateway, p.payment_id, r.refund_id, r.status, r.amount_minor, r.merchant_ref, r.gateway_time,
+               r.currency, r.attempt, r.releases, r.has_shared_id, r.is_folded
         from jsonb_to_recordset(changes -> 'payments') p(tenant text, gateway text, payment_id text, refunds jsonb),
              jsonb_populate_recordset(null::shiponce.refunds, p.refunds) r
         on conflict (payment_id, gateway, tenant, refund_id) do update
-        set (status, amount_minor, merchant_ref, gateway_time)
-          = (excluded.status, excluded.amount_minor, excluded.merchant_ref, excluded.gateway_time);
+        set status = excluded.status, amount_minor = excluded.amount_minor, merchant_ref = excluded.merchant_ref,
+            gateway_time = excluded.gateway_time, currency = excluded.currency, attempt = excluded.attempt,
+            releases = excluded.releases, is_folded = excluded.is_folded
+        where known is distinct from excluded;
     end if;
 
     for changed in
         select * from jsonb_to_recordset(changes -> 'orders') c(tenant text, reference text, status text,
-            refunded_minor bigint, handled_by text, is_shipped boolean, shipped_by text, covered_by text[],
-            announced text[], last_sequence bigint, reviews jsonb)
+            paid_minor bigint, refunded_minor bigint, handled_by text, is_shipped boolean, shipped_by text,
+            covered_by text[], newly_announced text[], last_sequence bigint, holds_unshipped_parts boolean,
+            needs_rules smallint, reviews jsonb)
     loop
         -- An order that is as it was is not written, so the shop's trigger fires only for news.
         update shiponce.orders o
-        set (status, refunded_minor, handled_by, is_shipped, shipped_by, covered_by, announced, last_sequence)
-          = (changed.status, changed.refunded_minor, changed.handled_by, changed.is_shipped, changed.shipped_by,
-             changed.covered_by, changed.announced, changed.last_sequence)
+        set status = changed.status, paid_minor = changed.paid_minor, refunded_minor = changed.refunded_minor,
+            handled_by = changed.handled_by, is_shipped = changed.is_shipped, shipped_by = changed.shipped_by,
+            covered_by = changed.covered_by, last_sequence = changed.last_sequence, needs_rules = changed.needs_rules,
+            -- Left as it is where it can be, because 0.1.0 kept every message's id here.
+            announced = case when changed.newly_announced = '{}' then o.announced
+                             else o.announced || changed.newly_announced end,
+            unshipped_parts_since = case when changed.holds_unshipped_parts
+                                         then coalesce(o.unshipped_parts_since, now()) end
         where o.reference = changed.reference and o.tenant = changed.tenant
-          and (o.status, o.refunded_minor, o.handled_by, cardinality(o.covered_by), o.last_sequence) is distinct from
-              (changed.status, changed.refunded_minor, changed.handled_by, cardinality(changed.covered_by),
-               changed.last_sequence);
+          and (o.status, o.paid_minor, o.refunded_minor, o.handled_by, o.is_shipped, o.covered_by, o.last_sequence,
+               o.needs_rules) is distinct from
+              (changed.status, changed.paid_minor, changed.refunded_minor, changed.handled_by, changed.is_shipped,
+               changed.covered_by, changed.last_sequence, changed.needs_rules);
 
         if changed.reviews <> '[]' then
             insert into shiponce.reviews (tenant, reference, gateway, payment_id, reason, resolution)
@@ -136,6 +195,18 @@ begin
         select shiponce.lead_of_gateway_ref(tenant, gateway, gateway_ref) from (
             table links union all table aliases union all
             select * from jsonb_to_recordset(changes -> 'matched') c(tenant text, gateway text, id text)) leads;
+    end if;
+
+    if changes @? '$.announcements[0]' then
+        insert into shiponce.announcements
+        select * from jsonb_populate_recordset(null::shiponce.announcements, changes -> 'announcements')
+        on conflict do nothing;
+    end if;
+
+    if changes @? '$.reminders[0]' then
+        insert into shiponce.orders_to_judge (tenant, reference, due_at)
+        select tenant, reference, clock_timestamp() + wait_ms * interval '1 millisecond'
+        from jsonb_to_recordset(changes -> 'reminders') c(tenant text, reference text, wait_ms bigint);
     end if;
 
     written_at := clock_timestamp();

@@ -32,6 +32,19 @@ begin
           and told.event_type is not null);
 end $$;
 
+-- `paid_minor` for an order that 0.1.0 has judged, which knew no parts and no stand-ins.
+create or replace function shiponce.paid_under_0_1(paid shiponce.orders, covered_by text[]) returns bigint
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+    return (
+        select least(coalesce(sum(
+            case when p.currency = paid.currency then p.captured_minor else paid.amount_minor end), 0), 999999999999999)
+        from unnest(covered_by) payment, split_part(payment, ':', 1) gateway_name, lateral (
+            select p.currency, p.captured_minor from shiponce.payments p
+            where p.payment_id = substr(payment, length(gateway_name) + 2) and p.gateway = gateway_name
+              and p.tenant = paid.tenant limit 1) p);
+end $$;
+
 create or replace function shiponce.load_ledger(wanted jsonb, locks_orders boolean) returns json language plpgsql
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
@@ -76,7 +89,10 @@ begin
                    limit 1) p)
     or exists (select from unnest(tenants, refs) c(tenant, reference), lateral (
                    select from shiponce.payments p
-                   where p.reference = c.reference and p.tenant = c.tenant and p.needs_rules > 1 limit 1) p) then
+                   where p.reference = c.reference and p.tenant = c.tenant and p.needs_rules > 1 limit 1) p)
+    or exists (select from unnest(tenants, refs) c(tenant, reference), lateral (
+                   select from shiponce.orders o
+                   where o.reference = c.reference and o.tenant = c.tenant and o.needs_rules > 1 limit 1) o) then
         perform shiponce.refuse_old_process();
     end if;
 
@@ -89,7 +105,9 @@ begin
                 'is_cancelled', o.cancelled_at is not null, 'is_marked_paid', o.marked_paid_at is not null,
                 'refunded_minor', o.refunded_minor, 'handled_by', o.handled_by, 'is_shipped', o.is_shipped,
                 'shipped_by', o.shipped_by, 'covered_by', o.covered_by,
-                'announced', o.announced || shiponce.imported_ids_for_0_1(o.reference, o.tenant),
+                'announced', o.announced || shiponce.imported_ids_for_0_1(o.reference, o.tenant) || array(
+                    select a.dedupe_key collate "default" from shiponce.announcements a
+                    where a.reference = o.reference and a.tenant = o.tenant),
                 'last_sequence', o.last_sequence,
                 'reviews', array(
                     select to_json(r) from shiponce.reviews r where r.reference = o.reference and r.tenant = o.tenant))
@@ -145,7 +163,8 @@ begin
         update shiponce.orders o
         set (status, refunded_minor, handled_by, is_shipped, shipped_by, covered_by, announced, last_sequence)
           = (changed.status, changed.refunded_minor, changed.handled_by, changed.is_shipped, changed.shipped_by,
-             changed.covered_by, changed.announced, changed.last_sequence)
+             changed.covered_by, changed.announced, changed.last_sequence),
+            paid_minor = shiponce.paid_under_0_1(o, changed.covered_by), is_judged_by_0_1 = true
         where o.reference = changed.reference and o.tenant = changed.tenant
           and (o.status, o.refunded_minor, o.handled_by, cardinality(o.covered_by), o.last_sequence) is distinct from
               (changed.status, changed.refunded_minor, changed.handled_by, cardinality(changed.covered_by),
@@ -197,6 +216,12 @@ begin
         select * from jsonb_to_recordset(receipts) c(id bigint, event_type text, fact text, outcome text, reason text,
             reference text, payment_id text, handled_by text, retry_in_ms integer, leads text[])
     loop
+        -- A newer process has read something in this receipt that 0.1.0 does not see.
+        if exists (select from shiponce.webhook_receipts r
+                   where r.id = changed.id and r.fact <> coalesce(changed.fact, '')
+                     and r.outcome in ('waiting', 'unmatched', 'error')) then
+            perform shiponce.refuse_old_process();
+        end if;
         if changed.outcome not in ('waiting', 'error') then
             delete from shiponce.waits w where w.receipt_id = changed.id;
         else

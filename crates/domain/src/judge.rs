@@ -1,87 +1,170 @@
 //! Judging an order: from all that is known of its payments to its status and its new messages.
+//!
+//! The judge keeps no memory of events. It allocates the payments as they now stand, and says
+//! everything that is true of them. The announcer drops what has been said before, so judging the
+//! same facts again changes nothing and says nothing.
 
 use crate::{
-    Message, MessageType, Order, OrderStatus, Payment, PaymentStatus, RefundStatus, Resolution,
-    Review, ReviewReason, Time, message::Details,
+    MessageType, Minor, Order, OrderStatus, Payment, PaymentKey, PaymentStatus, RefundId,
+    RefundStatus, Review, ReviewReason, Time,
+    allocation::{Allocation, Purpose, Share},
+    announcer::{Announcer, News, Topic},
+    message::Details,
+    refund::Role,
+    review::Examination,
 };
 
-/// Judging the same facts again changes nothing and says nothing.
-pub(crate) fn judge(order: &mut Order, payments: &[&Payment], now: Time) -> Vec<Message> {
-    let was = order.status;
-    let newly_covering: Vec<&Payment> = payments
-        .iter()
-        .copied()
-        .filter(|p| !order.is_covered_by(p) && order.would_be_covered_by(p))
-        .collect();
-    order
-        .covered_by
-        .extend(newly_covering.iter().map(|payment| payment.key.clone()));
-    order.status = order.status_given(payments);
-    order.refunded_minor = payments
-        .iter()
-        .filter(|p| order.is_covered_by(p))
-        .map(|p| p.refunded())
-        .sum();
+/// Stands for the refund's id where an order is revoked because its payment went to another.
+const MOVED: &str = "moved";
 
-    let mut judge = Judge {
-        order,
-        payments,
-        newly_covering,
-        now,
-        messages: Vec::new(),
-    };
-    judge.announce_attempts();
-    judge.ship();
-    judge.raise_reviews();
-    judge.resolve_reviews();
-    judge.announce_refunds(was);
-    judge.announce_disputes();
-    judge.order.assert_invariants();
-    judge.messages
+/// What a judging leaves for the ledger to do.
+#[derive(Default)]
+pub(crate) struct Judgement {
+    /// Payments that have just been found to be renewals.
+    pub renewals: Vec<PaymentKey>,
+    /// When a doubt that is waiting for a further event must be looked at again.
+    pub look_again_at: Option<Time>,
 }
 
-struct Judge<'a> {
+pub(crate) struct Judge<'a> {
     order: &'a mut Order,
     payments: &'a [&'a Payment],
-    newly_covering: Vec<&'a Payment>,
+    allocation: &'a Allocation<'a>,
+    announcer: &'a mut Announcer,
+    was_revoked: bool,
     now: Time,
-    messages: Vec<Message>,
 }
 
-fn about(payment: &Payment) -> Details<'_> {
-    Details {
-        gateway: Some(&payment.key.gateway),
-        payment_id: Some(&payment.key.id),
-        ..Details::default()
+/// `departed` is a payment that has just been taken from the order.
+pub(crate) fn judge(
+    order: &mut Order,
+    payments: &[&Payment],
+    departed: Option<&Payment>,
+    announcer: &mut Announcer,
+    now: Time,
+) -> Judgement {
+    let allocation = Allocation::of(order, payments, now);
+    let mut judge = Judge {
+        was_revoked: order.is_revoked(),
+        order,
+        payments,
+        allocation: &allocation,
+        announcer,
+        now,
+    };
+    judge.settle_accounts();
+    judge.announce_attempts();
+    judge.announce_parts();
+    judge.ship();
+    judge.announce_settlement();
+    let renewals = judge.announce_renewals();
+    let look_again_at = judge.review();
+    let last_refund = judge.announce_refunds();
+    judge.revoke(departed, last_refund);
+    judge.announce_disputes();
+    judge.conclude();
+    Judgement {
+        renewals,
+        look_again_at,
     }
 }
 
-impl Judge<'_> {
-    /// Returns whether the message is new.
-    fn announce(&mut self, kind: MessageType, key: &str, details: Details) -> bool {
-        let message = Message::next_of(self.order, kind, key, details, self.now);
-        message.map(|message| self.messages.push(message)).is_some()
+/// Opens a review of the payment, and announces it.
+pub(crate) fn raise_review(
+    order: &mut Order,
+    payment: &Payment,
+    reason: ReviewReason,
+    announcer: &mut Announcer,
+    now: Time,
+) {
+    order.reviews.push(Review {
+        payment: payment.key.clone(),
+        reason,
+        resolution: None,
+    });
+    let mut news = News::of_payment(MessageType::PaymentNeedsReview, payment);
+    news.key = format!("{}:{reason}", payment.key);
+    if announcer.has_announced(&order.tenant, &news) {
+        // That was for another order, which the payment has left.
+        news.key = format!("{}:{}", news.key, order.reference);
+    }
+    news.details = Details {
+        reason: Some(reason),
+        ..Details::of_capture(payment)
+    };
+    announcer.announce(order, news, now);
+}
+
+impl<'a> Judge<'a> {
+    fn announce(&mut self, news: News) -> bool {
+        self.announcer.announce(self.order, news, self.now)
+    }
+
+    fn settle_accounts(&mut self) {
+        let order = &mut *self.order;
+        for share in &self.allocation.shares {
+            for payment in share.tender.payments() {
+                if share.purpose == Purpose::Covers {
+                    order.covered_by.insert(payment.key.clone());
+                } else {
+                    order.covered_by.remove(&payment.key);
+                }
+            }
+        }
+        // An earlier invoice takes the place of the one that shipped the order, unless that one's
+        // refund has already revoked it.
+        let mut shares = self.allocation.shares.iter();
+        let is_displaced =
+            shares.any(|share| share.purpose == Purpose::Renews && share.has_shipped(order));
+        if is_displaced && !self.was_revoked {
+            let first = self.allocation.covering().rfind(|share| share.has_money());
+            order.shipped_by = first.map(|share| share.tender.lead().key.clone());
+        }
+        order.status = self.allocation.status(order, self.payments);
+        order.paid_minor = self.allocation.paid(order);
+        order.refunded_minor = self.allocation.refunded();
     }
 
     fn announce_attempts(&mut self) {
-        if self.order.is_marked_paid || !self.order.covered_by.is_empty() {
+        let is_paid = match self.order.parts {
+            Some(_) => self.allocation.is_settled(self.order),
+            None => self.order.is_shipped || !self.order.covered_by.is_empty(),
+        };
+        if is_paid || self.order.is_marked_paid {
             return;
         }
         for payment in self.payments {
             if payment.has_failed && payment.status != PaymentStatus::Captured {
-                self.announce(
-                    MessageType::PaymentFailed,
-                    &payment.key.to_string(),
-                    about(payment),
-                );
+                self.announce(News::of_payment(MessageType::PaymentFailed, payment));
             }
             if self.order.status == OrderStatus::Authorized && self.order.is_authorized_by(payment)
             {
-                self.announce(
-                    MessageType::OrderAuthorized,
-                    &self.order.reference.to_string(),
-                    about(payment),
-                );
+                let kind = MessageType::OrderAuthorized;
+                self.announce(News::of_order(kind, self.order, Some(payment)));
+            }
+        }
+    }
+
+    fn announce_parts(&mut self) {
+        if self.order.parts.is_none() {
+            return;
+        }
+        let received = |payment| News {
+            details: Details::of_capture(payment),
+            ..News::of_payment(MessageType::PaymentReceived, payment)
+        };
+        for share in self.allocation.covering() {
+            // A stand-in may have announced this money already, under its own id.
+            let is_announced = share.tender.payments().iter().any(|payment| {
+                payment.is_stand_in()
+                    && self
+                        .announcer
+                        .has_announced(&self.order.tenant, &received(payment))
+            });
+            if !is_announced {
+                for payment in share.tender.carriers() {
+                    self.announce(received(payment));
+                }
             }
         }
     }
@@ -90,182 +173,244 @@ impl Judge<'_> {
         if self.order.is_shipped {
             return;
         }
-        let details = if self.order.is_marked_paid {
-            Details::default()
-        } else {
-            // A capture that covered earlier without shipping had been refunded. If that refund
-            // fails, the buyer still does not expect the goods, so only an operator ships them.
-            let accepted = self
-                .payments
-                .iter()
-                .filter(|payment| self.order.has_accepted(payment));
-            let Some(payment) = self
-                .newly_covering
-                .iter()
-                .chain(accepted)
-                .find(|p| !p.is_refunded_in_full())
-            else {
-                return;
-            };
-            let payment: &Payment = payment;
+        let share = match self.order.ship_at() {
+            _ if self.order.is_marked_paid => None,
+            Some(ship_at) if self.has_enough_parts(ship_at) => self.newest_part(),
+            Some(_) => return,
+            None => match self
+                .allocation
+                .covering()
+                .find(|share| self.can_ship(share))
+            {
+                Some(share) => Some(share),
+                None => return,
+            },
+        };
+        let payment = share.map(|share| share.tender.lead());
+        if let Some(payment) = payment {
             self.order.handled_by = self.order.owner().following(payment.handled_by);
             self.order.shipped_by = Some(payment.key.clone());
-            about(payment)
-        };
+        }
         self.order.is_shipped = true;
-        self.announce(
-            MessageType::OrderPaid,
-            &self.order.reference.to_string(),
-            details,
-        );
+        self.announce(News::of_order(MessageType::OrderPaid, self.order, payment));
     }
 
-    fn raise_reviews(&mut self) {
-        for payment in self.payments {
-            let Some(reason) = self.reason_to_review(payment) else {
-                continue;
-            };
-            let mut earlier = self
-                .order
-                .reviews
-                .iter()
-                .filter(|review| review.concerns(payment));
-            if earlier
-                .any(|review| review.reason == reason || reason != ReviewReason::RefundReversed)
-            {
+    /// A capture that covered earlier without shipping had been refunded. If that refund fails, the
+    /// buyer still does not expect the goods, so only an operator ships them.
+    fn can_ship(&self, share: &Share) -> bool {
+        let is_whole_and_new = share.is_new && !share.tender.has_refunded_earlier_part(self.order);
+        share.has_money() && (share.is_accepted || is_whole_and_new)
+    }
+
+    fn has_enough_parts(&self, ship_at: Minor) -> bool {
+        let is_over = matches!(
+            self.order.status,
+            OrderStatus::Cancelled | OrderStatus::Refunded
+        );
+        !is_over && self.allocation.parts_left() >= ship_at
+    }
+
+    fn newest_part(&self) -> Option<&'a Share<'a>> {
+        let parts = || self.allocation.covering();
+        parts()
+            .rfind(|part| part.is_new)
+            .or_else(|| parts().next_back())
+    }
+
+    /// An order in parts can ship before it is paid, so it says apart how that ends.
+    fn announce_settlement(&mut self) {
+        if self.order.parts.is_none() || !self.order.is_shipped {
+            return;
+        }
+        let has_money = self.allocation.covering().any(Share::has_money);
+        if self.order.status == OrderStatus::Cancelled {
+            self.announce(News::of_order(
+                MessageType::OrderCancelled,
+                self.order,
+                None,
+            ));
+        } else if has_money && self.allocation.is_settled(self.order) {
+            let payment = self.newest_part().map(|share| share.tender.lead());
+            self.announce(News::of_order(
+                MessageType::OrderSettled,
+                self.order,
+                payment,
+            ));
+        }
+    }
+
+    fn announce_renewals(&mut self) -> Vec<PaymentKey> {
+        let mut renewals = Vec::new();
+        for share in &self.allocation.shares {
+            if share.purpose != Purpose::Renews {
                 continue;
             }
-            self.order.reviews.push(Review {
-                payment: payment.key.clone(),
-                reason,
-                resolution: None,
+            let Some(invoice) = share.tender.invoice() else {
+                continue;
+            };
+            let unmarked = share
+                .tender
+                .payments()
+                .iter()
+                .filter(|payment| !payment.is_renewal);
+            renewals.extend(unmarked.map(|payment| payment.key.clone()));
+            let payment = share.tender.lead();
+            self.announce(News {
+                key: format!("{}:{}", payment.key.gateway, invoice.id),
+                details: Details {
+                    subscription_id: invoice.subscription.as_ref(),
+                    invoice_id: Some(&invoice.id),
+                    ..Details::of_capture(payment)
+                },
+                ..News::of_payment(MessageType::OrderRenewed, payment)
             });
-            let details = Details {
-                reason: Some(reason),
-                captured_minor: payment.charged.as_ref().map(|charged| charged.minor),
-                captured_currency: payment.charged.as_ref().map(|charged| &charged.currency),
-                ..about(payment)
-            };
-            self.announce(
-                MessageType::PaymentNeedsReview,
-                &format!("{}:{reason}", payment.key),
-                details,
-            );
         }
+        renewals
     }
 
-    fn reason_to_review(&self, payment: &Payment) -> Option<ReviewReason> {
-        let order = &*self.order;
-        if payment.status != PaymentStatus::Captured
-            || payment.figures.is_empty()
-            || order.was_shipped_by(payment)
-        {
-            return None;
-        }
-        let covers = order.is_covered_by(payment);
-        if covers
-            && payment.is_refunded_in_full()
-            && !(order.is_shipped && self.newly_covering.contains(&payment))
-        {
-            return None;
-        }
-        Some(if order.is_shipped {
-            ReviewReason::AlreadyPaid
-        } else if covers {
-            ReviewReason::RefundReversed
-        } else if order.is_cancelled {
-            ReviewReason::OrderCancelled
-        } else if payment
-            .figures
-            .iter()
-            .any(|figure| figure.currency == order.amount.currency)
-        {
-            ReviewReason::AmountMismatch
-        } else {
-            ReviewReason::CurrencyMismatch
-        })
-    }
-
-    fn resolve_reviews(&mut self) {
-        for payment in self.payments {
-            let by_facts = if self.order.was_shipped_by(payment) {
-                Some(Resolution::Shipped)
-            } else {
-                payment
-                    .is_refunded_in_full()
-                    .then_some(Resolution::Refunded)
-            };
-            for review in self
-                .order
-                .reviews
-                .iter_mut()
-                .filter(|review| review.concerns(payment))
-            {
-                match review.resolution {
-                    Some(Resolution::Accepted | Resolution::Dismissed) => {}
-                    None | Some(Resolution::Shipped | Resolution::Refunded) => {
-                        review.resolution = by_facts
+    /// Returns when to look again, if a concern is still waiting for a further event.
+    fn review(&mut self) -> Option<Time> {
+        let mut waits = Vec::new();
+        for share in &self.allocation.shares {
+            let concerns = self.examine(share).concerns();
+            for concern in &concerns {
+                if !self.examine(share).is_unreviewed(*concern) {
+                    continue;
+                }
+                match concern.waits_until {
+                    Some(until) if self.now < until => waits.push(until),
+                    Some(_) | None => {
+                        let payment = share.tender.lead();
+                        raise_review(
+                            self.order,
+                            payment,
+                            concern.reason,
+                            self.announcer,
+                            self.now,
+                        );
                     }
                 }
             }
-        }
-    }
-
-    fn announce_refunds(&mut self, was: OrderStatus) {
-        let mut last_counted = None;
-        for payment in self.payments {
-            for refund in &payment.refunds {
-                let kind = match refund.status {
-                    RefundStatus::Pending => continue,
-                    _ if payment.was_refund_imported(refund) => continue,
-                    RefundStatus::Succeeded if payment.is_history(refund) => continue,
-                    RefundStatus::Succeeded => MessageType::RefundSucceeded,
-                    RefundStatus::Failed => MessageType::RefundFailed,
-                };
-                let key = format!("{}:{}", payment.key.gateway, refund.refund_id);
-                let details = || Details {
-                    refund_id: Some(&refund.refund_id),
-                    refund_minor: Some(refund.amount_minor),
-                    ..about(payment)
-                };
-                let is_new = self.announce(kind, &key, details());
-                let counts =
-                    refund.status == RefundStatus::Succeeded && self.order.is_covered_by(payment);
-                if counts && (is_new || last_counted.is_none()) {
-                    last_counted = Some((key, details()));
+            for place in 0..self.order.reviews.len() {
+                let review = &self.order.reviews[place];
+                if share.tender.has(&review.payment) {
+                    let resolution = self.examine(share).resolution(review, &concerns);
+                    self.order.reviews[place].follow_facts(resolution);
                 }
             }
         }
-        let is_revoked = self.order.is_shipped
-            && was != OrderStatus::Refunded
-            && self.order.status == OrderStatus::Refunded;
-        if is_revoked && let Some((key, details)) = last_counted {
-            self.announce(MessageType::OrderRefunded, &key, details);
+        waits.into_iter().min()
+    }
+
+    fn examine(&self, share: &'a Share<'a>) -> Examination<'_> {
+        Examination {
+            order: self.order,
+            allocation: self.allocation,
+            share,
+            was_revoked: self.was_revoked,
+        }
+    }
+
+    /// Returns the refund to name if the order is now revoked: the newest that took its money.
+    fn announce_refunds(&mut self) -> Option<News<'a>> {
+        let mut last_counted = None;
+        for payment in self.payments {
+            for refund in &payment.refunds {
+                let role = payment.role_of(refund, &self.order.amount);
+                let has_succeeded = refund.status == RefundStatus::Succeeded;
+                let is_history = payment.was_refund_imported(refund)
+                    || (has_succeeded && payment.is_history(refund));
+                if is_history || !self.is_a_refund(payment, role) {
+                    continue;
+                }
+                let Some(news) = News::of_refund(payment, refund) else {
+                    continue;
+                };
+                let is_new = self.announce(news);
+                let counts = has_succeeded
+                    && role == Role::Counts
+                    && self.order.covered_by.contains(&payment.key);
+                if counts && (is_new || last_counted.is_none()) {
+                    last_counted = News::of_refund(payment, refund);
+                }
+            }
+        }
+        last_counted
+    }
+
+    fn is_a_refund(&self, payment: &Payment, role: Role) -> bool {
+        match role {
+            Role::Counts | Role::OtherAttempt | Role::UnknownAttempt => true,
+            Role::Release | Role::Unclear => false,
+            // The shop has marked the order paid, and the capture may never be heard of.
+            Role::Undecided => {
+                self.order.is_marked_paid && payment.status != PaymentStatus::Authorized
+            }
+        }
+    }
+
+    fn revoke(&mut self, departed: Option<&Payment>, last_refund: Option<News>) {
+        if self.was_revoked || !self.order.is_revoked() {
+            return;
+        }
+        let moved = RefundId::fitting(MOVED);
+        let cause = match departed {
+            Some(payment) => Some(News {
+                key: format!("{}:{MOVED}", payment.key),
+                details: Details {
+                    reason: Some(ReviewReason::ReferenceConflict),
+                    refund_id: Some(&moved),
+                    refund_minor: Some(Minor::ZERO),
+                    ..Details::about(payment)
+                },
+                ..News::of_payment(MessageType::OrderRefunded, payment)
+            }),
+            None => last_refund,
+        };
+        if let Some(cause) = cause {
+            self.announce(News {
+                kind: MessageType::OrderRefunded,
+                topic: Topic::Order,
+                ..cause
+            });
         }
     }
 
     fn announce_disputes(&mut self) {
         for payment in self.payments {
-            for dispute in &payment.disputes {
-                let key = format!(
-                    "{}:{}:{}",
-                    payment.key.gateway, dispute.dispute_id, dispute.stage
-                );
-                let details = |result| Details {
-                    dispute_id: Some(&dispute.dispute_id),
-                    dispute_minor: dispute.amount_minor,
-                    stage: Some(&dispute.stage),
-                    result,
-                    ..about(payment)
+            for dispute in &payment.disputes.stages {
+                let news = |kind, result| News {
+                    key: format!(
+                        "{}:{}:{}",
+                        payment.key.gateway, dispute.dispute_id, dispute.stage
+                    ),
+                    details: Details {
+                        dispute_id: Some(&dispute.dispute_id),
+                        dispute_minor: dispute.amount_minor,
+                        stage: Some(&dispute.stage),
+                        result,
+                        ..Details::about(payment)
+                    },
+                    ..News::of_payment(kind, payment)
                 };
                 let imported = payment.dispute_at_import(dispute);
                 if imported.is_none() {
-                    self.announce(MessageType::DisputeOpened, &key, details(None));
+                    self.announce(news(MessageType::DisputeOpened, None));
                 }
                 if dispute.result.is_some() && imported.is_none_or(|then| then.result.is_none()) {
-                    self.announce(MessageType::DisputeClosed, &key, details(dispute.result));
+                    self.announce(news(MessageType::DisputeClosed, dispute.result));
                 }
             }
         }
+    }
+
+    fn conclude(&mut self) {
+        let order = &mut *self.order;
+        let has_money = self.allocation.covering().any(Share::has_money);
+        order.holds_unshipped_parts = order.parts.is_some() && has_money && !order.is_shipped;
+        let mut shares = self.allocation.shares.iter();
+        let has_group = shares.any(|share| share.tender.payments().len() > 1);
+        order.needs_current_rules |= has_group || order.has_new_words();
+        order.assert_invariants();
     }
 }

@@ -1,13 +1,26 @@
 //! The rules of shiponce as pure functions: no I/O, no clock, no randomness.
 //!
-//! A [`Ledger`] holds what one transaction has locked. [`Ledger::apply`] records an event on its
-//! [`Payment`], matches the payment to an [`Order`] and judges that order. What must be written
-//! comes out as [`Changes`].
+//! A [`Ledger`] holds what one transaction has locked, and [`Ledger::apply`] takes one event through
+//! these steps:
+//!
+//! | Step                                                   | Modules                            |
+//! |--------------------------------------------------------|------------------------------------|
+//! | Add its facts to its [`Payment`]                       | `payment`, `refund`, `dispute`     |
+//! | Find the payment's [`Order`]                           | `matching`, `ledger/placing`       |
+//! | Work out what each of the order's captures is for      | `tender`, `allocation`             |
+//! | Set the status, and say what is new and what is wrong  | `judge`, `review`, `announcer`     |
+//!
+//! What must be written comes out as [`Changes`].
 
+mod allocation;
+mod announcer;
+mod dispute;
 mod event;
 mod ids;
+mod invoice;
 mod judge;
 mod ledger;
+mod matching;
 mod message;
 mod mode;
 mod money;
@@ -17,21 +30,31 @@ mod ownership;
 mod payment;
 mod reading;
 mod receipt;
+mod refund;
+mod review;
+mod rules;
 mod stored_body;
+mod tender;
 mod words;
 
-pub use event::{Dispute, DisputeResult, Fact, PaymentEvent, PaymentLocator, Refund, RefundStatus};
+pub use announcer::{Announcement, Topic};
+pub use dispute::{Appeal, Dispute, DisputeResult, Disputes};
+pub use event::{Capture, Closing, Fact, PaymentEvent, PaymentLocator, Price};
 pub use ids::*;
-pub use ledger::{Alias, Changes, Effect, GatewayKey, Ledger, Link, Report, Snapshot};
+pub use invoice::Invoice;
+pub use ledger::{Alias, Changes, Effect, GatewayKey, Ledger, Link, Reminder, Report, Snapshot};
+pub use matching::{Claim, Matching, Rank};
 pub use message::{Message, MessageType};
 pub use mode::{Class, Mode, Modes};
 pub use money::{Currency, Minor, Money, MoneyError};
-pub use order::{Order, OrderStatus, Resolution, Review, ReviewReason};
+pub use order::{Order, OrderStatus, Parts};
 pub use outbox::*;
 pub use ownership::{Forwarding, OrderOwner, Owner, Ownership, Routing};
-pub use payment::{Import, Payment, PaymentStatus};
+pub use payment::{Details, Import, Payment, PaymentStatus, Vouch};
 pub use reading::{Meaning, Reading, Relayed, Unreadable};
-pub use receipt::{Outcome, Verdict};
+pub use receipt::{Outcome, ReceiptSource, Verdict};
+pub use refund::{Refund, RefundStatus, Releases};
+pub use review::{Resolution, Review, ReviewReason};
 pub use stored_body::{DamagedBody, StoredBody};
 pub use words::UnknownWord;
 

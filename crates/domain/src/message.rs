@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    Currency, DisputeId, DisputeResult, DisputeStage, EventId, EventType, GatewayName, MessageId,
-    Minor, Order, OrderStatus, OutboxState, Owner, PaymentId, Reference, RefundId, ReviewReason,
-    Tenant, Time, words,
+    Currency, DisputeId, DisputeResult, DisputeStage, EventId, EventType, GatewayName, GatewayRef,
+    MessageId, Minor, Order, OrderStatus, OutboxState, Owner, Payment, PaymentId, Reference,
+    RefundId, ReviewReason, Tenant, Time, words,
 };
 
 words! {
@@ -16,6 +16,10 @@ words! {
         OrderPaid = "order.paid",
         OrderRefunded = "order.refunded",
         OrderAuthorized = "order.authorized",
+        OrderSettled = "order.settled",
+        OrderCancelled = "order.cancelled",
+        OrderRenewed = "order.renewed",
+        PaymentReceived = "payment.received",
         PaymentFailed = "payment.failed",
         PaymentNeedsReview = "payment.needs_review",
         RefundSucceeded = "refund.succeeded",
@@ -65,6 +69,8 @@ pub(crate) struct Details<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refund_minor: Option<Minor>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub refund_currency: Option<&'a Currency>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub dispute_id: Option<&'a DisputeId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dispute_minor: Option<Minor>,
@@ -72,6 +78,29 @@ pub(crate) struct Details<'a> {
     pub stage: Option<&'a DisputeStage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<DisputeResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subscription_id: Option<&'a GatewayRef>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invoice_id: Option<&'a GatewayRef>,
+}
+
+impl<'a> Details<'a> {
+    pub fn about(payment: &'a Payment) -> Self {
+        Self {
+            gateway: Some(&payment.key.gateway),
+            payment_id: Some(&payment.key.id),
+            ..Self::default()
+        }
+    }
+
+    pub fn of_capture(payment: &'a Payment) -> Self {
+        let charged = payment.charged.as_ref();
+        Self {
+            captured_minor: charged.map(|charged| charged.minor),
+            captured_currency: charged.map(|charged| &charged.currency),
+            ..Self::about(payment)
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -80,6 +109,7 @@ struct OrderData<'a> {
     status: OrderStatus,
     amount_minor: Minor,
     currency: &'a Currency,
+    paid_minor: Minor,
     refunded_minor: Minor,
     #[serde(flatten)]
     details: Details<'a>,
@@ -103,10 +133,10 @@ struct CloudEvent<'a, Data> {
 }
 
 impl Message {
-    fn new(tenant: &Tenant, event_type: &str, key: &str, owner: Owner) -> Self {
+    fn new(tenant: &Tenant, id: MessageId, event_type: &str, owner: Owner) -> Self {
         Self {
             tenant: tenant.clone(),
-            id: MessageId::new(tenant, event_type, key),
+            id,
             event_type: event_type.to_owned(),
             ordering_key: None,
             sequence: None,
@@ -125,26 +155,20 @@ impl Message {
         owner: Owner,
         now: Time,
     ) -> Self {
-        Self::new(tenant, event_type.as_str(), event_id.as_str(), owner).carrying(
-            event_id.as_str(),
-            payload,
-            now,
-        )
+        let id = MessageId::new(tenant, event_type.as_str(), event_id.as_str());
+        Self::new(tenant, id, event_type.as_str(), owner).carrying(event_id.as_str(), payload, now)
     }
 
-    /// The order's next message, unless it has been written before or nobody owns the order yet.
-    pub(crate) fn next_of(
-        order: &mut Order,
+    /// A message about the order as it now stands, under its last sequence number.
+    pub(crate) fn of_order(
+        order: &Order,
+        id: MessageId,
         kind: MessageType,
-        key: &str,
         details: Details,
+        owner: Owner,
         now: Time,
-    ) -> Option<Self> {
-        let mut message = Self::new(&order.tenant, kind.as_str(), key, order.handled_by?);
-        if !order.announced.insert(message.id.clone()) {
-            return None;
-        }
-        order.last_sequence += 1;
+    ) -> Self {
+        let mut message = Self::new(&order.tenant, id, kind.as_str(), owner);
         message.ordering_key = Some(format!("order:{}", order.reference));
         message.sequence = Some(order.last_sequence);
         let data = OrderData {
@@ -152,11 +176,12 @@ impl Message {
             status: order.status,
             amount_minor: order.amount.minor,
             currency: &order.amount.currency,
+            paid_minor: order.paid_minor,
             refunded_minor: order.refunded_minor,
             details,
             metadata: &order.metadata,
         };
-        Some(message.carrying(order.reference.as_str(), data, now))
+        message.carrying(order.reference.as_str(), data, now)
     }
 
     fn carrying(mut self, subject: &str, data: impl Serialize, now: Time) -> Self {

@@ -104,6 +104,26 @@ impl Minor {
             .try_into()
     }
 
+    /// Saturates, so that no run of refunds can make an order unreadable.
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self((self.0 + other.0).min(Self::MAX))
+    }
+
+    /// Never below zero.
+    pub(crate) fn less(self, other: Self) -> Self {
+        Self((self.0 - other.0).max(0))
+    }
+
+    /// The same share of this as `part` is of `whole`, to the nearest unit.
+    pub(crate) fn share(self, part: Self, whole: Self) -> Self {
+        if whole == Self::ZERO {
+            return Self::ZERO;
+        }
+        let whole = i128::from(whole.0);
+        let share = (i128::from(self.0) * i128::from(part.0) + whole / 2) / whole;
+        Self(i64::try_from(share).unwrap_or(Self::MAX).min(Self::MAX))
+    }
+
     pub const fn get(self) -> i64 {
         self.0
     }
@@ -122,11 +142,8 @@ impl TryFrom<i64> for Minor {
 }
 
 impl std::iter::Sum for Minor {
-    /// Saturates, so that no run of refunds can make an order unreadable.
     fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
-        amounts.fold(Self::ZERO, |total, amount| {
-            Self((total.0 + amount.0).min(Self::MAX))
-        })
+        amounts.fold(Self::ZERO, Self::plus)
     }
 }
 

@@ -1,12 +1,12 @@
-//! An order, and its status as a function of its payments.
+//! An order: what the shop asked for, and what the judge has decided so far.
 
 use std::collections::BTreeSet;
 
 use serde_json::value::RawValue;
 
 use crate::{
-    MessageId, Minor, Money, OrderOwner, Owner, Payment, PaymentKey, PaymentStatus, Reference,
-    Tenant, words,
+    Minor, Money, OrderKey, OrderOwner, Owner, Payment, PaymentKey, PaymentStatus, Reference,
+    Review, Tenant, words,
 };
 
 words! {
@@ -14,42 +14,11 @@ words! {
         PaymentPending = "payment_pending",
         Authorized = "authorized",
         Cancelled = "cancelled",
+        /// Only an order in parts has this status.
+        PartiallyPaid = "partially_paid",
         Paid = "paid",
         PartiallyRefunded = "partially_refunded",
         Refunded = "refunded",
-    }
-}
-
-words! {
-    ReviewReason {
-        AmountMismatch = "amount_mismatch",
-        CurrencyMismatch = "currency_mismatch",
-        OrderCancelled = "order_cancelled",
-        AlreadyPaid = "already_paid",
-        RefundReversed = "refund_reversed",
-    }
-}
-
-words! {
-    /// Why a review is closed. An operator gives the first two; the facts give the others.
-    Resolution {
-        Accepted = "accepted",
-        Dismissed = "dismissed",
-        Shipped = "shipped",
-        Refunded = "refunded",
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Review {
-    pub payment: PaymentKey,
-    pub reason: ReviewReason,
-    pub resolution: Option<Resolution>,
-}
-
-impl Review {
-    pub(crate) fn concerns(&self, payment: &Payment) -> bool {
-        self.payment == payment.key
     }
 }
 
@@ -59,21 +28,34 @@ pub struct Order {
     pub reference: Reference,
     pub amount: Money,
     pub metadata: Box<RawValue>,
+    /// Present if the shop lets captures add up.
+    pub parts: Option<Parts>,
     pub is_cancelled: bool,
     pub is_marked_paid: bool,
+
     pub status: OrderStatus,
+    pub paid_minor: Minor,
     pub refunded_minor: Minor,
     pub handled_by: Option<Owner>,
     /// `order.paid` has been written, or the order was imported as shipped.
     pub is_shipped: bool,
-    /// The payment that shipped it.
+    /// The payment that shipped it, if one did.
     pub shipped_by: Option<PaymentKey>,
-    /// The captures that cover it. A capture never stops covering.
+    /// The captures that cover it. One stops covering only by moving to another order, or by
+    /// turning out to be a renewal.
     pub covered_by: BTreeSet<PaymentKey>,
-    /// The dedupe key of every message written for it. Outbox rows are pruned; this is not.
-    pub announced: BTreeSet<MessageId>,
     pub last_sequence: i64,
     pub reviews: Vec<Review>,
+    /// It is in parts, and has money but has not shipped.
+    pub holds_unshipped_parts: bool,
+    /// A process of 0.1.0 would misjudge it.
+    pub needs_current_rules: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parts {
+    /// How much it takes to ship. Absent for the whole amount.
+    pub ship_at_minor: Option<Minor>,
 }
 
 impl Order {
@@ -84,89 +66,77 @@ impl Order {
             reference,
             amount,
             metadata: RawValue::NULL.to_owned(),
+            parts: None,
             is_cancelled: false,
             is_marked_paid: false,
             status: OrderStatus::PaymentPending,
+            paid_minor: Minor::ZERO,
             refunded_minor: Minor::ZERO,
             handled_by: None,
             is_shipped: false,
             shipped_by: None,
             covered_by: BTreeSet::new(),
-            announced: BTreeSet::new(),
             last_sequence: 0,
             reviews: Vec::new(),
+            holds_unshipped_parts: false,
+            needs_current_rules: false,
+        }
+    }
+
+    pub fn key(&self) -> OrderKey {
+        OrderKey {
+            tenant: self.tenant.clone(),
+            reference: self.reference.clone(),
         }
     }
 
     pub(crate) fn owner(&self) -> OrderOwner {
+        let ships_unpaid = self.is_marked_paid || self.ship_at() == Some(Minor::ZERO);
         OrderOwner {
             owner: self.handled_by,
-            is_final: self.is_shipped || self.is_marked_paid,
+            is_final: self.is_shipped || ships_unpaid,
         }
+    }
+
+    /// For an order in parts, how much it takes to ship.
+    pub(crate) fn ship_at(&self) -> Option<Minor> {
+        let ship_at = self.parts?.ship_at_minor.unwrap_or(self.amount.minor);
+        Some(ship_at.min(self.amount.minor))
+    }
+
+    /// Whether it shipped on money that is now all gone.
+    pub(crate) fn is_revoked(&self) -> bool {
+        self.is_shipped && self.status == OrderStatus::Refunded
     }
 
     /// What holds after every judging. Only debug builds check, which is what the tests run.
     pub(crate) fn assert_invariants(&self) {
-        let has_money = self.is_marked_paid || !self.covered_by.is_empty();
-        debug_assert!(has_money || !self.is_shipped, "shipped unpaid");
+        let is_covered = !self.covered_by.is_empty();
+        let ships_unpaid = self.is_marked_paid || self.ship_at() == Some(Minor::ZERO);
         debug_assert!(
-            self.shipped_by
-                .iter()
-                .all(|key| self.covered_by.contains(key)),
-            "shipped by what does not cover"
+            !self.is_shipped || self.shipped_by.is_some() || ships_unpaid,
+            "shipped unpaid"
         );
         debug_assert!(
-            has_money || self.refunded_minor == Minor::ZERO,
-            "refunded unpaid"
+            self.is_shipped || self.shipped_by.is_none(),
+            "has a shipper, unshipped"
         );
-    }
-
-    pub(crate) fn is_covered_by(&self, payment: &Payment) -> bool {
-        self.covered_by.contains(&payment.key)
-    }
-
-    pub(crate) fn was_shipped_by(&self, payment: &Payment) -> bool {
-        self.shipped_by.as_ref() == Some(&payment.key)
-    }
-
-    pub(crate) fn has_accepted(&self, payment: &Payment) -> bool {
-        self.reviews.iter().any(|review| {
-            review.concerns(payment) && review.resolution == Some(Resolution::Accepted)
-        })
-    }
-
-    /// Whether this capture would cover the order as it now stands.
-    pub(crate) fn would_be_covered_by(&self, payment: &Payment) -> bool {
-        let agrees = !self.is_cancelled && payment.figures.contains(&self.amount);
-        payment.status == PaymentStatus::Captured && (agrees || self.has_accepted(payment))
+        debug_assert!(
+            is_covered || self.paid_minor == Minor::ZERO,
+            "paid by nothing"
+        );
+        debug_assert!(
+            is_covered || self.refunded_minor == Minor::ZERO,
+            "refunded of nothing"
+        );
+        debug_assert!(
+            self.parts.is_some() || self.status != OrderStatus::PartiallyPaid,
+            "partly paid, and not in parts"
+        );
     }
 
     pub(crate) fn is_authorized_by(&self, payment: &Payment) -> bool {
         let agrees = payment.figures.is_empty() || payment.figures.contains(&self.amount);
         payment.status == PaymentStatus::Authorized && agrees
-    }
-
-    pub(crate) fn status_given(&self, payments: &[&Payment]) -> OrderStatus {
-        let covering = || {
-            payments
-                .iter()
-                .filter(|payment| self.is_covered_by(payment))
-        };
-        if self.is_marked_paid || covering().any(|payment| payment.refunded() == Minor::ZERO) {
-            OrderStatus::Paid
-        } else if covering().any(|payment| !payment.is_refunded_in_full()) {
-            OrderStatus::PartiallyRefunded
-        } else if covering().next().is_some() {
-            OrderStatus::Refunded
-        } else if self.is_cancelled {
-            OrderStatus::Cancelled
-        } else if payments
-            .iter()
-            .any(|payment| self.is_authorized_by(payment))
-        {
-            OrderStatus::Authorized
-        } else {
-            OrderStatus::PaymentPending
-        }
     }
 }

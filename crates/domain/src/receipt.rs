@@ -22,6 +22,15 @@ words! {
     }
 }
 
+words! {
+    /// Who told shiponce.
+    ReceiptSource {
+        Webhook = "webhook",
+        /// Through `record_payment`.
+        Shop = "shop",
+    }
+}
+
 /// What a try made of a receipt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {

@@ -39,25 +39,22 @@ fn money(minor: i64) -> Money {
 fn event((payment, said): (u8, Said)) -> PaymentEvent {
     let fact = match said {
         Said::Pending => Fact::Pending,
-        Said::Failed => Fact::Failed,
+        Said::Failed => Fact::FAILED,
         Said::Released => Fact::Cancelled,
-        Said::Authorized => Fact::Authorized {
-            figure: Some(money(charged(payment))),
-        },
+        Said::Authorized => Fact::authorized(money(charged(payment))),
         Said::Captured => Fact::captured(money(charged(payment))),
-        Said::Refund(refund, status) => Fact::Refund(Refund {
-            refund_id: RefundId::fitting(&format!("r{payment}{refund}")),
+        Said::Refund(refund, status) => Fact::Refund(Refund::new(
+            RefundId::fitting(&format!("r{payment}{refund}")),
             status,
-            amount_minor: money(refund_amount(payment, refund)).minor,
-            merchant_ref: None,
-            gateway_time: None,
-        }),
+            money(refund_amount(payment, refund)),
+        )),
     };
     // As with Stripe, a refund names no order.
-    let references =
-        Vec::from_iter((fact.class() == Class::Payment).then(|| Reference::fitting("o")));
+    let claims = Vec::from_iter(
+        (fact.class() == Class::Payment).then(|| Claim::new(Rank::Key, Reference::fitting("o"))),
+    );
     PaymentEvent {
-        references,
+        claims,
         ..PaymentEvent::new(PaymentId::fitting(&format!("p{payment}")), fact)
     }
 }
@@ -91,7 +88,7 @@ fn play(events: &[(u8, Said)], early: usize, is_cancelled: bool) -> Changes {
     let mut ledger = Ledger::from(Snapshot {
         orders: vec![order(is_cancelled)],
         payments: ledger.into_changes().payments,
-        links: Vec::new(),
+        ..Snapshot::default()
     });
     after
         .iter()

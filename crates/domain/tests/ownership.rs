@@ -24,15 +24,13 @@ fn price() -> Money {
 
 fn event(arrival: Arrival) -> PaymentEvent {
     let fact = match arrival.said {
-        Said::Failed => Fact::Failed,
-        Said::Authorized => Fact::Authorized {
-            figure: Some(price()),
-        },
+        Said::Failed => Fact::FAILED,
+        Said::Authorized => Fact::authorized(price()),
         Said::Captured => Fact::captured(price()),
     };
     let id = format!("p{}", arrival.payment).parse().unwrap();
     PaymentEvent {
-        references: vec!["o".parse().unwrap()],
+        claims: vec![Claim::new(Rank::Key, "o".parse().unwrap())],
         ..PaymentEvent::new(id, fact)
     }
 }

@@ -112,8 +112,18 @@ fn order_of(observations: &[&Observation]) -> Option<Awaited> {
 
 fn figure(fact: &Fact) -> Option<&Money> {
     match fact {
-        Fact::Authorized { figure } | Fact::Captured { figure, .. } => figure.as_ref(),
-        Fact::Pending | Fact::Failed | Fact::Cancelled | Fact::Refund(_) | Fact::Dispute(_) => None,
+        Fact::Authorized { figure, .. } => figure.as_ref(),
+        // Under the `list` basis the list price comes last, in a report that has it.
+        Fact::Captured(capture) if !capture.awaits_price => capture.figures.last(),
+        Fact::Captured(_)
+        | Fact::Pending
+        | Fact::Failed { .. }
+        | Fact::Cancelled
+        | Fact::Refund(_)
+        | Fact::Dispute(_)
+        | Fact::Price(_)
+        | Fact::Invoice(_)
+        | Fact::Vouched(_) => None,
     }
 }
 
@@ -152,7 +162,7 @@ fn ships(order: &NewOrder, observations: &[&Observation]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use shiponce_domain::{Refund, RefundStatus};
+    use shiponce_domain::{Claim, Rank, Refund, RefundStatus};
 
     use super::*;
 
@@ -184,17 +194,15 @@ mod tests {
 
     #[test]
     fn a_covered_order_must_ship_an_uncovered_must_not_and_a_refunded_may() {
-        let refund = Fact::Refund(Refund {
-            refund_id: "re_1".parse().unwrap(),
-            status: RefundStatus::Succeeded,
-            amount_minor: rupees(500).minor,
-            merchant_ref: None,
-            gateway_time: None,
-        });
+        let refund = Fact::Refund(Refund::new(
+            "re_1".parse().unwrap(),
+            RefundStatus::Succeeded,
+            rupees(500),
+        ));
         let expected = Expectation::of(&[
             seen("back", refund),
             seen("back", Fact::captured(rupees(500))),
-            seen("failed", Fact::Failed),
+            seen("failed", Fact::FAILED),
             seen("paid", Fact::captured(rupees(500))),
             seen("short", Fact::captured(rupees(499))),
         ])
@@ -208,7 +216,10 @@ mod tests {
     fn an_order_that_the_file_lacks_is_taken_from_an_event_that_names_one() {
         let mut named = seen("named", Fact::captured(rupees(700)));
         named.order = None;
-        named.event.references.push("ord_7".parse().unwrap());
+        named
+            .event
+            .claims
+            .push(Claim::new(Rank::Key, "ord_7".parse().unwrap()));
         let mut nameless = seen("nameless", Fact::captured(rupees(700)));
         nameless.order = None;
 

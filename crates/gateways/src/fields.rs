@@ -6,7 +6,9 @@
 use std::{fmt::Display, str::FromStr};
 
 use chrono::{DateTime, Datelike};
-use shiponce_domain::{Currency, EventId, InvalidName, Minor, Money, Reference, Time, Unreadable};
+use shiponce_domain::{
+    Claim, Currency, EventId, InvalidName, Minor, Money, Rank, Reference, Time, Unreadable,
+};
 
 use crate::signature::unix_seconds;
 
@@ -119,12 +121,12 @@ impl<'a> Field<'a> {
 }
 
 /// The usable references among `candidates`. It is an error if some were given and none is usable.
-pub(crate) fn references(candidates: &[Field]) -> Result<Vec<Reference>, Unreadable> {
+pub(crate) fn claims(candidates: &[(Rank, Field)]) -> Result<Vec<Claim>, Unreadable> {
     let mut usable = Vec::new();
     let mut first_fault = None;
-    for field in candidates.iter().filter(|field| field.is_present()) {
+    for (rank, field) in candidates.iter().filter(|(_, field)| field.is_present()) {
         match field.reference() {
-            Ok(reference) => usable.push(reference),
+            Ok(reference) => usable.push(Claim::new(*rank, reference)),
             Err(fault) => first_fault = first_fault.or(Some(fault)),
         }
     }

@@ -7,7 +7,7 @@
 use http::{HeaderName, Uri};
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
-use shiponce_domain::{Currency, EndpointName, Mode, Money, Tenant, words};
+use shiponce_domain::{Capture, Currency, EndpointName, Mode, Money, Tenant, words};
 
 use crate::{GatewayKind, gateway_names, secrets::is_blank};
 
@@ -45,6 +45,14 @@ impl AmountBasis {
         match self {
             Self::Charged => Some(charged.clone()),
             Self::List => None,
+        }
+    }
+
+    /// The capture of a report that says only what the buyer paid.
+    pub(crate) fn capture_of(self, charged: Money) -> Capture {
+        Capture {
+            awaits_price: self == Self::List,
+            ..Capture::of(charged)
         }
     }
 }

@@ -81,7 +81,7 @@ fn ids_in(event: &PaymentEvent) -> Vec<String> {
     let mut ids = vec![payment_named(event)];
     ids.extend(event.alias.iter().map(ToString::to_string));
     ids.extend(event.links.iter().map(ToString::to_string));
-    ids.extend(event.references.iter().map(ToString::to_string));
+    ids.extend(event.claims.iter().map(|claim| claim.reference.to_string()));
     ids
 }
 
@@ -97,7 +97,11 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
     for endpoint in endpoints() {
         let paid = event_in(&endpoint, capture(&endpoint).body);
         let mut ids = Vec::new();
-        assert_eq!(paid.references, [Reference::fitting("ord_1")], "{endpoint}");
+        assert_eq!(
+            paid.likeliest_reference(),
+            Some(&Reference::fitting("ord_1")),
+            "{endpoint}"
+        );
         for &kind in SampleKind::ALL {
             let Some(request) = endpoint.compose(&sample(kind)) else {
                 continue;
@@ -109,7 +113,9 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
                 (SampleKind::Captured | SampleKind::OrderPaid, fact) => {
                     *fact == Fact::captured(amount)
                 }
-                (SampleKind::Authorized, Fact::Authorized { figure }) => *figure == Some(amount),
+                (SampleKind::Authorized, Fact::Authorized { figure, .. }) => {
+                    *figure == Some(amount)
+                }
                 (SampleKind::Refund, Fact::Refund(refund)) => {
                     refund.status == RefundStatus::Succeeded && refund.amount_minor == amount.minor
                 }
@@ -119,7 +125,7 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
                 (SampleKind::DisputeOpened, Fact::Dispute(dispute)) => dispute.result.is_none(),
                 (SampleKind::DisputeClosed, Fact::Dispute(dispute)) => dispute.result.is_some(),
                 (SampleKind::Pending, Fact::Pending)
-                | (SampleKind::Failed, Fact::Failed)
+                | (SampleKind::Failed, Fact::Failed { .. })
                 | (SampleKind::Expired, Fact::Cancelled) => true,
                 _ => false,
             };

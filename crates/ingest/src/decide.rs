@@ -131,7 +131,7 @@ fn apply(
     };
     let effect = match scope {
         WriteScope::Order => ledger.apply(report, now),
-        WriteScope::Payment => ledger.record(report),
+        WriteScope::Payment => ledger.record(report, now),
         WriteScope::Receipt => return verdict,
     };
     verdict.outcome = effect.outcome;

@@ -1,14 +1,14 @@
 //! Finding an order, and deciding on a payment under review.
 //!
-//! A decision locks the order, closes the review and judges the order again in one transaction, so an
+//! A decision locks the payment and the order, closes the review and judges the order again in one transaction, so an
 //! accepted payment ships exactly as it would have from a webhook.
 
 use chrono::Utc;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use shiponce_domain::{
-    GatewayName, OrderKey, OrderStatus, Owner, PaymentId, Reference, Resolution, ReviewReason,
-    Tenant, Time,
+    GatewayName, OrderKey, OrderStatus, Owner, PaymentId, PaymentKey, Reference, Resolution,
+    ReviewReason, Tenant, Time,
 };
 use shiponce_store::{
     Database, Limits, Tx, ledger,
@@ -149,15 +149,21 @@ pub async fn decide(
     actor: &Actor,
 ) -> Result<Order> {
     let mut tx = database.begin(Limits::PATIENT).await?;
-    rows::lock(&mut tx, tenant, reference).await?;
+    // Not under the order's lock, because the payment's must be taken first.
+    require(&mut tx, tenant, reference).await?;
     let reviews = rows::reviews(&mut tx, tenant, reference).await?;
     let review = the_open_one(reviews, payment_id)?;
-    rows::resolve(&mut tx, &review, decision.resolution()).await?;
     let key = OrderKey {
         tenant: tenant.clone(),
         reference: reference.clone(),
     };
-    ledger::judge(&mut tx, &[key], Utc::now()).await?;
+    let payment = PaymentKey {
+        gateway: review.gateway,
+        id: review.payment_id,
+    };
+    if !ledger::decide(&mut tx, &key, &payment, decision.resolution(), Utc::now()).await? {
+        return Err(not_under_review());
+    }
     actions::record(
         &mut tx,
         actor,
@@ -185,9 +191,11 @@ fn the_open_one(mut reviews: Vec<rows::Review>, payment_id: Option<&str>) -> Res
             "several payments are under review; name one of {ids:?}"
         )));
     }
-    reviews.pop().ok_or_else(|| {
-        OperationError::Conflict("no such payment of this order is under review".to_owned())
-    })
+    reviews.pop().ok_or_else(not_under_review)
+}
+
+fn not_under_review() -> OperationError {
+    OperationError::Conflict("no such payment of this order is under review".to_owned())
 }
 
 /// Oldest first.

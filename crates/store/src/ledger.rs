@@ -4,20 +4,22 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use shiponce_domain::{
-    Changes, GatewayName, GatewayRef, Ledger, OrderKey, PaymentEvent, PaymentId, Reference,
-    Snapshot, Tenant, Time,
+    Changes, GatewayKey, GatewayName, GatewayRef, Ledger, OrderKey, PaymentEvent, PaymentId,
+    PaymentKey, Reference, Resolution, Snapshot, Tenant, Time,
 };
 use sqlx::types::Json;
 
 use crate::{
     Result, Tx,
-    wire::{GatewayIdRow, Loaded, OrderIdRow, Saved},
+    wire::{GatewayIdRow, Loaded, OrderIdRow, RefundIdRow, Saved},
 };
 
 /// What to load. Sorted, so that every transaction takes its locks in the same order.
 #[derive(Debug, Default, Serialize)]
 pub struct Wanted {
-    payments: BTreeSet<GatewayIdRow>,
+    payments: BTreeSet<GatewayIdRow<PaymentId>>,
+    refunds: BTreeSet<RefundIdRow>,
+    invoices: BTreeSet<GatewayIdRow>,
     gateway_refs: BTreeSet<GatewayIdRow>,
     orders: BTreeSet<OrderIdRow>,
 }
@@ -38,12 +40,25 @@ impl Wanted {
             id,
         };
         if let Some(id) = event.payment_id() {
-            self.payments.insert(row(id.to_gateway_ref()));
+            self.payments.insert(GatewayIdRow {
+                tenant: tenant.clone(),
+                gateway: gateway.clone(),
+                id: id.clone(),
+            });
+            self.refunds
+                .extend(event.refunds().map(|refund| RefundIdRow {
+                    tenant: tenant.clone(),
+                    gateway: gateway.clone(),
+                    payment_id: id.clone(),
+                    refund_id: refund.refund_id.clone(),
+                }));
         }
+        self.invoices
+            .extend(event.invoice().map(|invoice| row(invoice.id.clone())));
         self.gateway_refs
             .extend(event.gateway_refs().into_iter().map(row));
-        for reference in &event.references {
-            self.order(tenant, reference);
+        for claim in &event.claims {
+            self.order(tenant, &claim.reference);
         }
     }
 
@@ -88,6 +103,26 @@ pub async fn judge(tx: &mut Tx, orders: &[OrderKey], now: Time) -> Result<()> {
         ledger.judge(order, now);
     }
     save(tx, &ledger.into_changes()).await
+}
+
+/// Closes the order's open reviews of a stored payment as an operator has decided, and judges what
+/// follows. Returns false if none is open.
+pub async fn decide(
+    tx: &mut Tx,
+    order: &OrderKey,
+    payment: &PaymentKey,
+    resolution: Resolution,
+    now: Time,
+) -> Result<bool> {
+    let mut wanted = Wanted::default();
+    wanted
+        .payments
+        .insert((&GatewayKey::of_payment(&order.tenant, payment)).into());
+    wanted.order(&order.tenant, &order.reference);
+    let mut ledger = Ledger::from(load(tx, &wanted, OrderLocks::Take).await?);
+    let was_open = ledger.decide(order, payment, resolution, now);
+    save(tx, &ledger.into_changes()).await?;
+    Ok(was_open)
 }
 
 /// The payment that a gateway's second id stands for.

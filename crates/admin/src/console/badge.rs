@@ -43,7 +43,7 @@ impl Toned for OrderStatus {
     fn tone(&self) -> Tone {
         match self {
             Self::Paid => Tone::Good,
-            Self::PartiallyRefunded | Self::Refunded => Tone::Warn,
+            Self::PartiallyPaid | Self::PartiallyRefunded | Self::Refunded => Tone::Warn,
             Self::PaymentPending | Self::Authorized | Self::Cancelled => Tone::Calm,
         }
     }
@@ -86,7 +86,7 @@ impl Toned for Resolution {
         match self {
             Self::Accepted | Self::Shipped => Tone::Good,
             Self::Refunded => Tone::Warn,
-            Self::Dismissed => Tone::Calm,
+            Self::Dismissed | Self::Cleared => Tone::Calm,
         }
     }
 }

@@ -226,17 +226,6 @@ pub async fn enqueue(tx: &mut Tx, tenant: &Tenant, message: OwnMessage<'_>) -> R
     Ok(is_new.fetch_one(tx).await?)
 }
 
-pub async fn lock(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<()> {
-    sqlx::query!(
-        "select from shiponce.lock_order($1, $2)",
-        reference.as_str(),
-        tenant.as_str()
-    )
-    .execute(tx)
-    .await?;
-    Ok(())
-}
-
 pub async fn get(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Option<Order>> {
     let order = sqlx::query_as!(
         OrderColumns,
@@ -304,20 +293,4 @@ pub async fn open_reviews(
     );
     let rows = reviews.fetch_all(database).await?;
     rows.into_iter().map(ReviewColumns::parse).collect()
-}
-
-/// Closes every open review of that payment. The caller holds the order's lock.
-pub async fn resolve(tx: &mut Tx, review: &Review, resolution: Resolution) -> Result<()> {
-    sqlx::query!(
-        "update shiponce.reviews set resolution = $5
-         where reference = $1 and tenant = $2 and gateway = $3 and payment_id = $4 and resolution is null",
-        review.reference.as_str(),
-        review.tenant.as_str(),
-        review.gateway.as_str(),
-        review.payment_id.as_str(),
-        resolution.as_str()
-    )
-    .execute(tx)
-    .await?;
-    Ok(())
 }

@@ -4,14 +4,16 @@
 //! its column. The domain's types are converted field by field, so renaming one of theirs cannot
 //! change what is stored. `tests/round_trip.rs` writes every field and reads it back.
 
+mod details;
 mod order;
 mod payment;
 mod receipt;
+mod refund;
 
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
-    Alias, Changes, GatewayKey, GatewayName, GatewayRef, Link, Message, MessageId, OutboxState,
-    PaymentId, Reference, Snapshot, Tenant,
+    Alias, Announcement, Changes, GatewayKey, GatewayName, GatewayRef, Link, Message, MessageId,
+    OutboxState, PaymentId, Reference, RefundId, Reminder, Snapshot, Tenant, Topic,
 };
 
 pub(crate) use self::receipt::{DeliveryRow, VerdictRow};
@@ -21,30 +23,54 @@ use self::{
 };
 use crate::Result;
 
+/// The values of `needs_rules`.
+const RULES_OF_0_1: i16 = 1;
+const CURRENT_RULES: i16 = 2;
+
+fn needs_rules(needs_current_rules: bool) -> i16 {
+    if needs_current_rules {
+        CURRENT_RULES
+    } else {
+        RULES_OF_0_1
+    }
+}
+
 /// What `load_rows` returns.
 #[derive(Deserialize)]
 pub(crate) struct Loaded {
     orders: Vec<LoadedOrder>,
     payments: Vec<PaymentRow>,
     links: Vec<LinkRow>,
+    taken_refund_ids: Vec<GatewayIdRow<RefundId>>,
 }
 
 /// What `save_rows` takes.
 #[derive(Serialize)]
 pub(crate) struct Saved<'a> {
     payments: Vec<PaymentRow>,
+    renewals: Vec<GatewayIdRow<PaymentId>>,
     orders: Vec<SavedOrder<'a>>,
     links: Vec<LinkRow>,
     aliases: Vec<AliasRow<'a>>,
     matched: Vec<GatewayIdRow>,
+    announcements: Vec<AnnouncementRow<'a>>,
     messages: Vec<MessageRow<'a>>,
+    reminders: Vec<ReminderRow<'a>>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct GatewayIdRow<Id = GatewayRef> {
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub id: Id,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(crate) struct GatewayIdRow {
+pub(crate) struct RefundIdRow {
     pub tenant: Tenant,
     pub gateway: GatewayName,
-    pub id: GatewayRef,
+    pub payment_id: PaymentId,
+    pub refund_id: RefundId,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -81,14 +107,77 @@ struct MessageRow<'a> {
     body: &'a str,
 }
 
+#[derive(Serialize)]
+struct AnnouncementRow<'a> {
+    tenant: &'a Tenant,
+    gateway: &'a GatewayName,
+    payment_id: &'a PaymentId,
+    refund_id: &'a str,
+    dedupe_key: &'a MessageId,
+    reference: &'a Reference,
+}
+
+#[derive(Serialize)]
+struct ReminderRow<'a> {
+    tenant: &'a Tenant,
+    reference: &'a Reference,
+    wait_ms: u128,
+}
+
 impl Loaded {
     pub fn into_snapshot(self) -> Result<Snapshot> {
-        let orders = self.orders.into_iter().map(LoadedOrder::into_order);
-        Ok(Snapshot {
-            orders: orders.collect::<Result<_>>()?,
-            payments: self.payments.into_iter().map(Into::into).collect(),
-            links: self.links.into_iter().map(Into::into).collect(),
+        let mut snapshot = Snapshot::default();
+        for mut row in self.orders {
+            snapshot.announced.append(&mut row.announced);
+            snapshot.orders.push(row.into_order()?);
+        }
+        for mut row in self.payments {
+            snapshot.announced.append(&mut row.announced);
+            snapshot.payments.push(row.into());
+        }
+        snapshot.links = self.links.into_iter().map(Into::into).collect();
+        for GatewayIdRow {
+            tenant,
+            gateway,
+            id,
+        } in self.taken_refund_ids
+        {
+            snapshot.taken_refund_ids.push(GatewayKey {
+                tenant,
+                gateway,
+                id,
+            });
+        }
+        Ok(snapshot)
+    }
+}
+
+impl<'a> AnnouncementRow<'a> {
+    /// Absent for one that is kept on its order.
+    fn of(announcement: &'a Announcement) -> Option<Self> {
+        let (payment, refund_id) = match &announcement.topic {
+            Topic::Order => return None,
+            Topic::Payment(payment) => (payment, ""),
+            Topic::Refund(payment, refund_id) => (payment, refund_id.as_str()),
+        };
+        Some(Self {
+            tenant: &announcement.order.tenant,
+            gateway: &payment.gateway,
+            payment_id: &payment.id,
+            refund_id,
+            dedupe_key: &announcement.id,
+            reference: &announcement.order.reference,
         })
+    }
+}
+
+impl<'a> From<&'a Reminder> for ReminderRow<'a> {
+    fn from(reminder: &'a Reminder) -> Self {
+        Self {
+            tenant: &reminder.order.tenant,
+            reference: &reminder.order.reference,
+            wait_ms: reminder.wait.as_millis(),
+        }
     }
 }
 
@@ -100,11 +189,22 @@ impl<'a> Saved<'a> {
         }
         Some(Self {
             payments: rows(&changes.payments),
-            orders: rows(&changes.orders),
+            renewals: rows(&changes.renewals),
+            orders: changes
+                .orders
+                .iter()
+                .map(|order| SavedOrder::of(order, &changes.announcements))
+                .collect(),
             links: rows(&changes.links),
             aliases: rows(&changes.aliases),
             matched: rows(&changes.matched),
+            announcements: changes
+                .announcements
+                .iter()
+                .filter_map(AnnouncementRow::of)
+                .collect(),
             messages: rows(&changes.messages),
+            reminders: rows(&changes.reminders),
         })
     }
 }
@@ -113,8 +213,8 @@ pub(crate) fn rows<'a, T, Row: From<&'a T>>(values: &'a [T]) -> Vec<Row> {
     values.iter().map(Row::from).collect()
 }
 
-impl From<&GatewayKey> for GatewayIdRow {
-    fn from(key: &GatewayKey) -> Self {
+impl<Id: Clone> From<&GatewayKey<Id>> for GatewayIdRow<Id> {
+    fn from(key: &GatewayKey<Id>) -> Self {
         Self {
             tenant: key.tenant.clone(),
             gateway: key.gateway.clone(),

@@ -1,15 +1,13 @@
 //! An order with its reviews.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use shiponce_domain::{
-    Currency, GatewayName, MessageId, Minor, Money, Order, OrderStatus, Owner, PaymentId,
-    PaymentKey, Reference, Resolution, Review, ReviewReason, Tenant,
+    Announcement, Currency, GatewayName, MessageId, Minor, Money, Order, OrderStatus, Owner, Parts,
+    PaymentId, PaymentKey, Reference, Resolution, Review, ReviewReason, Tenant, Topic,
 };
 
-use super::rows;
+use super::{RULES_OF_0_1, needs_rules, rows};
 use crate::Result;
 
 #[derive(Deserialize)]
@@ -20,16 +18,21 @@ pub(super) struct LoadedOrder {
     status: OrderStatus,
     amount_minor: Minor,
     currency: Currency,
+    paid_minor: Minor,
     refunded_minor: Minor,
     metadata: Box<RawValue>,
+    allows_parts: bool,
+    ship_at_minor: Option<Minor>,
     is_cancelled: bool,
     is_marked_paid: bool,
     handled_by: Option<Owner>,
     is_shipped: bool,
     shipped_by: Option<String>,
     covered_by: Vec<String>,
-    announced: BTreeSet<MessageId>,
+    pub announced: Vec<MessageId>,
     last_sequence: i64,
+    holds_unshipped_parts: bool,
+    needs_rules: i16,
     reviews: Vec<ReviewRow>,
 }
 
@@ -39,13 +42,16 @@ pub(super) struct SavedOrder<'a> {
     tenant: &'a Tenant,
     reference: &'a Reference,
     status: OrderStatus,
+    paid_minor: Minor,
     refunded_minor: Minor,
     handled_by: Option<Owner>,
     is_shipped: bool,
     shipped_by: Option<String>,
     covered_by: Vec<String>,
-    announced: &'a BTreeSet<MessageId>,
+    newly_announced: Vec<&'a MessageId>,
     last_sequence: i64,
+    holds_unshipped_parts: bool,
+    needs_rules: i16,
     reviews: Vec<ReviewRow>,
 }
 
@@ -76,15 +82,26 @@ impl LoadedOrder {
             is_shipped: self.is_shipped,
             shipped_by: self.shipped_by.as_deref().map(str::parse).transpose()?,
             covered_by: covered_by.collect::<Result<_, _>>()?,
-            announced: self.announced,
+            parts: self.allows_parts.then_some(Parts {
+                ship_at_minor: self.ship_at_minor,
+            }),
+            paid_minor: self.paid_minor,
+            holds_unshipped_parts: self.holds_unshipped_parts,
+            needs_current_rules: self.needs_rules > RULES_OF_0_1,
             last_sequence: self.last_sequence,
             reviews: self.reviews.into_iter().map(Into::into).collect(),
         })
     }
 }
 
-impl<'a> From<&'a Order> for SavedOrder<'a> {
-    fn from(order: &'a Order) -> Self {
+impl<'a> SavedOrder<'a> {
+    pub fn of(order: &'a Order, announcements: &'a [Announcement]) -> Self {
+        let key = order.key();
+        let newly_announced = announcements
+            .iter()
+            .filter(|announcement| announcement.topic == Topic::Order && announcement.order == key)
+            .map(|announcement| &announcement.id)
+            .collect();
         Self {
             tenant: &order.tenant,
             reference: &order.reference,
@@ -94,7 +111,10 @@ impl<'a> From<&'a Order> for SavedOrder<'a> {
             is_shipped: order.is_shipped,
             shipped_by: order.shipped_by.as_ref().map(PaymentKey::to_string),
             covered_by: order.covered_by.iter().map(PaymentKey::to_string).collect(),
-            announced: &order.announced,
+            newly_announced,
+            paid_minor: order.paid_minor,
+            holds_unshipped_parts: order.holds_unshipped_parts,
+            needs_rules: needs_rules(order.needs_current_rules),
             last_sequence: order.last_sequence,
             reviews: rows(&order.reviews),
         }

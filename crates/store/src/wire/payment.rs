@@ -2,12 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
-    Currency, Dispute, DisputeId, DisputeResult, DisputeStage, GatewayName, Import, MerchantRef,
-    Minor, Money, Owner, Payment, PaymentId, PaymentKey, PaymentStatus, Reference, Refund,
+    Claim, Currency, Details, Disputes, GatewayName, GatewayRef, Import, Invoice, Matching,
+    MessageId, Minor, Money, Owner, Payment, PaymentId, PaymentKey, PaymentStatus, Rank, Reference,
     RefundId, RefundStatus, Tenant, Time,
 };
 
-use super::rows;
+use super::{
+    details::{DetailsRow, MoneyRow},
+    needs_rules,
+    refund::{DisputeRow, RefundRow},
+    rows,
+};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct PaymentRow {
@@ -23,36 +28,23 @@ pub(super) struct PaymentRow {
     has_failed: bool,
     disputes: Vec<DisputeRow>,
     refunds: Vec<RefundRow>,
-    // Only `import_order` writes the rest.
+    needs_rules: i16,
+    match_rank: Option<Rank>,
+    claimed_reference: Option<Reference>,
+    claim_rank: Option<Rank>,
+    invoice_id: Option<GatewayRef>,
+    is_stand_in: bool,
+    is_renewal: bool,
+    details: Option<DetailsRow>,
+    // The rest is only loaded.
+    #[serde(skip_serializing)]
+    pub announced: Vec<MessageId>,
     #[serde(skip_serializing)]
     imported_at: Option<Time>,
     #[serde(skip_serializing)]
     imported_refunded_minor: Option<Minor>,
     #[serde(skip_serializing)]
     import_history: Option<ImportHistory>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct MoneyRow {
-    currency: Currency,
-    minor: Minor,
-}
-
-#[derive(Serialize, Deserialize)]
-struct RefundRow {
-    refund_id: RefundId,
-    status: RefundStatus,
-    amount_minor: Minor,
-    merchant_ref: Option<MerchantRef>,
-    gateway_time: Option<Time>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct DisputeRow {
-    dispute_id: DisputeId,
-    stage: DisputeStage,
-    amount_minor: Option<Minor>,
-    result: Option<DisputeResult>,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,7 +73,8 @@ impl From<PaymentRow> for Payment {
             known_disputes: history.disputes.into_iter().map(Into::into).collect(),
         });
         let charged = row.currency.zip(row.captured_minor);
-        Self {
+        let claim = row.claim_rank.zip(row.claimed_reference);
+        let mut payment = Self {
             tenant: row.tenant,
             key: PaymentKey {
                 gateway: row.gateway,
@@ -95,14 +88,34 @@ impl From<PaymentRow> for Payment {
             has_failed: row.has_failed,
             import,
             refunds: row.refunds.into_iter().map(Into::into).collect(),
-            disputes: row.disputes.into_iter().map(Into::into).collect(),
+            disputes: Disputes {
+                stages: row.disputes.into_iter().map(Into::into).collect(),
+                appeals: Vec::new(),
+            },
+            matching: Matching {
+                rank: row.match_rank,
+                claim: claim.map(|(rank, reference)| Claim::new(rank, reference)),
+                has_moved: false,
+            },
+            invoice: row.invoice_id.map(|id| Invoice {
+                is_stand_in: row.is_stand_in,
+                ..Invoice::named(id)
+            }),
+            is_renewal: row.is_renewal,
+            details: Details::default(),
+        };
+        if let Some(details) = row.details {
+            details.add_to(&mut payment);
         }
+        payment
     }
 }
 
 impl From<&Payment> for PaymentRow {
     fn from(payment: &Payment) -> Self {
         let charged = payment.charged.as_ref();
+        let claim = payment.matching.claim.as_ref();
+        let invoice = payment.invoice.as_ref();
         Self {
             tenant: payment.tenant.clone(),
             gateway: payment.key.gateway.clone(),
@@ -114,75 +127,20 @@ impl From<&Payment> for PaymentRow {
             handled_by: payment.handled_by,
             figures: rows(&payment.figures),
             has_failed: payment.has_failed,
-            disputes: rows(&payment.disputes),
+            disputes: rows(&payment.disputes.stages),
             refunds: rows(&payment.refunds),
+            needs_rules: needs_rules(payment.needs_current_rules()),
+            match_rank: payment.matching.rank,
+            claimed_reference: claim.map(|claim| claim.reference.clone()),
+            claim_rank: claim.map(|claim| claim.rank),
+            invoice_id: invoice.map(|invoice| invoice.id.clone()),
+            is_stand_in: invoice.is_some_and(|invoice| invoice.is_stand_in),
+            is_renewal: payment.is_renewal,
+            details: Some(DetailsRow::of(payment)),
+            announced: Vec::new(),
             imported_at: None,
             imported_refunded_minor: None,
             import_history: None,
-        }
-    }
-}
-
-impl From<MoneyRow> for Money {
-    fn from(row: MoneyRow) -> Self {
-        Self {
-            currency: row.currency,
-            minor: row.minor,
-        }
-    }
-}
-
-impl From<&Money> for MoneyRow {
-    fn from(money: &Money) -> Self {
-        Self {
-            currency: money.currency.clone(),
-            minor: money.minor,
-        }
-    }
-}
-
-impl From<RefundRow> for Refund {
-    fn from(row: RefundRow) -> Self {
-        Self {
-            refund_id: row.refund_id,
-            status: row.status,
-            amount_minor: row.amount_minor,
-            merchant_ref: row.merchant_ref,
-            gateway_time: row.gateway_time,
-        }
-    }
-}
-
-impl From<&Refund> for RefundRow {
-    fn from(refund: &Refund) -> Self {
-        Self {
-            refund_id: refund.refund_id.clone(),
-            status: refund.status,
-            amount_minor: refund.amount_minor,
-            merchant_ref: refund.merchant_ref.clone(),
-            gateway_time: refund.gateway_time,
-        }
-    }
-}
-
-impl From<DisputeRow> for Dispute {
-    fn from(row: DisputeRow) -> Self {
-        Self {
-            dispute_id: row.dispute_id,
-            stage: row.stage,
-            amount_minor: row.amount_minor,
-            result: row.result,
-        }
-    }
-}
-
-impl From<&Dispute> for DisputeRow {
-    fn from(dispute: &Dispute) -> Self {
-        Self {
-            dispute_id: dispute.dispute_id.clone(),
-            stage: dispute.stage.clone(),
-            amount_minor: dispute.amount_minor,
-            result: dispute.result,
         }
     }
 }

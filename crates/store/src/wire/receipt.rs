@@ -55,7 +55,11 @@ impl<'a> From<&'a ReceiptUpdate<'a>> for VerdictRow<'a> {
             handled_by: verdict.handled_by,
             retry_in_ms: update.retry_in.map(|wait| wait.as_millis()),
             can_be_woken: verdict.outcome.can_be_woken(),
-            awaited_references: event.iter().flat_map(|event| &event.references).collect(),
+            awaited_references: event
+                .iter()
+                .flat_map(|event| &event.claims)
+                .map(|claim| &claim.reference)
+                .collect(),
             awaited_gateway_refs: event.map(PaymentEvent::gateway_refs).unwrap_or_default(),
         }
     }

@@ -5,14 +5,15 @@
 //! type and from the id and status of the thing reported.
 
 use shiponce_domain::{
-    Dispute, DisputeResult, DisputeStage, EventId, Fact, PaymentEvent, Refund, RefundStatus,
+    Capture, Dispute, DisputeResult, DisputeStage, EventId, Fact, PaymentEvent, Rank, Refund,
+    RefundStatus, Releases,
 };
 
 use super::settings::Settings;
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::{Field, derived_event_id, references},
+    fields::{Field, claims, derived_event_id},
     json::{self, Object},
 };
 
@@ -60,7 +61,7 @@ fn meaning(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     match event.event_type.as_str() {
         "PAYMENT_SUCCESS_WEBHOOK" => payment(settings, event),
         "PAYMENT_FAILED_WEBHOOK" | "PAYMENT_USER_DROPPED_WEBHOOK" => {
-            event.report(settings, Fact::Failed)
+            event.report(settings, Fact::FAILED)
         }
         "REFUND_STATUS_WEBHOOK" | "AUTO_REFUND_STATUS_WEBHOOK" => refund(settings, event),
         "DISPUTE_CREATED" | "DISPUTE_UPDATED" | "DISPUTE_CLOSED" => dispute(settings, event),
@@ -83,10 +84,10 @@ fn capture(event: &Event) -> Result<Fact, Unreadable> {
     let figure = ordered.major(event.currency().currency()?)?;
     let paid = event.payment.field("payment_amount").or(ordered);
     let paid_in = event.payment.field("payment_currency").or(event.currency());
-    Ok(Fact::Captured {
-        charged: paid.major(paid_in.currency()?)?,
-        figure: Some(figure),
-    })
+    Ok(Fact::Captured(Capture {
+        figures: vec![figure],
+        ..Capture::of(paid.major(paid_in.currency()?)?)
+    }))
 }
 
 fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
@@ -99,6 +100,11 @@ fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     let refund_id = event.refund.field("cf_refund_id").id()?;
     let currency = event.currency().currency()?;
     let refund = Refund {
+        currency: None,
+        attempt: None,
+        releases: Releases::Never,
+        has_shared_id: false,
+        is_folded: false,
         refund_id,
         status,
         amount_minor: event.refund.field("refund_amount").major(currency)?.minor,
@@ -128,6 +134,7 @@ fn dispute(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
         None
     };
     let dispute = Dispute {
+        appealable_at: None,
         dispute_id: event.dispute.field("dispute_id").id()?,
         stage: DisputeStage::fitting(stage.unwrap_or("dispute")),
         amount_minor: amount.ok().map(|disputed| disputed.minor),
@@ -159,11 +166,14 @@ impl<'a> Event<'a> {
 
     fn report(&self, settings: &Settings, fact: Fact) -> Result<Meaning, Unreadable> {
         let tags = self.order.object("order_tags");
-        let references = references(&[self.order_id(), tags.field(&settings.reference_key)])?;
+        let claims = claims(&[
+            (Rank::Key, tags.field(&settings.reference_key)),
+            (Rank::Field, self.order_id()),
+        ])?;
         let links = [self.order_id(), tags.field("cf_link_id")];
         let mut report = PaymentEvent::new(self.payment_id().id()?, fact);
         report.links = links.iter().filter_map(Field::optional_id).collect();
-        report.references = references;
+        report.claims = claims;
         Ok(report.into())
     }
 

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 use shiponce_domain::{
-    Dispute, DisputeResult, DisputeStage, EventId, Fact, PaymentEvent, PaymentId, PaymentLocator,
-    Refund, RefundStatus, Time,
+    Claim, Dispute, DisputeResult, DisputeStage, EventId, Fact, PaymentEvent, PaymentId,
+    PaymentLocator, Rank, Refund, RefundStatus, Releases, Time,
 };
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::{Field, derived_event_id, references},
+    fields::{Field, claims, derived_event_id},
     form::Form,
     json::{self, Object},
 };
@@ -92,11 +92,9 @@ fn payment(
     let amount = || form.field("amount").major(settings.currency.clone());
     let fact = match (status, detail) {
         ("success", "captured" | "") => Fact::captured(amount()?),
-        ("success", "auth") => Fact::Authorized {
-            figure: Some(amount()?),
-        },
+        ("success", "auth") => Fact::authorized(amount()?),
         ("success" | "failure" | "failed", "cancelled") => Fact::Cancelled,
-        ("failure" | "failed", _) => Fact::Failed,
+        ("failure" | "failed", _) => Fact::FAILED,
         ("pending", _) => Fact::Pending,
         _ => {
             let status = format!("{status} {detail}");
@@ -108,9 +106,12 @@ fn payment(
     if settings.url_token.is_some() {
         report.alias = form.field("mihpayid").optional_id();
     }
-    report.references = match &settings.reference_field {
-        ReferenceField::Txnid => vec![form.field("txnid").id()?],
-        ReferenceField::Udf(udf) => references(&[form.field(udf).or(form.field("txnid"))])?,
+    report.claims = match &settings.reference_field {
+        ReferenceField::Txnid => vec![Claim::new(Rank::Field, form.field("txnid").id()?)],
+        ReferenceField::Udf(udf) => claims(&[
+            (Rank::Key, form.field(udf)),
+            (Rank::Field, form.field("txnid")),
+        ])?,
     };
     Ok(report.into())
 }
@@ -137,6 +138,11 @@ fn refund(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning,
         other => return Ok(Meaning::unknown_status(other, Some(payment_id))),
     };
     let refund = Refund {
+        currency: None,
+        attempt: None,
+        releases: Releases::Never,
+        has_shared_id: false,
+        is_folded: false,
         refund_id: notice.field("request_id").id()?,
         status,
         amount_minor: notice.field("amt").major(settings.currency.clone())?.minor,
@@ -144,8 +150,8 @@ fn refund(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning,
         gateway_time: None,
     };
     let mut report = PaymentEvent::new(payment_id, Fact::Refund(refund));
-    report.references = match settings.reference_field {
-        ReferenceField::Txnid => vec![txnid.id()?],
+    report.claims = match settings.reference_field {
+        ReferenceField::Txnid => vec![Claim::new(Rank::Field, txnid.id()?)],
         // A notice has no udf, and a `txnid` that happens to equal some reference is no match.
         ReferenceField::Udf(_) => Vec::new(),
     };
@@ -172,6 +178,7 @@ fn dispute(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning
         _ => None,
     };
     let dispute = Dispute {
+        appealable_at: None,
         dispute_id: notice.field("cb_id").id()?,
         stage: stage.unwrap_or_else(|_| DisputeStage::fitting("chargeback")),
         amount_minor: amount.ok().map(|disputed| disputed.minor),
@@ -181,7 +188,7 @@ fn dispute(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning
         payment: PaymentLocator::Alias(notice.field("txn_id").id()?),
         facts: vec![Fact::Dispute(dispute)],
         links: Vec::new(),
-        references: Vec::new(),
+        claims: Vec::new(),
         alias: None,
     };
     Ok(report.into())

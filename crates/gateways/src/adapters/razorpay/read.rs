@@ -5,14 +5,15 @@
 //! adds the ids that tie the fact to a payment and an order.
 
 use shiponce_domain::{
-    Dispute, DisputeResult, DisputeStage, Fact, Money, PaymentEvent, Refund, RefundStatus,
+    Capture, Dispute, DisputeResult, DisputeStage, Fact, Money, PaymentEvent, Rank, Refund,
+    RefundStatus, Releases,
 };
 
 use super::settings::Settings;
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::{Field, references},
+    fields::{Field, claims},
     json::{self, Object},
 };
 
@@ -56,11 +57,11 @@ fn meaning(event: &Event) -> Result<Meaning, Unreadable> {
 fn authorization(event: &Event) -> Result<Meaning, Unreadable> {
     let held = event.payment_amount()?;
     let figure = event.settings.amount_basis.figure_of_charge(&held);
-    event.report(Fact::Authorized { figure })
+    event.report(Fact::Authorized { held, figure })
 }
 
 fn failure(event: &Event) -> Result<Meaning, Unreadable> {
-    event.report(Fact::Failed)
+    event.report(Fact::FAILED)
 }
 
 /// Once Razorpay calls its order paid, the order's amount is the figure: an offer or a fee makes
@@ -69,13 +70,17 @@ fn capture(event: &Event) -> Result<Meaning, Unreadable> {
     let charged = event.payment_amount()?;
     let order = &event.order;
     let is_paid = event.event_type == "order.paid" || order.field("status").text() == "paid";
-    let figure = if is_paid && order.field("amount").is_present() {
+    let capture = if is_paid && order.field("amount").is_present() {
         let currency = order.field("currency").or(event.payment.field("currency"));
-        Some(order.field("amount").minor(currency.currency()?)?)
+        let price = order.field("amount").minor(currency.currency()?)?;
+        Capture {
+            figures: vec![price],
+            ..Capture::of(charged)
+        }
     } else {
-        event.settings.amount_basis.figure_of_charge(&charged)
+        event.settings.amount_basis.capture_of(charged)
     };
-    event.report(Fact::Captured { charged, figure })
+    event.report(Fact::Captured(capture))
 }
 
 fn refund(event: &Event) -> Result<Meaning, Unreadable> {
@@ -94,6 +99,11 @@ fn refund(event: &Event) -> Result<Meaning, Unreadable> {
         }
     };
     event.report(Fact::Refund(Refund {
+        currency: None,
+        attempt: None,
+        releases: Releases::Never,
+        has_shared_id: false,
+        is_folded: false,
         refund_id: entity.field("id").id()?,
         status,
         amount_minor: entity.field("amount").minor_units()?,
@@ -108,6 +118,7 @@ fn dispute(event: &Event) -> Result<Meaning, Unreadable> {
     let by_status: Option<DisputeResult> = entity.field("status").text().parse().ok();
     let by_type = event.event_type.trim_start_matches(DISPUTE_PREFIX).parse();
     event.report(Fact::Dispute(Dispute {
+        appealable_at: None,
         dispute_id: entity.field("id").id()?,
         stage: phase.unwrap_or_else(|| DisputeStage::fitting("chargeback")),
         amount_minor: entity.field("amount").minor_units().ok(),
@@ -143,12 +154,12 @@ impl<'a> Event<'a> {
     fn report(&self, fact: Fact) -> Result<Meaning, Unreadable> {
         let note = |entity: &Object| entity.object("notes").field(&self.settings.reference_key);
         // The buyer's browser can set a payment's notes, so they come last.
-        let references = references(&[
-            self.order.field("receipt"),
-            self.payment_link.field("reference_id"),
-            note(&self.order),
-            note(&self.payment_link),
-            note(&self.payment),
+        let claims = claims(&[
+            (Rank::Key, note(&self.order)),
+            (Rank::Key, note(&self.payment_link)),
+            (Rank::Field, self.order.field("receipt")),
+            (Rank::Field, self.payment_link.field("reference_id")),
+            (Rank::Browser, note(&self.payment)),
         ])?;
         let links = [
             self.payment.field("order_id").or(self.order.field("id")),
@@ -156,7 +167,7 @@ impl<'a> Event<'a> {
         ];
         let mut report = PaymentEvent::new(self.payment_id().id()?, fact);
         report.links = links.iter().filter_map(Field::optional_id).collect();
-        report.references = references;
+        report.claims = claims;
         Ok(report.into())
     }
 

@@ -1,12 +1,12 @@
 //! What shiponce's own payload says about a payment. Its `type` is the fact, and its `data` has
 //! the ids and the amount in minor units.
 
-use shiponce_domain::{Fact, Money, PaymentEvent, Refund, RefundStatus, Time};
+use shiponce_domain::{Fact, Money, PaymentEvent, Rank, Refund, RefundStatus, Releases, Time};
 
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::references,
+    fields::claims,
     json::{self, Object},
 };
 
@@ -33,18 +33,16 @@ pub(super) fn content(body: &[u8]) -> Vec<u8> {
 fn meaning(event_type: &str, data: &Object, time: Option<Time>) -> Result<Meaning, Unreadable> {
     let payment_id = data.field("payment_id");
     let fact = match event_type {
-        "payment.authorized" => Fact::Authorized {
-            figure: Some(amount(data)?),
-        },
+        "payment.authorized" => Fact::authorized(amount(data)?),
         "payment.captured" => Fact::captured(amount(data)?),
-        "payment.failed" => Fact::Failed,
+        "payment.failed" => Fact::FAILED,
         "refund.succeeded" => refund(data, RefundStatus::Succeeded, time)?,
         "refund.failed" => refund(data, RefundStatus::Failed, time)?,
         _ => return Ok(Meaning::unhandled_type(payment_id.optional_id())),
     };
-    let references = references(&[data.field("reference")])?;
+    let claims = claims(&[(Rank::Key, data.field("reference"))])?;
     let mut report = PaymentEvent::new(payment_id.id()?, fact);
-    report.references = references;
+    report.claims = claims;
     Ok(report.into())
 }
 
@@ -55,6 +53,11 @@ fn amount(data: &Object) -> Result<Money, Unreadable> {
 
 fn refund(data: &Object, status: RefundStatus, time: Option<Time>) -> Result<Fact, Unreadable> {
     Ok(Fact::Refund(Refund {
+        currency: None,
+        attempt: None,
+        releases: Releases::Never,
+        has_shared_id: false,
+        is_folded: false,
         refund_id: data.field("refund_id").id()?,
         status,
         amount_minor: data.field("amount_minor").minor_units()?,

@@ -5,15 +5,15 @@
 //! fact to a payment and an order.
 
 use shiponce_domain::{
-    Dispute, DisputeResult, DisputeStage, Fact, Money, PaymentEvent, PaymentId, Refund,
-    RefundStatus,
+    Dispute, DisputeResult, DisputeStage, Fact, Money, PaymentEvent, PaymentId, Rank, Refund,
+    RefundStatus, Releases,
 };
 
 use super::{amount, settings::Settings};
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::{Field, references},
+    fields::{Field, claims},
     json::{self, Object},
 };
 
@@ -84,7 +84,7 @@ fn payment_intent(event: &Event) -> Result<Meaning, Unreadable> {
             event.authorized(&event.part_or_whole("amount_capturable")?)
         }
         "payment_intent.processing" => Fact::Pending,
-        "payment_intent.payment_failed" => Fact::Failed,
+        "payment_intent.payment_failed" => Fact::FAILED,
         "payment_intent.canceled" => Fact::Cancelled,
         _ => return Ok(event.unhandled()),
     };
@@ -98,7 +98,7 @@ fn charge(event: &Event) -> Result<Meaning, Unreadable> {
         "charge.succeeded" | "charge.captured" => {
             event.captured(event.part_or_whole("amount_captured")?)
         }
-        "charge.failed" => Fact::Failed,
+        "charge.failed" => Fact::FAILED,
         "charge.expired" => Fact::Cancelled,
         "charge.refunded" => {
             let reason = "a running total; refund.* events are used";
@@ -125,7 +125,7 @@ fn checkout_session(event: &Event) -> Result<Meaning, Unreadable> {
             other => return Ok(event.unknown_status(other)),
         },
         "checkout.session.async_payment_succeeded" => session_capture(event)?,
-        "checkout.session.async_payment_failed" => Fact::Failed,
+        "checkout.session.async_payment_failed" => Fact::FAILED,
         "checkout.session.expired" => Fact::Cancelled,
         _ => return Ok(event.unhandled()),
     };
@@ -145,11 +145,14 @@ fn session_capture(event: &Event) -> Result<Fact, Unreadable> {
     }
     let charged = amount::from_wire(totals.field("amount_total"), totals.field(currency))?;
     let subtotal = totals.field("amount_subtotal");
-    let mut figure = event.settings.amount_basis.figure_of_charge(&charged);
-    if figure.is_none() && subtotal.is_present() {
-        figure = Some(amount::from_wire(subtotal, totals.field(currency))?);
+    let mut capture = event.settings.amount_basis.capture_of(charged);
+    if capture.awaits_price && subtotal.is_present() {
+        capture
+            .figures
+            .push(amount::from_wire(subtotal, totals.field(currency))?);
+        capture.awaits_price = false;
     }
-    Ok(Fact::Captured { charged, figure })
+    Ok(Fact::Captured(capture))
 }
 
 fn refund(event: &Event) -> Result<Meaning, Unreadable> {
@@ -160,6 +163,11 @@ fn refund(event: &Event) -> Result<Meaning, Unreadable> {
         other => return Ok(event.unknown_status(other)),
     };
     let refund = Refund {
+        currency: None,
+        attempt: None,
+        releases: Releases::Never,
+        has_shared_id: false,
+        is_folded: false,
         refund_id: event.object.field("id").id()?,
         status,
         amount_minor: event.amount()?.minor,
@@ -184,6 +192,7 @@ fn dispute(event: &Event) -> Result<Meaning, Unreadable> {
         _ => None,
     };
     let dispute = Dispute {
+        appealable_at: None,
         dispute_id: event.object.field("id").id()?,
         stage: DisputeStage::fitting(stage),
         amount_minor: event.amount().ok().map(|disputed| disputed.minor),
@@ -201,12 +210,12 @@ struct Event<'a> {
 impl Event<'_> {
     fn report(&self, fact: Fact) -> Result<PaymentEvent, Unreadable> {
         let metadata = self.object.object("metadata");
-        let references = references(&[
-            self.object.field("client_reference_id"),
-            metadata.field(&self.settings.reference_key),
+        let claims = claims(&[
+            (Rank::Key, metadata.field(&self.settings.reference_key)),
+            (Rank::Field, self.object.field("client_reference_id")),
         ])?;
         let mut report = PaymentEvent::new(self.payment_id().id()?, fact);
-        report.references = references;
+        report.claims = claims;
         Ok(report)
     }
 
@@ -234,13 +243,15 @@ impl Event<'_> {
     }
 
     fn captured(&self, charged: Money) -> Fact {
-        let figure = self.settings.amount_basis.figure_of_charge(&charged);
-        Fact::Captured { charged, figure }
+        Fact::Captured(self.settings.amount_basis.capture_of(charged))
     }
 
     fn authorized(&self, held: &Money) -> Fact {
         let figure = self.settings.amount_basis.figure_of_charge(held);
-        Fact::Authorized { figure }
+        Fact::Authorized {
+            held: held.clone(),
+            figure,
+        }
     }
 
     fn unknown_status(&self, status: &str) -> Meaning {

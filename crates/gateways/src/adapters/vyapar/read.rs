@@ -3,13 +3,13 @@
 //! The body is one flat object, and its `status` is the fact. The payment is the UPI transaction
 //! or, where there is none, the gateway's order.
 
-use shiponce_domain::{EventId, Fact, Money, PaymentEvent};
+use shiponce_domain::{EventId, Fact, Money, PaymentEvent, Rank};
 
 use super::settings::Settings;
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::{Field, derived_event_id, references},
+    fields::{Field, claims, derived_event_id},
     json::{self, Object},
 };
 
@@ -55,7 +55,7 @@ fn meaning(settings: &Settings, event: &Object) -> Result<Meaning, Unreadable> {
 fn payment(settings: &Settings, event: &Object) -> Result<Meaning, Unreadable> {
     let fact = match event.field("status").lowercase().as_str() {
         "success" => Fact::captured(amount(settings, event)?),
-        "failed" => Fact::Failed,
+        "failed" => Fact::FAILED,
         "expired" => Fact::Cancelled,
         other => {
             return Ok(Meaning::unknown_status(
@@ -64,10 +64,10 @@ fn payment(settings: &Settings, event: &Object) -> Result<Meaning, Unreadable> {
             ));
         }
     };
-    let references = references(&[event.field("client_txn_id")])?;
+    let claims = claims(&[(Rank::Field, event.field("client_txn_id"))])?;
     let mut report = PaymentEvent::new(payment_id(event).id()?, fact);
     report.links.extend(event.field("order_id").optional_id());
-    report.references = references;
+    report.claims = claims;
     Ok(report.into())
 }
 

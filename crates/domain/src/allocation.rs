@@ -1,0 +1,273 @@
+//! What each of an order's tenders is for, and the status that follows.
+//!
+//! An ordinary order is covered by any one tender that is for its amount. An order in parts is
+//! covered by every tender in its currency, and they add up. Of a subscription's invoices, those
+//! after the one that paid the order are renewals.
+
+use chrono::TimeDelta;
+
+use crate::{
+    Invoice, Minor, Order, OrderStatus, Payment, Resolution, ReviewReason, Time,
+    tender::{self, Balance, Funds, Tender},
+};
+
+/// How long a doubt may last that a sibling event is likely to clear, before a person is asked.
+const GRACE: TimeDelta = TimeDelta::seconds(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Covers,
+    /// It pays a later invoice of the order's subscription.
+    Renews,
+    /// It has an invoice that may turn out to be a renewal's.
+    AwaitsInvoice,
+    /// A subscription's invoice with no money, as for a trial.
+    Free,
+    /// It does not fit the order.
+    Stray,
+}
+
+/// A tender, as it stands towards its order.
+pub(crate) struct Share<'a> {
+    pub tender: Tender<'a>,
+    pub balance: Balance,
+    pub purpose: Purpose,
+    /// It has a capture that did not cover before.
+    pub is_new: bool,
+    /// An operator has said that it covers.
+    pub is_accepted: bool,
+}
+
+pub(crate) struct Allocation<'a> {
+    /// A subscription's invoices come last, in the gateway's order.
+    pub shares: Vec<Share<'a>>,
+}
+
+impl<'a> Share<'a> {
+    fn new(tender: Tender<'a>, order: &Order) -> Self {
+        let is_accepted = order.reviews.iter().any(|review| {
+            tender.has(&review.payment)
+                && review.resolution == Some(Resolution::Accepted)
+                && review.reason != ReviewReason::RefundUnclear
+        });
+        let mut payments = tender.payments().iter();
+        Self {
+            balance: tender.balance(order),
+            purpose: Purpose::Stray,
+            is_new: payments.any(|payment| !order.covered_by.contains(&payment.key)),
+            is_accepted,
+            tender,
+        }
+    }
+
+    pub fn has_money(&self) -> bool {
+        self.balance.funds != Funds::Gone
+    }
+
+    pub fn has_shipped(&self, order: &Order) -> bool {
+        order
+            .shipped_by
+            .as_ref()
+            .is_some_and(|key| self.tender.has(key))
+    }
+
+    /// When a doubt about it stops waiting for a further event.
+    pub fn grace_ends(&self) -> Time {
+        let heard = self
+            .tender
+            .payments()
+            .iter()
+            .filter_map(|payment| payment.details.heard_at);
+        heard.max().unwrap_or_default() + GRACE
+    }
+
+    /// Whether its amount and currency are right for the order.
+    pub fn fits(&self, order: &Order) -> bool {
+        match order.parts {
+            Some(_) => self.tender.worth(order).is_some(),
+            None => self.tender.figures().any(|figure| *figure == order.amount),
+        }
+    }
+
+    fn did_cover(&self, order: &Order) -> bool {
+        order.covered_by.iter().any(|key| self.tender.has(key))
+    }
+
+    fn can_cover(&self, order: &Order) -> bool {
+        if self.did_cover(order) || self.is_accepted {
+            return true;
+        }
+        let was_dismissed_as_disputed = order.reviews.iter().any(|review| {
+            self.tender.has(&review.payment)
+                && review.reason == ReviewReason::Disputed
+                && review.resolution == Some(Resolution::Dismissed)
+        });
+        self.tender.is_captured()
+            && self.fits(order)
+            && !order.is_cancelled
+            && !self.tender.has_lost_dispute()
+            && !was_dismissed_as_disputed
+    }
+
+    fn subscription_invoice(&self) -> Option<Invoice> {
+        self.tender
+            .invoice()
+            .filter(|invoice| invoice.subscription.is_some())
+    }
+
+    /// `is_paid_for` says that the order needs nothing more than what came before this.
+    fn purpose(&self, order: &Order, is_paid_for: bool, now: Time) -> Purpose {
+        let covers = self.can_cover(order);
+        let Some(invoice) = self.tender.invoice() else {
+            return if covers {
+                Purpose::Covers
+            } else {
+                Purpose::Stray
+            };
+        };
+        let has_subscription = invoice.subscription.is_some();
+        let did_renew = self
+            .tender
+            .payments()
+            .iter()
+            .any(|payment| payment.is_renewal);
+        let is_later = did_renew || (has_subscription && is_paid_for && !invoice.is_first);
+        let may_be_later = !invoice.is_described && is_paid_for && !self.did_cover(order);
+        if has_subscription && self.tender.is_free() && (is_later || !covers) {
+            Purpose::Free
+        } else if is_later {
+            Purpose::Renews
+        } else if may_be_later && now < self.grace_ends() {
+            Purpose::AwaitsInvoice
+        } else if covers {
+            Purpose::Covers
+        } else {
+            Purpose::Stray
+        }
+    }
+}
+
+impl<'a> Allocation<'a> {
+    pub fn of(order: &Order, payments: &[&'a Payment], now: Time) -> Self {
+        let tenders = tender::group(payments).into_iter();
+        let mut shares: Vec<Share> = tenders.map(|tender| Share::new(tender, order)).collect();
+        shares.sort_by_cached_key(|share| {
+            share.subscription_invoice().map(|invoice| invoice.place())
+        });
+
+        // An invoice that shipped the order gives way to an earlier one that arrives after it.
+        let was_shipped_by_invoice = shares
+            .iter()
+            .any(|share| share.has_shipped(order) && share.subscription_invoice().is_some());
+        let mut allocation = Self { shares: Vec::new() };
+        for mut share in shares {
+            let is_paid_for = if order.parts.is_some() {
+                order.is_marked_paid
+                    || allocation.is_settled(order)
+                    || allocation.has_settling_after(&share, order)
+            } else if share.subscription_invoice().is_some()
+                && (was_shipped_by_invoice || !order.is_shipped)
+            {
+                allocation.has_paying_invoice(order)
+            } else {
+                order.is_shipped
+            };
+            share.purpose = share.purpose(order, is_paid_for, now);
+            allocation.shares.push(share);
+        }
+        allocation
+    }
+
+    fn has_paying_invoice(&self, order: &Order) -> bool {
+        self.covering().any(|share| {
+            share.subscription_invoice().is_some()
+                && (share.has_money() || share.has_shipped(order))
+        })
+    }
+
+    /// An invoice of unknown place sorts before those that have already settled the order.
+    fn has_settling_after(&self, share: &Share, order: &Order) -> bool {
+        share.subscription_invoice().is_none() && order.paid_minor >= order.amount.minor
+    }
+
+    pub fn covering(&self) -> impl DoubleEndedIterator<Item = &Share<'a>> {
+        self.shares
+            .iter()
+            .filter(|share| share.purpose == Purpose::Covers)
+    }
+
+    fn total(&self, of: impl Fn(&Balance) -> Minor) -> Minor {
+        self.covering().map(|share| of(&share.balance)).sum()
+    }
+
+    pub fn paid(&self, order: &Order) -> Minor {
+        match order.parts {
+            Some(_) => self.total(|balance| balance.worth),
+            None => self.total(|balance| balance.paid),
+        }
+    }
+
+    pub fn refunded(&self) -> Minor {
+        self.total(|balance| balance.refunded)
+    }
+
+    /// What the parts are worth after their refunds.
+    pub fn parts_left(&self) -> Minor {
+        self.total(|balance| balance.worth_left)
+    }
+
+    /// Whether the parts, before refunds, have reached the order's amount.
+    pub fn is_settled(&self, order: &Order) -> bool {
+        self.covering().next().is_some() && self.paid(order) >= order.amount.minor
+    }
+
+    pub fn status(&self, order: &Order, payments: &[&Payment]) -> OrderStatus {
+        if order.is_marked_paid {
+            return OrderStatus::Paid;
+        }
+        let Some(best) = self.covering().map(|share| share.balance.funds).max() else {
+            return status_without_money(order, payments);
+        };
+        if let Some(ship_at) = order.ship_at() {
+            return self.status_of_parts(order, ship_at, best);
+        }
+        match best {
+            Funds::Whole => OrderStatus::Paid,
+            Funds::Part => OrderStatus::PartiallyRefunded,
+            Funds::Gone => OrderStatus::Refunded,
+        }
+    }
+
+    fn status_of_parts(&self, order: &Order, ship_at: Minor, best: Funds) -> OrderStatus {
+        let is_accepted = self.covering().any(|share| share.is_accepted);
+        // With this much the order ships, unless the refunds are heard of first.
+        let had_enough = order.is_shipped || self.paid(order) >= ship_at;
+        if best == Funds::Gone && had_enough {
+            OrderStatus::Refunded
+        } else if order.is_cancelled && !is_accepted {
+            OrderStatus::Cancelled
+        } else if !self.is_settled(order) {
+            OrderStatus::PartiallyPaid
+        } else if self.parts_left() >= order.amount.minor {
+            OrderStatus::Paid
+        } else {
+            OrderStatus::PartiallyRefunded
+        }
+    }
+}
+
+fn status_without_money(order: &Order, payments: &[&Payment]) -> OrderStatus {
+    let is_held = payments
+        .iter()
+        .any(|payment| order.is_authorized_by(payment));
+    if order.shipped_by.is_some() {
+        // The payment that shipped it has moved to another order.
+        OrderStatus::Refunded
+    } else if order.is_cancelled {
+        OrderStatus::Cancelled
+    } else if is_held && order.parts.is_none() {
+        OrderStatus::Authorized
+    } else {
+        OrderStatus::PaymentPending
+    }
+}

@@ -1,0 +1,232 @@
+//! Disputes, in stages.
+//!
+//! A case that reopens, say for arbitration, is a new stage, and most gateways name the stage in
+//! every report. Stripe names an appeal only while it is open: its verdict looks just like the
+//! first one. So for such a dispute the times of its reports are kept in an [`Appeal`], and they
+//! say which verdict belongs to which stage.
+
+use crate::{DisputeId, DisputeStage, Minor, Time, words};
+
+const APPEAL: &str = "appeal";
+const CHARGEBACK: &str = "chargeback";
+
+words! {
+    /// Where reports of one stage differ, the one further down stands.
+    DisputeResult {
+        Closed = "closed",
+        Won = "won",
+        Lost = "lost",
+    }
+}
+
+/// One stage of a dispute.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dispute {
+    pub dispute_id: DisputeId,
+    pub stage: DisputeStage,
+    pub amount_minor: Option<Minor>,
+    /// Absent while it is open.
+    pub result: Option<DisputeResult>,
+    /// The event's time, from a gateway whose verdicts do not say if they end an appeal. It is not
+    /// kept on the stage.
+    pub appealable_at: Option<Time>,
+}
+
+/// When a dispute that can be appealed was reported lost, appealed and won.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Appeal {
+    pub dispute_id: DisputeId,
+    /// The first report of an open appeal.
+    pub opened_at: Option<Time>,
+    /// The last reports of each verdict.
+    pub lost_at: Option<Time>,
+    pub won_at: Option<Time>,
+}
+
+/// A payment's disputes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Disputes {
+    pub stages: Vec<Dispute>,
+    pub appeals: Vec<Appeal>,
+}
+
+impl Dispute {
+    pub(crate) fn is_same_stage(&self, other: &Self) -> bool {
+        self.dispute_id == other.dispute_id && self.stage == other.stage
+    }
+
+    fn is_appeal(&self) -> bool {
+        self.stage.as_str() == APPEAL
+    }
+}
+
+impl Appeal {
+    /// A win after a loss can only be an appeal's, even if its opening has not been heard of.
+    fn has_begun(&self) -> bool {
+        self.opened_at.is_some() || (self.lost_at.is_some() && self.won_at > self.lost_at)
+    }
+
+    fn result(&self) -> Option<DisputeResult> {
+        if self.won_at.is_some() && self.won_at >= self.lost_at {
+            Some(DisputeResult::Won)
+        } else if self.lost_at > self.opened_at {
+            Some(DisputeResult::Lost)
+        } else {
+            None
+        }
+    }
+}
+
+impl Disputes {
+    pub(crate) fn record(&mut self, report: &Dispute) {
+        let appeal = report
+            .appealable_at
+            .map(|at| self.record_appeal(report, at));
+        match appeal {
+            Some(appeal) if appeal.has_begun() => {
+                // Only a lost dispute is appealed.
+                self.stage(report, CHARGEBACK).result = Some(DisputeResult::Lost);
+                self.stage(report, APPEAL).result = appeal.result();
+            }
+            Some(_) | None => {
+                let stage = self.stage(report, report.stage.as_str());
+                stage.result = stage.result.max(report.result);
+            }
+        }
+    }
+
+    fn record_appeal(&mut self, report: &Dispute, at: Time) -> Appeal {
+        let id = &report.dispute_id;
+        let known = self
+            .appeals
+            .iter()
+            .position(|known| known.dispute_id == *id);
+        let mut appeal = match known {
+            Some(place) => self.appeals.remove(place),
+            None => Appeal {
+                dispute_id: id.clone(),
+                opened_at: None,
+                // A loss that was stored with no time came before anything that has one.
+                lost_at: self.has_lost(id).then_some(Time::UNIX_EPOCH),
+                won_at: None,
+            },
+        };
+        match report.result {
+            Some(DisputeResult::Won) => appeal.won_at = appeal.won_at.max(Some(at)),
+            Some(DisputeResult::Lost) => appeal.lost_at = appeal.lost_at.max(Some(at)),
+            None if report.is_appeal() => {
+                appeal.opened_at = appeal.opened_at.into_iter().chain([at]).min();
+            }
+            Some(DisputeResult::Closed) | None => {}
+        }
+        self.appeals.push(appeal.clone());
+        appeal
+    }
+
+    /// That stage of the report's dispute, which is added if it is new.
+    fn stage(&mut self, report: &Dispute, name: &str) -> &mut Dispute {
+        let new = Dispute {
+            stage: DisputeStage::fitting(name),
+            result: None,
+            appealable_at: None,
+            ..report.clone()
+        };
+        let known = self
+            .stages
+            .iter()
+            .position(|known| known.is_same_stage(&new));
+        let place = known.unwrap_or_else(|| {
+            self.stages.push(new);
+            self.stages.len() - 1
+        });
+        let stage = &mut self.stages[place];
+        stage.amount_minor = stage.amount_minor.max(report.amount_minor);
+        stage
+    }
+
+    fn has_lost(&self, id: &DisputeId) -> bool {
+        self.stages
+            .iter()
+            .any(|stage| stage.dispute_id == *id && stage.result == Some(DisputeResult::Lost))
+    }
+
+    /// Whether a dispute has taken the money, and no appeal has brought it back.
+    pub(crate) fn is_lost(&self) -> bool {
+        let is_won_back = |id: &DisputeId| {
+            self.stages.iter().any(|stage| {
+                stage.dispute_id == *id
+                    && stage.is_appeal()
+                    && stage.result == Some(DisputeResult::Won)
+            })
+        };
+        self.stages.iter().any(|stage| {
+            stage.result == Some(DisputeResult::Lost) && !is_won_back(&stage.dispute_id)
+        })
+    }
+
+    pub(crate) fn has_appeal(&self) -> bool {
+        self.appeals.iter().any(Appeal::has_begun)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{DisputeResult::*, *};
+
+    fn report(second: i64, stage: &str, result: Option<DisputeResult>) -> Dispute {
+        Dispute {
+            dispute_id: "du_1".parse().unwrap(),
+            stage: stage.parse().unwrap(),
+            amount_minor: None,
+            result,
+            appealable_at: Time::from_timestamp(second, 0),
+        }
+    }
+
+    /// The results of the chargeback and the appeal, which must be the same in every order.
+    fn results(reports: [Dispute; 3]) -> Vec<Option<DisputeResult>> {
+        let orders = [
+            [0, 1, 2],
+            [0, 2, 1],
+            [1, 0, 2],
+            [1, 2, 0],
+            [2, 0, 1],
+            [2, 1, 0],
+        ];
+        let mut all = orders.map(|order| {
+            let mut disputes = Disputes::default();
+            for place in order {
+                disputes.record(&reports[place]);
+            }
+            disputes
+                .stages
+                .iter()
+                .map(|stage| stage.result)
+                .collect::<Vec<_>>()
+        });
+        assert!(all.iter().all(|results| *results == all[0]), "{all:?}");
+        std::mem::take(&mut all[0])
+    }
+
+    #[test]
+    fn a_verdict_after_the_appeal_opened_is_the_appeals() {
+        for verdict in [Won, Lost] {
+            let reports = [
+                report(1, CHARGEBACK, Some(Lost)),
+                report(2, APPEAL, None),
+                report(3, CHARGEBACK, Some(verdict)),
+            ];
+            assert_eq!(results(reports), [Some(Lost), Some(verdict)]);
+        }
+    }
+
+    #[test]
+    fn an_appeal_stays_open_until_its_own_verdict() {
+        let reports = [
+            report(1, CHARGEBACK, None),
+            report(2, CHARGEBACK, Some(Lost)),
+            report(3, APPEAL, None),
+        ];
+        assert_eq!(results(reports), [Some(Lost), None]);
+    }
+}

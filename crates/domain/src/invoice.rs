@@ -1,0 +1,66 @@
+//! An invoice, as far as it is known.
+//!
+//! No one event tells all of it. A Checkout session knows that its invoice is a subscription's
+//! first, the invoice knows its time, and a bare payment knows only the invoice's id. Each report
+//! is merged into what the payment already has.
+
+use crate::{GatewayRef, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invoice {
+    pub id: GatewayRef,
+    /// The report says whether the invoice has a subscription. A bare payment does not.
+    pub is_described: bool,
+    pub subscription: Option<GatewayRef>,
+    /// It opened its subscription.
+    pub is_first: bool,
+    /// Its place among its subscription's paid invoices, where the gateway counts them.
+    pub number: Option<u32>,
+    /// When the gateway made it.
+    pub issued_at: Option<Time>,
+    /// The event has the invoice's money but not the payment's id, so the session's or the
+    /// invoice's id stands in. It counts only until the payment itself is known.
+    pub is_stand_in: bool,
+}
+
+/// Sorts a subscription's invoices as the gateway made them. What is unknown comes last.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    is_later: bool,
+    number: u32,
+    issued_at: Time,
+    id: GatewayRef,
+}
+
+impl Invoice {
+    /// An invoice of which only the id is known.
+    pub fn named(id: GatewayRef) -> Self {
+        Self {
+            id,
+            is_described: false,
+            subscription: None,
+            is_first: false,
+            number: None,
+            issued_at: None,
+            is_stand_in: false,
+        }
+    }
+
+    pub(crate) fn merge(&mut self, report: &Self) {
+        self.is_described |= report.is_described;
+        self.subscription = self.subscription.take().max(report.subscription.clone());
+        self.is_first |= report.is_first;
+        self.number = self.number.max(report.number);
+        self.issued_at = self.issued_at.into_iter().chain(report.issued_at).min();
+        self.is_stand_in &= report.is_stand_in;
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        Place {
+            is_later: !self.is_first,
+            number: self.number.unwrap_or(u32::MAX),
+            issued_at: self.issued_at.unwrap_or(Time::MAX_UTC),
+            id: self.id.clone(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What goes into a ledger, and what comes out.
+
+use std::time::Duration;
+
+use crate::{
+    Announcement, GatewayName, GatewayRef, Message, MessageId, Order, OrderKey, Payment, PaymentId,
+    PaymentKey, Reference, RefundId, Tenant,
+};
+
+/// One of a gateway's ids, in one tenant's account.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GatewayKey<Id = GatewayRef> {
+    pub tenant: Tenant,
+    pub gateway: GatewayName,
+    pub id: Id,
+}
+
+/// Ties one of a gateway's ids to an order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub key: GatewayKey,
+    pub reference: Reference,
+}
+
+/// Ties a gateway's second id for a payment to that payment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alias {
+    pub key: GatewayKey,
+    pub payment_id: PaymentId,
+}
+
+/// An order to judge again, with no event to cause it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reminder {
+    pub order: OrderKey,
+    pub wait: Duration,
+}
+
+/// What was loaded.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    /// Every order that an event may belong to.
+    pub orders: Vec<Order>,
+    /// The events' own payments, and the others of their invoices. Of the orders' payments, at
+    /// least those that are held or captured, and are not renewals.
+    pub payments: Vec<Payment>,
+    pub links: Vec<Link>,
+    /// The messages that have been written about those orders, payments and refunds.
+    pub announced: Vec<MessageId>,
+    /// Those of the events' refund ids that any payment already has.
+    pub taken_refund_ids: Vec<GatewayKey<RefundId>>,
+}
+
+/// Everything to write.
+#[derive(Debug, Default)]
+pub struct Changes {
+    pub payments: Vec<Payment>,
+    /// Other payments, of which only this has changed: they are renewals.
+    pub renewals: Vec<GatewayKey<PaymentId>>,
+    pub orders: Vec<Order>,
+    pub links: Vec<Link>,
+    pub aliases: Vec<Alias>,
+    /// Payments that may have receipts waiting, and now have an order.
+    pub matched: Vec<GatewayKey>,
+    pub announcements: Vec<Announcement>,
+    pub messages: Vec<Message>,
+    pub reminders: Vec<Reminder>,
+}
+
+impl GatewayKey<PaymentId> {
+    pub fn of_payment(tenant: &Tenant, key: &PaymentKey) -> Self {
+        Self {
+            tenant: tenant.clone(),
+            gateway: key.gateway.clone(),
+            id: key.id.clone(),
+        }
+    }
+
+    pub(super) fn payment_key(&self) -> PaymentKey {
+        PaymentKey {
+            gateway: self.gateway.clone(),
+            id: self.id.clone(),
+        }
+    }
+}
