@@ -26,6 +26,8 @@ pub struct Endpoint {
     /// The mode in the settings file, which an operator may override.
     pub mode: Mode,
     pub forward_to: Option<Uri>,
+    /// Others take payments on the same account, so one that names no order is no cause for alarm.
+    pub is_shared_account: bool,
     pub(crate) adapter: Box<dyn Adapter>,
     /// The note that scrubbing keeps, because it holds the shop's reference.
     pub(crate) reference_key: String,
@@ -69,6 +71,7 @@ impl Endpoint {
             gateway: gateway.parse().map_err(invalid_name)?,
             mode: table.mode_or_default(),
             forward_to: table.old_handler()?,
+            is_shared_account: table.shared_account,
             adapter,
             reference_key: table.reference_key_or_default(),
             relay_events: patterns.map(|pattern| WildMatch::new(pattern)).collect(),

@@ -87,6 +87,8 @@ pub struct EndpointSettings {
     pub(crate) relay_events: Vec<String>,
     mode: Option<Mode>,
     pub forward_to: Option<String>,
+    #[serde(default)]
+    pub(crate) shared_account: bool,
     pub(crate) tolerance_seconds: Option<u32>,
     pub(crate) livemode: Option<bool>,
     pub(crate) account: Option<String>,
