@@ -59,6 +59,7 @@ begin
             where o.reference = c.reference and o.tenant = c.tenant for no key update) o;
     end if;
 
+    -- Those of the orders' payments that bear on them, and any renewal of an event's invoice.
     payments := payments || array(
         select p.payment from unnest(tenants, refs) c(tenant, reference), lateral (
             select p as payment from shiponce.payments p
@@ -70,6 +71,8 @@ begin
             union all select tenant, gateway, invoice_id from unnest(payments) where invoice_id is not null) w, lateral (
             select p as payment from shiponce.payments p
             where p.invoice_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant and p.is_renewal offset 0) p);
+
+    payments := array(select distinct on (p.payment_id, p.gateway, p.tenant) p from unnest(payments) p);
 
     return json_build_object(
         'links', links,

@@ -19,6 +19,7 @@ mod fallback;
 mod job;
 mod ladder;
 mod observation;
+mod shops_word;
 mod sources;
 mod transaction;
 
@@ -43,6 +44,8 @@ pub struct Ingest {
     batcher: Batcher,
     /// Tells the duty that retries receipts that one has just fallen due.
     receipt_due: Notify,
+    /// Says that the sources have been listed in the database.
+    listed: Notify,
 }
 
 impl Ingest {
@@ -52,6 +55,7 @@ impl Ingest {
             database,
             sources: Sources::new(sources),
             receipt_due: Notify::new(),
+            listed: Notify::new(),
         }
     }
 

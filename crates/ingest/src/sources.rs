@@ -17,6 +17,8 @@ pub struct Source {
     pub endpoint: EndpointName,
     pub file_mode: Mode,
     pub has_old_handler: bool,
+    /// Others take payments on the same account, so one that names no order is likely theirs.
+    pub is_shared_account: bool,
     pub reader: Box<dyn Reader>,
 }
 
@@ -62,11 +64,11 @@ impl Sources {
         &self,
         tenant: &Tenant,
         gateway: &GatewayName,
-        endpoint: &EndpointName,
+        endpoint: &str,
     ) -> Option<&Arc<Source>> {
         self.iter()
             .filter(|source| source.tenant == *tenant && source.gateway == *gateway)
-            .min_by_key(|source| (source.endpoint != *endpoint, &source.endpoint))
+            .min_by_key(|source| (source.endpoint.as_str() != endpoint, &source.endpoint))
     }
 
     /// Waits until the operators' overrides are known. Recording a payment before then could give

@@ -50,6 +50,7 @@ impl Route {
             endpoint: endpoint.name.clone(),
             file_mode: endpoint.mode,
             has_old_handler: endpoint.forward_to.is_some(),
+            is_shared_account: endpoint.is_shared_account,
             reader: Box::new(StoredWebhooks(endpoint.clone())),
         });
         Self { endpoint, source }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shiponce_domain::{EndpointName, EventId, GatewayName, Mode, OrderKey, Tenant};
+use shiponce_domain::{EndpointName, EventId, GatewayName, Mode, OrderKey, ReceiptSource, Tenant};
 
 use crate::{Database, Limits, Result, Tx};
 
@@ -11,12 +11,15 @@ const PINNED: Limits = Limits {
     ..Limits::BRIEF
 };
 
+const SOMEONE_ELSES: &str = "it names no order, and the account is shared";
+
 pub struct DueReceipt {
     pub id: i64,
     pub tenant: Tenant,
     pub gateway: GatewayName,
     pub endpoint: EndpointName,
     pub event_id: EventId,
+    pub source: ReceiptSource,
     pub mode: Mode,
     pub body: Vec<u8>,
 }
@@ -68,7 +71,12 @@ pub async fn expire(database: &Database, limit: i64) -> Result<i64> {
     let mut tx = database.begin(PINNED).await?;
     let expired = sqlx::query_scalar!(
         r#"with expired as (
-               update shiponce.webhook_receipts set outcome = 'unmatched' where id = any(array(
+               update shiponce.webhook_receipts r
+               set (outcome, reason) = (
+                   select case when is_theirs then 'ignored' else 'unmatched' end,
+                          case when is_theirs then $2 else r.reason end
+                   from shiponce.is_someone_elses(r.tenant, r.endpoint, r.gateway, r.payment_id) is_theirs)
+               where id = any(array(
                    select id from shiponce.webhook_receipts
                    where outcome = 'waiting' and received_at < now() - interval '24 hours' and retry_at is null
                    limit $1 for no key update skip locked))
@@ -77,15 +85,40 @@ pub async fn expire(database: &Database, limit: i64) -> Result<i64> {
                delete from shiponce.waits where receipt_id = any(array(select id from expired))
            )
            select count(*) as "expired!" from expired"#,
-        limit
+        limit,
+        SOMEONE_ELSES
     );
     let expired = expired.fetch_one(&mut tx).await?;
     tx.commit().await?;
     Ok(expired)
 }
 
+/// Closes unmatched receipts that are someone else's. Returns how many.
+pub async fn close_others_payments(database: &Database, limit: i64) -> Result<u64> {
+    let mut tx = database
+        .begin(Limits {
+            pins_plans: true,
+            ..Limits::PATIENT
+        })
+        .await?;
+    let closed = sqlx::query!(
+        "update shiponce.webhook_receipts set outcome = 'ignored', reason = $2 where id = any(array(
+             select id from shiponce.webhook_receipts
+             where outcome = 'unmatched' and retry_at is null
+               and shiponce.is_someone_elses(tenant, endpoint, gateway, payment_id)
+             limit $1 for no key update skip locked))",
+        limit,
+        SOMEONE_ELSES
+    );
+    let closed = closed.execute(&mut tx).await?.rows_affected();
+    tx.commit().await?;
+    Ok(closed)
+}
+
 /// Takes the due receipts of each readable endpoint, and those of its account's other endpoints that
-/// have been left for a minute. If nothing more is heard, they fall due again when the lease ends.
+/// have been left for a minute. What the shop has recorded goes to a caller that serves its account,
+/// or to any if no receiver does, as for cash. If nothing more is heard, they fall due again when the
+/// lease ends.
 pub async fn lease_receipts(
     database: &Database,
     lease: ReceiptLease<'_>,
@@ -96,14 +129,17 @@ pub async fn lease_receipts(
         "update shiponce.webhook_receipts set retry_at = now() + make_interval(secs => $6) where id = any(array(
              select id from (
                  select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from (
-                     select id, octet_length(body) as bytes from shiponce.webhook_receipts
+                     select id, octet_length(body) as bytes from shiponce.webhook_receipts r
                      where retry_at <= now() and (
                          (tenant, endpoint) in (select * from unnest($1::text[], $2::text[]))
-                         or retry_at < now() - interval '1 minute'
-                             and (tenant, gateway) in (select * from unnest($1, $3::text[])))
+                         or (source = 'shop' or retry_at < now() - interval '1 minute')
+                             and (tenant, gateway) in (select * from unnest($1, $3::text[]))
+                         or source = 'shop' and not exists (
+                             select from shiponce.endpoints e
+                             where e.tenant = r.tenant and coalesce(e.gateway, e.name) = r.gateway))
                      order by retry_at limit $4 for no key update skip locked) due) sized
              where bytes_before < $5))
-         returning id, tenant, gateway, endpoint, event_id, mode, body",
+         returning id, tenant, gateway, endpoint, event_id, source, mode, body",
         readable().map(|one| one.tenant.as_str()).collect::<Vec<_>>() as _,
         readable().map(|one| one.endpoint.as_str()).collect::<Vec<_>>() as _,
         readable().map(|one| one.gateway.as_str()).collect::<Vec<_>>() as _,
@@ -121,6 +157,7 @@ pub async fn lease_receipts(
             gateway: row.gateway.try_into()?,
             endpoint: row.endpoint.try_into()?,
             event_id: row.event_id.try_into()?,
+            source: row.source.parse()?,
             mode: row.mode.parse()?,
             body: row.body,
         });

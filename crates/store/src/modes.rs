@@ -1,6 +1,6 @@
 //! The endpoints that receivers serve, and the modes that operators have set for them.
 
-use shiponce_domain::{Class, Mode, Modes};
+use shiponce_domain::{Class, GatewayName, Mode, Modes};
 
 use crate::{Database, Limits, Result, Tx};
 
@@ -21,16 +21,29 @@ pub struct Override {
     pub mode: Mode,
 }
 
-pub async fn list_endpoints(database: &Database, listings: &[Listing]) -> Result<()> {
+/// An endpoint that a receiver serves.
+pub struct Served<'a> {
+    pub listing: Listing,
+    pub gateway: &'a GatewayName,
+    pub is_shared_account: bool,
+}
+
+pub async fn list_endpoints(database: &Database, served: &[Served<'_>]) -> Result<()> {
+    let listings = || served.iter().map(|one| &one.listing);
     let mut tx = database.begin(Limits::BRIEF).await?;
     sqlx::query!(
-        "insert into shiponce.endpoints (tenant, name, mode, has_old_handler)
-         select * from unnest($1::text[], $2::text[], $3::text[], $4::boolean[]) order by 1, 2
-         on conflict (tenant, name) do update set mode = excluded.mode, has_old_handler = excluded.has_old_handler",
-        listings.iter().map(|listing| listing.tenant.as_str()).collect::<Vec<_>>() as _,
-        listings.iter().map(|listing| listing.name.as_str()).collect::<Vec<_>>() as _,
-        listings.iter().map(|listing| listing.mode.as_str()).collect::<Vec<_>>() as _,
-        listings.iter().map(|listing| listing.has_old_handler).collect::<Vec<_>>() as _,
+        "insert into shiponce.endpoints (tenant, name, mode, has_old_handler, gateway, is_shared_account)
+         select * from unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::text[], $6::boolean[])
+         order by 1, 2
+         on conflict (tenant, name) do update
+         set mode = excluded.mode, has_old_handler = excluded.has_old_handler, gateway = excluded.gateway,
+             is_shared_account = excluded.is_shared_account",
+        listings().map(|listing| listing.tenant.as_str()).collect::<Vec<_>>() as _,
+        listings().map(|listing| listing.name.as_str()).collect::<Vec<_>>() as _,
+        listings().map(|listing| listing.mode.as_str()).collect::<Vec<_>>() as _,
+        listings().map(|listing| listing.has_old_handler).collect::<Vec<_>>() as _,
+        served.iter().map(|one| one.gateway.as_str()).collect::<Vec<_>>() as _,
+        served.iter().map(|one| one.is_shared_account).collect::<Vec<_>>() as _,
     )
     .execute(&mut tx)
     .await?;

@@ -1,4 +1,5 @@
 //! Stops waiting for an order after a day. The receipt becomes `unmatched`, which needs a person.
+//! On a shared account, one whose payment names no order is closed instead.
 
 use shiponce_store::{Result, duties};
 

@@ -5,7 +5,7 @@
 
 use shiponce_store::{
     Database, Limits, Result,
-    modes::{self, Listing, Override},
+    modes::{self, Listing, Override, Served},
 };
 
 use super::POLL;
@@ -19,6 +19,7 @@ pub(super) async fn run(ingest: &Ingest) {
                 ingest.sources.set_overrides(overrides);
                 if !is_listed {
                     is_listed = list_sources(ingest).await;
+                    ingest.listed.notify_one();
                 }
             }
             Err(error) => tracing::debug!(%error, "cannot read the modes"),
@@ -36,17 +37,21 @@ async fn read_overrides(database: &Database) -> Result<Vec<Override>> {
 
 /// Returns whether it succeeded.
 async fn list_sources(ingest: &Ingest) -> bool {
-    let listings: Vec<Listing> = ingest
+    let served: Vec<Served> = ingest
         .sources
         .iter()
-        .map(|source| Listing {
-            tenant: source.tenant.to_string(),
-            name: source.endpoint.to_string(),
-            mode: source.file_mode,
-            has_old_handler: source.has_old_handler,
+        .map(|source| Served {
+            listing: Listing {
+                tenant: source.tenant.to_string(),
+                name: source.endpoint.to_string(),
+                mode: source.file_mode,
+                has_old_handler: source.has_old_handler,
+            },
+            gateway: &source.gateway,
+            is_shared_account: source.is_shared_account,
         })
         .collect();
-    modes::list_endpoints(&ingest.database, &listings)
+    modes::list_endpoints(&ingest.database, &served)
         .await
         .inspect_err(|error| tracing::debug!(%error, "cannot list the endpoints"))
         .is_ok()

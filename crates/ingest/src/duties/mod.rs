@@ -3,6 +3,7 @@
 //! A duty is one bounded step, which this file repeats: at once while it finds more work, after a
 //! pause when it finds none, and with backoff while the database fails.
 
+mod close_others_payments;
 mod expire_receipts;
 mod follow_modes;
 mod judge_orders;
@@ -21,6 +22,7 @@ use crate::Ingest;
 
 const POLL: Duration = Duration::from_millis(500);
 const SLOW_POLL: Duration = Duration::from_secs(2);
+const RARE_POLL: Duration = Duration::from_secs(300);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 /// How soon another process takes up work that this one began and said no more of.
 const LEASE: Duration = Duration::from_secs(3);
@@ -60,18 +62,23 @@ pub(crate) async fn run(ingest: &Ingest) {
         hint: Some(&ingest.receipt_due),
         ..duty("retry receipts", POLL)
     };
+    let closing = Duty {
+        hint: Some(&ingest.listed),
+        ..duty("close others' payments", RARE_POLL)
+    };
     tokio::join!(
         follow_modes::run(ingest),
         duty("wake receipts", POLL).repeat(|| wake_receipts::step(ingest)),
         retrying.repeat(|| retry_receipts::step(ingest)),
         duty("judge orders", POLL).repeat(|| judge_orders::step(&ingest.database)),
         duty("expire receipts", SLOW_POLL).repeat(|| expire_receipts::step(ingest)),
+        closing.repeat(|| close_others_payments::step(ingest)),
     );
 }
 
 impl Duty<'_> {
     async fn repeat<Step: Future<Output = Result<Backlog>>>(self, step: impl Fn() -> Step) {
-        let mut backoff = Backoff::new(self.poll, LONGEST_BACKOFF);
+        let mut backoff = Backoff::new(POLL, LONGEST_BACKOFF);
         let mut is_failing = false;
         loop {
             match step().await {

@@ -4,8 +4,11 @@
 //! A receipt is leased and not locked. If the try comes to nothing, the lease runs out and the
 //! receipt is due again. One that is tried twice comes to no harm.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures_util::future::join_all;
+use shiponce_domain::{Class, Mode, ReceiptSource};
 use shiponce_store::{
     Result,
     duties::{self, DueReceipt, Readable, ReceiptLease},
@@ -14,8 +17,9 @@ use tokio::time::timeout;
 
 use super::{Backlog, LEASE, POLL};
 use crate::{
-    Deadlines, Ingest, Observation,
+    Deadlines, Ingest, Observation, Source,
     job::{Job, Origin},
+    shops_word::ShopsWord,
 };
 
 const AT_ONCE: usize = 128;
@@ -42,9 +46,11 @@ pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
 }
 
 async fn retry(ingest: &Ingest, receipt: DueReceipt) {
-    let sources = &ingest.sources;
-    let Some(source) = sources.of_receipt(&receipt.tenant, &receipt.gateway, &receipt.endpoint)
-    else {
+    let found = match receipt.source {
+        ReceiptSource::Webhook => endpoint_source(ingest, &receipt),
+        ReceiptSource::Shop => shop_source(ingest, &receipt).await,
+    };
+    let Some((source, mode)) = found else {
         return;
     };
     let evidence = Bytes::from(receipt.body);
@@ -53,7 +59,7 @@ async fn retry(ingest: &Ingest, receipt: DueReceipt) {
             source: source.clone(),
             reading: source.reader.read(receipt.event_id, evidence.clone()),
             evidence,
-            mode: receipt.mode,
+            mode,
             traceparent: None,
         },
         origin: Origin::Retry {
@@ -70,4 +76,36 @@ async fn retry(ingest: &Ingest, receipt: DueReceipt) {
         ),
         Err(cause) => tracing::debug!(receipt = receipt.id, ?cause, "will be tried again"),
     }
+}
+
+/// A webhook is tried again in the mode in which it came.
+fn endpoint_source(ingest: &Ingest, receipt: &DueReceipt) -> Option<(Arc<Source>, Mode)> {
+    let endpoint = receipt.endpoint.as_str();
+    let source = ingest
+        .sources
+        .of_receipt(&receipt.tenant, &receipt.gateway, endpoint)?;
+    Some((source.clone(), receipt.mode))
+}
+
+/// What the shop records is judged as it would be at its gateway's endpoint now. With no endpoint,
+/// as for cash, it is shiponce's.
+async fn shop_source(ingest: &Ingest, receipt: &DueReceipt) -> Option<(Arc<Source>, Mode)> {
+    let sources = &ingest.sources;
+    if !sources.are_modes_known_within(POLL).await {
+        return None;
+    }
+    let endpoint = sources.of_receipt(&receipt.tenant, &receipt.gateway, receipt.gateway.as_str());
+    let mode = endpoint.map_or(Mode::Enforce, |endpoint| {
+        sources.modes(endpoint).of(Class::Payment)
+    });
+    let source = Source {
+        tenant: receipt.tenant.clone(),
+        gateway: receipt.gateway.clone(),
+        endpoint: receipt.endpoint.clone(),
+        file_mode: mode,
+        has_old_handler: endpoint.is_some_and(|endpoint| endpoint.has_old_handler),
+        is_shared_account: false,
+        reader: Box::new(ShopsWord),
+    };
+    Some((Arc::new(source), mode))
 }
