@@ -24,8 +24,8 @@ alter default privileges in schema shiponce grant select, insert, update, delete
 revoke insert, update, delete on shiponce.migrations from shiponce_service;
 revoke update, delete on shiponce.operator_actions from shiponce_service;
 -- These are what stop a replayed event from shipping again.
-revoke delete on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.sequence_counters
-    from shiponce_service;
+revoke delete on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.announcements,
+    shiponce.sequence_counters from shiponce_service;
 
 grant select on shiponce.migrations, shiponce.fulfilment_outbox to shiponce_relay;
 grant update (state, attempts, last_error, queued_at, due_at, published_at)
@@ -42,3 +42,8 @@ grant insert on shiponce.orders, shiponce.payments, shiponce.links, shiponce.ful
     shiponce.orders_to_judge, shiponce.ordering_keys, shiponce.sequence_counters to shiponce_shop;
 grant update on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.ordering_keys,
     shiponce.sequence_counters to shiponce_shop;
+-- For record_payment, which leaves a receipt and recognises a repeat. No body can be read.
+grant select on shiponce.payment_aliases to shiponce_shop;
+grant select (tenant, gateway, event_id, body_sha256) on shiponce.webhook_receipts to shiponce_shop;
+grant insert (tenant, gateway, event_id, event_type, reference, payment_id, fact, outcome, reason, source, endpoint,
+    mode, body, body_sha256, retry_at) on shiponce.webhook_receipts to shiponce_shop;

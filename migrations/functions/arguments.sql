@@ -45,3 +45,11 @@ begin
     end if;
     return value;
 end $$;
+
+create or replace function shiponce.checked_note(value text) returns text language plpgsql as $$
+begin
+    if octet_length(value) > 4096 then
+        perform shiponce.refuse('note must be at most 4096 bytes');
+    end if;
+    return value;
+end $$;

@@ -42,7 +42,8 @@ begin
                '"datacontenttype":"application/json","data":%s}',
                to_json(message_id), tenant, event_type, to_json(dedupe_key),
                to_char(written_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'), ordering, payload))
-    on conflict do nothing;
+    -- Only a repeat. A clash of ids, from an identity sequence that has fallen behind, is an error.
+    on conflict on constraint fulfilment_outbox_dedupe_key_key do nothing;
     if not found then
         return false;
     end if;

@@ -33,11 +33,11 @@ begin
     end if;
 
     -- Inserted as already paid, so that a trigger that ships on a change of status stays quiet.
-    insert into shiponce.orders (tenant, reference, amount_minor, currency, metadata, status, refunded_minor,
-                                 paid_at, handled_by, is_shipped, shipped_by, covered_by)
+    insert into shiponce.orders (tenant, reference, amount_minor, currency, metadata, status, paid_minor,
+                                 refunded_minor, paid_at, handled_by, is_shipped, shipped_by, covered_by)
     values (tenant, shiponce.checked_key('reference', reference), amount_minor, currency,
-            coalesce(shiponce.checked_json('metadata', metadata), '{}'), status, refunded_minor,
-            paid_at, 'shiponce', true, label, array[label])
+            coalesce(shiponce.checked_json('metadata', metadata), '{}'), status, amount_minor,
+            refunded_minor, paid_at, 'shiponce', true, label, array[label])
     on conflict do nothing;
     is_new := found;
     if not is_new then
@@ -50,8 +50,9 @@ begin
         update shiponce.orders o set status = status, handled_by = 'legacy', paid_at = paid_at
         where o.reference = reference and o.tenant = tenant and not o.is_shipped;
         update shiponce.orders o
-        set refunded_minor = greatest(o.refunded_minor, refunded_minor),
-            handled_by = 'shiponce', is_shipped = true,
+        set paid_minor = greatest(o.paid_minor, amount_minor),
+            refunded_minor = greatest(o.refunded_minor, refunded_minor),
+            handled_by = 'shiponce', is_shipped = true, unshipped_parts_since = null,
             shipped_by = case when o.is_shipped then o.shipped_by else label end,
             covered_by = array_remove(o.covered_by, label) || label
         where o.reference = reference and o.tenant = tenant
@@ -59,7 +60,7 @@ begin
     end if;
 
     update shiponce.payments p
-    set reference = reference, status = 'captured', handled_by = 'shiponce', updated_at = now(),
+    set reference = reference, match_rank = null, status = 'captured', handled_by = 'shiponce', updated_at = now(),
         captured_minor = coalesce(p.captured_minor, amount_minor), currency = coalesce(p.currency, currency),
         figures = jsonb_build_array(jsonb_build_object('currency', currency, 'minor', amount_minor)),
         -- Gateways give a refund's time in whole seconds.

@@ -17,6 +17,26 @@ begin
     return new;
 end $$;
 
+create or replace function shiponce.refuse_unknown_order(reference text, tenant text) returns void
+language plpgsql as $$
+begin
+    perform shiponce.refuse(
+        format('tenant %L has no order %L; call register_order first', tenant, reference), 'no_data_found');
+end $$;
+
+create or replace function shiponce.read_order(reference text, tenant text) returns shiponce.orders
+language plpgsql set enable_seqscan = off set jit = off as $$
+#variable_conflict use_variable
+declare
+    known shiponce.orders;
+begin
+    select * into known from shiponce.orders o where o.reference = reference and o.tenant = tenant;
+    if not found then
+        perform shiponce.refuse_unknown_order(reference, tenant);
+    end if;
+    return known;
+end $$;
+
 create or replace function shiponce.lock_order(reference text, tenant text) returns shiponce.orders
 language plpgsql set enable_seqscan = off set jit = off as $$
 #variable_conflict use_variable
@@ -26,8 +46,7 @@ begin
     select * into locked from shiponce.orders o
     where o.reference = reference and o.tenant = tenant for no key update;
     if not found then
-        perform shiponce.refuse(
-            format('tenant %L has no order %L; call register_order first', tenant, reference), 'no_data_found');
+        perform shiponce.refuse_unknown_order(reference, tenant);
     end if;
     return locked;
 end $$;
@@ -69,12 +88,50 @@ declare
     locked shiponce.orders := shiponce.lock_order(reference, tenant);
 begin
     perform shiponce.checked_amount('amount_minor', amount_minor), shiponce.checked_json('metadata', metadata);
-    if locked.status in ('payment_pending', 'authorized') then
-        update shiponce.orders o set amount_minor = amount_minor, metadata = coalesce(metadata, o.metadata)
-        where o.reference = reference and o.tenant = tenant;
-        insert into shiponce.orders_to_judge (tenant, reference) values (tenant, reference);
+    if locked.is_shipped or locked.status not in ('payment_pending', 'authorized', 'partially_paid') then
+        return locked.status;
+    end if;
+    metadata := coalesce(metadata, locked.metadata);
+    update shiponce.orders o set amount_minor = amount_minor, metadata = metadata
+    where o.reference = reference and o.tenant = tenant;
+    insert into shiponce.orders_to_judge (tenant, reference) values (tenant, reference);
+    if (amount_minor, metadata) <> (locked.amount_minor, locked.metadata) then
+        perform shiponce.audit('orders.amend', reference, null, tenant);
     end if;
     return locked.status;
+end $$;
+
+create or replace function shiponce.allow_parts(
+    reference text, ship_at_minor bigint default null, tenant text default 'default'
+) returns text language plpgsql set enable_seqscan = off set jit = off as $$
+#variable_conflict use_variable
+declare
+    locked shiponce.orders := shiponce.lock_order(reference, tenant);
+    status text;
+begin
+    if ship_at_minor not between 0 and locked.amount_minor then
+        perform shiponce.refuse(
+            format('ship_at_minor must be from 0 to the order''s amount, %s', locked.amount_minor));
+    end if;
+    if locked.is_shipped or locked.cancelled_at is not null or locked.marked_paid_at is not null then
+        return locked.status;
+    elsif not locked.allows_parts and locked.covered_by <> '{}' then
+        return locked.status;
+    elsif locked.allows_parts and locked.ship_at_minor is not distinct from ship_at_minor then
+        return locked.status;
+    end if;
+
+    update shiponce.orders o
+    set allows_parts = true, ship_at_minor = ship_at_minor, needs_rules = greatest(o.needs_rules, 2),
+        -- A hold is no part.
+        status = case o.status when 'authorized' then 'payment_pending' else o.status end,
+        -- An order that ships unpaid has no payment to say whose it is.
+        handled_by = case ship_at_minor when 0 then 'shiponce' else o.handled_by end
+    where o.reference = reference and o.tenant = tenant
+    returning o.status into status;
+    insert into shiponce.orders_to_judge (tenant, reference) values (tenant, reference);
+    perform shiponce.audit('orders.allow_parts', reference, null, tenant);
+    return status;
 end $$;
 
 create or replace function shiponce.link_order(
@@ -108,12 +165,18 @@ returns text language plpgsql set enable_seqscan = off set jit = off as $$
 #variable_conflict use_variable
 declare
     locked shiponce.orders := shiponce.lock_order(reference, tenant);
+    are_parts_refunded boolean :=
+        locked.status = 'partially_paid' and not locked.is_shipped and locked.unshipped_parts_since is null;
 begin
-    if locked.status not in ('payment_pending', 'authorized') then
+    if locked.status not in ('payment_pending', 'authorized') and not are_parts_refunded then
         return locked.status;
     end if;
     update shiponce.orders o set status = 'cancelled', cancelled_at = now()
     where o.reference = reference and o.tenant = tenant;
+    if locked.is_shipped then
+        -- It went out as cash on delivery, so the judge sends `order.cancelled`.
+        insert into shiponce.orders_to_judge (tenant, reference) values (tenant, reference);
+    end if;
     return 'cancelled';
 end $$;
 
@@ -123,14 +186,13 @@ returns text language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     locked shiponce.orders := shiponce.lock_order(reference, tenant);
 begin
-    if octet_length(note) > 4096 then
-        perform shiponce.refuse('note must be at most 4096 bytes');
-    end if;
+    perform shiponce.checked_note(note);
     if locked.is_shipped or locked.marked_paid_at is not null then
         return locked.status;
     end if;
     update shiponce.orders o set status = 'paid', marked_paid_at = now(), paid_note = note, handled_by = 'shiponce'
     where o.reference = reference and o.tenant = tenant;
     insert into shiponce.orders_to_judge (tenant, reference) values (tenant, reference);
+    perform shiponce.audit('orders.mark_paid', reference, note, tenant);
     return 'paid';
 end $$;
