@@ -21,6 +21,11 @@ pub(crate) trait Adapter: Send + Sync {
     /// The part of a body that is the same in every attempt to deliver one event.
     fn content(&self, body: &[u8]) -> Vec<u8>;
 
+    /// Whether two bodies with one event id are the same event.
+    fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
+        self.content(first) == self.content(second)
+    }
+
     /// The body as JSON, for `relay_events`.
     fn payload(&self, body: &[u8]) -> Result<Box<RawValue>, Unreadable> {
         json::payload(body)
@@ -49,6 +54,15 @@ impl<'a> Request<'a> {
     pub(crate) fn header(&self, name: &str) -> Result<&'a str, Rejection> {
         let value = self.headers.get(name).ok_or(Rejection::Missing)?;
         value.to_str().map_err(|_| Rejection::Malformed)
+    }
+
+    /// A header that some senders give another name.
+    pub(crate) fn header_or(&self, name: &str, other_name: &str) -> Result<&'a str, Rejection> {
+        if self.headers.contains_key(name) {
+            self.header(name)
+        } else {
+            self.header(other_name)
+        }
     }
 }
 

@@ -173,7 +173,7 @@ impl Endpoint {
 
     /// Whether two bodies with one event id are the same event.
     pub fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
-        self.adapter.content(first) == self.adapter.content(second)
+        self.adapter.is_same_event(first, second)
     }
 
     /// Signs a body as the gateway would, with the first secret.

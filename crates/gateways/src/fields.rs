@@ -5,12 +5,16 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use chrono::{DateTime, Datelike};
+use chrono::{DateTime, Datelike, SubsecRound, Timelike};
 use shiponce_domain::{
     Claim, Currency, EventId, InvalidName, Minor, Money, Rank, Reference, Time, Unreadable,
 };
 
 use crate::signature::unix_seconds;
+
+const NANOSECONDS_PER_SECOND: u32 = 1_000_000_000;
+/// Postgres keeps microseconds.
+const STORED_SUBSECOND_DIGITS: u16 = 6;
 
 pub(crate) struct Field<'a> {
     name: &'a str,
@@ -45,8 +49,22 @@ impl<'a> Field<'a> {
         self.text.as_deref().unwrap_or_default().trim()
     }
 
+    /// With any spaces around it, as a hash covers it.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.text.unwrap_or_default().into_bytes()
+    }
+
     pub fn lowercase(&self) -> String {
         self.text().to_lowercase()
+    }
+
+    /// Razorpay writes some booleans as 1 and 0.
+    pub fn flag(&self) -> Option<bool> {
+        match self.text() {
+            "true" | "1" => Some(true),
+            "false" | "0" => Some(false),
+            _ => None,
+        }
     }
 
     fn fault(&self, problem: impl Display) -> Unreadable {
@@ -108,15 +126,19 @@ impl<'a> Field<'a> {
         Money::parse_major(self.required()?.trim(), currency).map_err(|invalid| self.fault(invalid))
     }
 
-    /// Unix time or RFC 3339. An odd time is no reason to refuse a payment.
+    /// Unix time or RFC 3339. An odd time is no reason to refuse a payment, so one that could not
+    /// be stored and read back counts as absent.
     pub fn time(&self) -> Option<Time> {
         let time = match unix_seconds(self.text()) {
-            Ok(seconds) => DateTime::from_timestamp(seconds, 0),
-            Err(_) => DateTime::parse_from_rfc3339(self.text())
-                .ok()
-                .map(|time| time.to_utc()),
+            Ok(seconds) => DateTime::from_timestamp(seconds, 0)?,
+            Err(_) => DateTime::parse_from_rfc3339(self.text()).ok()?.to_utc(),
         };
-        time.filter(|time| (1970..=9999).contains(&time.year()))
+        // chrono holds a leap second as a second that is too long.
+        let is_leap_second = time.nanosecond() >= NANOSECONDS_PER_SECOND;
+        if is_leap_second || !(1970..=9999).contains(&time.year()) {
+            return None;
+        }
+        Some(time.trunc_subsecs(STORED_SUBSECOND_DIGITS))
     }
 }
 

@@ -9,7 +9,10 @@ use bytes::Bytes;
 use futures_util::{FutureExt, stream};
 use percent_encoding::percent_decode;
 
-use crate::fields::Field;
+use crate::{
+    fields::Field,
+    json::{self, Object},
+};
 
 #[derive(Default)]
 pub(crate) struct Form {
@@ -30,6 +33,17 @@ impl Form {
         // The whole body is at hand, so the future never has to wait.
         let form = multipart(body, after_dashes).now_or_never();
         form.flatten().unwrap_or_default()
+    }
+
+    /// The same fields, sent as one flat JSON object.
+    pub fn from_json(object: &Object) -> Self {
+        let mut form = Self::default();
+        for member in object.members() {
+            let name = member.name().into_owned();
+            let value = json::field(&name, member.raw).into_bytes();
+            form.entries.push(Entry { name, value });
+        }
+        form
     }
 
     pub fn encode(&self) -> Vec<u8> {

@@ -95,15 +95,25 @@ impl<'a> Object<'a> {
             .unwrap_or_default()
     }
 
-    /// A string, number or boolean as text. Anything else counts as absent.
+    /// Whether the member is a list with something in it.
+    pub fn has_items(&self, name: &str) -> bool {
+        let raw = self.raw(name).unwrap_or_default();
+        serde_json::from_str::<Vec<&RawValue>>(raw).is_ok_and(|items| !items.is_empty())
+    }
+
     pub fn field<'n>(&self, name: &'n str) -> Field<'n> {
-        let raw = self.raw(name).unwrap_or("null");
-        match raw.as_bytes().first() {
-            Some(b'"') => serde_json::from_str(raw)
-                .map_or(Field::garbled(name), |text| Field::new(name, text)),
-            Some(b'{' | b'[' | b'n') | None => Field::new(name, String::new()),
-            Some(_) => Field::new(name, raw.to_owned()),
+        field(name, self.raw(name).unwrap_or("null"))
+    }
+}
+
+/// A string, number or boolean as text. Anything else counts as absent.
+pub(crate) fn field<'n>(name: &'n str, raw: &str) -> Field<'n> {
+    match raw.as_bytes().first() {
+        Some(b'"') => {
+            serde_json::from_str(raw).map_or(Field::garbled(name), |text| Field::new(name, text))
         }
+        Some(b'{' | b'[' | b'n') | None => Field::new(name, String::new()),
+        Some(_) => Field::new(name, raw.to_owned()),
     }
 }
 

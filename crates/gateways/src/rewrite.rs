@@ -21,7 +21,7 @@ const MAX_FIELD_NAME_BYTES: usize = 48;
 /// A name with more digits may be a phone number or the like.
 const MAX_FIELD_NAME_DIGITS: usize = 2;
 /// These hold ids, and so does a field whose name ends in `_id`.
-const ID_FIELDS: [&str; 10] = [
+const ID_FIELDS: [&str; 12] = [
     "id",
     "txnid",
     "mihpayid",
@@ -32,6 +32,8 @@ const ID_FIELDS: [&str; 10] = [
     "payment_intent",
     "charge",
     "latest_charge",
+    "invoice",
+    "subscription",
 ];
 
 /// A string or a number, and where it stands. Places in a list are not part of the path.
@@ -103,9 +105,9 @@ impl Endpoint {
         .body(body)
     }
 
-    /// The account stays the same, so its id does not count.
+    /// The account and its offers stay the same, so their ids do not count.
     fn is_id(&self, name: &str) -> bool {
-        if name == "account_id" {
+        if name == "account_id" || name == "offer_id" {
             return false;
         }
         ID_FIELDS.contains(&name) || name.ends_with("_id") || name == self.reference_key

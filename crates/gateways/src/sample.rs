@@ -24,6 +24,8 @@ words! {
         RefundFailed = "refund-failed",
         DisputeOpened = "dispute-opened",
         DisputeClosed = "dispute-closed",
+        /// A later invoice of the order's subscription, with a payment of its own.
+        Renewal = "renewal",
     }
 }
 
@@ -35,7 +37,7 @@ pub struct Sample {
     pub amount: Money,
     /// Tells apart several payments for one order.
     pub attempt: u32,
-    /// Tells apart several refunds or disputes of one payment.
+    /// Tells apart several refunds or disputes of one payment, or several renewals.
     pub number: u32,
     pub time: Time,
 }
@@ -48,11 +50,25 @@ impl Sample {
     }
 
     pub(crate) fn order_id(&self) -> String {
+        if self.kind == SampleKind::Renewal {
+            return self.invoice_id();
+        }
         self.id("order")
     }
 
     pub(crate) fn payment_id(&self) -> String {
+        if self.kind == SampleKind::Renewal {
+            return self.invoice_id();
+        }
         self.id(&self.attempt.to_string())
+    }
+
+    pub(crate) fn subscription_id(&self) -> String {
+        self.id("subscription")
+    }
+
+    pub(crate) fn invoice_id(&self) -> String {
+        self.id(&format!("invoice|{}", self.number))
     }
 
     /// The id of the refund or dispute.

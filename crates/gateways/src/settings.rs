@@ -57,12 +57,20 @@ impl AmountBasis {
     }
 }
 
+/// Makes `price` the capture's last figure, so that it no longer waits for one.
+pub(crate) fn add_price(capture: &mut Capture, price: Money) {
+    capture.figures.retain(|figure| *figure != price);
+    capture.figures.push(price);
+    capture.awaits_price = false;
+}
+
 words! {
     /// The settings that only some gateways have.
     GatewaySetting {
         ToleranceSeconds = "tolerance_seconds",
         Livemode = "livemode",
         Account = "account",
+        Invoices = "invoices",
         MerchantKey = "merchant_key",
         Currency = "currency",
         UrlToken = "url_token",
@@ -92,6 +100,7 @@ pub struct EndpointSettings {
     pub(crate) tolerance_seconds: Option<u32>,
     pub(crate) livemode: Option<bool>,
     pub(crate) account: Option<String>,
+    invoices: Option<bool>,
     pub(crate) merchant_key: Option<String>,
     currency: Option<Currency>,
     pub url_token: Option<SecretString>,
@@ -127,6 +136,11 @@ impl EndpointSettings {
 
     pub(crate) fn amount_basis_or_default(&self) -> AmountBasis {
         self.amount_basis.unwrap_or(AmountBasis::Charged)
+    }
+
+    /// An old handler keeps the shop's subscriptions until the shop says otherwise.
+    pub(crate) fn invoices_or_default(&self) -> bool {
+        self.invoices.unwrap_or(self.forward_to.is_none())
     }
 
     pub(crate) fn currency_or_default(&self) -> Currency {
@@ -173,6 +187,7 @@ impl EndpointSettings {
             GatewaySetting::ToleranceSeconds => self.tolerance_seconds.is_some(),
             GatewaySetting::Livemode => self.livemode.is_some(),
             GatewaySetting::Account => self.account.is_some(),
+            GatewaySetting::Invoices => self.invoices.is_some(),
             GatewaySetting::MerchantKey => self.merchant_key.is_some(),
             GatewaySetting::Currency => self.currency.is_some(),
             GatewaySetting::UrlToken => self.url_token.is_some(),

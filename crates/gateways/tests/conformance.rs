@@ -80,7 +80,7 @@ fn capture(endpoint: &Endpoint) -> Outgoing {
 fn ids_in(event: &PaymentEvent) -> Vec<String> {
     let mut ids = vec![payment_named(event)];
     ids.extend(event.alias.iter().map(ToString::to_string));
-    ids.extend(event.links.iter().map(ToString::to_string));
+    ids.extend(event.gateway_refs().iter().map(ToString::to_string));
     ids.extend(event.claims.iter().map(|claim| claim.reference.to_string()));
     ids
 }
@@ -110,14 +110,19 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
             let amount = sample(kind).amount;
             let event = reading.payment_event().unwrap();
             let is_right = match (kind, &event.facts[0]) {
-                (SampleKind::Captured | SampleKind::OrderPaid, fact) => {
-                    *fact == Fact::captured(amount)
+                (SampleKind::Captured | SampleKind::OrderPaid, Fact::Captured(capture)) => {
+                    capture.charged == amount && capture.figures == [amount]
+                }
+                (SampleKind::Renewal, Fact::Captured(capture)) => {
+                    capture.charged == amount && event.subscription().is_some()
                 }
                 (SampleKind::Authorized, Fact::Authorized { figure, .. }) => {
                     *figure == Some(amount)
                 }
                 (SampleKind::Refund, Fact::Refund(refund)) => {
-                    refund.status == RefundStatus::Succeeded && refund.amount_minor == amount.minor
+                    refund.status == RefundStatus::Succeeded
+                        && refund.amount_minor == amount.minor
+                        && refund.currency == Some(amount.currency)
                 }
                 (SampleKind::RefundFailed, Fact::Refund(refund)) => {
                     refund.status == RefundStatus::Failed
@@ -130,12 +135,14 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
                 _ => false,
             };
             assert!(is_right, "{endpoint} {kind}: {event:?}");
-            assert!(
-                payment_named(event) == payment_named(&paid)
-                    || paid
-                        .alias
-                        .as_ref()
-                        .is_some_and(|alias| alias.as_str() == payment_named(event)),
+            let is_same_payment = payment_named(event) == payment_named(&paid)
+                || paid
+                    .alias
+                    .as_ref()
+                    .is_some_and(|alias| alias.as_str() == payment_named(event));
+            assert_eq!(
+                is_same_payment,
+                kind != SampleKind::Renewal,
                 "{endpoint} {kind}"
             );
             assert!(
@@ -215,11 +222,12 @@ fn each_currency_arrives_in_iso_minor_units() {
                     "\"amount\":50000,"
                 }));
             }
-            assert_eq!(
-                event_in(&endpoint, body).facts[0],
-                Fact::captured(amount),
-                "{endpoint} {code}"
-            );
+            let event = event_in(&endpoint, body);
+            let Fact::Captured(capture) = &event.facts[0] else {
+                panic!("{endpoint} {code}: {event:?}");
+            };
+            assert_eq!(capture.charged, amount, "{endpoint} {code}");
+            assert_eq!(capture.figures, [amount], "{endpoint} {code}");
         }
     }
 }

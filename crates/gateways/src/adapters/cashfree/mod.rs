@@ -1,5 +1,6 @@
 //! Cashfree Payment Gateway, payload versions 2022-09-01 to 2025-01-01.
 
+mod event;
 mod read;
 mod sample;
 mod settings;
@@ -54,7 +55,12 @@ impl Adapter for Cashfree {
         &[
             "type|event_time",
             "data.order|order_details.order_id|order_amount|order_currency|cf_payment_id|payment_amount|payment_currency",
-            "data.order.order_tags.$|cf_link_id",
+            "data.order.order_tags.$|cf_link_id|link_id",
+            "data.order.transaction_id|transaction_status",
+            "data.cf_link_id|link_id|link_status|link_currency|link_amount|link_amount_paid",
+            "data.link_notes.$",
+            "data.payment.payment_message",
+            "data.payment.authorization.action|status|captured_amount",
             "data.payment.cf_payment_id|payment_status|payment_amount|payment_currency|payment_time|payment_group",
             "data.refund|auto_refund.cf_refund_id|cf_payment_id|refund_id|order_id|created_at|processed_at",
             "data.refund|auto_refund.refund_amount|refund_currency|refund_status|refund_type",

@@ -1,19 +1,19 @@
 //! What a Cashfree event says about a payment.
 //!
-//! An event's `data` holds the order and a payment, a refund or a dispute. [`meaning`] hands it
-//! to the function for that family of events. Cashfree sends no event id, so one is made from the
-//! type and from the id and status of the thing reported.
+//! An event's `data` holds the order and a payment, a refund or a dispute, or else a payment link.
+//! [`meaning`] hands it to the function for that family of events.
 
 use shiponce_domain::{
-    Capture, Dispute, DisputeResult, DisputeStage, EventId, Fact, PaymentEvent, Rank, Refund,
-    RefundStatus, Releases,
+    Capture, Dispute, DisputeResult, DisputeStage, Fact, Money, Refund, RefundStatus,
 };
 
-use super::settings::Settings;
+use super::{
+    event::{Event, Hold},
+    settings::Settings,
+};
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::{Field, claims, derived_event_id},
     json::{self, Object},
 };
 
@@ -60,6 +60,10 @@ pub(super) fn content(body: &[u8]) -> Vec<u8> {
 fn meaning(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     match event.event_type.as_str() {
         "PAYMENT_SUCCESS_WEBHOOK" => payment(settings, event),
+        "PAYMENT_LINK_EVENT" => link(settings, event),
+        "PAYMENT_FAILED_WEBHOOK" if event.hold() == Some(Hold::Voided) => {
+            event.report(settings, Fact::Cancelled)
+        }
         "PAYMENT_FAILED_WEBHOOK" | "PAYMENT_USER_DROPPED_WEBHOOK" => {
             event.report(settings, Fact::FAILED)
         }
@@ -71,23 +75,70 @@ fn meaning(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
 }
 
 fn payment(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
-    match event.status().lowercase().as_str() {
-        "success" => event.report(settings, capture(event)?),
-        "pending" => event.report(settings, Fact::Pending),
-        other => Ok(event.unknown_status(other)),
-    }
+    let fact = match (event.status().lowercase().as_str(), event.hold()) {
+        (_, Some(Hold::Voided)) => Fact::Cancelled,
+        ("success", None) => Fact::Captured(capture(event)?),
+        ("success", Some(Hold::Open)) => Fact::Authorized {
+            figure: Some(ordered(event)?),
+            held: paid(event)?,
+        },
+        ("success", Some(Hold::Captured)) => Fact::Captured(capture_of_hold(event)?),
+        ("pending", _) => Fact::Pending,
+        (other, _) => return Ok(event.unknown_status(other)),
+    };
+    event.report(settings, fact)
+}
+
+/// A link's event has the order that Cashfree made for one payment, with that payment's id.
+fn link(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
+    let link_status = event.link.field("link_status").lowercase();
+    let has_money = matches!(link_status.as_str(), "paid" | "partially_paid");
+    let fact = match event.status().lowercase().as_str() {
+        "success" => Fact::Captured(capture(event)?),
+        "" if has_money => Fact::Captured(capture(event)?),
+        "" => return Ok(Meaning::ignored("the link took no payment", None)),
+        "pending" => Fact::Pending,
+        "failed" | "user_dropped" => Fact::FAILED,
+        other => return Ok(event.unknown_status(other)),
+    };
+    event.report(settings, fact)
+}
+
+fn ordered(event: &Event) -> Result<Money, Unreadable> {
+    let amount = event.order.field("order_amount");
+    amount.major(event.currency().currency()?)
+}
+
+fn paid(event: &Event) -> Result<Money, Unreadable> {
+    let ordered = event.order.field("order_amount");
+    let amount = event.payment.field("payment_amount").or(ordered);
+    let currency = event.payment.field("payment_currency").or(event.currency());
+    amount.major(currency.currency()?)
 }
 
 /// An offer or a surcharge makes the payment differ from the order.
-fn capture(event: &Event) -> Result<Fact, Unreadable> {
-    let ordered = event.order.field("order_amount");
-    let figure = ordered.major(event.currency().currency()?)?;
-    let paid = event.payment.field("payment_amount").or(ordered);
-    let paid_in = event.payment.field("payment_currency").or(event.currency());
-    Ok(Fact::Captured(Capture {
-        figures: vec![figure],
-        ..Capture::of(paid.major(paid_in.currency()?)?)
-    }))
+fn capture(event: &Event) -> Result<Capture, Unreadable> {
+    Ok(Capture {
+        figures: vec![ordered(event)?],
+        ..Capture::of(paid(event)?)
+    })
+}
+
+/// `payment_amount` stays what was held. A capture of less does not pay for the whole order.
+fn capture_of_hold(event: &Event) -> Result<Capture, Unreadable> {
+    let whole = capture(event)?;
+    let amount = event.authorization().field("captured_amount");
+    if !amount.is_present() {
+        return Ok(whole);
+    }
+    let captured = amount.major(whole.charged.currency.clone())?;
+    if captured == whole.charged {
+        return Ok(whole);
+    }
+    Ok(Capture {
+        held: Some(whole.charged),
+        ..Capture::of(captured)
+    })
 }
 
 fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
@@ -99,17 +150,11 @@ fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     };
     let refund_id = event.refund.field("cf_refund_id").id()?;
     let currency = event.currency().currency()?;
+    let amount = event.refund.field("refund_amount").major(currency)?;
     let refund = Refund {
-        currency: None,
-        attempt: None,
-        releases: Releases::Never,
-        has_shared_id: false,
-        is_folded: false,
-        refund_id,
-        status,
-        amount_minor: event.refund.field("refund_amount").major(currency)?.minor,
         merchant_ref: event.refund.field("refund_id").optional_id(),
         gateway_time: event.refund.field("created_at").time(),
+        ..Refund::new(refund_id, status, amount)
     };
     event.report(settings, Fact::Refund(refund))
 }
@@ -141,86 +186,4 @@ fn dispute(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
         result,
     };
     event.report(settings, Fact::Dispute(dispute))
-}
-
-/// The parts of `data` that an event lacks are empty.
-struct Event<'a> {
-    event_type: String,
-    order: Object<'a>,
-    payment: Object<'a>,
-    refund: Object<'a>,
-    dispute: Object<'a>,
-}
-
-impl<'a> Event<'a> {
-    fn new(envelope: &Object<'a>) -> Self {
-        let data = envelope.object("data");
-        Self {
-            event_type: envelope.field("type").text().to_owned(),
-            order: data.object("order").or(data.object("order_details")),
-            payment: data.object("payment"),
-            refund: data.object("refund").or(data.object("auto_refund")),
-            dispute: data.object("dispute"),
-        }
-    }
-
-    fn report(&self, settings: &Settings, fact: Fact) -> Result<Meaning, Unreadable> {
-        let tags = self.order.object("order_tags");
-        let claims = claims(&[
-            (Rank::Key, tags.field(&settings.reference_key)),
-            (Rank::Field, self.order_id()),
-        ])?;
-        let links = [self.order_id(), tags.field("cf_link_id")];
-        let mut report = PaymentEvent::new(self.payment_id().id()?, fact);
-        report.links = links.iter().filter_map(Field::optional_id).collect();
-        report.claims = claims;
-        Ok(report.into())
-    }
-
-    fn unknown_status(&self, status: &str) -> Meaning {
-        Meaning::unknown_status(status, self.payment_id().optional_id())
-    }
-
-    fn event_id(&self) -> Option<EventId> {
-        let subject = self
-            .refund
-            .field("cf_refund_id")
-            .or(self.dispute.field("dispute_id"))
-            .or(self.payment.field("cf_payment_id"));
-        if !subject.is_present() {
-            return None;
-        }
-        let status = self.status();
-        Some(derived_event_id(&[
-            &self.event_type,
-            subject.text(),
-            status.text(),
-        ]))
-    }
-
-    fn status(&self) -> Field<'static> {
-        self.refund
-            .field("refund_status")
-            .or(self.dispute.field("dispute_status"))
-            .or(self.payment.field("payment_status"))
-    }
-
-    fn payment_id(&self) -> Field<'static> {
-        self.payment
-            .field("cf_payment_id")
-            .or(self.refund.field("cf_payment_id"))
-            .or(self.order.field("cf_payment_id"))
-    }
-
-    fn order_id(&self) -> Field<'static> {
-        self.order
-            .field("order_id")
-            .or(self.refund.field("order_id"))
-    }
-
-    fn currency(&self) -> Field<'static> {
-        self.refund
-            .field("refund_currency")
-            .or(self.order.field("order_currency"))
-    }
 }

@@ -18,7 +18,8 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::DisputeClosed => {
             event("DISPUTE_CLOSED", dispute(sample, "CHARGEBACK_MERCHANT_WON"))
         }
-        SampleKind::Authorized | SampleKind::OrderPaid | SampleKind::Expired => return None,
+        SampleKind::Authorized => event("PAYMENT_SUCCESS_WEBHOOK", hold(sample)),
+        SampleKind::OrderPaid | SampleKind::Expired | SampleKind::Renewal => return None,
     };
     Some(sample.with_major_amounts(&event))
 }
@@ -39,6 +40,12 @@ fn payment(sample: &Sample, status: &str) -> Value {
         },
         "customer_details": { "customer_email": "buyer@example.com" },
     })
+}
+
+fn hold(sample: &Sample) -> Value {
+    let mut data = payment(sample, "SUCCESS");
+    data["payment"]["payment_message"] = json!("PRE_AUTH|Held");
+    data
 }
 
 fn refund(sample: &Sample, status: &str) -> Value {

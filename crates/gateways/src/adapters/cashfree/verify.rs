@@ -12,10 +12,13 @@ use crate::{
 
 const SIGNATURE: &str = "x-webhook-signature";
 const TIMESTAMP: &str = "x-webhook-timestamp";
+/// A payment link's events use the same formula under these names.
+const LINK_SIGNATURE: &str = "x-cashfree-signature";
+const LINK_TIMESTAMP: &str = "x-cashfree-timestamp";
 
 pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
-    let signature = request.header(SIGNATURE)?;
-    let timestamp = request.header(TIMESTAMP)?;
+    let signature = request.header_or(SIGNATURE, LINK_SIGNATURE)?;
+    let timestamp = request.header_or(TIMESTAMP, LINK_TIMESTAMP)?;
     // Nothing separates the two, so the timestamp's last digits could pass for the body's first.
     if request.body.first().is_some_and(u8::is_ascii_digit) {
         return Err(Rejection::Malformed);

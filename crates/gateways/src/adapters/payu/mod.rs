@@ -1,6 +1,7 @@
 //! PayU India. Payments are hashed forms. Refunds and disputes are unsigned JSON, which only the
 //! token in the URL can vouch for.
 
+mod body;
 mod hash;
 mod read;
 mod sample;

@@ -2,17 +2,19 @@
 //!
 //! A form is about a payment, and a notice about a refund or a dispute. The payment's id is the
 //! shop's `txnid`, because that is hashed. A dispute names only PayU's own `mihpayid`, which is
-//! kept as the payment's alias. PayU sends no event id, so one is made from the ids and the status.
+//! kept as the payment's alias. Each try of one `txnid` has a `mihpayid` of its own, so that is also
+//! the attempt. PayU sends no event id, so one is made from the ids and the status.
 
 use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 use shiponce_domain::{
-    Claim, Dispute, DisputeResult, DisputeStage, EventId, Fact, PaymentEvent, PaymentId,
-    PaymentLocator, Rank, Refund, RefundStatus, Releases, Time,
+    Capture, Claim, Dispute, DisputeResult, DisputeStage, EventId, Fact, GatewayRef, Minor,
+    PaymentEvent, PaymentId, PaymentLocator, Rank, Refund, RefundStatus, Time,
 };
 
 use super::{
+    body::{JsonShape, hashed_payment},
     hash,
     settings::{ReferenceField, Settings},
 };
@@ -30,18 +32,21 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
     }
     let text = json::repair(body);
     let notice = Object::parse(&text)?;
-    if notice.field("action").lowercase() == "refund" {
-        Ok(refund_notice(settings, &notice))
-    } else if notice.field("event").text() == "dispute" {
-        Ok(dispute_notice(settings, &notice))
-    } else {
-        Ok(other_notice(&notice))
+    match JsonShape::of(&notice) {
+        JsonShape::Refund => Ok(refund_notice(settings, &notice)),
+        JsonShape::Dispute => Ok(dispute_notice(settings, &notice)),
+        JsonShape::HashedPayment => Ok(payment_form(settings, &Form::from_json(&notice))),
+        JsonShape::OtherPayment => {
+            let problem = "is a payment as JSON, without `txnid` and `hash` at its top level";
+            Err(Unreadable::new("the body", problem).about(notice.field("txnid").optional_id()))
+        }
+        JsonShape::Other => Ok(other_notice(&notice)),
     }
 }
 
 pub(super) fn content(body: &[u8]) -> Vec<u8> {
-    if !json::looks_like_object(body) {
-        return hash::signed_content(&Form::parse(body));
+    if let Some(form) = hashed_payment(body) {
+        return hash::signed_content(&form);
     }
     json::canonical(body, |name| {
         matches!(name, "merchantTxnId" | "amt" | "txn_id" | "cb_amount")
@@ -90,11 +95,17 @@ fn payment(
 ) -> Result<Meaning, Unreadable> {
     let payment_id: PaymentId = form.field("txnid").id()?;
     let amount = || form.field("amount").major(settings.currency.clone());
+    let mihpayid: Option<GatewayRef> = unhashed(settings, form, "mihpayid").optional_id();
     let fact = match (status, detail) {
-        ("success", "captured" | "") => Fact::captured(amount()?),
+        ("success", "captured" | "") => Fact::Captured(Capture {
+            attempt: mihpayid.clone(),
+            ..capture(settings, form)?
+        }),
         ("success", "auth") => Fact::authorized(amount()?),
         ("success" | "failure" | "failed", "cancelled") => Fact::Cancelled,
-        ("failure" | "failed", _) => Fact::FAILED,
+        ("failure" | "failed", _) => Fact::Failed {
+            attempt: mihpayid.clone(),
+        },
         ("pending", _) => Fact::Pending,
         _ => {
             let status = format!("{status} {detail}");
@@ -102,10 +113,7 @@ fn payment(
         }
     };
     let mut report = PaymentEvent::new(payment_id, fact);
-    // The hash leaves out `mihpayid`, and the buyer sees the hash. Only the token vouches for it.
-    if settings.url_token.is_some() {
-        report.alias = form.field("mihpayid").optional_id();
-    }
+    report.alias = mihpayid;
     report.claims = match &settings.reference_field {
         ReferenceField::Txnid => vec![Claim::new(Rank::Field, form.field("txnid").id()?)],
         ReferenceField::Udf(udf) => claims(&[
@@ -114,6 +122,28 @@ fn payment(
         ])?,
     };
     Ok(report.into())
+}
+
+/// `amount` is what the shop asked for. After a discount, the buyer pays and gets back less.
+fn capture(settings: &Settings, form: &Form) -> Result<Capture, Unreadable> {
+    let amount = form.field("amount").major(settings.currency.clone())?;
+    let mut capture = Capture::of(amount);
+    let debited = unhashed(settings, form, "net_amount_debit").major(settings.currency.clone());
+    if let Ok(debited) = debited
+        && debited.minor > Minor::ZERO
+        && debited.minor < capture.charged.minor
+    {
+        capture.charged = debited;
+    }
+    Ok(capture)
+}
+
+/// A field that the hash leaves out. The buyer sees the hash, so only the token vouches for it.
+fn unhashed(settings: &Settings, form: &Form, name: &'static str) -> Field<'static> {
+    match settings.url_token {
+        Some(_) => form.field(name),
+        None => Field::new(name, String::new()),
+    }
 }
 
 fn refund_notice(settings: &Settings, notice: &Object) -> Parsed {
@@ -137,17 +167,12 @@ fn refund(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning,
         "pending" | "queued" | "requested" => RefundStatus::Pending,
         other => return Ok(Meaning::unknown_status(other, Some(payment_id))),
     };
+    let refund_id = notice.field("request_id").id()?;
+    let amount = notice.field("amt").major(settings.currency.clone())?;
     let refund = Refund {
-        currency: None,
-        attempt: None,
-        releases: Releases::Never,
-        has_shared_id: false,
-        is_folded: false,
-        refund_id: notice.field("request_id").id()?,
-        status,
-        amount_minor: notice.field("amt").major(settings.currency.clone())?.minor,
+        attempt: notice.field("mihpayid").optional_id(),
         merchant_ref: notice.field("token").optional_id(),
-        gateway_time: None,
+        ..Refund::new(refund_id, status, amount)
     };
     let mut report = PaymentEvent::new(payment_id, Fact::Refund(refund));
     report.claims = match settings.reference_field {

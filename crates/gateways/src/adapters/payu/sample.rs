@@ -20,7 +20,7 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::RefundFailed => refund(settings, sample, "failure"),
         SampleKind::DisputeOpened => dispute(sample, "Pending Response"),
         SampleKind::DisputeClosed => dispute(sample, "Closed in Merchant Favour"),
-        SampleKind::OrderPaid => return None,
+        SampleKind::OrderPaid | SampleKind::Renewal => return None,
     };
     Some(body.into_bytes())
 }

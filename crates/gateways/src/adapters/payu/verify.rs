@@ -1,6 +1,6 @@
 //! What vouches for a PayU request.
 //!
-//! Where the endpoint has a `url_token`, every request must carry it in its query. A form must
+//! Where the endpoint has a `url_token`, every request must carry it in its query. A payment must
 //! also have the right hash. A JSON notice is unsigned, so it is accepted on the token alone.
 
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::value::{RawValue, to_raw_value};
 use sha2::{Digest, Sha256};
 
-use super::{hash, settings::Settings};
+use super::{body::hashed_payment, hash, settings::Settings};
 use crate::{
     Outgoing, Rejection, Request,
     adapter::Proof,
@@ -22,10 +22,9 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     if let Some(token) = &settings.url_token {
         verify_token(token, request.query)?;
     }
-    if json::looks_like_object(request.body) {
-        verify_notice(settings, request.body)?;
-    } else {
-        hash::verify(settings, &Form::parse(request.body))?;
+    match hashed_payment(request.body) {
+        Some(form) => hash::verify(settings, &form)?,
+        None => verify_notice(settings, request.body)?,
     }
     Ok(Proof::default())
 }
@@ -52,7 +51,7 @@ fn verify_notice(settings: &Settings, body: &[u8]) -> Result<(), Rejection> {
 
 pub(super) fn sign(settings: &Settings, body: Vec<u8>) -> Outgoing {
     let mut outgoing = if json::looks_like_object(&body) {
-        Outgoing::json(with_own_key(settings, &body).unwrap_or(body))
+        Outgoing::json(signed_json(settings, &body).unwrap_or(body))
     } else {
         let mut form = Form::parse(&body);
         hash::sign(settings, &mut form);
@@ -66,10 +65,14 @@ pub(super) fn sign(settings: &Settings, body: Vec<u8>) -> Outgoing {
     outgoing
 }
 
-/// The notice with this endpoint's merchant key, if it names a merchant at all.
-fn with_own_key(settings: &Settings, body: &[u8]) -> Option<Vec<u8>> {
-    let mut notice: BTreeMap<String, Box<RawValue>> = serde_json::from_slice(body).ok()?;
-    let key = notice.get_mut("key")?;
-    *key = to_raw_value(&settings.merchant_key).ok()?;
-    serde_json::to_vec(&notice).ok()
+/// The body with this endpoint's merchant key, if it names a merchant at all. A payment also gets
+/// a new hash.
+fn signed_json(settings: &Settings, body: &[u8]) -> Option<Vec<u8>> {
+    let mut members: BTreeMap<String, Box<RawValue>> = serde_json::from_slice(body).ok()?;
+    *members.get_mut("key")? = to_raw_value(&settings.merchant_key).ok()?;
+    if let Some(mut form) = hashed_payment(body) {
+        hash::sign(settings, &mut form);
+        *members.get_mut("hash")? = to_raw_value(form.field("hash").text()).ok()?;
+    }
+    serde_json::to_vec(&members).ok()
 }

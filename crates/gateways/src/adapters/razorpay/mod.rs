@@ -1,5 +1,7 @@
-//! Razorpay: events about payments, orders, payment links, refunds and disputes.
+//! Razorpay: events about payments, orders, links, invoices, subscriptions, refunds and disputes.
 
+mod capture;
+mod event;
 mod read;
 mod sample;
 mod settings;
@@ -56,6 +58,7 @@ impl Adapter for Razorpay {
             "payload.*.entity.id|entity|status|currency|method|captured|international|phase|created_at",
             "payload.*.entity.order_id|payment_id|invoice_id|receipt|reference_id|refund_status|attempts",
             "payload.*.entity.amount|amount_paid|amount_due|amount_refunded|amount_deducted|base_amount|fee|tax",
+            "payload.*.entity.subscription_id|paid_count|offer_id|partial_payment|accept_partial",
             "payload.*.entity.notes.$",
         ]
     }

@@ -4,16 +4,12 @@
 //! them to the function for that family of events, which works out the fact. [`Event::report`]
 //! adds the ids that tie the fact to a payment and an order.
 
-use shiponce_domain::{
-    Capture, Dispute, DisputeResult, DisputeStage, Fact, Money, PaymentEvent, Rank, Refund,
-    RefundStatus, Releases,
-};
+use shiponce_domain::{Dispute, DisputeResult, DisputeStage, Fact, Refund, RefundStatus, Releases};
 
-use super::settings::Settings;
+use super::{capture, event::Event, settings::Settings};
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::{Field, claims},
     json::{self, Object},
 };
 
@@ -44,7 +40,13 @@ fn meaning(event: &Event) -> Result<Meaning, Unreadable> {
         "payment.authorized" => authorization(event),
         "payment.failed" => failure(event),
         "payment.captured" | "order.paid" | "payment_link.paid" | "payment_link.partially_paid" => {
-            capture(event)
+            event.report(capture::fact(event)?)
+        }
+        "virtual_account.credited" | "qr_code.credited" => credit(event),
+        "subscription.charged" | "invoice.paid" | "invoice.partially_paid"
+            if event.settings.reads_invoices && !event.payment.is_empty() =>
+        {
+            credit(event)
         }
         "refund.created" | "refund.processed" | "refund.failed" | "refund.speed_changed" => {
             refund(event)
@@ -64,23 +66,14 @@ fn failure(event: &Event) -> Result<Meaning, Unreadable> {
     event.report(Fact::FAILED)
 }
 
-/// Once Razorpay calls its order paid, the order's amount is the figure: an offer or a fee makes
-/// the payment differ from it.
-fn capture(event: &Event) -> Result<Meaning, Unreadable> {
-    let charged = event.payment_amount()?;
-    let order = &event.order;
-    let is_paid = event.event_type == "order.paid" || order.field("status").text() == "paid";
-    let capture = if is_paid && order.field("amount").is_present() {
-        let currency = order.field("currency").or(event.payment.field("currency"));
-        let price = order.field("amount").minor(currency.currency()?)?;
-        Capture {
-            figures: vec![price],
-            ..Capture::of(charged)
-        }
-    } else {
-        event.settings.amount_basis.capture_of(charged)
-    };
-    event.report(Fact::Captured(capture))
+/// These events' names do not promise a capture, so the payment's status decides.
+fn credit(event: &Event) -> Result<Meaning, Unreadable> {
+    match event.payment.field("status").text() {
+        "authorized" => authorization(event),
+        "failed" => failure(event),
+        "created" | "pending" => event.report(Fact::Pending),
+        _ => event.report(capture::fact(event)?),
+    }
 }
 
 fn refund(event: &Event) -> Result<Meaning, Unreadable> {
@@ -98,8 +91,12 @@ fn refund(event: &Event) -> Result<Meaning, Unreadable> {
             ));
         }
     };
+    if event.payment.field("captured").flag() == Some(false) {
+        return release(event, status);
+    }
+    let currency = entity.field("currency").or(event.payment.field("currency"));
     event.report(Fact::Refund(Refund {
-        currency: None,
+        currency: currency.currency().ok(),
         attempt: None,
         releases: Releases::Never,
         has_shared_id: false,
@@ -110,6 +107,17 @@ fn refund(event: &Event) -> Result<Meaning, Unreadable> {
         merchant_ref: entity.field("receipt").optional_id(),
         gateway_time: entity.field("created_at").time(),
     }))
+}
+
+/// Razorpay gives back a hold that was never captured, and calls that a refund.
+fn release(event: &Event, status: RefundStatus) -> Result<Meaning, Unreadable> {
+    match status {
+        RefundStatus::Pending | RefundStatus::Succeeded => event.report(Fact::Cancelled),
+        RefundStatus::Failed => Ok(Meaning::ignored(
+            "a hold could not be released",
+            event.payment_id().optional_id(),
+        )),
+    }
 }
 
 fn dispute(event: &Event) -> Result<Meaning, Unreadable> {
@@ -124,62 +132,4 @@ fn dispute(event: &Event) -> Result<Meaning, Unreadable> {
         amount_minor: entity.field("amount").minor_units().ok(),
         result: by_status.or(by_type.ok()),
     }))
-}
-
-/// The entities that an event lacks are empty.
-struct Event<'a> {
-    settings: &'a Settings,
-    event_type: &'a str,
-    payment: Object<'a>,
-    order: Object<'a>,
-    payment_link: Object<'a>,
-    refund: Object<'a>,
-    dispute: Object<'a>,
-}
-
-impl<'a> Event<'a> {
-    fn new(settings: &'a Settings, event_type: &'a str, payload: &Object<'a>) -> Self {
-        let entity = |name| payload.object(name).object("entity");
-        Self {
-            settings,
-            event_type,
-            payment: entity("payment"),
-            order: entity("order"),
-            payment_link: entity("payment_link"),
-            refund: entity("refund"),
-            dispute: entity("dispute"),
-        }
-    }
-
-    fn report(&self, fact: Fact) -> Result<Meaning, Unreadable> {
-        let note = |entity: &Object| entity.object("notes").field(&self.settings.reference_key);
-        // The buyer's browser can set a payment's notes, so they come last.
-        let claims = claims(&[
-            (Rank::Key, note(&self.order)),
-            (Rank::Key, note(&self.payment_link)),
-            (Rank::Field, self.order.field("receipt")),
-            (Rank::Field, self.payment_link.field("reference_id")),
-            (Rank::Browser, note(&self.payment)),
-        ])?;
-        let links = [
-            self.payment.field("order_id").or(self.order.field("id")),
-            self.payment_link.field("id"),
-        ];
-        let mut report = PaymentEvent::new(self.payment_id().id()?, fact);
-        report.links = links.iter().filter_map(Field::optional_id).collect();
-        report.claims = claims;
-        Ok(report.into())
-    }
-
-    fn payment_id(&self) -> Field<'static> {
-        self.payment
-            .field("id")
-            .or(self.refund.field("payment_id"))
-            .or(self.dispute.field("payment_id"))
-    }
-
-    fn payment_amount(&self) -> Result<Money, Unreadable> {
-        let currency = self.payment.field("currency").currency()?;
-        self.payment.field("amount").minor(currency)
-    }
 }

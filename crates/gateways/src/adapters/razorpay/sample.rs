@@ -31,6 +31,9 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
             after_capture("payment.dispute.created", dispute(sample, "open"))
         }
         SampleKind::DisputeClosed => after_capture("payment.dispute.won", dispute(sample, "won")),
+        SampleKind::Renewal => {
+            after_capture("subscription.charged", subscription(settings, sample))
+        }
         SampleKind::Pending | SampleKind::Expired => return None,
     };
     Some(event.to_string().into_bytes())
@@ -55,7 +58,7 @@ fn event(sample: &Sample, event_type: &str, entities: &[Entity]) -> Value {
 
 fn payment(settings: &Settings, sample: &Sample, status: &str) -> Entity {
     let name = "payment";
-    let fields = json!({
+    let mut fields = json!({
         "id": payment_id(sample),
         "entity": name,
         "amount": sample.amount.minor,
@@ -66,6 +69,22 @@ fn payment(settings: &Settings, sample: &Sample, status: &str) -> Entity {
         "email": "buyer@example.com",
         "notes": { &settings.reference_key: sample.reference },
         "created_at": sample.time.timestamp(),
+    });
+    if sample.kind == SampleKind::Renewal {
+        fields["invoice_id"] = json!(format!("inv_{}", sample.invoice_id()));
+    }
+    Entity { name, fields }
+}
+
+/// The first renewal is the subscription's second charge.
+fn subscription(settings: &Settings, sample: &Sample) -> Entity {
+    let name = "subscription";
+    let fields = json!({
+        "id": format!("sub_{}", sample.subscription_id()),
+        "entity": name,
+        "status": "active",
+        "paid_count": sample.number.saturating_add(1),
+        "notes": { &settings.reference_key: sample.reference },
     });
     Entity { name, fields }
 }

@@ -1,21 +1,25 @@
 //! Razorpay's part of an endpoint's table, with the defaults filled in.
 
-use crate::{AmountBasis, EndpointSettings, SettingError, secrets::Secrets};
+use crate::{
+    AmountBasis, EndpointSettings, SettingError, secrets::Secrets, settings::GatewaySetting,
+};
 
 pub(super) struct Settings {
     pub secrets: Secrets,
     /// The key of `notes` that holds the shop's reference.
     pub reference_key: String,
     pub amount_basis: AmountBasis,
+    pub reads_invoices: bool,
 }
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
-        table.allow_only(&[])?;
+        table.allow_only(&[GatewaySetting::Invoices])?;
         Ok(Self {
             secrets,
             reference_key: table.reference_key_or_default(),
             amount_basis: table.amount_basis_or_default(),
+            reads_invoices: table.invoices_or_default(),
         })
     }
 }

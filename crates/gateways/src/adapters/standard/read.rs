@@ -53,7 +53,7 @@ fn amount(data: &Object) -> Result<Money, Unreadable> {
 
 fn refund(data: &Object, status: RefundStatus, time: Option<Time>) -> Result<Fact, Unreadable> {
     Ok(Fact::Refund(Refund {
-        currency: None,
+        currency: data.field("currency").currency().ok(),
         attempt: None,
         releases: Releases::Never,
         has_shared_id: false,

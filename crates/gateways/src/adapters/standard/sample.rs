@@ -15,7 +15,8 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
         | SampleKind::OrderPaid
         | SampleKind::Expired
         | SampleKind::DisputeOpened
-        | SampleKind::DisputeClosed => return None,
+        | SampleKind::DisputeClosed
+        | SampleKind::Renewal => return None,
     };
     let mut data = json!({
         "reference": sample.reference,

@@ -1,6 +1,7 @@
 //! The Standard Webhooks signature: the HMAC-SHA256 of `ID.TIMESTAMP.BODY`, in base64.
 //!
-//! Its header lists `v1,DIGEST` for each of the sender's keys, with spaces between.
+//! Its header lists `v1,DIGEST` for each of the sender's keys, with spaces between. Svix sends the
+//! same three headers under names of its own.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use shiponce_domain::Time;
@@ -16,12 +17,15 @@ use crate::{
 const ID: &str = "webhook-id";
 const TIMESTAMP: &str = "webhook-timestamp";
 const SIGNATURE: &str = "webhook-signature";
+const SVIX_ID: &str = "svix-id";
+const SVIX_TIMESTAMP: &str = "svix-timestamp";
+const SVIX_SIGNATURE: &str = "svix-signature";
 
 pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
-    let id = request.header(ID)?;
-    let timestamp = request.header(TIMESTAMP)?;
+    let id = request.header_or(ID, SVIX_ID)?;
+    let timestamp = request.header_or(TIMESTAMP, SVIX_TIMESTAMP)?;
     let offered: Vec<_> = request
-        .header(SIGNATURE)?
+        .header_or(SIGNATURE, SVIX_SIGNATURE)?
         .split(' ')
         .filter_map(|item| item.strip_prefix("v1,"))
         .flat_map(|item| BASE64_STANDARD.decode(item))

@@ -1,6 +1,10 @@
-//! Stripe: snapshot events about payment intents, charges, Checkout, refunds and disputes.
+//! Stripe: snapshot events about payment intents, charges, Checkout, invoices, refunds and disputes.
 
 mod amount;
+mod checkout;
+mod envelope;
+mod event;
+mod invoice;
 mod read;
 mod sample;
 mod settings;
@@ -40,7 +44,14 @@ impl Adapter for Stripe {
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {
-        read::content(body)
+        envelope::content(body)
+    }
+
+    fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
+        if envelope::api_version(first) == envelope::api_version(second) {
+            return self.content(first) == self.content(second);
+        }
+        envelope::subject(first) == envelope::subject(second)
     }
 
     fn sign(&self, _event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
@@ -53,13 +64,19 @@ impl Adapter for Stripe {
 
     fn impersonal_paths(&self) -> &'static [&'static str] {
         &[
-            "id|object|type|created|livemode|api_version|account|pending_webhooks",
+            "id|object|type|created|livemode|api_version|account|context|pending_webhooks",
             "data.object.id|object|status|payment_status|mode|currency|created|livemode|captured|paid|refunded",
             "data.object.payment_intent|charge|latest_charge|invoice|subscription|client_reference_id",
             "data.object.amount|amount_received|amount_capturable|amount_captured|amount_refunded",
             "data.object.amount_total|amount_subtotal|amount_paid|amount_due",
             "data.object.currency_conversion.amount_total|amount_subtotal|source_currency",
+            "data.object.subtotal|total|billing_reason|reason",
+            "data.object.payment.type|payment_intent|charge",
             "data.object.metadata.$",
+            "data.object.subscription_details.metadata.$",
+            "data.object.parent.type",
+            "data.object.parent.subscription_details.subscription",
+            "data.object.parent.subscription_details.metadata.$",
         ]
     }
 }

@@ -1,9 +1,13 @@
-//! Test bodies in Stripe's shape: an event around an intent, a session, a refund or a dispute.
+//! Test bodies in Stripe's shape: an event around an intent, a session, an invoice, a refund or a dispute.
 
 use serde_json::{Value, json};
 
 use super::{amount, settings::Settings};
 use crate::{Sample, SampleKind};
+
+const API_VERSION: &str = "2025-03-31.basil";
+/// In this version an invoice names its intent, so that one event tells of a whole renewal.
+const INVOICE_API_VERSION: &str = "2024-06-20";
 
 pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
     let event = |event_type, object| event(settings, sample, event_type, object);
@@ -36,15 +40,22 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
             event("charge.dispute.created", dispute(sample, "needs_response"))
         }
         SampleKind::DisputeClosed => event("charge.dispute.closed", dispute(sample, "won")),
+        SampleKind::Renewal => event("invoice.paid", invoice(settings, sample)),
     };
     Some(event.to_string().into_bytes())
 }
 
 fn event(settings: &Settings, sample: &Sample, event_type: &str, object: Value) -> Value {
+    let api_version = if sample.kind == SampleKind::Renewal {
+        INVOICE_API_VERSION
+    } else {
+        API_VERSION
+    };
     let mut event = json!({
         "id": sample.event_id(),
         "object": "event",
         "type": event_type,
+        "api_version": api_version,
         "created": sample.time.timestamp(),
         "livemode": settings.livemode,
         "pending_webhooks": 1,
@@ -85,6 +96,24 @@ fn session(sample: &Sample, status: &str, payment_status: &str) -> Value {
         "amount_total": amount,
         "currency": currency(sample),
         "customer_details": { "email": "buyer@example.com" },
+        "created": sample.time.timestamp(),
+    })
+}
+
+fn invoice(settings: &Settings, sample: &Sample) -> Value {
+    let amount = amount::to_wire(&sample.amount);
+    json!({
+        "id": format!("in_{}", sample.invoice_id()),
+        "object": "invoice",
+        "status": "paid",
+        "billing_reason": "subscription_cycle",
+        "payment_intent": intent_id(sample),
+        "subscription": format!("sub_{}", sample.subscription_id()),
+        "subscription_details": { "metadata": { &settings.reference_key: sample.reference } },
+        "subtotal": amount,
+        "amount_paid": amount,
+        "currency": currency(sample),
+        "customer_email": "buyer@example.com",
         "created": sample.time.timestamp(),
     })
 }

@@ -13,8 +13,9 @@ pub(super) struct Settings {
     pub reference_key: String,
     pub amount_basis: AmountBasis,
     pub livemode: bool,
-    /// A connected account. With `None`, the endpoint takes the shop's own events.
+    /// A connected account, or one of an organisation's. With `None`, the endpoint takes the shop's own events.
     pub account: Option<String>,
+    pub reads_invoices: bool,
 }
 
 impl Settings {
@@ -23,6 +24,7 @@ impl Settings {
             GatewaySetting::ToleranceSeconds,
             GatewaySetting::Livemode,
             GatewaySetting::Account,
+            GatewaySetting::Invoices,
         ])?;
         Ok(Self {
             secrets,
@@ -31,6 +33,7 @@ impl Settings {
             amount_basis: table.amount_basis_or_default(),
             livemode: table.livemode.unwrap_or(true),
             account: table.account.clone(),
+            reads_invoices: table.invoices_or_default(),
         })
     }
 }

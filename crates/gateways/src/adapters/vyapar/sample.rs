@@ -15,7 +15,8 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
         | SampleKind::Refund
         | SampleKind::RefundFailed
         | SampleKind::DisputeOpened
-        | SampleKind::DisputeClosed => return None,
+        | SampleKind::DisputeClosed
+        | SampleKind::Renewal => return None,
     };
     let event = json!({
         "event": format!("payment.{status}"),
