@@ -65,3 +65,12 @@ create table shiponce.announcements (
     primary key (payment_id, gateway, tenant, refund_id, dedupe_key)
 );
 create index announcements_by_order on shiponce.announcements (reference, tenant);
+
+-- How far `migrate` has come in filling a new column of old rows.
+create table shiponce.backfills (
+    name           text    primary key,
+    last_reference text    not null default '',
+    last_tenant    text    not null default '',
+    is_done        boolean not null default false
+);
+insert into shiponce.backfills (name) values ('paid_minor');

@@ -12,6 +12,7 @@ mod drill;
 mod dumps;
 mod edge;
 mod messages;
+mod migrate;
 mod modes;
 mod odd_input;
 mod operator;

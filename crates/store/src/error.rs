@@ -24,6 +24,9 @@ pub enum StoreError {
     Unreadable(String),
     #[error("{0}")]
     Migration(MigrateError),
+    /// A wait of `migrate` reached its deadline.
+    #[error("{0}")]
+    GaveUp(String),
 }
 
 /// What may help after an error.
@@ -46,7 +49,7 @@ impl StoreError {
                 MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _),
             ) => fault_of(error),
             Self::Pruned => Fault::Contended,
-            Self::Unreadable(_) | Self::Migration(_) => Fault::Refused,
+            Self::Unreadable(_) | Self::Migration(_) | Self::GaveUp(_) => Fault::Refused,
         }
     }
 

@@ -3,11 +3,13 @@
 //! A function that takes a [`Tx`] is one step of its caller's transaction. One that takes the
 //! [`Database`] is a transaction of its own.
 
+pub mod backfill;
 mod database;
 pub mod duties;
 mod error;
 pub mod forwards;
 mod functions;
+pub mod indexes;
 pub mod ledger;
 pub mod modes;
 pub mod operator;

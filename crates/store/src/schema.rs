@@ -1,17 +1,25 @@
 //! Creating and upgrading the schema.
 //!
 //! One transaction applies the numbered migrations that are missing, and then the current
-//! `functions`. Traffic sees the old schema or the new one, and never a mix.
+//! `functions`. Traffic sees the old schema or the new one, and never a mix. What reads a whole
+//! table comes afterwards, from `indexes` and `backfill`.
 
 use std::time::Duration;
 
 use sqlx::{Executor, migrate::Migrator};
 
-use crate::{Database, Limits, Result, StoreError, functions};
+use crate::{Database, Limits, Result, StoreError, functions, indexes};
 
 /// Any number that the shop's own advisory locks are unlikely to use: "shiponce" in ASCII.
-const MIGRATION_LOCK: i64 = 0x7368_6970_6f6e_6365;
+pub(crate) const MIGRATION_LOCK: i64 = 0x7368_6970_6f6e_6365;
 const DEADLINE: Duration = Duration::from_secs(30 * 60);
+
+/// Traffic queues behind a migration that waits for a table, so it must not wait long. And once a
+/// shop's transaction has waited `deadlock_timeout`, Postgres may end it to break a deadlock. With a
+/// sixth of that for each table, a migration that locks five has given way by then.
+pub(crate) const GIVE_WAY: &str = "
+    select set_config('lock_timeout', least(setting::integer / 6 + 1, 500)::text, true)
+    from pg_settings where name = 'deadlock_timeout'";
 
 fn migrator() -> Migrator {
     let mut migrator = sqlx::migrate!("../../migrations");
@@ -43,11 +51,11 @@ pub async fn migrate(database: &Database) -> Result<()> {
         sqlx::query!("select from pg_advisory_xact_lock($1)", MIGRATION_LOCK)
             .execute(&mut *tx)
             .await?;
-        // Traffic queues behind a migration that waits for a table, so it must not wait long.
-        tx.execute("set local lock_timeout = '3s'; set local statement_timeout = 0")
-            .await?;
+        tx.execute("set local statement_timeout = 0").await?;
+        tx.execute(GIVE_WAY).await?;
         migrator().run_direct(None, &mut *tx, false).await?;
         functions::install(&mut tx).await?;
+        indexes::build_on_small_tables(&mut tx).await?;
         tx.commit().await
     };
     match crate::database::within(DEADLINE, work).await {

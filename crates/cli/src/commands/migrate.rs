@@ -1,9 +1,11 @@
-//! `shiponce migrate`: tries again while Postgres is down or busy, but not once it has refused.
+//! `shiponce migrate`: the schema, then the indexes of large tables, then the backfill.
+//!
+//! Each step is tried again while Postgres is down or busy, but not once it has refused.
 
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use shiponce_store::{Fault, retry::Backoff, schema};
+use shiponce_store::{Database, Fault, StoreError, backfill, indexes, retry::Backoff, schema};
 use tokio::time::Instant;
 
 use crate::{context::Context, output};
@@ -21,17 +23,55 @@ pub struct Migrate {
 impl Migrate {
     pub async fn run(self, context: &Context) -> Result<()> {
         let database = context.database()?;
+        self.retrying(|| schema::migrate(database))
+            .await
+            .context("nothing was migrated")?;
+        let version = schema::check(database).await?;
+        let unfinished = |what: &str| {
+            format!(
+                "the schema is at version {version}, but run `shiponce migrate` again to {what}"
+            )
+        };
+        for index in self.retrying(|| indexes::unbuilt(database)).await? {
+            tracing::info!(index = index.name, "building an index");
+            self.retrying(|| indexes::build(database, index, self.wait))
+                .await
+                .with_context(|| unfinished(&format!("build the index {}", index.name)))?;
+        }
+        self.backfill(database)
+            .await
+            .with_context(|| unfinished("fill in paid_minor"))?;
+        output::line(format!("The schema is at version {version}."))?;
+        Ok(())
+    }
+
+    async fn backfill(&self, database: &Database) -> Result<(), StoreError> {
+        loop {
+            let started = Instant::now();
+            if self.retrying(|| backfill::next_batch(database)).await? {
+                return Ok(());
+            }
+            // Leaves the disk and the table to payments for a part of the time.
+            tokio::time::sleep(started.elapsed() / 4).await;
+        }
+    }
+
+    async fn retrying<T, F>(&self, step: impl Fn() -> F) -> Result<T, StoreError>
+    where
+        F: Future<Output = Result<T, StoreError>>,
+    {
         let started = Instant::now();
-        let mut backoff = Backoff::for_outage();
-        while let Err(error) = schema::migrate(database).await {
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1));
+        loop {
+            let error = match step().await {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
             if error.fault() == Fault::Refused || started.elapsed() >= self.wait {
-                return Err(error).context("nothing was migrated");
+                return Err(error);
             }
             tracing::warn!(%error, "cannot migrate yet");
             tokio::time::sleep(backoff.next_wait()).await;
         }
-        let version = schema::check(database).await?;
-        output::line(format!("The schema is at version {version}."))?;
-        Ok(())
     }
 }
