@@ -89,6 +89,12 @@ impl<'a> Share<'a> {
         }
     }
 
+    /// Whether an earlier judging found it to be a renewal.
+    pub fn did_renew(&self) -> bool {
+        let mut payments = self.tender.payments().iter();
+        payments.any(|payment| payment.is_renewal)
+    }
+
     fn did_cover(&self, order: &Order) -> bool {
         order.covered_by.iter().any(|key| self.tender.has(key))
     }
@@ -126,12 +132,7 @@ impl<'a> Share<'a> {
             };
         };
         let has_subscription = invoice.subscription.is_some();
-        let did_renew = self
-            .tender
-            .payments()
-            .iter()
-            .any(|payment| payment.is_renewal);
-        let is_later = did_renew || (has_subscription && is_paid_for && !invoice.is_first);
+        let is_later = self.did_renew() || (has_subscription && is_paid_for && !invoice.is_first);
         let may_be_later = !invoice.is_described && is_paid_for && !self.did_cover(order);
         if has_subscription && self.tender.is_free() && (is_later || !covers) {
             Purpose::Free

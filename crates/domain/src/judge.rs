@@ -112,10 +112,10 @@ impl<'a> Judge<'a> {
             }
         }
         // An earlier invoice takes the place of the one that shipped the order, unless that one's
-        // refund has already revoked it.
-        let mut shares = self.allocation.shares.iter();
-        let is_displaced =
-            shares.any(|share| share.purpose == Purpose::Renews && share.has_shipped(order));
+        // refund has already revoked it. That is decided once, when it turns out to be a renewal.
+        let is_displaced = self.allocation.shares.iter().any(|share| {
+            share.purpose == Purpose::Renews && share.has_shipped(order) && !share.did_renew()
+        });
         if is_displaced && !self.was_revoked {
             let first = self.allocation.covering().rfind(|share| share.has_money());
             order.shipped_by = first.map(|share| share.tender.lead().key.clone());

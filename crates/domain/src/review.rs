@@ -137,6 +137,14 @@ impl Examination<'_> {
 
     /// Whether the concern needs a review that the tender does not have yet.
     pub fn is_unreviewed(&self, concern: Concern) -> bool {
+        let is_late_part = self.order.parts.is_some()
+            && self.share.purpose == Purpose::Covers
+            && !self.share.is_accepted
+            && concern.reason == ReviewReason::AlreadyPaid;
+        if is_late_part {
+            // Only a review of this very reason remembers that the part came after a revocation.
+            return !self.has_review(self.share, concern.reason);
+        }
         let tender = &self.share.tender;
         let mut earlier = self.order.reviews.iter().filter(|review| {
             // An earlier part that has been refunded leaves the rest still to be decided on.
