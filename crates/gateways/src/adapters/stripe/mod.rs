@@ -71,6 +71,7 @@ impl Adapter for Stripe {
             "data.object.amount_total|amount_subtotal|amount_paid|amount_due",
             "data.object.currency_conversion.amount_total|amount_subtotal|source_currency",
             "data.object.subtotal|total|billing_reason|reason",
+            "data.object.payment_intent|charge|invoice|subscription.id",
             "data.object.payment.type|payment_intent|charge",
             "data.object.metadata.$",
             "data.object.subscription_details.metadata.$",
