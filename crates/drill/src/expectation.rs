@@ -1,16 +1,15 @@
 //! Which orders a round creates, and which of them must ship. No I/O.
 //!
-//! Events are grouped by payment. A payment's order is the one that the capture file gives, or else
-//! one made up from the reference and amount in its events. Whether that order ships is then asked
-//! of the domain's [`Ledger`], so the drill expects just what shiponce's own rules decide.
-
-use std::collections::BTreeMap;
+//! `grouping` sorts the events by order. Whether each order ships is then asked of the domain's
+//! [`Ledger`], so the drill expects just what shiponce's own rules decide.
 
 use shiponce_domain::{
-    Class, Fact, GatewayKey, GatewayName, Ledger, Link, Money, Order, PaymentEvent, PaymentId,
-    Reference, Report, Routing, Snapshot, Tenant, Time,
+    DisputeResult, Fact, GatewayKey, GatewayName, Ledger, Link, Money, Order, PaymentEvent,
+    PaymentId, Reference, Report, Routing, Snapshot, Tenant, Time,
 };
 use shiponce_store::operator::drill::{Expected, NewOrder};
+
+use crate::grouping::cases;
 
 /// An order, and the amount that it awaits.
 #[derive(Clone, Debug)]
@@ -35,27 +34,21 @@ pub(crate) struct Expectation {
     pub expected: Expected,
 }
 
-/// An order, with all that is observed of its payments.
-struct Case<'a> {
-    order: NewOrder,
-    observations: Vec<&'a Observation>,
-}
-
 impl Expectation {
     pub fn of(observations: &[Observation]) -> Self {
         let mut expectation = Self::default();
         for case in cases(observations) {
-            // A refunded order may rightly ship or not, by whether its refund comes first.
-            let (refunds, others): (Vec<_>, Vec<_>) = case
+            // An order may rightly ship or not, by whether its refund or lost dispute comes first.
+            let (reversals, others): (Vec<_>, Vec<_>) = case
                 .observations
                 .into_iter()
-                .partition(|seen| seen.event.class() == Class::Refund);
+                .partition(|seen| seen.event.facts.iter().any(takes_money_back));
             let reference = &case.order.reference;
             let expected = &mut expectation.expected;
             expected.all.push(reference.clone());
             if !ships(&case.order, &others) {
                 expected.must_not_ship.push(reference.clone());
-            } else if refunds.is_empty() {
+            } else if reversals.is_empty() {
                 expected.must_ship.push(reference.clone());
             }
             expectation.orders.push(case.order);
@@ -64,66 +57,18 @@ impl Expectation {
     }
 }
 
-fn cases(observations: &[Observation]) -> Vec<Case<'_>> {
-    let mut payments = BTreeMap::<_, Vec<&Observation>>::new();
-    for seen in observations {
-        let payment = (&seen.tenant, &seen.gateway, &seen.payment_id);
-        payments.entry(payment).or_default().push(seen);
-    }
-
-    let mut cases = BTreeMap::new();
-    for ((tenant, gateway, payment_id), observations) in payments {
-        let Some(awaited) = order_of(&observations) else {
-            continue;
-        };
-        let order = (tenant, awaited.reference.clone());
-        let case = cases.entry(order).or_insert_with(|| Case {
-            order: NewOrder {
-                reference: awaited.reference,
-                amount: awaited.amount,
-                tenant: tenant.clone(),
-                gateway: gateway.clone(),
-                payment_ids: Vec::new(),
-            },
-            observations: Vec::new(),
-        });
-        // `create_order` is told of one gateway only.
-        if case.order.gateway == *gateway {
-            case.order.payment_ids.push(payment_id.clone());
-        }
-        case.observations.extend(observations);
-    }
-    cases.into_values().collect()
-}
-
-/// The order of one payment.
-fn order_of(observations: &[&Observation]) -> Option<Awaited> {
-    if let Some(given) = observations.iter().find_map(|seen| seen.order.as_ref()) {
-        return Some(given.clone());
-    }
-    let events = || observations.iter().map(|seen| &seen.event);
-    let reference = events().find_map(PaymentEvent::likeliest_reference)?;
-    let amount = events().flat_map(|event| &event.facts).find_map(figure)?;
-    Some(Awaited {
-        reference: reference.clone(),
-        amount: amount.clone(),
-    })
-}
-
-fn figure(fact: &Fact) -> Option<&Money> {
+fn takes_money_back(fact: &Fact) -> bool {
     match fact {
-        Fact::Authorized { figure, .. } => figure.as_ref(),
-        // Under the `list` basis the list price comes last, in a report that has it.
-        Fact::Captured(capture) if !capture.awaits_price => capture.figures.last(),
-        Fact::Captured(_)
-        | Fact::Pending
+        Fact::Refund(_) => true,
+        Fact::Dispute(dispute) => dispute.result == Some(DisputeResult::Lost),
+        Fact::Pending
+        | Fact::Authorized { .. }
+        | Fact::Captured(_)
         | Fact::Failed { .. }
         | Fact::Cancelled
-        | Fact::Refund(_)
-        | Fact::Dispute(_)
         | Fact::Price(_)
         | Fact::Invoice(_)
-        | Fact::Vouched(_) => None,
+        | Fact::Vouched(_) => false,
     }
 }
 
@@ -162,7 +107,7 @@ fn ships(order: &NewOrder, observations: &[&Observation]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use shiponce_domain::{Claim, Rank, Refund, RefundStatus};
+    use shiponce_domain::{Capture, Claim, Closing, Dispute, Invoice, Rank, Refund, RefundStatus};
 
     use super::*;
 
@@ -227,5 +172,84 @@ mod tests {
         assert_eq!(expectation.orders.len(), 1);
         assert_eq!(expectation.orders[0].amount, rupees(700));
         assert_eq!(names(&expectation.expected.must_ship), ["ord_7"]);
+    }
+
+    /// An event of a payment whose order the file does not give.
+    fn unmatched(payment: &str, fact: Fact) -> Observation {
+        Observation {
+            order: None,
+            ..seen(payment, fact)
+        }
+    }
+
+    fn claim(rank: Rank, reference: &str) -> Claim {
+        Claim::new(rank, reference.parse().unwrap())
+    }
+
+    #[test]
+    fn an_order_whose_dispute_is_lost_may_ship_or_not() {
+        let lost = Fact::Dispute(Dispute {
+            dispute_id: "du_1".parse().unwrap(),
+            stage: "chargeback".parse().unwrap(),
+            amount_minor: None,
+            result: Some(DisputeResult::Lost),
+            appealable_at: None,
+        });
+        let events = [seen("a", lost), seen("a", Fact::captured(rupees(500)))];
+        let expected = Expectation::of(&events).expected;
+        assert_eq!(names(&expected.all), ["a"]);
+        assert!(expected.must_ship.is_empty());
+        assert!(expected.must_not_ship.is_empty());
+    }
+
+    #[test]
+    fn parts_make_one_order_under_the_best_claim_and_for_the_whole_price() {
+        let purchase: Vec<_> = vec!["order_1".parse().unwrap()];
+        let part = |minor| Capture {
+            purchases: purchase.clone(),
+            ..Capture::of(rupees(minor))
+        };
+        let mut first = unmatched("1", Fact::Captured(part(450)));
+        first.event.links = purchase.clone();
+        let mut noted = unmatched("2", Fact::Captured(part(50)));
+        noted.event.claims = vec![claim(Rank::Browser, "forged")];
+        let closing = Capture {
+            figures: vec![rupees(500)],
+            closing: Some(Closing {
+                price: rupees(500),
+                is_in_parts: true,
+            }),
+            ..part(50)
+        };
+        let mut last = unmatched("2", Fact::Captured(closing));
+        last.event.links = purchase.clone();
+        last.event.claims = vec![claim(Rank::Field, "ord_1")];
+
+        let expectation = Expectation::of(&[first, noted, last]);
+        assert_eq!(expectation.orders.len(), 1);
+        assert_eq!(expectation.orders[0].amount, rupees(500));
+        assert_eq!(expectation.orders[0].payment_ids.len(), 2);
+        assert_eq!(names(&expectation.expected.must_ship), ["ord_1"]);
+    }
+
+    #[test]
+    fn a_refund_finds_its_order_through_the_invoice() {
+        let invoice = Fact::Invoice(Invoice::named("in_1".parse().unwrap()));
+        let mut session = unmatched("session", Fact::captured(rupees(500)));
+        session.event.facts.push(invoice.clone());
+        session.event.claims = vec![claim(Rank::Field, "ord_1")];
+        let mut intent = unmatched("intent", Fact::captured(rupees(500)));
+        intent.event.facts.push(invoice);
+        let refund = Refund::new(
+            "re_1".parse().unwrap(),
+            RefundStatus::Succeeded,
+            rupees(500),
+        );
+        let refund = unmatched("intent", Fact::Refund(refund));
+
+        let expected = Expectation::of(&[refund, intent, session]).expected;
+        assert_eq!(names(&expected.all), ["ord_1"]);
+        assert!(expected.must_ship.is_empty());
+        assert!(expected.must_not_ship.is_empty());
     }
 }

@@ -7,6 +7,7 @@
 
 mod capture;
 mod expectation;
+mod grouping;
 mod round;
 mod scenario;
 mod script;
