@@ -27,7 +27,9 @@ The signature is real: an order that it pays is shipped.
 
 Examples:
   shiponce send razorpay --reference ord_1 --register --times 3 --parallel
-  shiponce send razorpay --reference ord_1 --event refund --amount 10000")]
+  shiponce send razorpay --reference ord_1 --event refund --amount 10000
+  shiponce send razorpay --reference ord_1 --event renewal --number 2
+  shiponce send razorpay --reference ord_2 --attempt 2 --amount 20000   # a part, after allow_parts")]
 pub struct Send {
     /// NAME or TENANT/NAME, as in the settings [default: the first]
     endpoint: Option<String>,
@@ -45,10 +47,10 @@ pub struct Send {
     /// Register the order first, which needs DATABASE_URL
     #[arg(long)]
     register: bool,
-    /// Which of the order's payments it concerns
+    /// Which of the order's payments it concerns, such as which part
     #[arg(long, default_value_t = 1, value_name = "N")]
     attempt: u32,
-    /// Which of the payment's refunds or disputes it concerns
+    /// Which refund or dispute of the payment, or which renewal of the order
     #[arg(long, default_value_t = 1, value_name = "N")]
     number: u32,
     /// Deliver the one event this many times
