@@ -153,7 +153,7 @@ async fn send_can_make_every_kind_of_event_that_each_gateway_has() {
     }
     assert_eq!(
         tally(sent),
-        "cashfree 7, payu 9, razorpay 8, standard 5, stripe 10, vyapar 3"
+        "cashfree 8, payu 9, razorpay 8, standard 5, stripe 10, vyapar 3"
     );
     assert_eq!(
         shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'")

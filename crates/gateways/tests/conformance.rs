@@ -155,6 +155,38 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
 }
 
 #[test]
+fn each_attempt_and_each_renewal_is_another_payment_for_the_same_order() {
+    let mut endpoints: Vec<_> = endpoints().collect();
+    // With the reference in `txnid`, PayU has only one payment for an order.
+    endpoints.retain(|endpoint| endpoint.kind != GatewayKind::PayU);
+    endpoints.push(endpoint("payu", json!({ "reference_key": "udf1" })));
+    let second_part = Sample {
+        attempt: 2,
+        ..sample(SampleKind::Captured)
+    };
+    let second_renewal = Sample {
+        number: 2,
+        ..sample(SampleKind::Renewal)
+    };
+    for endpoint in endpoints {
+        for second in [&second_part, &second_renewal] {
+            let Some(first) = endpoint.compose(&sample(second.kind)) else {
+                continue;
+            };
+            let first = event_in(&endpoint, first.body);
+            let second = event_in(&endpoint, endpoint.compose(second).unwrap().body);
+            assert_ne!(first.payment, second.payment, "{endpoint}");
+            assert_eq!(
+                first.likeliest_reference(),
+                second.likeliest_reference(),
+                "{endpoint}"
+            );
+            assert_eq!(first.subscription(), second.subscription(), "{endpoint}");
+        }
+    }
+}
+
+#[test]
 fn a_retry_is_the_same_event_and_another_amount_is_not() {
     for endpoint in endpoints() {
         let body = capture(&endpoint).body;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use chrono::Utc;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use futures_util::{StreamExt, stream};
 use shiponce_domain::{Currency, Money, Reference};
 use shiponce_drill::webhook;
@@ -14,7 +15,7 @@ use shiponce_operations::{
 };
 use url::Url;
 
-use crate::{arguments::word, client, context::Context, output};
+use crate::{client, context::Context, output};
 
 const MAX_AT_ONCE: usize = 256;
 /// Long enough to hear from a receiver that waits out a slow old handler.
@@ -24,6 +25,7 @@ const ANSWER_DEADLINE: Duration = Duration::from_secs(35);
 #[command(after_help = "\
 The payment's ids follow from the reference, so a refund finds the capture that was sent before.
 The signature is real: an order that it pays is shipped.
+Stripe and Razorpay also have --event renewal, where --number says which renewal it is.
 
 Examples:
   shiponce send razorpay --reference ord_1 --register --times 3 --parallel
@@ -34,7 +36,7 @@ pub struct Send {
     /// NAME or TENANT/NAME, as in the settings [default: the first]
     endpoint: Option<String>,
     /// The kind of event
-    #[arg(long, default_value = "captured", value_parser = word(SampleKind::ALL, SampleKind::as_str))]
+    #[arg(long, default_value = "captured", value_parser = sample_kind())]
     event: SampleKind,
     /// The order's reference [default: a new one]
     #[arg(long)]
@@ -47,10 +49,10 @@ pub struct Send {
     /// Register the order first, which needs DATABASE_URL
     #[arg(long)]
     register: bool,
-    /// Which of the order's payments it concerns, such as which part
+    /// Which of the order's payments it concerns
     #[arg(long, default_value_t = 1, value_name = "N")]
     attempt: u32,
-    /// Which refund or dispute of the payment, or which renewal of the order
+    /// Which of the payment's refunds or disputes it concerns
     #[arg(long, default_value_t = 1, value_name = "N")]
     number: u32,
     /// Deliver the one event this many times
@@ -152,6 +154,14 @@ impl Send {
         );
         Ok(())
     }
+}
+
+/// A renewal is left out of the flag's list, because the text below the flags explains it.
+fn sample_kind() -> impl TypedValueParser<Value = SampleKind> {
+    let value =
+        |kind: &SampleKind| PossibleValue::new(kind.as_str()).hide(*kind == SampleKind::Renewal);
+    PossibleValuesParser::new(SampleKind::ALL.iter().map(value))
+        .try_map(|name| name.parse::<SampleKind>())
 }
 
 fn compose(endpoint: &Endpoint, sample: &Sample) -> Result<Outgoing> {
