@@ -14,6 +14,7 @@ mod edge;
 mod messages;
 mod migrate;
 mod modes;
+mod money;
 mod odd_input;
 mod operator;
 mod order_functions;
