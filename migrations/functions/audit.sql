@@ -21,7 +21,7 @@ begin
     perform shiponce.read_order(reference, tenant);
     insert into shiponce.operator_actions (tenant, action, target, actor, note)
     values (tenant, action, reference, actor,
-            coalesce(shiponce.checked_note(note), nullif(current_setting('shiponce.note', true), '')));
+            nullif(coalesce(shiponce.checked_note(note), current_setting('shiponce.note', true)), ''));
     perform set_config('shiponce.audited', action || ' ' || reference, true);
 end $$;
 

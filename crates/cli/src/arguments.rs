@@ -80,6 +80,10 @@ pub struct Who {
 }
 
 impl Who {
+    pub fn note(&self) -> Option<String> {
+        self.note.clone()
+    }
+
     pub fn actor(self) -> Actor {
         let user = || {
             std::env::var("SUDO_USER")

@@ -9,5 +9,5 @@ mod retry;
 pub use consumer::Consumer;
 pub use failure::{Failure, InvalidUrl};
 pub use inbox::CREATE_TABLE;
-pub use message::{Dispute, Event, Message, Order, Refund, Review};
+pub use message::{Capture, Dispute, Event, Message, Order, Refund, Renewal, Review};
 pub use sqlx;

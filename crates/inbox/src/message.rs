@@ -39,6 +39,14 @@ pub enum Event {
     RefundFailed(Refund),
     DisputeOpened(Dispute),
     DisputeClosed(Dispute),
+    /// One part of an order in parts.
+    PaymentReceived(Capture),
+    /// The parts have reached the order's amount.
+    OrderSettled(Order),
+    /// An order that shipped unpaid has been cancelled.
+    OrderCancelled(Order),
+    /// A later invoice of the order's subscription has been paid.
+    OrderRenewed(Renewal),
     /// A gateway's own event, or the shop's. Read it with [`Message::data`].
     Other,
 }
@@ -51,8 +59,10 @@ pub struct Order {
     pub status: String,
     pub amount_minor: i64,
     pub currency: String,
+    /// What its covering captures add up to. Absent in a message that shiponce 0.1.0 wrote.
+    pub paid_minor: Option<i64>,
     pub refunded_minor: i64,
-    /// Absent where the shop marked the order paid.
+    /// Absent where no payment brought the message about, as when the shop marked the order paid.
     pub gateway: Option<String>,
     pub payment_id: Option<String>,
     pub metadata: Value,
@@ -65,6 +75,31 @@ pub struct Refund {
     pub order: Order,
     pub refund_id: String,
     pub refund_minor: i64,
+    /// Of `refund_minor`, and not always the order's. Absent in a message that shiponce 0.1.0 wrote.
+    pub refund_currency: Option<String>,
+    /// `reference_conflict` where the order is revoked because its payment went to another.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Capture {
+    #[serde(flatten)]
+    pub order: Order,
+    pub captured_minor: i64,
+    pub captured_currency: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Renewal {
+    /// The order that began the subscription. Its `payment_id` is the renewal's.
+    #[serde(flatten)]
+    pub order: Order,
+    pub subscription_id: Option<String>,
+    pub invoice_id: String,
+    pub captured_minor: i64,
+    pub captured_currency: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -114,6 +149,10 @@ impl Message {
             "refund.failed" => Event::RefundFailed(self.data()?),
             "dispute.opened" => Event::DisputeOpened(self.data()?),
             "dispute.closed" => Event::DisputeClosed(self.data()?),
+            "payment.received" => Event::PaymentReceived(self.data()?),
+            "order.settled" => Event::OrderSettled(self.data()?),
+            "order.cancelled" => Event::OrderCancelled(self.data()?),
+            "order.renewed" => Event::OrderRenewed(self.data()?),
             _ => Event::Other,
         })
     }

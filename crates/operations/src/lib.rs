@@ -13,6 +13,7 @@ mod bulk;
 pub mod doctor;
 mod error;
 pub mod modes;
+pub mod order_list;
 pub mod orders;
 pub mod outbox;
 mod paging;

@@ -28,7 +28,18 @@ pub struct Order {
     pub status: OrderStatus,
     pub amount_minor: i64,
     pub currency: String,
+    /// What its covering captures add up to, before refunds.
+    pub paid_minor: i64,
     pub refunded_minor: i64,
+    /// `order.paid` has been written, or the order was imported.
+    pub is_shipped: bool,
+    /// Its captures add up.
+    pub allows_parts: bool,
+    /// How much an order in parts takes to ship. Null for the whole amount.
+    pub ship_at_minor: Option<i64>,
+    /// Since when it has held parts and not shipped.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub unshipped_parts_since: Option<Time>,
     #[schema(value_type = Object)]
     pub metadata: Box<RawValue>,
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -47,7 +58,12 @@ impl From<rows::Order> for Order {
             status: row.status,
             amount_minor: row.amount_minor,
             currency: row.currency,
+            paid_minor: row.paid_minor,
             refunded_minor: row.refunded_minor,
+            is_shipped: row.is_shipped,
+            allows_parts: row.allows_parts,
+            ship_at_minor: row.ship_at_minor,
+            unshipped_parts_since: row.unshipped_parts_since,
             metadata: row.metadata,
             paid_at: row.paid_at,
             handled_by: row.handled_by,

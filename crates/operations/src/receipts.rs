@@ -8,8 +8,8 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
-    EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, PaymentId, Reference,
-    Tenant, Time, words,
+    EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, PaymentId, ReceiptSource,
+    Reference, Tenant, Time, words,
 };
 use shiponce_store::{
     Database, Limits,
@@ -54,6 +54,9 @@ pub struct Receipt {
     pub event_id: EventId,
     #[schema(value_type = String)]
     pub event_type: GatewayEventType,
+    /// `webhook`, or `shop` for a payment that the shop recorded.
+    #[schema(value_type = String)]
+    pub source: ReceiptSource,
     #[schema(value_type = Option<String>)]
     pub reference: Option<Reference>,
     #[schema(value_type = Option<String>)]
@@ -81,6 +84,7 @@ impl From<rows::Receipt> for Receipt {
             gateway: row.gateway,
             event_id: row.event_id,
             event_type: row.event_type,
+            source: row.source,
             reference: row.reference,
             payment_id: row.payment_id,
             outcome: row.outcome,

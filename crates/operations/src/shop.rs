@@ -2,13 +2,16 @@
 //!
 //! The inputs pass to the functions unchecked. The functions check them, so a mistake gets the same
 //! refusal here as in SQL.
+//!
+//! Each call leaves one row in the record of actions. Some functions write it themselves when they
+//! take effect, and it is written here when they have not.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use shiponce_domain::{Reference, Tenant, Time};
 use shiponce_store::{
     Database, Limits,
-    operator::{actions, orders as rows},
+    operator::{actions, orders, shop as rows},
 };
 use utoipa::ToSchema;
 
@@ -43,6 +46,26 @@ pub struct Link {
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct PartsTerms {
+    /// How much it takes to ship. By default the whole amount; 0 ships at once.
+    pub ship_at_minor: Option<i64>,
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RecordedPayment {
+    /// A gateway, or a name of your own such as `cash`.
+    pub gateway: String,
+    /// The id that the gateway's webhooks use.
+    pub payment_id: String,
+    pub amount_minor: i64,
+    pub currency: String,
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Import {
     pub amount_minor: i64,
     pub currency: String,
@@ -73,7 +96,19 @@ pub enum Call {
     Link(Link),
     Cancel,
     MarkPaid { note: String },
+    AllowParts(PartsTerms),
+    RecordPayment(RecordedPayment),
     Import(Import),
+}
+
+/// What came of a call.
+#[derive(Debug)]
+pub struct Called {
+    /// As it then stands.
+    pub order: Order,
+    /// The function recorded the call itself. `amend_order`, `mark_paid`, `allow_parts` and
+    /// `record_payment` do so if, and only if, they take effect.
+    pub is_audited: bool,
 }
 
 impl Call {
@@ -85,6 +120,8 @@ impl Call {
             Self::Link(_) => "orders.link",
             Self::Cancel => "orders.cancel",
             Self::MarkPaid { .. } => "orders.mark_paid",
+            Self::AllowParts(_) => "orders.allow_parts",
+            Self::RecordPayment(_) => "orders.record_payment",
             Self::Import(_) => "orders.import",
         }
     }
@@ -106,6 +143,16 @@ impl Call {
             },
             Self::Cancel => rows::Call::Cancel,
             Self::MarkPaid { note } => rows::Call::MarkPaid { note },
+            Self::AllowParts(terms) => rows::Call::AllowParts {
+                ship_at_minor: terms.ship_at_minor,
+            },
+            Self::RecordPayment(payment) => rows::Call::RecordPayment {
+                gateway: &payment.gateway,
+                payment_id: &payment.payment_id,
+                amount_minor: payment.amount_minor,
+                currency: &payment.currency,
+                note: payment.note.as_deref(),
+            },
             Self::Import(order) => rows::Call::Import {
                 amount_minor: order.amount_minor,
                 currency: &order.currency,
@@ -119,19 +166,20 @@ impl Call {
     }
 }
 
-/// Calls one of the shop's functions, and returns the order as it then stands.
 pub async fn call(
     database: &Database,
     tenant: &Tenant,
     reference: &Reference,
     call: &Call,
     actor: &Actor,
-) -> Result<Order> {
+) -> Result<Called> {
     let mut tx = database.begin(Limits::PATIENT).await?;
-    let is_repeat =
-        matches!(call, Call::Register(_)) && rows::get(&mut tx, tenant, reference).await?.is_some();
+    let is_repeat = matches!(call, Call::Register(_))
+        && orders::get(&mut tx, tenant, reference).await?.is_some();
+    actions::act_as(&mut tx, actor).await?;
     rows::call(&mut tx, tenant, reference, call.arguments()).await?;
-    if !is_repeat {
+    let is_audited = actions::is_recorded(&mut tx, call.action(), reference.as_str()).await?;
+    if !is_repeat && !is_audited {
         actions::record(
             &mut tx,
             actor,
@@ -143,7 +191,7 @@ pub async fn call(
     }
     let order = require(&mut tx, tenant, reference).await?;
     tx.commit().await?;
-    Ok(order)
+    Ok(Called { order, is_audited })
 }
 
 /// Returns false for a repeat.

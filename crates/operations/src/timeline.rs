@@ -61,6 +61,9 @@ pub struct Payment {
     pub status: PaymentStatus,
     pub captured_minor: Option<i64>,
     pub currency: Option<String>,
+    pub invoice_id: Option<String>,
+    /// Its id is a session's or an invoice's, and the same money may be listed under the payment's.
+    pub is_stand_in: bool,
 }
 
 impl From<history::Payment> for Payment {
@@ -71,6 +74,8 @@ impl From<history::Payment> for Payment {
             status: row.status,
             captured_minor: row.captured_minor,
             currency: row.currency,
+            invoice_id: row.invoice_id,
+            is_stand_in: row.is_stand_in,
         }
     }
 }
@@ -86,6 +91,8 @@ pub struct Refund {
     #[schema(value_type = String)]
     pub status: RefundStatus,
     pub amount_minor: i64,
+    /// Of `amount_minor`. It need not be the order's.
+    pub currency: Option<String>,
     #[schema(value_type = Option<String>)]
     pub merchant_ref: Option<MerchantRef>,
 }
@@ -98,6 +105,7 @@ impl From<history::Refund> for Refund {
             payment_id: row.payment_id,
             status: row.status,
             amount_minor: row.amount_minor,
+            currency: row.currency,
             merchant_ref: row.merchant_ref,
         }
     }

@@ -1,13 +1,14 @@
-//! An entry of a timeline in words, the same at the terminal and in the console.
+//! An order's terms and its timeline in words, the same at the terminal and in the console.
 
 use std::fmt;
 
 use shiponce_domain::{Mode, OrderStatus, OutboxState, Outcome};
 
 use crate::{
+    orders::Order,
     outbox::Message,
     receipts::Delivery,
-    text::clock,
+    text::{amount, clock},
     timeline::{Entry, Happening},
 };
 
@@ -36,6 +37,22 @@ impl fmt::Display for EntryResult {
             Self::Message(state) => state.fmt(f),
             Self::Action(action) => action.fmt(f),
         }
+    }
+}
+
+impl Order {
+    /// When an order in parts ships. Absent for any other order.
+    pub fn terms_of_parts(&self) -> Option<String> {
+        if !self.allows_parts {
+            return None;
+        }
+        Some(match self.ship_at_minor {
+            Some(0) => "ships unpaid".to_owned(),
+            Some(minor) if minor < self.amount_minor => {
+                format!("ships at {}", amount(minor, &self.currency))
+            }
+            Some(_) | None => "ships when paid in full".to_owned(),
+        })
     }
 }
 

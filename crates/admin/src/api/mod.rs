@@ -5,6 +5,7 @@
 
 mod extract;
 mod operator;
+mod order_list;
 mod orders;
 
 use axum::{
@@ -49,6 +50,7 @@ struct Document;
 pub(crate) fn router(admin: &Admin) -> Router<Admin> {
     let (routes, document) = OpenApiRouter::with_openapi(Document::openapi())
         .merge(orders::router())
+        .merge(order_list::router())
         .merge(operator::router())
         .split_for_parts();
     let document = Json(with_common_parts(document));

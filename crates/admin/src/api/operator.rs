@@ -11,7 +11,7 @@ use shiponce_operations::{
     self as operations, Changed, Page, Paging,
     actions::{self, Action},
     modes::{self, EndpointModes, ModeChange},
-    orders::{self, Order, Review},
+    orders::{self, Review},
     outbox::{self, Message, MessageDetail, MessageFilter},
     receipts::{self, Receipt, ReceiptDetail, ReceiptFilter},
     reports::{self, DuplicatesReport, Period},
@@ -30,7 +30,6 @@ use crate::Admin;
 pub(super) fn router() -> OpenApiRouter<Admin> {
     OpenApiRouter::new()
         .routes(routes!(status))
-        .routes(routes!(search_orders))
         .routes(routes!(list_reviews))
         .routes(routes!(list_actions))
         .routes(routes!(list_receipts))
@@ -50,14 +49,6 @@ pub(super) fn router() -> OpenApiRouter<Admin> {
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 struct Scope {
-    tenant: Option<String>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-struct Search {
-    /// A reference, or a payment, refund or event id.
-    q: String,
     tenant: Option<String>,
 }
 
@@ -114,13 +105,6 @@ struct NewMode {
 async fn status(admin: State<Admin>, scope: Query<Scope>) -> Result<Json<Status>> {
     let status = operations::status::now(&admin.database, scope.tenant.as_deref()).await?;
     Ok(Json(status))
-}
-
-/// The orders that an id leads to.
-#[utoipa::path(get, path = "/orders", params(Search), responses((status = 200, body = Vec<Order>)))]
-async fn search_orders(admin: State<Admin>, query: Query<Search>) -> Result<Json<Vec<Order>>> {
-    let found = orders::search(&admin.database, query.tenant.as_deref(), &query.q).await?;
-    Ok(Json(found))
 }
 
 /// Open reviews, oldest first.

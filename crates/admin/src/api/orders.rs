@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use shiponce_domain::Tenant;
 use shiponce_operations::{
     orders::{self, Decision, Order},
-    shop::{self, Amendment, Call, Import, Link, OwnMessage, Registration},
+    shop::{
+        self, Amendment, Call, Import, Link, OwnMessage, PartsTerms, RecordedPayment, Registration,
+    },
     timeline::{self, Timeline},
 };
 use utoipa::ToSchema;
@@ -29,6 +31,8 @@ pub(super) fn router() -> OpenApiRouter<Admin> {
         .routes(routes!(import))
         .routes(routes!(cancel))
         .routes(routes!(mark_paid))
+        .routes(routes!(allow_parts))
+        .routes(routes!(record_payment))
         .routes(routes!(accept))
         .routes(routes!(dismiss))
         .routes(routes!(enqueue))
@@ -65,8 +69,8 @@ impl Admin {
         call: Call,
     ) -> Result<Json<Order>> {
         let actor = caller.noting(note);
-        let order = shop::call(&self.database, &at.tenant, &at.reference, &call, &actor).await?;
-        Ok(Json(order))
+        let called = shop::call(&self.database, &at.tenant, &at.reference, &call, &actor).await?;
+        Ok(Json(called.order))
     }
 
     async fn decide(
@@ -177,6 +181,34 @@ async fn mark_paid(
     let note = input.note.clone().unwrap_or_default();
     admin
         .call(at, caller, input.note, Call::MarkPaid { note })
+        .await
+}
+
+/// Lets the order's captures add up, unless it has shipped, is cancelled or is covered already.
+#[utoipa::path(post, path = "/orders/{tenant}/{reference}/allow-parts", params(OrderPath),
+    request_body = PartsTerms, responses((status = 200, body = Order)))]
+async fn allow_parts(
+    admin: State<Admin>,
+    at: At,
+    caller: Caller,
+    Input(input): Input<PartsTerms>,
+) -> Result<Json<Order>> {
+    let note = input.note.clone();
+    admin.call(at, caller, note, Call::AllowParts(input)).await
+}
+
+/// Vouches for a capture. The answer is the order before a receiver has judged it.
+#[utoipa::path(post, path = "/orders/{tenant}/{reference}/record-payment", params(OrderPath),
+    request_body = RecordedPayment, responses((status = 200, body = Order)))]
+async fn record_payment(
+    admin: State<Admin>,
+    at: At,
+    caller: Caller,
+    Input(input): Input<RecordedPayment>,
+) -> Result<Json<Order>> {
+    let note = input.note.clone();
+    admin
+        .call(at, caller, note, Call::RecordPayment(input))
         .await
 }
 

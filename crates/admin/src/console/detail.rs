@@ -55,6 +55,7 @@ pub(super) async fn receipt(
             @if let Some(at) = receipt.retry_at { p.notice { "A receiver will try it again from " (time(at)) " UTC." } }
             (facts(&[
                 ("Type", html! { (receipt.gateway) " " (receipt.event_type) }),
+                ("Source", html! { (receipt.source) }),
                 ("Tenant", html! { (receipt.tenant) }),
                 ("Order", html! { @match &receipt.reference {
                     Some(reference) => a.id href=(order_href(&receipt.tenant, reference)) { (reference) },

@@ -97,7 +97,12 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
     } = timeline::of_order(&admin.database, &which.tenant, &which.reference).await?;
     let payments = payments.iter().map(|payment| {
         html! {
-            td { (payment.gateway) " " span.id { (payment.payment_id) } }
+            td {
+                (payment.gateway) " " span.id { (payment.payment_id) }
+                @if let Some(invoice) = &payment.invoice_id {
+                    " " span.muted { @if payment.is_stand_in { "stands in for " } "invoice " (invoice) }
+                }
+            }
             td {
                 @if let Some((minor, currency)) = payment.captured_minor.zip(payment.currency.as_ref()) {
                     (amount(minor, currency))
@@ -108,7 +113,7 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
     });
     let refunds = refunds.iter().map(|refund| html! {
         td { span.id { (refund.refund_id) } " " span.muted { (refund.merchant_ref.as_ref().map_or("", MerchantRef::as_str)) } }
-        td { (amount(refund.amount_minor, &order.currency)) }
+        td { (amount(refund.amount_minor, refund.currency.as_ref().unwrap_or(&order.currency))) }
         td { (badge(&refund.status)) }
     });
     layout::page(
@@ -118,12 +123,22 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
             h1 { "Order " span.id { (order.reference) } " " (badge(&order.status)) }
             (facts(&[
                 ("Amount", html! { (amount(order.amount_minor, &order.currency)) }),
+                ("Received", html! { (amount(order.paid_minor, &order.currency)) }),
                 ("Refunded", html! { (amount(order.refunded_minor, &order.currency)) }),
                 ("Tenant", html! { (order.tenant) }),
                 ("Handled by", html! { (order.handled_by.map_or("nobody yet", Owner::as_str)) }),
                 ("Registered (UTC)", time(order.created_at)),
                 ("Paid (UTC)", order.paid_at.map_or(html! { "not yet" }, time)),
             ]))
+            @if let Some(terms) = order.terms_of_parts() {
+                p.notice {
+                    "In parts: " (terms) ". "
+                    @if order.is_shipped { "It has shipped." }
+                    @if let Some(since) = order.unshipped_parts_since {
+                        "It has held money and shipped nothing since " (time(since)) " UTC."
+                    }
+                }
+            }
             (review_table(&session, "Reviews", &reviews))
             section.card {
                 h2 { "Timeline" }

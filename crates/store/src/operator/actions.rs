@@ -44,6 +44,25 @@ pub async fn record(
     Ok(())
 }
 
+/// Names the actor to those of the shop's functions that record their own call, for the rest of
+/// the transaction.
+pub async fn act_as(tx: &mut Tx, actor: &Actor) -> Result<()> {
+    sqlx::query!(
+        "select from set_config('shiponce.actor', $1, true) actor, set_config('shiponce.note', $2, true) note",
+        actor.name,
+        actor.note.as_deref().unwrap_or_default()
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+/// Whether this is the last action that one of the shop's functions recorded in the transaction.
+pub async fn is_recorded(tx: &mut Tx, action: &str, target: &str) -> Result<bool> {
+    let last = sqlx::query_scalar!("select current_setting('shiponce.audited', true)");
+    Ok(last.fetch_one(tx).await? == Some(format!("{action} {target}")))
+}
+
 /// Newest first. With `targets`, only the actions on those.
 pub async fn list(
     database: &Database,

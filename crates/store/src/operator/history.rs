@@ -20,6 +20,8 @@ pub struct Payment {
     pub status: PaymentStatus,
     pub captured_minor: Option<i64>,
     pub currency: Option<String>,
+    pub invoice_id: Option<String>,
+    pub is_stand_in: bool,
 }
 
 #[derive(Debug)]
@@ -29,6 +31,7 @@ pub struct Refund {
     pub payment_id: PaymentId,
     pub status: RefundStatus,
     pub amount_minor: i64,
+    pub currency: Option<String>,
     pub merchant_ref: Option<MerchantRef>,
 }
 
@@ -99,7 +102,9 @@ pub struct History {
 
 pub async fn of_order(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<History> {
     let order = sqlx::query!(
-        r#"select transitions as "transitions: Json<Vec<Transition>>", announced
+        r#"select transitions as "transitions: Json<Vec<Transition>>", announced || array(
+               select dedupe_key collate "default" from shiponce.announcements
+               where reference = $1 and tenant = $2) as "announced!"
            from shiponce.orders where reference = $1 and tenant = $2"#,
         reference.as_str(),
         tenant.as_str()
@@ -116,7 +121,7 @@ pub async fn of_order(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Re
 
 async fn payments(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Payment>> {
     let payments = sqlx::query!(
-        "select gateway, payment_id, status, captured_minor, currency from shiponce.payments
+        "select gateway, payment_id, status, captured_minor, currency, invoice_id, is_stand_in from shiponce.payments
          where reference = $1 and tenant = $2 order by updated_at, payment_id",
         reference.as_str(),
         tenant.as_str()
@@ -130,6 +135,8 @@ async fn payments(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result
                 status: row.status.parse()?,
                 captured_minor: row.captured_minor,
                 currency: row.currency,
+                invoice_id: row.invoice_id,
+                is_stand_in: row.is_stand_in,
             })
         })
         .collect()
@@ -137,7 +144,8 @@ async fn payments(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result
 
 async fn refunds(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Refund>> {
     let refunds = sqlx::query!(
-        "select r.gateway, r.refund_id, r.payment_id, r.status, r.amount_minor, r.merchant_ref
+        "select r.gateway, r.refund_id, r.payment_id, r.status, r.amount_minor, r.merchant_ref,
+                coalesce(r.currency, p.currency) as currency
          from shiponce.payments p join shiponce.refunds r using (tenant, gateway, payment_id)
          where p.reference = $1 and p.tenant = $2 order by r.gateway_time, r.refund_id",
         reference.as_str(),
@@ -152,6 +160,7 @@ async fn refunds(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<
                 payment_id: row.payment_id.parse()?,
                 status: row.status.parse()?,
                 amount_minor: row.amount_minor,
+                currency: row.currency,
                 merchant_ref: parse_optional(row.merchant_ref)?,
             })
         })

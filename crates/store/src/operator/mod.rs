@@ -14,6 +14,7 @@ pub mod orders;
 pub mod prune;
 pub mod receipts;
 pub mod reports;
+pub mod shop;
 
 use std::str::FromStr;
 

@@ -1,4 +1,4 @@
-//! Orders: the shop's functions for callers that have no SQL, and the reviews on them.
+//! Orders, and the reviews on them.
 
 use serde_json::value::RawValue;
 use shiponce_domain::{
@@ -16,7 +16,12 @@ pub struct Order {
     pub status: OrderStatus,
     pub amount_minor: i64,
     pub currency: String,
+    pub paid_minor: i64,
     pub refunded_minor: i64,
+    pub is_shipped: bool,
+    pub allows_parts: bool,
+    pub ship_at_minor: Option<i64>,
+    pub unshipped_parts_since: Option<Time>,
     pub metadata: Box<RawValue>,
     pub paid_at: Option<Time>,
     pub handled_by: Option<Owner>,
@@ -30,7 +35,12 @@ struct OrderColumns {
     status: String,
     amount_minor: i64,
     currency: String,
+    paid_minor: i64,
     refunded_minor: i64,
+    is_shipped: bool,
+    allows_parts: bool,
+    ship_at_minor: Option<i64>,
+    unshipped_parts_since: Option<Time>,
     metadata: Json<Box<RawValue>>,
     paid_at: Option<Time>,
     handled_by: Option<String>,
@@ -45,7 +55,12 @@ impl OrderColumns {
             status: self.status.parse()?,
             amount_minor: self.amount_minor,
             currency: self.currency,
+            paid_minor: self.paid_minor,
             refunded_minor: self.refunded_minor,
+            is_shipped: self.is_shipped,
+            allows_parts: self.allows_parts,
+            ship_at_minor: self.ship_at_minor,
+            unshipped_parts_since: self.unshipped_parts_since,
             metadata: self.metadata.0,
             paid_at: self.paid_at,
             handled_by: parse_optional(self.handled_by)?,
@@ -91,146 +106,73 @@ impl ReviewColumns {
     }
 }
 
-/// The arguments of `shiponce.enqueue`.
+/// Every field that is given must match.
 #[derive(Debug)]
-pub struct OwnMessage<'a> {
-    pub event_type: &'a str,
-    pub dedupe_key: &'a str,
-    pub payload: &'a RawValue,
-    pub ordering_key: Option<&'a str>,
+pub struct OrderFilter<'a> {
+    pub tenant: Option<&'a str>,
+    pub status: Option<OrderStatus>,
+    pub handled_by: Option<Owner>,
+    pub currency: Option<&'a str>,
+    /// Registered at or after this time.
+    pub since: Option<Time>,
+    /// Registered before this time.
+    pub until: Option<Time>,
+    pub allows_parts: Option<bool>,
+    /// It has held parts, and shipped nothing, since before this time.
+    pub unshipped_before: Option<Time>,
 }
 
-/// A call of one of the shop's functions. The arguments are as the caller gave them: the function
-/// checks them, so a shop gets the same refusal through SQL and through the API.
-#[derive(Clone, Copy, Debug)]
-pub enum Call<'a> {
-    Register {
-        amount_minor: i64,
-        currency: &'a str,
-        metadata: Option<&'a RawValue>,
-    },
-    Amend {
-        amount_minor: i64,
-        metadata: Option<&'a RawValue>,
-    },
-    Link {
-        gateway: &'a str,
-        gateway_ref: &'a str,
-    },
-    Cancel,
-    MarkPaid {
-        note: &'a str,
-    },
-    Import {
-        amount_minor: i64,
-        currency: &'a str,
-        gateway: &'a str,
-        payment_id: &'a str,
-        paid_at: Time,
-        refunded_minor: Option<i64>,
-        metadata: Option<&'a RawValue>,
-    },
+/// An order's place in a list. Orders that one transaction registered share their time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub created_at: Time,
+    pub reference: Reference,
+    pub tenant: Tenant,
 }
 
-pub async fn call(
+/// Newest first, from just past `after`.
+pub async fn list(
     tx: &mut Tx,
-    tenant: &Tenant,
-    reference: &Reference,
-    call: Call<'_>,
-) -> Result<()> {
-    let tenant = tenant.as_str();
-    let reference = reference.as_str();
-    let query = match call {
-        Call::Register {
-            amount_minor,
-            currency,
-            metadata,
-        } => sqlx::query!(
-            "select from shiponce.register_order($1, $2, $3, $4, $5)",
-            reference,
-            amount_minor,
-            currency,
-            metadata.map(Json) as _,
-            tenant
-        ),
-        Call::Amend {
-            amount_minor,
-            metadata,
-        } => sqlx::query!(
-            "select from shiponce.amend_order($1, $2, $3, $4)",
-            reference,
-            amount_minor,
-            metadata.map(Json) as _,
-            tenant
-        ),
-        Call::Link {
-            gateway,
-            gateway_ref,
-        } => {
-            sqlx::query!(
-                "select from shiponce.link_order($1, $2, $3, $4)",
-                reference,
-                gateway,
-                gateway_ref,
-                tenant
-            )
-        }
-        Call::Cancel => sqlx::query!(
-            "select from shiponce.cancel_order($1, $2)",
-            reference,
-            tenant
-        ),
-        Call::MarkPaid { note } => {
-            sqlx::query!(
-                "select from shiponce.mark_paid($1, $2, $3)",
-                reference,
-                note,
-                tenant
-            )
-        }
-        Call::Import {
-            amount_minor,
-            currency,
-            gateway,
-            payment_id,
-            paid_at,
-            refunded_minor,
-            metadata,
-        } => sqlx::query!(
-            "select from shiponce.import_order($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-            reference,
-            amount_minor,
-            currency,
-            gateway,
-            payment_id,
-            paid_at,
-            refunded_minor,
-            metadata.map(Json) as _,
-            tenant
-        ),
-    };
-    query.execute(tx).await?;
-    Ok(())
-}
-
-/// Returns false for a repeat.
-pub async fn enqueue(tx: &mut Tx, tenant: &Tenant, message: OwnMessage<'_>) -> Result<bool> {
-    let is_new = sqlx::query_scalar!(
-        r#"select shiponce.enqueue($1, $2, $3, $4, $5) as "is_new!""#,
-        message.event_type,
-        message.dedupe_key,
-        Json(message.payload) as _,
-        message.ordering_key,
-        tenant.as_str()
+    filter: OrderFilter<'_>,
+    after: Option<&Place>,
+    limit: i64,
+) -> Result<Vec<Order>> {
+    let orders = sqlx::query_as!(
+        OrderColumns,
+        r#"select tenant, reference, status, amount_minor, currency, refunded_minor, metadata as "metadata: _",
+                  paid_at, handled_by, created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
+                  unshipped_parts_since
+           from shiponce.orders
+           where ($1::text is null or tenant = $1) and ($2::text is null or status = $2)
+             and ($3::text is null or handled_by = $3) and ($4::text is null or currency = $4)
+             and ($5::timestamptz is null or created_at >= $5) and ($6::timestamptz is null or created_at < $6)
+             and ($7::boolean is null or allows_parts = $7)
+             and ($8::timestamptz is null or unshipped_parts_since < $8)
+             and ($9::timestamptz is null or (created_at, reference, tenant) < ($9, $10, $11))
+           order by created_at desc, reference desc, tenant desc limit $12"#,
+        filter.tenant,
+        filter.status.map(OrderStatus::as_str),
+        filter.handled_by.map(Owner::as_str),
+        filter.currency,
+        filter.since,
+        filter.until,
+        filter.allows_parts,
+        filter.unshipped_before,
+        after.map(|place| place.created_at),
+        after.map(|place| place.reference.as_str()),
+        after.map(|place| place.tenant.as_str()),
+        limit
     );
-    Ok(is_new.fetch_one(tx).await?)
+    let rows = orders.fetch_all(tx).await?;
+    rows.into_iter().map(OrderColumns::parse).collect()
 }
 
 pub async fn get(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Option<Order>> {
     let order = sqlx::query_as!(
         OrderColumns,
         r#"select tenant, reference, status, amount_minor, currency, refunded_minor, metadata as "metadata: _",
-                  paid_at, handled_by, created_at
+                  paid_at, handled_by, created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
+                  unshipped_parts_since
            from shiponce.orders where reference = $1 and tenant = $2"#,
         reference.as_str(),
         tenant.as_str()
@@ -255,7 +197,8 @@ pub async fn search(database: &Database, tenant: Option<&str>, text: &str) -> Re
                      from payments_named join shiponce.payments using (tenant, gateway, payment_id)
            )
            select o.tenant, o.reference, status, amount_minor, currency, refunded_minor, metadata as "metadata: _",
-                  paid_at, handled_by, created_at
+                  paid_at, handled_by, created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
+                  unshipped_parts_since
            from named join shiponce.orders o using (tenant, reference)
            where $1::text is null or o.tenant = $1
            order by o.reference <> $2, o.tenant, o.reference limit 50"#,

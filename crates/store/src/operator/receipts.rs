@@ -1,7 +1,8 @@
 //! Finding receipts, and having them tried again.
 
 use shiponce_domain::{
-    EventId, GatewayEventType, GatewayName, Outcome, PaymentId, Reference, Tenant, Time,
+    EventId, GatewayEventType, GatewayName, Outcome, PaymentId, ReceiptSource, Reference, Tenant,
+    Time,
 };
 
 use super::{
@@ -19,6 +20,7 @@ pub struct Receipt {
     pub gateway: GatewayName,
     pub event_id: EventId,
     pub event_type: GatewayEventType,
+    pub source: ReceiptSource,
     pub reference: Option<Reference>,
     pub payment_id: Option<PaymentId>,
     pub outcome: Outcome,
@@ -55,7 +57,7 @@ pub async fn find(
 ) -> Result<Vec<Receipt>> {
     let receipts = sqlx::query!(
         "select id, tenant, gateway, event_id, event_type, reference, payment_id, outcome, reason, body_sha256,
-                gateway_time, received_at, retry_at, tries
+                gateway_time, received_at, retry_at, tries, source
          from shiponce.webhook_receipts
          where ($1::bigint is null or id = $1) and ($2::text is null or tenant = $2)
            and ($3::text is null or gateway = $3) and ($4::text is null or event_id = $4)
@@ -88,6 +90,7 @@ pub async fn find(
                 gateway: row.gateway.parse()?,
                 event_id: row.event_id.parse()?,
                 event_type: row.event_type.parse()?,
+                source: row.source.parse()?,
                 reference: parse_optional(row.reference)?,
                 payment_id: parse_optional(row.payment_id)?,
                 outcome: row.outcome.parse()?,

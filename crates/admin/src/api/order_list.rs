@@ -1,0 +1,96 @@
+//! `GET /orders`: a search by id where `q` is given, and otherwise a list.
+
+use axum::{
+    Json,
+    extract::{Query, State},
+};
+use serde::{Deserialize, Serialize};
+use shiponce_domain::{OrderStatus, Owner, Time};
+use shiponce_operations::{
+    order_list::{self, Cursor, OrderFilter, OrderPage},
+    orders::{self, Order},
+};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{Refusal, Result};
+use crate::Admin;
+
+pub(super) fn router() -> OpenApiRouter<Admin> {
+    OpenApiRouter::new().routes(routes!(search_orders))
+}
+
+#[derive(Default, PartialEq, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Wanted {
+    /// A reference, or a payment, refund or event id.
+    q: Option<String>,
+    tenant: Option<String>,
+    #[param(value_type = Option<String>)]
+    status: Option<OrderStatus>,
+    /// `shiponce` or `legacy`.
+    #[param(value_type = Option<String>)]
+    handled_by: Option<Owner>,
+    currency: Option<String>,
+    /// Registered at or after this time.
+    #[param(value_type = Option<String>, format = DateTime)]
+    since: Option<Time>,
+    /// Registered before this time.
+    #[param(value_type = Option<String>, format = DateTime)]
+    until: Option<Time>,
+    in_parts: Option<bool>,
+    /// Only orders whose parts have shipped nothing for 30 days.
+    unshipped_parts: Option<bool>,
+    /// The `next` of the previous page.
+    after: Option<String>,
+    /// From 1 to 1000; 50 by default.
+    limit: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum FoundOrders {
+    /// With `q`.
+    Named(Vec<Order>),
+    Listed(OrderPage),
+}
+
+/// The orders that an id leads to.
+///
+/// With `q`, which takes no other filter than `tenant`, the answer is an array. Without it, the
+/// answer is a page of the orders that match, newest first.
+#[utoipa::path(get, path = "/orders", params(Wanted), responses((status = 200, body = FoundOrders)))]
+async fn search_orders(
+    admin: State<Admin>,
+    Query(mut wanted): Query<Wanted>,
+) -> Result<Json<FoundOrders>> {
+    let tenant = wanted.tenant.take();
+    let Some(text) = wanted.q.take() else {
+        let page = list(&admin, tenant, wanted).await?;
+        return Ok(Json(FoundOrders::Listed(page)));
+    };
+    if wanted != Wanted::default() {
+        return Err(Refusal::invalid(
+            "`q` takes no paging, and no other filter than `tenant`",
+        ));
+    }
+    let orders = orders::search(&admin.database, tenant.as_deref(), &text).await?;
+    Ok(Json(FoundOrders::Named(orders)))
+}
+
+async fn list(admin: &Admin, tenant: Option<String>, wanted: Wanted) -> Result<OrderPage> {
+    let currency = wanted.currency.as_deref().map(str::parse).transpose();
+    let after: Option<Cursor> = wanted.after.as_deref().map(str::parse).transpose()?;
+    let filter = OrderFilter {
+        tenant,
+        status: wanted.status,
+        handled_by: wanted.handled_by,
+        currency: currency.map_err(Refusal::invalid)?,
+        since: wanted.since,
+        until: wanted.until,
+        in_parts: wanted.in_parts,
+        unshipped_parts: wanted.unshipped_parts.unwrap_or_default(),
+    };
+    Ok(order_list::list(&admin.database, &filter, after.as_ref(), wanted.limit).await?)
+}

@@ -1,0 +1,109 @@
+//! `shiponce orders`
+
+mod calls;
+mod list;
+mod show;
+
+use anyhow::Result;
+use shiponce_domain::{Reference, Tenant};
+use shiponce_operations::orders::{self, Decision, Order};
+use shiponce_store::Database;
+
+use self::{
+    calls::ShopCall,
+    list::List,
+    show::{find, print_order, print_timeline},
+};
+use crate::{
+    arguments::{Pages, Scope, Who},
+    context::Context,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shiponce orders show rfnd_8f2k1
+  shiponce orders register ord_1 --amount 49900 --currency INR
+  shiponce orders list --status partially_paid --since 7d
+  shiponce orders record-payment ord_1 --gateway cash --payment slip_7 --amount 49900 --currency INR
+  shiponce orders accept ord_1 --note 'one rupee short; agreed by finance'")]
+pub struct Orders {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show every delivery, transition and message of one order
+    Show {
+        /// Its reference, or a payment, refund or event id
+        reference: String,
+    },
+    /// List orders, newest first
+    List(List),
+    #[command(flatten)]
+    Call(ShopCall),
+    /// List the payments under review
+    Reviews(Pages),
+    /// Let a payment under review cover its order, which ships it
+    Accept(Ruling),
+    /// Close a review and ship nothing
+    Dismiss(Ruling),
+}
+
+#[derive(clap::Args)]
+struct Ruling {
+    reference: Reference,
+    /// Which payment, where several are under review
+    #[arg(long, value_name = "ID")]
+    payment: Option<String>,
+    #[command(flatten)]
+    who: Who,
+}
+
+impl Orders {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let database = context.database()?;
+        let scope = &self.scope;
+        let tenant = &scope.tenant.clone().unwrap_or_default();
+        let order = match self.command {
+            Command::Show { reference } => {
+                return scope.print(&find(database, scope, &reference).await?, print_timeline);
+            }
+            Command::Reviews(pages) => {
+                let page = orders::open_reviews(database, scope.tenant(), pages.into()).await?;
+                return scope.print_page(
+                    &page,
+                    &[
+                        "tenant",
+                        "reference",
+                        "gateway",
+                        "payment_id",
+                        "reason",
+                        "raised_at",
+                    ],
+                );
+            }
+            Command::List(list) => return list.run(database, scope).await,
+            Command::Call(call) => call.run(database, tenant).await?,
+            Command::Accept(ruling) => ruling.decide(database, tenant, Decision::Accept).await?,
+            Command::Dismiss(ruling) => ruling.decide(database, tenant, Decision::Dismiss).await?,
+        };
+        scope.print(&order, print_order)
+    }
+}
+
+impl Ruling {
+    async fn decide(
+        self,
+        database: &Database,
+        tenant: &Tenant,
+        decision: Decision,
+    ) -> Result<Order> {
+        let payment = self.payment.as_deref();
+        let actor = self.who.actor();
+        Ok(orders::decide(database, tenant, &self.reference, payment, decision, &actor).await?)
+    }
+}
