@@ -64,6 +64,11 @@ impl<'a> Share<'a> {
         self.balance.funds != Funds::Gone
     }
 
+    /// Its money came before shiponce knew of the order, and is no news.
+    pub fn is_imported(&self) -> bool {
+        self.tender.lead().import.is_some()
+    }
+
     pub fn has_shipped(&self, order: &Order) -> bool {
         order
             .shipped_by

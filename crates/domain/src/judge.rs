@@ -161,7 +161,7 @@ impl<'a> Judge<'a> {
                         .announcer
                         .has_announced(&self.order.tenant, &received(payment))
             });
-            if !is_announced {
+            if !is_announced && !share.is_imported() {
                 for payment in share.tender.carriers() {
                     self.announce(received(payment));
                 }
@@ -223,13 +223,17 @@ impl<'a> Judge<'a> {
             return;
         }
         let has_money = self.allocation.covering().any(Share::has_money);
+        let amount = self.order.amount.minor;
+        let mut parts = self.allocation.covering();
+        let was_settled_at_import =
+            parts.any(|part| part.is_imported() && part.balance.worth >= amount);
         if self.order.status == OrderStatus::Cancelled {
             self.announce(News::of_order(
                 MessageType::OrderCancelled,
                 self.order,
                 None,
             ));
-        } else if has_money && self.allocation.is_settled(self.order) {
+        } else if has_money && self.allocation.is_settled(self.order) && !was_settled_at_import {
             let payment = self.newest_part().map(|share| share.tender.lead());
             self.announce(News::of_order(
                 MessageType::OrderSettled,
