@@ -14,13 +14,14 @@ const BARE_REQUESTS: &[(&str, u16)] = &[
     ("GET /v1/reports/shadow", 200),
     ("GET /v1/reviews", 200),
     ("GET /v1/status", 200),
-    ("GET /v1/orders", 400),
+    ("GET /v1/orders", 200),
     ("GET /v1/receipts/id", 400),
     ("PUT /v1/modes/tenant/endpoint", 400),
     ("PUT /v1/orders/tenant/reference", 400),
     ("POST /v1/orders/tenant/reference/amend", 400),
     ("POST /v1/orders/tenant/reference/import", 400),
     ("POST /v1/orders/tenant/reference/link", 400),
+    ("POST /v1/orders/tenant/reference/record-payment", 400),
     ("POST /v1/enqueue/tenant", 400),
     ("POST /v1/outbox/change", 400),
     ("POST /v1/receipts/dismiss", 400),
@@ -29,6 +30,7 @@ const BARE_REQUESTS: &[(&str, u16)] = &[
     ("GET /v1/orders/tenant/reference/timeline", 404),
     ("GET /v1/outbox/messages/dedupe_key", 404),
     ("POST /v1/orders/tenant/reference/accept", 404),
+    ("POST /v1/orders/tenant/reference/allow-parts", 404),
     ("POST /v1/orders/tenant/reference/cancel", 404),
     ("POST /v1/orders/tenant/reference/dismiss", 404),
     ("POST /v1/orders/tenant/reference/mark-paid", 404),
@@ -226,4 +228,92 @@ async fn lists_are_paged_and_a_misspelt_filter_changes_nothing() {
         1
     );
     shop.expect_outbox("discarded 1, pending 24").await;
+}
+
+#[tokio::test]
+async fn parts_and_recorded_payments_have_routes_and_each_call_leaves_one_row() {
+    let (shop, _receiver) = shop_with_receiver().await;
+    let admin = shop.admin().await;
+    shop.register("o").await;
+    let post = async |route: &str, body: Value| {
+        admin
+            .api(&format!("POST /v1/orders/default/o/{route}"), body)
+            .await
+    };
+    let cash = |minor: i64| json!({ "gateway": "cash", "payment_id": "1", "amount_minor": minor, "currency": "INR", "note": "till" });
+
+    assert_eq!(
+        post("allow-parts", json!({ "ship_at_minor": 50001 }))
+            .await
+            .status,
+        400
+    );
+    let order = post(
+        "allow-parts",
+        json!({ "ship_at_minor": 100, "note": "deposit" }),
+    )
+    .await
+    .json();
+    assert_eq!(order["allows_parts"], true);
+    assert_eq!(order["ship_at_minor"], 100);
+    assert_eq!(post("record-payment", cash(100)).await.status, 200);
+    assert_eq!(post("record-payment", cash(100)).await.status, 200);
+    assert_eq!(post("record-payment", cash(101)).await.status, 409);
+    shop.expect_order("o", "partially_paid: payment.received order.paid")
+        .await;
+
+    let order = post("mark-paid", Value::Null).await.json();
+    assert_eq!(order["status"], "partially_paid");
+    assert_eq!(order["paid_minor"], 100);
+    assert_eq!(order["is_shipped"], true);
+    assert_eq!(
+        shop.sql("select action, actor, note from shiponce.operator_actions order by id")
+            .await,
+        "orders.allow_parts|api|deposit\norders.record_payment|api|till\norders.record_payment|api|till\norders.mark_paid|api|"
+    );
+    let receipts = admin.api("GET /v1/receipts", Value::Null).await.json();
+    assert_eq!(receipts["items"][0]["source"], "shop");
+}
+
+#[tokio::test]
+async fn orders_are_listed_without_q_and_new_ones_shift_no_page() {
+    let shop = Shop::open().await;
+    let admin = shop.admin().await;
+    // One transaction, so they all have one time.
+    shop.sql("select shiponce.register_order(r, 1, 'INR', null, t) from unnest('{a,b&,c}'::text[]) r, unnest('{x,y}'::text[]) t").await;
+    let get = async |query: &str| {
+        admin
+            .api(&format!("GET /v1/orders?{query}"), Value::Null)
+            .await
+    };
+    let mut listed = Vec::new();
+    let mut after = Some(String::new());
+    while let Some(query) = after {
+        let page = get(&format!("limit=3{query}")).await.json();
+        for order in page["items"].as_array().unwrap() {
+            let tenant = order["tenant"].as_str().unwrap();
+            listed.push(format!("{tenant}/{}", order["reference"].as_str().unwrap()));
+        }
+        after = page["next"].as_str().map(|next| format!("&after={next}"));
+        shop.register(&format!("new{}", listed.len())).await;
+    }
+    assert_eq!(listed, ["y/c", "x/c", "y/b&", "x/b&", "y/a", "x/a"]);
+
+    let page = get("tenant=x&status=payment_pending&currency=inr&in_parts=false")
+        .await
+        .json();
+    assert_eq!(page["items"].as_array().unwrap().len(), 3);
+    assert_eq!(
+        get("q=a&tenant=x").await.json().as_array().unwrap().len(),
+        1
+    );
+    for query in [
+        "stat=paid",
+        "status=done",
+        "currency=rupee",
+        "after=7",
+        "q=a&status=paid",
+    ] {
+        assert_eq!(get(query).await.status, 400, "{query}");
+    }
 }

@@ -17,6 +17,7 @@ mod modes;
 mod money;
 mod odd_input;
 mod operator;
+mod order_commands;
 mod order_functions;
 mod payments;
 mod privileges;
@@ -26,7 +27,9 @@ mod relay;
 mod release;
 mod schema;
 mod settings;
+mod shop_calls;
 mod telemetry;
+mod worked_examples;
 
 mod prelude {
     pub use std::{

@@ -2,6 +2,32 @@
 
 use crate::prelude::*;
 
+fn schema() -> jsonschema::Validator {
+    let file = std::fs::read(repository("docs/message.schema.json")).unwrap();
+    jsonschema::options()
+        .should_validate_formats(true)
+        .build(&serde_json::from_slice(&file).unwrap())
+        .unwrap()
+}
+
+/// What a message says to a consumer. It must fit the schema.
+pub fn read_checked(body: &str) -> shiponce_inbox::Event {
+    schema()
+        .validate(&serde_json::from_str(body).unwrap())
+        .unwrap();
+    let message = shiponce_inbox::Message::parse(body.as_bytes()).unwrap();
+    message.event().unwrap()
+}
+
+/// The message without the members that have been added since. The rest must not change by a byte.
+fn as_0_1_0_wrote_it(text: &str, data: &Value) -> String {
+    let mut text = text.to_owned();
+    for member in ["paid_minor", "refund_currency"] {
+        text = text.replace(&format!("\"{member}\":{},", data[member]), "");
+    }
+    text
+}
+
 #[tokio::test]
 async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
     let shop = Shop::open().await;
@@ -39,25 +65,18 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
     shop.sql("select shiponce.enqueue('mail.receipt', 'o \"1\"', '{\"to\": \"₹\"}', 'buyer')")
         .await;
 
-    let schema =
-        serde_json::from_slice(&std::fs::read(repository("docs/message.schema.json")).unwrap())
-            .unwrap();
-    let schema = jsonschema::options()
-        .should_validate_formats(true)
-        .build(&schema)
-        .unwrap();
+    let schema = schema();
     let mut messages = shop.delivered().await;
     let mut shown = String::new();
     assert_eq!(distinct_in_order(&messages), 11);
     messages.sort_by_key(|message| message.id.clone());
     for message in &messages {
         let body = message.json();
-        schema.validate(&body).unwrap();
+        let text = String::from_utf8_lossy(&message.bytes);
+        let old_text = as_0_1_0_wrote_it(&text, &body["data"]);
+        read_checked(&text);
+        read_checked(&old_text);
         assert!(!schema.is_valid(&json!({ "type": body["type"], "data": body["data"] })));
-        shiponce_inbox::Message::parse(&message.bytes)
-            .unwrap()
-            .event()
-            .unwrap();
         assert_eq!(
             (message.id.as_str(), &message.routing_key),
             (
@@ -70,9 +89,7 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
             message.properties.content_type().as_ref().unwrap().as_str(),
             "application/cloudevents+json"
         );
-        shown += &(String::from_utf8_lossy(&message.bytes)
-            .replace(body["time"].as_str().unwrap(), "TIME")
-            + "\n");
+        shown += &(old_text.replace(body["time"].as_str().unwrap(), "TIME") + "\n");
     }
     insta::assert_snapshot!("message_bodies", shown);
 }

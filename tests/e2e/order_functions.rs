@@ -217,3 +217,19 @@ async fn one_transaction_can_hold_more_keys_than_postgres_has_locks() {
                  from generate_series(1, 30000) n";
     assert_eq!(shop.sql(calls).await, "30000|30000");
 }
+
+#[tokio::test]
+async fn enqueue_never_takes_a_clash_of_row_ids_for_a_repeat() {
+    let shop = Shop::open().await;
+    shop.enqueue(1, 2, "null").await;
+    shop.sql("alter table shiponce.fulfilment_outbox alter column id restart")
+        .await;
+    let error = shop
+        .sql_error("select shiponce.enqueue('note', 'new', '{}')")
+        .await;
+    assert!(error.contains("fulfilment_outbox_pkey"), "{error}");
+    assert_eq!(
+        shop.sql("select shiponce.enqueue('note', '1', '{}')").await,
+        "f"
+    );
+}

@@ -47,6 +47,7 @@ const ALL: &[Index] = files![
     "payments_with_money",
     "refunds_unfolded",
     "orders_with_unshipped_parts",
+    "orders_by_time",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
