@@ -414,7 +414,10 @@ impl<'a> Judge<'a> {
         order.holds_unshipped_parts = order.parts.is_some() && has_money && !order.is_shipped;
         let mut shares = self.allocation.shares.iter();
         let has_group = shares.any(|share| share.tender.payments().len() > 1);
-        order.needs_current_rules |= has_group || order.has_new_words();
+        // 0.1.0 would add its refunds to the order's total as they are, in the wrong currency.
+        let mut covering = self.allocation.covering();
+        let is_converted = covering.any(|share| !share.tender.is_charged_in_currency_of(order));
+        order.needs_current_rules |= has_group || is_converted || order.has_new_words();
         order.assert_invariants();
     }
 }

@@ -172,7 +172,7 @@ impl<'a> Tender<'a> {
         }
     }
 
-    fn is_charged_in_currency_of(&self, order: &Order) -> bool {
+    pub fn is_charged_in_currency_of(&self, order: &Order) -> bool {
         let charged = self.lead().charged.as_ref();
         charged.is_some_and(|charged| charged.currency == order.amount.currency)
     }
