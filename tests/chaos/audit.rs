@@ -1,6 +1,7 @@
 //! Judges a run by what the gateways know, what is in the queue, and what the consumers did.
 
 use std::{
+    cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
@@ -12,6 +13,7 @@ use crate::{trade::Trade, world::World};
 
 /// How long the run may make no progress before it is judged as it stands.
 const STALLED: Duration = Duration::from_secs(90);
+const NOTHING_UNFINISHED: &str = "0|0|0";
 
 #[derive(Clone)]
 struct Delivery {
@@ -23,8 +25,8 @@ struct Delivery {
 
 #[derive(Clone)]
 pub struct Evidence {
-    /// Each `type|reference` that the gateways' 200s call for.
-    owed: BTreeSet<String>,
+    /// Each `type|reference` that the gateways' 200s and the shop's calls are owed, and how often.
+    owed: BTreeMap<String, usize>,
     effects: Vec<String>,
     statuses: [BTreeSet<String>; 2],
     deliveries: Vec<Delivery>,
@@ -42,26 +44,21 @@ impl Evidence {
         for proxy in world.broker_proxies.iter().chain([&world.database_proxy]) {
             proxy.set(Fault::None);
         }
-        let mut owed = BTreeSet::new();
+        let mut owed = BTreeMap::new();
         let mut expected = BTreeSet::new();
-        for order in trade.orders.iter().filter(|order| order.is_paid) {
-            owed.insert(format!("order.paid|{}", order.reference));
-            owed.extend(
-                order
-                    .is_part_refunded
-                    .then(|| format!("refund.succeeded|{}", order.reference)),
-            );
-            expected.insert(format!(
-                "{}|{}",
-                order.reference,
-                if order.is_part_refunded {
-                    "partially_refunded|100"
-                } else {
-                    "paid|0"
-                }
-            ));
+        for order in &trade.orders {
+            let reference = &order.reference;
+            for event_type in &order.owed {
+                *owed.entry(format!("{event_type}|{reference}")).or_default() += 1;
+            }
+            if let Some(end) = &order.end {
+                expected.insert(format!(
+                    "{reference}|{}|{}|{}",
+                    end.status, end.paid_minor, end.refunded_minor
+                ));
+            }
         }
-        let unfinished = settle(world, owed.len()).await;
+        let unfinished = settle(world, owed.values().sum()).await;
         let lines = async |query: &str| {
             world
                 .shop
@@ -89,7 +86,8 @@ impl Evidence {
                 }
             });
         let found = lines(
-            "select reference, status, refunded_minor from shiponce.orders where status <> 'payment_pending'",
+            "select reference, status, paid_minor, refunded_minor from shiponce.orders
+             where status <> 'payment_pending'",
         )
         .await;
         Self {
@@ -114,17 +112,18 @@ impl Evidence {
         for effect in &self.effects {
             *counts.entry(effect).or_default() += 1;
         }
-        violations.extend(
-            self.owed
-                .iter()
-                .filter(|owed| !counts.contains_key(owed))
-                .map(|owed| format!("lost {owed}")),
-        );
-        for (effect, count) in counts {
-            violations.extend((count > 1).then(|| format!("doubled {effect}")));
-            violations
-                .extend((!self.owed.contains(effect)).then(|| format!("never paid for: {effect}")));
+        for (effect, owed) in &self.owed {
+            match counts.remove(effect).unwrap_or(0).cmp(owed) {
+                Ordering::Less => violations.push(format!("lost {effect}")),
+                Ordering::Greater => violations.push(format!("doubled {effect}")),
+                Ordering::Equal => {}
+            }
         }
+        violations.extend(
+            counts
+                .keys()
+                .map(|effect| format!("never paid for: {effect}")),
+        );
         violations.extend(
             self.statuses[0]
                 .symmetric_difference(&self.statuses[1])
@@ -157,10 +156,12 @@ impl Evidence {
                 .filter(|id| !bodies.contains_key(id))
                 .map(|id| format!("published, but not in the queue: {id}")),
         );
-        violations.extend(
-            (self.unfinished != "0|0")
-                .then(|| format!("unfinished outbox rows and receipts: {}", self.unfinished)),
-        );
+        violations.extend((self.unfinished != NOTHING_UNFINISHED).then(|| {
+            format!(
+                "unfinished messages, receipts, and reviews of shipped orders: {}",
+                self.unfinished
+            )
+        }));
         violations.extend(
             self.lost_replies
                 .contains(&0)
@@ -205,7 +206,9 @@ impl Evidence {
 /// Waits for everything to drain, and returns the counts of what has not.
 async fn settle(world: &World, owed: usize) -> String {
     let query = "select (select count(*) from shiponce.fulfilment_outbox where state <> 'published'),
-                        (select count(*) from shiponce.webhook_receipts where outcome in ('waiting', 'error'))";
+                        (select count(*) from shiponce.webhook_receipts where outcome in ('waiting', 'error')),
+                        (select count(*) from shiponce.reviews join shiponce.orders using (tenant, reference)
+                         where resolution is null and is_shipped)";
     let broker = world.shop.broker().await;
     let mut last = None;
     let mut moved_at = Instant::now();
@@ -224,7 +227,7 @@ async fn settle(world: &World, owed: usize) -> String {
         let is_still = last.replace(now.clone()).as_ref() == Some(&now);
         if !is_still {
             moved_at = Instant::now();
-        } else if (now.0 == "0|0" && effects >= owed && now.2 == Some(0))
+        } else if (now.0 == NOTHING_UNFINISHED && effects >= owed && now.2 == Some(0))
             || moved_at.elapsed() > STALLED
         {
             return now.0;

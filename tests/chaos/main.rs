@@ -5,6 +5,7 @@
 
 mod audit;
 mod faults;
+mod order;
 mod trade;
 mod world;
 

@@ -6,27 +6,16 @@ use std::{
 };
 
 use futures_util::{StreamExt, future::join_all, stream};
-use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
-use shiponce_tests::{
-    gateway::{Event, Gateway, Kind},
-    http,
-    shop::Shop,
-    sql::try_sql,
-};
+use rand::{SeedableRng, rngs::StdRng};
+use shiponce_tests::{gateway::Webhook, http, shop::Shop, sql::try_sql};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::order::Order;
+
 const BUYERS: usize = 48;
+const REGISTERED_AT_ONCE: usize = 1000;
 const PATIENCE: Duration = Duration::from_secs(5);
 const GIVE_UP: Duration = Duration::from_secs(300);
-
-pub struct Order {
-    pub reference: String,
-    pub is_paid: bool,
-    pub is_part_refunded: bool,
-    /// Its registration races with its webhooks.
-    is_late: bool,
-    deliveries: Vec<Event>,
-}
 
 pub struct Trade {
     pub orders: Vec<Order>,
@@ -34,51 +23,6 @@ pub struct Trade {
     /// How many orders may begin. The faults move it on, which spreads them over the whole run.
     pub allowed: AtomicUsize,
     retries: AtomicUsize,
-}
-
-impl Order {
-    fn plan(number: usize, random: &mut StdRng) -> Self {
-        let gateway = Gateway::ALL[random.random_range(0..Gateway::ALL.len())];
-        let reference = format!("o{number}");
-        let is_paid = number % 8 != 7;
-        let is_part_refunded = is_paid && gateway.has(Kind::Refund) && random.random_bool(0.15);
-        let event = |kind| gateway.event(kind, &reference);
-        let mut deliveries = vec![match is_paid {
-            true => event(Kind::Captured),
-            false if random.random() => event(Kind::Captured).of(49999),
-            false => event(Kind::Failed),
-        }];
-        let extras = [
-            (event(Kind::Sibling), 0.5),
-            (event(Kind::Authorized), 0.2),
-            (event(Kind::Failed).attempt(0), 0.1),
-        ];
-        let extras = extras.into_iter().filter(|(event, odds)| {
-            is_paid && gateway.has(event.kind) && random.random_bool(*odds)
-        });
-        deliveries.extend(extras.map(|(event, _)| event));
-        deliveries.extend(is_part_refunded.then(|| event(Kind::Refund).of(100)));
-        for event in deliveries.clone() {
-            if random.random_bool(0.3) {
-                deliveries.push(event);
-            }
-        }
-        deliveries.shuffle(random);
-        Self {
-            reference,
-            is_paid,
-            is_part_refunded,
-            is_late: random.random_bool(0.03),
-            deliveries,
-        }
-    }
-}
-
-fn registration(references: &[&str]) -> String {
-    format!(
-        "select count(shiponce.register_order(r, 50000, 'INR')) from unnest('{{{}}}'::text[]) r",
-        references.join(",")
-    )
 }
 
 impl Trade {
@@ -97,13 +41,11 @@ impl Trade {
     }
 
     pub async fn register_early(&self, shop: &Shop) {
-        let early: Vec<&str> = self
-            .orders
-            .iter()
-            .filter(|order| !order.is_late)
-            .map(|order| order.reference.as_str())
-            .collect();
-        shop.sql(&registration(&early)).await;
+        for orders in self.orders.chunks(REGISTERED_AT_ONCE) {
+            let early = orders.iter().filter(|order| !order.is_late);
+            let statements: String = early.map(|order| order.registration.as_str()).collect();
+            shop.sql(&statements).await;
+        }
     }
 
     /// Returns when every delivery has been answered with 200.
@@ -114,10 +56,9 @@ impl Trade {
                 sleep(Duration::from_millis(20)).await;
             }
             self.begun.fetch_add(1, SeqCst);
-            let deliver = async |(copy, event): (usize, &Event)| {
+            let deliver = async |(copy, webhook): (usize, &Webhook)| {
                 self.insist(async |turn| {
-                    let answer = event
-                        .webhook()
+                    let answer = webhook
                         .signed()
                         .post(client, &receivers[(place + copy + turn) % receivers.len()])
                         .await;
@@ -126,15 +67,21 @@ impl Trade {
                 })
                 .await;
             };
-            let register = self.insist(async |_| {
-                !order.is_late
-                    || try_sql(database_url, &registration(&[&order.reference]))
-                        .await
-                        .is_ok()
-            });
+            let call = async |statements: &str| {
+                self.insist(async |_| try_sql(database_url, statements).await.is_ok())
+                    .await;
+            };
+            let shop = async {
+                if order.is_late {
+                    call(&order.registration).await;
+                }
+                if let Some(recording) = &order.recording {
+                    call(recording).await;
+                }
+            };
             tokio::join!(
                 join_all(order.deliveries.iter().enumerate().map(deliver)),
-                register
+                shop
             );
         };
         stream::iter(self.orders.iter().enumerate())
@@ -155,7 +102,11 @@ impl Trade {
     }
 
     pub fn summary(&self) -> String {
-        let paid = self.orders.iter().filter(|order| order.is_paid).count();
+        let paid = self
+            .orders
+            .iter()
+            .filter(|order| order.end.is_some())
+            .count();
         let deliveries: usize = self.orders.iter().map(|order| order.deliveries.len()).sum();
         format!(
             "{} orders, {paid} paid, {deliveries} deliveries, {} retries",

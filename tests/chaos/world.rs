@@ -11,6 +11,14 @@ use shiponce_tests::{
 };
 
 pub const CONSUMERS_QUEUE: &str = "effects";
+const ACTED_ON: [&str; 6] = [
+    "*.order.paid",
+    "*.order.refunded",
+    "*.order.settled",
+    "*.order.renewed",
+    "*.payment.received",
+    "*.refund.succeeded",
+];
 pub const RECEIVERS: usize = 2;
 pub const RELAYS: usize = 3;
 pub const CONSUMERS: usize = 2;
@@ -48,9 +56,7 @@ impl World {
         };
 
         // The shop's own queue takes everything and has no consumer, so it keeps the order of arrival.
-        let queue = format!(
-            "[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = ['*.order.paid', '*.refund.succeeded']"
-        );
+        let queue = format!("[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = {ACTED_ON:?}");
         shop.configure(
             &(Gateway::ALL.map(|gateway| gateway.endpoint("")).concat() + &queue),
             &["#"],

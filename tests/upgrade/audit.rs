@@ -9,6 +9,8 @@ use crate::{order::Order, site::Site};
 
 #[derive(Default)]
 pub struct Audit {
+    /// Only the new schema has `paid_minor`.
+    pub has_new_schema: bool,
     orders: Vec<Order>,
     /// All that has been taken from the queue, in the order in which it came.
     delivered: Vec<Message>,
@@ -31,6 +33,9 @@ impl Audit {
 
         let webhooks = self.check_receipts(site).await;
         self.check_orders(site).await;
+        if self.has_new_schema {
+            self.check_paid(site).await;
+        }
         let messages = self.check_queue(site).await;
         format!(
             "{} orders, {webhooks} webhooks, {messages} messages, {} sent again",
@@ -42,7 +47,8 @@ impl Audit {
     /// Every webhook has one receipt, however often it was delivered.
     async fn check_receipts(&self, site: &Site) -> usize {
         let webhooks: usize = self.orders.iter().map(Order::webhook_count).sum();
-        let receipts = "select count(*) from shiponce.webhook_receipts";
+        let receipts =
+            "select count(*) from shiponce.webhook_receipts where event_id not like 'shop:%'";
         assert_eq!(
             site.shop.sql(receipts).await,
             webhooks.to_string(),
@@ -80,6 +86,20 @@ impl Audit {
             );
         }
         assert!(messages.is_empty(), "messages of no order: {messages:?}");
+    }
+
+    /// Whichever version judged the order, before the migration or after it.
+    async fn check_paid(&self, site: &Site) {
+        let paid = site
+            .shop
+            .sql("select reference, paid_minor from shiponce.orders")
+            .await;
+        let paid = by_first_cell(&paid);
+        for order in &self.orders {
+            let reference = order.reference.as_str();
+            let expected = order.script.end.paid_minor.to_string();
+            assert_eq!(paid[reference], expected, "paid_minor of {reference}");
+        }
     }
 
     /// The queue got just the outbox's rows, and each key's first came as 1, 2, 3 and so on. A relay

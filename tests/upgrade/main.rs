@@ -2,12 +2,13 @@
 //! `./tests/run upgrade`.
 //!
 //! It takes a shop through the phases of a rolling upgrade. In each, simulated gateways and the
-//! shop play out every kind of order in `stories.rs`, and then the database and the queue are
-//! audited. Some orders are begun in one phase and finished in the next, so that each version
-//! carries on from what the other stored.
+//! shop play out every kind of order in `stories.rs` and `new_stories.rs`, and then the database
+//! and the queue are audited. Some orders are begun in one phase and finished in the next, so that
+//! each version carries on from what the other stored.
 #![allow(clippy::unwrap_used, reason = "a failure here should fail the run")]
 
 mod audit;
+mod new_stories;
 mod order;
 mod schema;
 mod site;
@@ -133,6 +134,7 @@ impl Run {
         };
         let trade = load.run(&self.site, old, &mut self.planner);
         let (orders, ()) = tokio::join!(trade, migrate);
+        self.audit.has_new_schema = true;
         schema::assert_grants_kept(&self.site, &grants).await;
         self.audit.add(orders);
     }

@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use shiponce_tests::{gateway::Gateway, sql::quoted};
 
 use crate::{
+    new_stories,
     site::Version,
     stories,
     story::{Action, Script, Story, Subject},
@@ -47,7 +48,7 @@ impl Order {
     pub fn webhook_count(&self) -> usize {
         let actions = self.script.steps.iter().flat_map(|step| &step.actions);
         actions
-            .filter(|action| matches!(action, Action::Deliver(_)))
+            .filter(|action| matches!(action, Action::Deliver(..)))
             .count()
     }
 
@@ -123,7 +124,8 @@ impl Planner {
     /// An order for each story that this version knows, through each gateway that it suits.
     pub fn every_story(&mut self, version: Version) -> Vec<Order> {
         let mut orders = Vec::new();
-        for story in stories::ALL.iter().filter(|story| story.since <= version) {
+        let all = stories::ALL.iter().chain(new_stories::ALL);
+        for story in all.filter(|story| story.since <= version) {
             for gateway in Gateway::ALL {
                 orders.extend(self.order(story, gateway));
             }
@@ -159,7 +161,7 @@ impl Planner {
     fn deal(&mut self, actions: &[Action]) -> Deal {
         let mut dealt = actions.to_vec();
         for action in actions {
-            if matches!(action, Action::Deliver(_)) && self.random.random_bool(DUPLICATE_ODDS) {
+            if matches!(action, Action::Deliver(..)) && self.random.random_bool(DUPLICATE_ODDS) {
                 dealt.push(action.clone());
             }
         }

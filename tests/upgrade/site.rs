@@ -138,6 +138,10 @@ impl Site {
         Session::open(&self.url_for("shop")).await.unwrap()
     }
 
+    pub async fn owner_session(&self) -> Session {
+        Session::open(&self.url_for("owner")).await.unwrap()
+    }
+
     /// Waits until the receivers have no work in hand and every message is published.
     pub async fn wait_until_published(&self) {
         let work = "select (select count(*) from shiponce.wakeups),

@@ -228,7 +228,7 @@ const PAID_TWICE: Story = Story {
                 .send(order.event(Refund).attempt(2))
                 .says(&["refund.succeeded"]),
         ],
-        end: End::status("paid").refunded(50000),
+        end: End::status("paid").paid(100000).refunded(50000),
     },
 };
 
@@ -311,7 +311,7 @@ const AMENDED: Story = Story {
         ],
         end: End {
             amount_minor: 42000,
-            ..End::status("paid")
+            ..End::status("paid").paid(42000)
         },
     },
 };
@@ -345,7 +345,7 @@ const MARKED_PAID: Story = Story {
                 .says(&["order.paid"]),
             step().send(order.event(Failed)),
         ],
-        end: End::status("paid"),
+        end: End::status("paid").paid(0),
     },
 };
 

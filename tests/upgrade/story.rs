@@ -34,6 +34,7 @@ pub struct Script {
 pub struct End {
     pub status: &'static str,
     pub amount_minor: i64,
+    pub paid_minor: i64,
     pub refunded_minor: i64,
 }
 
@@ -46,9 +47,21 @@ pub struct Step {
 
 #[derive(Clone)]
 pub enum Action {
-    Deliver(Webhook),
+    Deliver(Webhook, Taker),
     /// A statement that the shop runs.
     Call(String),
+    /// One that needs a grant which the release's `roles.sql` does not have.
+    CallAsOwner(String),
+}
+
+/// Which receivers a webhook is dealt to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Taker {
+    Any,
+    /// The old adapters would read it otherwise.
+    New,
+    /// The oldest that runs. An old one must leave it waiting for a new one.
+    Oldest,
 }
 
 impl Subject {
@@ -62,13 +75,19 @@ impl Subject {
 }
 
 impl End {
-    /// An order of 50000 paise with nothing refunded.
+    /// An order of 50000 paise with nothing refunded, and paid once if its status says so.
     pub fn status(status: &'static str) -> Self {
+        let is_paid = matches!(status, "paid" | "partially_refunded" | "refunded");
         Self {
             status,
             amount_minor: 50000,
+            paid_minor: if is_paid { 50000 } else { 0 },
             refunded_minor: 0,
         }
+    }
+
+    pub fn paid(self, paid_minor: i64) -> Self {
+        Self { paid_minor, ..self }
     }
 
     pub fn refunded(self, refunded_minor: i64) -> Self {
@@ -85,7 +104,22 @@ pub fn step() -> Step {
 
 impl Step {
     pub fn send(mut self, event: Event) -> Self {
-        self.actions.push(Action::Deliver(event.webhook()));
+        self.actions
+            .push(Action::Deliver(event.webhook(), Taker::Any));
+        self
+    }
+
+    pub fn send_to_new(mut self, webhooks: impl IntoIterator<Item = Webhook>) -> Self {
+        for webhook in webhooks {
+            self.actions.push(Action::Deliver(webhook, Taker::New));
+        }
+        self
+    }
+
+    /// Sends the event to an old receiver, if one runs, which must not apply it.
+    pub fn send_to_be_refused(mut self, event: Event) -> Self {
+        self.actions
+            .push(Action::Deliver(event.webhook(), Taker::Oldest));
         self
     }
 
@@ -101,7 +135,7 @@ impl Step {
     pub fn send_in_shadow(mut self, event: Event) -> Self {
         let endpoint = format!("default/{}", shadow_endpoint(event.gateway));
         let webhook = event.webhook().at(&endpoint);
-        self.actions.push(Action::Deliver(webhook));
+        self.actions.push(Action::Deliver(webhook, Taker::Any));
         self
     }
 
@@ -109,6 +143,13 @@ impl Step {
     pub fn call(mut self, call: &str) -> Self {
         let statement = format!("select shiponce.{call}");
         self.actions.push(Action::Call(statement));
+        self
+    }
+
+    /// The same for a function that the release does not have.
+    pub fn call_as_owner(mut self, call: &str) -> Self {
+        let statement = format!("select shiponce.{call}");
+        self.actions.push(Action::CallAsOwner(statement));
         self
     }
 

@@ -16,7 +16,7 @@ use crate::{
     order::{Answer, Order, Planner},
     site::{Receiver, Site, Version},
     stories,
-    story::{Action, Story},
+    story::{Action, Story, Taker},
 };
 
 const TRADERS: usize = 8;
@@ -111,14 +111,16 @@ impl Load {
 }
 
 struct Trader<'a> {
+    site: &'a Site,
     receivers: &'a [&'a Receiver],
     client: reqwest::Client,
     session: Mutex<Session>,
 }
 
 impl<'a> Trader<'a> {
-    async fn new(site: &Site, receivers: &'a [&'a Receiver]) -> Self {
+    async fn new(site: &'a Site, receivers: &'a [&'a Receiver]) -> Self {
         Self {
+            site,
             receivers,
             client: http::client(),
             session: Mutex::new(site.shop_session().await),
@@ -147,7 +149,13 @@ impl<'a> Trader<'a> {
 
     async fn act(&self, order: &Order, action: &Action, turn: usize) -> Option<Answer> {
         match action {
-            Action::Deliver(webhook) => Some(self.deliver(webhook, turn).await),
+            Action::Deliver(webhook, taker) => Some(self.deliver(webhook, *taker, turn).await),
+            Action::CallAsOwner(statement) => {
+                let mut session = self.site.owner_session().await;
+                session.sql(&order.fill_in(statement)).await;
+                session.close().await;
+                None
+            }
             Action::Call(statement) => {
                 self.call(&order.fill_in(statement)).await;
                 None
@@ -156,11 +164,18 @@ impl<'a> Trader<'a> {
     }
 
     /// Each retry goes to the next receiver, as it might behind a load balancer.
-    async fn deliver(&self, webhook: &Webhook, mut turn: usize) -> Answer {
+    async fn deliver(&self, webhook: &Webhook, taker: Taker, mut turn: usize) -> Answer {
+        let oldest = self.receivers.iter().map(|receiver| receiver.version).min();
+        let mut receivers = self.receivers.to_vec();
+        receivers.retain(|receiver| match taker {
+            Taker::Any => true,
+            Taker::New => receiver.version == Version::New,
+            Taker::Oldest => Some(receiver.version) == oldest,
+        });
         let mut accepted = None;
         let what = format!("{} accepts {}", webhook.endpoint, webhook.event_id);
         wait::until(&what, async || {
-            let receiver = self.receivers[turn % self.receivers.len()];
+            let receiver = receivers[turn % receivers.len()];
             turn += 1;
             let answer = webhook.signed().post(&self.client, &receiver.address).await;
             assert!(matches!(answer.status, 0 | 200 | 503), "{answer:?}");
@@ -171,7 +186,16 @@ impl<'a> Trader<'a> {
             answer.status == 200
         })
         .await;
-        accepted.unwrap()
+        let answer = accepted.unwrap();
+        if taker == Taker::Oldest && answer.version == Version::Old {
+            let outcome = answer.outcome.as_str();
+            let body = String::from_utf8_lossy(&webhook.body);
+            assert!(
+                matches!(outcome, "waiting" | "duplicate"),
+                "the old version answered {outcome} to {body}"
+            );
+        }
+        answer
     }
 
     /// A shop tries again after a deadlock. Any other error would reach its buyer.

@@ -1,6 +1,7 @@
 //! Six simulated gateways.
 
 mod bodies;
+mod shapes;
 mod signing;
 
 use std::sync::atomic::{AtomicU64, Ordering};

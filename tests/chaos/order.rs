@@ -1,0 +1,245 @@
+//! The kinds of order in a run: what the shop and the gateway do, and what must come of it in
+//! whatever order that happens.
+
+use rand::{
+    RngExt,
+    rngs::StdRng,
+    seq::{IndexedRandom, SliceRandom},
+};
+use shiponce_tests::gateway::{Event, Gateway, Kind, Webhook};
+
+const PRICE: i64 = 50000;
+
+pub struct Order {
+    pub reference: String,
+    /// The statements that register it, in one transaction.
+    pub registration: String,
+    /// Its registration races with its webhooks.
+    pub is_late: bool,
+    /// A `record_payment` that races with its webhooks.
+    pub recording: Option<String>,
+    pub deliveries: Vec<Webhook>,
+    /// The type of each message that a consumer must act on.
+    pub owed: Vec<&'static str>,
+    /// Absent if it stays `payment_pending`.
+    pub end: Option<End>,
+}
+
+pub struct End {
+    pub status: &'static str,
+    pub paid_minor: i64,
+    pub refunded_minor: i64,
+}
+
+type Plan = fn(&mut Order, &mut StdRng);
+
+const UNUSUAL: &[Plan] = &[
+    Order::instalments,
+    Order::deposit,
+    Order::cash_on_delivery,
+    Order::checkout_callback,
+    Order::converted,
+    Order::subscription,
+    Order::overruled_note,
+];
+
+fn registration(reference: &str) -> String {
+    format!("select shiponce.register_order('{reference}', {PRICE}, 'INR');")
+}
+
+fn one_of(gateways: &[Gateway], random: &mut StdRng) -> Gateway {
+    *gateways.choose(random).unwrap()
+}
+
+impl Order {
+    /// Of eight orders, six are paid in the usual way, one in another way, and one not at all.
+    pub fn plan(number: usize, random: &mut StdRng) -> Self {
+        let reference = format!("o{number}");
+        let mut order = Self {
+            registration: registration(&reference),
+            reference,
+            is_late: random.random_bool(0.03),
+            recording: None,
+            deliveries: Vec::new(),
+            owed: Vec::new(),
+            end: None,
+        };
+        match number % 8 {
+            3 => UNUSUAL[number / 8 % UNUSUAL.len()](&mut order, random),
+            7 => order.unpaid(random),
+            _ => order.usual(random),
+        }
+        for webhook in order.deliveries.clone() {
+            if random.random_bool(0.3) {
+                order.deliveries.push(webhook);
+            }
+        }
+        order.deliveries.shuffle(random);
+        order
+    }
+
+    fn event(&self, gateway: Gateway, kind: Kind) -> Event {
+        gateway.event(kind, &self.reference)
+    }
+
+    fn send(&mut self, event: Event) {
+        self.deliveries.push(event.webhook());
+    }
+
+    fn ships(&mut self) {
+        self.owed.push("order.paid");
+        self.end = Some(End {
+            status: "paid",
+            paid_minor: PRICE,
+            refunded_minor: 0,
+        });
+    }
+
+    fn is_refunded(&mut self, refunded_minor: i64) {
+        self.owed.push("refund.succeeded");
+        self.end = Some(End {
+            status: "partially_refunded",
+            paid_minor: PRICE,
+            refunded_minor,
+        });
+    }
+
+    fn allow_parts(&mut self, ship_at: i64) {
+        self.registration += &format!(
+            "select shiponce.allow_parts('{}', {ship_at});",
+            self.reference
+        );
+    }
+
+    fn record(&mut self, gateway: &str, payment: &str) {
+        let reference = &self.reference;
+        self.recording = Some(format!(
+            "select shiponce.record_payment('{reference}', '{gateway}', '{payment}', {PRICE}, 'INR')"
+        ));
+    }
+
+    /// Each through a gateway of its own.
+    fn pay_parts(&mut self, parts: &[i64], random: &mut StdRng) {
+        for (number, minor) in (1..).zip(parts) {
+            let gateway = one_of(&Gateway::ALL, random);
+            self.send(
+                self.event(gateway, Kind::Captured)
+                    .attempt(number)
+                    .of(*minor),
+            );
+            self.owed.push("payment.received");
+        }
+    }
+
+    fn usual(&mut self, random: &mut StdRng) {
+        let gateway = one_of(&Gateway::ALL, random);
+        self.send(self.event(gateway, Kind::Captured));
+        self.ships();
+        if gateway.has(Kind::Sibling) && random.random_bool(0.5) {
+            self.send(self.event(gateway, Kind::Sibling));
+        }
+        if gateway.has(Kind::Authorized) && random.random_bool(0.2) {
+            self.send(self.event(gateway, Kind::Authorized));
+        }
+        if random.random_bool(0.1) {
+            self.send(self.event(gateway, Kind::Failed).attempt(0));
+        }
+        if gateway.has(Kind::Refund) && random.random_bool(0.15) {
+            self.send(self.event(gateway, Kind::Refund).of(100));
+            self.is_refunded(100);
+        }
+    }
+
+    fn unpaid(&mut self, random: &mut StdRng) {
+        let gateway = one_of(&Gateway::ALL, random);
+        match random.random_range(0..3) {
+            0 => self.send(self.event(gateway, Kind::Captured).of(PRICE - 1)),
+            1 => self.send(self.event(gateway, Kind::Failed)),
+            _ => self.released_hold(random),
+        }
+    }
+
+    fn released_hold(&mut self, random: &mut StdRng) {
+        let gateway = one_of(&[Gateway::Razorpay, Gateway::Stripe, Gateway::Payu], random);
+        self.send(self.event(gateway, Kind::Authorized));
+        self.deliveries
+            .extend(self.event(gateway, Kind::Released).release());
+    }
+
+    fn instalments(&mut self, random: &mut StdRng) {
+        self.allow_parts(PRICE);
+        self.pay_parts(&[10000, 15000, 25000], random);
+        self.ships();
+        self.owed.push("order.settled");
+    }
+
+    fn deposit(&mut self, random: &mut StdRng) {
+        self.allow_parts(10000);
+        self.ships();
+        if random.random() {
+            self.pay_parts(&[10000, 40000], random);
+            self.owed.push("order.settled");
+        } else {
+            self.pay_parts(&[10000], random);
+            self.end = Some(End {
+                status: "partially_paid",
+                paid_minor: 10000,
+                refunded_minor: 0,
+            });
+        }
+    }
+
+    fn cash_on_delivery(&mut self, _: &mut StdRng) {
+        self.allow_parts(0);
+        self.record("cash", &format!("slip_{}", self.reference));
+        self.ships();
+        self.owed.extend(["payment.received", "order.settled"]);
+    }
+
+    fn checkout_callback(&mut self, random: &mut StdRng) {
+        let gateway = one_of(&Gateway::ALL, random);
+        let capture = self.event(gateway, Kind::Captured).recordable();
+        self.record(&gateway.name(), &capture.payment);
+        self.send(capture);
+        self.ships();
+    }
+
+    /// Charged as 6 dollars, of which a tenth is refunded.
+    fn converted(&mut self, _: &mut StdRng) {
+        let dollars = |kind, cents| Event {
+            currency: "USD",
+            ..self.event(Gateway::Stripe, kind).of(cents)
+        };
+        self.deliveries = vec![
+            dollars(Kind::Captured, 600).webhook(),
+            dollars(Kind::Sibling, 600).converted_from(PRICE),
+            dollars(Kind::Refund, 60).webhook(),
+        ];
+        self.ships();
+        self.is_refunded(PRICE / 10);
+    }
+
+    /// The last renewal is refunded, which does not change the order.
+    fn subscription(&mut self, random: &mut StdRng) {
+        let gateway = one_of(&[Gateway::Razorpay, Gateway::Stripe], random);
+        for number in 1..=3 {
+            let payment = self.event(gateway, Kind::Captured).attempt(number);
+            self.deliveries.extend(payment.invoice(number));
+        }
+        self.send(self.event(gateway, Kind::Refund).attempt(3).of(100));
+        self.ships();
+        self.owed
+            .extend(["order.renewed", "order.renewed", "refund.succeeded"]);
+    }
+
+    /// The browser names another registered order, which must stay unpaid.
+    fn overruled_note(&mut self, _: &mut StdRng) {
+        let decoy = format!("{}-decoy", self.reference);
+        self.registration += &registration(&decoy);
+        for kind in [Kind::Failed, Kind::Sibling] {
+            self.deliveries
+                .push(self.event(Gateway::Razorpay, kind).noting(&decoy));
+        }
+        self.ships();
+    }
+}
