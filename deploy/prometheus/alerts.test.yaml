@@ -157,3 +157,61 @@ tests:
             exp_annotations:
               summary: An open transaction is stopping vacuum.
               runbook: docs/operating.md#a-transaction-stays-open
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unknown_order_payments', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUnknownOrderPayments, eval_time: 29m }
+      - alertname: ShiponceUnknownOrderPayments
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A buyer has paid for an order that is not registered.
+              runbook: docs/operating.md#a-payment-names-an-unknown-order
+  - interval: 1m
+    input_series: [{ series: 'shiponce_no_order_payments', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceNoOrderPayments, eval_time: 29m }
+      - alertname: ShiponceNoOrderPayments
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A payment has been captured, and names no order.
+              runbook: docs/operating.md#a-payment-names-no-order
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unshipped_parts', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUnshippedParts, eval_time: 29m }
+      - alertname: ShiponceUnshippedParts
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: An order in parts has had money for 30 days, and has shipped nothing.
+              runbook: docs/operating.md#parts-have-shipped-nothing
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unrouted_renewals', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUnroutedRenewals, eval_time: 29m }
+      - alertname: ShiponceUnroutedRenewals
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A subscription was renewed, and no queue took the message.
+              runbook: docs/operating.md#a-renewal-is-unrouted
+  # In the first half hour, only someone else's payment waits.
+  - interval: 1m
+    input_series:
+      - { series: 'shiponce_oldest_waiting_seconds', values: 5000x61 }
+      - { series: 'shiponce_oldest_own_waiting_seconds', values: 0x30 1000x30 }
+    alert_rule_test:
+      - { alertname: ShiponceReceiptsWaiting, eval_time: 29m }
+      - alertname: ShiponceReceiptsWaiting
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A webhook has waited a quarter of an hour for its order.
+              runbook: docs/operating.md#a-receipt-is-waiting

@@ -66,7 +66,8 @@ groups:
           summary: An authentic webhook could not be applied.
           runbook: docs/operating.md#a-receipt-is-in-error
       - alert: ShiponceReceiptsWaiting
-        expr: max(shiponce_oldest_waiting_seconds) > 900
+        # The first leaves out others' payments on a shared account. 0.1.0 exports only the second.
+        expr: (max(shiponce_oldest_own_waiting_seconds) or max(shiponce_oldest_waiting_seconds)) > 900
         for: 5m
         labels: { severity: ticket }
         annotations:
@@ -98,3 +99,31 @@ groups:
         annotations:
           summary: An open transaction is stopping vacuum.
           runbook: docs/operating.md#a-transaction-stays-open
+      - alert: ShiponceUnknownOrderPayments
+        expr: max(shiponce_unknown_order_payments) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: A buyer has paid for an order that is not registered.
+          runbook: docs/operating.md#a-payment-names-an-unknown-order
+      - alert: ShiponceNoOrderPayments
+        expr: max(shiponce_no_order_payments) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: A payment has been captured, and names no order.
+          runbook: docs/operating.md#a-payment-names-no-order
+      - alert: ShiponceUnshippedParts
+        expr: max(shiponce_unshipped_parts) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: An order in parts has had money for 30 days, and has shipped nothing.
+          runbook: docs/operating.md#parts-have-shipped-nothing
+      - alert: ShiponceUnroutedRenewals
+        expr: max(shiponce_unrouted_renewals) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: A subscription was renewed, and no queue took the message.
+          runbook: docs/operating.md#a-renewal-is-unrouted

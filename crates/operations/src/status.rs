@@ -23,6 +23,16 @@ pub struct Status {
     /// Events that came again in the last hour, and have come more than five times in all.
     pub repeated_events: i64,
     pub oldest_transaction_seconds: f64,
+    /// Captures that name an order that is not registered.
+    pub unknown_order_payments: i64,
+    /// Captures that name no order at all, except at an endpoint that is a shared account.
+    pub no_order_payments: i64,
+    /// Orders in parts that have had money for 30 days, and have shipped nothing.
+    pub unshipped_parts: i64,
+    /// `order.renewed` messages that no queue took.
+    pub unrouted_renewals: i64,
+    /// Like `oldest_waiting_seconds`, without others' payments on a shared account.
+    pub oldest_own_waiting_seconds: f64,
 }
 
 impl From<rows::Status> for Status {
@@ -40,6 +50,11 @@ impl From<rows::Status> for Status {
             recent_conflicts: row.recent_conflicts,
             repeated_events: row.repeated_events,
             oldest_transaction_seconds: row.oldest_transaction_seconds,
+            unknown_order_payments: row.unknown_order_payments,
+            no_order_payments: row.no_order_payments,
+            unshipped_parts: row.unshipped_parts,
+            unrouted_renewals: row.unrouted_renewals,
+            oldest_own_waiting_seconds: row.oldest_own_waiting_seconds,
         }
     }
 }

@@ -48,6 +48,8 @@ const ALL: &[Index] = files![
     "refunds_unfolded",
     "orders_with_unshipped_parts",
     "orders_by_time",
+    "outbox_unrouted_renewals",
+    "orders_judged_by_0_1",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

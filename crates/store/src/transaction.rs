@@ -26,6 +26,10 @@ use crate::{
 /// A frozen process loses its locks after this long.
 const IDLE_LIMIT: Duration = Duration::from_secs(20);
 
+/// An idle connection shows its last statement. By the comment, `doctor` tells it from one of 0.1.0.
+pub(crate) const COMMIT: &str = "/* shiponce */ commit";
+pub(crate) const ROLLBACK: &str = "/* shiponce */ rollback";
+
 /// Dropping a future cancels no statement, so the server is told each limit too.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -138,7 +142,7 @@ impl Tx {
                 "cannot commit after a failed statement".into(),
             ));
         }
-        run(&mut self.connection, self.deadline, "commit").await?;
+        run(&mut self.connection, self.deadline, COMMIT).await?;
         self.connection = None;
         Ok(())
     }
@@ -163,7 +167,7 @@ impl Drop for Tx {
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(async move {
-                if run(&mut in_use.0, deadline, "rollback").await.is_ok() {
+                if run(&mut in_use.0, deadline, ROLLBACK).await.is_ok() {
                     in_use.0 = None;
                 }
                 drop(in_use);

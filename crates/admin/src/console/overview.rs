@@ -159,6 +159,30 @@ fn tiles(status: &Status) -> Vec<Tile> {
             tone: Some(Tone::Bad),
             aside: "in the last day".to_owned(),
         },
+        Tile {
+            name: "Unknown order",
+            count: status.unknown_order_payments,
+            tone: Some(Tone::Warn),
+            aside: "payments".to_owned(),
+        },
+        Tile {
+            name: "No order",
+            count: status.no_order_payments,
+            tone: Some(Tone::Warn),
+            aside: "payments".to_owned(),
+        },
+        Tile {
+            name: "Unshipped parts",
+            count: status.unshipped_parts,
+            tone: Some(Tone::Warn),
+            aside: "for 30 days".to_owned(),
+        },
+        Tile {
+            name: "Unrouted renewals",
+            count: status.unrouted_renewals,
+            tone: Some(Tone::Warn),
+            aside: "no queue took them".to_owned(),
+        },
     ]
 }
 

@@ -1,29 +1,84 @@
 //! `shiponce doctor`. It gathers the settings and what each broker has, and prints the findings.
 
-use std::io;
+use std::{io, time::Duration};
 
 use anyhow::{Result, ensure};
-use shiponce_domain::Tenant;
+use chrono::TimeDelta;
+use shiponce_domain::{Meaning, OrderKey, Reference, Tenant};
+use shiponce_gateways::{Endpoint, Verified};
 use shiponce_operations::doctor::{
-    self, Broker, Finding, Inspection, Installation, Level, Messaging, Queue,
+    self, Broker, Finding, Inspection, Installation, Level, Messaging, Queue, Recheck, Reread,
+    Rereader, StoredWebhook,
 };
 use shiponce_relay::{Topology, inspect};
 
-use crate::{context::Context, output};
+use crate::{
+    arguments::{self, Who},
+    context::Context,
+    output,
+    settings::Settings,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "It exits non-zero if a check fails. A warning does not.")]
 pub struct Doctor {
     /// Warn of a transaction that has been open this long
     #[arg(long, default_value = "60s", value_parser = humantime::parse_duration, value_name = "DURATION")]
-    long_transaction: std::time::Duration,
+    long_transaction: Duration,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Spend this long on the orders that 0.1.0 judged, newest first
+    #[arg(long, default_value = "20s", value_parser = arguments::age, value_name = "DURATION")]
+    recheck_for: TimeDelta,
+    /// Check nothing, and record that this old order has been dealt with
+    #[arg(long, value_name = "REFERENCE", conflicts_with = "json")]
+    settled: Option<Reference>,
+    /// The settled order's tenant
+    #[arg(long, default_value = "default", requires = "settled")]
+    tenant: Tenant,
+    #[command(flatten)]
+    who: Who,
+}
+
+/// The endpoints of the settings, which need no secret to read a stored body.
+struct Adapters(Vec<Endpoint>);
+
+impl Rereader for Adapters {
+    fn read(&self, webhook: StoredWebhook) -> Reread {
+        // The endpoint that took it or, if that has been renamed, another of the same account.
+        let endpoint = self
+            .0
+            .iter()
+            .filter(|one| one.tenant == *webhook.tenant && one.gateway == *webhook.gateway)
+            .min_by_key(|one| one.name != *webhook.endpoint);
+        let Some(endpoint) = endpoint else {
+            return Reread::NoEndpoint;
+        };
+        let body = webhook.body.to_vec().into();
+        let reading = endpoint.read(&Verified::from_receipt(webhook.event_id.clone(), body));
+        match reading.meaning {
+            Ok(Meaning::Payment(event)) => Reread::Payment(event),
+            Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }) | Err(_) => Reread::Other,
+        }
+    }
 }
 
 impl Doctor {
     pub async fn run(self, context: &Context) -> Result<()> {
+        let Some(reference) = self.settled else {
+            return self.examine(context).await;
+        };
+        let order = OrderKey {
+            tenant: self.tenant,
+            reference,
+        };
+        doctor::settle(context.database()?, &order, &self.who.actor()).await?;
+        output::line(format!("settled: {}/{}", order.tenant, order.reference))?;
+        Ok(())
+    }
+
+    async fn examine(&self, context: &Context) -> Result<()> {
         let topology = context
             .settings()
             .and_then(|settings| settings.topology())
@@ -38,11 +93,20 @@ impl Doctor {
         {
             endpoints = Err(problem.clone());
         }
+        // Settings that cannot be read are a finding of their own.
+        let readable = context
+            .settings()
+            .and_then(Settings::endpoints_without_secrets);
+        let adapters = Adapters(readable.unwrap_or_default());
         let installation = Installation {
             endpoints,
             tenants: tenants(context),
             database: context.database().map_err(describe),
             messaging,
+            recheck: Recheck {
+                reader: &adapters,
+                budget: self.recheck_for.to_std()?,
+            },
         };
         let findings = doctor::examine(installation, self.long_transaction).await;
 

@@ -5,6 +5,8 @@ use shiponce_operations::status;
 
 use crate::{arguments::Scope, context::Context, output};
 
+const UNFINISHED_RECEIPTS: &str = "shiponce receipts list --outcome waiting, or unmatched";
+
 #[derive(clap::Args)]
 pub struct Status {
     #[command(flatten)]
@@ -51,6 +53,26 @@ impl Status {
                 "open reviews",
                 status.open_reviews,
                 "shiponce orders reviews",
+            ),
+            row(
+                "payments of unknown orders",
+                status.unknown_order_payments,
+                UNFINISHED_RECEIPTS,
+            ),
+            row(
+                "payments naming no order",
+                status.no_order_payments,
+                UNFINISHED_RECEIPTS,
+            ),
+            row(
+                "parts unshipped for 30 days",
+                status.unshipped_parts,
+                "shiponce orders list --unshipped-parts",
+            ),
+            row(
+                "unrouted renewals",
+                status.unrouted_renewals,
+                "shiponce outbox list --state unrouted --type order.renewed",
             ),
         ];
         self.scope.print(&status, |_| output::table(&[], rows))

@@ -98,6 +98,11 @@ fn record(status: &Status) {
     gauge!("shiponce_oldest_transaction_seconds").set(status.oldest_transaction_seconds);
     gauge!("shiponce_open_reviews").set(status.open_reviews as f64);
     gauge!("shiponce_repeated_events").set(status.repeated_events as f64);
+    gauge!("shiponce_unknown_order_payments").set(status.unknown_order_payments as f64);
+    gauge!("shiponce_no_order_payments").set(status.no_order_payments as f64);
+    gauge!("shiponce_unshipped_parts").set(status.unshipped_parts as f64);
+    gauge!("shiponce_unrouted_renewals").set(status.unrouted_renewals as f64);
+    gauge!("shiponce_oldest_own_waiting_seconds").set(status.oldest_own_waiting_seconds);
 }
 
 fn describe() {
@@ -164,5 +169,22 @@ fn describe() {
     describe_gauge!(
         "shiponce_repeated_events",
         "Events delivered over five times, and again in the last hour."
+    );
+    describe_gauge!(
+        "shiponce_unknown_order_payments",
+        "Captures that name an order that is not registered."
+    );
+    describe_gauge!(
+        "shiponce_no_order_payments",
+        "Captures that name no order, except on a shared account."
+    );
+    describe_gauge!(
+        "shiponce_unshipped_parts",
+        "Orders in parts that have had money for 30 days and shipped nothing."
+    );
+    describe_gauge!("shiponce_unrouted_renewals", "Renewals that no queue took.");
+    describe_gauge!(
+        "shiponce_oldest_own_waiting_seconds",
+        "The age of the oldest waiting receipt, without others' on a shared account."
     );
 }

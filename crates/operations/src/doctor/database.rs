@@ -11,7 +11,7 @@ use shiponce_store::{
     schema,
 };
 
-use super::Finding;
+use super::{Finding, Recheck, installation, old_orders};
 
 /// Gateways' signatures go stale at 300.
 const MAX_SKEW_SECONDS: f64 = 5.0;
@@ -21,6 +21,7 @@ const MAX_SKEW_SECONDS: f64 = 5.0;
 pub(super) async fn check(
     database: &Database,
     long_transaction: Duration,
+    recheck: &Recheck<'_>,
     required: &mut BTreeSet<String>,
     findings: &mut Vec<Finding>,
 ) -> Result<()> {
@@ -64,6 +65,8 @@ pub(super) async fn check(
         findings.push(returned(&key));
         required.remove(&key);
     }
+    installation::check(database, findings).await?;
+    findings.extend(old_orders::check(database, recheck).await?);
     Ok(())
 }
 

@@ -23,6 +23,16 @@ pub struct Status {
     /// Events that came again in the last hour, and have come more than five times in all.
     pub repeated_events: i64,
     pub oldest_transaction_seconds: f64,
+    /// Captures that name an order that is not registered.
+    pub unknown_order_payments: i64,
+    /// Captures that name no order at all, except at an endpoint that is a shared account.
+    pub no_order_payments: i64,
+    /// Orders in parts that have had money for 30 days, and have shipped nothing.
+    pub unshipped_parts: i64,
+    /// `order.renewed` messages that no queue took.
+    pub unrouted_renewals: i64,
+    /// Like `oldest_waiting_seconds`, without others' payments on a shared account.
+    pub oldest_own_waiting_seconds: f64,
 }
 
 /// One stretch of time in the console's charts.
@@ -100,7 +110,13 @@ pub async fn status(database: &Database, tenant: Option<&str>) -> Result<Status>
              greatest(0, extract(epoch from now() - (
                  select min(xact_start) from pg_stat_activity
                  where datname = current_database() and backend_type = 'client backend'
-             )))::float8 as "oldest_transaction_seconds!""#,
+             )))::float8 as "oldest_transaction_seconds!",
+             unknown_order_payments as "unknown_order_payments!",
+             no_order_payments as "no_order_payments!",
+             unshipped_parts as "unshipped_parts!",
+             unrouted_renewals as "unrouted_renewals!",
+             oldest_own_waiting_seconds as "oldest_own_waiting_seconds!"
+           from shiponce.count_resting_money($1, $2)"#,
         tenant,
         MAX_COUNT
     );

@@ -1,4 +1,6 @@
 //! Removing finished receipts and settled outbox rows. Orders, payments and counters always stay.
+//!
+//! An `order.renewed` that no queue took stays too, because it is money that the shop has not heard of.
 
 use serde_json::{Map, Value};
 use shiponce_domain::{OutboxState, Outcome, Tenant, Time};
@@ -66,7 +68,7 @@ pub async fn stride(
            union all
            (select id, octet_length(body),
                    coalesce(published_at, created_at) < $3 and ($2 is null or tenant = $2)
-                       and state = any($7)
+                       and state = any($7) and (state, event_type) <> ('unrouted', 'order.renewed')
             from shiponce.fulfilment_outbox where not $1 and id > $4 order by id limit $5)"#,
         table == Table::Receipts,
         tenant.map(Tenant::as_str),
@@ -123,7 +125,8 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
             Removed,
             r#"delete from shiponce.fulfilment_outbox o where id = any(array(
                    select id from shiponce.fulfilment_outbox
-                   where id = any($1) and state = any($2) for update skip locked))
+                   where id = any($1) and state = any($2) and (state, event_type) <> ('unrouted', 'order.renewed')
+                   for update skip locked))
                returning to_jsonb(o) - '{body,due_at,queued_at}'::text[] as "columns!: _",
                          convert_to(body, 'UTF8') as "body!""#,
             ids,

@@ -1,0 +1,90 @@
+//! What `doctor` finds after a move or in the middle of an upgrade.
+
+use crate::prelude::*;
+
+async fn findings(shop: &Shop, check: &str) -> Vec<Value> {
+    let mut all: Vec<Value> = serde_json::from_str(&shop.cli("doctor --json").await.out).unwrap();
+    all.retain(|found| found["check"] == check);
+    all
+}
+
+/// Later commands run as a user that has only this role of `roles.sql`.
+pub async fn use_role(shop: &mut Shop, role: &str) {
+    let user = format!("{}_{role}", shop.name);
+    // Roles belong to the whole server, so each test makes its own.
+    let mut roles = std::fs::read_to_string(repository("deploy/roles.sql")).unwrap();
+    for name in ["service", "relay", "shop"] {
+        roles = roles.replace(
+            &format!("shiponce_{name}"),
+            &format!("{}_{name}", shop.name),
+        );
+    }
+    shop.sql(&format!("{roles}\nalter role {user} login")).await;
+    let url = shop.database_url.replace("postgres@", &format!("{user}@"));
+    shop.env = vec![("DATABASE_URL", url)];
+}
+
+#[tokio::test]
+async fn a_sequence_that_is_behind_is_named_with_the_statement_that_mends_it() {
+    let (mut shop, receiver) = shop_with_receiver().await;
+    shop.register("o").await;
+    receiver.send(Stripe, Captured, "o").await;
+    use_role(&mut shop, "service").await;
+    assert_eq!(findings(&shop, "sequences").await[0]["level"], "ok");
+
+    shop.sql(
+        "alter table shiponce.fulfilment_outbox alter id restart;
+         alter table shiponce.webhook_deliveries alter id restart",
+    )
+    .await;
+    let behind = findings(&shop, "sequences").await;
+    assert_eq!(behind.len(), 2, "{behind:#?}");
+    for (found, table) in behind
+        .iter()
+        .zip(["fulfilment_outbox", "webhook_deliveries"])
+    {
+        assert_eq!(found["level"], "fail");
+        assert!(found["finding"].as_str().unwrap().contains(table));
+        let remedy = found["remedy"].as_str().unwrap();
+        shop.sql(remedy.split_once(": ").unwrap().1).await;
+    }
+    assert_eq!(findings(&shop, "sequences").await[0]["level"], "ok");
+}
+
+#[tokio::test]
+async fn an_idle_process_of_0_1_is_named_where_the_role_can_see_it() {
+    let (mut shop, _receiver) = shop_with_receiver().await;
+    assert_eq!(findings(&shop, "processes").await[0]["level"], "ok");
+
+    // This is how 0.1.0 names itself and ends a transaction.
+    let mut old = shop.session().await;
+    old.sql("set application_name = 'shiponce admin'; begin")
+        .await;
+    old.sql("commit").await;
+    let found = &findings(&shop, "processes").await[0];
+    assert_eq!(found["level"], "warn");
+    let words = found["finding"].as_str().unwrap();
+    assert!(
+        words.contains("0.1.0 is connected: shiponce admin"),
+        "{words}"
+    );
+    assert!(!words.contains("receiver"), "{words}");
+
+    use_role(&mut shop, "service").await;
+    let words = findings(&shop, "processes").await[0]["finding"].to_string();
+    assert!(
+        words.contains("not checked, because this role lacks"),
+        "{words}"
+    );
+}
+
+#[tokio::test]
+async fn an_index_that_migrate_has_not_built_is_named() {
+    let shop = Shop::open().await;
+    shop.sql("drop index shiponce.refunds_unfolded").await;
+    let found = findings(&shop, "schema").await;
+    assert_eq!(
+        found[1]["finding"],
+        "the index refunds_unfolded is not built"
+    );
+}

@@ -1,0 +1,116 @@
+//! The lists of money that waits for a person: each is counted, and a command ends it.
+
+use crate::{doctor::use_role, prelude::*};
+
+fn naming_no_order(name: &str) -> shiponce_tests::gateway::Webhook {
+    Stripe.webhook(Captured, name).with("order_ref", "other")
+}
+
+async fn expect_count(shop: &Shop, list: &str, count: i64) {
+    wait::until_eq(list, count, async || {
+        shop.json("status").await[list].clone()
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_capture_with_no_order_is_counted_once_by_whether_it_names_one() {
+    let (mut shop, receiver) = shop_with_receiver().await;
+    let nameless = naming_no_order("nameless");
+    receiver.deliver(&nameless).await;
+    receiver.send(Stripe, Captured, "unknown").await;
+    receiver.send(Stripe, Sibling, "unknown").await;
+    receiver.send(Stripe, Failed, "no-money").await;
+    expect_count(&shop, "unknown_order_payments", 1).await;
+    expect_count(&shop, "no_order_payments", 1).await;
+    assert_eq!(
+        shop.json("status --tenant other").await["no_order_payments"],
+        0
+    );
+    assert!(
+        shop.cli("status")
+            .await
+            .ok()
+            .contains("payments naming no order")
+    );
+
+    use_role(&mut shop, "relay").await;
+    let relay = shop.relay().await;
+    for gauge in [
+        "shiponce_unknown_order_payments",
+        "shiponce_no_order_payments",
+    ] {
+        wait::until_eq(gauge, Some(1.0), async || relay.metric(gauge).await).await;
+    }
+    shop.env.clear();
+
+    shop.register("unknown").await;
+    expect_count(&shop, "unknown_order_payments", 0).await;
+    shop.cli(&format!("receipts dismiss {}", nameless.event_id))
+        .await
+        .ok();
+    expect_count(&shop, "no_order_payments", 0).await;
+}
+
+#[tokio::test]
+async fn on_a_shared_account_only_a_payment_that_names_an_order_alerts() {
+    let shop = Shop::open().await;
+    shop.configure(&Stripe.endpoint("shared_account = true"), &["#"]);
+    let receiver = shop.receiver().await;
+    shop.expect("select is_shared_account from shiponce.endpoints", "t")
+        .await;
+    let age = "update shiponce.webhook_receipts set received_at = now() - interval '1 hour'";
+    receiver.deliver(&naming_no_order("theirs")).await;
+    shop.sql(age).await;
+    let status = shop.json("status").await;
+    assert_eq!(status["waiting"], 1);
+    assert!(status["oldest_waiting_seconds"].as_f64() >= Some(3600.0));
+    assert_eq!(status["oldest_own_waiting_seconds"], 0.0);
+    assert_eq!(status["no_order_payments"], 0);
+
+    receiver.send(Stripe, Captured, "ours").await;
+    shop.sql(age).await;
+    let status = shop.json("status").await;
+    assert!(status["oldest_own_waiting_seconds"].as_f64() >= Some(3600.0));
+    assert_eq!(status["unknown_order_payments"], 1);
+}
+
+#[tokio::test]
+async fn parts_are_listed_after_thirty_days_until_the_order_ships() {
+    let (shop, receiver) = shop_with_receiver().await;
+    shop.register("o").await;
+    shop.sql("select shiponce.allow_parts('o')").await;
+    let part = Razorpay.event(Captured, "o").of(100);
+    receiver.deliver(&part.webhook()).await;
+    shop.expect_order("o", "partially_paid: payment.received")
+        .await;
+    for (days, count) in [(29, 0), (31, 1)] {
+        shop.sql(&format!(
+            "update shiponce.orders set unshipped_parts_since = now() - interval '{days} days'
+             where unshipped_parts_since is not null"
+        ))
+        .await;
+        expect_count(&shop, "unshipped_parts", count).await;
+    }
+    shop.sql("select shiponce.allow_parts('o', 100)").await;
+    expect_count(&shop, "unshipped_parts", 0).await;
+}
+
+#[tokio::test]
+async fn an_unrouted_renewal_outlives_prune_until_it_is_resent_or_discarded() {
+    let shop = Shop::open().await;
+    shop.enqueue(1, 3, "null").await;
+    shop.sql(
+        "update shiponce.fulfilment_outbox set state = 'unrouted', created_at = now() - interval '1 year',
+             event_type = case when dedupe_key = 'default:note:3' then 'note' else 'order.renewed' end",
+    )
+    .await;
+    assert_eq!(shop.json("prune --archive old").await["messages"], 1);
+    expect_count(&shop, "unrouted_renewals", 2).await;
+    shop.cli("outbox discard default:note:1").await.ok();
+    shop.cli("outbox resend --state unrouted --type order.renewed")
+        .await
+        .ok();
+    expect_count(&shop, "unrouted_renewals", 0).await;
+    shop.expect_outbox("discarded 1, pending 1").await;
+}
