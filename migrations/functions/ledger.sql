@@ -13,6 +13,7 @@ declare
     refs     text[];
     payments shiponce.payments[];
     taken    json[] := '{}';
+    purchase record;
 begin
     -- A payment that is not there yet cannot be locked, so it is inserted.
     insert into shiponce.payments (tenant, gateway, payment_id)
@@ -24,6 +25,20 @@ begin
             select p as payment from shiponce.payments p
             where p.payment_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant and p.updated_at is not null
             limit 1) p);
+
+    -- The other parts of a purchase that is called paid may still be waiting to learn their order.
+    for purchase in
+        select * from jsonb_to_recordset(wanted -> 'purchases') w(tenant text, gateway text, id text)
+        union
+        select p.tenant, p.gateway, jsonb_array_elements_text(p.details -> 'purchases') from unnest(payments) p
+        where p.reference is null and p.details ? 'closing'
+    loop
+        payments := payments || array(
+            select p from shiponce.payments p
+            where p.reference is null and p.details ? 'purchases' and p.details -> 'purchases' ? purchase.id
+              and p.gateway || '' = purchase.gateway and p.tenant || '' = purchase.tenant
+            for no key update);
+    end loop;
 
     if wanted @? '$.refunds[0]' then
         -- Two payments can have a refund of one id, and only the first may use it in a message's.

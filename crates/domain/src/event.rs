@@ -116,6 +116,14 @@ impl PaymentEvent {
         })
     }
 
+    /// The purchases that the gateway calls paid with this event.
+    pub fn closed_purchases(&self) -> impl Iterator<Item = &GatewayRef> {
+        self.facts.iter().flat_map(|fact| match fact {
+            Fact::Captured(capture) if capture.closing.is_some() => capture.purchases.as_slice(),
+            _ => &[],
+        })
+    }
+
     pub fn subscription(&self) -> Option<&GatewayRef> {
         self.invoice()?.subscription.as_ref()
     }

@@ -45,6 +45,7 @@ macro_rules! files {
 const ALL: &[Index] = files![
     "payments_by_invoice",
     "payments_with_money",
+    "payments_without_order",
     "refunds_unfolded",
     "orders_with_unshipped_parts",
     "orders_by_time",

@@ -20,6 +20,7 @@ pub struct Wanted {
     payments: BTreeSet<GatewayIdRow<PaymentId>>,
     refunds: BTreeSet<RefundIdRow>,
     invoices: BTreeSet<GatewayIdRow>,
+    purchases: BTreeSet<GatewayIdRow>,
     gateway_refs: BTreeSet<GatewayIdRow>,
     orders: BTreeSet<OrderIdRow>,
 }
@@ -55,6 +56,8 @@ impl Wanted {
         }
         self.invoices
             .extend(event.invoice().map(|invoice| row(invoice.id.clone())));
+        self.purchases
+            .extend(event.closed_purchases().cloned().map(row));
         self.gateway_refs
             .extend(event.gateway_refs().into_iter().map(row));
         for claim in &event.claims {

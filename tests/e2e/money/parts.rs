@@ -69,7 +69,6 @@ async fn a_part_that_is_refunded_before_the_last_comes_stops_the_shipment() {
 }
 
 #[tokio::test]
-#[ignore = "fails: the closing event ships before the parts that wait for its receipt are placed"]
 async fn a_refunded_part_that_still_waits_for_its_order_stops_the_shipment() {
     refund_the_large_part_first(false).await;
 }

@@ -116,6 +116,7 @@ impl Ledger {
         }
         if rival.is_none() {
             self.teach_links(report, address, &reference);
+            self.gather_parts(report, address, &reference);
         }
         self.judge_with(address, &reference, now);
         if let Some(claim) = rival {
@@ -215,6 +216,34 @@ impl Ledger {
                     reference: reference.clone(),
                 });
             }
+        }
+    }
+
+    /// Gives the order the waiting parts of a purchase that this payment closes. Their own receipts
+    /// would bring them a moment later, when the order had been judged without their refunds.
+    fn gather_parts(&mut self, report: Report, closer: &PaymentAddress, reference: &Reference) {
+        let details = &self.payments[closer].details;
+        if details.closing.is_none() {
+            return;
+        }
+        let mut purchases = details.purchases.clone();
+        purchases
+            .retain(|purchase| self.links.get(&report.key(purchase.clone())) == Some(reference));
+        let mut parts = Vec::new();
+        for (address, payment) in &self.payments {
+            let is_part = address.tenant == closer.tenant
+                && address.gateway == closer.gateway
+                && !payment.details.purchases.is_disjoint(&purchases);
+            if is_part && payment.reference.is_none() {
+                parts.push(address.clone());
+            }
+        }
+        for part in parts {
+            self.attach(&part, &Claim::new(Rank::Link, reference.clone()));
+            self.changes
+                .matched
+                .push(report.key(part.id.to_gateway_ref()));
+            self.changed_payments.insert(part);
         }
     }
 

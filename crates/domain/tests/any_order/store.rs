@@ -217,11 +217,13 @@ impl Store {
         let mut snapshot = Snapshot::default();
         let mut references: BTreeSet<&Reference> = order.into_iter().collect();
         let mut invoices = BTreeSet::new();
+        let mut purchases = BTreeSet::new();
         let mut own = BTreeSet::new();
         let mut refunds = BTreeSet::new();
         for event in events {
             references.extend(event.claims.iter().map(|claim| &claim.reference));
             invoices.extend(event.invoice().map(|invoice| &invoice.id));
+            purchases.extend(event.closed_purchases());
             refunds.extend(event.refunds().map(|refund| &refund.refund_id));
             for id in event.gateway_refs() {
                 if let Some(reference) = self.links.get(&id) {
@@ -234,6 +236,9 @@ impl Store {
             }
             if let Some(payment) = self.payments.get(event.payment_id().unwrap()) {
                 own.insert(&payment.key.id);
+                if payment.reference.is_none() && payment.details.closing.is_some() {
+                    purchases.extend(&payment.details.purchases);
+                }
                 references.extend(&payment.reference);
                 references.extend(payment.matching.claim.iter().map(|claim| &claim.reference));
                 invoices.extend(payment.invoice.iter().map(|invoice| &invoice.id));
@@ -265,7 +270,13 @@ impl Store {
                         .as_ref()
                         .is_some_and(|own| references.contains(own))
             };
-            if is_wanted || own.contains(&payment.key.id) {
+            let is_waiting_part = payment.reference.is_none()
+                && payment
+                    .details
+                    .purchases
+                    .iter()
+                    .any(|id| purchases.contains(id));
+            if is_wanted || is_waiting_part || own.contains(&payment.key.id) {
                 let mut payment = payment.clone();
                 payment
                     .refunds

@@ -1,0 +1,3 @@
+create index concurrently if not exists payments_without_order on shiponce.payments
+    using gin ((details -> 'purchases')) with (fastupdate = off)
+    where reference is null and details ? 'purchases';
