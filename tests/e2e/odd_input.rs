@@ -164,7 +164,7 @@ async fn what_is_unknown_or_unreadable_is_stored_with_a_reason() {
             .with("status=success", "status=unheard"),
         Cashfree
             .webhook(Captured, "o")
-            .with("\"SUCCESS\"", "\"VOID\""),
+            .with("\"SUCCESS\"", "\"MISLAID\""),
         Cashfree.raw(
             "",
             r#"{"type":"WEBHOOK","data":{"test_object":{"test_key":"x"}}}"#,

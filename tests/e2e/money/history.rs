@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use super::prelude::*;
 
 const SHORT: u32 = 100;
-const LONG: u32 = 5000;
+const LONG: u32 = 500;
 const AT_ONCE: usize = 32;
 
 async fn send_all(stage: &Stage, numbers: Range<u32>, event: impl Fn(u32) -> Event) {

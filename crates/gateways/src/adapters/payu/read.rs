@@ -115,11 +115,12 @@ fn payment(
     let mut report = PaymentEvent::new(payment_id, fact);
     report.alias = mihpayid;
     report.claims = match &settings.reference_field {
-        ReferenceField::Txnid => vec![Claim::new(Rank::Field, form.field("txnid").id()?)],
-        ReferenceField::Udf(udf) => claims(&[
-            (Rank::Key, form.field(udf)),
-            (Rank::Field, form.field("txnid")),
-        ])?,
+        ReferenceField::Udf(udf) if form.field(udf).is_present() => {
+            claims(&[(Rank::Key, form.field(udf))])?
+        }
+        ReferenceField::Udf(_) | ReferenceField::Txnid => {
+            vec![Claim::new(Rank::Field, form.field("txnid").id()?)]
+        }
     };
     Ok(report.into())
 }
