@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::{StreamExt, stream};
 use lapin::{BasicProperties, options::BasicPublishOptions};
 use shiponce_tests::{
-    broker::{table, text},
+    broker::{Broker, table, text},
     process::Ran,
     shop::Shop,
     sql::sql,
@@ -30,8 +30,17 @@ pub async fn close(shop: Shop) {
 
 /// Persistent, mandatory messages of 600 bytes a second, into a quorum queue.
 pub async fn broker_alone(messages: usize, in_flight: usize) -> f64 {
+    broker_alone_at(
+        &shiponce_tests::from_runner("AMQP_URL"),
+        messages,
+        in_flight,
+    )
+    .await
+}
+
+pub async fn broker_alone_at(url: &str, messages: usize, in_flight: usize) -> f64 {
     let shop = Shop::open().await;
-    let broker = shop.broker().await;
+    let broker = Broker::connect(url).await;
     broker
         .declare(
             &shop.name,

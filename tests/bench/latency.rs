@@ -19,11 +19,31 @@ use crate::{
 
 type Time = DateTime<Utc>;
 
-const MESSAGES: usize = 3000;
-const INTERVAL: Duration = Duration::from_millis(5);
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub messages: usize,
+    pub interval: Duration,
+    /// How many of the first messages are not counted.
+    pub warm_up: usize,
+    /// How late the writers may finish.
+    pub slack: Duration,
+}
+
+/// In milliseconds.
+pub struct Times {
+    pub p50: f64,
+    pub p99: f64,
+}
+
+const PACE: Pace = Pace {
+    messages: 3000,
+    interval: Duration::from_millis(5),
+    warm_up: 600,
+    slack: Duration::from_millis(750),
+};
 
 /// Each message's number, and when it came. It does not ack, as the rivals' consumer does not.
-async fn consume(url: &str, queue: &str) -> Vec<(usize, Time)> {
+async fn consume(url: &str, queue: &str, messages: usize) -> Vec<(usize, Time)> {
     let channel = Broker::connect(url).await.channel().await;
     let options = BasicConsumeOptions {
         no_ack: true,
@@ -33,7 +53,7 @@ async fn consume(url: &str, queue: &str) -> Vec<(usize, Time)> {
         .basic_consume(queue.into(), "".into(), options, Default::default())
         .await
         .unwrap();
-    let arrivals = deliveries.take(MESSAGES).map(|delivery| {
+    let arrivals = deliveries.take(messages).map(|delivery| {
         let at = Utc::now();
         let event = serde_json::from_slice::<Value>(&delivery.unwrap().data).unwrap();
         (
@@ -52,15 +72,21 @@ async fn consume(url: &str, queue: &str) -> Vec<(usize, Time)> {
 }
 
 /// The writers take turns, and each turn commits one message.
-async fn arrivals(shop: &Shop, writers: Vec<impl AsyncFnMut(usize)>) -> Vec<(usize, Time)> {
+async fn arrivals(
+    shop: &Shop,
+    queue: &str,
+    pace: Pace,
+    writers: Vec<impl AsyncFnMut(usize)>,
+) -> Vec<(usize, Time)> {
     let url = shop.amqp_url.clone();
-    let queue = shop.name.clone();
+    let queue = queue.to_owned();
     // A thread of its own, so that an arrival is stamped when it happens.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .unwrap();
-    let consumer = std::thread::spawn(move || runtime.block_on(consume(&url, &queue)));
+    let consumer =
+        std::thread::spawn(move || runtime.block_on(consume(&url, &queue, pace.messages)));
     sleep(Duration::from_millis(500)).await;
     let started = Instant::now();
     let count = writers.len();
@@ -69,32 +95,34 @@ async fn arrivals(shop: &Shop, writers: Vec<impl AsyncFnMut(usize)>) -> Vec<(usi
             .into_iter()
             .enumerate()
             .map(|(first, mut write)| async move {
-                for number in (first..MESSAGES).step_by(count) {
-                    sleep_until(started + INTERVAL * number as u32).await;
+                for number in (first..pace.messages).step_by(count) {
+                    sleep_until(started + pace.interval * number as u32).await;
                     write(number).await;
                 }
             }),
     )
     .await;
     assert!(
-        started.elapsed() < INTERVAL * MESSAGES as u32 * 21 / 20,
+        started.elapsed() < pace.interval * pace.messages as u32 + pace.slack,
         "the writer fell behind"
     );
     consumer.join().unwrap()
 }
 
-/// p50 and p99 in milliseconds, without the first fifth.
-fn summary(commits: &[Time], arrivals: Vec<(usize, Time)>) -> [f64; 2] {
+fn summary(commits: &[Time], arrivals: Vec<(usize, Time)>, pace: Pace) -> Times {
     let counted = arrivals
         .into_iter()
-        .filter(|(number, _)| *number >= MESSAGES / 5);
+        .filter(|(number, _)| *number >= pace.warm_up);
     let mut millis: Vec<f64> = counted
         .map(|(number, at)| (at - commits[number]).as_seconds_f64() * 1000.0)
         .collect();
-    [50, 99].map(|percent| percentile(&mut millis, percent))
+    Times {
+        p50: percentile(&mut millis, 50),
+        p99: percentile(&mut millis, 99),
+    }
 }
 
-async fn from_enqueue(shop: &Shop) -> [f64; 2] {
+async fn from_enqueue(shop: &Shop) -> Times {
     let mut session = shop.session().await;
     let mut commits = Vec::new();
     let enqueue = async |number| {
@@ -106,19 +134,19 @@ async fn from_enqueue(shop: &Shop) -> [f64; 2] {
         commits.push(Utc::now());
         session.sql("commit").await;
     };
-    let arrivals = arrivals(shop, vec![enqueue]).await;
-    summary(&commits, arrivals)
+    let arrivals = arrivals(shop, &shop.name, PACE, vec![enqueue]).await;
+    summary(&commits, arrivals, PACE)
 }
 
-async fn from_webhooks(shop: &Shop, address: &str) -> [f64; 2] {
-    let requests = &load::payments(0..MESSAGES);
+pub async fn from_webhooks(shop: &Shop, address: &str, queue: &str, pace: Pace) -> Times {
+    let requests = &load::payments(0..pace.messages);
     let streams = join_all((0..8).map(|_| load::connect(address))).await;
     let gateways = streams.into_iter().map(|mut stream| {
         async move |number: usize| {
             assert_eq!(load::exchange(&mut stream, &requests[number]).await, 200)
         }
     });
-    let arrivals = arrivals(shop, gateways.collect()).await;
+    let arrivals = arrivals(shop, queue, pace, gateways.collect()).await;
     // Postgres stamps a commit before it flushes it.
     let commits = "select to_json(pg_xact_commit_timestamp(xmin)) from shiponce.orders
                    order by substr(reference, 2)::int";
@@ -128,28 +156,39 @@ async fn from_webhooks(shop: &Shop, address: &str) -> [f64; 2] {
         .lines()
         .map(|time| serde_json::from_str(time).unwrap())
         .collect();
-    summary(&commits, arrivals)
+    summary(&commits, arrivals, pace)
 }
 
 pub async fn measure(run: &mut Run, peers: Option<&Peers>) {
     let shop = relay::open().await;
     let relay = Process::spawn(shop.command(&["relay"]));
     let (receiver, address) = receiver::start(&shop).await;
-    receiver::register(&shop, 0..MESSAGES).await;
+    receiver::register(&shop, 0..PACE.messages).await;
     let enqueued = from_enqueue(&shop).await;
-    let paid = from_webhooks(&shop, &address).await;
+    let paid = from_webhooks(&shop, &address, &shop.name, PACE).await;
     drop((relay, receiver));
     close(shop).await;
 
-    let debezium = peers.map(|peers| peers.relay("debezium --latency-at 200 --set poll_ms=1"));
-    let debezium = debezium.map(|figure| ["p50_ms", "p99_ms"].map(figure));
-    for (name, times) in [
-        ("enqueue's commit", Some(enqueued)),
-        ("a webhook's commit", Some(paid)),
-        ("Debezium's commit", debezium),
-    ] {
-        let Some([p50, p99]) = times else { continue };
-        run.note(&format!("latency: from {name}, p50 ms"), p50);
-        run.note(&format!("latency: from {name}, p99 ms"), p99);
-    }
+    note(run, "enqueue's commit", &enqueued);
+    note(run, "a webhook's commit", &paid);
+    let Some(peers) = peers else { return };
+    let figure = peers.relay("debezium --latency-at 200 --set poll_ms=1");
+    let debezium = Times {
+        p50: figure("p50_ms"),
+        p99: figure("p99_ms"),
+    };
+    note(run, "Debezium's commit", &debezium);
+    run.note(
+        "latency: p99 from enqueue's commit / Debezium's",
+        enqueued.p99 / debezium.p99,
+    );
+    run.note(
+        "latency: p99 from a webhook's commit / Debezium's",
+        paid.p99 / debezium.p99,
+    );
+}
+
+fn note(run: &mut Run, start: &str, times: &Times) {
+    run.note(&format!("latency: from {start}, p50 ms"), times.p50);
+    run.note(&format!("latency: from {start}, p99 ms"), times.p99);
 }

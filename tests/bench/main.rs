@@ -1,7 +1,10 @@
 //! The benchmark. It drives the release binary with default settings, and audits what comes out.
 #![allow(clippy::unwrap_used, reason = "a failure here should fail the run")]
 
+mod backlog;
 mod baselines;
+mod cpu;
+mod distance;
 mod figures;
 mod latency;
 mod load;
@@ -35,6 +38,9 @@ enum Group {
     Drain,
     Latency,
     HotKey,
+    Distant,
+    BehindMails,
+    BehindKeys,
     Receive,
     Idle,
     FlatDrain,
@@ -60,6 +66,9 @@ async fn main() {
                 Group::Drain => relay::drain(&mut run, peers.as_ref()).await,
                 Group::Latency => latency::measure(&mut run, peers.as_ref()).await,
                 Group::HotKey => relay::hot_key(&mut run).await,
+                Group::Distant => distance::measure(&mut run).await,
+                Group::BehindMails => backlog::behind_mails(&mut run).await,
+                Group::BehindKeys => backlog::behind_keys(&mut run).await,
                 Group::Receive => receiver::receive(&mut run, peers.as_ref()).await,
                 Group::Idle => relay::idle(&mut run).await,
                 Group::FlatDrain => relay::flat(&mut run).await,

@@ -10,6 +10,7 @@ use tokio::time::sleep;
 
 use crate::{
     baselines::{broker_alone, close},
+    cpu::Meter,
     figures::Run,
     peers::Peers,
 };
@@ -25,10 +26,14 @@ pub async fn open() -> Shop {
 
 /// Writes rows of 600 bytes, two to a key, straight into the table.
 async fn fill(shop: &Shop, name: &str, rows: u32, state: &str) {
+    fill_for(shop, "default", name, rows, state).await;
+}
+
+pub async fn fill_for(shop: &Shop, tenant: &str, name: &str, rows: u32, state: &str) {
     shop.sql(&format!(
         "insert into shiponce.fulfilment_outbox (tenant, dedupe_key, event_type, ordering_key, sequence, state, body,
                                                  created_at, queued_at, due_at, published_at)
-         select 'default', 'default:note:{name}' || n, 'note', 'app:{name}' || n / 2, n % 2 + 1, '{state}', repeat('x', 600),
+         select '{tenant}', '{tenant}:note:{name}' || n, 'note', 'app:{name}' || n / 2, n % 2 + 1, '{state}', repeat('x', 600),
                 now(), now(), now(), case when '{state}' = 'published' then now() end
          from generate_series(0, {rows} - 1) n"
     ))
@@ -76,7 +81,7 @@ async fn finish(shop: &Shop, rows: u32) {
 }
 
 /// Reads the whole queue back.
-async fn audit(shop: &Shop, rows: u32) {
+pub async fn audit(shop: &Shop, rows: u32) {
     let messages = shop.delivered().await;
     let mut last = HashMap::new();
     assert_eq!(messages.len(), rows as usize);
@@ -92,7 +97,7 @@ async fn audit(shop: &Shop, rows: u32) {
 }
 
 /// Through `enqueue`, one to a transaction, with bodies of about 600 bytes.
-async fn enqueue(shop: &Shop, rows: u32, key: &str) {
+pub async fn enqueue(shop: &Shop, rows: u32, key: &str) {
     let mut loader = shop.session().await;
     // Only the loading skips the flush. Nothing that is timed does.
     loader.sql("set synchronous_commit = off").await;
@@ -114,7 +119,11 @@ pub async fn drain(run: &mut Run, peers: Option<&Peers>) {
     );
     let shop = open().await;
     enqueue(&shop, ROWS, "(n / 2)::text").await;
+    // Leaves the checkpoint in `time` nothing to do while the meter runs.
+    shop.sql("checkpoint").await;
+    let meter = Meter::start().await;
     let (ours, relays) = time(&shop, ROWS, 1).await;
+    meter.note(run, &shop, &relays[0], ROWS).await;
     run.note("drain: shiponce, rows/s", ours);
     run.note("drain: shiponce / the broker alone", ours / broker);
     audit(&shop, ROWS).await;
