@@ -74,3 +74,17 @@ create table shiponce.backfills (
     is_done        boolean not null default false
 );
 insert into shiponce.backfills (name) values ('paid_minor');
+
+-- The configured queues that a relay has seen, and what each is owed after it was found missing.
+create table shiponce.queues (
+    name            text        primary key,
+    seen_at         timestamptz not null,
+    -- Rises when the queue is found missing and when it is found back. A relay reads it before it
+    -- asks the broker, so an answer that another relay has overtaken changes nothing.
+    version         bigint      not null default 0,
+    -- How far the refill has come, by `published_at` and id. Null if nothing is owed.
+    refill_after    timestamptz,
+    refill_after_id bigint      not null default 0,
+    -- Null until the queue is back.
+    refill_until    timestamptz
+);

@@ -25,6 +25,7 @@ mod order_functions;
 mod payments;
 mod privileges;
 mod prune;
+mod queues;
 mod races;
 mod relay;
 mod release;

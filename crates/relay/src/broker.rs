@@ -1,9 +1,9 @@
 //! One connection to one broker. It is never mended: when it fails, the relay makes another.
 //!
-//! Connecting declares the topology. Channels are in confirm mode, and each is lent to one sender
-//! at a time.
+//! Channels are in confirm mode, and each is lent to one sender at a time.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     net::Shutdown,
     os::fd::AsFd,
@@ -22,15 +22,17 @@ use lapin::{
     tcp::TLSConfig,
     uri::{AMQPScheme, AMQPUri},
 };
-use tokio::time::{Instant, timeout};
+use tokio::{sync::Notify, time::timeout};
 
-use crate::Topology;
+use crate::{
+    Topology,
+    declare::{Binding, Declarer},
+};
 
 /// For connecting, and for any one answer after that.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(10);
 const HEARTBEAT_SECONDS: u16 = 10;
 const CLOSE_DEADLINE: Duration = Duration::from_millis(500);
-const REDECLARE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum BrokerError {
@@ -38,6 +40,8 @@ pub enum BrokerError {
     Amqp(#[from] lapin::Error),
     #[error("the broker did not answer in time")]
     Silent,
+    #[error("the broker's user needs {rights}: {error}")]
+    Forbidden { rights: String, error: lapin::Error },
     #[error("URL {0} is not amqp://user:password@host:port/vhost, or the same with amqps://")]
     InvalidUrl(usize),
 }
@@ -163,7 +167,8 @@ pub(crate) struct Broker {
     pub largest_taken: AtomicUsize,
     connection: Connection,
     idle_channels: Mutex<Vec<Channel>>,
-    declared_at: Mutex<Instant>,
+    /// Wakes the keeper of the queues.
+    doubt: Notify,
     is_abandoned: AtomicBool,
     _socket: Socket,
 }
@@ -171,13 +176,12 @@ pub(crate) struct Broker {
 impl Broker {
     pub async fn connect(url: &BrokerUrl, topology: Arc<Topology>) -> Result<Self, BrokerError> {
         let (connection, _socket) = open(url).await?;
-        within(topology.declare(&connection)).await?;
         Ok(Self {
             topology,
             largest_taken: AtomicUsize::new(0),
             connection,
             idle_channels: Mutex::default(),
-            declared_at: Mutex::new(Instant::now()),
+            doubt: Notify::new(),
             is_abandoned: AtomicBool::new(false),
             _socket,
         })
@@ -221,22 +225,55 @@ impl Broker {
             .push(channel);
     }
 
-    /// Puts back a queue or binding that someone has deleted.
+    pub fn declarer(&self) -> Declarer<'_> {
+        Declarer::new(&self.connection, &self.topology)
+    }
+
+    /// Has the keeper look for a deleted queue or binding now. It does not wait for the result.
     pub async fn redeclare(&self) {
-        {
-            let mut declared_at = self
-                .declared_at
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            if declared_at.elapsed() < REDECLARE_INTERVAL {
-                return;
+        self.doubt.notify_one();
+    }
+
+    /// Waits until someone has reason to think that a queue or binding is missing.
+    pub async fn doubted(&self) {
+        self.doubt.notified().await;
+    }
+
+    /// Binds again each queue that shares one of these keys with another configured queue, since the
+    /// broker confirms a message that only one of them took. After an error, such as a missing
+    /// queue, nothing should be sent with those keys.
+    #[allow(dead_code, reason = "for the sender of batches")]
+    pub async fn assert_bindings(&self, routing_keys: &[String]) -> Result<(), BrokerError> {
+        if !self.topology.declares {
+            return Ok(());
+        }
+        let mut shared = BTreeMap::new();
+        for key in routing_keys {
+            if self.topology.queues_for(key).count() > 1 {
+                for queue in self.topology.queues_for(key) {
+                    shared.insert(&queue.name, queue);
+                }
             }
-            *declared_at = Instant::now();
         }
-        tracing::warn!("a queue or binding from the settings is missing; declaring it again");
-        if let Err(error) = within(self.topology.declare(&self.connection)).await {
-            self.abandon(&error);
+        if shared.is_empty() {
+            return Ok(());
         }
+        let channel = within(self.channel()).await?;
+        for queue in shared.into_values() {
+            for pattern in &queue.bind {
+                let binding = Binding {
+                    queue: &queue.name,
+                    exchange: &self.topology.exchange,
+                    pattern,
+                };
+                if let Err(error) = within(binding.assert(channel.clone())).await {
+                    self.doubt.notify_one();
+                    return Err(binding.explain(error));
+                }
+            }
+        }
+        self.give_back(channel);
+        Ok(())
     }
 
     /// Says goodbye, if the broker is listening.

@@ -6,9 +6,11 @@
 mod batch;
 mod broker;
 mod claim;
+mod declare;
 mod drain;
 mod inspect;
 mod publish;
+mod queues;
 mod runs;
 mod topology;
 mod wave;
@@ -26,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 use crate::broker::Broker;
 pub use crate::{
     broker::{BrokerError, BrokerUrls},
+    declare::ENDLESS_DELIVERIES,
     inspect::{Inspection, inspect},
     topology::{BrokerSettings, QueueSettings, Topology},
 };
@@ -82,14 +85,19 @@ impl Relay {
                 return;
             }
             self.report(BrokerState::Disconnected);
-            match stop
-                .run_until_cancelled(Broker::connect(url, self.topology.clone()))
-                .await
-            {
+            let connecting = async {
+                let broker = Broker::connect(url, self.topology.clone()).await?;
+                queues::prepare(&self.database, &broker).await?;
+                Ok::<_, BrokerError>(Arc::new(broker))
+            };
+            match stop.run_until_cancelled(connecting).await {
                 Some(Ok(broker)) => {
                     tracing::info!(%url, "connected to the broker");
                     let connected_at = Instant::now();
-                    drain::run(self, Arc::new(broker), stop).await;
+                    tokio::select! {
+                        () = drain::run(self, broker.clone(), stop) => {}
+                        () = queues::keep(&self.database, &broker) => {}
+                    }
                     if connected_at.elapsed() > SETTLED_CONNECTION {
                         backoff.reset();
                     }

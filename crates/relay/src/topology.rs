@@ -1,17 +1,9 @@
 //! The exchange, queues and bindings that the settings ask for.
 //!
-//! There is one topic exchange. Each queue is a quorum queue, with a second one, `NAME.dead`, for
-//! what its consumers reject. Declaring changes nothing that exists, so every connection does it.
+//! There is one topic exchange, and each queue is bound to it by patterns over `{tenant}.{type}`.
+//! This file does no I/O: `declare` makes these things, and `queues` keeps them.
 
-use lapin::{
-    Channel, Connection, ExchangeKind,
-    options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions},
-    protocol::AMQPSoftError,
-    types::{AMQPValue, FieldTable},
-};
 use serde::Deserialize;
-
-use crate::broker::soft_error;
 
 /// Leaves room for `.dead` in AMQP's 255 bytes.
 const MAX_NAME_BYTES: usize = 250;
@@ -91,50 +83,8 @@ impl Topology {
         self.declares && self.queues_for(routing_key).next().is_some()
     }
 
-    pub(crate) async fn declare(&self, connection: &Connection) -> lapin::Result<()> {
-        let mut channel = connection.create_channel().await?;
-        let options = ExchangeDeclareOptions {
-            durable: true,
-            passive: !self.declares,
-            ..Default::default()
-        };
-        channel
-            .exchange_declare(
-                self.exchange.as_str().into(),
-                ExchangeKind::Topic,
-                options,
-                FieldTable::default(),
-            )
-            .await?;
-        if self.declares {
-            for queue in &self.queues {
-                self.declare_bound(connection, &mut channel, queue).await?;
-            }
-        }
-        channel.close(200, "declared".into()).await
-    }
-
-    async fn declare_bound(
-        &self,
-        connection: &Connection,
-        channel: &mut Channel,
-        queue: &QueueSettings,
-    ) -> lapin::Result<()> {
-        let dead = queue.dead_letter_name();
-        declare_queue(connection, channel, &dead, quorum()).await?;
-        declare_queue(connection, channel, &queue.name, queue.arguments(&dead)).await?;
-        for pattern in &queue.bind {
-            channel
-                .queue_bind(
-                    queue.name.as_str().into(),
-                    self.exchange.as_str().into(),
-                    pattern.as_str().into(),
-                    QueueBindOptions::default(),
-                    FieldTable::default(),
-                )
-                .await?;
-        }
-        Ok(())
+    pub(crate) fn dead_letter_exchange(&self) -> String {
+        format!("{}.dead", self.exchange)
     }
 }
 
@@ -152,52 +102,30 @@ impl QueueSettings {
         format!("{}.dead", self.name)
     }
 
-    /// Without the last two, RabbitMQ may drop a message on its way to the dead-letter queue.
-    fn arguments(&self, dead: &str) -> FieldTable {
-        let mut arguments = quorum();
-        for (name, value) in [
-            ("x-dead-letter-exchange", ""),
-            ("x-dead-letter-routing-key", dead),
-            ("x-dead-letter-strategy", "at-least-once"),
-            ("x-overflow", "reject-publish"),
-        ] {
-            arguments.insert(name.into(), AMQPValue::LongString(value.into()));
-        }
-        if self.single_active_consumer {
-            arguments.insert("x-single-active-consumer".into(), AMQPValue::Boolean(true));
-        }
-        arguments
+    /// The patterns as Postgres's regular expressions, for a routing key with a dot before it.
+    pub(crate) fn key_regexes(&self) -> Vec<String> {
+        self.bind.iter().map(|pattern| key_regex(pattern)).collect()
     }
 }
 
-fn quorum() -> FieldTable {
-    let mut arguments = FieldTable::default();
-    arguments.insert(
-        "x-queue-type".into(),
-        AMQPValue::LongString("quorum".into()),
-    );
-    arguments
-}
-
-async fn declare_queue(
-    connection: &Connection,
-    channel: &mut Channel,
-    name: &str,
-    arguments: FieldTable,
-) -> lapin::Result<()> {
-    let options = QueueDeclareOptions {
-        durable: true,
-        ..Default::default()
-    };
-    match channel.queue_declare(name.into(), options, arguments).await {
-        // Stopping every shipment over a queue's arguments would be the greater harm.
-        Err(error) if soft_error(&error) == Some(AMQPSoftError::PRECONDITIONFAILED) => {
-            tracing::warn!(queue = name, %error, "the queue exists with other arguments, and is used as it is");
-            *channel = connection.create_channel().await?;
-            Ok(())
+fn key_regex(pattern: &str) -> String {
+    let mut regex = String::from("^");
+    for word in pattern.split('.') {
+        match word {
+            "#" => regex.push_str(r"(\.[^.]*)*"),
+            "*" => regex.push_str(r"\.[^.]*"),
+            _ => {
+                regex.push_str(r"\.");
+                for character in word.chars() {
+                    if character.is_ascii_punctuation() {
+                        regex.push('\\');
+                    }
+                    regex.push(character);
+                }
+            }
         }
-        declared => declared.map(drop),
     }
+    regex + "$"
 }
 
 /// A topic exchange's rule: `*` is one word, and `#` any number.

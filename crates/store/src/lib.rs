@@ -14,6 +14,7 @@ pub mod ledger;
 pub mod modes;
 pub mod operator;
 pub mod outbox;
+pub mod queues;
 pub mod receipts;
 pub mod retry;
 pub mod schema;

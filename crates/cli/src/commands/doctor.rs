@@ -10,7 +10,7 @@ use shiponce_operations::doctor::{
     self, Broker, Finding, Inspection, Installation, Level, Messaging, Queue, Recheck, Reread,
     Rereader, StoredWebhook,
 };
-use shiponce_relay::{Topology, inspect};
+use shiponce_relay::{ENDLESS_DELIVERIES, Topology, inspect};
 
 use crate::{
     arguments::{self, Who},
@@ -149,6 +149,7 @@ async fn messaging<'a>(context: &Context, topology: &'a Topology) -> Messaging<'
     Messaging {
         exchange: &topology.exchange,
         declares: topology.declares,
+        endless_deliveries: ENDLESS_DELIVERIES,
         queues_for: Box::new(|key| {
             topology
                 .queues_for(key)
@@ -165,6 +166,9 @@ async fn brokers(context: &Context, topology: &Topology) -> Result<Vec<Broker>> 
         let inspection = match result {
             Ok(found) => Ok(Inspection {
                 has_exchange: found.has_exchange,
+                has_alternate_exchange: found.has_alternate_exchange,
+                droppers: found.droppers,
+                refusals: found.refusals,
                 queues: found
                     .queues
                     .into_iter()

@@ -9,6 +9,8 @@ pub struct Messaging<'a> {
     pub exchange: &'a str,
     /// Whether the relays declare the exchange and the queues.
     pub declares: bool,
+    /// The delivery limit of a queue that must never drop a message.
+    pub endless_deliveries: i32,
     pub queues_for: QueuesFor<'a>,
     pub brokers: Result<Vec<Broker>, String>,
 }
@@ -21,8 +23,13 @@ pub struct Broker {
 
 pub struct Inspection {
     pub has_exchange: bool,
+    pub has_alternate_exchange: bool,
     /// Each queue in the settings, and each dead-letter queue.
     pub queues: Vec<Queue>,
+    /// The dead-letter queues whose arguments let RabbitMQ 4 drop messages.
+    pub droppers: Vec<String>,
+    /// Each request that the broker refused, with the right that it needs.
+    pub refusals: Vec<String>,
 }
 
 pub struct Queue {
@@ -52,7 +59,13 @@ impl Messaging<'_> {
                 remedy,
             );
         }
-        Finding::ok("bindings", format!("{key} goes to {}", queues.join(", ")))
+        let queues = queues.join(", ");
+        Finding::ok(
+            "bindings",
+            format!(
+                "the settings bind {key} to {queues}; the broker's own bindings cannot be read"
+            ),
+        )
     }
 
     pub(super) fn brokers(&self) -> Vec<Finding> {
@@ -86,7 +99,38 @@ impl Messaging<'_> {
                 .iter()
                 .filter_map(|queue| self.queue(queue)),
         );
+        if inspection.has_alternate_exchange {
+            let finding =
+                format!("{exchange} has an alternate-exchange, which hides missing queues");
+            let remedy = "watch the queues behind it, or give shiponce an exchange without one";
+            findings.push(Finding::warn("broker", finding, remedy));
+        }
+        findings.extend(inspection.droppers.iter().map(|name| self.dropper(name)));
+        for refusal in &inspection.refusals {
+            let remedy = "if relays use this user, grant that with `rabbitmqctl set_permissions`";
+            findings.push(Finding::warn("broker", refusal, remedy));
+        }
         findings
+    }
+
+    fn dropper(&self, name: &str) -> Finding {
+        let finding = format!(
+            "{name} was declared with other arguments, so RabbitMQ 4 may drop a message that is \
+             read 20 times; policies cannot be read"
+        );
+        let mut pattern = String::new();
+        for character in name.chars() {
+            if character.is_ascii_punctuation() {
+                pattern.push('\\');
+            }
+            pattern.push(character);
+        }
+        let limit = self.endless_deliveries;
+        let remedy = format!(
+            "unless a policy sets its delivery-limit, run in its vhost: rabbitmqctl set_policy \
+             --apply-to queues '{name}' '^{pattern}$' '{{\"delivery-limit\":{limit}}}'"
+        );
+        Finding::warn("queues", finding, &remedy)
     }
 
     fn queue(&self, queue: &Queue) -> Option<Finding> {
@@ -110,7 +154,7 @@ impl Messaging<'_> {
 
     fn missing(&self, check: &'static str, finding: String) -> Finding {
         let remedy = if self.declares {
-            "start a relay, which declares it"
+            "start a relay, which declares it; if one is running, its log names the right that it lacks"
         } else {
             "have its owner declare it"
         };
@@ -127,6 +171,7 @@ mod tests {
         Messaging {
             exchange: "shiponce",
             declares: true,
+            endless_deliveries: i32::MAX,
             queues_for: Box::new(|_| Vec::new()),
             brokers: Ok(Vec::new()),
         }

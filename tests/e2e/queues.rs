@@ -1,0 +1,263 @@
+//! Every configured queue gets its messages, whatever is done to it at the broker.
+
+use lapin::{
+    ExchangeKind,
+    options::{BasicNackOptions, ExchangeDeclareOptions},
+};
+use shiponce_tests::{
+    broker::{table, text},
+    servers::RabbitMq,
+};
+
+use crate::{doctor::use_role, prelude::*};
+
+const OWED: &str = "select count(*) from shiponce.queues where refill_after is not null";
+
+/// Adds a queue for notes beside the shop's own, which takes everything. Returns its name.
+fn add_second_queue(shop: &Shop) -> String {
+    let name = format!("{}.second", shop.name);
+    let queue = format!("[[queue]]\nname = '{name}'\nbind = ['*.note', 'odd(.#']");
+    shop.configure(&queue, &["#"]);
+    name
+}
+
+/// Marks the pending rows as a relay would whose messages only some other queue took.
+async fn publish_elsewhere(shop: &Shop, when: &str) {
+    shop.sql(&format!(
+        "update shiponce.fulfilment_outbox set state = 'published', attempts = 1, published_at = {when}
+         where state = 'pending'"
+    ))
+    .await;
+}
+
+async fn sorted_ids(shop: &Shop, queue: &str) -> Vec<String> {
+    let messages = shop.broker().await.take_all(queue).await;
+    let mut ids: Vec<String> = messages.into_iter().map(|message| message.id).collect();
+    ids.sort();
+    ids
+}
+
+/// Takes the next message, and gives it back or rejects it.
+async fn refuse_one(shop: &Shop, queue: &str, requeue: bool) {
+    let broker = shop.broker().await;
+    let channel = broker.channel().await;
+    wait::until("a message comes", async || {
+        let got = channel.basic_get(queue.into(), Default::default()).await;
+        let Some(message) = got.unwrap() else {
+            return false;
+        };
+        let options = BasicNackOptions {
+            multiple: false,
+            requeue,
+        };
+        message.acker.nack(options).await.unwrap();
+        true
+    })
+    .await;
+    channel.close(200, "done".into()).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_unbound_queue_is_bound_again() {
+    let shop = Shop::open().await;
+    let second = add_second_queue(&shop);
+    let _relay = shop.relay().await;
+    let broker = shop.broker().await;
+    let channel = broker.channel().await;
+    let exchange = shop.name.as_str();
+    channel
+        .queue_unbind(
+            second.as_str().into(),
+            exchange.into(),
+            "*.note".into(),
+            table(&[]),
+        )
+        .await
+        .unwrap();
+    wait::until("a probe reaches it, with the outbox empty", async || {
+        let key = "default.note".into();
+        channel
+            .basic_publish(
+                exchange.into(),
+                key,
+                Default::default(),
+                b"",
+                Default::default(),
+            )
+            .await
+            .unwrap();
+        broker.depth(&second).await > Some(0)
+    })
+    .await;
+    shop.enqueue(1, 2, "null").await;
+    shop.expect_outbox("published 2").await;
+    let mut ids = sorted_ids(&shop, &second).await;
+    ids.retain(|id| !id.is_empty());
+    assert_eq!(ids, ["default:note:1", "default:note:2"]);
+}
+
+#[tokio::test]
+async fn a_queue_deleted_under_a_running_relay_gets_what_it_missed() {
+    let mut shop = Shop::open().await;
+    let second = add_second_queue(&shop);
+    use_role(&mut shop, "relay").await;
+    let relay = shop.relay().await;
+    shop.broker().await.delete_queue(&second).await;
+    shop.enqueue(1, 50, "(n % 3)::text").await;
+    relay.says("the queue is missing").await;
+    shop.expect(OWED, "0").await;
+    shop.expect_outbox("published 50").await;
+    let mut ids = sorted_ids(&shop, &second).await;
+    ids.dedup();
+    assert_eq!(ids.len(), 50);
+}
+
+#[tokio::test]
+async fn three_relays_that_start_refill_a_queue_once_and_with_ten_minutes_of_its_own_rows() {
+    let shop = Shop::open().await;
+    let second = add_second_queue(&shop);
+    shop.relay().await.terminate().await;
+    shop.broker().await.delete_queue(&second).await;
+    shop.sql("update shiponce.queues set seen_at = now() - interval '1 day'")
+        .await;
+    shop.enqueue(9001, 9005, "null").await;
+    publish_elsewhere(&shop, "now() - interval '2 days'").await;
+    shop.enqueue(1, 2500, "null").await;
+    shop.sql("select shiponce.enqueue('mail', 'not-bound', '{}')")
+        .await;
+    publish_elsewhere(&shop, "now() - interval '23 hours'").await;
+    shop.enqueue(9006, 9010, "null").await;
+    publish_elsewhere(&shop, "now() - interval '22 hours'").await;
+
+    let _relays = join_all((0..3).map(|_| shop.relay())).await;
+    shop.expect(OWED, "0").await;
+    shop.expect_outbox("published 2511").await;
+    let mut expected: Vec<String> = (1..=2500).map(|n| format!("default:note:{n}")).collect();
+    expected.sort();
+    assert_eq!(sorted_ids(&shop, &second).await, expected);
+    assert_eq!(sorted_ids(&shop, &shop.name).await, expected);
+}
+
+#[tokio::test]
+async fn a_refill_waits_for_a_batch_in_flight_and_outlives_its_relay() {
+    let shop = Shop::open().await;
+    let second = add_second_queue(&shop);
+    let mut first = shop.relay().await;
+    let mut batch = shop.session().await;
+    batch
+        .sql(
+            "begin; select pg_advisory_xact_lock_shared(hashtext('shiponce.batches'));
+             select shiponce.enqueue('note', 'in-flight', '{}')",
+        )
+        .await;
+    let broker = shop.broker().await;
+    broker.delete_queue(&second).await;
+    first.says("lock timeout").await;
+    first.kill();
+    assert_eq!(broker.depth(&second).await, Some(0));
+    batch
+        .sql("update shiponce.fulfilment_outbox set state = 'published', published_at = clock_timestamp(); commit")
+        .await;
+
+    let _next = shop.relay().await;
+    shop.expect(OWED, "0").await;
+    shop.expect_outbox("published 1").await;
+    assert_eq!(sorted_ids(&shop, &second).await, ["default:note:in-flight"]);
+}
+
+#[tokio::test]
+async fn a_new_queue_gets_nothing_old() {
+    let shop = Shop::open().await;
+    let mut first = shop.relay().await;
+    shop.enqueue(1, 3, "null").await;
+    shop.expect_outbox("published 3").await;
+    first.terminate().await;
+    let second = add_second_queue(&shop);
+    let _relay = shop.relay().await;
+    shop.enqueue(4, 4, "null").await;
+    shop.expect_outbox("published 4").await;
+    assert_eq!(sorted_ids(&shop, &second).await, ["default:note:4"]);
+}
+
+#[tokio::test]
+async fn an_alternate_exchange_and_old_queues_are_used_as_they_are_with_warnings() {
+    let shop = Shop::open().await;
+    let broker = shop.broker().await;
+    let channel = broker.channel().await;
+    let durable = ExchangeDeclareOptions {
+        durable: true,
+        ..Default::default()
+    };
+    let alternate = table(&[("alternate-exchange", text("elsewhere"))]);
+    channel
+        .exchange_declare(
+            shop.name.as_str().into(),
+            ExchangeKind::Topic,
+            durable,
+            alternate,
+        )
+        .await
+        .unwrap();
+    let dead = format!("{}.dead", shop.name);
+    let quorum = table(&[("x-queue-type", text("quorum"))]);
+    let through_default = table(&[
+        ("x-queue-type", text("quorum")),
+        ("x-dead-letter-exchange", text("")),
+        ("x-dead-letter-routing-key", text(&dead)),
+    ]);
+    let unused = format!("{}.unused", shop.name);
+    broker.declare(&unused, &dead, "none", quorum).await;
+    broker
+        .declare(&unused, &shop.name, "none", through_default)
+        .await;
+
+    let relay = shop.relay().await;
+    relay.says("hides missing queues").await;
+    shop.enqueue(1, 2, "'k'").await;
+    shop.expect_outbox("published 2").await;
+    refuse_one(&shop, &shop.name, false).await;
+    wait::until_eq("it is dead-lettered", Some(1), async || {
+        broker.depth(&dead).await
+    })
+    .await;
+    assert_eq!(shop.delivered_ids().await, ["default:note:2"]);
+    let said = shop.cli("doctor").await.out;
+    for words in [
+        "hides missing queues",
+        "bindings cannot be read",
+        &format!("rabbitmqctl set_policy --apply-to queues '{dead}'"),
+    ] {
+        assert!(said.contains(words), "{words}: {said}");
+    }
+}
+
+#[tokio::test]
+async fn a_user_limited_to_our_names_suffices_and_a_missing_right_is_named() {
+    let rabbitmq = RabbitMq::start(1, &[]).await;
+    let node = &rabbitmq.nodes[0];
+    let mut shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
+    let ours = format!("^{}", shop.name);
+    node.control(&["add_user", "limited", "secret"]).await;
+    node.control(&["set_permissions", "limited", &ours, &ours, "^$"])
+        .await;
+    let url = rabbitmq.url().replace("guest:guest", "limited:secret");
+    shop.env = vec![("AMQP_URL", url)];
+    let relay = shop.spawn_relay();
+    relay
+        .says(&format!("`read` on the exchange {}.dead", shop.name))
+        .await;
+
+    node.control(&["set_permissions", "limited", &ours, &ours, &ours])
+        .await;
+    shop.enqueue(1, 1, "null").await;
+    shop.expect_outbox("published 1").await;
+    refuse_one(&shop, &shop.name, false).await;
+    let dead = format!("{}.dead", shop.name);
+    for _ in 0..25 {
+        refuse_one(&shop, &dead, true).await;
+    }
+    assert_eq!(sorted_ids(&shop, &dead).await, ["default:note:1"]);
+    let said = shop.cli("doctor").await.out;
+    assert!(said.contains("has the exchange"), "{said}");
+    assert!(!said.contains("set_p"), "{said}");
+}
