@@ -50,11 +50,10 @@ async fn the_rows_marked_published_are_exactly_those_in_the_queue() {
     )
     .await;
     let _relay = shop.relay().await;
-    shop.expect(
-        "select count(*) from shiponce.fulfilment_outbox where attempts = 0",
-        "0",
-    )
-    .await;
+    shop.expect_outbox("pending 1428, published 8572").await;
+    let failing =
+        "select count(*) > 0 from shiponce.fulfilment_outbox where last_error is not null";
+    shop.expect(failing, "t").await;
     let broker = shop.broker().await;
     let queued: BTreeSet<String> = broker
         .take_all(&shop.name)

@@ -1,165 +1,123 @@
-//! Sending one claimed batch and committing what became of it.
+//! Sending one batch, and writing down what became of it.
+//!
+//! The broker confirms before anything is written: a crash between the two repeats a message, where
+//! the reverse would lose one. If the writing fails, only the writing is tried again.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeSet, VecDeque},
+    time::Duration,
+};
 
-use chrono::Utc;
-use metrics::{counter, histogram};
-use shiponce_domain::{MessageType, OutboxState, PublishFailure};
+use shiponce_scheduler::{Answers, Route};
 use shiponce_store::{
-    Result, Tx,
-    outbox::{self, Row, Setback},
+    Database, Tx,
+    outbox::{self, Row, Verdict},
     retry::Backoff,
 };
-use tokio::{
-    sync::mpsc,
-    time::{Instant, timeout},
-};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    broker::Broker,
-    publish::{Reply, routing_key},
-    runs::Run,
-    wave,
-};
+use crate::{broker::Broker, publish::Reply, tally::Tally, wave};
 
 /// After this long no new wave starts, so that what was confirmed is committed soon.
 const WAVES_FOR: Duration = Duration::from_secs(1);
 const KEEP_ALIVE: Duration = Duration::from_secs(4);
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
-const RESULTS: [&str; 5] = ["published", "unrouted", "no_queue", "declined", "dead"];
+// So a batch that has lost its locks has already stopped starting waves.
+const _: () = assert!(WAVES_FOR.as_millis() < KEEP_ALIVE.as_millis());
 
-pub(crate) struct Batch {
+/// Rows of one key, in sequence. A row with no key is a run by itself.
+pub(crate) type Run = VecDeque<Row>;
+
+pub(crate) struct Locked {
     pub tx: Tx,
     pub runs: Vec<Run>,
-    pub setbacks: Vec<Setback>,
 }
 
-/// The sending half of a batch.
-struct Sender<'a> {
-    broker: &'a Broker,
-    stop: &'a CancellationToken,
-    started: Instant,
-    published: Vec<i64>,
-    setbacks: Vec<Setback>,
-    lacks_own_queue: bool,
+pub(crate) struct Sent {
+    /// The error, if the locks were lost while the broker had the rows.
+    tx: shiponce_store::Result<Tx>,
+    verdicts: Vec<Verdict>,
 }
 
-impl Batch {
-    /// Tells `confirmed` what the broker has taken, without waiting for the commit.
-    pub async fn send(
-        self,
-        broker: &Broker,
-        stop: &CancellationToken,
-        confirmed: mpsc::Sender<Vec<i64>>,
-    ) -> Result<()> {
-        let Self {
-            mut tx,
-            runs,
-            setbacks,
-        } = self;
-        let mut sender = Sender {
-            broker,
-            stop,
-            started: Instant::now(),
-            published: Vec::new(),
-            setbacks,
-            lacks_own_queue: false,
+impl Locked {
+    pub async fn send(self, broker: &Broker, stop: &CancellationToken) -> (Answers, Sent) {
+        let mut tx = Ok(self.tx);
+        let mut sending = std::pin::pin!(send_waves(self.runs, broker, stop));
+        let tally = loop {
+            if let Ok(tally) = timeout(KEEP_ALIVE, &mut sending).await {
+                break tally;
+            }
+            if let Ok(alive) = &mut tx
+                && let Err(error) = alive.keep_alive().await
+            {
+                tx = Err(error);
+            }
         };
-        {
-            let mut sending = std::pin::pin!(sender.send(runs));
-            while timeout(KEEP_ALIVE, &mut sending).await.is_err() {
-                tx.keep_alive().await?;
-            }
+        if tally.lacks_own_queue {
+            broker.redeclare();
         }
-        let _ = confirmed.try_send(sender.published.clone());
-        // Confirm first: a crash here repeats a message, where the reverse would lose one.
-        outbox::mark_published(&mut tx, &sender.published).await?;
-        outbox::set_back(&mut tx, &sender.setbacks).await?;
-        tx.commit().await?;
-        if sender.lacks_own_queue {
-            broker.redeclare().await;
-        }
-        Ok(())
+        let verdicts = tally.verdicts;
+        (tally.answers, Sent { tx, verdicts })
     }
 }
 
-impl Sender<'_> {
-    /// Sends in waves of one row for each key, so that a row that fails is never overtaken.
-    async fn send(&mut self, mut runs: Vec<Run>) {
-        while !runs.is_empty() && self.may_go_on() {
-            let heads: Vec<&Row> = runs.iter().filter_map(Run::front).collect();
-            let mut replies = wave::send(self.broker, &heads, self.stop).await.into_iter();
-            runs.retain_mut(|run| match (run.pop_front(), replies.next().flatten()) {
-                (Some(row), Some(reply)) => self.settle(&row, reply) && !run.is_empty(),
-                _ => false,
-            });
-        }
-    }
-
-    fn may_go_on(&self) -> bool {
-        self.started.elapsed() < WAVES_FOR && !self.stop.is_cancelled() && !self.broker.is_lost()
-    }
-
-    /// Notes what to write for a row. Returns whether the next row of its key may follow.
-    fn settle(&mut self, row: &Row, reply: Reply) -> bool {
-        let [published, unrouted, no_queue, declined, dead] = RESULTS;
-        let (result, state, failure) = match reply {
-            Reply::Confirmed => {
-                let waited = (Utc::now() - row.queued_at).to_std().unwrap_or_default();
-                histogram!("shiponce_commit_to_confirm_seconds").record(waited);
-                counter!("shiponce_publishes_total", "result" => published).increment(1);
-                self.published.push(row.id);
-                return true;
-            }
-            Reply::Returned => {
-                let key = routing_key(row);
-                let should_route = self.broker.topology.should_route(&key);
-                self.lacks_own_queue |= should_route;
-                let failure = PublishFailure::NoQueue { routing_key: key };
-                if should_route || MessageType::is_required(&row.event_type) {
-                    (no_queue, OutboxState::Pending, failure)
-                } else {
-                    (unrouted, OutboxState::Unrouted, failure)
-                }
-            }
-            Reply::Declined(reason) => (
-                declined,
-                OutboxState::Pending,
-                PublishFailure::Rejected(reason),
-            ),
-            Reply::Refused(reason) => (dead, OutboxState::Dead, PublishFailure::Rejected(reason)),
-        };
-        let error = failure.to_string();
-        counter!("shiponce_publishes_total", "result" => result).increment(1);
-        if state == OutboxState::Dead {
-            tracing::error!(
-                id = row.dedupe_key,
-                error,
-                "the broker refuses this row; retry or discard it"
-            );
-        } else if state == OutboxState::Pending
-            && !self
-                .setbacks
-                .iter()
-                .any(|other| other.error.as_ref() == Some(&error))
-        {
-            tracing::warn!(id = row.dedupe_key, error, "not published; will try again");
-        }
-        let wait = Backoff::after(row.attempts, LONGEST_WAIT);
-        self.setbacks.push(Setback {
-            id: row.id,
-            state,
-            error: Some(error),
-            wait,
-            not_before: None,
+/// Sends in waves of one row for each key, so that a row that fails is never overtaken.
+async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToken) -> Tally {
+    let mut tally = Tally::new();
+    let started = Instant::now();
+    leave_out_unbound(&mut runs, broker, &mut tally).await;
+    while !runs.is_empty() && !stop.is_cancelled() && !broker.is_lost() {
+        let heads: Vec<&Row> = runs.iter().filter_map(Run::front).collect();
+        let mut replies = wave::send(broker, &heads, stop).await.into_iter();
+        runs.retain_mut(|run| match (run.pop_front(), replies.next().flatten()) {
+            (Some(row), Some(reply)) => tally.note(row, reply, &broker.topology) && !run.is_empty(),
+            _ => false,
         });
-        state == OutboxState::Unrouted
+        if started.elapsed() > WAVES_FOR {
+            break;
+        }
     }
+    tally
 }
 
-pub(crate) fn register_metrics() {
-    for result in RESULTS {
-        counter!("shiponce_publishes_total", "result" => result).increment(0);
+/// The broker confirms a message that only one of two queues took, so such routes are bound afresh.
+/// If that fails they are turned away, and the rest of the batch goes on.
+async fn leave_out_unbound(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tally) {
+    let routes: BTreeSet<&Route> = runs.iter().flatten().map(|row| &row.route).collect();
+    let keys: Vec<String> = routes.iter().map(ToString::to_string).collect();
+    let Err(error) = broker.assert_bindings(&keys).await else {
+        return;
+    };
+    let is_shared = |row: &Row| broker.topology.queues_for(&row.route.to_string()).count() > 1;
+    for run in runs.iter_mut() {
+        if let Some(place) = run.iter().position(is_shared)
+            && let Some(row) = run.split_off(place).pop_front()
+        {
+            tally.note(row, Reply::Declined(error.to_string()), &broker.topology);
+        }
+    }
+    runs.retain(|run| !run.is_empty());
+}
+
+impl Sent {
+    /// Gives up only when the relay stops.
+    pub async fn settle(self, database: &Database, stop: &CancellationToken) {
+        let mut result = match self.tx {
+            Ok(tx) => outbox::settle(tx, &self.verdicts).await,
+            Err(error) => Err(error),
+        };
+        let mut backoff = Backoff::for_outage();
+        while let Err(error) = result {
+            if self.verdicts.is_empty() {
+                return;
+            }
+            if stop.is_cancelled() {
+                tracing::warn!(%error, "could not commit a batch; its rows will be sent again");
+                return;
+            }
+            tracing::warn!(%error, "could not commit a batch; will keep trying, and not send it again");
+            stop.run_until_cancelled(sleep(backoff.next_wait())).await;
+            result = outbox::settle_again(database, &self.verdicts).await;
+        }
     }
 }

@@ -230,7 +230,7 @@ impl Broker {
     }
 
     /// Has the keeper look for a deleted queue or binding now. It does not wait for the result.
-    pub async fn redeclare(&self) {
+    pub fn redeclare(&self) {
         self.doubt.notify_one();
     }
 
@@ -242,7 +242,6 @@ impl Broker {
     /// Binds again each queue that shares one of these keys with another configured queue, since the
     /// broker confirms a message that only one of them took. After an error, such as a missing
     /// queue, nothing should be sent with those keys.
-    #[allow(dead_code, reason = "for the sender of batches")]
     pub async fn assert_bindings(&self, routing_keys: &[String]) -> Result<(), BrokerError> {
         if !self.topology.declares {
             return Ok(());

@@ -1,115 +1,148 @@
 //! The relay's loop, for as long as one broker connection lasts.
 //!
-//! Each turn claims at most one batch and hands it to a task of its own. The loop then pauses, for
-//! less the more recently there was work, and wakes early when a batch is confirmed or ends.
+//! Each time round it claims at most one batch and hands it to a task of its own. It tells the
+//! scheduler when the broker has answered a batch, and again when that is written down.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use shiponce_store::{Result, retry::Backoff};
+use shiponce_scheduler::{Answers, Batch};
+use shiponce_store::retry::Backoff;
 use tokio::{
     sync::mpsc,
-    task::{JoinError, JoinSet},
-    time::{Instant, sleep},
+    task::{self, JoinError, JoinSet},
+    time::sleep,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     BrokerState, Relay,
+    batch::Locked,
     broker::Broker,
     claim::{Claimed, Claimer},
 };
 
-/// One can be with the broker while others are being claimed or committed.
-const BATCHES_IN_FLIGHT: usize = 5;
-const SHORTEST_POLL: Duration = Duration::from_millis(1);
-const LONGEST_POLL: Duration = Duration::from_millis(200);
-const _: () = assert!(SHORTEST_POLL.as_millis() <= LONGEST_POLL.as_millis());
-/// What cannot be committed is sent again, so going straight on would flood the queues.
-const PAUSE_AFTER_FAILED_COMMIT: Duration = Duration::from_secs(1);
+const ALARM_POLL: Duration = Duration::from_millis(200);
+/// More than the scheduler lets fly at once.
+const MAX_ANSWERS: usize = 16;
+
+struct Drain<'a> {
+    relay: &'a Relay,
+    claimer: &'a mut Claimer,
+    broker: Arc<Broker>,
+    stop: &'a CancellationToken,
+    tasks: JoinSet<()>,
+    batches: HashMap<task::Id, Batch>,
+    answer: mpsc::Sender<(task::Id, Answers)>,
+    answers: mpsc::Receiver<(task::Id, Answers)>,
+}
 
 pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationToken) {
-    let mut claimer = Claimer::new(relay.database.clone());
-    let mut backoff = Backoff::for_outage();
-    let mut batches = JoinSet::new();
-    let mut had_work_at = Instant::now();
-    let (confirm, mut confirmed) = mpsc::channel(BATCHES_IN_FLIGHT);
-    while !stop.is_cancelled() && !broker.is_lost() {
-        relay.report(if broker.is_blocked() {
-            BrokerState::Blocked
-        } else {
-            BrokerState::Connected
-        });
-        let has_room = !broker.is_blocked() && batches.len() < BATCHES_IN_FLIGHT;
-        let claimed = if has_room {
-            stop.run_until_cancelled(claimer.next(!batches.is_empty()))
-                .await
-        } else {
-            None
-        };
-        let pause = match claimed {
-            Some(Ok(Claimed::Batch(batch))) => {
-                let broker = broker.clone();
-                let stop = stop.clone();
-                let confirm = confirm.clone();
-                batches.spawn(async move { batch.send(&broker, &stop, confirm).await });
-                had_work_at = Instant::now();
-                backoff.reset();
-                if claimer.is_behind() {
-                    Duration::ZERO
-                } else {
-                    SHORTEST_POLL
-                }
-            }
-            Some(Ok(Claimed::Passed)) => Duration::ZERO,
-            // The poll tightens while work is arriving, and slackens when it stops.
-            Some(Ok(Claimed::Nothing)) => {
-                (had_work_at.elapsed() / 20).clamp(SHORTEST_POLL, LONGEST_POLL)
-            }
-            Some(Err(error)) => {
-                tracing::warn!(%error, "cannot read the outbox; will keep trying");
-                backoff.next_wait()
-            }
-            None => LONGEST_POLL,
-        };
-        tokio::select! {
-            biased;
-            Some(ids) = confirmed.recv() => claimer.confirmed(&ids),
-            Some(ended) = batches.join_next() => {
-                claimer.batch_moved();
-                if !is_committed(ended) {
-                    stop.run_until_cancelled(sleep(PAUSE_AFTER_FAILED_COMMIT)).await;
-                }
-            }
-            () = stop.cancelled() => {}
-            () = rest(pause) => {}
-        }
-    }
+    let (answer, answers) = mpsc::channel(MAX_ANSWERS);
+    let mut drain = Drain {
+        relay,
+        claimer: &mut *relay.claimer.lock().await,
+        broker,
+        stop,
+        tasks: JoinSet::new(),
+        batches: HashMap::new(),
+        answer,
+        answers,
+    };
+    drain.until_lost_or_stopped().await;
     if !stop.is_cancelled() {
         tracing::warn!("lost the broker; connecting again");
+        relay.report(BrokerState::Disconnected);
     }
-    while let Some(ended) = batches.join_next().await {
-        is_committed(ended);
+    while let Some(ended) = drain.tasks.join_next_with_id().await {
+        drain.ended(ended);
     }
-    broker.close().await;
+    drain.broker.close().await;
 }
 
-/// Even a sleep of zero would wait for the timer's next tick.
-async fn rest(pause: Duration) {
-    if !pause.is_zero() {
-        sleep(pause).await;
+impl Drain<'_> {
+    async fn until_lost_or_stopped(&mut self) {
+        let stop = self.stop;
+        let mut backoff = Backoff::for_outage();
+        while !stop.is_cancelled() && !self.broker.is_lost() {
+            if self.broker.is_blocked() {
+                self.relay.report(BrokerState::Blocked);
+                self.rest(ALARM_POLL).await;
+                continue;
+            }
+            self.relay.report(BrokerState::Connected);
+            let pause = match stop.run_until_cancelled(self.claimer.next()).await {
+                Some(Ok(Claimed::Batch(batch, locked))) => {
+                    self.launch(batch, locked);
+                    backoff.reset();
+                    Duration::ZERO
+                }
+                Some(Ok(Claimed::Nothing(pause))) => pause,
+                Some(Err(error)) => {
+                    tracing::warn!(%error, "cannot read the outbox; will keep trying");
+                    backoff.next_wait()
+                }
+                None => return,
+            };
+            self.rest(pause).await;
+        }
     }
-}
 
-/// Logs the reason if it is not.
-fn is_committed(ended: Result<Result<()>, JoinError>) -> bool {
-    let error = match ended {
-        Ok(Ok(())) => return true,
-        Ok(Err(error)) => error.to_string(),
-        Err(error) => error.to_string(),
-    };
-    tracing::warn!(
-        error,
-        "could not commit a batch; its rows will be sent again"
-    );
-    false
+    fn launch(&mut self, batch: Batch, locked: Locked) {
+        let database = self.relay.database.clone();
+        let broker = self.broker.clone();
+        let stop = self.stop.clone();
+        let answer = self.answer.clone();
+        let task = self.tasks.spawn(async move {
+            let (answers, sent) = locked.send(&broker, &stop).await;
+            let _ = answer.try_send((task::id(), answers));
+            sent.settle(&database, &stop).await;
+        });
+        self.batches.insert(task.id(), batch);
+    }
+
+    /// Ends early if a batch moves.
+    async fn rest(&mut self, pause: Duration) {
+        // Even a sleep of zero would wait for the timer's next tick.
+        if !pause.is_zero() {
+            tokio::select! {
+                Some((id, answers)) = self.answers.recv() => self.answered(id, &answers),
+                Some(ended) = self.tasks.join_next_with_id() => self.ended(ended),
+                () = self.stop.cancelled() => {}
+                () = sleep(pause) => {}
+            }
+        }
+        self.take_answers();
+        while let Some(ended) = self.tasks.try_join_next_with_id() {
+            self.ended(ended);
+        }
+    }
+
+    fn take_answers(&mut self) {
+        while let Ok((id, answers)) = self.answers.try_recv() {
+            self.answered(id, &answers);
+        }
+    }
+
+    fn answered(&mut self, id: task::Id, answers: &Answers) {
+        if let Some(batch) = self.batches.get(&id) {
+            self.claimer.tick();
+            self.claimer.scheduler.answered(batch, answers);
+            self.claimer.poll_now();
+        }
+    }
+
+    fn ended(&mut self, ended: Result<(task::Id, ()), JoinError>) {
+        self.take_answers();
+        let id = match ended {
+            Ok((id, ())) => id,
+            Err(error) => {
+                tracing::error!(%error, "a batch was cut short; its rows will be sent again");
+                error.id()
+            }
+        };
+        if let Some(batch) = self.batches.remove(&id) {
+            self.claimer.scheduler.ended(&batch);
+            self.claimer.poll_now();
+        }
+    }
 }

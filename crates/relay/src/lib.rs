@@ -1,7 +1,8 @@
 //! Moves outbox rows to RabbitMQ. Any number of relays may run at once, with no leader.
 //!
-//! `drain` is the loop. `claim` takes a batch, `runs` decides which of its rows may go, `batch`
-//! sends those in waves and commits the result, and `wave` and `publish` send one wave.
+//! `drain` is the loop. The `scheduler` crate decides what goes next, and `claim` locks it. `batch`
+//! sends that in waves and commits the result, `wave` and `publish` send one wave, and `tally` says
+//! what each reply means.
 
 mod batch;
 mod broker;
@@ -11,7 +12,7 @@ mod drain;
 mod inspect;
 mod publish;
 mod queues;
-mod runs;
+mod tally;
 mod topology;
 mod wave;
 
@@ -20,12 +21,12 @@ use std::{sync::Arc, time::Duration};
 use metrics::gauge;
 use shiponce_store::{Database, outbox, retry::Backoff};
 use tokio::{
-    sync::watch,
+    sync::{Mutex, watch},
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::broker::Broker;
+use crate::{broker::Broker, claim::Claimer};
 pub use crate::{
     broker::{BrokerError, BrokerUrls},
     declare::ENDLESS_DELIVERIES,
@@ -49,6 +50,7 @@ pub enum BrokerState {
 }
 
 pub struct Relay {
+    claimer: Mutex<Claimer>,
     database: Database,
     urls: BrokerUrls,
     topology: Arc<Topology>,
@@ -57,8 +59,9 @@ pub struct Relay {
 
 impl Relay {
     pub fn new(database: Database, urls: BrokerUrls, topology: Topology) -> Self {
-        batch::register_metrics();
+        tally::register_metrics();
         Self {
+            claimer: Mutex::new(Claimer::new(database.clone())),
             database,
             urls,
             topology: Arc::new(topology),

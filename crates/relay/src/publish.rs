@@ -41,10 +41,6 @@ pub(crate) enum Reply {
     Refused(String),
 }
 
-pub(crate) fn routing_key(row: &Row) -> String {
-    format!("{}.{}", row.tenant, row.event_type)
-}
-
 /// After an error nothing is known of any of the messages, and their channel is dropped.
 pub(crate) async fn together(
     broker: &Broker,
@@ -108,7 +104,7 @@ fn replies(rows: &[&Row], confirms: Vec<Confirmation>) -> Vec<Reply> {
 async fn publish(channel: &Channel, exchange: &str, row: &Row) -> lapin::Result<Confirmation> {
     let mut properties = BasicProperties::default()
         .with_message_id(short(&row.dedupe_key)?)
-        .with_type(short(&row.event_type)?)
+        .with_type(short(&row.route.event_type)?)
         .with_content_type("application/cloudevents+json".into())
         .with_delivery_mode(PERSISTENT);
     // Lives until the confirm.
@@ -134,7 +130,7 @@ async fn publish(channel: &Channel, exchange: &str, row: &Row) -> lapin::Result<
     channel
         .basic_publish(
             short(exchange)?,
-            short(&routing_key(row))?,
+            short(&row.route.to_string())?,
             options,
             row.body.as_bytes(),
             properties,
@@ -149,7 +145,7 @@ fn short(text: &str) -> lapin::Result<ShortString> {
 
 /// Why AMQP cannot carry this row at all. shiponce writes no such row, but a hand may have.
 pub(crate) fn unfit(row: &Row) -> Option<String> {
-    let routing_key_bytes = row.tenant.len() + ".".len() + row.event_type.len();
+    let routing_key_bytes = row.route.tenant.len() + ".".len() + row.route.event_type.len();
     let traceparent_bytes = row.traceparent.as_ref().map_or(0, String::len);
     let longest = row
         .dedupe_key

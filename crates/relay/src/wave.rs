@@ -58,7 +58,7 @@ pub(crate) async fn send(
     let hasher = RandomState::new();
     for (row, reply) in rows.iter().zip(&mut replies) {
         if reply.is_none() {
-            let channel = hasher.hash_one((&row.tenant, &row.event_type)) % CHANNELS;
+            let channel = hasher.hash_one(&row.route) % CHANNELS;
             shares[channel as usize].slots.push(Slot { row, reply });
         }
     }

@@ -8,7 +8,10 @@ use std::{io, time::Duration};
 use deadpool::managed::{
     Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
 };
-use sqlx::{ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
+use sqlx::{
+    ConnectOptions, Connection, PgConnection,
+    postgres::{PgConnectOptions, PgRow},
+};
 
 use crate::{Limits, Result, Tx};
 
@@ -85,6 +88,15 @@ impl Database {
     }
 
     pub(crate) async fn try_begin(&self, limits: Limits) -> sqlx::Result<Tx> {
+        Ok(self.begin_with(limits, "").await?.0)
+    }
+
+    /// Runs `first` in the same round trip. It must be safe to run twice, and hold no text from outside.
+    pub(crate) async fn begin_with(
+        &self,
+        limits: Limits,
+        first: &str,
+    ) -> sqlx::Result<(Tx, Vec<PgRow>)> {
         let connection = self.connection().await?;
         let has_lain_idle = Object::metrics(&connection).recycled.is_some();
         let deadline = if has_lain_idle {
@@ -92,10 +104,10 @@ impl Database {
         } else {
             limits.answer()
         };
-        match Tx::begin(connection, limits, deadline).await {
+        match Tx::begin(connection, limits, first, deadline).await {
             // The failure emptied the pool, so this one is new.
             Err(_) if has_lain_idle => {
-                Tx::begin(self.connection().await?, limits, limits.answer()).await
+                Tx::begin(self.connection().await?, limits, first, limits.answer()).await
             }
             begun => begun,
         }

@@ -47,6 +47,7 @@ const ALL: &[Index] = files![
     "payments_with_money",
     "payments_without_order",
     "refunds_unfolded",
+    "outbox_routes",
     "orders_with_unshipped_parts",
     "orders_by_time",
     "outbox_unrouted_renewals",

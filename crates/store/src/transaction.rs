@@ -27,6 +27,7 @@ use crate::{
 const IDLE_LIMIT: Duration = Duration::from_secs(20);
 
 /// An idle connection shows its last statement. By the comment, `doctor` tells it from one of 0.1.0.
+pub(crate) const MARK: &str = "/* shiponce */";
 pub(crate) const COMMIT: &str = "/* shiponce */ commit";
 pub(crate) const ROLLBACK: &str = "/* shiponce */ rollback";
 
@@ -94,6 +95,10 @@ impl Drop for InUse {
 
 type Step = Either<PgQueryResult, PgRow>;
 
+fn rows(steps: Vec<Step>) -> Vec<PgRow> {
+    steps.into_iter().filter_map(Either::right).collect()
+}
+
 /// Runs one statement. Gives the connection back if it is still good.
 pub(crate) async fn run<'q>(
     slot: &mut Option<Pooled>,
@@ -116,18 +121,28 @@ pub(crate) async fn run<'q>(
 }
 
 impl Tx {
+    /// Runs `first`, which may be empty, in the same round trip.
     pub(crate) async fn begin(
         connection: Pooled,
         limits: Limits,
+        first: &str,
         deadline: Duration,
-    ) -> sqlx::Result<Self> {
+    ) -> sqlx::Result<(Self, Vec<PgRow>)> {
         let mut tx = Self {
             connection: Some(connection),
             deadline: limits.answer(),
             has_failed: false,
         };
-        run(&mut tx.connection, deadline, AssertSqlSafe(limits.begin())).await?;
-        Ok(tx)
+        let statements = AssertSqlSafe(format!("{}; {first}", limits.begin()));
+        let steps = run(&mut tx.connection, deadline, statements).await?;
+        Ok((tx, rows(steps)))
+    }
+
+    /// Runs `last` and commits, in one round trip. Postgres skips the commit if `last` fails.
+    pub(crate) async fn commit_with(self, last: &str) -> Result<()> {
+        Ok(self
+            .finish(AssertSqlSafe(format!("{MARK} {last}; commit")))
+            .await?)
     }
 
     /// After an `Unavailable` error, nobody knows whether it committed.
@@ -135,14 +150,18 @@ impl Tx {
         Ok(self.try_commit().await?)
     }
 
-    async fn try_commit(mut self) -> sqlx::Result<()> {
+    async fn try_commit(self) -> sqlx::Result<()> {
+        self.finish(COMMIT).await
+    }
+
+    async fn finish<'q>(mut self, commit: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<()> {
         // Postgres would roll back and report no error.
         if self.has_failed {
             return Err(sqlx::Error::Protocol(
                 "cannot commit after a failed statement".into(),
             ));
         }
-        run(&mut self.connection, self.deadline, COMMIT).await?;
+        run(&mut self.connection, self.deadline, commit).await?;
         self.connection = None;
         Ok(())
     }
@@ -177,6 +196,20 @@ impl Drop for Tx {
 }
 
 impl Database {
+    /// One round trip, with no transaction of ours. The query must hold no text from outside.
+    pub(crate) async fn read(&self, query: String) -> Result<Vec<PgRow>> {
+        let mut connection = Some(self.connection().await?);
+        let deadline = Limits::BRIEF.answer();
+        Ok(rows(
+            run(
+                &mut connection,
+                deadline,
+                AssertSqlSafe(format!("{MARK} {query}")),
+            )
+            .await?,
+        ))
+    }
+
     async fn run<'q>(&self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<Step>> {
         let mut tx = self.try_begin(Limits::PATIENT).await?;
         let steps = tx.run(query).await?;

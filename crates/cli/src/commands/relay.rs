@@ -8,7 +8,7 @@ use crate::{
     serve::{Ops, Service},
 };
 
-const CONNECTIONS: usize = 8;
+const CONNECTIONS: usize = 9;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -51,7 +51,7 @@ pub async fn connections(database: &Database) -> Result<Vec<Connection>> {
         let release = match (row.state.as_deref(), row.query.as_str()) {
             (None | Some("disabled"), _) => Release::Hidden,
             (_, "commit" | "rollback") => Release::Old,
-            (_, crate::transaction::COMMIT | crate::transaction::ROLLBACK) => Release::Current,
+            (_, query) if query.starts_with(crate::transaction::MARK) => Release::Current,
             _ => Release::Busy,
         };
         connections.push(Connection {
