@@ -105,17 +105,18 @@ print(json.dumps(objects))'"#;
         ["/webhooks"]
     );
     shop.enqueue(1, 3, "null").await;
-    assert_eq!(
-        shop.sql(
-            at("/spec/triggers/0/metadata/query")
-                .next()
-                .unwrap()
-                .as_str()
-                .unwrap()
-        )
-        .await,
-        "3"
-    );
+    let backlog = at("/spec/triggers/0/metadata/query").next().unwrap();
+    let backlog = backlog.as_str().unwrap();
+    assert_eq!(shop.sql(backlog).await, "3");
+    shop.sql("select shiponce.enqueue('mail', n::text, '1') from generate_series(1, 5) n")
+        .await;
+    assert_eq!(shop.sql(backlog).await, "8");
+    shop.sql(
+        "update shiponce.fulfilment_outbox set due_at = queued_at + '1 s', last_error = 'no queue'
+         where dedupe_key = 'default:mail:1'",
+    )
+    .await;
+    assert_eq!(shop.sql(backlog).await, "3");
 }
 
 #[tokio::test]
