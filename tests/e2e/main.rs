@@ -29,6 +29,7 @@ mod queues;
 mod races;
 mod relay;
 mod release;
+mod scheduling;
 mod schema;
 mod settings;
 mod shop_calls;

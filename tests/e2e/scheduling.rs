@@ -1,0 +1,184 @@
+//! Whose turn it is: payments before the shop's own messages, tenants alike, and no writes for a
+//! route that cannot deliver. Rows are written before the relay starts, and judged by their place
+//! in the queue, so nothing here depends on speed.
+
+use lapin::types::AMQPValue;
+use shiponce_tests::broker::{table, text};
+
+use crate::prelude::*;
+
+const BACKLOG: usize = 6000;
+/// The rows of a route that cannot deliver.
+const STUCK: usize = 600;
+/// Of those, how many its probes may write.
+const MOST_REWRITTEN: usize = 6;
+
+/// `key` is SQL over a mail's number `n`, which starts at 0.
+async fn write_mails(shop: &Shop, tenant: &str, count: usize, key: &str) {
+    shop.sql(&format!(
+        "select count(shiponce.enqueue('mail', n::text, to_jsonb(n), {key}, '{tenant}'))
+         from generate_series(0, {count} - 1) n"
+    ))
+    .await;
+}
+
+/// Pays an order behind `backlog` rows, and checks that it overtakes most of them.
+async fn assert_a_payment_overtakes(shop: &Shop, backlog: usize) {
+    let receiver = shop.receiver().await;
+    shop.register("o").await;
+    assert_eq!(receiver.send(Razorpay, Captured, "o").await, "applied");
+    let _relay = shop.relay().await;
+    let messages = shop.delivered().await;
+    assert_eq!(distinct_in_order(&messages), backlog + 1);
+    let place = messages
+        .iter()
+        .position(|message| message.id == "default:order.paid:o")
+        .unwrap();
+    assert!(place < backlog / 3, "{place} of {backlog} went first");
+}
+
+#[tokio::test]
+async fn a_payment_overtakes_another_tenants_mails() {
+    let shop = Shop::open().await;
+    write_mails(&shop, "bulk", BACKLOG, "null").await;
+    assert_a_payment_overtakes(&shop, BACKLOG).await;
+}
+
+#[tokio::test]
+async fn a_payment_overtakes_its_own_tenants_mails() {
+    let shop = Shop::open().await;
+    write_mails(&shop, "default", BACKLOG, "null").await;
+    assert_a_payment_overtakes(&shop, BACKLOG).await;
+}
+
+#[tokio::test]
+async fn a_payment_overtakes_long_keys_that_were_written_one_after_another() {
+    let shop = Shop::open().await;
+    write_mails(&shop, "default", 1500, "(n / 150)::text").await;
+    assert_a_payment_overtakes(&shop, 1500).await;
+}
+
+#[tokio::test]
+async fn a_small_tenant_does_not_wait_for_a_large_one() {
+    let shop = Shop::open().await;
+    write_mails(&shop, "large", BACKLOG, "null").await;
+    write_mails(&shop, "small", 20, "null").await;
+    let _relay = shop.relay().await;
+    let ids = shop.delivered_ids().await;
+    assert_eq!(ids.len(), BACKLOG + 20);
+    let last = ids.iter().rposition(|id| id.starts_with("small:")).unwrap();
+    assert!(last < BACKLOG / 2, "its last message had place {last}");
+}
+
+/// A shop whose own queue takes notes, and no mail.
+async fn shop_for_notes() -> Shop {
+    let shop = Shop::open().await;
+    shop.configure("", &["*.note"]);
+    shop
+}
+
+/// Writes mails that cannot be delivered, and checks that a relay probes them, leaves nearly all
+/// as they were, and publishes notes meanwhile. Returns that relay.
+async fn assert_mails_are_parked(shop: &Shop, key: &str) -> Process {
+    write_mails(shop, "default", STUCK, key).await;
+    shop.sql(
+        "create table written as select id, xmin::text as version from shiponce.fulfilment_outbox",
+    )
+    .await;
+    shop.enqueue(1, 100, "'notes' || n % 5").await;
+    let relay = shop.relay().await;
+    let has_probed = "select max(attempts) >= 3 from shiponce.fulfilment_outbox
+                      where event_type = 'mail'";
+    shop.expect(has_probed, "t").await;
+    shop.enqueue(101, 200, "'notes' || n % 5").await;
+    shop.expect_outbox(&format!("pending {STUCK}, published 200"))
+        .await;
+    let notes = shop.broker().await.take_all(&shop.name).await;
+    assert_eq!(distinct_in_order(&notes), 200);
+
+    let rewritten = "select count(*) from shiponce.fulfilment_outbox o join written using (id)
+                     where o.attempts > 0 or o.xmin::text <> written.version";
+    let rewritten: usize = shop.sql(rewritten).await.parse().unwrap();
+    assert!(rewritten <= MOST_REWRITTEN, "{rewritten} were rewritten");
+    relay
+}
+
+async fn assert_mails_arrive(shop: &Shop, queue: &str) {
+    shop.expect_outbox(&format!("published {}", STUCK + 200))
+        .await;
+    let mails = shop.broker().await.take_all(queue).await;
+    assert_eq!(mails.len(), STUCK);
+    assert_eq!(distinct_in_order(&mails), STUCK);
+}
+
+async fn assert_unbound_mails_wait_for_a_queue(key: &str) {
+    let shop = shop_for_notes().await;
+    let _relay = assert_mails_are_parked(&shop, key).await;
+    let queue = format!("{}.mail", shop.name);
+    let broker = shop.broker().await;
+    broker
+        .declare(&shop.name, &queue, "*.mail", table(&[]))
+        .await;
+    assert_mails_arrive(&shop, &queue).await;
+}
+
+#[tokio::test]
+async fn an_unbound_type_on_one_key_is_not_rewritten_and_flows_once_bound() {
+    assert_unbound_mails_wait_for_a_queue("'one'").await;
+}
+
+#[tokio::test]
+async fn an_unbound_type_with_no_key_is_not_rewritten_and_flows_once_bound() {
+    assert_unbound_mails_wait_for_a_queue("null").await;
+}
+
+#[tokio::test]
+async fn rows_for_a_full_queue_are_not_rewritten_and_flow_once_it_has_room() {
+    let shop = shop_for_notes().await;
+    let queue = format!("{}.mail", shop.name);
+    let broker = shop.broker().await;
+    let holds_a_megabyte = table(&[
+        ("x-max-length-bytes", AMQPValue::LongInt(1_000_000)),
+        ("x-overflow", text("reject-publish")),
+    ]);
+    broker
+        .declare(&shop.name, &queue, "*.mail", holds_a_megabyte)
+        .await;
+    for _ in 0..10 {
+        broker.publish(&queue, &vec![0; 100_000]).await;
+    }
+    let half_on_keys = "case when n % 2 = 0 then (n % 20)::text end";
+    let _relay = assert_mails_are_parked(&shop, half_on_keys).await;
+    let channel = broker.channel().await;
+    let purged = channel.queue_purge(queue.as_str().into(), Default::default());
+    assert_eq!(purged.await.unwrap(), 10);
+    assert_mails_arrive(&shop, &queue).await;
+}
+
+#[tokio::test]
+async fn rows_that_cannot_be_marked_are_not_sent_again() {
+    let shop = Shop::open().await;
+    // A sequence counts the refusals, because it is not rolled back with them.
+    shop.sql("create sequence refusals").await;
+    add_trigger(
+        &shop,
+        "before update on shiponce.fulfilment_outbox",
+        "perform nextval('public.refusals'); raise 'the disk is full'",
+    )
+    .await;
+    shop.enqueue(1, 300, "case when n % 2 = 0 then (n % 20)::text end")
+        .await;
+    let _relay = shop.relay().await;
+    shop.expect("select last_value >= 4 from refusals", "t")
+        .await;
+    shop.expect_outbox("pending 300").await;
+    let sent = shop.broker().await.depth(&shop.name).await.unwrap();
+    assert!((1..=300).contains(&sent), "{sent} messages for 300 rows");
+
+    shop.sql("set lock_timeout = '60s'; drop trigger shop_trigger on shiponce.fulfilment_outbox")
+        .await;
+    shop.expect_outbox("published 300").await;
+    let messages = shop.delivered().await;
+    assert_eq!(messages.len(), 300);
+    assert_eq!(distinct_in_order(&messages), 300);
+}
