@@ -9,7 +9,11 @@ use std::{
 use shiponce_tests::proxy::{Fault, Proxy};
 use tokio::time::{Instant, sleep};
 
-use crate::{trade::Trade, world::World};
+use crate::{
+    queues::{MAIL_QUEUE, Spare},
+    trade::Trade,
+    world::World,
+};
 
 /// How long the run may make no progress before it is judged as it stands.
 const STALLED: Duration = Duration::from_secs(90);
@@ -31,6 +35,7 @@ pub struct Evidence {
     statuses: [BTreeSet<String>; 2],
     deliveries: Vec<Delivery>,
     published: BTreeSet<String>,
+    spare: Option<Spare>,
     unfinished: String,
     lost_replies: [usize; 2],
 }
@@ -68,23 +73,20 @@ impl Evidence {
                 .map(str::to_owned)
                 .collect::<Vec<_>>()
         };
-        let deliveries = world
-            .shop
-            .broker()
-            .await
-            .take_all(&world.shop.name)
-            .await
-            .into_iter()
-            .map(|message| {
-                let event = message.json();
-                let sequence = event["sequence"].as_str().unwrap().parse().unwrap();
-                Delivery {
-                    id: message.id,
-                    key: event["partitionkey"].to_string(),
-                    sequence,
-                    body: message.bytes,
-                }
-            });
+        let spare = Spare::gather(world).await;
+        let broker = world.shop.broker().await;
+        let mut messages = broker.take_all(&world.shop.name).await;
+        messages.extend(broker.take_all(MAIL_QUEUE).await);
+        let deliveries = messages.into_iter().map(|message| {
+            let event = message.json();
+            let sequence = event["sequence"].as_str().unwrap().parse().unwrap();
+            Delivery {
+                id: message.id,
+                key: event["partitionkey"].to_string(),
+                sequence,
+                body: message.bytes,
+            }
+        });
         let found = lines(
             "select reference, status, paid_minor, refunded_minor from shiponce.orders
              where status <> 'payment_pending'",
@@ -101,6 +103,7 @@ impl Evidence {
             .await
             .into_iter()
             .collect(),
+            spare,
             unfinished,
             lost_replies,
         }
@@ -156,6 +159,7 @@ impl Evidence {
                 .filter(|id| !bodies.contains_key(id))
                 .map(|id| format!("published, but not in the queue: {id}")),
         );
+        violations.extend(self.spare.iter().flat_map(Spare::violations));
         violations.extend((self.unfinished != NOTHING_UNFINISHED).then(|| {
             format!(
                 "unfinished messages, receipts, and reviews of shipped orders: {}",

@@ -8,6 +8,7 @@ use shiponce_tests::proxy::{self, Fault as Harm, Proxy};
 use tokio::time::{Instant, sleep};
 
 use crate::{
+    queues,
     trade::Trade,
     world::{CONSUMERS, RECEIVERS, RELAYS, World},
 };
@@ -38,6 +39,9 @@ pub enum Fault {
     /// In a cluster, the node that leads the queue.
     CrashBroker,
     PromoteStandby,
+    FillQueue,
+    UnbindQueue,
+    DeleteQueue,
 }
 
 pub struct Planned {
@@ -56,7 +60,12 @@ struct Frozen {
 /// Deals from a shuffled pack, so that every kind comes up.
 pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
     let mut random = StdRng::seed_from_u64(seed);
-    let mut pack = vec![Fault::CrashPostgres, Fault::CrashBroker];
+    let mut pack = vec![
+        Fault::CrashPostgres,
+        Fault::CrashBroker,
+        Fault::FillQueue,
+        Fault::UnbindQueue,
+    ];
     pack.extend(
         [Role::Receiver, Role::Relay, Role::Consumer]
             .iter()
@@ -83,6 +92,10 @@ pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
         }));
     }
     plan.truncate(count);
+    // Last, because RabbitMQ 3.10 may ruin a quorum queue if it is killed soon after declaring it.
+    if let Some(last) = plan.last_mut() {
+        last.fault = Fault::DeleteQueue;
+    }
     if has_standby && let Some(middle) = plan.get_mut(count / 2) {
         middle.fault = Fault::PromoteStandby;
     }
@@ -101,6 +114,10 @@ pub async fn inflict(world: &mut World, plan: &[Planned], trade: &Trade) {
     let stretch = trade.orders.len() / (plan.len() + 1);
     let mut frozen = Vec::new();
     for (place, planned) in plan.iter().enumerate() {
+        // Setting a policy takes longer than a short stretch, so the queue is full before it begins.
+        if matches!(planned.fault, Fault::FillQueue) {
+            queues::fill(world).await;
+        }
         // Each fault strikes a third of the way into a stretch of orders, with the rest still to come.
         trade.allowed.store((place + 1) * stretch, SeqCst);
         while trade.begun.load(SeqCst) < place * stretch + stretch / 3 {
@@ -182,6 +199,12 @@ async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &
             world.rabbitmq.nodes[leader].restart().await;
         }
         Fault::PromoteStandby => world.promote_standby().await,
+        Fault::FillQueue => {
+            sleep(length).await;
+            queues::make_room(world).await;
+        }
+        Fault::UnbindQueue => queues::unbind(world, luck).await,
+        Fault::DeleteQueue => queues::delete(world).await,
     }
 }
 

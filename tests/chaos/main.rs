@@ -6,6 +6,7 @@
 mod audit;
 mod faults;
 mod order;
+mod queues;
 mod trade;
 mod world;
 
@@ -26,7 +27,7 @@ struct Flags {
         default_value_if("short", "true", "1500")
     )]
     payments: usize,
-    #[arg(long, default_value_t = 200, default_value_if("short", "true", "18"))]
+    #[arg(long, default_value_t = 200, default_value_if("short", "true", "21"))]
     faults: usize,
     /// One broker and no standby, with each kind of fault once
     #[arg(long)]

@@ -10,6 +10,8 @@ use shiponce_tests::{
     wait,
 };
 
+use crate::queues;
+
 pub const CONSUMERS_QUEUE: &str = "effects";
 const ACTED_ON: [&str; 6] = [
     "*.order.paid",
@@ -33,6 +35,8 @@ pub struct World {
     pub postgres: Postgres,
     pub standby: Option<Postgres>,
     pub rabbitmq: RabbitMq,
+    /// By Postgres's clock.
+    pub spare_deleted_at: Option<String>,
 }
 
 impl World {
@@ -55,11 +59,13 @@ impl World {
             None
         };
 
-        // The shop's own queue takes everything and has no consumer, so it keeps the order of arrival.
+        // The shop's own queue takes all but mail and has no consumer, so it keeps the order of arrival.
         let queue = format!("[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = {ACTED_ON:?}");
         shop.configure(
-            &(Gateway::ALL.map(|gateway| gateway.endpoint("")).concat() + &queue),
-            &["#"],
+            &(Gateway::ALL.map(|gateway| gateway.endpoint("")).concat()
+                + &queues::settings()
+                + &queue),
+            &["default.#"],
         );
         let database_proxy = Proxy::to(&postgres.url()).await;
         let mut broker_proxies = Vec::new();
@@ -105,6 +111,7 @@ impl World {
             postgres,
             standby,
             rabbitmq,
+            spare_deleted_at: None,
         }
     }
 
