@@ -1,5 +1,7 @@
 //! The lists of money that waits for a person: each is counted, and a command ends it.
 
+use shiponce_tests::shop::ADMIN_TOKEN;
+
 use crate::{doctor::use_role, prelude::*};
 
 fn naming_no_order(name: &str) -> shiponce_tests::gateway::Webhook {
@@ -11,6 +13,22 @@ async fn expect_count(shop: &Shop, list: &str, count: i64) {
         shop.json("status").await[list].clone()
     })
     .await;
+}
+
+async fn attention_page(shop: &Shop) -> String {
+    let admin = shop.admin().await;
+    let client = http::client();
+    let site = format!("http://{}", admin.address);
+    let login = client
+        .post(format!("{site}/login"))
+        .header("content-type", "application/x-www-form-urlencoded")
+        .body(format!("token={ADMIN_TOKEN}"));
+    let headers = http::send(login).await.headers;
+    let cookie = headers["set-cookie"].to_str().unwrap().split(';').next();
+    let page = client.get(format!("{site}/attention"));
+    http::send(page.header("cookie", cookie.unwrap()))
+        .await
+        .text
 }
 
 #[tokio::test]
@@ -92,6 +110,11 @@ async fn parts_are_listed_after_thirty_days_until_the_order_ships() {
         .await;
         expect_count(&shop, "unshipped_parts", count).await;
     }
+    assert!(
+        attention_page(&shop)
+            .await
+            .contains("shipped nothing for 30 days")
+    );
     shop.sql("select shiponce.allow_parts('o', 100)").await;
     expect_count(&shop, "unshipped_parts", 0).await;
 }
@@ -107,6 +130,7 @@ async fn an_unrouted_renewal_outlives_prune_until_it_is_resent_or_discarded() {
     .await;
     assert_eq!(shop.json("prune --archive old").await["messages"], 1);
     expect_count(&shop, "unrouted_renewals", 2).await;
+    assert!(attention_page(&shop).await.contains("default:note:2"));
     shop.cli("outbox discard default:note:1").await.ok();
     shop.cli("outbox resend --state unrouted --type order.renewed")
         .await

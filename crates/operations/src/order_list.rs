@@ -20,7 +20,7 @@ use crate::{OperationError, Paging, Result, convert, orders::Order};
 pub const UNSHIPPED_PARTS_AGE: TimeDelta = TimeDelta::days(30);
 
 /// Every field that is given must match.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct OrderFilter {
     pub tenant: Option<String>,
     pub status: Option<OrderStatus>,

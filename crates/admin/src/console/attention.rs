@@ -3,12 +3,14 @@
 use axum::extract::State;
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
-use shiponce_domain::{OutboxState, Outcome, Time};
+use shiponce_domain::{MessageType, OutboxState, Outcome, Time};
 use shiponce_operations::{
-    Page, Paging, Result,
+    Paging, Result,
+    order_list::{self, OrderFilter},
     orders::{self, Review},
     outbox::{self, MessageFilter},
     receipts::{self, Receipt, ReceiptFilter},
+    text::amount,
 };
 use shiponce_store::Database;
 
@@ -29,16 +31,27 @@ pub(super) async fn page(admin: State<Admin>, session: Session) -> PageResult {
     };
     let a_minute_ago = Some(Utc::now() - TimeDelta::minutes(1));
     let a_week_ago = Some(Utc::now() - TimeDelta::days(7));
+    let late = MessageFilter {
+        until: a_minute_ago,
+        ..in_state(OutboxState::Pending)
+    };
+    let unrouted_renewals = MessageFilter {
+        event_type: Some(MessageType::OrderRenewed.to_string()),
+        ..in_state(OutboxState::Unrouted)
+    };
     let sections = [
         find.reviews("Payments under review").await?,
-        find.messages("Messages that the broker refuses", OutboxState::Dead, None)
+        find.unshipped_parts("Parts that have shipped nothing for 30 days")
             .await?,
         find.messages(
-            "Messages pending for over a minute",
-            OutboxState::Pending,
-            a_minute_ago,
+            "Messages that the broker refuses",
+            in_state(OutboxState::Dead),
         )
         .await?,
+        find.messages("Messages pending for over a minute", late)
+            .await?,
+        find.messages("Renewals that no queue takes", unrouted_renewals)
+            .await?,
         find.receipts("Receipts in error", Outcome::Error, None)
             .await?,
         find.receipts("Conflicts in the last week", Outcome::Conflict, a_week_ago)
@@ -74,22 +87,33 @@ impl Sections<'_> {
         let found = orders::open_reviews(self.database, None, Paging::first(SHOWN)).await?;
         Ok(review_table(
             self.session,
-            &title(name, &found),
+            &title(name, found.next.is_some()),
             &found.items,
         ))
     }
 
-    async fn messages(
-        &self,
-        name: &str,
-        state: OutboxState,
-        until: Option<Time>,
-    ) -> Result<Markup> {
-        let filter = MessageFilter {
-            state: Some(state),
-            until,
-            ..MessageFilter::default()
+    async fn unshipped_parts(&self, name: &str) -> Result<Markup> {
+        let filter = OrderFilter {
+            unshipped_parts: true,
+            ..OrderFilter::default()
         };
+        let found = order_list::list(self.database, &filter, None, Some(SHOWN)).await?;
+        let rows = found.items.iter().map(|order| {
+            html! {
+                td { a.id href=(order_href(&order.tenant, &order.reference)) { (order.reference) } }
+                td { (amount(order.paid_minor, &order.currency)) }
+                td { (amount(order.amount_minor, &order.currency)) }
+            }
+        });
+        let headings = ["Order", "Received", "Amount"];
+        Ok(table(
+            &title(name, found.next.is_some()),
+            &headings,
+            rows.collect(),
+        ))
+    }
+
+    async fn messages(&self, name: &str, filter: MessageFilter) -> Result<Markup> {
         let found = outbox::list(self.database, &filter, Paging::first(SHOWN)).await?;
         let rows = found.items.iter().map(|message| {
             html! {
@@ -100,7 +124,11 @@ impl Sections<'_> {
             }
         });
         let headings = ["Message", "Why", "Written", ""];
-        Ok(table(&title(name, &found), &headings, rows.collect()))
+        Ok(table(
+            &title(name, found.next.is_some()),
+            &headings,
+            rows.collect(),
+        ))
     }
 
     async fn receipts(&self, name: &str, outcome: Outcome, since: Option<Time>) -> Result<Markup> {
@@ -112,16 +140,24 @@ impl Sections<'_> {
         let found = receipts::list(self.database, &filter, Paging::first(SHOWN)).await?;
         Ok(receipt_table(
             self.session,
-            &title(name, &found),
+            &title(name, found.next.is_some()),
             &found.items,
         ))
     }
 }
 
-fn title<T>(name: &str, found: &Page<T>) -> String {
-    match found.next {
-        Some(_) => format!("{name} (first {SHOWN})"),
-        None => name.to_owned(),
+fn in_state(state: OutboxState) -> MessageFilter {
+    MessageFilter {
+        state: Some(state),
+        ..MessageFilter::default()
+    }
+}
+
+fn title(name: &str, has_more: bool) -> String {
+    if has_more {
+        format!("{name} (first {SHOWN})")
+    } else {
+        name.to_owned()
     }
 }
 
