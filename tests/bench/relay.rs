@@ -16,6 +16,8 @@ use crate::{
 };
 
 const ROWS: u32 = 100_000;
+/// What a relay asks when it has nothing to do.
+const POLL: &str = "select count(*) from shiponce.pending_routes(null, 10000)";
 
 /// A shop whose queue exists, with no relay running.
 pub async fn open() -> Shop {
@@ -64,7 +66,7 @@ async fn finish(shop: &Shop, rows: u32) {
     let mut purged = 0;
     let started = Instant::now();
     loop {
-        let is_drained = shop.sql("select shiponce.has_due_rows()").await == "f";
+        let is_drained = shop.sql(POLL).await == "0";
         purged += channel
             .queue_purge(shop.name.as_str().into(), Default::default())
             .await
@@ -276,9 +278,9 @@ pub async fn snapshot(run: &mut Run) {
     };
     let empty_claim_millis = async || {
         let mut session = shop.session().await;
-        session.sql("select shiponce.has_due_rows()").await;
+        session.sql(POLL).await;
         let started = Instant::now();
-        session.sql("select shiponce.has_due_rows()").await;
+        session.sql(POLL).await;
         started.elapsed().as_secs_f64() * 1000.0
     };
     let first = run.note(

@@ -97,6 +97,24 @@ async fn an_unbound_queue_is_bound_again() {
 }
 
 #[tokio::test]
+async fn a_queue_that_is_unbound_just_before_each_message_misses_none() {
+    let shop = Shop::open().await;
+    let second = add_second_queue(&shop);
+    let _relay = shop.relay().await;
+    let channel = shop.broker().await.channel().await;
+    for number in 1..=9 {
+        let queue = second.as_str().into();
+        let exchange = shop.name.as_str().into();
+        let unbind = channel.queue_unbind(queue, exchange, "*.note".into(), table(&[]));
+        unbind.await.unwrap();
+        shop.enqueue(number, number, "null").await;
+        shop.expect_outbox(&format!("published {number}")).await;
+    }
+    let expected: Vec<String> = (1..=9).map(|n| format!("default:note:{n}")).collect();
+    assert_eq!(sorted_ids(&shop, &second).await, expected);
+}
+
+#[tokio::test]
 async fn a_queue_deleted_under_a_running_relay_gets_what_it_missed() {
     let mut shop = Shop::open().await;
     let second = add_second_queue(&shop);
@@ -260,4 +278,22 @@ async fn a_user_limited_to_our_names_suffices_and_a_missing_right_is_named() {
     let said = shop.cli("doctor").await.out;
     assert!(said.contains("has the exchange"), "{said}");
     assert!(!said.contains("set_p"), "{said}");
+}
+
+#[tokio::test]
+async fn a_queue_that_cannot_be_used_stops_only_its_own_routes() {
+    let shop = Shop::open().await;
+    // The broker reserves names that begin so, and will never declare this one.
+    let queues = format!(
+        "[[queue]]\nname = 'amq.{0}'\nbind = ['*.mail']\n[[queue]]\nname = '{0}.second'\nbind = ['*.note']",
+        shop.name
+    );
+    shop.configure(&queues, &["#"]);
+    shop.sql("select shiponce.enqueue('mail', '1', '1')").await;
+    shop.enqueue(1, 2, "null").await;
+    let relay = shop.relay().await;
+    relay.says("cannot look after the queues").await;
+    shop.expect_outbox("pending 1, published 2").await;
+    let ids = sorted_ids(&shop, &format!("{}.second", shop.name)).await;
+    assert_eq!(ids, ["default:note:1", "default:note:2"]);
 }

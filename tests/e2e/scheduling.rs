@@ -182,3 +182,46 @@ async fn rows_that_cannot_be_marked_are_not_sent_again() {
     assert_eq!(messages.len(), 300);
     assert_eq!(distinct_in_order(&messages), 300);
 }
+
+#[tokio::test]
+async fn a_tenant_whose_rows_cannot_be_marked_stops_no_other() {
+    let shop = Shop::open().await;
+    shop.sql("create sequence refusals").await;
+    add_trigger(
+        &shop,
+        "before update on shiponce.fulfilment_outbox",
+        "if new.tenant = 'stuck' then perform nextval('public.refusals'); raise 'not now'; end if",
+    )
+    .await;
+    write_mails(&shop, "stuck", 2000, "null").await;
+    write_mails(&shop, "other", 2000, "null").await;
+    let _relay = shop.relay().await;
+    shop.expect("select last_value >= 8 from refusals", "t")
+        .await;
+    shop.enqueue(1, 10, "null").await;
+    shop.expect_outbox("pending 2000, published 2010").await;
+
+    shop.sql("set lock_timeout = '60s'; drop trigger shop_trigger on shiponce.fulfilment_outbox")
+        .await;
+    shop.expect_outbox("published 4010").await;
+    let messages = shop.delivered().await;
+    assert_eq!(messages.len(), 4010);
+    assert_eq!(distinct_in_order(&messages), 4010);
+}
+
+#[tokio::test]
+async fn rows_that_cannot_be_held_stop_no_other_tenant() {
+    let shop = Shop::open().await;
+    write_mails(&shop, "stuck", 2, "'one'").await;
+    shop.sql("update shiponce.fulfilment_outbox set state = 'dead' where sequence = 1")
+        .await;
+    add_trigger(
+        &shop,
+        "before update on shiponce.fulfilment_outbox",
+        "if new.tenant = 'stuck' then raise 'not now'; end if",
+    )
+    .await;
+    write_mails(&shop, "other", 10, "null").await;
+    let _relay = shop.relay().await;
+    shop.expect_outbox("dead 1, pending 1, published 10").await;
+}

@@ -1,7 +1,7 @@
 //! Sending one batch, and writing down what became of it.
 //!
 //! The broker confirms before anything is written: a crash between the two repeats a message, where
-//! the reverse would lose one. If the writing fails, only the writing is tried again.
+//! the reverse would lose one. If the writing fails, `unmarked` tries only the writing again.
 
 use std::{
     collections::{BTreeSet, VecDeque},
@@ -10,11 +10,10 @@ use std::{
 
 use shiponce_scheduler::{Answers, Route};
 use shiponce_store::{
-    Database, Tx,
+    Tx,
     outbox::{self, Row, Verdict},
-    retry::Backoff,
 };
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{broker::Broker, publish::Reply, tally::Tally, wave};
@@ -85,39 +84,33 @@ async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToke
 async fn leave_out_unbound(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tally) {
     let routes: BTreeSet<&Route> = runs.iter().flatten().map(|row| &row.route).collect();
     let keys: Vec<String> = routes.iter().map(ToString::to_string).collect();
-    let Err(error) = broker.assert_bindings(&keys).await else {
+    let unbound = broker.assert_bindings(keys).await;
+    if unbound.is_empty() {
         return;
-    };
-    let is_shared = |row: &Row| broker.topology.queues_for(&row.route.to_string()).count() > 1;
+    }
+    let why_unbound = |row: &Row| unbound.get(&row.route.to_string());
     for run in runs.iter_mut() {
-        if let Some(place) = run.iter().position(is_shared)
+        if let Some(place) = run.iter().position(|row| why_unbound(row).is_some())
             && let Some(row) = run.split_off(place).pop_front()
+            && let Some(reason) = why_unbound(&row)
         {
-            tally.note(row, Reply::Declined(error.to_string()), &broker.topology);
+            tally.note(row, Reply::Declined(reason.clone()), &broker.topology);
         }
     }
     runs.retain(|run| !run.is_empty());
 }
 
 impl Sent {
-    /// Gives up only when the relay stops.
-    pub async fn settle(self, database: &Database, stop: &CancellationToken) {
-        let mut result = match self.tx {
+    /// Returns what could not be written down.
+    pub async fn settle(self) -> Vec<Verdict> {
+        let result = match self.tx {
             Ok(tx) => outbox::settle(tx, &self.verdicts).await,
             Err(error) => Err(error),
         };
-        let mut backoff = Backoff::for_outage();
-        while let Err(error) = result {
-            if self.verdicts.is_empty() {
-                return;
-            }
-            if stop.is_cancelled() {
-                tracing::warn!(%error, "could not commit a batch; its rows will be sent again");
-                return;
-            }
-            tracing::warn!(%error, "could not commit a batch; will keep trying, and not send it again");
-            stop.run_until_cancelled(sleep(backoff.next_wait())).await;
-            result = outbox::settle_again(database, &self.verdicts).await;
-        }
+        let Err(error) = result else {
+            return Vec::new();
+        };
+        tracing::warn!(%error, "could not commit a batch");
+        self.verdicts
     }
 }

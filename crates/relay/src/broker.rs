@@ -25,7 +25,7 @@ use lapin::{
 use tokio::{sync::Notify, time::timeout};
 
 use crate::{
-    Topology,
+    QueueSettings, Topology,
     declare::{Binding, Declarer},
 };
 
@@ -240,36 +240,42 @@ impl Broker {
     }
 
     /// Binds again each queue that shares one of these keys with another configured queue, since the
-    /// broker confirms a message that only one of them took. After an error, such as a missing
-    /// queue, nothing should be sent with those keys.
-    pub async fn assert_bindings(&self, routing_keys: &[String]) -> Result<(), BrokerError> {
+    /// broker confirms a message that only one of them took. Returns the keys with which nothing
+    /// should be sent, as for a missing queue, and why.
+    pub async fn assert_bindings(&self, routing_keys: Vec<String>) -> BTreeMap<String, String> {
+        let mut unbound = BTreeMap::new();
         if !self.topology.declares {
-            return Ok(());
+            return unbound;
         }
-        let mut shared = BTreeMap::new();
+        let mut results = BTreeMap::new();
         for key in routing_keys {
-            if self.topology.queues_for(key).count() > 1 {
-                for queue in self.topology.queues_for(key) {
-                    shared.insert(&queue.name, queue);
-                }
+            if !self.topology.is_shared(&key) {
+                continue;
             }
-        }
-        if shared.is_empty() {
-            return Ok(());
-        }
-        let channel = within(self.channel()).await?;
-        for queue in shared.into_values() {
-            for pattern in &queue.bind {
-                let binding = Binding {
-                    queue: &queue.name,
-                    exchange: &self.topology.exchange,
-                    pattern,
-                };
-                if let Err(error) = within(binding.assert(channel.clone())).await {
+            for queue in self.topology.queues_for(&key).collect::<Vec<_>>() {
+                if !results.contains_key(&queue.name) {
+                    results.insert(&queue.name, self.bind(queue).await);
+                }
+                if let Err(error) = &results[&queue.name] {
                     self.doubt.notify_one();
-                    return Err(binding.explain(error));
+                    unbound.insert(key.clone(), error.to_string());
                 }
             }
+        }
+        unbound
+    }
+
+    async fn bind(&self, queue: &QueueSettings) -> Result<(), BrokerError> {
+        let channel = within(self.channel()).await?;
+        for pattern in &queue.bind {
+            let binding = Binding {
+                queue: &queue.name,
+                exchange: &self.topology.exchange,
+                pattern,
+            };
+            within(binding.assert(channel.clone()))
+                .await
+                .map_err(|error| binding.explain(error))?;
         }
         self.give_back(channel);
         Ok(())

@@ -1,15 +1,23 @@
 //! The scheduler's dealings with Postgres: listing the routes, and turning a turn into locked rows.
 
 use std::{
+    collections::BTreeMap,
     hash::{BuildHasher, RandomState},
     time::Duration,
 };
 
-use shiponce_scheduler::{Batch, Scheduler, Turn};
-use shiponce_store::{Database, Result, outbox};
-use tokio::time::Instant;
+use shiponce_scheduler::{Batch, Route, Scheduler, Turn};
+use shiponce_store::{
+    Database, Result,
+    outbox::{self, Verdict},
+};
+use tokio::{task::JoinSet, time::Instant};
+use tokio_util::sync::CancellationToken;
 
-use crate::batch::{Locked, Run};
+use crate::{
+    batch::{Locked, Run},
+    unmarked,
+};
 
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
 const LONGEST_POLL: Duration = Duration::from_millis(200);
@@ -27,6 +35,8 @@ pub(crate) struct Claimer {
     /// A row of the last route of the previous page, and of this one.
     page_start: Option<i64>,
     page_end: Option<i64>,
+    /// Each ends with the ids that it has marked.
+    markings: JoinSet<Vec<i64>>,
 }
 
 pub(crate) enum Claimed {
@@ -46,6 +56,7 @@ impl Claimer {
             had_new_rows_at: now,
             page_start: None,
             page_end: None,
+            markings: JoinSet::new(),
         }
     }
 
@@ -60,7 +71,31 @@ impl Claimer {
         self.polls_at = Instant::now();
     }
 
+    pub fn mark_later(&mut self, verdicts: Vec<Verdict>, stop: &CancellationToken) {
+        let mut by_route: BTreeMap<Route, Vec<Verdict>> = BTreeMap::new();
+        for verdict in verdicts {
+            self.scheduler.unmarked(verdict.id, verdict.route.clone());
+            let route = verdict.route.clone();
+            by_route.entry(route).or_default().push(verdict);
+        }
+        for verdicts in by_route.into_values() {
+            let marking = unmarked::mark(self.database.clone(), verdicts, stop.clone());
+            self.markings.spawn(marking);
+        }
+    }
+
+    /// For when the relay stops, which gives each marking one more try.
+    pub async fn finish_markings(&mut self) {
+        while self.markings.join_next().await.is_some() {}
+    }
+
     pub async fn next(&mut self) -> Result<Claimed> {
+        while let Some(marked) = self.markings.try_join_next() {
+            // If one has panicked, the relay ends too: its route would otherwise wait for ever.
+            for id in marked.expect("a marking runs to its end") {
+                self.scheduler.marked(id);
+            }
+        }
         if Instant::now() >= self.polls_at {
             self.poll().await?;
         }
@@ -89,9 +124,13 @@ impl Claimer {
 
     async fn take(&mut self, turn: &Turn) -> Result<Claimed> {
         let sightings = outbox::sightings(&self.database, &turn.stretches).await?;
-        let plan = self.scheduler.plan(turn, &sightings);
+        let mut plan = self.scheduler.plan(turn, &sightings);
         let behind_dead: Vec<i64> = plan.behind_dead().collect();
-        outbox::hold(&self.database, &behind_dead).await?;
+        if let Err(error) = outbox::hold(&self.database, &behind_dead).await {
+            // This is met again at every sweep, and the dead row has an alert of its own.
+            tracing::debug!(%error, "cannot hold the rows behind a dead one");
+            plan.forget_behind_dead();
+        }
         if plan.runs().next().is_none() {
             self.tick();
             self.scheduler.claimed(plan, |_| false, dice());

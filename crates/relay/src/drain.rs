@@ -6,7 +6,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use shiponce_scheduler::{Answers, Batch};
-use shiponce_store::retry::Backoff;
+use shiponce_store::{outbox::Verdict, retry::Backoff};
 use tokio::{
     sync::mpsc,
     task::{self, JoinError, JoinSet},
@@ -30,7 +30,7 @@ struct Drain<'a> {
     claimer: &'a mut Claimer,
     broker: Arc<Broker>,
     stop: &'a CancellationToken,
-    tasks: JoinSet<()>,
+    tasks: JoinSet<Vec<Verdict>>,
     batches: HashMap<task::Id, Batch>,
     answer: mpsc::Sender<(task::Id, Answers)>,
     answers: mpsc::Receiver<(task::Id, Answers)>,
@@ -88,14 +88,13 @@ impl Drain<'_> {
     }
 
     fn launch(&mut self, batch: Batch, locked: Locked) {
-        let database = self.relay.database.clone();
         let broker = self.broker.clone();
         let stop = self.stop.clone();
         let answer = self.answer.clone();
         let task = self.tasks.spawn(async move {
             let (answers, sent) = locked.send(&broker, &stop).await;
             let _ = answer.try_send((task::id(), answers));
-            sent.settle(&database, &stop).await;
+            sent.settle().await
         });
         self.batches.insert(task.id(), batch);
     }
@@ -131,10 +130,13 @@ impl Drain<'_> {
         }
     }
 
-    fn ended(&mut self, ended: Result<(task::Id, ()), JoinError>) {
+    fn ended(&mut self, ended: Result<(task::Id, Vec<Verdict>), JoinError>) {
         self.take_answers();
         let id = match ended {
-            Ok((id, ())) => id,
+            Ok((id, unmarked)) => {
+                self.claimer.mark_later(unmarked, self.stop);
+                id
+            }
             Err(error) => {
                 tracing::error!(%error, "a batch was cut short; its rows will be sent again");
                 error.id()

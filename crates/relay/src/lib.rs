@@ -14,6 +14,7 @@ mod publish;
 mod queues;
 mod tally;
 mod topology;
+mod unmarked;
 mod wave;
 
 use std::{sync::Arc, time::Duration};
@@ -79,6 +80,7 @@ impl Relay {
             self.stay_connected(stop),
             stop.run_until_cancelled(self.release_held())
         );
+        self.claimer.lock().await.finish_markings().await;
     }
 
     async fn stay_connected(&self, stop: &CancellationToken) {

@@ -56,8 +56,8 @@ struct Keeper<'a> {
     unbindable: HashSet<&'a str>,
 }
 
-/// Declares what is missing before anything is published. Whatever fails for want of Postgres is
-/// left to `keep`.
+/// Declares what is missing before anything is published. What fails for one queue, or for want of
+/// Postgres, is left to `keep`, so that the other queues get their messages meanwhile.
 pub(crate) async fn prepare(database: &Database, broker: &Broker) -> Result<(), BrokerError> {
     let mut keeper = Keeper::new(database, broker);
     if !broker.topology.declares {
@@ -71,7 +71,9 @@ pub(crate) async fn prepare(database: &Database, broker: &Broker) -> Result<(), 
     for _ in 0..ROUNDS_AT_CONNECT {
         let round = keeper.round().await;
         for failure in round.failures {
-            if let Failure::Broker(error) = failure {
+            if let Failure::Broker(error) = failure
+                && broker.is_lost()
+            {
                 return Err(error);
             }
         }

@@ -100,9 +100,12 @@ impl Tally {
         self.waits.record(waited);
         self.published.increment(1);
         self.answers.confirmed.push(row.id);
-        self.answers.flowing.insert(row.route);
+        if !self.answers.flowing.contains(&row.route) {
+            self.answers.flowing.insert(row.route.clone());
+        }
         self.verdicts.push(Verdict {
             id: row.id,
+            route: row.route,
             queued_at: row.queued_at,
             state: OutboxState::Published,
             error: None,
@@ -114,12 +117,12 @@ impl Tally {
         let id = row.dedupe_key;
         if fate.state() == OutboxState::Pending {
             // One row speaks for its route. The others are not written.
-            if !self.answers.turned_away.insert(row.route) {
+            if !self.answers.turned_away.insert(row.route.clone()) {
                 return;
             }
             tracing::warn!(id, error, "not published; will try again");
         } else {
-            self.answers.flowing.insert(row.route);
+            self.answers.flowing.insert(row.route.clone());
         }
         if fate == Fate::Dead {
             tracing::error!(
@@ -130,6 +133,7 @@ impl Tally {
         }
         self.verdicts.push(Verdict {
             id: row.id,
+            route: row.route,
             queued_at: row.queued_at,
             state: fate.state(),
             error: Some(error),

@@ -78,6 +78,11 @@ impl Topology {
             .filter(move |queue| queue.bind.iter().any(&is_bound))
     }
 
+    /// The broker confirms a message with such a key even if only one of its queues took it.
+    pub(crate) fn is_shared(&self, routing_key: &str) -> bool {
+        self.queues_for(routing_key).count() > 1
+    }
+
     /// Whether a returned message means that a queue or binding of our own has been deleted.
     pub(crate) fn should_route(&self, routing_key: &str) -> bool {
         self.declares && self.queues_for(routing_key).next().is_some()

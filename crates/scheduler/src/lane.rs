@@ -20,8 +20,8 @@ pub(crate) struct Lane {
     sweep: Sweep,
     /// Where the latest sweep ends.
     last_id: i64,
-    /// The sweep is only of rows that are newer than the one before it.
-    is_catching_up: bool,
+    /// While it takes rows that came during a pause, the id at which those begin.
+    catching_up_from: Option<i64>,
     /// The most rows for one turn. It doubles with each batch that the broker takes.
     window: usize,
     pause: Duration,
@@ -46,7 +46,7 @@ impl Lane {
             route,
             sweep: Sweep::default(),
             last_id: 0,
-            is_catching_up: false,
+            catching_up_from: None,
             window,
             pause: Duration::ZERO,
             is_stalled: false,
@@ -60,19 +60,18 @@ impl Lane {
 
     /// Starts a sweep if one is due. Returns whether it has rows that are new.
     pub fn see(&mut self, last_id: i64) -> bool {
-        if !self.sweep.is_over() {
-            return false;
-        }
         let has_new_rows = last_id > self.last_id && !self.is_parked();
-        let first_id = if self.pause.is_zero() {
-            0
-        } else if has_new_rows {
-            self.last_id + 1
+        if self.pause.is_zero() {
+            if !self.sweep.is_over() {
+                return false;
+            }
+            self.sweep = Sweep::over(0..=last_id);
+        } else if has_new_rows && self.catching_up_from.is_none() {
+            self.catching_up_from = Some(self.last_id + 1);
+            self.sweep.first(self.last_id + 1..=last_id);
         } else {
             return false;
-        };
-        self.sweep = Sweep::over(first_id..=last_id);
-        self.is_catching_up = first_id > 0;
+        }
         self.last_id = last_id;
         has_new_rows
     }
@@ -83,7 +82,8 @@ impl Lane {
         } else {
             self.class
         };
-        own_class == class && !self.sweep.is_over() && (self.pause.is_zero() || self.is_catching_up)
+        let may_go = self.pause.is_zero() || self.catching_up_from.is_some();
+        own_class == class && !self.sweep.is_over() && may_go
     }
 
     pub fn stretch(&self, share: usize) -> Option<Stretch> {
@@ -102,9 +102,16 @@ impl Lane {
             && progress.has_taken
         {
             self.wait_to_probe(LONGEST_PROBE_WAIT.min(wait * 2));
-        } else if self.is_catching_up {
+        } else if let Some(first_id) = self.catching_up_from {
             // The pause runs on, or a stream of new rows could put off the next whole sweep for ever.
-            self.is_catching_up = progress.has_taken && !self.sweep.is_over();
+            let has_more = self
+                .sweep
+                .range()
+                .is_some_and(|ids| *ids.start() >= first_id);
+            if !has_more || !progress.has_taken {
+                self.sweep.leave_from(first_id);
+                self.catching_up_from = None;
+            }
         } else if self.is_stalled || self.sweep.is_over() {
             let rows = u32::try_from(progress.rows_read).unwrap_or(u32::MAX);
             self.pause = SHORTEST_PAUSE + PAUSE_FOR_EACH_ROW * rows;
@@ -157,6 +164,6 @@ impl Lane {
         self.probe_wait = Some(wait);
         self.pause = wait;
         self.sweep = Sweep::default();
-        self.is_catching_up = false;
+        self.catching_up_from = None;
     }
 }

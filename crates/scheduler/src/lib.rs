@@ -16,6 +16,9 @@
 //! | [`Scheduler::claimed`]   | locked what it could of the plan            |
 //! | [`Scheduler::answered`]  | heard from the broker                       |
 //! | [`Scheduler::ended`]     | written down what became of the batch       |
+//!
+//! If that writing fails, the batch ends all the same. Its rows stay in flight from
+//! [`Scheduler::unmarked`] until [`Scheduler::marked`], and only their routes wait.
 
 mod lane;
 mod plan;

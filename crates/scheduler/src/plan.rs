@@ -81,6 +81,13 @@ impl Plan {
         let rows = self.steps.iter().flat_map(|step| &step.behind_dead);
         rows.copied()
     }
+
+    /// For when they could not be held. Their routes then pause, as after any turn in vain.
+    pub fn forget_behind_dead(&mut self) {
+        for step in &mut self.steps {
+            step.behind_dead.clear();
+        }
+    }
 }
 
 impl Planner<'_> {

@@ -15,6 +15,9 @@ use crate::{
     plan::{Flight, Planner},
 };
 
+/// With more rows than this waiting to be marked, nothing more is sent.
+const MAX_UNMARKED: usize = 20_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Sizes {
     /// Small, so that a broker that turns out to be blocked is left holding little.
@@ -44,7 +47,11 @@ pub struct Scheduler {
     sizes: Sizes,
     lanes: Vec<Lane>,
     batches: Vec<Class>,
+    /// Payments have had a turn since the shop's own messages last did.
+    owes_own_a_turn: bool,
     in_flight: BTreeMap<i64, Flight>,
+    /// Rows that stay in flight after their batch. Their routes get no turn.
+    unmarked: BTreeMap<i64, Route>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -125,7 +132,16 @@ impl Scheduler {
     }
 
     pub fn next_turn(&self) -> Option<Turn> {
-        [Class::Probe, Class::Payment, Class::Own]
+        if self.unmarked.len() > MAX_UNMARKED {
+            return None;
+        }
+        // Steady payments can be due at every turn without ever filling their batches.
+        let classes = if self.owes_own_a_turn && !self.batches.contains(&Class::Own) {
+            [Class::Probe, Class::Own, Class::Payment]
+        } else {
+            [Class::Probe, Class::Payment, Class::Own]
+        };
+        classes
             .into_iter()
             .filter(|class| self.has_room_for(*class))
             .find_map(|class| self.turn_of(class))
@@ -144,11 +160,12 @@ impl Scheduler {
 
     /// Tenants share the batch equally, and a tenant's routes share its part.
     fn turn_of(&self, class: Class) -> Option<Turn> {
+        let stopped: BTreeSet<&Route> = self.unmarked.values().collect();
         let mut tenants = BTreeSet::new();
         let (mut chosen, others): (Vec<&Lane>, Vec<&Lane>) = self
             .lanes
             .iter()
-            .filter(|lane| lane.is_due_as(class))
+            .filter(|lane| lane.is_due_as(class) && !stopped.contains(&lane.route))
             .partition(|lane| tenants.insert(&lane.route.tenant));
         chosen.extend(others);
         chosen.truncate(self.sizes.batch_routes);
@@ -190,6 +207,9 @@ impl Scheduler {
             routes: Vec::new(),
             runs: Vec::new(),
         };
+        if plan.class != Class::Probe {
+            self.owes_own_a_turn = plan.class == Class::Payment;
+        }
         for step in plan.steps {
             let planned = step.runs.len();
             let mut runs = step.runs;
@@ -244,10 +264,22 @@ impl Scheduler {
         }
     }
 
+    /// Call before [`Self::ended`], for a row whose fate could not be written down.
+    pub fn unmarked(&mut self, id: i64, route: Route) {
+        self.unmarked.insert(id, route);
+    }
+
+    pub fn marked(&mut self, id: i64) {
+        self.unmarked.remove(&id);
+        self.in_flight.remove(&id);
+    }
+
     /// Until this is called, none of the batch's rows is planned again.
     pub fn ended(&mut self, batch: &Batch) {
         for id in batch.runs.iter().flatten() {
-            self.in_flight.remove(id);
+            if !self.unmarked.contains_key(id) {
+                self.in_flight.remove(id);
+            }
         }
         if let Some(place) = self.batches.iter().position(|class| *class == batch.class) {
             self.batches.remove(place);

@@ -18,6 +18,16 @@ impl Sweep {
         Self { ranges: vec![ids] }
     }
 
+    /// Takes these ids, which are above all others, before it goes on.
+    pub fn first(&mut self, ids: RangeInclusive<i64>) {
+        self.ranges.push(ids);
+    }
+
+    /// Leaves what `first` added to the next sweep.
+    pub fn leave_from(&mut self, first_id: i64) {
+        self.ranges.retain(|range| *range.start() < first_id);
+    }
+
     /// Absent once the sweep is over.
     pub fn range(&self) -> Option<RangeInclusive<i64>> {
         self.ranges.last().cloned()

@@ -115,7 +115,7 @@ fn of_tenant(tenant: &'static str, row: Row) -> Row {
 #[test]
 fn payments_go_first_but_leave_a_batch_to_the_shops_own() {
     let mut relay = Relay::new(SIZES, [[MAIL; 100], [PAID; 100]].concat());
-    for kind in [PAID, PAID, MAIL] {
+    for kind in [PAID, MAIL, PAID] {
         let batch = relay.claim().unwrap();
         assert_eq!(relay.count(&batch, kind), 12);
         assert_eq!(batch.runs.len(), 12);
@@ -305,4 +305,29 @@ fn replicas_that_collide_spread_out_and_come_back_for_what_they_skipped() {
         sent.sort_unstable();
         assert_eq!(sent, Vec::from_iter(1..=300));
     }
+}
+
+#[test]
+fn steady_payments_do_not_starve_the_shops_own() {
+    let mut relay = Relay::new(SIZES, vec![MAIL]);
+    for _ in 0..2 {
+        relay.outbox.rows.push(PAID);
+        relay.send_next();
+    }
+    assert!(!relay.outbox.is_pending(1));
+}
+
+#[test]
+fn a_new_row_does_not_wait_for_a_sweep_of_rows_that_cannot_go() {
+    let keys = || 1..=200;
+    let mut rows: Vec<Row> = keys().map(|key| PAID.of_key(key)).collect();
+    rows.extend(keys().map(|key| REFUNDED.of_key(key)));
+    let mut relay = Relay::new(SIZES, rows);
+    relay.declined = Some(PAID.event_type);
+    relay.send_next();
+    while relay.plan().is_some() {
+        assert_eq!(relay.claim(), None);
+    }
+    relay.outbox.rows.push(REFUNDED);
+    assert_eq!(relay.claim().unwrap().runs, [[401]]);
 }

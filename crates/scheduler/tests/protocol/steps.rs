@@ -4,10 +4,10 @@
 use std::time::Duration;
 
 use shiponce_domain::OutboxState;
-use shiponce_scheduler::Answers;
+use shiponce_scheduler::{Answers, Scheduler};
 
 use crate::{
-    outbox::place,
+    outbox::{Outbox, place},
     shared::Shared,
     world::{Claim, Flight, Planned, Relay, Stage, Verdict, World},
 };
@@ -186,17 +186,22 @@ impl World {
                 own.scheduler
                     .change(|it| it.answered(&flight.batch, &answers));
                 flight.stage = Stage::Answered;
+                set_aside(flight, &mut own.scheduler, &self.outbox, flaw);
             }),
             RelayStep::LoseLocks { flight } => own.flights[flight].change(|flight| {
                 flight.locks.clear();
-                if flaw == Some(Flaw::EndsBeforeMarkingAgain) && flight.stage == Stage::Answered {
-                    own.scheduler.change(|it| it.ended(&flight.batch));
-                }
+                set_aside(flight, &mut own.scheduler, &self.outbox, flaw);
             }),
             RelayStep::Mark { flight } => self.mark(relay, flight),
             RelayStep::End { flight } => {
                 let flight = own.flights.remove(flight);
-                own.scheduler.change(|it| it.ended(&flight.batch));
+                if flight.is_set_aside {
+                    for verdict in &flight.verdicts {
+                        own.scheduler.change(|it| it.marked(verdict.claim.id));
+                    }
+                } else {
+                    own.scheduler.change(|it| it.ended(&flight.batch));
+                }
             }
             RelayStep::Crash => {
                 *own = Relay::new();
@@ -262,6 +267,7 @@ impl World {
         self.relays[relay].flights.push(Shared::new(Flight {
             batch,
             stage: Stage::Sending,
+            is_set_aside: false,
             locks,
             unsent,
             answers: Answers::default(),
@@ -321,7 +327,7 @@ impl World {
     fn mark(&mut self, relay: usize, flight: usize) {
         self.relays[relay].flights[flight].change(|flight| {
             let has_locks = !flight.locks.is_empty();
-            for verdict in flight.verdicts.drain(..) {
+            for verdict in &flight.verdicts {
                 let id = verdict.claim.id;
                 let row = self.outbox.row(id);
                 let is_open = row.state == OutboxState::Pending
@@ -329,6 +335,9 @@ impl World {
                 if has_locks || (is_open && row.queued_at == verdict.claim.queued_at) {
                     self.outbox.change(|it| it.set(id, verdict.state));
                 }
+            }
+            if !flight.is_set_aside {
+                flight.verdicts.clear();
             }
             flight.locks.clear();
             flight.stage = Stage::Marked;
@@ -362,4 +371,26 @@ impl World {
             outbox.rows[place(id)].queued_at = queued_at;
         });
     }
+}
+
+/// Ends a batch that has its answers and has lost its locks, and leaves its rows to be marked later.
+fn set_aside(
+    flight: &mut Flight,
+    scheduler: &mut Shared<Scheduler>,
+    outbox: &Outbox,
+    flaw: Option<Flaw>,
+) {
+    if flight.stage != Stage::Answered || !flight.locks.is_empty() || flight.is_set_aside {
+        return;
+    }
+    flight.is_set_aside = true;
+    scheduler.change(|scheduler| {
+        if flaw != Some(Flaw::EndsBeforeMarkingAgain) {
+            for verdict in &flight.verdicts {
+                let id = verdict.claim.id;
+                scheduler.unmarked(id, outbox.row(id).route());
+            }
+        }
+        scheduler.ended(&flight.batch);
+    });
 }

@@ -54,6 +54,8 @@ pub struct Planned {
 pub struct Flight {
     pub batch: Batch,
     pub stage: Stage,
+    /// Its batch has ended, and only its marking is left.
+    pub is_set_aside: bool,
     /// Empty once its transaction is over or lost.
     pub locks: Vec<i64>,
     /// What is left of each run.

@@ -1,6 +1,7 @@
 //! Writing down what the broker said of a batch.
 
 use shiponce_domain::{OutboxState, Time};
+use shiponce_scheduler::Route;
 
 use super::{LIMITS, array_literal};
 use crate::{Database, Result, Tx};
@@ -11,6 +12,7 @@ const COUNTED_TRIES: i32 = 3;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
     pub id: i64,
+    pub route: Route,
     /// As it was when claimed. If it has changed, an operator has asked for the row to go again.
     pub queued_at: Time,
     pub state: OutboxState,
