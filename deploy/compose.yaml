@@ -65,6 +65,13 @@ services:
       <<: *environment
       AMQP_URL: amqp://shiponce:${BROKER_PASSWORD:?}@rabbitmq
 
+  reconciler:
+    <<: *shiponce
+    command: [reconciler, --ops-listen, "0.0.0.0:9090"]
+    environment:
+      <<: *environment
+      # Add a line for each secret that an `api` in shiponce.toml names, and for PayU's salt.
+
   admin:
     <<: *shiponce
     command: [admin, --listen, "0.0.0.0:8081", --ops-listen, "0.0.0.0:9090"]

@@ -1,7 +1,7 @@
 -- Least-privilege roles. Run this as the schema's owner after `shiponce migrate`, and grant
 -- the roles to your login users. Creating them needs CREATEROLE, the first time only.
 --
---   shiponce_service   receivers, admin and operators' commands: data, but no change to the schema
+--   shiponce_service   receivers, reconcilers, admin and operators' commands: data, but no change to the schema
 --   shiponce_relay     relays: they can settle an outbox row, but not write or alter a message
 --   shiponce_shop      the shop: its functions, and reading the stable tables
 

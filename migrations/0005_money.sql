@@ -50,7 +50,13 @@ alter table shiponce.refunds
 alter table shiponce.endpoints
     -- Null until a receiver newer than 0.1.0 has listed it.
     add column gateway           text,
-    add column is_shared_account boolean not null default false;
+    add column is_shared_account boolean not null default false,
+    -- Since when new payments have been shiponce's. Null while they are not.
+    add column enforced_since    timestamptz;
+
+alter table shiponce.fulfilment_outbox
+    -- For a suppressed `order.paid`, when the old handler was found to have accepted the payment.
+    add column accepted_at timestamptz;
 
 -- The messages that have been written about a payment or a refund. `orders.announced` has those about
 -- the order itself. Outbox rows are pruned and these are not, so a replayed event says nothing again.
@@ -87,4 +93,48 @@ create table shiponce.queues (
     refill_after_id bigint      not null default 0,
     -- Null until the queue is back.
     refill_until    timestamptz
+);
+
+-- An endpoint whose gateway is asked.
+create table shiponce.reconciliations (
+    tenant     text        not null,
+    endpoint   text        not null,
+    every      interval    not null,
+    begun_at   timestamptz not null default now(),
+    -- The end of the last window that was read whole.
+    read_until timestamptz,
+    passes     bigint      not null default 0,
+    -- While a pass is under way, when its lease ends.
+    due_at     timestamptz not null default now(),
+    -- Why the last pass failed, if it did.
+    last_error text,
+    primary key (tenant, endpoint)
+);
+
+-- An order to ask an endpoint's gateway about.
+create table shiponce.questions (
+    tenant        text        not null,
+    endpoint      text        not null,
+    reference     text        not null,
+    due_at        timestamptz not null default now(),
+    times_asked   integer     not null default 0,
+    -- A buyer is waiting for the answer.
+    is_urgent     boolean     not null default false,
+    times_checked integer     not null default 0,
+    checked_at    timestamptz,
+    primary key (reference, tenant, endpoint)
+);
+create index questions_due on shiponce.questions (tenant, endpoint, is_urgent, due_at);
+
+-- What has been asked of one of a gateway's rate limits, by all processes together.
+create table shiponce.request_budgets (
+    tenant       text          not null,
+    gateway      text          not null,
+    resource     text          not null,
+    -- The requests within the limit's period.
+    recent       timestamptz[] not null default '{}',
+    paused_until timestamptz,
+    month        date          not null default 'epoch',
+    month_count  bigint        not null default 0,
+    primary key (tenant, gateway, resource)
 );

@@ -215,3 +215,47 @@ tests:
             exp_annotations:
               summary: A webhook has waited a quarter of an hour for its order.
               runbook: docs/operating.md#a-receipt-is-waiting
+  - interval: 1m
+    input_series: [{ series: 'shiponce_payments_without_webhook', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceWebhooksMissing, eval_time: 29m }
+      - alertname: ShiponceWebhooksMissing
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A payment was found by asking the gateway, and its webhook has not come.
+              runbook: docs/operating.md#a-payment-was-found-without-a-webhook
+  - interval: 1m
+    input_series: [{ series: 'shiponce_failing_reconciliations', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceReconcilerFailing, eval_time: 29m }
+      - alertname: ShiponceReconcilerFailing
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A gateway's read API refuses the key, or is down.
+              runbook: docs/operating.md#the-reconciler-is-behind
+  - interval: 1m
+    input_series: [{ series: 'shiponce_reconciler_behind_seconds', values: 60x30 2000x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceReconcilerBehind, eval_time: 29m }
+      - alertname: ShiponceReconcilerBehind
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: A pass is half an hour overdue, so lost webhooks are not being found.
+              runbook: docs/operating.md#the-reconciler-is-behind
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unaccepted_orders', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUnacceptedOrders, eval_time: 29m }
+      - alertname: ShiponceUnacceptedOrders
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A buyer has paid, and the old handler has not accepted the payment.
+              runbook: docs/operating.md#the-old-handler-has-not-accepted-an-order

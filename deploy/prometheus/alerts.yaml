@@ -127,3 +127,31 @@ groups:
         annotations:
           summary: A subscription was renewed, and no queue took the message.
           runbook: docs/operating.md#a-renewal-is-unrouted
+      - alert: ShiponceWebhooksMissing
+        expr: max(shiponce_payments_without_webhook) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: A payment was found by asking the gateway, and its webhook has not come.
+          runbook: docs/operating.md#a-payment-was-found-without-a-webhook
+      - alert: ShiponceReconcilerFailing
+        expr: max(shiponce_failing_reconciliations) > 0
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: A gateway's read API refuses the key, or is down.
+          runbook: docs/operating.md#the-reconciler-is-behind
+      - alert: ShiponceReconcilerBehind
+        expr: max(shiponce_reconciler_behind_seconds) > 1800
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: A pass is half an hour overdue, so lost webhooks are not being found.
+          runbook: docs/operating.md#the-reconciler-is-behind
+      - alert: ShiponceUnacceptedOrders
+        expr: max(shiponce_unaccepted_orders) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: A buyer has paid, and the old handler has not accepted the payment.
+          runbook: docs/operating.md#the-old-handler-has-not-accepted-an-order

@@ -4,8 +4,9 @@
 -- Every look-up is a scalar or lateral subquery that the planner cannot turn into a join, so a plan
 -- cached while a table was small stays good as it grows.
 
--- Locks the wanted payments and then, if `locks_orders`, every order that they may belong to.
-create or replace function shiponce.load_rows(wanted jsonb, locks_orders boolean) returns json language plpgsql
+-- Locks, as far as it is told to, the wanted payments and then every order that they may belong to.
+create or replace function shiponce.load_rows(wanted jsonb, locks_payments boolean, locks_orders boolean)
+returns json language plpgsql
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
     links    json[];
@@ -17,7 +18,7 @@ declare
 begin
     -- A payment that is not there yet cannot be locked, so it is inserted.
     insert into shiponce.payments (tenant, gateway, payment_id)
-    select * from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text)
+    select * from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text) where locks_payments
     on conflict (payment_id, gateway, tenant) do update set updated_at = null where false;
 
     payments := array(

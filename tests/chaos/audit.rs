@@ -63,6 +63,7 @@ impl Evidence {
                 ));
             }
         }
+        world.gateways.await_pass(&world.shop).await;
         let unfinished = settle(world, owed.values().sum()).await;
         let lines = async |query: &str| {
             world

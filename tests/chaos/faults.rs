@@ -4,20 +4,26 @@ use std::{collections::BTreeMap, sync::atomic::Ordering::SeqCst, time::Duration}
 
 use nix::sys::signal::Signal;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
-use shiponce_tests::proxy::{self, Fault as Harm, Proxy};
+use shiponce_tests::{
+    proxy::{self, Fault as Harm, Proxy},
+    read_api::Trouble,
+};
 use tokio::time::{Instant, sleep};
 
 use crate::{
     queues,
     trade::Trade,
-    world::{CONSUMERS, RECEIVERS, RELAYS, World},
+    world::{CONSUMERS, RECEIVERS, RECONCILERS, RELAYS, World},
 };
+
+const FIRST_RECONCILER: usize = RECEIVERS + RELAYS + CONSUMERS;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
     Receiver,
     Relay,
     Consumer,
+    Reconciler,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +48,10 @@ pub enum Fault {
     FillQueue,
     UnbindQueue,
     DeleteQueue,
+    /// Both, while one waits for a page of a list.
+    KillReconcilers,
+    /// The read APIs answer 503, or 429.
+    FailGateways,
 }
 
 pub struct Planned {
@@ -65,6 +75,9 @@ pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
         Fault::CrashBroker,
         Fault::FillQueue,
         Fault::UnbindQueue,
+        Fault::KillReconcilers,
+        Fault::Freeze(Role::Reconciler),
+        Fault::FailGateways,
     ];
     pack.extend(
         [Role::Receiver, Role::Relay, Role::Consumer]
@@ -144,6 +157,7 @@ async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &
         Role::Receiver => luck as usize % RECEIVERS,
         Role::Relay => RECEIVERS + luck as usize % RELAYS,
         Role::Consumer => RECEIVERS + RELAYS + luck as usize % CONSUMERS,
+        Role::Reconciler => FIRST_RECONCILER + luck as usize % RECONCILERS,
     };
     let length = Duration::from_millis(200 + luck % 800);
     match fault {
@@ -202,6 +216,28 @@ async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &
         Fault::FillQueue => {
             sleep(length).await;
             queues::make_room(world).await;
+        }
+        Fault::KillReconcilers => {
+            // One that is frozen would never ask.
+            for reconciler in &world.processes[FIRST_RECONCILER..] {
+                reconciler.signal(Signal::SIGCONT);
+            }
+            world.gateways.stall_a_page().await;
+            for reconciler in &mut world.processes[FIRST_RECONCILER..] {
+                assert!(reconciler.is_running(), "a reconciler died by itself");
+                reconciler.restart();
+            }
+            world.gateways.set(&Trouble::None);
+        }
+        Fault::FailGateways => {
+            let trouble = if luck % 2 == 0 {
+                Trouble::Down("")
+            } else {
+                Trouble::Throttled(2)
+            };
+            world.gateways.set(&trouble);
+            sleep(length * 3).await;
+            world.gateways.set(&Trouble::None);
         }
         Fault::UnbindQueue => queues::unbind(world, luck).await,
         Fault::DeleteQueue => queues::delete(world).await,

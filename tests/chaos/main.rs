@@ -5,6 +5,7 @@
 
 mod audit;
 mod faults;
+mod gateways;
 mod order;
 mod queues;
 mod trade;
@@ -27,7 +28,7 @@ struct Flags {
         default_value_if("short", "true", "1500")
     )]
     payments: usize,
-    #[arg(long, default_value_t = 200, default_value_if("short", "true", "21"))]
+    #[arg(long, default_value_t = 200, default_value_if("short", "true", "24"))]
     faults: usize,
     /// One broker and no standby, with each kind of fault once
     #[arg(long)]
@@ -49,9 +50,10 @@ async fn main() {
     trade.register_early(&world.shop).await;
     let receivers = world.receivers.clone();
     let database_url = world.database_url();
+    let gateways = world.gateways.clone();
     let plan = faults::plan(flags.seed, flags.faults, !flags.short);
     tokio::join!(
-        trade.run(&receivers, &database_url),
+        trade.run(&receivers, &database_url, &gateways),
         faults::inflict(&mut world, &plan, &trade)
     );
 

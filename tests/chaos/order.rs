@@ -9,6 +9,8 @@ use rand::{
 use shiponce_tests::gateway::{Event, Gateway, Kind, Webhook};
 
 const PRICE: i64 = 50000;
+/// Of the events that a read API shows. That makes it a tenth of all.
+const SHARE_LOST: f64 = 0.14;
 
 pub struct Order {
     pub reference: String,
@@ -19,6 +21,12 @@ pub struct Order {
     /// A `record_payment` that races with its webhooks.
     pub recording: Option<String>,
     pub deliveries: Vec<Webhook>,
+    /// What its gateways' read APIs show.
+    pub readable: Vec<Webhook>,
+    /// How many of those have no delivery.
+    pub lost: usize,
+    /// A gateway's simulator cannot show its payments as they are.
+    unreadable_at: Option<Gateway>,
     /// The type of each message that a consumer must act on.
     pub owed: Vec<&'static str>,
     /// Absent if it stays `payment_pending`.
@@ -61,6 +69,9 @@ impl Order {
             is_late: random.random_bool(0.03),
             recording: None,
             deliveries: Vec::new(),
+            readable: Vec::new(),
+            lost: 0,
+            unreadable_at: None,
             owed: Vec::new(),
             end: None,
         };
@@ -69,6 +80,7 @@ impl Order {
             7 => order.unpaid(random),
             _ => order.usual(random),
         }
+        order.lose_webhooks(random);
         for webhook in order.deliveries.clone() {
             if random.random_bool(0.3) {
                 order.deliveries.push(webhook);
@@ -76,6 +88,21 @@ impl Order {
         }
         order.deliveries.shuffle(random);
         order
+    }
+
+    fn lose_webhooks(&mut self, random: &mut StdRng) {
+        for webhook in std::mem::take(&mut self.deliveries) {
+            if Gateway::WITH_API.contains(&webhook.gateway)
+                && self.unreadable_at != Some(webhook.gateway)
+            {
+                self.readable.push(webhook.clone());
+                if random.random_bool(SHARE_LOST) {
+                    self.lost += 1;
+                    continue;
+                }
+            }
+            self.deliveries.push(webhook);
+        }
     }
 
     fn event(&self, gateway: Gateway, kind: Kind) -> Event {
@@ -120,6 +147,8 @@ impl Order {
 
     /// Each through a gateway of its own.
     fn pay_parts(&mut self, parts: &[i64], random: &mut StdRng) {
+        // These would be several payments of one Cashfree order, each for another price.
+        self.unreadable_at = Some(Gateway::Cashfree);
         for (number, minor) in (1..).zip(parts) {
             let gateway = one_of(&Gateway::ALL, random);
             self.send(
@@ -222,6 +251,7 @@ impl Order {
     /// The last renewal is refunded, which does not change the order.
     fn subscription(&mut self, random: &mut StdRng) {
         let gateway = one_of(&[Gateway::Razorpay, Gateway::Stripe], random);
+        self.unreadable_at = Some(Gateway::Razorpay);
         for number in 1..=3 {
             let payment = self.event(gateway, Kind::Captured).attempt(number);
             self.deliveries.extend(payment.invoice(number));

@@ -10,7 +10,7 @@ use rand::{SeedableRng, rngs::StdRng};
 use shiponce_tests::{gateway::Webhook, http, shop::Shop, sql::try_sql};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::order::Order;
+use crate::{gateways::Gateways, order::Order};
 
 const BUYERS: usize = 48;
 const REGISTERED_AT_ONCE: usize = 1000;
@@ -46,16 +46,19 @@ impl Trade {
             let statements: String = early.map(|order| order.registration.as_str()).collect();
             shop.sql(&statements).await;
         }
+        // Reconcilers would otherwise ask about all of them, long before their turn to be paid.
+        shop.sql("update shiponce.orders set created_at = now() - interval '60 days'; delete from shiponce.questions").await;
     }
 
     /// Returns when every delivery has been answered with 200.
-    pub async fn run(&self, receivers: &[String], database_url: &str) {
+    pub async fn run(&self, receivers: &[String], database_url: &str, gateways: &Gateways) {
         let client = &http::client();
         let sell = async |(place, order): (usize, &Order)| {
             while place >= self.allowed.load(SeqCst) {
                 sleep(Duration::from_millis(20)).await;
             }
             self.begun.fetch_add(1, SeqCst);
+            gateways.happen(&order.readable);
             let deliver = async |(copy, webhook): (usize, &Webhook)| {
                 self.insist(async |turn| {
                     let answer = webhook
@@ -108,8 +111,9 @@ impl Trade {
             .filter(|order| order.end.is_some())
             .count();
         let deliveries: usize = self.orders.iter().map(|order| order.deliveries.len()).sum();
+        let lost: usize = self.orders.iter().map(|order| order.lost).sum();
         format!(
-            "{} orders, {paid} paid, {deliveries} deliveries, {} retries",
+            "{} orders, {paid} paid, {deliveries} deliveries, {lost} webhooks that never came, {} retries",
             self.orders.len(),
             self.retries.load(SeqCst)
         )

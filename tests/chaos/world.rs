@@ -1,7 +1,8 @@
-//! Every process of a run: 2 receivers, 3 relays and 2 consumers, behind proxies.
+//! Every process of a run: 2 receivers, 3 relays, 2 reconcilers and 2 consumers, behind proxies.
+
+use std::sync::Arc;
 
 use shiponce_tests::{
-    gateway::Gateway,
     process::Process,
     proxy::Proxy,
     servers::{Postgres, RabbitMq, free_port},
@@ -10,7 +11,7 @@ use shiponce_tests::{
     wait,
 };
 
-use crate::queues;
+use crate::{gateways::Gateways, queues};
 
 pub const CONSUMERS_QUEUE: &str = "effects";
 const ACTED_ON: [&str; 6] = [
@@ -24,11 +25,13 @@ const ACTED_ON: [&str; 6] = [
 pub const RECEIVERS: usize = 2;
 pub const RELAYS: usize = 3;
 pub const CONSUMERS: usize = 2;
+pub const RECONCILERS: usize = 2;
 
 pub struct World {
-    /// The receivers, then the relays, then the consumers.
+    /// The receivers, then the relays, the consumers and the reconcilers.
     pub processes: Vec<Process>,
     pub receivers: Vec<String>,
+    pub gateways: Arc<Gateways>,
     pub shop: Shop,
     pub database_proxy: Proxy,
     pub broker_proxies: Vec<Proxy>,
@@ -61,8 +64,9 @@ impl World {
 
         // The shop's own queue takes all but mail and has no consumer, so it keeps the order of arrival.
         let queue = format!("[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = {ACTED_ON:?}");
+        let gateways = Arc::new(Gateways::start().await);
         shop.configure(
-            &(Gateway::ALL.map(|gateway| gateway.endpoint("")).concat()
+            &(gateways.settings(if is_replicated { "20s" } else { "2s" })
                 + &queues::settings()
                 + &queue),
             &["default.#"],
@@ -80,7 +84,7 @@ impl World {
         let receivers = [(); RECEIVERS]
             .map(|()| format!("127.0.0.1:{}", free_port()))
             .to_vec();
-        for place in 0..RECEIVERS + RELAYS + CONSUMERS {
+        for place in 0..RECEIVERS + RELAYS + CONSUMERS + RECONCILERS {
             urls.rotate_left(1);
             shop.env = vec![
                 ("DATABASE_URL", database_proxy.url(&shop.database_url)),
@@ -92,6 +96,7 @@ impl World {
                     shop.serve("receiver", address).await.process
                 }
                 _ if place < RECEIVERS + RELAYS => shop.relay().await,
+                _ if place >= RECEIVERS + RELAYS + CONSUMERS => shop.reconciler().await,
                 _ => {
                     let mut command = shop.program(std::env::current_exe().unwrap());
                     command.arg("--consume");
@@ -105,6 +110,7 @@ impl World {
         Self {
             processes,
             receivers,
+            gateways,
             shop,
             database_proxy,
             broker_proxies,

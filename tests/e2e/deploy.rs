@@ -72,7 +72,7 @@ print(json.dumps(objects))'"#;
         .map(|object| object["kind"].as_str().unwrap().to_owned());
     assert_eq!(
         tally(kinds),
-        "ConfigMap 1, CronJob 1, Deployment 3, Ingress 1, Job 1, PodDisruptionBudget 3, ScaledObject 1, Service 2"
+        "ConfigMap 1, CronJob 1, Deployment 4, Ingress 1, Job 1, PodDisruptionBudget 4, ScaledObject 1, Service 2"
     );
     let at = |pointer: &'static str| {
         objects
@@ -125,7 +125,7 @@ async fn the_compose_file_is_valid_and_runs() {
     let script = "DATABASE_PASSWORD=a BROKER_PASSWORD=b SHIPONCE_ADMIN_TOKEN=c WEBHOOK_SECRET=d \
         docker-compose config --format json";
     let compose: Value = serde_json::from_str(&shell(&shop, script).await).unwrap();
-    for name in ["migrate", "receiver", "relay", "admin"] {
+    for name in ["migrate", "receiver", "relay", "reconciler", "admin"] {
         let service = &compose["services"][name];
         let variables: Vec<&str> = service["environment"]
             .as_object()

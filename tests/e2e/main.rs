@@ -27,6 +27,7 @@ mod privileges;
 mod prune;
 mod queues;
 mod races;
+mod reconciling;
 mod relay;
 mod release;
 mod scheduling;

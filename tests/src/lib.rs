@@ -9,6 +9,7 @@ pub mod http;
 pub mod mock;
 pub mod process;
 pub mod proxy;
+pub mod read_api;
 pub mod servers;
 pub mod shop;
 pub mod sql;

@@ -163,6 +163,13 @@ impl Shop {
         relay
     }
 
+    pub async fn reconciler(&self) -> Process {
+        let reconciler =
+            Process::spawn(self.command(&["reconciler", "--ops-listen", "127.0.0.1:0"]));
+        reconciler.says("will ask the gateway").await;
+        reconciler
+    }
+
     pub async fn session(&self) -> Session {
         Session::open(&self.database_url).await.unwrap()
     }

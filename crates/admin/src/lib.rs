@@ -7,8 +7,11 @@ mod console;
 mod error;
 mod token;
 
+use std::sync::Arc;
+
 use axum::Router;
 use secrecy::SecretString;
+use shiponce_operations::check::Checks;
 use shiponce_store::Database;
 
 use crate::token::Token;
@@ -17,12 +20,14 @@ use crate::token::Token;
 struct Admin {
     database: Database,
     token: Token,
+    checks: Arc<Checks>,
 }
 
 pub fn router(database: Database, token: &SecretString) -> Router {
     let admin = Admin {
         database,
         token: Token::new(token),
+        checks: Arc::default(),
     };
     Router::new()
         .nest("/v1", api::router(&admin))

@@ -109,6 +109,13 @@ impl PaymentEvent {
         Claim::best(&self.claims).map(|claim| &claim.reference)
     }
 
+    pub fn capture(&self) -> Option<&Capture> {
+        self.facts.iter().find_map(|fact| match fact {
+            Fact::Captured(capture) => Some(capture),
+            _ => None,
+        })
+    }
+
     pub fn invoice(&self) -> Option<&Invoice> {
         self.facts.iter().find_map(|fact| match fact {
             Fact::Invoice(invoice) => Some(invoice),
@@ -157,6 +164,17 @@ impl PaymentEvent {
     /// The same for every event that brings the same news of one payment.
     pub fn label(&self) -> String {
         self.facts.first().map(Fact::label).unwrap_or_default()
+    }
+
+    /// One for each fact that says anything of money.
+    pub fn labels(&self) -> Vec<String> {
+        let telling = self
+            .facts
+            .iter()
+            .filter(|fact| !matches!(fact, Fact::Price(_) | Fact::Invoice(_)));
+        let mut labels: Vec<String> = telling.map(Fact::label).collect();
+        labels.dedup();
+        labels
     }
 
     pub fn class(&self) -> Class {

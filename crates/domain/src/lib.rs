@@ -42,7 +42,9 @@ pub use dispute::{Appeal, Dispute, DisputeResult, Disputes};
 pub use event::{Capture, Closing, Fact, PaymentEvent, PaymentLocator, Price};
 pub use ids::*;
 pub use invoice::Invoice;
-pub use ledger::{Alias, Changes, Effect, GatewayKey, Ledger, Link, Reminder, Report, Snapshot};
+pub use ledger::{
+    Alias, Changes, Effect, Foresight, GatewayKey, Ledger, Link, Reminder, Report, Snapshot,
+};
 pub use matching::{Claim, Matching, Rank};
 pub use message::{Message, MessageType};
 pub use mode::{Class, Mode, Modes};

@@ -26,6 +26,10 @@ words! {
     /// Who told shiponce.
     ReceiptSource {
         Webhook = "webhook",
+        /// A gateway's read API.
+        Api = "api",
+        /// A dashboard's export.
+        File = "file",
         /// Through `record_payment`.
         Shop = "shop",
     }

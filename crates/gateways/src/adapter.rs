@@ -8,7 +8,11 @@ use http::HeaderMap;
 use serde_json::value::RawValue;
 use shiponce_domain::{EventId, Time};
 
-use crate::{Meaning, Rejection, Sample, Unreadable, json};
+use crate::{
+    Meaning, Rejection, Sample, Unreadable,
+    fetched::Parts,
+    json::{self, Object},
+};
 
 pub(crate) trait Adapter: Send + Sync {
     fn verify(&self, request: Request) -> Result<Proof, Rejection>;
@@ -17,6 +21,11 @@ pub(crate) trait Adapter: Send + Sync {
     fn tolerance_seconds(&self) -> Option<u32>;
 
     fn read(&self, body: &[u8]) -> Result<Parsed, Unreadable>;
+
+    /// Reads what the gateway's read API has said, where it has one.
+    fn read_fetched(&self, _evidence: &Object) -> Parts {
+        Parts::default()
+    }
 
     /// The part of a body that is the same in every attempt to deliver one event.
     fn content(&self, body: &[u8]) -> Vec<u8>;

@@ -13,6 +13,7 @@ use crate::{
     SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof},
     adapters,
+    json::{self, Object},
     secrets::Secrets,
 };
 
@@ -56,6 +57,7 @@ impl Endpoint {
         let kind = table.kind()?;
         let secrets = Secrets::new(&table.secrets)?;
         table.check_values()?;
+        table.check_api(kind)?;
         let adapter = adapters::build(kind, &table, secrets)?;
         let gateway = if kind == GatewayKind::Standard {
             table.name_or_default()
@@ -149,6 +151,13 @@ impl Endpoint {
             }
         }
         reading
+    }
+
+    /// Reads what the caller has fetched from the gateway of one payment.
+    pub fn read_fetched(&self, evidence: &[u8]) -> Reading {
+        let text = json::repair(evidence);
+        let object = Object::parse(&text).unwrap_or_default();
+        self.adapter.read_fetched(&object).into_reading(evidence)
     }
 
     fn relays(&self, event_type: &str, reading: &Reading) -> bool {

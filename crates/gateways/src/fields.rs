@@ -140,6 +140,12 @@ impl<'a> Field<'a> {
         }
         Some(time.trunc_subsecs(STORED_SUBSECOND_DIGITS))
     }
+
+    /// A time that is India's if it names no zone.
+    pub fn indian_time(&self) -> Option<Time> {
+        let with_zone = || Self::new(self.name, format!("{}+05:30", self.text())).time();
+        self.time().or_else(with_zone)
+    }
 }
 
 /// The usable references among `candidates`. It is an error if some were given and none is usable.

@@ -19,7 +19,7 @@ fn without_byte_order_mark(body: &[u8]) -> &[u8] {
 }
 
 /// Mends what cannot change a meaning: a byte order mark, bad UTF-8 and raw control characters.
-pub(crate) fn repair(body: &[u8]) -> Cow<'_, str> {
+pub fn repair(body: &[u8]) -> Cow<'_, str> {
     let text = String::from_utf8_lossy(without_byte_order_mark(body));
     if !text.bytes().any(|b| b < b' ') {
         return text;
@@ -43,7 +43,9 @@ pub(crate) fn payload(body: &[u8]) -> Result<Box<RawValue>, Unreadable> {
 
 /// An object whose members are still text. A missing or misshapen one is empty.
 #[derive(Default)]
-pub(crate) struct Object<'a> {
+pub struct Object<'a> {
+    /// As it was written.
+    whole: Option<&'a str>,
     members: Vec<Member<'a>>,
 }
 
@@ -66,15 +68,18 @@ impl<'a> Object<'a> {
             .deserialize_map(Members)
             .map_err(|_| Unreadable::not_json())?;
         input.end().map_err(|_| Unreadable::not_json())?;
-        Ok(Self { members })
+        Ok(Self {
+            whole: Some(text),
+            members,
+        })
     }
 
-    pub fn members(&self) -> &[Member<'a>] {
+    pub(crate) fn members(&self) -> &[Member<'a>] {
         &self.members
     }
 
     /// Of a repeated name, the last.
-    fn raw(&self, name: &str) -> Option<&'a str> {
+    pub fn raw(&self, name: &str) -> Option<&'a str> {
         self.members
             .iter()
             .rfind(|member| member.name == name.as_bytes())
@@ -95,15 +100,50 @@ impl<'a> Object<'a> {
             .unwrap_or_default()
     }
 
+    /// The objects in a member that is a list.
+    pub fn objects(&self, name: &str) -> Vec<Self> {
+        self.raw(name).and_then(list_items).unwrap_or_default()
+    }
+
+    /// A string, number or boolean, trimmed. Anything else is empty.
+    pub fn text(&self, name: &str) -> String {
+        self.field(name).text().to_owned()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.members.iter().map(Member::name)
+    }
+
+    pub fn json(&self) -> &'a str {
+        self.whole.unwrap_or("{}")
+    }
+
+    pub fn json_without(&self, name: &str) -> String {
+        let mut members = Vec::new();
+        for member in self.members.iter().filter(|member| member.name() != name) {
+            members.push(format!("{}:{}", Value::from(member.name()), member.raw));
+        }
+        format!("{{{}}}", members.join(","))
+    }
+
     /// Whether the member is a list with something in it.
     pub fn has_items(&self, name: &str) -> bool {
         let raw = self.raw(name).unwrap_or_default();
         serde_json::from_str::<Vec<&RawValue>>(raw).is_ok_and(|items| !items.is_empty())
     }
 
-    pub fn field<'n>(&self, name: &'n str) -> Field<'n> {
+    pub(crate) fn field<'n>(&self, name: &'n str) -> Field<'n> {
         field(name, self.raw(name).unwrap_or("null"))
     }
+}
+
+/// Absent unless the text is a list of objects.
+pub fn list_items(text: &str) -> Option<Vec<Object<'_>>> {
+    let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+    items
+        .iter()
+        .map(|item| Object::parse(item.get()).ok())
+        .collect()
 }
 
 /// A string, number or boolean as text. Anything else counts as absent.

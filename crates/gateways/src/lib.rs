@@ -4,11 +4,15 @@
 //! The endpoint then turns a request into a [`Verified`] webhook, and only that can be read. The
 //! [`Reading`] says what happened in terms that are the same for every gateway.
 //!
+//! What a read API has said is read by [`Endpoint::read_fetched`], into the same terms.
+//!
 //! To add a gateway, write a folder under `adapters` and give it a [`GatewayKind`].
 
 mod adapter;
 mod adapters;
+mod api;
 mod endpoint;
+mod fetched;
 mod fields;
 mod form;
 mod json;
@@ -20,7 +24,9 @@ mod signature;
 
 pub use adapter::{Outgoing, Request};
 pub use adapters::{GatewayKind, names as gateway_names};
+pub use api::ApiSettings;
 pub use endpoint::{Endpoint, Verified};
+pub use json::{Object, list_items, repair as repair_json};
 pub use rewrite::fresh_id;
 pub use sample::{Sample, SampleKind};
 pub use settings::{AmountBasis, EndpointSettings, SettingError};

@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
 use shiponce_domain::{Capture, Currency, EndpointName, Mode, Money, Tenant, words};
 
-use crate::{GatewayKind, gateway_names, secrets::is_blank};
+use crate::{ApiSettings, GatewayKind, gateway_names, secrets::is_blank};
 
 /// For the gateways that sign each attempt afresh.
 pub(crate) const DEFAULT_TOLERANCE_SECONDS: u32 = 300;
@@ -23,7 +23,7 @@ pub struct SettingError {
 }
 
 impl SettingError {
-    pub(crate) fn new(setting: &'static str, problem: impl Into<String>) -> Self {
+    pub fn new(setting: &'static str, problem: impl Into<String>) -> Self {
         Self {
             setting,
             problem: problem.into(),
@@ -79,7 +79,7 @@ words! {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EndpointSettings {
     #[serde(default)]
@@ -89,7 +89,8 @@ pub struct EndpointSettings {
     name: Option<EndpointName>,
     #[serde(deserialize_with = "secret_list")]
     pub secrets: Vec<SecretString>,
-    pub(crate) reference_key: Option<String>,
+    pub api: Option<ApiSettings>,
+    pub reference_key: Option<String>,
     amount_basis: Option<AmountBasis>,
     #[serde(default)]
     pub(crate) relay_events: Vec<String>,
@@ -99,9 +100,9 @@ pub struct EndpointSettings {
     pub(crate) shared_account: bool,
     pub(crate) tolerance_seconds: Option<u32>,
     pub(crate) livemode: Option<bool>,
-    pub(crate) account: Option<String>,
+    pub account: Option<String>,
     invoices: Option<bool>,
-    pub(crate) merchant_key: Option<String>,
+    pub merchant_key: Option<String>,
     currency: Option<Currency>,
     pub url_token: Option<SecretString>,
     pub(crate) signature_header: Option<String>,
@@ -129,7 +130,7 @@ impl EndpointSettings {
         self.mode.unwrap_or(Mode::Enforce)
     }
 
-    pub(crate) fn reference_key_or_default(&self) -> String {
+    pub fn reference_key_or_default(&self) -> String {
         let key = self.reference_key.as_deref();
         key.unwrap_or(DEFAULT_REFERENCE_KEY).to_owned()
     }
@@ -143,7 +144,7 @@ impl EndpointSettings {
         self.invoices.unwrap_or(self.forward_to.is_none())
     }
 
-    pub(crate) fn currency_or_default(&self) -> Currency {
+    pub fn currency_or_default(&self) -> Currency {
         self.currency.clone().unwrap_or_else(Currency::inr)
     }
 
@@ -168,6 +169,14 @@ impl EndpointSettings {
         }
         check_header_name("signature_header", self.signature_header.as_deref())?;
         check_header_name("timestamp_header", self.timestamp_header.as_deref())
+    }
+
+    pub(crate) fn check_api(&self, kind: GatewayKind) -> Result<(), SettingError> {
+        if self.api.is_some() && matches!(kind, GatewayKind::Vyapar | GatewayKind::Standard) {
+            let problem = format!("does not apply to {kind}, which has no read API");
+            return Err(SettingError::new("api", problem));
+        }
+        Ok(())
     }
 
     /// Refuses any other gateway's setting. One that silently did nothing, such as a `url_token`,

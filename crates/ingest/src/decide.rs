@@ -5,9 +5,7 @@
 
 use std::time::Duration;
 
-use shiponce_domain::{
-    Changes, Ledger, Message, Outcome, Ownership, PaymentEvent, Report, Time, Verdict,
-};
+use shiponce_domain::{Changes, Ledger, Message, Outcome, Ownership, PaymentEvent, Time, Verdict};
 use shiponce_store::{receipts::ReceiptUpdate, retry::Backoff};
 
 use crate::{
@@ -115,13 +113,7 @@ fn apply(
     scope: WriteScope,
     now: Time,
 ) -> Verdict {
-    let report = Report {
-        tenant: &observation.source.tenant,
-        gateway: &observation.source.gateway,
-        event,
-        routing: observation.routing(),
-        traceparent: observation.traceparent.as_deref(),
-    };
+    let report = observation.report(event);
     let mut verdict = Verdict {
         outcome: Outcome::Waiting,
         reason: None,

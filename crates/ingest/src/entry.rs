@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use shiponce_domain::{Outcome, PaymentEvent, PaymentLocator, Verdict};
+use shiponce_domain::{Outcome, PaymentEvent, PaymentLocator, ReceiptSource, Verdict};
 use shiponce_store::{
     Result, StoreError, Tx, ledger,
     receipts::{self, Arrival, Earlier, EventKey, NewDelivery, NewReceipt},
@@ -119,6 +119,7 @@ fn new_receipt(observation: &Observation) -> NewReceipt<'_> {
         key: event_key(observation),
         event_type: &reading.event_type,
         fact: reading.payment_event().map(PaymentEvent::label),
+        source: observation.told_by,
         endpoint: &observation.source.endpoint,
         mode: observation.mode,
         body: &observation.evidence,
@@ -160,6 +161,13 @@ impl<'a> Entry<'a> {
 
     pub fn key(&self) -> EventKey<'a> {
         event_key(self.observation())
+    }
+
+    /// Every copy of a webhook leaves one. What was asked for leaves one only the first time.
+    pub fn leaves_delivery(&self) -> bool {
+        let is_webhook = self.observation().told_by == ReceiptSource::Webhook;
+        let is_new = matches!(self.receipt, Receipt::New(_));
+        self.job.origin == Origin::Delivery && (is_webhook || is_new)
     }
 
     pub fn delivery(&self, outcome: Outcome) -> NewDelivery<'a> {

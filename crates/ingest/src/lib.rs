@@ -14,11 +14,14 @@ mod batch;
 mod deadlines;
 mod decide;
 mod duties;
+mod endpoint_source;
 mod entry;
+mod exported;
 mod fallback;
 mod job;
 mod ladder;
 mod observation;
+mod preview;
 mod shops_word;
 mod sources;
 mod transaction;
@@ -34,6 +37,7 @@ use crate::{
 };
 pub use crate::{
     deadlines::Deadlines,
+    exported::ExportedCapture,
     observation::{NotRecorded, Observation, Recorded},
     sources::{Reader, Source, Sources},
 };
@@ -59,6 +63,10 @@ impl Ingest {
         }
     }
 
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
     pub fn sources(&self) -> &Sources {
         &self.sources
     }
@@ -81,8 +89,13 @@ impl Ingest {
         Ok(recorded)
     }
 
+    /// For a command that runs no duties, which otherwise do this.
+    pub async fn read_modes(&self) -> shiponce_store::Result<()> {
+        duties::read_modes(self).await
+    }
+
     /// Runs the background duties until it is dropped.
     pub async fn run_duties(&self) {
-        duties::run(self).await;
+        Box::pin(duties::run(self)).await;
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use shiponce_domain::{Meaning, Mode, Outcome, Owner, Reading, Routing, Verdict};
+use shiponce_domain::{
+    Meaning, Mode, Outcome, Owner, PaymentEvent, Reading, ReceiptSource, Report, Routing, Verdict,
+};
 use shiponce_store::forwards::DeliveryId;
 
 use crate::Source;
@@ -11,6 +13,7 @@ use crate::Source;
 /// A source observed these facts. The caller has made sure that they are authentic.
 pub struct Observation {
     pub source: Arc<Source>,
+    pub told_by: ReceiptSource,
     pub reading: Reading,
     /// The bytes that it was read from. They are kept in the receipt, and read again at a retry.
     pub evidence: Bytes,
@@ -22,6 +25,17 @@ pub struct Observation {
 impl Observation {
     pub fn routing(&self) -> Routing {
         self.source.routing(self.mode)
+    }
+
+    /// `event` is its reading's, with any alias resolved.
+    pub(crate) fn report<'a>(&'a self, event: &'a PaymentEvent) -> Report<'a> {
+        Report {
+            tenant: &self.source.tenant,
+            gateway: &self.source.gateway,
+            event,
+            routing: self.routing(),
+            traceparent: self.traceparent.as_deref(),
+        }
     }
 
     /// The verdict as far as the reading alone tells it, supposing that a payment finds its order.

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use shiponce_domain::{
     Claim, Currency, EventId, Fact, GatewayEventType, Minor, Money, PaymentEvent, PaymentId, Rank,
-    Reading, Reference, Unreadable,
+    Reading, ReceiptSource, Reference, Unreadable,
 };
 
 use crate::Reader;
@@ -34,19 +34,23 @@ impl From<Recorded> for PaymentEvent {
     }
 }
 
+pub(crate) fn read(event_id: EventId, evidence: &[u8]) -> Reading {
+    let meaning = match serde_json::from_slice::<Recorded>(evidence) {
+        Ok(recorded) => Ok(PaymentEvent::from(recorded).into()),
+        Err(error) => Err(Unreadable::new("the recorded payment is damaged:", error)),
+    };
+    Reading {
+        event_id,
+        event_type: GatewayEventType::fitting("record_payment"),
+        gateway_time: None,
+        meaning,
+        relayed: None,
+    }
+}
+
 impl Reader for ShopsWord {
-    fn read(&self, event_id: EventId, evidence: Bytes) -> Reading {
-        let meaning = match serde_json::from_slice::<Recorded>(&evidence) {
-            Ok(recorded) => Ok(PaymentEvent::from(recorded).into()),
-            Err(error) => Err(Unreadable::new("the recorded payment is damaged:", error)),
-        };
-        Reading {
-            event_id,
-            event_type: GatewayEventType::fitting("record_payment"),
-            gateway_time: None,
-            meaning,
-            relayed: None,
-        }
+    fn read(&self, _: ReceiptSource, event_id: EventId, evidence: Bytes) -> Reading {
+        read(event_id, &evidence)
     }
 
     fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {

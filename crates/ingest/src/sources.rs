@@ -6,7 +6,9 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use shiponce_domain::{EndpointName, EventId, GatewayName, Mode, Modes, Reading, Routing, Tenant};
+use shiponce_domain::{
+    EndpointName, EventId, GatewayName, Mode, Modes, Reading, ReceiptSource, Routing, Tenant,
+};
 use shiponce_store::modes::{self, Override};
 use tokio::{sync::watch, time::timeout};
 
@@ -25,7 +27,7 @@ pub struct Source {
 /// What only a source knows about its own evidence.
 pub trait Reader: Send + Sync {
     /// Reads what a receipt has kept.
-    fn read(&self, event_id: EventId, evidence: Bytes) -> Reading;
+    fn read(&self, told_by: ReceiptSource, event_id: EventId, evidence: Bytes) -> Reading;
 
     /// Whether two pieces of evidence under one event id say the same.
     fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool;

@@ -7,7 +7,7 @@ use shiponce_domain::Ledger;
 use shiponce_store::{
     Database, Fault, Limits, Result, StoreError, Tx,
     forwards::{self, DeliveryId},
-    ledger::{self, OrderLocks, Wanted},
+    ledger::{self, Locks, Wanted},
     receipts::{self, NewDelivery},
 };
 
@@ -64,8 +64,8 @@ pub(crate) async fn run(
 
 async fn load(tx: &mut Tx, entries: &[Entry<'_>], scope: WriteScope) -> Result<Ledger> {
     let locks = match scope {
-        WriteScope::Order => OrderLocks::Take,
-        WriteScope::Payment => OrderLocks::Skip,
+        WriteScope::Order => Locks::All,
+        WriteScope::Payment => Locks::Payments,
         WriteScope::Receipt => return Ok(Ledger::default()),
     };
     let mut wanted = Wanted::default();
@@ -94,7 +94,7 @@ async fn write(
         if recorded.is_due {
             due.push(entry.receipt_id);
         }
-        if entry.job.origin == Origin::Delivery {
+        if entry.leaves_delivery() {
             deliveries.push(entry.delivery(recorded.outcome));
         }
     }
@@ -104,7 +104,7 @@ async fn write(
         .into_iter();
 
     for (entry, recorded) in entries.iter().zip(&mut recorded) {
-        if entry.job.origin == Origin::Delivery {
+        if entry.leaves_delivery() {
             recorded.delivery = delivery_ids.next().map(|id| DeliveryId {
                 receipt_id: entry.receipt_id,
                 id,

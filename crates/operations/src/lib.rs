@@ -10,6 +10,7 @@
 pub mod actions;
 pub mod archive;
 mod bulk;
+pub mod check;
 pub mod doctor;
 mod error;
 pub mod modes;
@@ -28,6 +29,7 @@ pub mod status;
 pub mod tail;
 pub mod text;
 pub mod timeline;
+pub mod unaccepted;
 pub mod wording;
 
 pub use shiponce_store::operator::actions::Actor;

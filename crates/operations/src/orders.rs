@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 
 use crate::{Actor, OperationError, Page, Paging, Result, convert};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Order {
     #[schema(value_type = String)]
     pub tenant: Tenant,

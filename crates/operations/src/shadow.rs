@@ -9,6 +9,7 @@ use shiponce_domain::{EventId, GatewayEventType, GatewayName, Mode, PaymentId, R
 use shiponce_store::{
     Database,
     operator::reports::{self as rows, Listed},
+    unaccepted,
 };
 use utoipa::ToSchema;
 
@@ -17,6 +18,7 @@ use crate::{
     reports::{CountedEvent, Period, Traffic},
     signature_failures::SignatureFailures,
     status,
+    unaccepted::UnacceptedOrder,
 };
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -34,6 +36,8 @@ pub struct ShadowReport {
     /// `enforce` would leave these waiting.
     pub payments_without_order: Vec<OrderlessPayment>,
     pub open_reviews: i64,
+    /// Paid orders that the old handler is not known to have accepted, whenever they were paid.
+    pub unaccepted_orders: Vec<UnacceptedOrder>,
     pub verdict: Verdict,
 }
 
@@ -128,6 +132,9 @@ pub async fn report(
     let payments_without_order = rows::orderless_payments(database, &filter).await?;
     let open_reviews = status::now(database, tenant).await?.open_reviews;
 
+    let unaccepted_orders =
+        convert(unaccepted::list(database, tenant, None, rows::MAX_ROWS).await?);
+
     let evidence = Evidence {
         deliveries: endpoints.iter().map(|traffic| traffic.deliveries).sum(),
         signature_failures: signature_failures
@@ -148,6 +155,7 @@ pub async fn report(
         signature_failures,
         payments_without_order: convert(payments_without_order),
         open_reviews,
+        unaccepted_orders,
         verdict: evidence.verdict(next_step),
     })
 }

@@ -34,16 +34,18 @@ struct Row {
     conflicts: Option<i64>,
 }
 
+/// A cell that a spreadsheet will not run as a formula.
+pub fn inert(text: &str, escape: fn(&str) -> String) -> String {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{}", escape(text))
+    } else {
+        escape(text)
+    }
+}
+
 /// `escape` makes text from outside safe for wherever the caller will write it.
 pub fn to_csv(report: &DuplicatesReport, escape: fn(&str) -> String) -> csv::Result<Vec<u8>> {
-    let cell = |text: &str| {
-        // A spreadsheet would run a cell that starts like a formula.
-        if text.trim_start().starts_with(['=', '+', '-', '@']) {
-            format!("'{}", escape(text))
-        } else {
-            escape(text)
-        }
-    };
+    let cell = |text: &str| inert(text, escape);
     // The headings are written by hand, so that a report with no rows has them too.
     let mut csv = csv::WriterBuilder::new()
         .has_headers(false)

@@ -33,6 +33,14 @@ pub struct Status {
     pub unrouted_renewals: i64,
     /// Like `oldest_waiting_seconds`, without others' payments on a shared account.
     pub oldest_own_waiting_seconds: f64,
+    /// Paid orders of the old handler's that it is not known to have accepted.
+    pub unaccepted_orders: i64,
+    /// Captures that were found by asking in the last day, and whose webhook has still not come.
+    pub payments_without_webhook: i64,
+    /// Endpoints whose gateway could not be read in the last pass.
+    pub failing_reconciliations: i64,
+    /// How long the most overdue pass has been due.
+    pub reconciler_behind_seconds: f64,
 }
 
 impl From<rows::Status> for Status {
@@ -55,6 +63,10 @@ impl From<rows::Status> for Status {
             unshipped_parts: row.unshipped_parts,
             unrouted_renewals: row.unrouted_renewals,
             oldest_own_waiting_seconds: row.oldest_own_waiting_seconds,
+            unaccepted_orders: row.unaccepted_orders,
+            payments_without_webhook: row.payments_without_webhook,
+            failing_reconciliations: row.failing_reconciliations,
+            reconciler_behind_seconds: row.reconciler_behind_seconds,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use chrono::Utc;
 use http::Method;
-use shiponce_domain::{Class, Outcome, Routing};
+use shiponce_domain::{Class, Outcome, ReceiptSource, Routing};
 use shiponce_gateways::{Endpoint, Reading, Verified};
 use shiponce_ingest::{Deadlines, Observation, Recorded, Source};
 use shiponce_store::trace;
@@ -79,6 +79,7 @@ impl Receiver {
         let event_id = reading.event_id.clone();
         let observation = Observation {
             source: source.clone(),
+            told_by: ReceiptSource::Webhook,
             reading,
             evidence: webhook.body.clone(),
             mode: routing.mode,

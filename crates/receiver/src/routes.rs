@@ -2,10 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use bytes::Bytes;
-use shiponce_domain::{EventId, Tenant};
-use shiponce_gateways::{Endpoint, Reading, Verified};
-use shiponce_ingest::{Reader, Source};
+use shiponce_domain::Tenant;
+use shiponce_gateways::Endpoint;
+use shiponce_ingest::Source;
 
 #[derive(Clone)]
 pub(crate) struct Route {
@@ -44,27 +43,7 @@ impl Routes {
 impl Route {
     fn new(endpoint: Endpoint) -> Self {
         let endpoint = Arc::new(endpoint);
-        let source = Arc::new(Source {
-            tenant: endpoint.tenant.clone(),
-            gateway: endpoint.gateway.clone(),
-            endpoint: endpoint.name.clone(),
-            file_mode: endpoint.mode,
-            has_old_handler: endpoint.forward_to.is_some(),
-            is_shared_account: endpoint.is_shared_account,
-            reader: Box::new(StoredWebhooks(endpoint.clone())),
-        });
+        let source = Source::of(&endpoint);
         Self { endpoint, source }
-    }
-}
-
-struct StoredWebhooks(Arc<Endpoint>);
-
-impl Reader for StoredWebhooks {
-    fn read(&self, event_id: EventId, body: Bytes) -> Reading {
-        self.0.read(&Verified::from_receipt(event_id, body))
-    }
-
-    fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
-        self.0.is_same_event(first, second)
     }
 }

@@ -52,6 +52,10 @@ const ALL: &[Index] = files![
     "orders_by_time",
     "outbox_unrouted_renewals",
     "orders_judged_by_0_1",
+    "outbox_unaccepted",
+    "links_by_order",
+    "receipts_found",
+    "refunds_pending",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -26,10 +26,12 @@ pub struct Wanted {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OrderLocks {
-    Take,
+pub enum Locks {
+    All,
     /// The orders may then be read, but must not be judged.
-    Skip,
+    Payments,
+    /// Nothing that follows from what is loaded may be saved.
+    None,
 }
 
 impl Wanted {
@@ -74,14 +76,15 @@ impl Wanted {
 }
 
 /// Locks the wanted payments, and loads them with their orders.
-pub async fn load(tx: &mut Tx, wanted: &Wanted, locks: OrderLocks) -> Result<Snapshot> {
+pub async fn load(tx: &mut Tx, wanted: &Wanted, locks: Locks) -> Result<Snapshot> {
     if wanted.payments.is_empty() && wanted.orders.is_empty() {
         return Ok(Snapshot::default());
     }
     let query = sqlx::query_scalar!(
-        r#"select shiponce.load_rows($1, $2) as "loaded!: Json<Loaded>""#,
+        r#"select shiponce.load_rows($1, $2, $3) as "loaded!: Json<Loaded>""#,
         Json(wanted) as _,
-        locks == OrderLocks::Take
+        locks != Locks::None,
+        locks == Locks::All
     );
     query.fetch_one(tx).await?.0.into_snapshot()
 }
@@ -101,7 +104,7 @@ pub async fn judge(tx: &mut Tx, orders: &[OrderKey], now: Time) -> Result<()> {
     for order in orders {
         wanted.order(&order.tenant, &order.reference);
     }
-    let mut ledger = Ledger::from(load(tx, &wanted, OrderLocks::Take).await?);
+    let mut ledger = Ledger::from(load(tx, &wanted, Locks::All).await?);
     for order in orders {
         ledger.judge(order, now);
     }
@@ -122,7 +125,7 @@ pub async fn decide(
         .payments
         .insert((&GatewayKey::of_payment(&order.tenant, payment)).into());
     wanted.order(&order.tenant, &order.reference);
-    let mut ledger = Ledger::from(load(tx, &wanted, OrderLocks::Take).await?);
+    let mut ledger = Ledger::from(load(tx, &wanted, Locks::All).await?);
     let was_open = ledger.decide(order, payment, resolution, now);
     save(tx, &ledger.into_changes()).await?;
     Ok(was_open)

@@ -16,10 +16,12 @@ pub mod operator;
 pub mod outbox;
 pub mod queues;
 pub mod receipts;
+pub mod reconciling;
 pub mod retry;
 pub mod schema;
 pub mod trace;
 mod transaction;
+pub mod unaccepted;
 mod wire;
 
 pub use database::Database;

@@ -47,7 +47,15 @@ pub async fn list_endpoints(database: &Database, served: &[Served<'_>]) -> Resul
     )
     .execute(&mut tx)
     .await?;
+    note_modes(&mut tx).await?;
     tx.commit().await
+}
+
+async fn note_modes(tx: &mut Tx) -> Result<()> {
+    sqlx::query!("select from shiponce.note_modes()")
+        .execute(tx)
+        .await?;
+    Ok(())
 }
 
 pub async fn endpoints(tx: &mut Tx) -> Result<Vec<Listing>> {
@@ -125,7 +133,7 @@ pub async fn set(
         &classes as _,
         mode.map(Mode::as_str)
     )
-    .execute(tx)
+    .execute(&mut *tx)
     .await?;
-    Ok(())
+    note_modes(tx).await
 }

@@ -7,7 +7,7 @@ use std::{collections::HashMap, time::Duration};
 use sha2::{Digest, Sha256};
 use shiponce_domain::{
     Changes, EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, Owner,
-    PaymentEvent, PaymentId, Reference, Tenant, Time, Verdict,
+    PaymentEvent, PaymentId, ReceiptSource, Reference, Tenant, Time, Verdict,
 };
 use sqlx::types::Json;
 
@@ -28,6 +28,7 @@ pub struct NewReceipt<'a> {
     pub key: EventKey<'a>,
     pub event_type: &'a GatewayEventType,
     pub fact: Option<String>,
+    pub source: ReceiptSource,
     pub endpoint: &'a EndpointName,
     pub mode: Mode,
     pub body: &'a [u8],
@@ -140,10 +141,10 @@ async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<Ins
     let rows = sqlx::query_as!(
         Inserted,
         "insert into shiponce.webhook_receipts (tenant, gateway, event_id, event_type, endpoint, mode, body,
-             body_sha256, gateway_time, outcome, reason, reference, payment_id, handled_by, fact)
+             body_sha256, gateway_time, outcome, reason, reference, payment_id, handled_by, fact, source)
          select * from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[],
              $8::text[], $9::timestamptz[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[],
-             $15::text[])
+             $15::text[], $16::text[])
          on conflict on constraint one_receipt_per_event do nothing
          returning id, tenant, gateway, event_id",
         column(receipts, |r| r.key.tenant.as_str()) as _,
@@ -161,6 +162,7 @@ async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<Ins
         column(receipts, |r| r.expected.payment_id.as_ref().map(PaymentId::as_str)) as _,
         column(receipts, |r| r.expected.handled_by.map(Owner::as_str)) as _,
         column(receipts, |r| r.fact.as_deref()) as _,
+        column(receipts, |r| r.source.as_str()) as _,
     );
     Ok(rows.fetch_all(tx).await?)
 }

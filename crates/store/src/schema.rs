@@ -16,9 +16,9 @@ const DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 /// Traffic queues behind a migration that waits for a table, so it must not wait long. And once a
 /// shop's transaction has waited `deadlock_timeout`, Postgres may end it to break a deadlock. With a
-/// sixth of that for each table, a migration that locks five has given way by then.
+/// seventh of that for each table, a migration that locks six has given way by then.
 pub(crate) const GIVE_WAY: &str = "
-    select set_config('lock_timeout', least(setting::integer / 6 + 1, 500)::text, true)
+    select set_config('lock_timeout', least(setting::integer / 7 + 1, 500)::text, true)
     from pg_settings where name = 'deadlock_timeout'";
 
 fn migrator() -> Migrator {

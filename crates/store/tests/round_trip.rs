@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, fmt::Debug, str::FromStr, time::Duration};
 use shiponce_domain::*;
 use shiponce_store::{
     Database, Limits,
-    ledger::{self, OrderLocks, Wanted},
+    ledger::{self, Locks, Wanted},
     schema,
 };
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
@@ -197,9 +197,7 @@ async fn an_order_its_payment_and_its_links_come_back_whole() {
     event.links.push(id("cs_1"));
     let mut wanted = Wanted::default();
     wanted.event(tenant, gateway, &event);
-    let loaded = ledger::load(&mut tx, &wanted, OrderLocks::Take)
-        .await
-        .unwrap();
+    let loaded = ledger::load(&mut tx, &wanted, Locks::All).await.unwrap();
     assert_eq!(loaded.payments, [payment()]);
     let announced: BTreeSet<_> = loaded.announced.iter().map(MessageId::as_str).collect();
     assert_eq!(

@@ -21,6 +21,8 @@ secrets:
   adminToken: { name: shiponce, key: SHIPONCE_ADMIN_TOKEN }
   # Every key of this Secret becomes a variable of the receivers.
   webhooks: shiponce-webhooks
+  # And of this one, of the reconcilers: what each `api` names, and PayU's salt.
+  apiKeys: shiponce-api-keys
 
 # The memory limits are over twice the benchmark's peaks. There is no CPU limit, because throttling
 # a process that holds row locks delays the others.
@@ -32,6 +34,9 @@ receiver:
 relay:
   replicas: 2
   resources: { requests: { cpu: 100m, memory: 48Mi }, limits: { memory: 128Mi } }
+reconciler:
+  replicas: 1
+  resources: { requests: { cpu: 20m, memory: 48Mi }, limits: { memory: 128Mi } }
 admin:
   replicas: 1
   resources: { requests: { cpu: 10m, memory: 32Mi }, limits: { memory: 128Mi } }

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use shiponce_domain::{Reference, Tenant};
+use shiponce_domain::{OrderKey, Reference, Tenant};
 use shiponce_operations::{Actor, Paging};
 use utoipa::IntoParams;
 
@@ -25,6 +25,12 @@ pub(super) struct OrderPath {
     pub tenant: Tenant,
     #[param(value_type = String)]
     pub reference: Reference,
+}
+
+impl From<OrderPath> for OrderKey {
+    fn from(OrderPath { tenant, reference }: OrderPath) -> Self {
+        Self { tenant, reference }
+    }
 }
 
 /// The name in `Shiponce-Actor`.

@@ -40,8 +40,8 @@ pub(super) fn router() -> OpenApiRouter<Admin> {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Noted {
-    note: Option<String>,
+pub(super) struct Noted {
+    pub note: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -4,20 +4,24 @@ use std::{io, time::Duration};
 
 use anyhow::{Result, ensure};
 use chrono::TimeDelta;
+use futures_util::{StreamExt, stream};
 use shiponce_domain::{Meaning, OrderKey, Reference, Tenant};
 use shiponce_gateways::{Endpoint, Verified};
 use shiponce_operations::doctor::{
     self, Broker, Finding, Inspection, Installation, Level, Messaging, Queue, Recheck, Reread,
     Rereader, StoredWebhook,
 };
+use shiponce_reconciler::Account;
 use shiponce_relay::{ENDLESS_DELIVERIES, Topology, inspect};
 
 use crate::{
     arguments::{self, Who},
     context::Context,
     output,
-    settings::Settings,
+    settings::{Reader, Settings},
 };
+
+const KEYS_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 #[command(after_help = "It exits non-zero if a check fails. A warning does not.")]
@@ -108,7 +112,11 @@ impl Doctor {
                 budget: self.recheck_for.to_std()?,
             },
         };
-        let findings = doctor::examine(installation, self.long_transaction).await;
+        let (mut findings, keys) = tokio::join!(
+            Box::pin(doctor::examine(installation, self.long_transaction)),
+            try_keys(context)
+        );
+        findings.extend(keys);
 
         if self.json {
             output::json(&findings)?;
@@ -122,6 +130,36 @@ impl Doctor {
         ensure!(failed == 0, "checks that failed: {failed}");
         Ok(())
     }
+}
+
+async fn try_keys(context: &Context) -> Vec<Finding> {
+    let mut readers = context
+        .settings()
+        .and_then(Settings::readers)
+        .unwrap_or_default();
+    readers.retain(|reader| reader.table.api.is_some());
+    let try_key = async |reader: &Reader| -> Result<()> {
+        if let Some(access) = reader.access()? {
+            Box::pin(Account::try_key(&reader.endpoint, &access)).await?;
+        }
+        Ok(())
+    };
+    let finding = async |reader: &Reader| match try_key(reader).await {
+        Ok(()) => Finding::ok(
+            "api key",
+            format!("{}: the gateway takes it", reader.endpoint),
+        ),
+        Err(error) => Finding::fail(
+            "api key",
+            format!("{}: {error:#}", reader.endpoint),
+            "mend that endpoint's `api`; until then its lost webhooks are not found",
+        ),
+    };
+    stream::iter(&readers)
+        .map(finding)
+        .buffered(KEYS_AT_ONCE)
+        .collect()
+        .await
 }
 
 fn describe(error: anyhow::Error) -> String {

@@ -14,6 +14,8 @@ mod outbox;
 mod prune;
 mod receipts;
 mod receiver;
+mod reconcile;
+mod reconciler;
 mod relay;
 mod report;
 mod send;
@@ -32,6 +34,8 @@ pub enum Command {
     Receiver(receiver::Receiver),
     /// Publish the outbox to RabbitMQ; run as many as you like
     Relay(relay::Relay),
+    /// Ask the gateways for what webhooks missed; run as many as you like
+    Reconciler(reconciler::Reconciler),
     /// Serve the private API and the web console
     Admin(admin::Admin),
     /// Sign a test webhook and post it
@@ -46,6 +50,8 @@ pub enum Command {
     Receipts(receipts::Receipts),
     /// List, show, retry, discard and resend messages
     Outbox(outbox::Outbox),
+    /// Compare with a gateway once: a window, an order, or an export
+    Reconcile(Box<reconcile::Reconcile>),
     /// Report on duplicates, or on a time in shadow
     Report(report::Report),
     /// See or change who fulfils new payments
@@ -71,6 +77,8 @@ impl Command {
             Self::Migrate(command) => command.run(context).await,
             Self::Receiver(command) => command.run(context).await,
             Self::Relay(command) => command.run(context).await,
+            Self::Reconciler(command) => command.run(context).await,
+            Self::Reconcile(command) => Box::pin(command.run(context)).await,
             Self::Admin(command) => command.run(context).await,
             Self::Send(command) => command.run(context).await,
             Self::Tail(command) => command.run(context).await,

@@ -16,6 +16,7 @@ use shiponce_operations::{
 };
 use url::Url;
 
+use super::orders::UNACCEPTED_FIELDS;
 use crate::{
     arguments::{Range, Scope},
     client,
@@ -206,6 +207,11 @@ fn print_shadow(report: &ShadowReport) -> io::Result<()> {
         "Payments with no registered order, which enforce would leave waiting",
         &payments,
         &report.payments_without_order,
+    )?;
+    list(
+        "Paid orders that the old handler has not accepted; see `orders take-over`",
+        &UNACCEPTED_FIELDS,
+        &report.unaccepted_orders,
     )?;
     let verdict = &report.verdict;
     let looks = if verdict.looks_safe {

@@ -74,6 +74,26 @@ impl Status {
                 status.unrouted_renewals,
                 "shiponce outbox list --state unrouted --type order.renewed",
             ),
+            row(
+                "orders the old handler has not accepted",
+                status.unaccepted_orders,
+                "shiponce orders unaccepted",
+            ),
+            row(
+                "payments found without a webhook",
+                status.payments_without_webhook,
+                "in the last day; see the gateway's delivery log",
+            ),
+            row(
+                "gateways that cannot be read",
+                status.failing_reconciliations,
+                "shiponce doctor",
+            ),
+            row(
+                "seconds the reconciler is behind",
+                status.reconciler_behind_seconds as i64,
+                "it is stopped, failing, or in a pass",
+            ),
         ];
         self.scope.print(&status, |_| output::table(&[], rows))
     }

@@ -103,6 +103,10 @@ fn record(status: &Status) {
     gauge!("shiponce_unshipped_parts").set(status.unshipped_parts as f64);
     gauge!("shiponce_unrouted_renewals").set(status.unrouted_renewals as f64);
     gauge!("shiponce_oldest_own_waiting_seconds").set(status.oldest_own_waiting_seconds);
+    gauge!("shiponce_unaccepted_orders").set(status.unaccepted_orders as f64);
+    gauge!("shiponce_payments_without_webhook").set(status.payments_without_webhook as f64);
+    gauge!("shiponce_failing_reconciliations").set(status.failing_reconciliations as f64);
+    gauge!("shiponce_reconciler_behind_seconds").set(status.reconciler_behind_seconds);
 }
 
 fn describe() {
@@ -186,5 +190,29 @@ fn describe() {
     describe_gauge!(
         "shiponce_oldest_own_waiting_seconds",
         "The age of the oldest waiting receipt, without others' on a shared account."
+    );
+    describe_gauge!(
+        "shiponce_unaccepted_orders",
+        "Paid orders of the old handler's that it is not known to have accepted."
+    );
+    describe_gauge!(
+        "shiponce_payments_without_webhook",
+        "Captures that were found by asking in the last day, and whose webhook has still not come."
+    );
+    describe_gauge!(
+        "shiponce_failing_reconciliations",
+        "Endpoints whose gateway could not be read in the last pass."
+    );
+    describe_gauge!(
+        "shiponce_reconciler_behind_seconds",
+        "How long the most overdue pass has been due."
+    );
+    describe_counter!(
+        "shiponce_reconciled_total",
+        "News that was found by asking a gateway, by outcome."
+    );
+    describe_counter!(
+        "shiponce_gateway_requests_total",
+        "Requests to a gateway's read API, by result."
     );
 }

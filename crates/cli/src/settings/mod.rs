@@ -5,9 +5,13 @@
 
 mod distinct;
 mod file;
+mod reader;
 mod secrets;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
@@ -15,7 +19,7 @@ use shiponce_gateways::{Endpoint, EndpointSettings};
 use shiponce_relay::{BrokerSettings, QueueSettings, Topology};
 use shiponce_store::modes::Listing;
 
-pub use self::file::read_toml;
+pub use self::{file::read_toml, reader::Reader};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -49,6 +53,22 @@ impl Settings {
             secrets::replace_with_random(table);
         }
         self.endpoints()
+    }
+
+    pub fn readers(self) -> Result<Vec<Reader>> {
+        let tables = self.endpoint.clone();
+        let path = self.path.clone();
+        let reader = |(endpoint, table)| Reader {
+            endpoint: Arc::new(endpoint),
+            table,
+            settings_path: path.clone(),
+        };
+        Ok(self
+            .endpoints_without_secrets()?
+            .into_iter()
+            .zip(tables)
+            .map(reader)
+            .collect())
     }
 
     pub fn endpoints(self) -> Result<Vec<Endpoint>> {

@@ -7,19 +7,38 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
-use shiponce_gateways::EndpointSettings;
+use shiponce_gateways::{EndpointSettings, GatewayKind};
 
 use super::file::read_text;
 
+/// Those that verify a webhook.
 pub fn look_up_all(table: &mut EndpointSettings, folder: &Path) -> Result<()> {
+    look_up_each(&mut table.secrets, folder).context("`secrets`")?;
+    look_up_each(&mut table.url_token, folder).context("`url_token`")
+}
+
+/// Those that the gateway's read API takes. At PayU that is the first salt.
+pub fn look_up_api(table: &mut EndpointSettings, kind: GatewayKind, folder: &Path) -> Result<()> {
+    let Some(api) = &mut table.api else {
+        return Ok(());
+    };
+    look_up_each(&mut api.key, folder).context("`api.key`")?;
+    look_up_each(&mut api.secret, folder).context("`api.secret`")?;
+    if kind == GatewayKind::PayU {
+        look_up_each(table.secrets.first_mut(), folder).context("`secrets`")?;
+    }
+    Ok(())
+}
+
+fn look_up_each<'a>(
+    secrets: impl IntoIterator<Item = &'a mut SecretString>,
+    folder: &Path,
+) -> Result<()> {
     let variable =
         |name: &str| std::env::var(name).map_err(|_| anyhow!("the variable {name} is not set"));
     let file = |path: &str| read_text(&folder.join(path));
-    for secret in &mut table.secrets {
-        *secret = look_up(secret, variable, file).context("`secrets`")?;
-    }
-    if let Some(token) = &mut table.url_token {
-        *token = look_up(token, variable, file).context("`url_token`")?;
+    for secret in secrets {
+        *secret = look_up(secret, variable, file)?;
     }
     Ok(())
 }

@@ -4,13 +4,17 @@
 //! order is judged. Several events may follow one another on one ledger. What they changed comes
 //! out at the end as [`Changes`].
 
+mod foresight;
 mod placing;
 mod rows;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::placing::Placement;
-pub use self::rows::{Alias, Changes, GatewayKey, Link, Reminder, Snapshot};
+pub use self::{
+    foresight::Foresight,
+    rows::{Alias, Changes, GatewayKey, Link, Reminder, Snapshot},
+};
 use crate::{
     Fact, GatewayName, Message, MessageType, Order, OrderKey, Outcome, Owner, Payment,
     PaymentEvent, PaymentId, Reference, Refund, RefundId, Routing, Tenant, Time,

@@ -4,8 +4,8 @@
 //! It has no backoff: the first webhook after an outage waits for it.
 
 use shiponce_store::{
-    Database, Limits, Result,
-    modes::{self, Listing, Override, Served},
+    Limits, Result,
+    modes::{self, Listing, Served},
 };
 
 use super::POLL;
@@ -14,9 +14,8 @@ use crate::Ingest;
 pub(super) async fn run(ingest: &Ingest) {
     let mut is_listed = false;
     loop {
-        match read_overrides(&ingest.database).await {
-            Ok(overrides) => {
-                ingest.sources.set_overrides(overrides);
+        match read_modes(ingest).await {
+            Ok(()) => {
                 if !is_listed {
                     is_listed = list_sources(ingest).await;
                     ingest.listed.notify_one();
@@ -28,11 +27,12 @@ pub(super) async fn run(ingest: &Ingest) {
     }
 }
 
-async fn read_overrides(database: &Database) -> Result<Vec<Override>> {
-    let mut tx = database.begin(Limits::BRIEF).await?;
+pub(crate) async fn read_modes(ingest: &Ingest) -> Result<()> {
+    let mut tx = ingest.database.begin(Limits::BRIEF).await?;
     let overrides = modes::overrides(&mut tx).await?;
     tx.commit().await?;
-    Ok(overrides)
+    ingest.sources.set_overrides(overrides);
+    Ok(())
 }
 
 /// Returns whether it succeeded.

@@ -7,10 +7,11 @@ mod close_others_payments;
 mod expire_receipts;
 mod follow_modes;
 mod judge_orders;
+mod note_acceptances;
 mod retry_receipts;
 mod wake_receipts;
 
-use std::time::Duration;
+use std::{sync::atomic::AtomicI64, time::Duration};
 
 use shiponce_store::{Result, retry::Backoff};
 use tokio::{
@@ -18,10 +19,12 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+pub(crate) use self::follow_modes::read_modes;
 use crate::Ingest;
 
 const POLL: Duration = Duration::from_millis(500);
 const SLOW_POLL: Duration = Duration::from_secs(2);
+const ACCEPTANCE_POLL: Duration = Duration::from_secs(20);
 const RARE_POLL: Duration = Duration::from_secs(300);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 /// How soon another process takes up work that this one began and said no more of.
@@ -66,12 +69,15 @@ pub(crate) async fn run(ingest: &Ingest) {
         hint: Some(&ingest.listed),
         ..duty("close others' payments", RARE_POLL)
     };
+    let noted_id = AtomicI64::new(0);
     tokio::join!(
         follow_modes::run(ingest),
         duty("wake receipts", POLL).repeat(|| wake_receipts::step(ingest)),
         retrying.repeat(|| retry_receipts::step(ingest)),
         duty("judge orders", POLL).repeat(|| judge_orders::step(&ingest.database)),
         duty("expire receipts", SLOW_POLL).repeat(|| expire_receipts::step(ingest)),
+        duty("note acceptances", ACCEPTANCE_POLL)
+            .repeat(|| note_acceptances::step(&ingest.database, &noted_id)),
         closing.repeat(|| close_others_payments::step(ingest)),
     );
 }

@@ -47,7 +47,9 @@ pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
 
 async fn retry(ingest: &Ingest, receipt: DueReceipt) {
     let found = match receipt.source {
-        ReceiptSource::Webhook => endpoint_source(ingest, &receipt),
+        ReceiptSource::Webhook | ReceiptSource::Api | ReceiptSource::File => {
+            endpoint_source(ingest, &receipt)
+        }
         ReceiptSource::Shop => shop_source(ingest, &receipt).await,
     };
     let Some((source, mode)) = found else {
@@ -57,7 +59,10 @@ async fn retry(ingest: &Ingest, receipt: DueReceipt) {
     let job = Job {
         observation: Observation {
             source: source.clone(),
-            reading: source.reader.read(receipt.event_id, evidence.clone()),
+            told_by: receipt.source,
+            reading: source
+                .reader
+                .read(receipt.source, receipt.event_id, evidence.clone()),
             evidence,
             mode,
             traceparent: None,
@@ -78,7 +83,7 @@ async fn retry(ingest: &Ingest, receipt: DueReceipt) {
     }
 }
 
-/// A webhook is tried again in the mode in which it came.
+/// It is tried again in the mode in which it came.
 fn endpoint_source(ingest: &Ingest, receipt: &DueReceipt) -> Option<(Arc<Source>, Mode)> {
     let endpoint = receipt.endpoint.as_str();
     let source = ingest

@@ -21,7 +21,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn ok(check: &'static str, finding: impl Into<String>) -> Self {
+    pub fn ok(check: &'static str, finding: impl Into<String>) -> Self {
         Self {
             check,
             level: Level::Ok,
@@ -30,7 +30,7 @@ impl Finding {
         }
     }
 
-    pub(super) fn warn(check: &'static str, finding: impl Into<String>, remedy: &str) -> Self {
+    pub fn warn(check: &'static str, finding: impl Into<String>, remedy: &str) -> Self {
         Self {
             level: Level::Warn,
             remedy: Some(remedy.to_owned()),
@@ -38,7 +38,7 @@ impl Finding {
         }
     }
 
-    pub(super) fn fail(check: &'static str, finding: impl Into<String>, remedy: &str) -> Self {
+    pub fn fail(check: &'static str, finding: impl Into<String>, remedy: &str) -> Self {
         Self {
             level: Level::Fail,
             ..Self::warn(check, finding, remedy)

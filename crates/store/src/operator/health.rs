@@ -33,6 +33,14 @@ pub struct Status {
     pub unrouted_renewals: i64,
     /// Like `oldest_waiting_seconds`, without others' payments on a shared account.
     pub oldest_own_waiting_seconds: f64,
+    /// Paid orders of the old handler's that it is not known to have accepted.
+    pub unaccepted_orders: i64,
+    /// Captures that were found by asking in the last day, and whose webhook has still not come.
+    pub payments_without_webhook: i64,
+    /// Endpoints whose gateway could not be read in the last pass.
+    pub failing_reconciliations: i64,
+    /// How long the most overdue pass has been due.
+    pub reconciler_behind_seconds: f64,
 }
 
 /// One stretch of time in the console's charts.
@@ -115,8 +123,12 @@ pub async fn status(database: &Database, tenant: Option<&str>) -> Result<Status>
              no_order_payments as "no_order_payments!",
              unshipped_parts as "unshipped_parts!",
              unrouted_renewals as "unrouted_renewals!",
-             oldest_own_waiting_seconds as "oldest_own_waiting_seconds!"
-           from shiponce.count_resting_money($1, $2)"#,
+             oldest_own_waiting_seconds as "oldest_own_waiting_seconds!",
+             unaccepted_orders as "unaccepted_orders!",
+             payments_without_webhook as "payments_without_webhook!",
+             failing_reconciliations as "failing_reconciliations!",
+             reconciler_behind_seconds as "reconciler_behind_seconds!"
+           from shiponce.count_resting_money($1, $2), shiponce.count_reconciling($1, $2)"#,
         tenant,
         MAX_COUNT
     );

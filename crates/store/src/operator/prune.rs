@@ -1,6 +1,7 @@
 //! Removing finished receipts and settled outbox rows. Orders, payments and counters always stay.
 //!
 //! An `order.renewed` that no queue took stays too, because it is money that the shop has not heard of.
+//! So does a suppressed `order.paid` that the old handler has not accepted.
 
 use serde_json::{Map, Value};
 use shiponce_domain::{OutboxState, Outcome, Tenant, Time};
@@ -69,6 +70,7 @@ pub async fn stride(
            (select id, octet_length(body),
                    coalesce(published_at, created_at) < $3 and ($2 is null or tenant = $2)
                        and state = any($7) and (state, event_type) <> ('unrouted', 'order.renewed')
+                       and not shiponce.is_unaccepted(state, event_type, accepted_at, ordering_key, tenant)
             from shiponce.fulfilment_outbox where not $1 and id > $4 order by id limit $5)"#,
         table == Table::Receipts,
         tenant.map(Tenant::as_str),
@@ -127,7 +129,7 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
                    select id from shiponce.fulfilment_outbox
                    where id = any($1) and state = any($2) and (state, event_type) <> ('unrouted', 'order.renewed')
                    for update skip locked))
-               returning to_jsonb(o) - '{body,due_at,queued_at}'::text[] as "columns!: _",
+               returning to_jsonb(o) - '{body,due_at,queued_at,accepted_at}'::text[] as "columns!: _",
                          convert_to(body, 'UTF8') as "body!""#,
             ids,
             &settled_states()

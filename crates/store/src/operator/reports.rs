@@ -151,7 +151,7 @@ pub async fn repeated_facts(database: &Database, period: &Period) -> Result<Vec<
         r#"select tenant, gateway, payment_id as "payment_id!", max(reference) as reference, fact as "fact!",
                   array_agg(event_id order by id) as "event_ids!", array_agg(event_type order by id) as "event_types!"
            from shiponce.webhook_receipts
-           where payment_id is not null and fact not in ('pending', 'failed') and id in (
+           where source = 'webhook' and payment_id is not null and fact not in ('pending', 'failed') and id in (
                select receipt_id from shiponce.webhook_deliveries
                where ($1::text is null or tenant = $1) and received_at >= $2 and received_at < $3)
            group by tenant, gateway, payment_id, fact having count(*) > 1 order by min(id) limit $4"#,

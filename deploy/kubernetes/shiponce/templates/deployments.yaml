@@ -1,13 +1,13 @@
-{{- range $component := list "receiver" "relay" "admin" }}
+{{- range $component := list "receiver" "relay" "reconciler" "admin" }}
 {{- $part := list $ $component }}
 {{- $own := get $.Values $component }}
-{{- $serves := ne $component "relay" }}
+{{- $serves := has $component (list "receiver" "admin") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "shiponce.metadata" $part | nindent 2 }}
 spec:
-  {{- if or $serves (not $.Values.keda.enabled) }}
+  {{- if or (ne $component "relay") (not $.Values.keda.enabled) }}
   replicas: {{ $own.replicas }}
   {{- end }}
   strategy: { rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } }
@@ -39,6 +39,8 @@ spec:
             - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
           {{- else if eq $component "admin" }}
             - { name: SHIPONCE_ADMIN_TOKEN, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.adminToken }} } }
+          {{- else if eq $component "reconciler" }}
+          envFrom: [{ secretRef: { name: {{ quote $.Values.secrets.apiKeys }}, optional: true } }]
           {{- else }}
           envFrom: [{ secretRef: { name: {{ quote $.Values.secrets.webhooks }} } }]
           {{- end }}

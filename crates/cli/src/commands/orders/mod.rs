@@ -3,16 +3,19 @@
 mod calls;
 mod list;
 mod show;
+mod unaccepted;
 
 use anyhow::Result;
 use shiponce_domain::{Reference, Tenant};
 use shiponce_operations::orders::{self, Decision, Order};
 use shiponce_store::Database;
 
+pub(super) use self::unaccepted::FIELDS as UNACCEPTED_FIELDS;
 use self::{
     calls::ShopCall,
     list::List,
     show::{find, print_order, print_timeline},
+    unaccepted::Named,
 };
 use crate::{
     arguments::{Pages, Scope, Who},
@@ -51,6 +54,12 @@ enum Command {
     Accept(Ruling),
     /// Close a review and ship nothing
     Dismiss(Ruling),
+    /// List the paid orders that the old handler is not known to have accepted
+    Unaccepted(Pages),
+    /// Make an order of the old handler's shiponce's, and send what was suppressed
+    TakeOver(Named),
+    /// Record that the old handler has an unaccepted order after all
+    Leave(Named),
 }
 
 #[derive(clap::Args)]
@@ -86,6 +95,9 @@ impl Orders {
                     ],
                 );
             }
+            Command::Unaccepted(pages) => return unaccepted::list(database, scope, pages).await,
+            Command::TakeOver(named) => return named.take_over(database, scope).await,
+            Command::Leave(named) => named.leave(database, scope).await?,
             Command::List(list) => return list.run(database, scope).await,
             Command::Call(call) => call.run(database, tenant).await?,
             Command::Accept(ruling) => ruling.decide(database, tenant, Decision::Accept).await?,

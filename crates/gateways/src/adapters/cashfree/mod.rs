@@ -1,6 +1,7 @@
 //! Cashfree Payment Gateway, payload versions 2022-09-01 to 2025-01-01.
 
 mod event;
+mod fetched;
 mod read;
 mod sample;
 mod settings;
@@ -12,6 +13,8 @@ use self::settings::Settings;
 use crate::{
     EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof},
+    fetched::Parts,
+    json::Object,
     secrets::Secrets,
 };
 
@@ -37,6 +40,10 @@ impl Adapter for Cashfree {
 
     fn read(&self, body: &[u8]) -> Result<Parsed, Unreadable> {
         read::read(&self.settings, body)
+    }
+
+    fn read_fetched(&self, evidence: &Object) -> Parts {
+        fetched::read(&self.settings, evidence)
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {

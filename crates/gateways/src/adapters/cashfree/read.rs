@@ -59,7 +59,7 @@ pub(super) fn content(body: &[u8]) -> Vec<u8> {
 
 fn meaning(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     match event.event_type.as_str() {
-        "PAYMENT_SUCCESS_WEBHOOK" => payment(settings, event),
+        "PAYMENT_SUCCESS_WEBHOOK" => payment(settings, event, event.hold()),
         "PAYMENT_LINK_EVENT" => link(settings, event),
         "PAYMENT_FAILED_WEBHOOK" if event.hold() == Some(Hold::Voided) => {
             event.report(settings, Fact::Cancelled)
@@ -74,8 +74,12 @@ fn meaning(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     }
 }
 
-fn payment(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
-    let fact = match (event.status().lowercase().as_str(), event.hold()) {
+pub(super) fn payment(
+    settings: &Settings,
+    event: &Event,
+    hold: Option<Hold>,
+) -> Result<Meaning, Unreadable> {
+    let fact = match (event.status().lowercase().as_str(), hold) {
         (_, Some(Hold::Voided)) => Fact::Cancelled,
         ("success", None) => Fact::Captured(capture(event)?),
         ("success", Some(Hold::Open)) => Fact::Authorized {
@@ -141,7 +145,7 @@ fn capture_of_hold(event: &Event) -> Result<Capture, Unreadable> {
     })
 }
 
-fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
+pub(super) fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     let status = match event.status().lowercase().as_str() {
         "success" => RefundStatus::Succeeded,
         "failed" | "cancelled" => RefundStatus::Failed,
@@ -159,7 +163,7 @@ fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     event.report(settings, Fact::Refund(refund))
 }
 
-fn dispute(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
+pub(super) fn dispute(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     let status = event.status().lowercase();
     let stage = STAGES.into_iter().find(|stage| status.starts_with(stage));
     let currency = event

@@ -2,6 +2,7 @@
 //! token in the URL can vouch for.
 
 mod body;
+mod fetched;
 mod hash;
 mod read;
 mod sample;
@@ -15,6 +16,8 @@ use self::settings::Settings;
 use crate::{
     EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof},
+    fetched::Parts,
+    json::Object,
     secrets::Secrets,
 };
 
@@ -40,6 +43,10 @@ impl Adapter for PayU {
 
     fn read(&self, body: &[u8]) -> Result<Parsed, Unreadable> {
         read::read(&self.settings, body)
+    }
+
+    fn read_fetched(&self, evidence: &Object) -> Parts {
+        fetched::read(&self.settings, evidence)
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {

@@ -26,6 +26,14 @@ use crate::{
     json::{self, Object},
 };
 
+/// How much of a form is PayU's own word. The buyer sees the hash, and can change the rest.
+#[derive(Clone, Copy)]
+pub(super) enum Trust {
+    HashedFields,
+    /// It came with the endpoint's token, or from PayU's API.
+    Whole,
+}
+
 pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadable> {
     if !json::looks_like_object(body) {
         return Ok(payment_form(settings, &Form::parse(body)));
@@ -71,8 +79,10 @@ fn payment_form(settings: &Settings, form: &Form) -> Parsed {
     let mihpayid = form.field("mihpayid");
     let status = form.field("status").lowercase();
     let detail = form.field("unmappedstatus").lowercase();
-    // PayU names no zone. Its times are taken to be India's.
-    let added_on = format!("{}+05:30", form.field("addedon").text());
+    let trust = match settings.url_token {
+        Some(_) => Trust::Whole,
+        None => Trust::HashedFields,
+    };
     Parsed {
         event_id: Some(derived_event_id(&[
             txnid.text(),
@@ -81,25 +91,26 @@ fn payment_form(settings: &Settings, form: &Form) -> Parsed {
             &detail,
         ])),
         event_type: format!("payment.{status}"),
-        gateway_time: Field::new("addedon", added_on).time(),
-        meaning: payment(settings, form, &status, &detail)
+        gateway_time: form.field("addedon").indian_time(),
+        meaning: payment(settings, form, trust, &status, &detail)
             .map_err(|fault| fault.about(txnid.optional_id())),
     }
 }
 
-fn payment(
+pub(super) fn payment(
     settings: &Settings,
     form: &Form,
+    trust: Trust,
     status: &str,
     detail: &str,
 ) -> Result<Meaning, Unreadable> {
     let payment_id: PaymentId = form.field("txnid").id()?;
     let amount = || form.field("amount").major(settings.currency.clone());
-    let mihpayid: Option<GatewayRef> = unhashed(settings, form, "mihpayid").optional_id();
+    let mihpayid: Option<GatewayRef> = unhashed(trust, form, "mihpayid").optional_id();
     let fact = match (status, detail) {
         ("success", "captured" | "") => Fact::Captured(Capture {
             attempt: mihpayid.clone(),
-            ..capture(settings, form)?
+            ..capture(settings, form, trust)?
         }),
         ("success", "auth") => Fact::authorized(amount()?),
         ("success" | "failure" | "failed", "cancelled") => Fact::Cancelled,
@@ -126,10 +137,10 @@ fn payment(
 }
 
 /// `amount` is what the shop asked for. After a discount, the buyer pays and gets back less.
-fn capture(settings: &Settings, form: &Form) -> Result<Capture, Unreadable> {
+fn capture(settings: &Settings, form: &Form, trust: Trust) -> Result<Capture, Unreadable> {
     let amount = form.field("amount").major(settings.currency.clone())?;
     let mut capture = Capture::of(amount);
-    let debited = unhashed(settings, form, "net_amount_debit").major(settings.currency.clone());
+    let debited = unhashed(trust, form, "net_amount_debit").major(settings.currency.clone());
     if let Ok(debited) = debited
         && debited.minor > Minor::ZERO
         && debited.minor < capture.charged.minor
@@ -139,11 +150,11 @@ fn capture(settings: &Settings, form: &Form) -> Result<Capture, Unreadable> {
     Ok(capture)
 }
 
-/// A field that the hash leaves out. The buyer sees the hash, so only the token vouches for it.
-fn unhashed(settings: &Settings, form: &Form, name: &'static str) -> Field<'static> {
-    match settings.url_token {
-        Some(_) => form.field(name),
-        None => Field::new(name, String::new()),
+/// A field that the hash leaves out.
+fn unhashed(trust: Trust, form: &Form, name: &'static str) -> Field<'static> {
+    match trust {
+        Trust::Whole => form.field(name),
+        Trust::HashedFields => Field::new(name, String::new()),
     }
 }
 

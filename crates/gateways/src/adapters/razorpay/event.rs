@@ -19,14 +19,23 @@ pub(super) struct Event<'a> {
     pub invoice: Object<'a>,
     pub refund: Object<'a>,
     pub dispute: Object<'a>,
-    subscription: Object<'a>,
-    virtual_account: Object<'a>,
-    qr_code: Object<'a>,
+    pub subscription: Object<'a>,
+    pub virtual_account: Object<'a>,
+    pub qr_code: Object<'a>,
 }
 
 impl<'a> Event<'a> {
     pub fn new(settings: &'a Settings, event_type: &'a str, payload: &Object<'a>) -> Self {
-        let entity = |name| payload.object(name).object("entity");
+        Self::of_entities(settings, event_type, |name| {
+            payload.object(name).object("entity")
+        })
+    }
+
+    pub fn of_entities(
+        settings: &'a Settings,
+        event_type: &'a str,
+        entity: impl Fn(&str) -> Object<'a>,
+    ) -> Self {
         let billing_entity = |name| {
             if settings.reads_invoices {
                 entity(name)

@@ -2,6 +2,7 @@
 
 mod capture;
 mod event;
+mod fetched;
 mod read;
 mod sample;
 mod settings;
@@ -13,6 +14,8 @@ use self::settings::Settings;
 use crate::{
     EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof},
+    fetched::Parts,
+    json::Object,
     secrets::Secrets,
 };
 
@@ -38,6 +41,10 @@ impl Adapter for Razorpay {
 
     fn read(&self, body: &[u8]) -> Result<Parsed, Unreadable> {
         read::read(&self.settings, body)
+    }
+
+    fn read_fetched(&self, evidence: &Object) -> Parts {
+        fetched::read(&self.settings, evidence)
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {

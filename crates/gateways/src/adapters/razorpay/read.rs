@@ -56,13 +56,13 @@ fn meaning(event: &Event) -> Result<Meaning, Unreadable> {
     }
 }
 
-fn authorization(event: &Event) -> Result<Meaning, Unreadable> {
+pub(super) fn authorization(event: &Event) -> Result<Meaning, Unreadable> {
     let held = event.payment_amount()?;
     let figure = event.settings.amount_basis.figure_of_charge(&held);
     event.report(Fact::Authorized { held, figure })
 }
 
-fn failure(event: &Event) -> Result<Meaning, Unreadable> {
+pub(super) fn failure(event: &Event) -> Result<Meaning, Unreadable> {
     event.report(Fact::FAILED)
 }
 
@@ -76,7 +76,7 @@ fn credit(event: &Event) -> Result<Meaning, Unreadable> {
     }
 }
 
-fn refund(event: &Event) -> Result<Meaning, Unreadable> {
+pub(super) fn refund(event: &Event) -> Result<Meaning, Unreadable> {
     let entity = &event.refund;
     let status = match entity.field("status").text() {
         _ if event.event_type == "refund.failed" => RefundStatus::Failed,
@@ -120,7 +120,7 @@ fn release(event: &Event, status: RefundStatus) -> Result<Meaning, Unreadable> {
     }
 }
 
-fn dispute(event: &Event) -> Result<Meaning, Unreadable> {
+pub(super) fn dispute(event: &Event) -> Result<Meaning, Unreadable> {
     let entity = &event.dispute;
     let phase = entity.field("phase").optional_id();
     let by_status: Option<DisputeResult> = entity.field("status").text().parse().ok();

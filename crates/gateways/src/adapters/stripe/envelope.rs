@@ -47,14 +47,29 @@ fn account(envelope: &Object) -> Field<'static> {
     envelope.field("account").or(envelope.field("context"))
 }
 
+/// What is fetched for a connected account need not name it.
+pub(super) fn why_fetched_is_foreign(settings: &Settings, fetched: &Object) -> Option<String> {
+    if account(fetched).is_present() {
+        why_foreign(settings, fetched)
+    } else {
+        why_in_other_mode(settings, fetched)
+    }
+}
+
+fn why_in_other_mode(settings: &Settings, envelope: &Object) -> Option<String> {
+    let livemode: bool = envelope.field("livemode").text().parse().ok()?;
+    if livemode == settings.livemode {
+        return None;
+    }
+    Some(format!(
+        "the event has livemode {livemode}, and the endpoint {}",
+        settings.livemode
+    ))
+}
+
 pub(super) fn why_foreign(settings: &Settings, envelope: &Object) -> Option<String> {
-    if let Ok(livemode) = envelope.field("livemode").text().parse::<bool>()
-        && livemode != settings.livemode
-    {
-        return Some(format!(
-            "the event has livemode {livemode}, and the endpoint {}",
-            settings.livemode
-        ));
+    if let Some(reason) = why_in_other_mode(settings, envelope) {
+        return Some(reason);
     }
     let account = account(envelope);
     let is_ours = match &settings.account {

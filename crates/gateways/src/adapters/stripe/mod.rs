@@ -4,6 +4,7 @@ mod amount;
 mod checkout;
 mod envelope;
 mod event;
+mod fetched;
 mod invoice;
 mod read;
 mod sample;
@@ -16,6 +17,8 @@ use self::settings::Settings;
 use crate::{
     EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof},
+    fetched::Parts,
+    json::Object,
     secrets::Secrets,
 };
 
@@ -41,6 +44,10 @@ impl Adapter for Stripe {
 
     fn read(&self, body: &[u8]) -> Result<Parsed, Unreadable> {
         read::read(&self.settings, body)
+    }
+
+    fn read_fetched(&self, evidence: &Object) -> Parts {
+        fetched::read(&self.settings, evidence)
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {

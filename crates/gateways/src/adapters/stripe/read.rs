@@ -42,7 +42,7 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
     })
 }
 
-fn meaning(event: &Event) -> Result<Meaning, Unreadable> {
+pub(super) fn meaning(event: &Event) -> Result<Meaning, Unreadable> {
     let reads_invoices = event.settings.reads_invoices;
     match event.event_type {
         "invoice.paid" | "invoice.payment_succeeded" if reads_invoices => invoice::paid(event),

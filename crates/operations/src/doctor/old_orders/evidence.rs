@@ -10,7 +10,7 @@ use shiponce_domain::{
 };
 use shiponce_store::{
     Result, Tx,
-    ledger::{self, OrderLocks, Wanted},
+    ledger::{self, Locks, Wanted},
     operator::old_orders::{self as rows, Receipt, Record},
 };
 
@@ -137,7 +137,7 @@ async fn load(tx: &mut Tx, orders: &[OrderKey]) -> Result<Vec<Stored>> {
     for order in orders {
         wanted.order(&order.tenant, &order.reference);
     }
-    let snapshot = ledger::load(tx, &wanted, OrderLocks::Skip).await?;
+    let snapshot = ledger::load(tx, &wanted, Locks::Payments).await?;
     let mut loaded = Vec::new();
     for record in rows::records(tx, orders).await? {
         let mut orders = snapshot.orders.iter();

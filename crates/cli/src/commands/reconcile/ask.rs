@@ -1,0 +1,238 @@
+//! `shiponce reconcile --since` and `--order`. A gateway that fails stops no other.
+
+use std::io;
+
+use anyhow::{Result, ensure};
+use chrono::{TimeDelta, Utc};
+use serde::Serialize;
+use shiponce_domain::{Owner, Reference};
+use shiponce_gateways::GatewayKind;
+use shiponce_ingest::{Ingest, Source};
+use shiponce_operations::{Actor, OperationError, orders};
+use shiponce_reconciler::{Account, Findings, Inquiry, Options, Window};
+use shiponce_store::{Database, Limits, operator::actions};
+
+use super::Reconcile;
+use crate::{context::Context, output, settings::Reader};
+
+const STRIPE_KEEPS_EVENTS: TimeDelta = TimeDelta::days(30);
+const FIELDS: [&str; 6] = [
+    "payment_id",
+    "reference",
+    "facts",
+    "amount_minor",
+    "currency",
+    "made_at",
+];
+
+#[derive(Serialize)]
+struct Report {
+    dry_run: bool,
+    endpoints: Vec<EndpointReport>,
+}
+
+#[derive(Default, Serialize)]
+struct EndpointReport {
+    endpoint: String,
+    #[serde(flatten)]
+    findings: Findings,
+    warning: Option<String>,
+    /// Why it could not be read to the end. What was found until then is recorded.
+    error: Option<String>,
+}
+
+enum Job {
+    Window(Window),
+    Order(Reference),
+}
+
+pub(super) async fn run(
+    command: Reconcile,
+    context: &Context,
+    mut readers: Vec<Reader>,
+) -> Result<()> {
+    let database = context.database()?;
+    let job = match (command.order, command.range.since) {
+        (Some(reference), _) => {
+            readers = of_tenants_with(database, readers, &reference).await?;
+            Job::Order(reference)
+        }
+        (None, since) => {
+            let until = command
+                .range
+                .until
+                .unwrap_or_else(|| Utc::now() + TimeDelta::seconds(1));
+            let since = since.unwrap_or(until);
+            ensure!(
+                since < until,
+                "--since must be before --until, and in the past"
+            );
+            Job::Window(Window {
+                since,
+                until,
+                is_thorough: true,
+            })
+        }
+    };
+    readers.retain(|reader| reader.table.api.is_some());
+    ensure!(
+        !readers.is_empty(),
+        "no such [[endpoint]] has `api`, so there is no gateway to ask"
+    );
+
+    let options = Options {
+        is_dry_run: command.dry_run,
+        includes_history: command.include_history,
+    };
+    let actor = command.who.actor();
+    let sources = readers.iter().map(|reader| Source::of(&reader.endpoint));
+    let ingest = Ingest::start(database.clone(), sources.collect());
+    let mut report = Report {
+        dry_run: command.dry_run,
+        endpoints: Vec::new(),
+    };
+    for reader in &readers {
+        let mut one = EndpointReport {
+            endpoint: reader.endpoint.to_string(),
+            warning: warning(reader, &job),
+            ..EndpointReport::default()
+        };
+        let asking = Box::pin(ask(
+            &ingest,
+            reader,
+            &job,
+            options,
+            &actor,
+            &mut one.findings,
+        ));
+        one.error = asking.await.err().map(|error| format!("{error:#}"));
+        report.endpoints.push(one);
+    }
+
+    command.scope.print(&report, print)?;
+    let failure = |one: &EndpointReport| Some(format!("{}: {}", one.endpoint, one.error.as_ref()?));
+    let failures: Vec<String> = report.endpoints.iter().filter_map(failure).collect();
+    ensure!(failures.is_empty(), "{}", failures.join("; "));
+    Ok(())
+}
+
+async fn of_tenants_with(
+    database: &Database,
+    readers: Vec<Reader>,
+    reference: &Reference,
+) -> Result<Vec<Reader>> {
+    let mut kept = Vec::new();
+    for reader in readers {
+        match orders::get(database, &reader.endpoint.tenant, reference).await {
+            Ok(_) => kept.push(reader),
+            Err(OperationError::NotFound(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    ensure!(
+        !kept.is_empty(),
+        "there is no order {:?}; register it first",
+        reference.as_str()
+    );
+    Ok(kept)
+}
+
+fn warning(reader: &Reader, job: &Job) -> Option<String> {
+    let is_too_old = matches!(job, Job::Window(window) if window.since < Utc::now() - STRIPE_KEEPS_EVENTS - TimeDelta::hours(1));
+    (reader.endpoint.kind == GatewayKind::Stripe && is_too_old)
+        .then(|| "Stripe keeps only 30 days of events; for older payments use --file".to_owned())
+}
+
+async fn ask(
+    ingest: &Ingest,
+    reader: &Reader,
+    job: &Job,
+    options: Options,
+    actor: &Actor,
+    findings: &mut Findings,
+) -> Result<()> {
+    let Some(access) = reader.access()? else {
+        return Ok(());
+    };
+    let account = Account::new(reader.endpoint.clone(), &access, ingest.database());
+    if !options.is_dry_run {
+        record(ingest.database(), &account, job, options, actor).await?;
+    }
+    let bar = output::progress(&format!("{account}: looked at"));
+    let progress = |so_far: &Findings| bar.set_position(so_far.looked_at);
+    let mut inquiry = Inquiry::new(ingest, &account, options).await?;
+    let result = match job {
+        Job::Window(window) => inquiry.read(*window, progress).await,
+        Job::Order(reference) => inquiry.search_for(reference, progress).await,
+    };
+    *findings = inquiry.findings;
+    Ok(result?)
+}
+
+async fn record(
+    database: &Database,
+    account: &Account,
+    job: &Job,
+    options: Options,
+    actor: &Actor,
+) -> Result<()> {
+    let action = if options.includes_history {
+        "reconcile.with_history"
+    } else {
+        "reconcile"
+    };
+    let target = match job {
+        Job::Window(_) => account.to_string(),
+        Job::Order(reference) => reference.to_string(),
+    };
+    let mut tx = database.begin(Limits::PATIENT).await?;
+    actions::record(
+        &mut tx,
+        actor,
+        action,
+        Some(&account.endpoint.tenant),
+        &target,
+    )
+    .await?;
+    Ok(tx.commit().await?)
+}
+
+fn print(report: &Report) -> io::Result<()> {
+    let verb = if report.dry_run {
+        "would record (dry run)"
+    } else {
+        "recorded"
+    };
+    for one in &report.endpoints {
+        let findings = &one.findings;
+        output::line(format!(
+            "{}: looked at {}, {verb} {}, held back {}",
+            one.endpoint, findings.looked_at, findings.found_count, findings.held_back_count
+        ))?;
+        if let Some(warning) = &one.warning {
+            output::line(format!("warning: {warning}"))?;
+        }
+        if !findings.found.is_empty() {
+            output::section(
+                "Found",
+                &[FIELDS.as_slice(), &["outcome", "handled_by"]].concat(),
+                &findings.found,
+            )?;
+        }
+        if findings
+            .found
+            .iter()
+            .any(|found| found.handled_by == Some(Owner::Legacy))
+        {
+            output::line(
+                "Those of `legacy` are the old handler's, and ship nothing; see `shiponce orders unaccepted`.",
+            )?;
+        }
+        if !findings.held_back.is_empty() {
+            let title =
+                "Held back, as made before shiponce was installed; --include-history ships them";
+            output::section(title, &FIELDS, &findings.held_back)?;
+        }
+    }
+    Ok(())
+}

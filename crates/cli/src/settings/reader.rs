@@ -1,0 +1,37 @@
+//! An endpoint for those who read from its gateway, and verify no webhook.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use shiponce_gateways::{Endpoint, EndpointSettings};
+use shiponce_reconciler::Access;
+
+use super::secrets;
+
+pub struct Reader {
+    pub endpoint: Arc<Endpoint>,
+    /// As it is written, with no secret looked up.
+    pub table: EndpointSettings,
+    pub(super) settings_path: PathBuf,
+}
+
+impl Reader {
+    /// Looks up the API's keys. Absent if the endpoint has no `api`.
+    pub fn access(&self) -> Result<Option<Access>> {
+        let folder = self.settings_path.parent().unwrap_or(Path::new(""));
+        let mut table = self.table.clone();
+        let kind = self.endpoint.kind;
+        let access = secrets::look_up_api(&mut table, kind, folder)
+            .and_then(|()| Ok(Access::new(&table, kind)?));
+        access.with_context(|| {
+            format!(
+                "{}, endpoint {}",
+                self.settings_path.display(),
+                self.endpoint
+            )
+        })
+    }
+}

@@ -1,0 +1,43 @@
+//! What was fetched from Cashfree: a `payment`, its `order`, and its `refunds` and `disputes`.
+
+use shiponce_domain::Fact;
+
+use super::{
+    event::{Event, Hold},
+    read,
+    settings::Settings,
+};
+use crate::{Meaning, Unreadable, fetched::Parts, json::Object};
+
+pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
+    let event = || Event {
+        event_type: String::new(),
+        // A payment repeats its order's id and amount.
+        order: evidence.object("order").or(evidence.object("payment")),
+        payment: evidence.object("payment"),
+        refund: Object::default(),
+        dispute: Object::default(),
+        link: Object::default(),
+    };
+    let mut meanings = vec![payment(settings, &event())];
+    for refund in evidence.objects("refunds") {
+        meanings.push(read::refund(settings, &Event { refund, ..event() }));
+    }
+    for dispute in evidence.objects("disputes") {
+        meanings.push(read::dispute(settings, &Event { dispute, ..event() }));
+    }
+    Parts {
+        made_at: event().payment.field("payment_time").indian_time(),
+        meanings,
+    }
+}
+
+fn payment(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
+    let is_only_held = event.payment.field("is_captured").flag() == Some(false);
+    let hold = event.hold().or(is_only_held.then_some(Hold::Open));
+    match event.status().lowercase().as_str() {
+        "success" | "void" => read::payment(settings, event, hold),
+        "failed" | "user_dropped" | "cancelled" => event.report(settings, Fact::FAILED),
+        other => Ok(event.unknown_status(other)),
+    }
+}

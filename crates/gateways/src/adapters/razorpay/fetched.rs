@@ -1,0 +1,36 @@
+//! What was fetched from Razorpay: a `payment`, its `order` and `invoice`, and its `refunds` and
+//! `disputes`. They are bare entities, so each one's status says what happened.
+
+use shiponce_domain::Fact;
+
+use super::{capture, event::Event, read, settings::Settings};
+use crate::{Meaning, Unreadable, fetched::Parts, json::Object};
+
+pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
+    let event = || Event::of_entities(settings, "", |name| evidence.object(name));
+    let mut meanings = Vec::new();
+    if !event().payment.is_empty() {
+        meanings.push(payment(&event()));
+    }
+    for refund in evidence.objects("refunds") {
+        meanings.push(read::refund(&Event { refund, ..event() }));
+    }
+    for dispute in evidence.objects("disputes") {
+        meanings.push(read::dispute(&Event { dispute, ..event() }));
+    }
+    Parts {
+        made_at: event().payment.field("created_at").time(),
+        meanings,
+    }
+}
+
+fn payment(event: &Event) -> Result<Meaning, Unreadable> {
+    let was_only_held = event.payment.field("captured").flag() == Some(false);
+    match event.payment.field("status").text() {
+        "refunded" if was_only_held => event.report(Fact::Cancelled),
+        "captured" | "refunded" => event.report(capture::fact(event)?),
+        "authorized" => read::authorization(event),
+        "failed" => read::failure(event),
+        other => Ok(Meaning::unknown_status(other, None)),
+    }
+}

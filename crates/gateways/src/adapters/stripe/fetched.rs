@@ -1,0 +1,97 @@
+//! What was fetched from Stripe: `events`, and the current `payment_intent`, `sessions`, `refunds`
+//! and `disputes`. Each current object is read as the event that would have announced its state.
+
+use shiponce_domain::{Class, Time};
+
+use super::{envelope, event::Event, read::meaning, settings::Settings};
+use crate::{Meaning, fetched::Parts, json::Object};
+
+pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
+    let mut parts = Parts::default();
+    let mut times = Times::default();
+    // The version in which the payment was captured says whether a refund may be a release.
+    let mut api_version = String::new();
+    for envelope in evidence.objects("events") {
+        if let Some(reason) = envelope::why_fetched_is_foreign(settings, &envelope) {
+            parts.meanings.push(Ok(Meaning::Foreign { reason }));
+            continue;
+        }
+        api_version = envelope.text("api_version");
+        let event = Event {
+            settings,
+            event_type: &envelope.text("type"),
+            api_version: &api_version,
+            created: envelope.field("created").time(),
+            object: envelope.object("data").object("object"),
+        };
+        let meaning = meaning(&event);
+        times.note(meaning.as_ref().ok(), event.created);
+        parts.meanings.push(meaning);
+    }
+
+    let mut objects = Vec::new();
+    let intent = evidence.object("payment_intent");
+    objects.extend(intent_event_type(&intent).map(|event_type| (event_type, intent)));
+    for session in evidence.objects("sessions") {
+        if session.text("status") == "complete" {
+            objects.push(("checkout.session.completed", session));
+        }
+    }
+    for refund in evidence.objects("refunds") {
+        objects.push(("refund.updated", refund));
+    }
+    for dispute in evidence.objects("disputes") {
+        objects.push(("charge.dispute.updated", dispute));
+    }
+    for (event_type, object) in objects {
+        if let Some(reason) = envelope::why_fetched_is_foreign(settings, &object) {
+            parts.meanings.push(Ok(Meaning::Foreign { reason }));
+            continue;
+        }
+        let event = Event {
+            settings,
+            event_type,
+            api_version: &api_version,
+            created: evidence.field("fetched_at").time(),
+            object,
+        };
+        let meaning = meaning(&event);
+        times.note(meaning.as_ref().ok(), event.object.field("created").time());
+        parts.meanings.push(meaning);
+    }
+    parts.made_at = times.captured.or(times.attempted);
+    parts
+}
+
+fn intent_event_type(intent: &Object) -> Option<&'static str> {
+    match intent.text("status").as_str() {
+        "succeeded" => Some("payment_intent.succeeded"),
+        "requires_capture" => Some("payment_intent.amount_capturable_updated"),
+        "processing" => Some("payment_intent.processing"),
+        "canceled" => Some("payment_intent.canceled"),
+        _ if !intent.object("last_payment_error").is_empty() => {
+            Some("payment_intent.payment_failed")
+        }
+        _ => None,
+    }
+}
+
+/// The first of each. Events are noted before objects, which only say when they were created.
+#[derive(Default)]
+struct Times {
+    captured: Option<Time>,
+    attempted: Option<Time>,
+}
+
+impl Times {
+    fn note(&mut self, meaning: Option<&Meaning>, time: Option<Time>) {
+        match meaning {
+            Some(Meaning::Payment(event)) if event.capture().is_some() => {
+                self.captured = self.captured.or(time);
+            }
+            Some(Meaning::Payment(event)) if event.class() != Class::Payment => {}
+            Some(Meaning::Ignored { .. } | Meaning::Foreign { .. }) => {}
+            Some(Meaning::Payment(_)) | None => self.attempted = self.attempted.or(time),
+        }
+    }
+}

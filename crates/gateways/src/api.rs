@@ -1,0 +1,49 @@
+//! An endpoint's `api` table, as it is written. Only the reconciler looks up its keys.
+
+use secrecy::SecretString;
+use serde::{Deserialize, Deserializer, de::Error};
+
+#[derive(Clone, Debug)]
+pub struct ApiSettings {
+    pub key: Option<SecretString>,
+    pub secret: Option<SecretString>,
+    pub url: Option<String>,
+    pub every: Option<String>,
+    pub max_per_minute: Option<u32>,
+}
+
+/// A value of the wrong type. The usual error would quote it, and it may be a key.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Checked<T> {
+    Right(T),
+    Wrong(serde::de::IgnoredAny),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    key: Option<String>,
+    secret: Option<String>,
+    url: Option<String>,
+    every: Option<String>,
+    max_per_minute: Option<u32>,
+}
+
+impl<'de> Deserialize<'de> for ApiSettings {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let Checked::<Table>::Right(table) = Checked::deserialize(input)? else {
+            return Err(D::Error::custom(
+                "`api` must be a table with only `key`, `secret`, `url` and `every`, which are \
+                 strings, and `max_per_minute`, a number",
+            ));
+        };
+        Ok(Self {
+            key: table.key.map(SecretString::from),
+            secret: table.secret.map(SecretString::from),
+            url: table.url,
+            every: table.every,
+            max_per_minute: table.max_per_minute,
+        })
+    }
+}

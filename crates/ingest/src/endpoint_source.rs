@@ -1,0 +1,41 @@
+//! An endpoint of the settings, as a source: of its webhooks, and of what is fetched or exported
+//! from its account.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use shiponce_domain::{EventId, Reading, ReceiptSource};
+use shiponce_gateways::{Endpoint, Verified};
+
+use crate::{ExportedCapture, Reader, Source, shops_word};
+
+struct EndpointReader(Arc<Endpoint>);
+
+impl Source {
+    pub fn of(endpoint: &Arc<Endpoint>) -> Arc<Self> {
+        Arc::new(Self {
+            tenant: endpoint.tenant.clone(),
+            gateway: endpoint.gateway.clone(),
+            endpoint: endpoint.name.clone(),
+            file_mode: endpoint.mode,
+            has_old_handler: endpoint.forward_to.is_some(),
+            is_shared_account: endpoint.is_shared_account,
+            reader: Box::new(EndpointReader(endpoint.clone())),
+        })
+    }
+}
+
+impl Reader for EndpointReader {
+    fn read(&self, told_by: ReceiptSource, event_id: EventId, evidence: Bytes) -> Reading {
+        match told_by {
+            ReceiptSource::Webhook => self.0.read(&Verified::from_receipt(event_id, evidence)),
+            ReceiptSource::Api => self.0.read_fetched(&evidence),
+            ReceiptSource::File => ExportedCapture::read(&evidence),
+            ReceiptSource::Shop => shops_word::read(event_id, &evidence),
+        }
+    }
+
+    fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
+        self.0.is_same_event(first, second)
+    }
+}

@@ -1,0 +1,320 @@
+//! What one row of an export says.
+
+use chrono::FixedOffset;
+use shiponce_domain::{Currency, Minor, Money, Rank, Reference, Time};
+use shiponce_gateways::{GatewayKind, Object};
+
+use super::{
+    DateOrder, DecimalMark, Field, Format, Problem, date,
+    layout::Layout,
+    number,
+    table::{Cell, Line},
+};
+
+/// The most digits that a spreadsheet keeps of a number.
+const EXACT_DIGITS: usize = 15;
+
+/// How the file writes numbers and dates, as far as that is known.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Notation {
+    pub decimal_mark: Option<DecimalMark>,
+    pub date_order: Option<DateOrder>,
+}
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub row: u64,
+    pub kind: Kind,
+    pub id: String,
+    /// Whether shiponce keeps a payment under this kind of id.
+    pub is_own_id: bool,
+    /// For a refund or a dispute, its own id and its payment's.
+    pub other_ids: Vec<String>,
+    pub order_id: String,
+    /// Most trusted first.
+    pub claims: Vec<(Rank, Reference)>,
+    pub made_at: Option<Time>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Capture {
+        amount: Money,
+        /// Absent where the file has no such column.
+        refunded: Option<Minor>,
+        /// Its status says that money has gone back, or is disputed.
+        is_taken_back: bool,
+    },
+    Refund(Money),
+    Dispute,
+    /// With what it is instead.
+    NoCapture(String),
+    UnknownStatus(String),
+}
+
+struct Row<'a> {
+    layout: &'a Layout,
+    line: &'a Line,
+    format: &'a Format,
+    notation: &'a mut Notation,
+}
+
+/// Absent for an empty row, or one that repeats the header.
+pub(super) fn read(
+    layout: &Layout,
+    line: &Line,
+    format: &Format,
+    notation: &mut Notation,
+) -> Result<Option<Entry>, Problem> {
+    let texts = || line.cells.iter().map(|cell| &cell.text);
+    if texts().all(String::is_empty) || texts().eq(&layout.headings) {
+        return Ok(None);
+    }
+    if texts()
+        .skip(layout.headings.len())
+        .any(|text| !text.is_empty())
+    {
+        let cause =
+            "it has more cells than the header; a cell may hold the delimiter and lack its quotes";
+        return Err(Problem::Wrong(cause.to_owned()));
+    }
+    let mut row = Row {
+        layout,
+        line,
+        format,
+        notation,
+    };
+    let id = row.id(Field::Payment)?;
+    let kind = row.kind(&id)?;
+    let mut entry = Entry {
+        row: line.number,
+        is_own_id: row.is_own_id(&id),
+        id,
+        kind,
+        other_ids: Vec::new(),
+        order_id: String::new(),
+        claims: Vec::new(),
+        made_at: None,
+    };
+    if !matches!(entry.kind, Kind::NoCapture(_)) {
+        entry.other_ids = vec![row.id(Field::Refund)?, row.id(Field::RefundOf)?];
+        entry.other_ids.retain(|id| !id.is_empty());
+        entry.order_id = row.id(Field::Order)?;
+        entry.claims = row.claims(&entry)?;
+        entry.made_at = row.time()?;
+    }
+    Ok(Some(entry))
+}
+
+impl Row<'_> {
+    fn cell(&self, field: Field) -> Option<&Cell> {
+        self.line.cells.get(self.layout.place(field)?)
+    }
+
+    fn text(&self, field: Field) -> &str {
+        self.cell(field).map_or("", |cell| &cell.text)
+    }
+
+    fn word(&self, field: Field) -> String {
+        self.text(field).to_lowercase().replace([' ', '-', '_'], "")
+    }
+
+    fn about(&self, field: Field, problem: Problem) -> Problem {
+        let heading = self
+            .layout
+            .place(field)
+            .map_or(field.as_str(), |place| &self.layout.headings[place]);
+        match problem {
+            Problem::Wrong(cause) => Problem::Wrong(format!("column {heading:?}: {cause}")),
+            Problem::Unclear(cause) => Problem::Unclear(format!("column {heading:?}: {cause}")),
+        }
+    }
+
+    /// Without what people put around an id to keep a spreadsheet from taking it for a number.
+    fn id(&self, field: Field) -> Result<String, Problem> {
+        let text = self.text(field);
+        let is_number = self.cell(field).is_some_and(|cell| cell.is_number);
+        let is_scientific = text.contains("E+") && text.replace(',', ".").parse::<f64>().is_ok();
+        if is_scientific || (is_number && text.len() > EXACT_DIGITS) {
+            let cause = format!(
+                "a spreadsheet has rounded the id to {text:?}; export it again, or keep that column as text"
+            );
+            return Err(self.about(field, Problem::Wrong(cause)));
+        }
+        if text.contains('\0') {
+            return Err(self.about(field, Problem::Wrong("it holds a NUL".to_owned())));
+        }
+        let quoted = text
+            .strip_prefix("=\"")
+            .and_then(|rest| rest.strip_suffix('"'));
+        Ok(quoted
+            .or(text.strip_prefix('\''))
+            .unwrap_or(text)
+            .to_owned())
+    }
+
+    fn is_own_id(&self, id: &str) -> bool {
+        match self.format.kind {
+            GatewayKind::Stripe => id.starts_with("pi_"),
+            GatewayKind::Razorpay => id.starts_with("pay_"),
+            GatewayKind::Cashfree => {
+                id != self.text(Field::Order)
+                    && !id.starts_with("order_")
+                    && !id.starts_with("CFPay_")
+            }
+            GatewayKind::PayU => !self.layout.has_aliases_for_ids,
+            GatewayKind::Vyapar | GatewayKind::Standard => true,
+        }
+    }
+
+    fn kind(&mut self, id: &str) -> Result<Kind, Problem> {
+        let status = self.word(Field::Status);
+        let has_failed = matches!(
+            status.as_str(),
+            "failed" | "failure" | "cancelled" | "canceled"
+        );
+        let names_refund = ["rfnd_", "re_", "pyr_"]
+            .iter()
+            .any(|prefix| id.starts_with(prefix))
+            || (self.format.kind != GatewayKind::Cashfree && !self.text(Field::Refund).is_empty());
+        let kind = self.word(Field::Type);
+        match kind.as_str() {
+            "" if !names_refund => {}
+            "payment" | "charge" | "capture" | "sale" => {}
+            "" | "refund" | "autorefund" if has_failed => {
+                return Ok(Kind::NoCapture("a refund that failed".to_owned()));
+            }
+            "" | "refund" | "autorefund" => return Ok(Kind::Refund(self.money(Field::Amount)?)),
+            "dispute" | "chargeback" => return Ok(Kind::Dispute),
+            _ => return Ok(Kind::NoCapture(self.text(Field::Type).to_owned())),
+        }
+
+        let is_total = id.to_lowercase().contains("total") || id.eq_ignore_ascii_case("sum");
+        let is_bare = status.is_empty() && self.text(Field::Time).is_empty();
+        if is_bare
+            && (id.is_empty()
+                || is_total
+                || self.text(Field::Amount).is_empty() && id.contains(' '))
+        {
+            return Ok(Kind::NoCapture("a total or a remark".to_owned()));
+        }
+        let is_taken_back = match status.as_str() {
+            _ if matches!(self.word(Field::Captured).as_str(), "false" | "0" | "no") => {
+                return Ok(Kind::NoCapture("not captured".to_owned()));
+            }
+            "" if !self.layout.has(Field::Status) => false,
+            "captured" | "paid" | "success" | "successful" | "succeeded" | "settled" => false,
+            "refunded" | "partiallyrefunded" | "partialrefund" | "disputed" => true,
+            _ if has_failed || is_unpaid(&status) => {
+                return Ok(Kind::NoCapture(self.text(Field::Status).to_owned()));
+            }
+            _ => return Ok(Kind::UnknownStatus(self.text(Field::Status).to_owned())),
+        };
+        if id.is_empty() {
+            return Ok(Kind::UnknownStatus("a capture with no id".to_owned()));
+        }
+        if self.line.cells.len() < self.layout.headings.len()
+            && self.layout.has(Field::Refunded)
+            && self.cell(Field::Refunded).is_none()
+        {
+            return Ok(Kind::UnknownStatus("a row that is cut short".to_owned()));
+        }
+        let amount = self.money(Field::Amount)?;
+        if self.text(Field::Amount).starts_with(['-', '(', '−']) {
+            return Ok(Kind::Refund(amount));
+        }
+        let refunded = match self.text(Field::Refunded) {
+            _ if !self.layout.has(Field::Refunded) => None,
+            "" | "-" => Some(Minor::ZERO),
+            _ => Some(self.money(Field::Refunded)?.minor),
+        };
+        Ok(Kind::Capture {
+            amount,
+            refunded,
+            is_taken_back,
+        })
+    }
+
+    fn currency(&self) -> Result<Currency, Problem> {
+        let text = self.text(Field::Currency);
+        match &self.format.currency {
+            Some(currency) if text.is_empty() => Ok(currency.clone()),
+            None if text.is_empty() => Err(Problem::Wrong(
+                "it names no currency; pass --currency".to_owned(),
+            )),
+            Some(_) | None => text.parse().map_err(|error| {
+                self.about(Field::Currency, Problem::Wrong(format!("{text:?} {error}")))
+            }),
+        }
+    }
+
+    fn money(&mut self, field: Field) -> Result<Money, Problem> {
+        let currency = self.currency()?;
+        let cell = self.cell(field).cloned().unwrap_or_default();
+        let digits = match cell.text.parse::<f64>() {
+            // A sum in a workbook can be off in its last binary digit.
+            Ok(number) if cell.is_number => Ok(format!("{:.6}", number.abs())),
+            Ok(_) | Err(_) => number::read(&cell.text, &mut self.notation.decimal_mark),
+        };
+        let digits = digits.map_err(|problem| self.about(field, problem))?;
+        let money = if self.format.is_in_minor_units {
+            Minor::parse(&digits, 0).map(|minor| Money { currency, minor })
+        } else {
+            Money::parse_major(&digits, currency)
+        };
+        money.map_err(|error| self.about(field, Problem::Wrong(format!("{:?} {error}", cell.text))))
+    }
+
+    fn time(&mut self) -> Result<Option<Time>, Problem> {
+        let text = self.text(Field::Time).to_owned();
+        if text.is_empty() || text.starts_with("0000-00-00") {
+            return Ok(None);
+        }
+        let zone: FixedOffset = self.format.zone_of(self.layout);
+        let time = date::read(&text, zone, &mut self.notation.date_order);
+        time.map(Some)
+            .map_err(|problem| self.about(Field::Time, problem))
+    }
+
+    fn claims(&self, entry: &Entry) -> Result<Vec<(Rank, Reference)>, Problem> {
+        let note = |field| {
+            Object::parse(self.text(field))
+                .unwrap_or_default()
+                .text(&self.format.reference_key)
+        };
+        let mut texts = vec![
+            (Rank::Key, self.id(Field::Reference)?),
+            (Rank::Key, note(Field::OrderNotes)),
+            (Rank::Field, self.id(Field::Receipt)?),
+            (Rank::Browser, note(Field::Notes)),
+        ];
+        if self.format.kind == GatewayKind::PayU && entry.is_own_id {
+            texts.push((Rank::Field, entry.id.clone()));
+        }
+        let usable = |(rank, text): (Rank, String)| Some((rank, text.parse().ok()?));
+        Ok(texts.into_iter().filter_map(usable).collect())
+    }
+}
+
+fn is_unpaid(status: &str) -> bool {
+    const WORDS: [&str; 17] = [
+        "authorized",
+        "auth",
+        "uncaptured",
+        "created",
+        "pending",
+        "incomplete",
+        "processing",
+        "initiated",
+        "inprogress",
+        "userdropped",
+        "usercancelled",
+        "dropped",
+        "bounced",
+        "notattempted",
+        "void",
+        "expired",
+        "blocked",
+    ];
+    WORDS.contains(&status) || status.starts_with("requires")
+}

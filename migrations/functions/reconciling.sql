@@ -1,0 +1,63 @@
+-- What is left to an old handler, and what asking the gateways has shown.
+
+-- Keeps `enforced_since` true. Call it after any change to a mode.
+create or replace function shiponce.note_modes() returns void language sql as $$
+    update shiponce.endpoints e set enforced_since = case when e.enforced_since is null then now() end
+    where (e.enforced_since is not null) <> ('enforce' = coalesce((
+        select m.mode from shiponce.mode_overrides m
+        where m.tenant = e.tenant and m.name = e.name and m.class = 'payment'), e.mode))
+$$;
+
+-- `accepted` if the old handler has answered 2xx to a capture of the order, `forwarding` if it may
+-- have one in hand just now, and otherwise null.
+create or replace function shiponce.old_handlers_word(reference text, tenant text) returns text
+language sql stable set enable_seqscan = off set jit = off as $$
+    select min(case when d.forward_status between 200 and 299 then 'accepted'
+                    when d.forward_status is null and r.source = 'webhook' and d.outcome <> 'conflict'
+                         and d.received_at > now() - interval '30 seconds' and e.has_old_handler then 'forwarding' end)
+    from shiponce.payments p
+    join shiponce.webhook_receipts r on (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant)
+    join shiponce.webhook_deliveries d on d.receipt_id = r.id
+    left join shiponce.endpoints e on (e.tenant, e.name) = (d.tenant, d.endpoint)
+    where p.reference = $1 and p.tenant = $2 and p.captured_minor is not null and r.fact = 'captured'
+$$;
+
+-- Whether this message is a shipment that was left to the old handler, which is not known to have
+-- accepted the payment. Callers repeat the first three conditions, so that the index on them applies.
+create or replace function shiponce.is_unaccepted(
+    state text, event_type text, accepted_at timestamptz, ordering_key text, tenant text
+) returns boolean language sql stable as $$
+    select case when $1 = 'suppressed' and $2 = 'order.paid' and $3 is null then exists (
+        select from shiponce.orders o
+        where o.reference = substr($4, length('order:') + 1) collate "default" and o.tenant = $5
+          and o.handled_by = 'legacy' and o.status <> 'refunded'
+          and shiponce.old_handlers_word(o.reference, o.tenant) is null) else false end
+$$;
+
+-- Like `count_resting_money`, it runs with the owner's rights and returns only counts.
+create or replace function shiponce.count_reconciling(only_tenant text, max_count bigint) returns table (
+    unaccepted_orders bigint, payments_without_webhook bigint, failing_reconciliations bigint,
+    reconciler_behind_seconds float8
+) language sql stable security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
+    select
+        (select count(*) from (
+            select from shiponce.fulfilment_outbox m
+            where m.state = 'suppressed' and m.event_type = 'order.paid' and m.accepted_at is null
+              and ($1 is null or m.tenant = $1)
+              and shiponce.is_unaccepted(m.state, m.event_type, m.accepted_at, m.ordering_key, m.tenant) limit $2) s),
+        (select count(distinct (r.tenant, r.gateway, r.payment_id)) from (
+            select r.tenant, r.gateway, r.payment_id from shiponce.webhook_receipts r
+            where r.source = 'api' and r.fact = 'captured' and ($1 is null or r.tenant = $1)
+              -- A thank-you page often asks just before the webhook comes.
+              and r.received_at between now() - interval '1 day' and now() - interval '5 minutes' limit $2) r
+         where not exists (
+            select from shiponce.webhook_receipts w
+            where (w.payment_id, w.gateway, w.tenant) = (r.payment_id, r.gateway, r.tenant)
+              and w.source = 'webhook' and w.fact = 'captured')),
+        count(last_error),
+        greatest(0, extract(epoch from max(now() - coalesce(read_until, begun_at) - every)))::float8
+    from shiponce.reconciliations c where $1 is null or c.tenant = $1
+$$;
+
+grant execute on function shiponce.count_reconciling(text, bigint) to public;

@@ -1,0 +1,99 @@
+//! Stripe: events that never change, and the objects as they stand now. Lists page by cursor.
+
+use serde_json::{Value, json};
+
+use super::{
+    API_SECRET, Asked, Reply,
+    books::{Books, Entry, text},
+};
+
+pub fn note(books: &mut Books, body: &[u8], at: i64) {
+    let mut event: Value = serde_json::from_slice(body).unwrap();
+    event["created"] = json!(at);
+    event["object"] = json!("event");
+    let mut object = event["data"]["object"].clone();
+    let kind = match text(&event["type"]).as_str() {
+        "payment_intent.succeeded" => Some(("payment_intent", json!("succeeded"))),
+        "payment_intent.amount_capturable_updated" => {
+            Some(("payment_intent", json!("requires_capture")))
+        }
+        "checkout.session.completed" => Some(("checkout.session", json!("complete"))),
+        name if name.starts_with("refund.") => Some(("refund", object["status"].clone())),
+        name if name.starts_with("charge.dispute.") => Some(("dispute", object["status"].clone())),
+        _ => None,
+    };
+    let entry = |object: Value, status| Entry {
+        id: text(&object["id"]),
+        parent: text(&object["payment_intent"]),
+        created: at,
+        status,
+        object,
+    };
+    books.put("event", entry(event, String::new()));
+    if let Some((kind, status)) = kind {
+        object["object"] = json!(kind);
+        object["status"] = status.clone();
+        books.put(kind, entry(object, text(&status)));
+    }
+}
+
+fn shown(entry: &Entry) -> Value {
+    let mut object = entry.object.clone();
+    object["created"] = json!(entry.created);
+    object
+}
+
+pub fn answer(books: &Books, asked: &Asked) -> Reply {
+    let error = |status, message: &str| {
+        (
+            status,
+            json!({ "error": { "type": "invalid_request_error", "message": message } }),
+        )
+    };
+    let offered = asked.header("authorization");
+    if offered != format!("Bearer {API_SECRET}") {
+        return error(401, &format!("no such key: {offered}"));
+    }
+    let one = |kind, id| {
+        books
+            .get(kind, id)
+            .map_or(error(404, "no such object"), |entry| (200, shown(entry)))
+    };
+    let kind = match asked.path().as_slice() {
+        ["v1", "payment_intents", id] => return one("payment_intent", id),
+        ["v1", "checkout", "sessions", id] => return one("checkout.session", id),
+        ["v1", "events"] => "event",
+        ["v1", "refunds"] => "refund",
+        ["v1", "disputes"] => "dispute",
+        ["v1", "payment_intents"] => "payment_intent",
+        ["v1", "checkout", "sessions"] => "checkout.session",
+        _ => return error(404, "no such URL"),
+    };
+    let mut entries: Vec<&Entry> = match asked.field("payment_intent") {
+        "" => books
+            .created(
+                kind,
+                asked.number("created[gte]", 0),
+                asked.number("created[lt]", i64::MAX) - 1,
+            )
+            .collect(),
+        intent => books.of(kind, intent),
+    };
+    if let Some(place) = entries
+        .iter()
+        .position(|entry| entry.id == asked.field("starting_after"))
+    {
+        entries.drain(..=place);
+    }
+    let limit = asked.page_size.min(asked.number("limit", 10) as usize);
+    let data: Vec<Value> = entries
+        .iter()
+        .take(limit)
+        .map(|entry| shown(entry))
+        .collect();
+    let url = format!("/{}", asked.path.join("/"));
+    (
+        200,
+        json!({ "object": "list", "data": data, "has_more": entries.len() > limit, "url": url }),
+    )
+}
