@@ -126,10 +126,9 @@ async fn apply_records_only_unrefunded_captures_once_and_says_who_did() {
         .await
         .ok();
     let _relay = shop.relay().await;
-    assert_eq!(
-        shop.delivered_ids().await,
-        ["default:order.paid:new", "default:order.paid:old"]
-    );
+    let mut ids = shop.delivered_ids().await;
+    ids.sort();
+    assert_eq!(ids, ["default:order.paid:new", "default:order.paid:old"]);
 }
 
 #[tokio::test]

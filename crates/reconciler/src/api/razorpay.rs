@@ -168,22 +168,21 @@ impl Razorpay {
             .get(&["orders", &payment.text("order_id")], &[])
             .await?;
         let order = object(order.as_deref().unwrap_or("{}"))?;
-        let disputes = glimpse.objects("disputes");
         let may_be_a_part = is_captured(&payment)
             && order.text("status") == "paid"
             && number(&payment, "amount") < number(&order, "amount");
         if may_be_a_part {
-            let evidence = self.of_order(&order, &disputes).await?;
+            let evidence = self.of_order(&order, glimpse).await?;
             return Ok(evidence.into_iter().map(|(_, evidence)| evidence).collect());
         }
-        Ok(vec![self.evidence(&payment, &order, &disputes).await?])
+        Ok(vec![self.evidence(&payment, &order, glimpse).await?])
     }
 
     /// Each payment's id and evidence, oldest first.
     async fn of_order(
         &self,
         order: &Object<'_>,
-        disputes: &[Object<'_>],
+        glimpse: &Object<'_>,
     ) -> Result<Vec<(String, String)>> {
         let Some(text) = self
             .get(&["orders", &order.text("id"), "payments"], &[])
@@ -204,7 +203,7 @@ impl Razorpay {
             let order = if is_earlier_part { &no_order } else { order };
             all.push((
                 payment.text("id"),
-                self.evidence(payment, order, disputes).await?,
+                self.evidence(payment, order, glimpse).await?,
             ));
         }
         Ok(all)
@@ -214,7 +213,7 @@ impl Razorpay {
         &self,
         payment: &Object<'_>,
         order: &Object<'_>,
-        disputes: &[Object<'_>],
+        glimpse: &Object<'_>,
     ) -> Result<String> {
         let id = payment.text("id");
         let mut evidence = Evidence::default()
@@ -250,12 +249,18 @@ impl Razorpay {
                 "{id:?} has a refund that is not listed yet"
             )));
         }
-        let its_disputes = disputes
-            .iter()
-            .filter(|dispute| dispute.text("payment_id") == id);
+        // The lead's own refund or dispute counts, even if the payment does not show it yet.
+        let listed = |name| {
+            let its_own = glimpse
+                .objects(name)
+                .into_iter()
+                .filter(|case| case.text("payment_id") == id);
+            its_own.map(|case| case.json().to_owned())
+        };
+        refunds.extend(listed("refunds"));
         evidence = evidence
             .with_list("refunds", refunds)
-            .with_list("disputes", its_disputes.map(Object::json));
+            .with_list("disputes", listed("disputes"));
         Ok(evidence.finish())
     }
 
@@ -288,7 +293,7 @@ impl Razorpay {
         let mut asked = Vec::new();
         let mut evidence = Vec::new();
         for order in &orders {
-            for (id, one) in self.of_order(&object(order)?, &[]).await? {
+            for (id, one) in self.of_order(&object(order)?, &Object::default()).await? {
                 asked.push(id);
                 evidence.push(one);
             }

@@ -65,7 +65,7 @@ pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String,
 /// Without its currency, its sign, and the spaces or apostrophes that group its digits.
 fn bare(text: &str) -> String {
     let text = text.replace("Rs.", "");
-    let is_around = |c: char| !c.is_ascii_digit() && c != '.' && c != ',';
+    let is_around = |c: char| !c.is_numeric() && (!c.is_ascii_punctuation() || "$+-()".contains(c));
     let inner = text.trim_matches(is_around);
     // `5k` and `2 lakh` have no currency after them, which is a sign or three letters.
     let letters_after = text
@@ -139,7 +139,9 @@ mod tests {
 
     #[test]
     fn what_is_no_amount_or_breaks_the_files_habit_is_refused() {
-        for text in ["", "n/a", "1.2.3", "1,2,3", "1E+3", "5k", "12-34"] {
+        for text in [
+            "", "n/a", "1.2.3", "1,2,3", "1E+3", "5k", "12-34", "#DIV/0!", "5%",
+        ] {
             assert!(
                 matches!(paise(text, None), Err(Problem::Wrong(_))),
                 "{text}"
