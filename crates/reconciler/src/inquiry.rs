@@ -11,7 +11,7 @@ use shiponce_store::reconciling::questions::{self, Clues};
 
 use crate::{
     Account, AskError, Findings, Options, Recorder, Result, Window,
-    api::{Api, Lead},
+    api::{Api, Lead, takes_money_back},
     recorder::{Candidate, Standing},
     schedule,
 };
@@ -49,6 +49,7 @@ impl<'a> Inquiry<'a> {
     /// Succeeds only if every payment in the window was dealt with. One that fails stops no other.
     pub async fn read(&mut self, window: Window, progress: impl Fn(&Findings)) -> Result<()> {
         let api = self.api;
+        self.recorder.window = Some(window);
         let each_page = async |leads| {
             self.follow_all(leads).await?;
             progress(&self.findings);
@@ -124,8 +125,10 @@ impl<'a> Inquiry<'a> {
     async fn follow(&mut self, lead: &Lead, promises_news: bool) -> Result<()> {
         match Box::pin(self.api.follow(lead)).await {
             Ok(evidence) => {
+                // Only a row about a refund or a dispute has no glimpse.
+                let is_lacking = lead.glimpse.is_none() && !takes_money_back(&evidence);
                 let has_brought_news = self.record(evidence).await?;
-                if has_brought_news || !promises_news {
+                if !is_lacking && (has_brought_news || !promises_news) {
                     self.account.note_followed(lead.fingerprint);
                 }
                 self.failures_in_a_row = 0;

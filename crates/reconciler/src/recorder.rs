@@ -17,7 +17,7 @@ use shiponce_domain::{EventId, Foresight, Meaning, Mode, Outcome, ReceiptSource,
 use shiponce_ingest::{Deadlines, Ingest, Observation, Source};
 use shiponce_store::reconciling::{self, Milestones};
 
-use crate::{AskError, Found, Result, account::place_of};
+use crate::{AskError, Found, Result, Window, account::place_of};
 
 /// How many observations are loaded together.
 const PREVIEWED_AT_ONCE: usize = 50;
@@ -33,6 +33,8 @@ pub struct Recorder<'a> {
     pub(crate) source: Arc<Source>,
     milestones: Milestones,
     options: Options,
+    /// What is being listed. A refund or a dispute in it can lead to a far older payment.
+    pub(crate) window: Option<Window>,
 }
 
 /// An observation, and what would come of it.
@@ -63,6 +65,7 @@ impl<'a> Recorder<'a> {
             ingest,
             source,
             options,
+            window: None,
         })
     }
 
@@ -128,8 +131,15 @@ impl<'a> Recorder<'a> {
             (_, Some(seen)) if seen.was_known => return Standing::News,
             (Ok(Meaning::Payment(_)) | Err(_), _) => {}
         }
-        match observation.reading.gateway_time {
-            _ if self.options.includes_history => Standing::News,
+        let made_at = observation.reading.gateway_time;
+        let is_outside =
+            |(window, made_at): (Window, Time)| made_at < window.since || made_at > window.until;
+        match made_at {
+            _ if self.options.includes_history
+                && !self.window.zip(made_at).is_some_and(is_outside) =>
+            {
+                Standing::News
+            }
             Some(made_at) if made_at >= self.milestones.installed_at => Standing::News,
             Some(_) => Standing::History,
             None => Standing::Undated,

@@ -32,7 +32,7 @@ async fn cost(shop: &Shop) -> usize {
     let rows = shop
         .sql(&format!(
             "begin;
-             select shiponce.load_rows('{wanted}', true);
+             select shiponce.load_rows('{wanted}', true, true);
              select o from shiponce.orders o;
              select p from shiponce.payments p where payment_id = '{id}';
              rollback"

@@ -231,3 +231,54 @@ async fn what_is_ambiguous_is_refused_by_row_and_cause_and_nothing_is_applied() 
     }
     assert_eq!(sources(&shop).await, "");
 }
+
+#[tokio::test]
+async fn no_spelling_of_a_refund_or_a_dispute_lets_its_capture_be_applied() {
+    let shop = Shop::open().await;
+    let rows = [
+        "kept,500.00,success,UPI,",
+        "signed,₹500.00,success,UPI,",
+        "signed,₹-500.00,success,UPI,",
+        "odd,500.00,success,UPI,",
+        "odd,500.00,Refund Initiated,UPI,",
+        "typed,500.00,success,UPI,",
+        "typed,100.00,success,Partial Refund,",
+        "disputed,500.00,success,UPI,cb_1",
+    ];
+    let file = format!("txnid,amount,status,Type,Dispute ID\n{}", rows.join("\n"));
+    shop.write("all.csv", file);
+    shop.cli("reconcile payu --file all.csv --apply --include-history")
+        .await
+        .ok();
+    assert_eq!(
+        shop.sql("select payment_id from shiponce.payments").await,
+        "kept"
+    );
+}
+
+#[tokio::test]
+async fn a_lost_refund_is_not_taken_for_another_of_the_same_amount() {
+    let shop = Shop::open().await;
+    let receiver = shop.receiver().await;
+    shop.register("o").await;
+    receiver.send(Razorpay, Captured, "o").await;
+    receiver
+        .deliver(&Razorpay.event(Refund, "o").of(100).webhook())
+        .await;
+    let stored = shop
+        .sql("select refund_id, payment_id from shiponce.refunds")
+        .await;
+    let (refund, payment) = stored.split_once('|').unwrap();
+    let rows = format!("refund,{refund},1.00,INR,{payment}\nrefund,rfnd_lost,1.00,INR,{payment}");
+    shop.write(
+        "refunds.csv",
+        format!("type,entity_id,amount,currency,payment_id\n{rows}"),
+    );
+    assert_eq!(
+        standings(&shop, "razorpay --file refunds.csv").await,
+        [
+            format!("{refund} agrees"),
+            "rfnd_lost never_seen".to_owned()
+        ]
+    );
+}

@@ -356,3 +356,64 @@ async fn one_command_recovers_the_hour_that_a_backup_lacks() {
         "8"
     );
 }
+
+#[tokio::test]
+async fn an_order_that_is_asked_about_does_not_ship_on_a_payment_that_was_lost_in_dispute() {
+    let shop = Shop::open().await;
+    let apis = simulate(&shop, &[Razorpay], IDLE).await;
+    shop.register("o").await;
+    let capture = Razorpay.webhook(Captured, "o");
+    apis[0].happen(&capture);
+    apis[0].happen(
+        &Razorpay
+            .webhook(DisputeOpened, "o")
+            .with("\"open\"", "\"lost\""),
+    );
+    shop.sql("select shiponce.link_order('o', 'razorpay', 'order_pay_o')")
+        .await;
+    shop.cli("reconcile --order o").await.ok();
+    assert_eq!(
+        shop.sql("select reason from shiponce.reviews").await,
+        "disputed"
+    );
+    assert_eq!(
+        shop.sql("select is_shipped from shiponce.orders").await,
+        "f"
+    );
+}
+
+#[tokio::test]
+async fn history_from_before_the_window_stays_held_back() {
+    let shop = Shop::open().await;
+    let apis = simulate(&shop, &[Razorpay], IDLE).await;
+    for (order, age) in [("recent", DAY), ("ancient", 300 * DAY)] {
+        shop.register(order).await;
+        apis[0].happened(&Razorpay.webhook(Captured, order), age);
+    }
+    apis[0].happened(&Razorpay.webhook(DisputeOpened, "ancient"), 290 * DAY);
+    shop.cli("reconcile --since 2d --include-history")
+        .await
+        .ok();
+    let shipped = shop.sql("select reference from shiponce.orders where is_shipped");
+    assert_eq!(shipped.await, "recent");
+}
+
+#[tokio::test]
+async fn a_payment_that_payu_calls_refunded_waits_until_its_refund_is_listed() {
+    let shop = old_shop().await;
+    let apis = simulate(&shop, &[Payu], IDLE).await;
+    let order = order_for(&shop, Payu, "o").await;
+    apis[0].happen(
+        &Payu
+            .webhook(Captured, &order)
+            .with("=captured", "=refunded"),
+    );
+    let ran = shop.cli(&format!("reconcile --order {order}")).await;
+    assert!(format!("{ran:?}").contains("not listed yet"), "{ran:?}");
+    assert_eq!(sources(&shop).await, "");
+
+    apis[0].happen(&Payu.webhook(Refund, &order));
+    shop.cli(&format!("reconcile --order {order}")).await.ok();
+    shop.expect_order(&order, "refunded: refund.succeeded")
+        .await;
+}

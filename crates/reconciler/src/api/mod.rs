@@ -175,6 +175,21 @@ fn endless_list() -> AskError {
     AskError::Unexpected("its list repeats a page, or never ends".to_owned())
 }
 
+/// The payment is left for a later pass, because without its refund it would ship.
+fn unlisted_refund(payment_id: &str) -> AskError {
+    AskError::Unexpected(format!(
+        "{payment_id:?} has a refund that is not listed yet"
+    ))
+}
+
+/// Whether any of it holds a refund or a dispute.
+pub(crate) fn takes_money_back(evidence: &[String]) -> bool {
+    evidence.iter().any(|one| {
+        let one = Object::parse(one).unwrap_or_default();
+        one.has_items("refunds") || one.has_items("disputes")
+    })
+}
+
 /// Whether it can stand in a URL's path.
 fn is_segment(id: &str) -> bool {
     !matches!(id, "" | "." | "..")

@@ -12,7 +12,10 @@ use shiponce_domain::Reference;
 use shiponce_gateways::Object;
 use shiponce_store::reconciling::{budgets::Rate, questions::Clues};
 
-use super::{Evidence, INDIA, Lead, MAX_PAGES, OrderAnswer, Window, endless_list, list_in, object};
+use super::{
+    Evidence, INDIA, Lead, MAX_PAGES, OrderAnswer, Window, endless_list, list_in, object,
+    unlisted_refund,
+};
 use crate::{
     AskError, Result,
     access::KeyPair,
@@ -138,7 +141,15 @@ impl PayU {
         let has_money = payment.text("status").eq_ignore_ascii_case("success")
             || attempts.iter().any(|row| row.text("status") == "captured");
         if has_money {
-            evidence = evidence.with_list("refunds", self.refunds(txnid).await?);
+            let refunds = self.refunds(txnid).await?;
+            let is_called_refunded = payment
+                .text("unmappedstatus")
+                .to_lowercase()
+                .contains("refund");
+            if is_called_refunded && refunds.is_empty() {
+                return Err(unlisted_refund(txnid));
+            }
+            evidence = evidence.with_list("refunds", refunds);
         }
         Ok(vec![evidence.finish()])
     }

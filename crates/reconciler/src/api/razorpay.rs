@@ -13,6 +13,7 @@ use shiponce_store::reconciling::{budgets::Rate, questions::Clues};
 
 use super::{
     Evidence, Lead, MAX_PAGES, OrderAnswer, Window, endless_list, is_segment, list_in, object,
+    unlisted_refund,
 };
 use crate::{
     AskError, Result,
@@ -67,12 +68,16 @@ impl Razorpay {
             )],
             body: None,
         };
-        let answer = self.client.send(&call).await?;
+        // An invoice only adds to a payment, and an account may have no access to them.
+        let is_optional = matches!(path, ["invoices", _]);
+        let answer = match self.client.send(&call).await {
+            Err(AskError::BadKey(_)) if is_optional => return Ok(None),
+            answer => answer?,
+        };
         if answer.status.is_success() {
             return Ok(Some(answer.text));
         }
-        // An invoice only adds to a payment, and an account may have no access to them.
-        if answer.text.contains("does not exist") || matches!(path, ["invoices", _]) {
+        if answer.text.contains("does not exist") || is_optional {
             return Ok(None);
         }
         Err(self.client.failure(call.url.path(), &answer))
@@ -245,9 +250,7 @@ impl Razorpay {
         )
         .await?;
         if listed_minor < number(payment, "amount_refunded") {
-            return Err(AskError::Unexpected(format!(
-                "{id:?} has a refund that is not listed yet"
-            )));
+            return Err(unlisted_refund(&id));
         }
         // The lead's own refund or dispute counts, even if the payment does not show it yet.
         let listed = |name| {
@@ -290,10 +293,26 @@ impl Razorpay {
             }
         }
 
+        let mut evidence = self.of_orders(&orders, clues, &Object::default()).await?;
+        if let Some(disputes) = self.disputes_of(&evidence).await? {
+            evidence = self.of_orders(&orders, clues, &object(&disputes)?).await?;
+        }
+        Ok(OrderAnswer {
+            evidence,
+            is_conclusive: !orders.is_empty(),
+        })
+    }
+
+    async fn of_orders(
+        &self,
+        orders: &[String],
+        clues: &Clues,
+        glimpse: &Object<'_>,
+    ) -> Result<Vec<String>> {
         let mut asked = Vec::new();
         let mut evidence = Vec::new();
-        for order in &orders {
-            for (id, one) in self.of_order(&object(order)?, &Object::default()).await? {
+        for order in orders {
+            for (id, one) in self.of_order(&object(order)?, glimpse).await? {
                 asked.push(id);
                 evidence.push(one);
             }
@@ -301,14 +320,47 @@ impl Razorpay {
         let linked_payments = clues.links.iter().filter(|id| id.starts_with("pay_"));
         for id in clues.payment_ids.iter().chain(linked_payments) {
             if !asked.contains(id) {
-                evidence.extend(self.follow(id, &Object::default()).await?);
+                evidence.extend(self.follow(id, glimpse).await?);
                 asked.push(id.clone());
             }
         }
-        Ok(OrderAnswer {
-            evidence,
-            is_conclusive: !orders.is_empty(),
-        })
+        Ok(evidence)
+    }
+
+    /// A glimpse of the captures' disputes, if they have any. Only the list of all disputes shows them.
+    async fn disputes_of(&self, evidence: &[String]) -> Result<Option<String>> {
+        let mut captures = Vec::new();
+        for one in evidence {
+            let payment = object(one)?.object("payment");
+            if is_captured(&payment) {
+                captures.push(payment.text("id"));
+            }
+        }
+        if captures.is_empty() {
+            return Ok(None);
+        }
+        let mut disputes = Vec::new();
+        let keep = async |page: Vec<Object<'_>>| {
+            let theirs = page
+                .iter()
+                .filter(|case| captures.contains(&case.text("payment_id")));
+            disputes.extend(theirs.map(|case| case.json().to_owned()));
+            Ok(())
+        };
+        let listing = self.pages(&["disputes"], &[], MAX_PAGES_OF_ONE_THING, keep);
+        match listing.await {
+            // As in a pass, a payment does not wait for a list that cannot be had.
+            Err(error) if error.may_concern_one_payment() => {
+                tracing::warn!(%error, "cannot list the disputes");
+            }
+            result => result?,
+        }
+        let glimpse = || {
+            Evidence::default()
+                .with_list("disputes", &disputes)
+                .finish()
+        };
+        Ok((!disputes.is_empty()).then(glimpse))
     }
 
     pub async fn try_key(&self) -> Result<()> {

@@ -28,6 +28,7 @@ pub(super) struct Entry {
     pub id: String,
     /// Whether shiponce keeps a payment under this kind of id.
     pub is_own_id: bool,
+    pub names_refund: bool,
     /// For a refund or a dispute, its own id and its payment's.
     pub other_ids: Vec<String>,
     pub order_id: String,
@@ -89,6 +90,7 @@ pub(super) fn read(
     let mut entry = Entry {
         row: line.number,
         is_own_id: row.is_own_id(&id),
+        names_refund: row.names_refund(&id),
         id,
         kind,
         other_ids: Vec::new(),
@@ -167,25 +169,34 @@ impl Row<'_> {
         }
     }
 
+    /// Cashfree gives every row an `Event Id`, so there it says nothing.
+    fn names_refund(&self, id: &str) -> bool {
+        let is_refunds_id = ["rfnd_", "re_", "pyr_"]
+            .iter()
+            .any(|prefix| id.starts_with(prefix));
+        is_refunds_id
+            || (self.format.kind != GatewayKind::Cashfree && !self.text(Field::Refund).is_empty())
+    }
+
     fn kind(&mut self, id: &str) -> Result<Kind, Problem> {
         let status = self.word(Field::Status);
         let has_failed = matches!(
             status.as_str(),
             "failed" | "failure" | "cancelled" | "canceled"
         );
-        let names_refund = ["rfnd_", "re_", "pyr_"]
-            .iter()
-            .any(|prefix| id.starts_with(prefix))
-            || (self.format.kind != GatewayKind::Cashfree && !self.text(Field::Refund).is_empty());
         let kind = self.word(Field::Type);
+        let is_refund = kind.is_empty() || (kind.contains("refund") && !kind.contains("revers"));
         match kind.as_str() {
-            "" if !names_refund => {}
+            "" if !self.names_refund(id) => {}
             "payment" | "charge" | "capture" | "sale" => {}
-            "" | "refund" | "autorefund" if has_failed => {
+            _ if is_refund && has_failed => {
                 return Ok(Kind::NoCapture("a refund that failed".to_owned()));
             }
-            "" | "refund" | "autorefund" => return Ok(Kind::Refund(self.money(Field::Amount)?)),
-            "dispute" | "chargeback" => return Ok(Kind::Dispute),
+            _ if is_refund => return Ok(Kind::Refund(self.money(Field::Amount)?)),
+            _ if kind.contains("dispute") || kind.contains("chargeback") => {
+                return Ok(Kind::Dispute);
+            }
+            _ if self.layout.has_vague_types && self.layout.has(Field::Status) => {}
             _ => return Ok(Kind::NoCapture(self.text(Field::Type).to_owned())),
         }
 
@@ -220,7 +231,7 @@ impl Row<'_> {
             return Ok(Kind::UnknownStatus("a row that is cut short".to_owned()));
         }
         let amount = self.money(Field::Amount)?;
-        if self.text(Field::Amount).starts_with(['-', '(', '−']) {
+        if number::is_negative(self.text(Field::Amount)) {
             return Ok(Kind::Refund(amount));
         }
         let refunded = match self.text(Field::Refunded) {
@@ -231,7 +242,7 @@ impl Row<'_> {
         Ok(Kind::Capture {
             amount,
             refunded,
-            is_taken_back,
+            is_taken_back: is_taken_back || !matches!(self.text(Field::Dispute), "" | "-"),
         })
     }
 

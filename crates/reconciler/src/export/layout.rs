@@ -30,6 +30,8 @@ words! {
         Refund = "refund",
         /// The payment that a refund is of.
         RefundOf = "refund_of",
+        /// Filled in where the payment is disputed.
+        Dispute = "dispute",
         /// JSON that holds `reference_key`: a payment's, and an order's.
         Notes = "notes",
         OrderNotes = "order_notes",
@@ -39,12 +41,16 @@ words! {
 /// PayU's own ids, which shiponce keeps only as aliases.
 const PAYU_ALIASES: [&str; 4] = ["mihpayid", "payuid", "paymentid", "id"];
 
+/// Under these a file may say `refund`, or just as well `UPI`.
+const VAGUE_TYPES: [&str; 2] = ["transactiontype", "type"];
+
 #[derive(Debug)]
 pub(super) struct Layout {
     places: BTreeMap<Field, usize>,
     pub headings: Vec<String>,
     pub is_in_utc: bool,
     pub has_aliases_for_ids: bool,
+    pub has_vague_types: bool,
 }
 
 fn simple(heading: &str) -> String {
@@ -124,7 +130,10 @@ fn known_headings(kind: GatewayKind, field: Field, reference_key: &str) -> Vec<S
             "eventtype",
             "reportingcategory",
             "action",
+            VAGUE_TYPES[0],
+            VAGUE_TYPES[1],
         ],
+        (Field::Dispute, _) => &["disputeid", "disputedateutc"],
         (Field::Refund, Cashfree) => &["cfrefundid", "eventid"],
         (Field::Refund, PayU) => &["requestid"],
         (Field::Refund, _) => &["refundid"],
@@ -177,6 +186,9 @@ impl Layout {
             is_in_utc: time.is_some_and(|place| simple_headings[*place].ends_with("utc")),
             has_aliases_for_ids: format.kind == GatewayKind::PayU
                 && PAYU_ALIASES.contains(&simple_headings[payment].as_str()),
+            has_vague_types: places
+                .get(&Field::Type)
+                .is_some_and(|place| VAGUE_TYPES.contains(&simple_headings[*place].as_str())),
             headings: headings
                 .iter()
                 .map(|heading| (*heading).to_owned())

@@ -62,6 +62,11 @@ pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String,
     }
 }
 
+/// Of a text that reads as an amount. The sign may stand on either side of a currency.
+pub(super) fn is_negative(text: &str) -> bool {
+    text.contains(['-', '(', '−'])
+}
+
 /// Without its currency, its sign, and the spaces or apostrophes that group its digits.
 fn bare(text: &str) -> String {
     let text = text.replace("Rs.", "");

@@ -101,7 +101,9 @@ impl Survey {
                 self.taken_back.insert(entry.id.as_str());
                 return;
             }
-            Kind::Capture { .. } | Kind::NoCapture(_) | Kind::UnknownStatus(_) => return,
+            // It may mean a refund.
+            Kind::UnknownStatus(_) => {}
+            Kind::Capture { .. } | Kind::NoCapture(_) => return,
         }
         for name in names(entry) {
             self.taken_back.insert(name);

@@ -162,9 +162,11 @@ fn of_refund(
     let standing = match refunds.iter().find(|refund| is_named(&refund.refund_id)) {
         Some(refund) if has_amount(refund) => Standing::Agrees,
         Some(_) => Standing::AnotherAmount,
-        None if refunds
-            .iter()
-            .any(|refund| is_named(&refund.payment_id) && has_amount(refund)) =>
+        // A row with no refund id of its own is known only by its payment and its amount.
+        None if !entry.names_refund
+            && refunds
+                .iter()
+                .any(|refund| is_named(&refund.payment_id) && has_amount(refund)) =>
         {
             Standing::Agrees
         }
