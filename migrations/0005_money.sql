@@ -5,7 +5,9 @@
 -- locks them. So traffic waits for a moment only.
 
 alter table shiponce.webhook_receipts
-    add column source text not null default 'webhook';
+    add column source     text    not null default 'webhook',
+    -- Its last try met a lock, was too slow, or was refused.
+    add column has_failed boolean not null default false;
 
 alter table shiponce.payments
     -- The oldest rules that judge this row rightly. Those of 0.1.0 are 1.
@@ -46,6 +48,13 @@ alter table shiponce.refunds
     add column has_shared_id boolean not null default false,
     -- It is part of a total in its payment's details, and is loaded only when an event names it.
     add column is_folded     boolean not null default false;
+
+alter table shiponce.webhook_deliveries
+    -- For a conflict, when an operator said that they had looked at it.
+    add column acknowledged_at timestamptz;
+
+alter table shiponce.orders_to_judge
+    add column last_error text;
 
 alter table shiponce.endpoints
     -- Null until a receiver newer than 0.1.0 has listed it.

@@ -259,3 +259,92 @@ tests:
             exp_annotations:
               summary: A buyer has paid, and the old handler has not accepted the payment.
               runbook: docs/operating.md#the-old-handler-has-not-accepted-an-order
+  - interval: 1m
+    input_series: [{ series: 'shiponce_webhooks_total', values: 1x30 stale }]
+    alert_rule_test:
+      - { alertname: ShiponceNoReceiver, eval_time: 29m }
+      - alertname: ShiponceNoReceiver
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: No receiver is running, or none is being scraped.
+              runbook: docs/operating.md#no-receiver-is-alive
+  - interval: 1m
+    input_series: [{ series: 'shiponce_signature_failures_in_a_row{tenant="acme",endpoint="stripe"}', values: 0x10 1x19 2x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceNothingVerifies, eval_time: 29m }
+      - alertname: ShiponceNothingVerifies
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: page, tenant: acme, endpoint: stripe }
+            exp_annotations:
+              summary: An endpoint's signed requests all fail verification.
+              runbook: docs/operating.md#signatures-fail
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unknown_paths_total{signed="true"}', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceWrongPath, eval_time: 29m }
+      - alertname: ShiponceWrongPath
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A signed webhook came to a path that has no endpoint.
+              runbook: docs/operating.md#webhooks-go-to-a-wrong-path
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unfinished_receipts{outcome="unmatched"}', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUnmatchedReceipts, eval_time: 29m }
+      - alertname: ShiponceUnmatchedReceipts
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A webhook has waited a day for its order, and now needs a person.
+              runbook: docs/operating.md#a-receipt-is-waiting
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unjudged_orders', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUnjudgedOrders, eval_time: 29m }
+      - alertname: ShiponceUnjudgedOrders
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: The shop has changed an order, and its messages have not been written.
+              runbook: docs/operating.md#an-order-is-unjudged
+  - interval: 1m
+    input_series: [{ series: 'shiponce_open_conflicts', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceOpenConflicts, eval_time: 29m }
+      - alertname: ShiponceOpenConflicts
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A conflict has not been acknowledged.
+              runbook: docs/operating.md#there-is-a-conflict
+  - interval: 1m
+    input_series: [{ series: 'shiponce_refused_modes', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceRefusedMode, eval_time: 29m }
+      - alertname: ShiponceRefusedMode
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: An endpoint has a dedupe override and no old handler.
+              runbook: docs/operating.md#a-mode-is-refused
+  # One payment an hour, by the counter alone.
+  - interval: 1m
+    input_series: [{ series: 'shiponce_signature_failures_total{tenant="acme",endpoint="stripe",cause="mismatch"}', values: 0x30 1x60 2x60 }]
+    alert_rule_test:
+      - { alertname: ShiponceNothingVerifies, eval_time: 29m }
+      - alertname: ShiponceNothingVerifies
+        eval_time: 150m
+        exp_alerts:
+          - exp_labels: { severity: page, tenant: acme, endpoint: stripe }
+            exp_annotations:
+              summary: An endpoint's signed requests all fail verification.
+              runbook: docs/operating.md#signatures-fail

@@ -155,3 +155,54 @@ groups:
         annotations:
           summary: A buyer has paid, and the old handler has not accepted the payment.
           runbook: docs/operating.md#the-old-handler-has-not-accepted-an-order
+      - alert: ShiponceNoReceiver
+        expr: absent(shiponce_webhooks_total)
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: No receiver is running, or none is being scraped.
+          runbook: docs/operating.md#no-receiver-is-alive
+      - alert: ShiponceNothingVerifies
+        expr: |
+          sum by (tenant, endpoint) (shiponce_signature_failures_in_a_row) >= 2
+          or sum by (tenant, endpoint) (increase(shiponce_signature_failures_total{cause!="missing"}[3h])) > 1.5
+            unless sum by (tenant, endpoint) (increase(shiponce_webhooks_total{outcome!~"rejected|bad_request"}[3h])) > 0
+        for: 15m
+        labels: { severity: page }
+        annotations:
+          summary: An endpoint's signed requests all fail verification.
+          runbook: docs/operating.md#signatures-fail
+      - alert: ShiponceWrongPath
+        expr: sum(increase(shiponce_unknown_paths_total{signed="true"}[6h])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: A signed webhook came to a path that has no endpoint.
+          runbook: docs/operating.md#webhooks-go-to-a-wrong-path
+      - alert: ShiponceUnmatchedReceipts
+        expr: max(shiponce_unfinished_receipts{outcome="unmatched"}) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: A webhook has waited a day for its order, and now needs a person.
+          runbook: docs/operating.md#a-receipt-is-waiting
+      - alert: ShiponceUnjudgedOrders
+        expr: max(shiponce_unjudged_orders) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: The shop has changed an order, and its messages have not been written.
+          runbook: docs/operating.md#an-order-is-unjudged
+      - alert: ShiponceOpenConflicts
+        expr: max(shiponce_open_conflicts) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: A conflict has not been acknowledged.
+          runbook: docs/operating.md#there-is-a-conflict
+      - alert: ShiponceRefusedMode
+        expr: max(shiponce_refused_modes) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: An endpoint has a dedupe override and no old handler.
+          runbook: docs/operating.md#a-mode-is-refused

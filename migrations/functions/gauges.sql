@@ -36,6 +36,25 @@ set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as 
             order by r.received_at limit 1)))::float8
 $$;
 
+-- Whether a row of `orders_to_judge` has failed, or has been left for a minute.
+create or replace function shiponce.is_overdue(tries integer, due_at timestamptz) returns boolean
+language sql stable as $$ select $1 > 0 or $2 < now() - interval '1 minute' $$;
+
+create or replace function shiponce.count_stalled(only_tenant text, max_count bigint)
+returns table (unjudged_orders bigint, open_conflicts bigint, refused_modes bigint)
+language sql stable security definer set search_path = pg_catalog, pg_temp set jit = off as $$
+    select
+        (select count(distinct (tenant, reference)) from (
+            select j.tenant, j.reference from shiponce.orders_to_judge j
+            where shiponce.is_overdue(j.tries, j.due_at) and ($1 is null or j.tenant = $1) limit $2) s),
+        (select count(distinct receipt_id) from (
+            select d.receipt_id from shiponce.webhook_deliveries d
+            where d.outcome = 'conflict' and d.acknowledged_at is null and ($1 is null or d.tenant = $1) limit $2) s),
+        (select count(distinct (tenant, name))
+         from shiponce.mode_overrides m join shiponce.endpoints e using (tenant, name)
+         where m.mode = 'dedupe' and not e.has_old_handler and ($1 is null or tenant = $1))
+$$;
+
 -- The identity sequences whose next value is not above every id in their tables.
 create or replace function shiponce.sequences_behind()
 returns table (sequence_name text, table_name text, column_name text)
@@ -66,4 +85,5 @@ begin
 end $$;
 
 -- A role from before these existed must be able to call them, whatever the default privileges are.
-grant execute on function shiponce.count_resting_money(text, bigint), shiponce.sequences_behind() to public;
+grant execute on function shiponce.count_resting_money(text, bigint), shiponce.count_stalled(text, bigint),
+    shiponce.sequences_behind() to public;

@@ -5,8 +5,10 @@
 -- cached while a table was small stays good as it grows.
 
 -- Locks, as far as it is told to, the wanted payments and then every order that they may belong to.
-create or replace function shiponce.load_rows(wanted jsonb, locks_payments boolean, locks_orders boolean)
-returns json language plpgsql
+-- Returns null if what it has loaded is over `max_bytes`.
+create or replace function shiponce.load_rows(
+    wanted jsonb, locks_payments boolean, locks_orders boolean, max_bytes integer
+) returns json language plpgsql strict
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
     links    json[];
@@ -15,17 +17,26 @@ declare
     payments shiponce.payments[];
     taken    json[] := '{}';
     purchase record;
+    own_keys text[];
+    result   json;
 begin
-    -- A payment that is not there yet cannot be locked, so it is inserted.
-    insert into shiponce.payments (tenant, gateway, payment_id)
-    select * from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text) where locks_payments
-    on conflict (payment_id, gateway, tenant) do update set updated_at = null where false;
-
-    payments := array(
-        select p.payment from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text), lateral (
-            select p as payment from shiponce.payments p
-            where p.payment_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant and p.updated_at is not null
-            limit 1) p);
+    own_keys := array(
+        select concat_ws(':', tenant, gateway, id)
+        from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text));
+    if locks_payments then
+        -- A payment that is not there yet has no row to lock, so its id is locked too. Whoever inserts
+        -- it without that lock, such as an import, makes `save_rows` fail and this be done again.
+        perform pg_advisory_xact_lock(hashtextextended('shiponce.payments:' || key, 0)) from unnest(own_keys) key;
+        payments := array(
+            select p.payment from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text), lateral (
+                select p as payment from shiponce.payments p
+                where p.payment_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant for no key update) p);
+    else
+        payments := array(
+            select p.payment from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text), lateral (
+                select p as payment from shiponce.payments p
+                where p.payment_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant limit 1) p);
+    end if;
 
     -- The other parts of a purchase that is called paid may still be waiting to learn their order.
     for purchase in
@@ -75,22 +86,25 @@ begin
             where o.reference = c.reference and o.tenant = c.tenant for no key update) o;
     end if;
 
-    -- Those of the orders' payments that bear on them, and any renewal of an event's invoice.
+    -- Those of the orders' payments that bear on them, and any renewal of an event's invoice. These
+    -- are not locked, so none of them may stand for an event's own.
     payments := payments || array(
         select p.payment from unnest(tenants, refs) c(tenant, reference), lateral (
             select p as payment from shiponce.payments p
             where p.reference = c.reference and p.tenant = c.tenant
-              and not p.is_renewal and (p.status = 'authorized' or p.captured_minor is not null) offset 0) p
+              and not p.is_renewal and (p.status = 'authorized' or p.captured_minor is not null)
+              and concat_ws(':', p.tenant, p.gateway, p.payment_id) <> all(own_keys) offset 0) p
         union all
         select p.payment from (
             select * from jsonb_to_recordset(wanted -> 'invoices') w(tenant text, gateway text, id text)
             union all select tenant, gateway, invoice_id from unnest(payments) where invoice_id is not null) w, lateral (
             select p as payment from shiponce.payments p
-            where p.invoice_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant and p.is_renewal offset 0) p);
+            where p.invoice_id = w.id and p.gateway = w.gateway and p.tenant = w.tenant and p.is_renewal
+              and concat_ws(':', p.tenant, p.gateway, p.payment_id) <> all(own_keys) offset 0) p);
 
     payments := array(select distinct on (p.payment_id, p.gateway, p.tenant) p from unnest(payments) p);
 
-    return json_build_object(
+    result := json_build_object(
         'links', links,
         'taken_refund_ids', taken,
         'orders', array(
@@ -123,29 +137,38 @@ begin
                               and r.refund_id = w.refund_id and r.is_folded limit 1) r
                         where p.details ? 'has_folded'
                           and (w.payment_id, w.gateway, w.tenant) = (p.payment_id, p.gateway, p.tenant)) r) r) loaded));
+    return case when octet_length(result::text) <= max_bytes then result end;
 end $$;
 
 create or replace function shiponce.save_rows(changes jsonb) returns void language plpgsql strict
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
-    changed    record;
-    written_at timestamptz;
+    changed           record;
+    new_payment_count bigint;
+    written_at        timestamptz;
 begin
-    insert into shiponce.payments (
-        tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
-        disputes, needs_rules, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
-        updated_at)
-    select tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
-           disputes, needs_rules, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
-           now()
-    from jsonb_populate_recordset(null::shiponce.payments, changes -> 'payments')
-    on conflict (payment_id, gateway, tenant) do update
-    set reference = excluded.reference, status = excluded.status, captured_minor = excluded.captured_minor,
-        currency = excluded.currency, handled_by = excluded.handled_by, figures = excluded.figures,
-        has_failed = excluded.has_failed, disputes = excluded.disputes, needs_rules = excluded.needs_rules,
-        match_rank = excluded.match_rank, claimed_reference = excluded.claimed_reference,
-        claim_rank = excluded.claim_rank, invoice_id = excluded.invoice_id, is_stand_in = excluded.is_stand_in,
-        is_renewal = excluded.is_renewal, details = excluded.details, updated_at = excluded.updated_at;
+    with saved as (
+        insert into shiponce.payments (
+            tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
+            disputes, needs_rules, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
+            updated_at)
+        select tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
+               disputes, needs_rules, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
+               now()
+        from jsonb_populate_recordset(null::shiponce.payments, changes -> 'payments')
+        on conflict (payment_id, gateway, tenant) do update
+        set reference = excluded.reference, status = excluded.status, captured_minor = excluded.captured_minor,
+            currency = excluded.currency, handled_by = excluded.handled_by, figures = excluded.figures,
+            has_failed = excluded.has_failed, disputes = excluded.disputes, needs_rules = excluded.needs_rules,
+            match_rank = excluded.match_rank, claimed_reference = excluded.claimed_reference,
+            claim_rank = excluded.claim_rank, invoice_id = excluded.invoice_id, is_stand_in = excluded.is_stand_in,
+            is_renewal = excluded.is_renewal, details = excluded.details, updated_at = excluded.updated_at
+        returning xmax = 0 as is_new
+    )
+    select count(*) into new_payment_count from saved where is_new;
+    if new_payment_count < (changes ->> 'new_payment_count')::bigint then
+        raise serialization_failure using message = 'another transaction has just stored this payment';
+    end if;
 
     -- These were not locked before their order was, so this can lose to a lock's timeout and be tried again.
     for changed in select * from jsonb_to_recordset(changes -> 'renewals') c(tenant text, gateway text, id text) loop

@@ -4,14 +4,16 @@
 create or replace function shiponce.save_verdicts(receipts jsonb, deliveries jsonb) returns bigint[] language plpgsql
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
-    changed record;
-    ids     bigint[];
+    changed    record;
+    ids        bigint[];
+    is_failure boolean;
 begin
     for changed in
         select * from jsonb_to_recordset(receipts) c(id bigint, tenant text, gateway text, event_type text, fact text,
             outcome text, reason text, reference text, payment_id text, handled_by text, retry_in_ms integer,
             can_be_woken boolean, awaited_references text[], awaited_gateway_refs text[])
     loop
+        is_failure := changed.retry_in_ms is not null;
         if changed.can_be_woken then
             insert into shiponce.waits (lead, receipt_id)
             select shiponce.lead_of_reference(changed.tenant, reference), changed.id
@@ -28,7 +30,8 @@ begin
         update shiponce.webhook_receipts r
         set event_type = changed.event_type, fact = changed.fact, outcome = changed.outcome, reason = changed.reason,
             reference = changed.reference, payment_id = changed.payment_id, handled_by = changed.handled_by,
-            tries = r.tries + 1, retry_at = now() + changed.retry_in_ms * interval '1 millisecond'
+            has_failed = is_failure, tries = r.tries + 1,
+            retry_at = now() + changed.retry_in_ms * interval '1 millisecond'
         where r.id = changed.id;
     end loop;
 

@@ -7,7 +7,10 @@ mod cpu;
 mod distance;
 mod figures;
 mod latency;
+mod line;
 mod load;
+mod memory;
+mod neighbours;
 mod peers;
 mod receiver;
 mod relay;
@@ -47,6 +50,9 @@ enum Group {
     Snapshot,
     FlatReceive,
     Overload,
+    DistantReceive,
+    Neighbours,
+    Memory,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -74,6 +80,9 @@ async fn main() {
                 Group::FlatDrain => relay::flat(&mut run).await,
                 Group::Snapshot => relay::snapshot(&mut run).await,
                 Group::FlatReceive => receiver::flat(&mut run).await,
+                Group::DistantReceive => receiver::distant(&mut run).await,
+                Group::Neighbours => neighbours::measure(&mut run).await,
+                Group::Memory => memory::measure(&mut run).await,
                 Group::Overload => receiver::overload(&mut run).await,
             }
         }

@@ -1,12 +1,16 @@
 //! The receiver's measures.
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
-use shiponce_tests::{process::Process, shop::Shop};
+use shiponce_tests::{process::Process, shop::Shop, sql::Session};
 
 use crate::{
     baselines::{self, close},
     figures::{Run, percentile},
+    line::Line,
     load::{self, Answers},
     peers::{self, Peers},
 };
@@ -195,6 +199,31 @@ pub async fn overload(run: &mut Run) {
         percentile(&mut answers.shed, 99),
     );
     run.note("overload: memory, MiB", receiver.peak_memory_mib());
+    drop(receiver);
+    close(shop).await;
+}
+
+/// One webhook at a time. The line's timer rounds up, so it is set short and its round trip is measured.
+pub async fn distant(run: &mut Run) {
+    let mut shop = Shop::open().await;
+    let line = Line::to(&shop.database_url, Duration::from_millis(3)).await;
+    shop.env = vec![("DATABASE_URL", line.url.clone())];
+    let (receiver, address) = start(&shop).await;
+    register(&shop, 0..200).await;
+    let mut session = Session::open(&line.url).await.unwrap();
+    let started = Instant::now();
+    for _ in 0..100 {
+        session.sql("select").await;
+    }
+    run.note(
+        "distant receive: a round trip to Postgres, ms",
+        started.elapsed().as_secs_f64() * 10.0,
+    );
+    let mut answers = load::send(&address, &load::payments(0..200), 1, None).await;
+    run.note(
+        "distant receive: median answer, ms",
+        percentile(&mut answers.accepted, 50),
+    );
     drop(receiver);
     close(shop).await;
 }

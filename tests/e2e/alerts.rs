@@ -18,7 +18,7 @@ async fn every_metric_in_the_alerts_and_the_dashboard_is_exported_and_every_aler
         let label = rest
             .strip_prefix('{')
             .and_then(|labels| labels.split('}').next())
-            .filter(|label| !label.contains('~'));
+            .filter(|label| !label.contains(['~', '!']));
         let is_it = |line: &str| {
             line.split(['{', ' ']).next() == Some(&format!("shiponce_{name}"))
                 && line.contains(label.unwrap_or_default())

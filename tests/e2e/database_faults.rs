@@ -212,3 +212,64 @@ async fn the_databases_own_defaults_do_not_matter() {
     assert_eq!(receiver.send(Stripe, Refund, "o").await, "applied");
     assert_eq!(distinct_in_order(&shop.delivered().await), 3);
 }
+
+#[tokio::test]
+async fn a_receiver_is_ready_only_while_it_can_commit_and_says_why_not() {
+    let postgres = Postgres::start(&[]).await;
+    let shop = Shop::on(&postgres.url(), &from_runner("AMQP_URL")).await;
+    let receiver = shop.receiver().await;
+    let expect = async |words: &str| {
+        wait::until(words, async || {
+            receiver.ops("/readyz").await.text.starts_with(words)
+        })
+        .await;
+    };
+    let set = async |setting: &str| {
+        sql(&postgres.url(), &format!("alter system set {setting}")).await;
+        sql(&postgres.url(), "select pg_reload_conf()").await;
+    };
+    expect("ready").await;
+    set("default_transaction_read_only = on").await;
+    expect("Postgres is read-only").await;
+    set("default_transaction_read_only = off").await;
+    expect("ready").await;
+
+    set("synchronous_standby_names = 'absent'").await;
+    expect("cannot commit a receipt").await;
+    set("synchronous_standby_names = ''").await;
+    expect("ready").await;
+
+    // As on a full disk, there is room for a row in a page that exists, and for no more.
+    let body = "if new.id <> -1 then raise disk_full using message = 'no space'; end if";
+    add_trigger(&shop, "before insert on shiponce.webhook_receipts", body).await;
+    assert_eq!(receiver.send(Stripe, Captured, "o").await, "503");
+    expect("cannot commit a receipt: no space").await;
+    shop.sql("drop trigger shop_trigger on shiponce.webhook_receipts")
+        .await;
+    expect("ready").await;
+    assert_eq!(
+        shop.sql("select count(*) from shiponce.webhook_receipts")
+            .await,
+        "0"
+    );
+}
+
+#[tokio::test]
+async fn a_payment_that_another_writer_stores_meanwhile_is_judged_afresh() {
+    let (shop, receiver) = shop_with_receiver().await;
+    shop.register("o").await;
+    // It takes no lock on the payment's id, as an import or a receiver of 0.1.0 does not.
+    let mut writer = shop.session().await;
+    writer
+        .sql(
+            "begin; insert into shiponce.payments (tenant, gateway, payment_id, handled_by, updated_at)
+             values ('default', 'stripe', 'pi_o', 'legacy', now())",
+        )
+        .await;
+    let waits = "select count(*) > 0 from pg_stat_activity where datname = current_database() and wait_event = 'transactionid'";
+    tokio::join!(receiver.send(Stripe, Captured, "o"), async {
+        shop.expect(waits, "t").await;
+        writer.sql("commit").await;
+    });
+    shop.expect_outbox("suppressed 1").await;
+}

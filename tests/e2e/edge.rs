@@ -142,7 +142,7 @@ async fn only_a_post_of_at_most_a_mebibyte_to_a_known_path_is_taken() {
         ("/metrics", 404),
         ("/webhooks/nobody", 404),
         ("/webhooks/acme/stripe", 404),
-        ("/webhooks/stripe", 405),
+        ("/webhooks/stripe", 200),
     ] {
         assert_eq!(
             http::get(&format!("http://{}{path}", receiver.address))
@@ -162,15 +162,7 @@ async fn only_a_post_of_at_most_a_mebibyte_to_a_known_path_is_taken() {
 
 #[tokio::test]
 async fn slow_headers_and_slow_bodies_are_cut_off_and_starve_nobody() {
-    nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE)
-        .and_then(|(_, most)| {
-            nix::sys::resource::setrlimit(
-                nix::sys::resource::Resource::RLIMIT_NOFILE,
-                most.min(16384),
-                most,
-            )
-        })
-        .unwrap();
+    http::allow_many_connections();
     let (_shop, receiver) = shop_with_receiver().await;
     let mut idle = Vec::new();
     for _ in 0..1200 {
@@ -224,4 +216,120 @@ async fn more_than_it_can_hold_is_shed_with_retry_after() {
         receiver.send(Stripe, Captured, "o").await
     })
     .await;
+}
+
+#[tokio::test]
+async fn uploads_that_stall_give_way_to_a_real_webhook() {
+    let (_shop, receiver) = shop_with_receiver().await;
+    let large = Razorpay
+        .raw("large", vec![b' '; 1 << 20])
+        .signed()
+        .to_http();
+    let mut stalled = Vec::new();
+    for _ in 0..16 {
+        let mut stream = TcpStream::connect(&receiver.address).await.unwrap();
+        stream.write_all(&large[..large.len() - 1]).await.unwrap();
+        stalled.push(stream);
+    }
+    let dropped =
+        r#"shiponce_webhooks_total{tenant="default",endpoint="razorpay",outcome="overloaded"}"#;
+    wait::until("the budget is full", async || {
+        receiver.metric(dropped).await >= Some(8.0)
+    })
+    .await;
+    let mut event = Stripe.webhook(Captured, "o");
+    event.body.resize(20_000, b' ');
+    assert_eq!(receiver.deliver(&event).await, "waiting");
+}
+
+#[tokio::test]
+async fn a_webhook_to_a_wrong_path_is_counted_and_logged_and_a_flood_of_them_only_counted() {
+    let (_shop, receiver) = shop_with_receiver().await;
+    let mut request = Stripe.webhook(Captured, "o").signed();
+    request.path = "/shop/webhooks/stripe?token=hush".to_owned();
+    for _ in 0..200 {
+        assert_eq!(receiver.post(&request).await.status, 404);
+    }
+    assert_eq!(
+        receiver
+            .metric(r#"shiponce_unknown_paths_total{signed="true"}"#)
+            .await,
+        Some(200.0)
+    );
+    let log = receiver.log();
+    assert!(
+        (1..100).contains(&log.matches("/shop/webhooks/stripe").count()),
+        "{log}"
+    );
+    assert!(!log.contains("hush"));
+
+    let url = format!("http://{}/webhooks/stripe", receiver.address);
+    assert_eq!(http::send(http::client().head(&url)).await.status, 200);
+    assert_eq!(http::send(http::client().put(&url)).await.status, 405);
+}
+
+#[tokio::test]
+async fn failures_in_a_row_are_counted_until_a_request_is_verified() {
+    let (_shop, receiver) = shop_with_receiver().await;
+    let series = r#"shiponce_signature_failures_in_a_row{tenant="default",endpoint="stripe"}"#;
+    let event = Stripe.webhook(Captured, "o");
+    for (secret, expected) in [(OTHER_SECRET, 1.0), (OTHER_SECRET, 2.0), (SECRET, 0.0)] {
+        receiver.post(&event.signed_with(secret, 0)).await;
+        assert_eq!(receiver.metric(series).await, Some(expected));
+    }
+}
+
+#[tokio::test]
+async fn endpoints_beyond_the_first_two_hundred_share_their_series() {
+    let shop = Shop::open().await;
+    let endpoints: String = (0..1000)
+        .map(|n| Stripe.endpoint(&format!("tenant = 't{n}'")))
+        .collect();
+    shop.configure(&endpoints, &["#"]);
+    let receiver = shop.receiver().await;
+    for number in 700..910 {
+        let event = Stripe
+            .webhook(Captured, "o")
+            .at(&format!("t{number}/stripe"));
+        assert_eq!(
+            receiver
+                .post(&event.signed_with(OTHER_SECRET, 0))
+                .await
+                .status,
+            401
+        );
+    }
+    let rejected = |tenant, name| {
+        format!(
+            r#"shiponce_webhooks_total{{tenant="{tenant}",endpoint="{name}",outcome="rejected"}}"#
+        )
+    };
+    assert_eq!(
+        receiver.metric(&rejected("t899", "stripe")).await,
+        Some(1.0)
+    );
+    assert_eq!(receiver.metric(&rejected("*", "*")).await, Some(10.0));
+    assert!(!receiver.ops("/metrics").await.text.contains("\"t1\""));
+}
+
+#[tokio::test]
+async fn one_payu_hash_under_ever_new_ids_leaves_few_receipts_and_hides_no_capture() {
+    let shop = Shop::open().await;
+    shop.configure(&Payu.endpoint("").replace("url_token", "#"), &["#"]);
+    let receiver = shop.receiver().await;
+    shop.register("o").await;
+    let hold = Payu.webhook(Authorized, "o");
+    for number in 0..60 {
+        let forged = hold
+            .clone()
+            .with("mihpayid=", &format!("mihpayid={number}"));
+        assert_eq!(receiver.post(&forged.signed()).await.status, 200);
+    }
+    assert_eq!(
+        shop.sql("select count(*) from shiponce.webhook_receipts")
+            .await,
+        "17"
+    );
+    assert_eq!(receiver.send(Payu, Captured, "o").await, "applied");
+    assert_eq!(shop.sql("select status from shiponce.orders").await, "paid");
 }

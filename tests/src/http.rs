@@ -1,5 +1,6 @@
 //! An HTTP client that follows no redirect.
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use reqwest::{Client, RequestBuilder, header::HeaderMap};
 use serde_json::Value;
 
@@ -23,6 +24,11 @@ pub fn client() -> Client {
         .pool_idle_timeout(std::time::Duration::from_secs(5))
         .build()
         .unwrap()
+}
+
+pub fn allow_many_connections() {
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+    setrlimit(Resource::RLIMIT_NOFILE, most.min(16384), most).unwrap();
 }
 
 pub async fn send(request: RequestBuilder) -> Answer {

@@ -29,10 +29,26 @@ words! {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Modes {
     pub file: Mode,
-    pub overrides: BTreeMap<Class, Mode>,
+    overrides: BTreeMap<Class, Mode>,
+    /// One is `dedupe`, which with no old handler would leave payments to nobody. It is not followed.
+    pub has_refused_override: bool,
 }
 
 impl Modes {
+    pub fn new(
+        file: Mode,
+        has_old_handler: bool,
+        overrides: impl IntoIterator<Item = (Class, Mode)>,
+    ) -> Self {
+        let can_follow = |(_, mode): &(Class, Mode)| has_old_handler || *mode != Mode::Dedupe;
+        let (overrides, refused): (BTreeMap<_, _>, _) = overrides.into_iter().partition(can_follow);
+        Self {
+            file,
+            overrides,
+            has_refused_override: !refused.is_empty(),
+        }
+    }
+
     /// The mode in force for this class of event.
     pub fn of(&self, class: Class) -> Mode {
         self.overrides.get(&class).copied().unwrap_or(self.file)
@@ -50,10 +66,7 @@ mod tests {
 
     #[test]
     fn an_override_holds_for_its_own_class_only() {
-        let modes = Modes {
-            file: Mode::Shadow,
-            overrides: [(Class::Refund, Mode::Dedupe)].into(),
-        };
+        let modes = Modes::new(Mode::Shadow, true, [(Class::Refund, Mode::Dedupe)]);
         assert_eq!(modes.of(Class::Refund), Mode::Dedupe);
         assert_eq!(modes.of(Class::Payment), Mode::Shadow);
         assert!(modes.has(Mode::Dedupe));

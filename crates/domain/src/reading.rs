@@ -26,6 +26,16 @@ impl Reading {
         }
     }
 
+    /// The payment that it is about, whether or not it has a use for it.
+    pub fn payment_id(&self) -> Option<&PaymentId> {
+        match &self.meaning {
+            Ok(Meaning::Payment(event)) => event.payment_id(),
+            Ok(Meaning::Ignored { payment_id, .. }) => payment_id.as_ref(),
+            Ok(Meaning::Foreign { .. }) => None,
+            Err(unreadable) => unreadable.payment_id.as_ref(),
+        }
+    }
+
     pub fn class(&self) -> Class {
         self.payment_event()
             .map_or(Class::Other, PaymentEvent::class)

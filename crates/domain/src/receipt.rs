@@ -65,8 +65,8 @@ impl Outcome {
             // A replay of finished work finds nothing new, which says nothing against the first try.
             (Self::Applied | Self::NoChange, _) if latest != Self::Applied => self,
             (Self::Unmatched, Self::Waiting) => Self::Unmatched,
-            // It has been read as a payment once. Other settings must not explain that away.
-            (Self::Waiting | Self::Unmatched, Self::Ignored) => self,
+            // It may be a payment. Other settings must not explain that away.
+            (Self::Waiting | Self::Unmatched | Self::Error, Self::Ignored) => self,
             // Its facts were stored by the try that could not finish.
             (_, Self::NoChange) if self.is_unfinished() => Self::Applied,
             _ => latest,
@@ -116,6 +116,7 @@ mod tests {
             (Unmatched, NoChange, Applied),
             (Error, NoChange, Applied),
             (Error, Waiting, Waiting),
+            (Error, Ignored, Error),
             (Ignored, Applied, Applied),
             (NoChange, Applied, Applied),
             (NoChange, Waiting, NoChange),

@@ -5,7 +5,9 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, Uri};
-use shiponce_domain::{EndpointName, EventId, GatewayEventType, GatewayName, Mode, Tenant, Time};
+use shiponce_domain::{
+    EndpointName, EventId, GatewayEventType, GatewayName, Mode, PaymentEvent, Tenant, Time,
+};
 use wildmatch::WildMatch;
 
 use crate::{
@@ -151,6 +153,23 @@ impl Endpoint {
             }
         }
         reading
+    }
+
+    /// Where ids can be forged, one that depends only on what is signed and on what it comes to. A
+    /// payment that has had too many events gets this id, so its receipts stay few.
+    pub fn spare_event_id(&self, verified: &Verified, reading: &Reading) -> Option<EventId> {
+        if !self.adapter.lets_ids_be_forged() {
+            return None;
+        }
+        let mut content = self.adapter.content(&verified.body);
+        content.extend(
+            reading
+                .payment_event()
+                .map(PaymentEvent::label)
+                .unwrap_or_default()
+                .bytes(),
+        );
+        Some(EventId::digest(&content))
     }
 
     /// Reads what the caller has fetched from the gateway of one payment.

@@ -14,6 +14,11 @@ use crate::{
     json::{self, Object},
 };
 
+/// A form with more is empty. PayU's has under a hundred, and each costs memory before any is verified.
+const MAX_ENTRIES: usize = 1000;
+/// The standard allows 70.
+const MAX_BOUNDARY_BYTES: usize = 200;
+
 #[derive(Default)]
 pub(crate) struct Form {
     pub entries: Vec<Entry>,
@@ -94,6 +99,9 @@ fn url_encoded(body: &[u8]) -> Form {
         if pair.is_empty() {
             continue;
         }
+        if form.entries.len() == MAX_ENTRIES {
+            return Form::default();
+        }
         let mut halves = pair.splitn(2, |byte| *byte == b'=');
         let name = unescape(halves.next().unwrap_or_default());
         let value = unescape(halves.next().unwrap_or_default());
@@ -114,11 +122,17 @@ fn unescape(escaped: &[u8]) -> Vec<u8> {
 /// The boundary is the rest of the first line.
 async fn multipart(body: &[u8], after_dashes: &[u8]) -> Option<Form> {
     let first_line = after_dashes.split(|byte| *byte == b'\r').next()?;
+    if first_line.len() > MAX_BOUNDARY_BYTES {
+        return None;
+    }
     let boundary = str::from_utf8(first_line).ok()?;
     let whole = stream::iter([Ok::<_, Infallible>(Bytes::copy_from_slice(body))]);
     let mut parts = multer::Multipart::new(whole, boundary);
     let mut form = Form::default();
     while let Some(part) = parts.next_field().await.ok()? {
+        if form.entries.len() == MAX_ENTRIES {
+            return None;
+        }
         let name = part.name()?.to_owned();
         let value = part.bytes().await.ok()?.into();
         form.entries.push(Entry { name, value });

@@ -7,12 +7,17 @@
 use std::{borrow::Cow, fmt};
 
 use bytes::Bytes;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 
 use crate::{Unreadable, fields::Field};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// Of one object or list. Each takes ten times the memory of the shortest text for it.
+const MAX_MEMBERS: usize = 10_000;
+/// A tree of values can take fifty times the memory of its text, so a larger one is compared as text.
+const MAX_NORMALIZED_BYTES: usize = 64 << 10;
 
 fn without_byte_order_mark(body: &[u8]) -> &[u8] {
     body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body)
@@ -24,10 +29,16 @@ pub fn repair(body: &[u8]) -> Cow<'_, str> {
     if !text.bytes().any(|b| b < b' ') {
         return text;
     }
-    // A NUL becomes its escape, so that it is still refused in an id.
-    text.replace('\0', "\\u0000")
-        .replace(|c| c < ' ', " ")
-        .into()
+    let mut mended = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            // Its escape, so that it is still refused in an id.
+            '\0' => mended.push_str("\\u0000"),
+            ..' ' => mended.push(' '),
+            _ => mended.push(character),
+        }
+    }
+    mended.into()
 }
 
 pub(crate) fn looks_like_object(body: &[u8]) -> bool {
@@ -129,7 +140,8 @@ impl<'a> Object<'a> {
     /// Whether the member is a list with something in it.
     pub fn has_items(&self, name: &str) -> bool {
         let raw = self.raw(name).unwrap_or_default();
-        serde_json::from_str::<Vec<&RawValue>>(raw).is_ok_and(|items| !items.is_empty())
+        raw.strip_prefix('[')
+            .is_some_and(|rest| !rest.trim_start().starts_with(']'))
     }
 
     pub(crate) fn field<'n>(&self, name: &'n str) -> Field<'n> {
@@ -139,6 +151,11 @@ impl<'a> Object<'a> {
 
 /// Absent unless the text is a list of objects.
 pub fn list_items(text: &str) -> Option<Vec<Object<'_>>> {
+    // This counts without keeping anything, as each item takes no room.
+    let counted: Vec<IgnoredAny> = serde_json::from_str(text).ok()?;
+    if counted.len() > MAX_MEMBERS {
+        return None;
+    }
     let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
     items
         .iter()
@@ -175,6 +192,9 @@ pub(crate) fn canonical(body: &[u8], counts: impl Fn(&str) -> bool) -> Vec<u8> {
 }
 
 fn normalized(raw: &str) -> String {
+    if raw.len() > MAX_NORMALIZED_BYTES {
+        return raw.to_owned();
+    }
     match serde_json::from_str::<Value>(raw) {
         Ok(mut value) => {
             value.sort_all_objects();
@@ -196,6 +216,9 @@ impl<'de> Visitor<'de> for Members {
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
         let mut members = Vec::new();
         while let Some(name) = map.next_key()? {
+            if members.len() == MAX_MEMBERS {
+                return Err(M::Error::custom("too many members"));
+            }
             let raw = map.next_value::<&RawValue>()?.get();
             members.push(Member { name, raw });
         }

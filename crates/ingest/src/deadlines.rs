@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// How far past `park_at` a delivery may still run the shop's trigger.
+/// How far past `park_at` a first try may still run the shop's trigger.
 const TRIGGER_OVERTIME: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Copy)]
@@ -25,19 +25,26 @@ const SHADOW: Allowance = Allowance {
     give_up_after: Duration::from_millis(1500),
     statement: Duration::from_millis(700),
 };
-const RETRY: Allowance = Allowance {
+/// Brief, because its tenant's other fresh receipts wait for it.
+const FRESH_RETRY: Allowance = Allowance {
+    park_after: Duration::from_millis(300),
+    give_up_after: Duration::from_secs(10),
+    statement: Duration::from_secs(2),
+};
+const OLD_FAILURE: Allowance = Allowance {
     park_after: Duration::ZERO,
-    give_up_after: Duration::from_secs(30),
+    give_up_after: Duration::from_secs(60),
     statement: Duration::from_secs(10),
 };
 
 const _: () = {
     assert!(GATEWAY.leaves_time_to_park());
     assert!(SHADOW.leaves_time_to_park());
-    assert!(RETRY.leaves_time_to_park());
+    assert!(FRESH_RETRY.leaves_time_to_park());
+    assert!(OLD_FAILURE.leaves_time_to_park());
     assert!(GATEWAY.give_up_after.as_secs() < 5);
     // A trigger that was too slow for a delivery gets longer at the retry.
-    assert!(RETRY.statement.as_millis() > GATEWAY.give_up_after.as_millis());
+    assert!(OLD_FAILURE.statement.as_millis() > GATEWAY.give_up_after.as_millis());
 };
 
 impl Allowance {
@@ -67,8 +74,8 @@ impl Deadlines {
     }
 
     /// Nobody is waiting, and a lock can be tried again later.
-    pub(crate) fn for_retry() -> Self {
-        Self::from_now(RETRY)
+    pub(crate) fn for_retry(has_failed: bool) -> Self {
+        Self::from_now(if has_failed { OLD_FAILURE } else { FRESH_RETRY })
     }
 
     fn from_now(allowance: Allowance) -> Self {
@@ -84,7 +91,7 @@ impl Deadlines {
         self.give_up_at.saturating_duration_since(Instant::now())
     }
 
-    /// How long a delivery's statement may run so that its receipt can still be parked afterwards.
+    /// How long a first try's statement may run so that its receipt can still be parked afterwards.
     pub(crate) fn statement_before_parking(self) -> Duration {
         self.park_at.saturating_duration_since(Instant::now()) + TRIGGER_OVERTIME
     }

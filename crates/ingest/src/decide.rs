@@ -3,8 +3,6 @@
 //! The money's rules are the domain's `Ledger`. This file feeds it the events in turn, and works
 //! out from its answers what each receipt is to say.
 
-use std::time::Duration;
-
 use shiponce_domain::{Changes, Ledger, Message, Outcome, Ownership, PaymentEvent, Time, Verdict};
 use shiponce_store::{receipts::ReceiptUpdate, retry::Backoff};
 
@@ -13,8 +11,6 @@ use crate::{
     entry::{Entry, Receipt},
     ladder::{Parking, Step, WriteScope},
 };
-
-const WAIT_AFTER_LOCK: Duration = Duration::from_secs(1);
 
 /// Everything to write, and to answer.
 pub(crate) struct Decision<'a> {
@@ -147,7 +143,7 @@ fn parking<'s>(entry: &Entry, step: &'s Step) -> Option<&'s Parking> {
 
 fn update<'a>(entry: &'a Entry, verdict: Verdict, step: &Step, tries: i32) -> ReceiptUpdate<'a> {
     let retry_in = parking(entry, step).map(|parking| match parking {
-        Parking::Blocked(_) => WAIT_AFTER_LOCK,
+        Parking::Blocked(_) => Backoff::after_locks(tries),
         Parking::Refused(_) => Backoff::after_refusals(tries),
     });
     ReceiptUpdate {

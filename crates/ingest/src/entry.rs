@@ -6,9 +6,10 @@
 
 use std::borrow::Cow;
 
-use shiponce_domain::{Outcome, PaymentEvent, PaymentLocator, ReceiptSource, Verdict};
+use shiponce_domain::{Outcome, PaymentEvent, PaymentLocator, ReceiptSource, Snapshot, Verdict};
 use shiponce_store::{
-    Result, StoreError, Tx, ledger,
+    Result, StoreError, Tx,
+    ledger::{self, Load},
     receipts::{self, Arrival, Earlier, EventKey, NewDelivery, NewReceipt},
 };
 
@@ -41,17 +42,21 @@ pub(crate) enum Receipt {
     Conflict,
 }
 
-/// Returns one entry for each job, in order.
-pub(crate) async fn take_receipts<'a>(tx: &mut Tx, jobs: &[&'a Job]) -> Result<Vec<Entry<'a>>> {
+/// Returns one entry for each job, in order, and what it has loaded.
+pub(crate) async fn take_receipts<'a>(
+    tx: &mut Tx,
+    jobs: &[&'a Job],
+    load_if_all_new: Option<&Load>,
+) -> Result<(Vec<Entry<'a>>, Option<Snapshot>)> {
     let mut new_receipts = Vec::new();
     let mut retried_ids = Vec::new();
     for job in jobs {
         match job.origin {
             Origin::Delivery => new_receipts.push(new_receipt(&job.observation)),
-            Origin::Retry { receipt_id } => retried_ids.push(receipt_id),
+            Origin::Retry { receipt_id, .. } => retried_ids.push(receipt_id),
         }
     }
-    let arrivals = receipts::insert(tx, &new_receipts).await?;
+    let (arrivals, snapshot) = receipts::insert(tx, &new_receipts, load_if_all_new).await?;
     let locked = receipts::lock(tx, &retried_ids).await?;
 
     let mut arrivals = arrivals.into_iter().zip(new_receipts);
@@ -67,7 +72,7 @@ pub(crate) async fn take_receipts<'a>(tx: &mut Tx, jobs: &[&'a Job]) -> Result<V
                     Entry::new(job, earlier.receipt_id, receipt)
                 }
             },
-            Origin::Retry { receipt_id } => {
+            Origin::Retry { receipt_id, .. } => {
                 let found = locked.get(&receipt_id).ok_or(StoreError::Pruned)?;
                 let receipt = Receipt::Retried {
                     stored: found.verdict.clone(),
@@ -79,7 +84,7 @@ pub(crate) async fn take_receipts<'a>(tx: &mut Tx, jobs: &[&'a Job]) -> Result<V
         entry.resolve_alias(tx).await?;
         entries.push(entry);
     }
-    Ok(entries)
+    Ok((entries, snapshot))
 }
 
 async fn repeat(

@@ -1,21 +1,21 @@
 //! One observation whose shared transaction failed. It is tried alone, and then on each lower step
 //! of the `ladder`, until something commits or its time is up.
 //!
-//! Deliveries, retries and parking each have connections of their own. A slow trigger can fill the
-//! first two, and must not keep receipts from being stored.
+//! First tries, old failures and parking each have a gate of their own. A slow trigger can fill its
+//! tenant's share of the first two, and must not keep receipts from being stored.
 
 use std::time::Duration;
 
 use shiponce_store::{Database, Fault, Limits, StoreError, retry::Backoff};
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::{Instant, sleep, timeout_at},
-};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
     Recorded,
+    gate::{Gate, Pass},
     job::{Job, Origin},
     ladder::{Next, Parking, Step, WriteScope},
+    readiness::Refusal,
+    throttle::Throttle,
     transaction,
 };
 
@@ -25,30 +25,34 @@ const LOCK_TURN: Duration = Duration::from_millis(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
-const DELIVERY_CONNECTIONS: usize = 5;
-const RETRY_CONNECTIONS: usize = 3;
+const FIRST_TRY_CONNECTIONS: usize = 5;
+const OLD_FAILURE_CONNECTIONS: usize = 4;
 const PARKING_CONNECTIONS: usize = 3;
 
 pub(crate) struct Fallback {
     database: Database,
-    deliveries: Semaphore,
-    retries: Semaphore,
-    parking: Semaphore,
+    first_tries: Gate,
+    old_failures: Gate,
+    parking: Gate,
+    log: Throttle,
+    pub refusal: Refusal,
 }
 
 /// The right to use a connection for one try.
 struct Turn<'a> {
     limits: Limits,
-    _permit: SemaphorePermit<'a>,
+    _pass: Pass<'a>,
 }
 
 impl Fallback {
     pub fn new(database: Database) -> Self {
         Self {
             database,
-            deliveries: Semaphore::new(DELIVERY_CONNECTIONS),
-            retries: Semaphore::new(RETRY_CONNECTIONS),
-            parking: Semaphore::new(PARKING_CONNECTIONS),
+            first_tries: Gate::new(FIRST_TRY_CONNECTIONS),
+            old_failures: Gate::new(OLD_FAILURE_CONNECTIONS),
+            parking: Gate::new(PARKING_CONNECTIONS),
+            log: Throttle::default(),
+            refusal: Refusal::default(),
         }
     }
 
@@ -71,7 +75,7 @@ impl Fallback {
                 continue;
             };
             let error = match transaction::run(&self.database, turn.limits, &[job], &step).await {
-                Ok(mut recorded) => return recorded.pop(),
+                Ok(mut committed) => return committed.recorded.pop(),
                 Err(failure) => failure.error,
             };
             drop(turn);
@@ -80,25 +84,31 @@ impl Fallback {
                 Next::Again => sleep(backoff.next_wait()).await,
                 Next::Down(lower) => step = lower,
                 Next::GiveUp => {
-                    tracing::warn!(%error, "cannot record an event");
+                    if self.log.allows() {
+                        tracing::warn!(%error, "cannot record an event");
+                    }
+                    if error.fault() == Fault::Refused {
+                        self.refusal.raise();
+                    }
                     return None;
                 }
             }
         }
     }
 
-    /// Absent if it is time to park a delivery that has had no connection for its whole work.
+    /// Absent if it is time to park a first try that has had no connection for its whole work.
     async fn turn(&self, job: &Job, scope: WriteScope) -> Option<Turn<'_>> {
         let deadlines = job.deadlines;
+        let tenant = job.tenant();
         let mut statement = deadlines.statement;
-        let permit = match (scope, job.origin) {
-            (WriteScope::Order, Origin::Delivery) => {
-                let permit = timeout_at(deadlines.park_at, self.deliveries.acquire()).await;
+        let pass = match scope {
+            WriteScope::Order if job.origin.has_failed() => self.old_failures.enter(tenant).await,
+            WriteScope::Order => {
+                let pass = timeout_at(deadlines.park_at, self.first_tries.enter(tenant)).await;
                 statement = deadlines.statement_before_parking();
-                permit.ok()?
+                pass.ok()?
             }
-            (WriteScope::Order, Origin::Retry { .. }) => self.retries.acquire().await,
-            (WriteScope::Payment | WriteScope::Receipt, _) => self.parking.acquire().await,
+            WriteScope::Payment | WriteScope::Receipt => self.parking.enter(tenant).await,
         };
         Some(Turn {
             limits: Limits {
@@ -106,14 +116,14 @@ impl Fallback {
                 lock: LOCK_TURN,
                 pins_plans: false,
             },
-            _permit: permit.ok()?,
+            _pass: pass,
         })
     }
 }
 
-/// A statement that outlasts even a retry's limit will not pass by itself.
+/// A statement that outlasts even an old failure's limit will not pass by itself.
 fn fault(origin: Origin, error: &StoreError) -> Fault {
-    if origin != Origin::Delivery && error.is_statement_timeout() {
+    if origin.has_failed() && error.is_statement_timeout() {
         Fault::Refused
     } else {
         error.fault()

@@ -18,17 +18,24 @@ mod endpoint_source;
 mod entry;
 mod exported;
 mod fallback;
+mod gate;
 mod job;
 mod ladder;
 mod observation;
 mod preview;
+mod readiness;
 mod shops_word;
 mod sources;
+mod throttle;
 mod transaction;
 
 use std::sync::Arc;
 
-use shiponce_store::Database;
+use shiponce_domain::Reading;
+use shiponce_store::{
+    Database,
+    receipts::{self, EventKey},
+};
 use tokio::sync::Notify;
 
 use crate::{
@@ -40,7 +47,10 @@ pub use crate::{
     exported::ExportedCapture,
     observation::{NotRecorded, Observation, Recorded},
     sources::{Reader, Source, Sources},
+    throttle::Throttle,
 };
+
+const MOST_EVENTS_OF_A_PAYMENT: i64 = 16;
 
 pub struct Ingest {
     database: Database,
@@ -71,7 +81,7 @@ impl Ingest {
         &self.sources
     }
 
-    /// Succeeds only after the commit.
+    /// Succeeds only after the commit. The caller bounds how much it submits at once.
     pub async fn submit(
         &self,
         observation: Observation,
@@ -87,6 +97,23 @@ impl Ingest {
             self.receipt_due.notify_one();
         }
         Ok(recorded)
+    }
+
+    /// Whether the event would be new, of a payment that has had more than a real one does.
+    pub async fn has_too_many_events(
+        &self,
+        source: &Source,
+        reading: &Reading,
+    ) -> shiponce_store::Result<bool> {
+        let Some(payment_id) = reading.payment_id() else {
+            return Ok(true);
+        };
+        let key = EventKey {
+            tenant: &source.tenant,
+            gateway: &source.gateway,
+            event_id: &reading.event_id,
+        };
+        receipts::is_one_too_many(&self.database, key, payment_id, MOST_EVENTS_OF_A_PAYMENT).await
     }
 
     /// For a command that runs no duties, which otherwise do this.

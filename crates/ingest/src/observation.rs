@@ -82,11 +82,6 @@ pub struct Recorded {
     pub(crate) is_due: bool,
 }
 
-/// The caller should submit the observation again later.
+/// No commit was confirmed in time. One may still have happened, and submitting again is safe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NotRecorded {
-    /// Too many are unanswered, so this one was not tried.
-    Overloaded,
-    /// No commit was confirmed in time. One may still have happened.
-    Unconfirmed,
-}
+pub struct NotRecorded;

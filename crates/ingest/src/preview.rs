@@ -7,7 +7,7 @@ use chrono::Utc;
 use shiponce_domain::{Foresight, Ledger};
 use shiponce_store::{
     Limits, Result,
-    ledger::{self, Locks, Wanted},
+    ledger::{self, Load, Locks},
 };
 
 use crate::{Ingest, Observation};
@@ -16,15 +16,15 @@ impl Ingest {
     /// One for each observation, as if those before it had been submitted. Absent where it says
     /// nothing of a payment.
     pub async fn preview(&self, observations: &[Observation]) -> Result<Vec<Option<Foresight>>> {
-        let mut wanted = Wanted::default();
+        let mut load = Load::new(Locks::None);
         for observation in observations {
             if let Some(event) = observation.reading.payment_event() {
                 let source = &observation.source;
-                wanted.event(&source.tenant, &source.gateway, event);
+                load.wanted.event(&source.tenant, &source.gateway, event);
             }
         }
         let mut tx = self.database.begin(Limits::BRIEF).await?;
-        let mut ledger = Ledger::from(ledger::load(&mut tx, &wanted, Locks::None).await?);
+        let mut ledger = Ledger::from(ledger::load(&mut tx, &load).await?);
         tx.commit().await?;
 
         let now = Utc::now();

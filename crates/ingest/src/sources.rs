@@ -3,7 +3,7 @@
 //! A source's file gives it a mode, and operators override that in the database. A duty reads the
 //! overrides twice a second. While Postgres is away, the last ones that were read stand.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use shiponce_domain::{
@@ -44,33 +44,51 @@ impl Source {
 
 /// The sources of one process.
 pub struct Sources {
-    all: Vec<Arc<Source>>,
+    by_tenant: BTreeMap<Tenant, Vec<Arc<Source>>>,
     /// Absent until the database has been heard from.
     overrides: watch::Sender<Option<Vec<Override>>>,
 }
 
 impl Sources {
     pub(crate) fn new(all: Vec<Arc<Source>>) -> Self {
+        let mut by_tenant = BTreeMap::<Tenant, Vec<_>>::new();
+        for source in all {
+            by_tenant
+                .entry(source.tenant.clone())
+                .or_default()
+                .push(source);
+        }
         Self {
-            all,
+            by_tenant,
             overrides: watch::Sender::new(None),
         }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Source>> {
-        self.all.iter()
+        self.by_tenant.values().flatten()
     }
 
-    /// The source that took a receipt or, if that is gone, another of the same account.
+    pub(crate) fn of_tenant(&self, tenant: &Tenant) -> &[Arc<Source>] {
+        self.by_tenant.get(tenant).map_or(&[], Vec::as_slice)
+    }
+
+    /// The source that took a receipt or, if that is gone, the tenant's others at the same gateway.
     pub(crate) fn of_receipt(
         &self,
         tenant: &Tenant,
         gateway: &GatewayName,
         endpoint: &str,
-    ) -> Option<&Arc<Source>> {
-        self.iter()
-            .filter(|source| source.tenant == *tenant && source.gateway == *gateway)
-            .min_by_key(|source| (source.endpoint.as_str() != endpoint, &source.endpoint))
+    ) -> Vec<&Arc<Source>> {
+        let all = self.of_tenant(tenant).iter();
+        let mut sources: Vec<_> = all.filter(|source| source.gateway == *gateway).collect();
+        if let Some(own) = sources
+            .iter()
+            .find(|source| source.endpoint.as_str() == endpoint)
+        {
+            return vec![own];
+        }
+        sources.sort_by_key(|source| &source.endpoint);
+        sources
     }
 
     /// Waits until the operators' overrides are known. Recording a payment before then could give
@@ -83,15 +101,30 @@ impl Sources {
     }
 
     pub fn modes(&self, source: &Source) -> Modes {
-        modes::of_endpoint(
+        let overrides = self.overrides.borrow();
+        let overrides = modes::of_endpoint(
             source.tenant.as_str(),
             source.endpoint.as_str(),
-            source.file_mode,
-            self.overrides.borrow().as_deref().unwrap_or_default(),
-        )
+            overrides.as_deref().unwrap_or_default(),
+        );
+        Modes::new(source.file_mode, source.has_old_handler, overrides)
     }
 
     pub(crate) fn set_overrides(&self, overrides: Vec<Override>) {
+        if self.overrides.borrow().as_ref() == Some(&overrides) {
+            return;
+        }
         self.overrides.send_replace(Some(overrides));
+        for source in self
+            .iter()
+            .filter(|source| self.modes(source).has_refused_override)
+        {
+            tracing::error!(
+                "{0}/{1} has a `dedupe` override and no `forward_to`, so the file's mode holds; \
+                 run `shiponce mode unset {0}/{1}`",
+                source.tenant,
+                source.endpoint
+            );
+        }
     }
 }

@@ -2,14 +2,17 @@
 //!
 //! Locks are always taken in one order: receipt, payment, order.
 
+use std::time::Duration;
+
 use chrono::Utc;
-use shiponce_domain::Ledger;
+use shiponce_domain::{Ledger, PaymentEvent, PaymentLocator};
 use shiponce_store::{
     Database, Fault, Limits, Result, StoreError, Tx,
     forwards::{self, DeliveryId},
-    ledger::{self, Locks, Wanted},
+    ledger::{self, Load, Locks},
     receipts::{self, NewDelivery},
 };
+use tokio::time::Instant;
 
 use crate::{
     Recorded,
@@ -18,6 +21,13 @@ use crate::{
     job::{Job, Origin},
     ladder::{Step, WriteScope},
 };
+
+pub(crate) struct Committed {
+    /// One for each job, in order.
+    pub recorded: Vec<Recorded>,
+    /// How long it took to begin, which no tenant has a part in.
+    pub round_trip: Duration,
+}
 
 pub(crate) struct Failure {
     pub error: StoreError,
@@ -40,17 +50,17 @@ impl From<StoreError> for Failure {
     }
 }
 
-/// Returns one result for each job, in order.
 pub(crate) async fn run(
     database: &Database,
     limits: Limits,
     jobs: &[&Job],
     step: &Step,
-) -> Result<Vec<Recorded>, Failure> {
+) -> Result<Committed, Failure> {
+    let started = Instant::now();
     let mut tx = database.begin(limits).await?;
+    let round_trip = started.elapsed();
 
-    let entries = entry::take_receipts(&mut tx, jobs).await?;
-    let ledger = load(&mut tx, &entries, step.scope).await?;
+    let (entries, ledger) = take_and_load(&mut tx, jobs, step.scope).await?;
     let decision = decide::all(&entries, ledger, step, Utc::now());
     let mut recorded = write(&mut tx, &entries, decision).await?;
     read_owners(&mut tx, &entries, &mut recorded).await?;
@@ -59,23 +69,60 @@ pub(crate) async fn run(
         error,
         was_committing: true,
     })?;
-    Ok(recorded)
+    Ok(Committed {
+        recorded,
+        round_trip,
+    })
 }
 
-async fn load(tx: &mut Tx, entries: &[Entry<'_>], scope: WriteScope) -> Result<Ledger> {
+/// As a rule every event is new, and then one statement does both.
+async fn take_and_load<'a>(
+    tx: &mut Tx,
+    jobs: &[&'a Job],
+    scope: WriteScope,
+) -> Result<(Vec<Entry<'a>>, Ledger)> {
+    let as_read = jobs
+        .iter()
+        .map(|job| (*job, job.observation.reading.payment_event()));
+    let can_load_at_once = as_read.clone().all(|(job, event)| {
+        let needs_look_up =
+            event.is_some_and(|event| matches!(event.payment, PaymentLocator::Alias(_)));
+        job.origin == Origin::Delivery && !needs_look_up
+    });
+    let load_if_all_new = load_for(as_read, scope).filter(|_| can_load_at_once);
+    let (entries, mut snapshot) = entry::take_receipts(tx, jobs, load_if_all_new.as_ref()).await?;
+
+    if snapshot.is_none()
+        && let Some(load) = load_for(
+            entries
+                .iter()
+                .map(|entry| (entry.job, entry.event.as_deref())),
+            scope,
+        )
+    {
+        snapshot = Some(ledger::load(tx, &load).await?);
+    }
+    Ok((entries, snapshot.unwrap_or_default().into()))
+}
+
+fn load_for<'a>(
+    events: impl ExactSizeIterator<Item = (&'a Job, Option<&'a PaymentEvent>)>,
+    scope: WriteScope,
+) -> Option<Load> {
     let locks = match scope {
         WriteScope::Order => Locks::All,
         WriteScope::Payment => Locks::Payments,
-        WriteScope::Receipt => return Ok(Ledger::default()),
+        WriteScope::Receipt => return None,
     };
-    let mut wanted = Wanted::default();
-    for entry in entries {
-        let source = &entry.observation().source;
-        if let Some(event) = &entry.event {
-            wanted.event(&source.tenant, &source.gateway, event);
+    let mut load = Load::new(locks);
+    load.is_bounded = events.len() > 1;
+    for (job, event) in events {
+        let source = &job.observation.source;
+        if let Some(event) = event {
+            load.wanted.event(&source.tenant, &source.gateway, event);
         }
     }
-    Ok(ledger::load(tx, &wanted, locks).await?.into())
+    Some(load)
 }
 
 async fn write(

@@ -30,6 +30,7 @@ pub mod tail;
 pub mod text;
 pub mod timeline;
 pub mod unaccepted;
+pub mod unjudged;
 pub mod wording;
 
 pub use shiponce_store::operator::actions::Actor;

@@ -3,7 +3,7 @@
 //! A change is written first and then judged by the modes that result. One that is refused rolls back.
 
 use serde::Serialize;
-use shiponce_domain::{Class, EndpointName, Mode, Tenant};
+use shiponce_domain::{Class, EndpointName, Mode, Modes, Tenant};
 use shiponce_store::{
     Database, Limits, Tx,
     modes::{self, Listing, Override},
@@ -32,6 +32,8 @@ pub struct EndpointModes {
     #[schema(value_type = String)]
     pub file: Mode,
     pub has_old_handler: bool,
+    /// It has a `dedupe` override and no `forward_to`, so the file's mode holds.
+    pub has_refused_override: bool,
 }
 
 /// The names are as the operator typed them. One that no receiver has is not found.
@@ -46,7 +48,8 @@ pub struct ModeChange<'a> {
 
 impl EndpointModes {
     fn new(listing: &Listing, overrides: &[Override]) -> Result<Self> {
-        let modes = modes::of_endpoint(&listing.tenant, &listing.name, listing.mode, overrides);
+        let overrides = modes::of_endpoint(&listing.tenant, &listing.name, overrides);
+        let modes = Modes::new(listing.mode, listing.has_old_handler, overrides);
         let invalid = |problem| {
             OperationError::Invalid(format!(
                 "each name in {}/{} {problem}",
@@ -62,6 +65,7 @@ impl EndpointModes {
             other: modes.of(Class::Other),
             file: modes.file,
             has_old_handler: listing.has_old_handler,
+            has_refused_override: modes.has_refused_override,
         })
     }
 
@@ -126,7 +130,7 @@ impl ModeChange<'_> {
     }
 
     fn check(&self, after: &EndpointModes) -> Result<()> {
-        if after.has(Mode::Dedupe) && !after.has_old_handler {
+        if after.has_refused_override {
             return Err(OperationError::Conflict(format!(
                 "dedupe needs `forward_to`, which {} does not have",
                 self.target()
@@ -186,6 +190,7 @@ mod tests {
             other: file,
             file,
             has_old_handler: true,
+            has_refused_override: false,
         }
     }
 
@@ -206,7 +211,7 @@ mod tests {
     #[test]
     fn dedupe_needs_an_old_handler() {
         let mut after = with_refunds_in_dedupe(Mode::Shadow);
-        after.has_old_handler = false;
+        after.has_refused_override = true;
         let refusal = DEDUPE_REFUNDS.check(&after).unwrap_err();
         assert!(refusal.to_string().contains("forward_to"));
     }

@@ -31,13 +31,15 @@ words! {
         Replay = "replay",
         /// An unfinished receipt becomes `ignored`, so that it stops alerting and can be pruned.
         Dismiss = "dismiss",
+        /// Its conflicts stop alerting.
+        Acknowledge = "acknowledge",
     }
 }
 
 impl Change {
     fn applies_to(self, outcome: Outcome) -> bool {
         match self {
-            Self::Replay => true,
+            Self::Replay | Self::Acknowledge => true,
             Self::Dismiss => outcome.is_unfinished(),
         }
     }
@@ -299,6 +301,7 @@ async fn apply(database: &Database, change: Change, ids: &[i64], actor: &Actor) 
     let mut tx = database.begin(Limits::PATIENT).await?;
     let count = match change {
         Change::Replay => rows::replay(&mut tx, ids, actor).await?,
+        Change::Acknowledge => rows::acknowledge(&mut tx, ids, actor).await?,
         Change::Dismiss => rows::dismiss(&mut tx, ids, actor).await?,
     };
     tx.commit().await?;

@@ -33,6 +33,12 @@ pub struct Status {
     pub unrouted_renewals: i64,
     /// Like `oldest_waiting_seconds`, without others' payments on a shared account.
     pub oldest_own_waiting_seconds: f64,
+    /// Orders that the shop has changed, whose judging has failed or is overdue.
+    pub unjudged_orders: i64,
+    /// Events with a conflict that no operator has acknowledged.
+    pub open_conflicts: i64,
+    /// Endpoints with a `dedupe` override and no old handler.
+    pub refused_modes: i64,
     /// Paid orders of the old handler's that it is not known to have accepted.
     pub unaccepted_orders: i64,
     /// Captures that were found by asking in the last day, and whose webhook has still not come.
@@ -63,6 +69,9 @@ impl From<rows::Status> for Status {
             unshipped_parts: row.unshipped_parts,
             unrouted_renewals: row.unrouted_renewals,
             oldest_own_waiting_seconds: row.oldest_own_waiting_seconds,
+            unjudged_orders: row.unjudged_orders,
+            open_conflicts: row.open_conflicts,
+            refused_modes: row.refused_modes,
             unaccepted_orders: row.unaccepted_orders,
             payments_without_webhook: row.payments_without_webhook,
             failing_reconciliations: row.failing_reconciliations,

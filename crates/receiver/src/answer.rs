@@ -10,12 +10,13 @@ use http::{
 };
 use serde_json::json;
 use shiponce_domain::Outcome;
-use shiponce_ingest::NotRecorded;
 
 pub(crate) enum Answer {
     Committed(Outcome),
     /// The old handler's own answer.
     Forwarded(Response),
+    /// A gateway's dashboard or a monitor has asked whether the URL is there.
+    Probed,
     Unauthentic,
     NotFound,
     NotPost,
@@ -40,18 +41,10 @@ impl Answer {
             Self::Overloaded => "overloaded",
             Self::Committed(_)
             | Self::Forwarded(_)
+            | Self::Probed
             | Self::NotCommitted
             | Self::BeingForwarded
             | Self::OldHandlerUnreachable => "unavailable",
-        }
-    }
-}
-
-impl From<NotRecorded> for Answer {
-    fn from(cause: NotRecorded) -> Self {
-        match cause {
-            NotRecorded::Overloaded => Self::Overloaded,
-            NotRecorded::Unconfirmed => Self::NotCommitted,
         }
     }
 }
@@ -63,6 +56,7 @@ impl IntoResponse for Answer {
         let (status, error, header) = match self {
             Self::Committed(outcome) => return Json(json!({ "outcome": outcome })).into_response(),
             Self::Forwarded(response) => return response,
+            Self::Probed => return Json(json!({ "status": "ready for webhooks" })).into_response(),
             // The same words for every cause, so that a forger learns nothing.
             Self::Unauthentic => (
                 StatusCode::UNAUTHORIZED,
@@ -73,7 +67,7 @@ impl IntoResponse for Answer {
             Self::NotPost => (
                 StatusCode::METHOD_NOT_ALLOWED,
                 "a webhook is a POST",
-                Some((ALLOW, "POST")),
+                Some((ALLOW, "GET, HEAD, POST")),
             ),
             Self::TooSlow => (
                 StatusCode::REQUEST_TIMEOUT,
@@ -121,8 +115,8 @@ mod tests {
 
     #[test]
     fn what_was_not_recorded_asks_the_gateway_to_send_it_again() {
-        for cause in [NotRecorded::Overloaded, NotRecorded::Unconfirmed] {
-            let response = Answer::from(cause).into_response();
+        for answer in [Answer::Overloaded, Answer::NotCommitted] {
+            let response = answer.into_response();
             assert_eq!(response.status(), StatusCode::SERVICE_UNAVAILABLE);
             assert!(response.headers().contains_key(RETRY_AFTER));
         }

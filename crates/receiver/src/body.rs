@@ -1,108 +1,164 @@
 //! Reading a request's body within limits of time and memory.
 //!
-//! A small body is free. A larger one takes permits from a budget that all requests share as it
-//! grows, and is refused if there are none left.
+//! Nothing is known of a sender until its body is whole, so all uploads share one budget. When that
+//! runs out, the upload that began first is dropped. A gateway sends its body at once, so those that
+//! stall are the ones to go, and they cannot keep it out.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use parking_lot::Mutex;
+use tokio::{sync::oneshot, time::timeout};
 
 use crate::answer::Answer;
 
 const MAX_BYTES: usize = 1 << 20;
 const DEADLINE: Duration = Duration::from_secs(10);
 const DISCARD_DEADLINE: Duration = Duration::from_millis(500);
-/// An ordinary webhook fits in this and needs no budget, so large slow bodies cannot starve it.
-const FREE_BYTES: usize = 16 << 10;
-const BUDGET_BYTES: usize = 16 << 20;
+const BUDGET_BYTES: usize = 8 << 20;
+/// What an upload holds besides its body: its headers and its task.
+const OVERHEAD_BYTES: usize = 8 << 10;
 
-/// The memory that all large bodies share.
-pub(crate) struct BodyBudget(Arc<Semaphore>);
-
-/// Returns its share of the budget when dropped.
 #[derive(Default)]
-pub(crate) struct Share(Vec<OwnedSemaphorePermit>);
+pub(crate) struct Uploads(Mutex<Buffers>);
 
-impl Default for BodyBudget {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(BUDGET_BYTES / FREE_BYTES)))
+#[derive(Default)]
+struct Buffers {
+    /// By the order in which they began.
+    open: BTreeMap<u64, Buffer>,
+    begun: u64,
+    used_bytes: usize,
+}
+
+struct Buffer {
+    bytes: Vec<u8>,
+    /// Dropping it tells the upload.
+    _keeper: oneshot::Sender<()>,
+}
+
+/// Frees its buffer when dropped.
+struct Upload<'a> {
+    uploads: &'a Uploads,
+    number: u64,
+}
+
+impl Uploads {
+    pub async fn read(&self, mut body: Body) -> Result<Bytes, Answer> {
+        let (keeper, dropped) = oneshot::channel();
+        let number = self.0.lock().open(keeper);
+        let upload = Upload {
+            uploads: self,
+            number,
+        };
+        let collected = tokio::select! {
+            biased;
+            _ = dropped => Err(Answer::Overloaded),
+            collected = timeout(DEADLINE, upload.collect(&mut body)) => collected.unwrap_or(Err(Answer::TooSlow)),
+        };
+        if matches!(collected, Err(Answer::TooLarge | Answer::Overloaded)) {
+            discard(body).await;
+        }
+        collected
     }
 }
 
-impl BodyBudget {
-    pub async fn read(&self, body: Body) -> Result<(Bytes, Share), Answer> {
-        tokio::time::timeout(DEADLINE, self.collect(body))
-            .await
-            .unwrap_or(Err(Answer::TooSlow))
+impl Upload<'_> {
+    async fn collect(self, body: &mut Body) -> Result<Bytes, Answer> {
+        if body.size_hint().lower() > MAX_BYTES as u64 {
+            return Err(Answer::TooLarge);
+        }
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| Answer::Truncated)?;
+            let chunk = frame.into_data().unwrap_or_default();
+            self.uploads.0.lock().append(self.number, &chunk)?;
+        }
+        let mut bytes = self
+            .uploads
+            .0
+            .lock()
+            .close(self.number)
+            .ok_or(Answer::Overloaded)?;
+        bytes.shrink_to_fit();
+        Ok(bytes.into())
+    }
+}
+
+impl Drop for Upload<'_> {
+    fn drop(&mut self) {
+        self.uploads.0.lock().close(self.number);
+    }
+}
+
+impl Buffers {
+    fn open(&mut self, keeper: oneshot::Sender<()>) -> u64 {
+        self.begun += 1;
+        let buffer = Buffer {
+            bytes: Vec::new(),
+            _keeper: keeper,
+        };
+        self.open.insert(self.begun, buffer);
+        self.spend(OVERHEAD_BYTES);
+        self.begun
     }
 
-    async fn collect(&self, mut body: Body) -> Result<(Bytes, Share), Answer> {
-        let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        if declared > MAX_BYTES {
-            return Err(discard(body, Answer::TooLarge).await);
+    fn append(&mut self, number: u64, chunk: &[u8]) -> Result<(), Answer> {
+        let bytes = &mut self.open.get_mut(&number).ok_or(Answer::Overloaded)?.bytes;
+        if bytes.len() + chunk.len() > MAX_BYTES {
+            return Err(Answer::TooLarge);
         }
-        let mut bytes = Vec::with_capacity(declared.min(FREE_BYTES));
-        let mut share = Share::default();
-        while let Some(frame) = body.frame().await {
-            let chunk = frame
-                .map_err(|_| Answer::Truncated)?
-                .into_data()
-                .unwrap_or_default();
-            if bytes.len() + chunk.len() > MAX_BYTES {
-                return Err(discard(body, Answer::TooLarge).await);
-            }
-            bytes.extend_from_slice(&chunk);
-            while bytes.len() > (1 + share.0.len()) * FREE_BYTES {
-                let Ok(permit) = self.0.clone().try_acquire_owned() else {
-                    drop((bytes, share));
-                    return Err(discard(body, Answer::Overloaded).await);
-                };
-                share.0.push(permit);
-            }
+        let before = bytes.capacity();
+        bytes.extend_from_slice(chunk);
+        let grown = bytes.capacity() - before;
+        self.spend(grown);
+        Ok(())
+    }
+
+    fn spend(&mut self, bytes: usize) {
+        self.used_bytes += bytes;
+        while self.used_bytes > BUDGET_BYTES
+            && let Some(&oldest) = self.open.keys().next()
+        {
+            self.close(oldest);
         }
-        Ok((bytes.into(), share))
+    }
+
+    fn close(&mut self, number: u64) -> Option<Vec<u8>> {
+        let buffer = self.open.remove(&number)?;
+        self.used_bytes -= OVERHEAD_BYTES + buffer.bytes.capacity();
+        Some(buffer.bytes)
     }
 }
 
 /// Reads on for a moment, because closing on a client that is still writing resets the connection
 /// before it can read the answer.
-async fn discard(mut body: Body, answer: Answer) -> Answer {
+async fn discard(mut body: Body) {
     let rest = async { while let Some(Ok(_)) = body.frame().await {} };
-    let _ = tokio::time::timeout(DISCARD_DEADLINE, rest).await;
-    answer
+    let _ = timeout(DISCARD_DEADLINE, rest).await;
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn body(bytes: usize) -> Body {
-        Body::from(vec![b'x'; bytes])
+    #[tokio::test]
+    async fn a_body_over_the_limit_is_refused_and_neither_keeps_its_memory() {
+        let uploads = Uploads::default();
+        let read = |bytes| uploads.read(Body::from(vec![b'x'; bytes]));
+        assert!(read(MAX_BYTES).await.is_ok());
+        assert!(matches!(read(MAX_BYTES + 1).await, Err(Answer::TooLarge)));
+        assert_eq!(uploads.0.lock().used_bytes, 0);
     }
 
-    #[tokio::test]
-    async fn a_body_over_the_limit_is_refused() {
-        let budget = BodyBudget::default();
-        assert!(budget.read(body(MAX_BYTES)).await.is_ok());
-        assert!(matches!(
-            budget.read(body(MAX_BYTES + 1)).await,
-            Err(Answer::TooLarge)
-        ));
-    }
-
-    #[tokio::test]
-    async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
-        let budget = BodyBudget::default();
-        let mut held = Vec::new();
-        while let Ok(read) = budget.read(body(2 * FREE_BYTES)).await {
-            held.push(read);
+    #[test]
+    fn the_oldest_uploads_make_room_for_a_new_one() {
+        let mut buffers = Buffers::default();
+        for _ in 0..20 {
+            let number = buffers.open(oneshot::channel().0);
+            assert!(buffers.append(number, &vec![0; MAX_BYTES]).is_ok());
+            assert!(buffers.used_bytes <= BUDGET_BYTES);
         }
-        assert_eq!(held.len(), BUDGET_BYTES / FREE_BYTES);
-        assert!(budget.read(body(FREE_BYTES)).await.is_ok());
-        held.pop();
-        assert!(budget.read(body(2 * FREE_BYTES)).await.is_ok());
+        assert!(buffers.open.keys().copied().eq(14..=20));
     }
 }

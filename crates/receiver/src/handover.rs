@@ -4,16 +4,22 @@
 //! The old handler's answer is recorded in the commit that gives the lease up, so the next copy
 //! finds either the lease or the answer.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
-use shiponce_domain::{Forwarding, Outcome, Routing};
-use shiponce_ingest::Recorded;
+use shiponce_domain::{Forwarding, Outcome, Owner, Reading, Routing};
+use shiponce_ingest::{Recorded, Source};
 use shiponce_store::{
     Database,
     forwards::{self, DeliveryId, Turn},
     retry::Backoff,
 };
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::task::TaskTracker;
 
 use crate::{
@@ -28,6 +34,9 @@ const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// How long the gateway's answer waits for the old handler's status to be recorded.
 const WAIT_FOR_RECORD: Duration = Duration::from_secs(1);
+/// For asking whose an event is that could not be recorded.
+const OWNER_DEADLINE: Duration = Duration::from_millis(500);
+const OWNER_CONNECTIONS: usize = 2;
 /// What is recorded for a handler that did not answer.
 const BAD_GATEWAY: u16 = 502;
 
@@ -38,6 +47,9 @@ const _: () =
 pub(crate) struct Handover {
     database: Database,
     old_handler: OldHandler,
+    owner_questions: Semaphore,
+    /// Whether Postgres answered the last of them.
+    was_answered: AtomicBool,
     tasks: TaskTracker,
 }
 
@@ -46,6 +58,8 @@ impl Handover {
         Self {
             database,
             old_handler: OldHandler::default(),
+            owner_questions: Semaphore::new(OWNER_CONNECTIONS),
+            was_answered: AtomicBool::new(false),
             tasks,
         }
     }
@@ -64,6 +78,23 @@ impl Handover {
         }
     }
 
+    /// Not if its payment is shiponce's. If Postgres does not answer, the old handler must not go without.
+    pub async fn may_forward_unrecorded(&self, source: &Source, reading: &Reading) -> bool {
+        let Some(event) = reading.payment_event() else {
+            return true;
+        };
+        let Ok(_turn) = timeout(OWNER_DEADLINE, self.owner_questions.acquire()).await else {
+            // Postgres may well be there, and only this line too long. Then the gateway sends it again.
+            return !self.was_answered.load(Ordering::Relaxed);
+        };
+        let asking =
+            forwards::ownership_of_event(&self.database, &source.tenant, &source.gateway, event);
+        let answer = timeout(OWNER_DEADLINE, asking).await;
+        self.was_answered
+            .store(matches!(answer, Ok(Ok(_))), Ordering::Relaxed);
+        !matches!(answer, Ok(Ok(ownership)) if ownership.owner() == Some(Owner::Shiponce))
+    }
+
     pub async fn forward_unrecorded(&self, webhook: &Webhook) -> Answer {
         let response = self.old_handler.forward(webhook).await;
         response.map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
@@ -78,8 +109,12 @@ impl Handover {
         let give_up_at = Instant::now() + WAIT_FOR_OTHER_COPY;
         let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         loop {
-            let asking =
-                forwards::take_turn(&self.database, delivery, &webhook.endpoint.name, LEASE);
+            let asking = forwards::take_turn(
+                &self.database,
+                delivery,
+                &webhook.route.endpoint.name,
+                LEASE,
+            );
             let turn = match timeout(WAIT_FOR_OTHER_COPY, asking).await {
                 Ok(Ok(turn)) => turn,
                 Ok(Err(error)) => {

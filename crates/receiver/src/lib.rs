@@ -10,25 +10,37 @@ mod handover;
 mod metrics;
 mod old_handler;
 mod receive;
+mod room;
 mod routes;
+mod strays;
 mod webhook;
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    routing::{any, get},
-};
-use shiponce_gateways::Endpoint;
-use shiponce_ingest::Ingest;
+use axum::{Router, routing::get};
+use shiponce_gateways::{Endpoint, Rejection};
+use shiponce_ingest::{Ingest, Throttle};
 use shiponce_store::Database;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{answer::Answer, body::BodyBudget, handover::Handover, routes::Routes};
+use crate::{body::Uploads, handover::Handover, room::Room, routes::Routes, strays::Strays};
+
+/// Each also bounds the sockets to the old handler, because a forward keeps its seat.
+struct Rooms {
+    verified: Room,
+    /// In shadow, for passing on what found the first full.
+    overflow: Room,
+    /// In shadow, for passing on what failed verification.
+    unverified: Room,
+}
 
 pub struct Receiver {
     routes: Routes,
-    body_budget: BodyBudget,
+    strays: Strays,
+    uploads: Uploads,
+    rooms: Rooms,
+    /// One for each cause.
+    rejection_logs: [Throttle; Rejection::ALL.len()],
     ingest: Ingest,
     handover: Handover,
     /// Work that must outlive a client that hangs up.
@@ -37,15 +49,19 @@ pub struct Receiver {
 
 impl Receiver {
     pub fn new(database: Database, endpoints: Vec<Endpoint>) -> Arc<Self> {
-        for endpoint in &endpoints {
-            metrics::register(endpoint);
-        }
         let routes = Routes::new(endpoints);
         let tasks = TaskTracker::new();
         Arc::new(Self {
             ingest: Ingest::start(database.clone(), routes.sources()),
             routes,
-            body_budget: BodyBudget::default(),
+            strays: Strays::default(),
+            uploads: Uploads::default(),
+            rooms: Rooms {
+                verified: Room::new(16 << 20),
+                overflow: Room::new(6 << 20),
+                unverified: Room::new(3 << 20),
+            },
+            rejection_logs: Default::default(),
             handover: Handover::new(database, tasks.clone()),
             tasks,
         })
@@ -54,9 +70,13 @@ impl Receiver {
     pub fn router(self: &Arc<Self>) -> Router {
         Router::new()
             .route("/healthz", get(|| async { "ok\n" }))
-            .route("/webhooks/{*path}", any(receive::receive))
-            .fallback(|| async { Answer::NotFound })
+            .fallback(receive::receive)
             .with_state(self.clone())
+    }
+
+    /// Succeeds if a receipt could be committed just now.
+    pub async fn check_readiness(&self) -> shiponce_store::Result<()> {
+        self.ingest.check_readiness().await
     }
 
     /// Runs the background duties until `stop`.

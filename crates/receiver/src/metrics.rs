@@ -1,60 +1,131 @@
-//! What the receiver counts. Every series has the endpoint's `tenant` and `endpoint`.
+//! What the receiver counts.
+//!
+//! An endpoint has some thirty series. So only the first few hundred to be heard from get their own
+//! `tenant` and `endpoint`, and the others are counted together under `*`.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
-use metrics::{Counter, counter, histogram};
+use metrics::{Counter, Gauge, Histogram, Label, counter, gauge, histogram};
 use shiponce_domain::Outcome;
 use shiponce_gateways::{Endpoint, Rejection};
 
 use crate::answer::Answer;
 
-/// Starts the counters at zero, because Prometheus sees no increase in a series that is born at one.
-pub(crate) fn register(endpoint: &Endpoint) {
-    for outcome in Outcome::ALL {
-        if *outcome != Outcome::Unmatched {
-            webhooks(endpoint, outcome.as_str()).increment(0);
+const MAX_NAMED_ENDPOINTS: usize = 200;
+const OTHERS: &str = "*";
+
+/// Gives out the endpoints' meters.
+pub(crate) struct Metrics {
+    named: AtomicUsize,
+    others: OnceLock<Arc<Meter>>,
+}
+
+/// The series of one endpoint, or of all the others.
+pub(crate) struct Meter {
+    labels: Vec<Label>,
+    answer_time: Histogram,
+    failures_in_a_row: Gauge,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        for is_signed in [false, true] {
+            unknown_paths(is_signed).increment(0);
+        }
+        Self {
+            named: AtomicUsize::new(0),
+            others: OnceLock::new(),
         }
     }
-    for refusal in [Answer::Overloaded, Answer::NotCommitted] {
-        webhooks(endpoint, refusal.refusal()).increment(0);
+
+    pub fn can_name(endpoints: usize) -> bool {
+        endpoints <= MAX_NAMED_ENDPOINTS
     }
-    for cause in Rejection::ALL {
-        signature_failures(endpoint, *cause).increment(0);
+
+    /// Call it once for an endpoint.
+    pub fn meter(&self, endpoint: &Endpoint) -> Arc<Meter> {
+        if Self::can_name(self.named.fetch_add(1, Ordering::Relaxed) + 1) {
+            Meter::new(endpoint.tenant.as_str(), endpoint.name.as_str())
+        } else {
+            self.others()
+        }
+    }
+
+    pub fn others(&self) -> Arc<Meter> {
+        self.others
+            .get_or_init(|| Meter::new(OTHERS, OTHERS))
+            .clone()
     }
 }
 
-pub(crate) fn webhooks(endpoint: &Endpoint, outcome: &'static str) -> Counter {
-    counter_of(endpoint, "shiponce_webhooks_total", "outcome", outcome)
+impl Meter {
+    /// Starts the counters at zero, because Prometheus sees no increase in a series that is born at one.
+    fn new(tenant: &str, endpoint: &str) -> Arc<Self> {
+        let labels = vec![
+            Label::new("tenant", Arc::<str>::from(tenant)),
+            Label::new("endpoint", Arc::<str>::from(endpoint)),
+        ];
+        let meter = Self {
+            answer_time: histogram!("shiponce_webhook_answer_seconds", labels.clone()),
+            failures_in_a_row: gauge!("shiponce_signature_failures_in_a_row", labels.clone()),
+            labels,
+        };
+        for outcome in Outcome::ALL {
+            if *outcome != Outcome::Unmatched {
+                meter.webhooks(outcome.as_str()).increment(0);
+            }
+        }
+        for refusal in [Answer::Overloaded, Answer::NotCommitted] {
+            meter.webhooks(refusal.refusal()).increment(0);
+        }
+        for cause in Rejection::ALL {
+            meter.signature_failures(*cause).increment(0);
+        }
+        meter.failures_in_a_row.set(0);
+        Arc::new(meter)
+    }
+
+    pub fn webhooks(&self, outcome: &'static str) -> Counter {
+        self.counter("shiponce_webhooks_total", "outcome", outcome)
+    }
+
+    pub fn forwards(&self, result: &'static str) -> Counter {
+        self.counter("shiponce_forwards_total", "result", result)
+    }
+
+    fn signature_failures(&self, cause: Rejection) -> Counter {
+        self.counter("shiponce_signature_failures_total", "cause", cause.as_str())
+    }
+
+    pub fn note_verified(&self) {
+        self.failures_in_a_row.set(0);
+    }
+
+    pub fn note_rejected(&self, cause: Rejection) {
+        self.signature_failures(cause).increment(1);
+        // A request with no signature at all is most likely a stranger's scan.
+        if cause != Rejection::Missing {
+            self.failures_in_a_row.increment(1);
+        }
+    }
+
+    pub fn note_answer(&self, time: Duration) {
+        self.answer_time.record(time);
+    }
+
+    fn counter(&self, name: &'static str, label: &'static str, value: &'static str) -> Counter {
+        let mut labels = self.labels.clone();
+        labels.push(Label::from_static_parts(label, value));
+        counter!(name, labels)
+    }
 }
 
-pub(crate) fn signature_failures(endpoint: &Endpoint, cause: Rejection) -> Counter {
-    let name = "shiponce_signature_failures_total";
-    counter_of(endpoint, name, "cause", cause.as_str())
-}
-
-pub(crate) fn forwards(endpoint: &Endpoint, result: &'static str) -> Counter {
-    counter_of(endpoint, "shiponce_forwards_total", "result", result)
-}
-
-pub(crate) fn record_answer_time(endpoint: &Endpoint, time: Duration) {
-    let histogram = histogram!(
-        "shiponce_webhook_answer_seconds",
-        "tenant" => endpoint.tenant.to_string(),
-        "endpoint" => endpoint.name.to_string(),
-    );
-    histogram.record(time);
-}
-
-fn counter_of(
-    endpoint: &Endpoint,
-    name: &'static str,
-    label: &'static str,
-    value: &'static str,
-) -> Counter {
-    counter!(
-        name,
-        "tenant" => endpoint.tenant.to_string(),
-        "endpoint" => endpoint.name.to_string(),
-        label => value,
-    )
+pub(crate) fn unknown_paths(is_signed: bool) -> Counter {
+    counter!("shiponce_unknown_paths_total", "signed" => is_signed.to_string())
 }

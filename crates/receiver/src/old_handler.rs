@@ -5,14 +5,11 @@ use std::{error::Error as _, time::Duration};
 use axum::response::Response;
 use http::{HeaderMap, Request, Uri, header};
 use shiponce_http_client::{Body, Client, Error, Limits};
-use tokio::sync::Semaphore;
 
-use crate::{metrics, webhook::Webhook};
+use crate::webhook::Webhook;
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(25);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
-/// A forward outlives its client, so a handler that hangs would otherwise use up every socket.
-const MAX_FORWARDS: usize = 512;
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// These describe one connection, not the message.
 const HOP_BY_HOP: [&str; 8] = [
@@ -28,7 +25,6 @@ const HOP_BY_HOP: [&str; 8] = [
 
 pub(crate) struct OldHandler {
     client: Client,
-    room: Semaphore,
 }
 
 impl Default for OldHandler {
@@ -39,7 +35,6 @@ impl Default for OldHandler {
                 deadline: DEADLINE,
                 max_reply_bytes: MAX_ANSWER_BYTES,
             }),
-            room: Semaphore::new(MAX_FORWARDS),
         }
     }
 }
@@ -74,14 +69,11 @@ impl OldHandler {
                 "unanswered"
             }
         };
-        metrics::forwards(&webhook.endpoint, result).increment(1);
+        webhook.route.meter.forwards(result).increment(1);
         response
     }
 
     async fn exchange(&self, webhook: &Webhook) -> Result<Response, Unanswered> {
-        let _room = self.room.try_acquire().map_err(|_| {
-            Unanswered::Unreachable(format!("it already has {MAX_FORWARDS} requests"))
-        })?;
         let request = request(webhook).map_err(Error::Invalid)?;
         let (mut head, body) = self.client.send(request).await?.into_parts();
         strip_hop_by_hop(&mut head.headers);
@@ -92,12 +84,8 @@ impl OldHandler {
 }
 
 fn request(webhook: &Webhook) -> http::Result<Request<Body>> {
-    let Webhook {
-        endpoint,
-        head,
-        body,
-    } = webhook;
-    let target = endpoint.forward_to.clone().unwrap_or_default();
+    let Webhook { route, head, body } = webhook;
+    let target = route.endpoint.forward_to.clone().unwrap_or_default();
     let uri: Uri = match (head.uri.query(), target.query()) {
         (None, _) => target,
         (Some(query), None) => format!("{target}?{query}").parse()?,

@@ -1,4 +1,4 @@
-//! One request, from its bytes to its answer: read, verify, record, and then answer or forward.
+//! One request, from its bytes to its answer: read, verify, admit, record, and then answer or forward.
 
 use std::sync::Arc;
 
@@ -6,38 +6,48 @@ use axum::extract::{Request, State};
 use chrono::Utc;
 use http::Method;
 use shiponce_domain::{Class, Outcome, ReceiptSource, Routing};
-use shiponce_gateways::{Endpoint, Reading, Verified};
-use shiponce_ingest::{Deadlines, Observation, Recorded, Source};
+use shiponce_gateways::{Rejection, Verified};
+use shiponce_ingest::{Deadlines, Observation, Recorded};
 use shiponce_store::trace;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use tracing::{Instrument, Span};
 
-use crate::{Receiver, answer::Answer, metrics, webhook::Webhook};
+use crate::{Receiver, answer::Answer, room::Seat, routes::Route, webhook::Webhook};
+
+/// What is known of a request before anything is waited for.
+enum Arrival {
+    Admitted(Verified, Seat),
+    /// It is authentic, and its tenant has no room left.
+    Overloaded(Verified, Seat),
+    Unverified(Seat),
+}
 
 pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Answer {
     let (head, body) = request.into_parts();
-    let Some(route) = receiver.routes.at(head.uri.path()).cloned() else {
-        return Answer::NotFound;
+    let Some(route) = receiver.routes.at(head.uri.path()) else {
+        return receiver.strays.answer(&head);
     };
-    let (body, memory) = match receiver.body_budget.read(body).await {
-        Ok(read) => read,
-        Err(refusal) => return counted(&route.endpoint, refusal),
+    let body = match receiver.uploads.read(body).await {
+        Ok(body) => body,
+        Err(refusal) => return counted(&route, refusal),
     };
-    let webhook = Webhook {
-        endpoint: route.endpoint,
-        head,
-        body,
-    };
-    let span = tracing::info_span!("webhook", endpoint = %webhook.endpoint);
+    let started = Instant::now();
+    let webhook = Webhook { route, head, body };
+    let span = tracing::info_span!("webhook", endpoint = %webhook.route.endpoint);
     trace::adopt(&span, webhook.traceparent());
+    let arrival = match span.in_scope(|| receiver.admit(&webhook)) {
+        Ok(arrival) => arrival,
+        Err(refusal) => {
+            webhook.route.meter.note_answer(started.elapsed());
+            return refusal;
+        }
+    };
 
     // A task of its own: a client that hangs up must not cut short a commit or a forward.
-    let started = Instant::now();
     let tasks = receiver.tasks.clone();
     let handling = async move {
-        let answer = receiver.handle(&route.source, &webhook).await;
-        metrics::record_answer_time(&webhook.endpoint, started.elapsed());
-        drop(memory);
+        let answer = receiver.handle(&webhook, arrival).await;
+        webhook.route.meter.note_answer(started.elapsed());
         answer
     };
     let handled = tasks.spawn(handling.instrument(span)).await;
@@ -45,49 +55,105 @@ pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Requ
 }
 
 impl Receiver {
-    async fn handle(&self, source: &Arc<Source>, webhook: &Webhook) -> Answer {
-        let reading = match verify(webhook) {
-            Ok(verified) => webhook.endpoint.read(&verified),
+    /// In shadow, what cannot be verified or admitted passes to the old handler all the same. Each of
+    /// the three kinds has a room of its own.
+    fn admit(&self, webhook: &Webhook) -> Result<Arrival, Answer> {
+        let Webhook { route, body, .. } = webhook;
+        let tenant = &route.endpoint.tenant;
+        let passes = |class: &Class| self.routing(route, *class).forwards_unrecorded();
+        let verified = match self.verify(webhook) {
+            Ok(verified) => verified,
             // Its class cannot be trusted, so it passes while any class is in shadow.
-            Err(refusal) => return self.refuse(source, webhook, Class::ALL, refusal).await,
+            Err(_) if Class::ALL.iter().any(passes) => {
+                let seat = self.rooms.unverified.admit(tenant, body);
+                return Ok(Arrival::Unverified(seat.ok_or(Answer::Overloaded)?));
+            }
+            Err(refusal) => return Err(refusal),
         };
-        let class = reading.class();
-        match self.record(source, webhook, reading).await {
-            Ok((routing, recorded)) => self.handover.answer(webhook, routing, recorded).await,
-            Err(refusal) => self.refuse(source, webhook, &[class], refusal).await,
+        if let Some(seat) = self.rooms.verified.admit(tenant, body) {
+            return Ok(Arrival::Admitted(verified, seat));
+        }
+        let refusal = counted(route, Answer::Overloaded);
+        if !Class::ALL.iter().any(passes) {
+            return Err(refusal);
+        }
+        let seat = self.rooms.overflow.admit(tenant, body).ok_or(refusal)?;
+        Ok(Arrival::Overloaded(verified, seat))
+    }
+
+    fn verify(&self, webhook: &Webhook) -> Result<Verified, Answer> {
+        let Webhook { route, head, body } = webhook;
+        match head.method {
+            Method::POST => {}
+            Method::GET | Method::HEAD => return Err(Answer::Probed),
+            _ => return Err(counted(route, Answer::NotPost)),
+        }
+        let query = head.uri.query().unwrap_or_default();
+        let verified = route
+            .endpoint
+            .verify(&head.headers, query, body, Utc::now());
+        let verified = verified.map_err(|cause| self.reject(route, cause))?;
+        route.meter.note_verified();
+        Ok(verified)
+    }
+
+    fn reject(&self, route: &Route, cause: Rejection) -> Answer {
+        if self.rejection_logs[cause as usize].allows() {
+            tracing::warn!(%cause, "refused a request that failed verification");
+        }
+        route.meter.note_rejected(cause);
+        counted(route, Answer::Unauthentic)
+    }
+
+    async fn handle(&self, webhook: &Webhook, arrival: Arrival) -> Answer {
+        match arrival {
+            Arrival::Unverified(_seat) => self.handover.forward_unrecorded(webhook).await,
+            Arrival::Overloaded(verified, _seat) => {
+                self.refuse(webhook, &verified, Answer::Overloaded).await
+            }
+            Arrival::Admitted(verified, _seat) => match self.record(webhook, &verified).await {
+                Some((routing, recorded)) => self.handover.answer(webhook, routing, recorded).await,
+                None => {
+                    let refusal = counted(&webhook.route, Answer::NotCommitted);
+                    self.refuse(webhook, &verified, refusal).await
+                }
+            },
         }
     }
 
     /// Returns the routing under which it was recorded, too.
-    async fn record(
-        &self,
-        source: &Arc<Source>,
-        webhook: &Webhook,
-        reading: Reading,
-    ) -> Result<(Routing, Recorded), Answer> {
+    async fn record(&self, webhook: &Webhook, verified: &Verified) -> Option<(Routing, Recorded)> {
+        let route = &webhook.route;
+        let mut reading = route.endpoint.read(verified);
         let class = reading.class();
-        let deadlines = if self.routing(source, class).forwards_unrecorded() {
+        let deadlines = if self.routing(route, class).forwards_unrecorded() {
             Deadlines::for_shadow()
         } else {
             Deadlines::for_gateway()
         };
         let sources = self.ingest.sources();
         if !sources.are_modes_known_within(deadlines.time_left()).await {
-            return Err(Answer::NotCommitted);
+            return None;
         }
-        let routing = self.routing(source, class);
+        if let Some(spare_id) = route.endpoint.spare_event_id(verified, &reading) {
+            let asking = self.ingest.has_too_many_events(&route.source, &reading);
+            if timeout(deadlines.time_left(), asking).await.ok()?.ok()? {
+                reading.event_id = spare_id;
+            }
+        }
+        let routing = self.routing(route, class);
         let event_id = reading.event_id.clone();
         let observation = Observation {
-            source: source.clone(),
+            source: route.source.clone(),
             told_by: ReceiptSource::Webhook,
             reading,
             evidence: webhook.body.clone(),
             mode: routing.mode,
             traceparent: trace::traceparent(&Span::current(), webhook.traceparent()),
         };
-        let recorded = self.ingest.submit(observation, deadlines).await?;
+        let recorded = self.ingest.submit(observation, deadlines).await.ok()?;
 
-        metrics::webhooks(&webhook.endpoint, recorded.outcome.as_str()).increment(1);
+        route.meter.webhooks(recorded.outcome.as_str()).increment(1);
         log(event_id.as_str(), &recorded);
         if routing.strands(class, recorded.owner) {
             tracing::error!(
@@ -95,52 +161,33 @@ impl Receiver {
                 "this payment is the old handler's, and the endpoint has no `forward_to`"
             );
         }
-        Ok((routing, recorded))
+        Some((routing, recorded))
     }
 
-    /// In shadow, what could not be verified or recorded passes to the old handler all the same.
-    async fn refuse(
-        &self,
-        source: &Source,
-        webhook: &Webhook,
-        possible_classes: &[Class],
-        refusal: Answer,
-    ) -> Answer {
-        let refusal = counted(&webhook.endpoint, refusal);
-        let passes = |class: &Class| self.routing(source, *class).forwards_unrecorded();
-        if possible_classes.iter().any(passes) {
-            self.handover.forward_unrecorded(webhook).await
-        } else {
-            refusal
+    /// In shadow, an authentic event that was not recorded goes to the old handler, unless Postgres
+    /// says that its payment is shiponce's.
+    async fn refuse(&self, webhook: &Webhook, verified: &Verified, refusal: Answer) -> Answer {
+        let route = &webhook.route;
+        let reading = route.endpoint.read(verified);
+        if !self.routing(route, reading.class()).forwards_unrecorded()
+            || !self
+                .handover
+                .may_forward_unrecorded(&route.source, &reading)
+                .await
+        {
+            return refusal;
         }
+        self.handover.forward_unrecorded(webhook).await
     }
 
-    fn routing(&self, source: &Source, class: Class) -> Routing {
+    fn routing(&self, route: &Route, class: Class) -> Routing {
+        let source = &route.source;
         source.routing(self.ingest.sources().modes(source).of(class))
     }
 }
 
-fn verify(webhook: &Webhook) -> Result<Verified, Answer> {
-    let Webhook {
-        endpoint,
-        head,
-        body,
-    } = webhook;
-    if head.method != Method::POST {
-        return Err(Answer::NotPost);
-    }
-    let query = head.uri.query().unwrap_or_default();
-    endpoint
-        .verify(&head.headers, query, body, Utc::now())
-        .map_err(|cause| {
-            tracing::warn!(%cause, "refused a request that failed verification");
-            metrics::signature_failures(endpoint, cause).increment(1);
-            Answer::Unauthentic
-        })
-}
-
-fn counted(endpoint: &Endpoint, refusal: Answer) -> Answer {
-    metrics::webhooks(endpoint, refusal.refusal()).increment(1);
+fn counted(route: &Route, refusal: Answer) -> Answer {
+    route.meter.webhooks(refusal.refusal()).increment(1);
     refusal
 }
 

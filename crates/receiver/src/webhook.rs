@@ -1,13 +1,12 @@
 //! A request to an endpoint, kept whole so that it can be verified and passed on.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use http::request::Parts;
-use shiponce_gateways::Endpoint;
+
+use crate::routes::Route;
 
 pub(crate) struct Webhook {
-    pub endpoint: Arc<Endpoint>,
+    pub route: Route,
     pub head: Parts,
     pub body: Bytes,
 }

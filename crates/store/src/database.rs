@@ -1,7 +1,8 @@
 //! Connections to Postgres, with a deadline on every wait.
 //!
 //! sqlx's own pool pings a returned connection with no timeout, so a silent peer would drain it.
-//! Statements are unnamed and no setting outlives its transaction, which is what PgBouncer needs.
+//! No setting outlives its transaction, and statements are prepared only on a direct connection.
+//! That is what PgBouncer needs.
 
 use std::{io, time::Duration};
 
@@ -9,7 +10,7 @@ use deadpool::managed::{
     Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
 };
 use sqlx::{
-    ConnectOptions, Connection, PgConnection,
+    ConnectOptions, Connection, Executor, PgConnection, Row,
     postgres::{PgConnectOptions, PgRow},
 };
 
@@ -32,16 +33,39 @@ pub(crate) type Pooled = Object<Connector>;
 #[derive(Debug)]
 pub(crate) struct Connector(PgConnectOptions);
 
+#[derive(Debug)]
+pub(crate) struct Link {
+    pub postgres: PgConnection,
+    /// No pooler is in between, so the server's session is this connection's alone.
+    pub is_direct: bool,
+}
+
+impl Connector {
+    async fn connect(&self) -> sqlx::Result<Link> {
+        let mut postgres = self.0.connect().await?;
+        // A pooler opens the session under no name or its own, and sets the client's afterwards.
+        let query = "/* shiponce */ select setting from pg_settings where name = 'application_name' and source = 'client'";
+        let opened_as: Option<String> = match postgres.fetch_optional(query).await? {
+            Some(row) => row.try_get(0)?,
+            None => None,
+        };
+        Ok(Link {
+            is_direct: opened_as.as_deref() == self.0.get_application_name(),
+            postgres,
+        })
+    }
+}
+
 impl Manager for Connector {
-    type Type = PgConnection;
+    type Type = Link;
     type Error = sqlx::Error;
 
-    async fn create(&self) -> sqlx::Result<PgConnection> {
+    async fn create(&self) -> sqlx::Result<Link> {
         // Boxed, or every future that can reach the database would have to hold a whole handshake.
-        within(CONNECT_DEADLINE, Box::pin(self.0.connect())).await
+        within(CONNECT_DEADLINE, Box::pin(self.connect())).await
     }
 
-    async fn recycle(&self, _: &mut PgConnection, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
+    async fn recycle(&self, _: &mut Link, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
         (metrics.age() < MAX_CONNECTION_AGE)
             .then_some(())
             .ok_or(RecycleError::message("old"))
@@ -70,10 +94,7 @@ impl Database {
         if options.get_application_name().is_none() {
             options = options.application_name(application);
         }
-        let options = options
-            .statement_cache_capacity(0)
-            .extra_float_digits(None)
-            .disable_statement_logging();
+        let options = options.extra_float_digits(None).disable_statement_logging();
         let pool = Pool::builder(Connector(options))
             .max_size(max_connections)
             .queue_mode(QueueMode::Lifo)
@@ -123,6 +144,12 @@ impl Database {
         .await
     }
 
+    /// A connection that is the caller's to keep, and on which nothing stays prepared.
+    pub(crate) async fn unpooled(&self) -> sqlx::Result<PgConnection> {
+        let options = self.pool.manager().0.clone().statement_cache_capacity(0);
+        within(CONNECT_DEADLINE, Box::pin(options.connect())).await
+    }
+
     /// Says goodbye on idle connections, which spares the server's log a complaint about each.
     pub async fn close(&self) {
         let goodbyes = self
@@ -130,7 +157,7 @@ impl Database {
             .retain(|_, _| false)
             .removed
             .into_iter()
-            .map(Connection::close);
+            .map(|link| link.postgres.close());
         let _ = within(
             Duration::from_millis(500),
             futures_util::future::try_join_all(goodbyes),

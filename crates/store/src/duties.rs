@@ -24,14 +24,21 @@ pub struct DueReceipt {
     pub body: Vec<u8>,
 }
 
+/// One tenant's fresh work, or what has failed before.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lane {
+    pub tenant: Tenant,
+    pub has_failed: bool,
+}
+
 /// An endpoint whose receipts the caller can read.
 pub struct Readable<'a> {
-    pub tenant: &'a Tenant,
     pub gateway: &'a GatewayName,
     pub endpoint: &'a EndpointName,
 }
 
 pub struct ReceiptLease<'a> {
+    pub lane: &'a Lane,
     pub readable: Vec<Readable<'a>>,
     pub max_rows: usize,
     /// The body that crosses this is the last.
@@ -46,17 +53,27 @@ pub struct DueOrder {
 }
 
 /// Uses up wake-ups, making due the receipts that wait for them. Returns how many it used.
+///
+/// A receipt that is being tried is locked, perhaps behind a slow trigger. Its wake-up stays for later.
 pub async fn wake(database: &Database, limit: i64) -> Result<i64> {
     let mut tx = database.begin(PINNED).await?;
     let used = sqlx::query_scalar!(
-        r#"with used as (
-               delete from shiponce.wakeups where ctid = any(array(
-                   select ctid from shiponce.wakeups order by id limit $1 for update skip locked))
-               returning lead
+        r#"with taken as materialized (
+               select ctid as place, id, lead from shiponce.wakeups order by id limit $1 for update skip locked
+           ), waiting as materialized (
+               select taken.id as wakeup_id, w.receipt_id from taken,
+                   lateral (select receipt_id from shiponce.waits where lead = taken.lead offset 0) w,
+                   lateral (select from shiponce.webhook_receipts where id = w.receipt_id offset 0) r
            ), woken as (
-               update shiponce.webhook_receipts set retry_at = now() where id = any(array(
-                   select w.receipt_id from used,
-                       lateral (select receipt_id from shiponce.waits where lead = used.lead offset 0) w))
+               update shiponce.webhook_receipts set retry_at = now(), has_failed = false where id = any(array(
+                   select id from shiponce.webhook_receipts where id = any(array(select receipt_id from waiting))
+                   for no key update skip locked))
+               returning id
+           ), used as (
+               delete from shiponce.wakeups where ctid = any(array(
+                   select place from taken where id not in (
+                       select wakeup_id from waiting where receipt_id not in (select id from woken))))
+               returning id
            )
            select count(*) as "used!" from used"#,
         limit
@@ -115,10 +132,65 @@ pub async fn close_others_payments(database: &Database, limit: i64) -> Result<u6
     Ok(closed)
 }
 
-/// Takes the due receipts of each readable endpoint, and those of its account's other endpoints that
-/// have been left for a minute. What the shop has recorded goes to a caller that serves its account,
-/// or to any if no receiver does, as for cash. If nothing more is heard, they fall due again when the
-/// lease ends.
+struct LaneRow {
+    tenant: String,
+    has_failed: bool,
+}
+
+fn lanes(rows: Vec<LaneRow>) -> Result<Vec<Lane>> {
+    let lane = |row: LaneRow| {
+        Ok(Lane {
+            tenant: row.tenant.try_into()?,
+            has_failed: row.has_failed,
+        })
+    };
+    rows.into_iter().map(lane).collect()
+}
+
+/// Steps through the index from one lane's first row to the next's, so a long lane costs no more.
+pub async fn due_receipt_lanes(database: &Database) -> Result<Vec<Lane>> {
+    let mut tx = database.begin(PINNED).await?;
+    let rows = sqlx::query_as!(
+        LaneRow,
+        r#"with recursive heads as (
+               (select tenant, has_failed, retry_at from shiponce.webhook_receipts
+                where retry_at is not null order by 1, 2, 3 limit 1)
+               union all
+               select next.* from heads, lateral (
+                   select tenant, has_failed, retry_at from shiponce.webhook_receipts r
+                   where retry_at is not null and (r.tenant, r.has_failed) > (heads.tenant, heads.has_failed)
+                   order by 1, 2, 3 limit 1) next
+           )
+           select tenant as "tenant!", has_failed as "has_failed!" from heads where retry_at <= now()"#
+    );
+    let rows = rows.fetch_all(&mut tx).await?;
+    tx.commit().await?;
+    lanes(rows)
+}
+
+pub async fn due_order_lanes(database: &Database) -> Result<Vec<Lane>> {
+    let mut tx = database.begin(PINNED).await?;
+    let rows = sqlx::query_as!(
+        LaneRow,
+        r#"with recursive heads as (
+               (select tenant, tries > 0 as has_failed, due_at from shiponce.orders_to_judge order by 1, 2, 3 limit 1)
+               union all
+               select next.* from heads, lateral (
+                   select tenant, tries > 0, due_at from shiponce.orders_to_judge o
+                   where (o.tenant, o.tries > 0) > (heads.tenant, heads.has_failed)
+                   order by 1, 2, 3 limit 1) next
+           )
+           select tenant as "tenant!", has_failed as "has_failed!" from heads where due_at <= now()"#
+    );
+    let rows = rows.fetch_all(&mut tx).await?;
+    tx.commit().await?;
+    lanes(rows)
+}
+
+/// Takes a lane's due receipts of each readable endpoint, and those of its account's other endpoints
+/// that have been left for a minute. What the shop has recorded goes to a caller that serves its
+/// account, or to any if no receiver does, as for cash. If nothing more is heard, they fall due again
+/// when the lease ends.
 pub async fn lease_receipts(
     database: &Database,
     lease: ReceiptLease<'_>,
@@ -126,21 +198,21 @@ pub async fn lease_receipts(
     let readable = || lease.readable.iter();
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
-        "update shiponce.webhook_receipts set retry_at = now() + make_interval(secs => $6) where id = any(array(
+        "update shiponce.webhook_receipts set retry_at = now() + make_interval(secs => $7) where id = any(array(
              select id from (
                  select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from (
                      select id, octet_length(body) as bytes from shiponce.webhook_receipts r
-                     where retry_at <= now() and (
-                         (tenant, endpoint) in (select * from unnest($1::text[], $2::text[]))
-                         or (source = 'shop' or retry_at < now() - interval '1 minute')
-                             and (tenant, gateway) in (select * from unnest($1, $3::text[]))
+                     where tenant = $1 and has_failed = $2 and retry_at <= now() and (
+                         endpoint = any($3)
+                         or (source = 'shop' or retry_at < now() - interval '1 minute') and gateway = any($4)
                          or source = 'shop' and not exists (
                              select from shiponce.endpoints e
-                             where e.tenant = r.tenant and coalesce(e.gateway, e.name) = r.gateway))
-                     order by retry_at limit $4 for no key update skip locked) due) sized
-             where bytes_before < $5))
+                             where e.tenant = $1 and coalesce(e.gateway, e.name) = r.gateway))
+                     order by retry_at limit $5 for no key update skip locked) due) sized
+             where bytes_before < $6))
          returning id, tenant, gateway, endpoint, event_id, source, mode, body",
-        readable().map(|one| one.tenant.as_str()).collect::<Vec<_>>() as _,
+        lease.lane.tenant.as_str(),
+        lease.lane.has_failed,
         readable().map(|one| one.endpoint.as_str()).collect::<Vec<_>>() as _,
         readable().map(|one| one.gateway.as_str()).collect::<Vec<_>>() as _,
         lease.max_rows as i64,
@@ -169,17 +241,20 @@ pub async fn lease_receipts(
 /// Takes orders that the shop has changed, on the same terms as receipts.
 pub async fn lease_orders(
     database: &Database,
+    lane: &Lane,
     limit: i64,
     lease: Duration,
 ) -> Result<Vec<DueOrder>> {
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
         "update shiponce.orders_to_judge set due_at = now() + make_interval(secs => $2) where id = any(array(
-             select id from shiponce.orders_to_judge where due_at <= now()
+             select id from shiponce.orders_to_judge where tenant = $3 and (tries > 0) = $4 and due_at <= now()
              order by due_at limit $1 for no key update skip locked))
          returning id, tenant, reference, tries",
         limit,
-        lease.as_secs_f64()
+        lease.as_secs_f64(),
+        lane.tenant.as_str(),
+        lane.has_failed
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
@@ -207,13 +282,19 @@ pub async fn finish_orders(tx: &mut Tx, ids: &[i64]) -> Result<()> {
     Ok(())
 }
 
-pub async fn postpone_order(database: &Database, id: i64, wait: Duration) -> Result<()> {
+pub async fn postpone_order(
+    database: &Database,
+    id: i64,
+    wait: Duration,
+    cause: &str,
+) -> Result<()> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     sqlx::query!(
-        "update shiponce.orders_to_judge set due_at = now() + make_interval(secs => $2), tries = tries + 1
-         where id = $1",
+        "update shiponce.orders_to_judge
+         set due_at = now() + make_interval(secs => $2), tries = tries + 1, last_error = $3 where id = $1",
         id,
-        wait.as_secs_f64()
+        wait.as_secs_f64(),
+        cause
     )
     .execute(&mut tx)
     .await?;

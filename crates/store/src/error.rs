@@ -1,13 +1,15 @@
 //! What went wrong in the database, classified once.
 
 use shiponce_domain::{InvalidName, UnknownWord};
-use sqlx::migrate::MigrateError;
+use sqlx::{
+    migrate::MigrateError,
+    postgres::{PgDatabaseError, PgSeverity},
+};
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 const QUERY_CANCELED: &str = "57014";
-/// A write on a server that has become a standby.
+/// As a rule, a write on a server that has become a standby.
 const READ_ONLY_TRANSACTION: &str = "25006";
-const IDLE_IN_TRANSACTION_TIMEOUT: &str = "25P03";
 const NO_SUCH_SCHEMA: &str = "3F000";
 const NO_SUCH_TABLE: &str = "42P01";
 const NO_SUCH_FUNCTION: &str = "42883";
@@ -20,6 +22,10 @@ pub enum StoreError {
     NotMigrated,
     #[error("a row was pruned while it was in use")]
     Pruned,
+    #[error("the orders are too large to be loaded together")]
+    TooLarge,
+    #[error("Postgres is read-only: it is a standby, or `default_transaction_read_only` is on")]
+    ReadOnly,
     #[error("the database holds a value that this version cannot read: {0}")]
     Unreadable(String),
     #[error("{0}")]
@@ -32,7 +38,7 @@ pub enum StoreError {
 /// What may help after an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// Nothing can be written for now. A new connection may do better.
+    /// The connection is lost, or none can be had.
     Unavailable,
     /// Another transaction was in the way. The same work will succeed later.
     Contended,
@@ -44,13 +50,27 @@ impl StoreError {
     pub fn fault(&self) -> Fault {
         match self {
             Self::Sql(error) => fault_of(error),
-            Self::NotMigrated => Fault::Unavailable,
+            Self::NotMigrated | Self::ReadOnly => Fault::Unavailable,
             Self::Migration(
                 MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _),
             ) => fault_of(error),
             Self::Pruned => Fault::Contended,
-            Self::Unreadable(_) | Self::Migration(_) | Self::GaveUp(_) => Fault::Refused,
+            Self::TooLarge | Self::Unreadable(_) | Self::Migration(_) | Self::GaveUp(_) => {
+                Fault::Refused
+            }
         }
+    }
+
+    /// Whether it is worth a caller's while to ask again. A refusal's code may say so: that of a
+    /// standby, a connection, resources, an operator or the system.
+    pub fn may_pass(&self) -> bool {
+        let is_passing = |code: String| {
+            code == READ_ONLY_TRANSACTION
+                || ["08", "53", "57", "58"]
+                    .iter()
+                    .any(|class| code.starts_with(class))
+        };
+        self.fault() != Fault::Refused || self.code().is_some_and(is_passing)
     }
 
     pub fn is_statement_timeout(&self) -> bool {
@@ -66,24 +86,31 @@ impl StoreError {
     }
 }
 
-pub(crate) fn fault_of(error: &sqlx::Error) -> Fault {
-    let code = match error {
-        sqlx::Error::Database(error) => error.code().unwrap_or_default(),
+/// A shop's trigger can raise any code, so none is taken to mean that Postgres is away.
+fn fault_of(error: &sqlx::Error) -> Fault {
+    let answer = match error {
+        sqlx::Error::Database(answer) => answer.downcast_ref::<PgDatabaseError>(),
         sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) | sqlx::Error::Encode(_) => {
             return Fault::Refused;
         }
         _ => return Fault::Unavailable,
     };
-    let class = code.get(..2).unwrap_or_default();
-    match (class, code.as_ref()) {
-        (_, LOCK_NOT_AVAILABLE | QUERY_CANCELED) => Fault::Contended,
-        (_, READ_ONLY_TRANSACTION | IDLE_IN_TRANSACTION_TIMEOUT) => Fault::Unavailable,
+    let ends_connection = matches!(answer.severity(), PgSeverity::Fatal | PgSeverity::Panic);
+    // Postgres names the routine that raised each error.
+    let is_from_pooler = answer.routine().is_none();
+    match answer.code() {
+        _ if ends_connection || is_from_pooler => Fault::Unavailable,
+        LOCK_NOT_AVAILABLE | QUERY_CANCELED => Fault::Contended,
         // A deadlock or a serialization failure.
-        ("40", _) => Fault::Contended,
-        // The connection, the login, the database's name, resources, an operator, or the system.
-        ("08" | "28" | "3D" | "53" | "57" | "58", _) => Fault::Unavailable,
+        code if code.starts_with("40") => Fault::Contended,
         _ => Fault::Refused,
     }
+}
+
+/// Whether a new connection may do better. After a failover, the name may lead to another server.
+pub(crate) fn calls_for_new_connection(error: &sqlx::Error) -> bool {
+    let code = error.as_database_error().and_then(|answer| answer.code());
+    fault_of(error) == Fault::Unavailable || code.as_deref() == Some(READ_ONLY_TRANSACTION)
 }
 
 fn describe(error: &sqlx::Error) -> String {

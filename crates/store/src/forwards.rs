@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use shiponce_domain::{EndpointName, OrderOwner, Ownership};
+use shiponce_domain::{
+    EndpointName, GatewayName, GatewayRef, OrderOwner, Owner, Ownership, PaymentEvent, PaymentId,
+    Reference, Tenant,
+};
 
 use crate::{Database, Limits, Result, Tx};
 
@@ -34,7 +37,6 @@ pub async fn ownerships(tx: &mut Tx, receipt_ids: &[i64]) -> Result<HashMap<i64,
            where r.id = any($1)"#,
         receipt_ids
     );
-    let owner = |word: Option<String>| word.as_deref().map(str::parse).transpose();
     let mut all = HashMap::new();
     for row in rows.fetch_all(tx).await? {
         let ownership = Ownership {
@@ -48,6 +50,47 @@ pub async fn ownerships(tx: &mut Tx, receipt_ids: &[i64]) -> Result<HashMap<i64,
         all.insert(row.id, ownership);
     }
     Ok(all)
+}
+
+/// The same for an event that has no receipt: that of its payment, and of the order that it has or names.
+pub async fn ownership_of_event(
+    database: &Database,
+    tenant: &Tenant,
+    gateway: &GatewayName,
+    event: &PaymentEvent,
+) -> Result<Ownership> {
+    let gateway_refs = event.gateway_refs();
+    let row = sqlx::query!(
+        r#"select p.handled_by as "payment?", o.handled_by as "order?",
+                  o.is_shipped or o.marked_paid_at is not null as is_shipped
+           from (select coalesce($3, (select payment_id from shiponce.payment_aliases
+                                      where alias = any($4) and gateway = $2 and tenant = $1 limit 1)) as id) own
+           left join shiponce.payments p on p.payment_id = own.id and p.gateway = $2 and p.tenant = $1
+           left join shiponce.orders o on o.tenant = $1 and o.reference = coalesce(p.reference, (
+               select reference from shiponce.links
+               where gateway_ref = any($4) and gateway = $2 and tenant = $1 limit 1), $5)"#,
+        tenant.as_str(),
+        gateway.as_str(),
+        event.payment_id().map(PaymentId::as_str),
+        gateway_refs
+            .iter()
+            .map(GatewayRef::as_str)
+            .collect::<Vec<_>>() as _,
+        event.likeliest_reference().map(Reference::as_str)
+    );
+    let row = row.fetch_one(database).await?;
+    Ok(Ownership {
+        receipt: None,
+        payment: owner(row.payment)?,
+        order: OrderOwner {
+            owner: owner(row.order)?,
+            is_final: row.is_shipped.unwrap_or_default(),
+        },
+    })
+}
+
+fn owner(word: Option<String>) -> Result<Option<Owner>> {
+    Ok(word.as_deref().map(str::parse).transpose()?)
 }
 
 pub async fn take_turn(

@@ -10,7 +10,6 @@
 
 use std::time::Duration;
 
-use deadpool::managed::Object;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -47,6 +46,8 @@ const ALL: &[Index] = files![
     "payments_with_money",
     "payments_without_order",
     "refunds_unfolded",
+    "receipts_due_by_lane",
+    "orders_to_judge_by_lane",
     "outbox_routes",
     "orders_with_unshipped_parts",
     "orders_by_time",
@@ -156,7 +157,7 @@ async fn step(database: &Database, index: Index, watch: &mut Watch) -> Result<bo
         State::Invalid => format!("{MARK} drop index concurrently shiponce.{}", index.name),
         State::Missing => format!("{MARK} {}", index.sql),
     };
-    let mut connection = Object::take(database.connection().await?);
+    let mut connection = database.unpooled().await?;
     tokio::select! {
         ran = connection.execute(AssertSqlSafe(statement)) => ran?,
         error = supervise(database, lock, watch) => return Err(error),

@@ -10,9 +10,21 @@ use shiponce_domain::{
 use sqlx::types::Json;
 
 use crate::{
-    Result, Tx,
+    Result, StoreError, Tx,
+    transaction::Prepared,
     wire::{GatewayIdRow, Loaded, OrderIdRow, RefundIdRow, Saved},
 };
+
+/// Several times what a full batch of ordinary orders comes to.
+const BOUNDED_BYTES: i32 = 512 << 10;
+
+#[derive(Debug)]
+pub struct Load {
+    pub wanted: Wanted,
+    pub locks: Locks,
+    /// It fails if it comes to too many bytes, for a caller that can go on one at a time.
+    pub is_bounded: bool,
+}
 
 /// What to load. Sorted, so that every transaction takes its locks in the same order.
 #[derive(Debug, Default, Serialize)]
@@ -35,7 +47,7 @@ pub enum Locks {
 }
 
 impl Wanted {
-    /// The event's payment, and every order that it may belong to. The event must then be recorded.
+    /// The event's payment, and every order that it may belong to.
     pub fn event(&mut self, tenant: &Tenant, gateway: &GatewayName, event: &PaymentEvent) {
         let row = |id| GatewayIdRow {
             tenant: tenant.clone(),
@@ -75,18 +87,42 @@ impl Wanted {
     }
 }
 
+impl Load {
+    pub fn new(locks: Locks) -> Self {
+        Self {
+            wanted: Wanted::default(),
+            locks,
+            is_bounded: false,
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.wanted.payments.is_empty() && self.wanted.orders.is_empty()
+    }
+
+    pub(crate) fn max_bytes(&self) -> i32 {
+        if self.is_bounded {
+            BOUNDED_BYTES
+        } else {
+            i32::MAX
+        }
+    }
+}
+
 /// Locks the wanted payments, and loads them with their orders.
-pub async fn load(tx: &mut Tx, wanted: &Wanted, locks: Locks) -> Result<Snapshot> {
-    if wanted.payments.is_empty() && wanted.orders.is_empty() {
+pub async fn load(tx: &mut Tx, load: &Load) -> Result<Snapshot> {
+    if load.is_empty() {
         return Ok(Snapshot::default());
     }
     let query = sqlx::query_scalar!(
-        r#"select shiponce.load_rows($1, $2, $3) as "loaded!: Json<Loaded>""#,
-        Json(wanted) as _,
-        locks != Locks::None,
-        locks == Locks::All
+        r#"select shiponce.load_rows($1, $2, $3, $4) as "loaded: Json<Loaded>""#,
+        Json(&load.wanted) as _,
+        load.locks != Locks::None,
+        load.locks == Locks::All,
+        load.max_bytes()
     );
-    query.fetch_one(tx).await?.0.into_snapshot()
+    let loaded = query.fetch_one(Prepared(tx)).await?;
+    loaded.ok_or(StoreError::TooLarge)?.0.into_snapshot()
 }
 
 pub async fn save(tx: &mut Tx, changes: &Changes) -> Result<()> {
@@ -100,11 +136,12 @@ pub async fn save(tx: &mut Tx, changes: &Changes) -> Result<()> {
 
 /// Brings orders up to date with their facts, after a change that no event made.
 pub async fn judge(tx: &mut Tx, orders: &[OrderKey], now: Time) -> Result<()> {
-    let mut wanted = Wanted::default();
+    let mut rows = Load::new(Locks::All);
+    rows.is_bounded = orders.len() > 1;
     for order in orders {
-        wanted.order(&order.tenant, &order.reference);
+        rows.wanted.order(&order.tenant, &order.reference);
     }
-    let mut ledger = Ledger::from(load(tx, &wanted, Locks::All).await?);
+    let mut ledger = Ledger::from(load(tx, &rows).await?);
     for order in orders {
         ledger.judge(order, now);
     }
@@ -120,12 +157,12 @@ pub async fn decide(
     resolution: Resolution,
     now: Time,
 ) -> Result<bool> {
-    let mut wanted = Wanted::default();
-    wanted
+    let mut rows = Load::new(Locks::All);
+    rows.wanted
         .payments
         .insert((&GatewayKey::of_payment(&order.tenant, payment)).into());
-    wanted.order(&order.tenant, &order.reference);
-    let mut ledger = Ledger::from(load(tx, &wanted, Locks::All).await?);
+    rows.wanted.order(&order.tenant, &order.reference);
+    let mut ledger = Ledger::from(load(tx, &rows).await?);
     let was_open = ledger.decide(order, payment, resolution, now);
     save(tx, &ledger.into_changes()).await?;
     Ok(was_open)

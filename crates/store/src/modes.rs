@@ -1,6 +1,6 @@
 //! The endpoints that receivers serve, and the modes that operators have set for them.
 
-use shiponce_domain::{Class, GatewayName, Mode, Modes};
+use shiponce_domain::{Class, GatewayName, Mode};
 
 use crate::{Database, Limits, Result, Tx};
 
@@ -90,14 +90,16 @@ pub async fn overrides(tx: &mut Tx) -> Result<Vec<Override>> {
         .collect()
 }
 
-/// Puts an endpoint's mode in the file together with those of `overrides` that are its own.
-pub fn of_endpoint(tenant: &str, name: &str, file: Mode, overrides: &[Override]) -> Modes {
-    let overrides = overrides
+/// Those of `overrides` that are the endpoint's own.
+pub fn of_endpoint<'a>(
+    tenant: &'a str,
+    name: &'a str,
+    overrides: &'a [Override],
+) -> impl Iterator<Item = (Class, Mode)> + 'a {
+    overrides
         .iter()
-        .filter(|found| found.tenant == tenant && found.name == name)
+        .filter(move |found| found.tenant == tenant && found.name == name)
         .map(|found| (found.class, found.mode))
-        .collect();
-    Modes { file, overrides }
 }
 
 /// Makes operators take turns, so that two changes that are each allowed cannot add up to one that is not.

@@ -4,16 +4,19 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use shiponce_domain::{
     Changes, EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, Owner,
-    PaymentEvent, PaymentId, ReceiptSource, Reference, Tenant, Time, Verdict,
+    PaymentEvent, PaymentId, ReceiptSource, Reference, Snapshot, Tenant, Time, Verdict,
 };
 use sqlx::types::Json;
 
 use crate::{
-    Result, StoreError, Tx,
-    wire::{self, DeliveryRow, Saved, VerdictRow},
+    Database, Result, StoreError, Tx,
+    ledger::{Load, Locks},
+    transaction::Prepared,
+    wire::{self, DeliveryRow, Loaded, Saved, VerdictRow},
 };
 
 /// What identifies an event.
@@ -91,15 +94,24 @@ fn column<'a, Row, T>(rows: &[&'a Row], cell: impl Fn(&'a Row) -> T) -> Vec<T> {
 
 /// Inserts each receipt unless its event has one. The unique constraint is the lock: a copy that is
 /// in another open transaction makes this one wait, and then tells it the truth.
-pub async fn insert(tx: &mut Tx, receipts: &[NewReceipt<'_>]) -> Result<Vec<Arrival>> {
+///
+/// If every one proves new, the same statement makes the load.
+pub async fn insert(
+    tx: &mut Tx,
+    receipts: &[NewReceipt<'_>],
+    load_if_all_new: Option<&Load>,
+) -> Result<(Vec<Arrival>, Option<Snapshot>)> {
     // In one order everywhere, so that two batches cannot deadlock.
     let mut sorted: Vec<&NewReceipt> = receipts.iter().collect();
     sorted.sort_by_key(|receipt| receipt.key);
     sorted.dedup_by_key(|receipt| receipt.key);
 
+    let load = load_if_all_new.filter(|load| !load.is_empty() && sorted.len() == receipts.len());
+    let (inserted, snapshot) = insert_new(tx, &sorted, load).await?;
+
     // Of several copies in one batch, the first is the new one.
     let mut new_ids: Vec<Option<i64>> = vec![None; receipts.len()];
-    for row in insert_new(tx, &sorted).await? {
+    for row in inserted {
         if let Some(first) = receipts.iter().position(|receipt| row.is(receipt.key)) {
             new_ids[first] = Some(row.id);
         }
@@ -116,9 +128,15 @@ pub async fn insert(tx: &mut Tx, receipts: &[NewReceipt<'_>]) -> Result<Vec<Arri
         Some(receipt_id) => Ok(Arrival::First { receipt_id }),
         None => earlier.next().map(Arrival::Again).ok_or(StoreError::Pruned),
     });
-    arrivals.collect()
+    Ok((arrivals.collect::<Result<_>>()?, snapshot))
 }
 
+struct Intake {
+    inserted: Json<Vec<Inserted>>,
+    loaded: Option<Json<Loaded>>,
+}
+
+#[derive(Deserialize)]
 struct Inserted {
     id: i64,
     tenant: String,
@@ -134,19 +152,29 @@ impl Inserted {
     }
 }
 
-async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<Inserted>> {
+async fn insert_new(
+    tx: &mut Tx,
+    receipts: &[&NewReceipt<'_>],
+    load: Option<&Load>,
+) -> Result<(Vec<Inserted>, Option<Snapshot>)> {
     if receipts.is_empty() {
-        return Ok(Vec::new());
+        return Ok((Vec::new(), None));
     }
-    let rows = sqlx::query_as!(
-        Inserted,
-        "insert into shiponce.webhook_receipts (tenant, gateway, event_id, event_type, endpoint, mode, body,
-             body_sha256, gateway_time, outcome, reason, reference, payment_id, handled_by, fact, source)
-         select * from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[],
-             $8::text[], $9::timestamptz[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[],
-             $15::text[], $16::text[])
-         on conflict on constraint one_receipt_per_event do nothing
-         returning id, tenant, gateway, event_id",
+    let query = sqlx::query_as!(
+        Intake,
+        r#"with inserted as (
+               insert into shiponce.webhook_receipts (tenant, gateway, event_id, event_type, endpoint, mode, body,
+                   body_sha256, gateway_time, outcome, reason, reference, payment_id, handled_by, fact, source)
+               select * from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[],
+                   $7::bytea[], $8::text[], $9::timestamptz[], $10::text[], $11::text[], $12::text[], $13::text[],
+                   $14::text[], $15::text[], $16::text[])
+               on conflict on constraint one_receipt_per_event do nothing
+               returning id, tenant, gateway, event_id
+           )
+           select coalesce(json_agg(inserted), '[]') as "inserted!: Json<Vec<Inserted>>",
+                  case when count(*) = cardinality($1) then shiponce.load_rows($17, true, $18, $19) end
+                      as "loaded: Json<Loaded>"
+           from inserted"#,
         column(receipts, |r| r.key.tenant.as_str()) as _,
         column(receipts, |r| r.key.gateway.as_str()) as _,
         column(receipts, |r| r.key.event_id.as_str()) as _,
@@ -158,13 +186,32 @@ async fn insert_new(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<Ins
         column(receipts, |r| r.gateway_time) as _,
         column(receipts, |r| r.expected.outcome.as_str()) as _,
         column(receipts, |r| r.expected.reason.as_deref()) as _,
-        column(receipts, |r| r.expected.reference.as_ref().map(Reference::as_str)) as _,
-        column(receipts, |r| r.expected.payment_id.as_ref().map(PaymentId::as_str)) as _,
+        column(receipts, |r| r
+            .expected
+            .reference
+            .as_ref()
+            .map(Reference::as_str)) as _,
+        column(receipts, |r| r
+            .expected
+            .payment_id
+            .as_ref()
+            .map(PaymentId::as_str)) as _,
         column(receipts, |r| r.expected.handled_by.map(Owner::as_str)) as _,
         column(receipts, |r| r.fact.as_deref()) as _,
         column(receipts, |r| r.source.as_str()) as _,
+        load.map(|load| Json(&load.wanted)) as _,
+        load.map(|load| load.locks == Locks::All),
+        load.map(Load::max_bytes),
     );
-    Ok(rows.fetch_all(tx).await?)
+    let row = query.fetch_one(Prepared(tx)).await?;
+    let snapshot = match row.loaded {
+        Some(Json(loaded)) => Some(loaded.into_snapshot()?),
+        None if load.is_some() && row.inserted.len() == receipts.len() => {
+            return Err(StoreError::TooLarge);
+        }
+        None => None,
+    };
+    Ok((row.inserted.0, snapshot))
 }
 
 /// A statement of its own, because the insert's snapshot may predate the copy that it waited for.
@@ -196,6 +243,26 @@ async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<E
         });
     }
     Ok(earlier)
+}
+
+/// Whether this event would be new, and its payment already has `limit` receipts.
+pub async fn is_one_too_many(
+    database: &Database,
+    key: EventKey<'_>,
+    payment_id: &PaymentId,
+    limit: i64,
+) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select not exists (select from shiponce.webhook_receipts where event_id = $3 and gateway = $2 and tenant = $1)
+              and exists (select from shiponce.webhook_receipts
+                          where payment_id = $4 and gateway = $2 and tenant = $1 offset $5::bigint - 1) as "is!""#,
+        key.tenant.as_str(),
+        key.gateway.as_str(),
+        key.event_id.as_str(),
+        payment_id.as_str(),
+        limit
+    );
+    Ok(query.fetch_one(database).await?)
 }
 
 /// Leaves out a receipt that has been pruned.
@@ -271,5 +338,5 @@ pub async fn save(
         Json(wire::rows::<_, VerdictRow>(updates)) as _,
         Json(wire::rows::<_, DeliveryRow>(deliveries)) as _
     );
-    Ok(query.fetch_one(tx).await?)
+    Ok(query.fetch_one(Prepared(tx)).await?)
 }

@@ -41,6 +41,13 @@ impl Backoff {
         Self::after(tries, Duration::from_secs(60))
     }
 
+    /// The wait for work that has met a lock or a slow trigger. For its first two minutes or so, it
+    /// goes on within 5 s of the way being clear.
+    pub fn after_locks(tries: i32) -> Duration {
+        let longest = if tries < 30 { 4 } else { 30 };
+        Self::after(tries, Duration::from_secs(longest))
+    }
+
     pub fn next_wait(&mut self) -> Duration {
         self.0
             .next_backoff()

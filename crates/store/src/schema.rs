@@ -44,7 +44,7 @@ pub fn latest_version() -> i64 {
 
 /// Applies what is missing, all or nothing.
 pub async fn migrate(database: &Database) -> Result<()> {
-    let mut connection = deadpool::managed::Object::take(database.connection().await?);
+    let mut connection = database.unpooled().await?;
     let work = async {
         let begin = "begin isolation level read committed; set local client_min_messages = warning";
         let mut tx = sqlx::Connection::begin_with(&mut connection, begin).await?;

@@ -13,14 +13,15 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 use sqlx::{
-    AssertSqlSafe, Describe, Either, Execute, Executor, Postgres, SqlStr,
+    AssertSqlSafe, Connection, Describe, Either, Execute, Executor, Postgres, SqlStr,
     postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo},
 };
 
 use crate::{
-    Database, Fault, Result,
+    Database, Result,
     database::{Pooled, within},
-    error::fault_of,
+    error::calls_for_new_connection,
+    statement::Statement,
 };
 
 /// A frozen process loses its locks after this long.
@@ -105,19 +106,62 @@ pub(crate) async fn run<'q>(
     deadline: Duration,
     query: impl Execute<'q, Postgres> + 'q,
 ) -> sqlx::Result<Vec<Step>> {
+    run_statement(
+        slot,
+        deadline,
+        Statement {
+            query,
+            is_kept: false,
+        },
+    )
+    .await
+}
+
+async fn run_statement<'q>(
+    slot: &mut Option<Pooled>,
+    deadline: Duration,
+    mut statement: Statement<impl Execute<'q, Postgres> + 'q>,
+) -> sqlx::Result<Vec<Step>> {
     let mut in_use = InUse(slot.take());
     let connection = in_use.0.as_mut().ok_or(sqlx::Error::PoolClosed)?;
-    let result = within(deadline, connection.fetch_many(query).try_collect()).await;
-    if result
-        .as_ref()
-        .is_err_and(|error| fault_of(error) == Fault::Unavailable)
-    {
+    statement.is_kept &= connection.is_direct;
+    let result = within(
+        deadline,
+        connection.postgres.fetch_many(statement).try_collect(),
+    )
+    .await;
+    if result.as_ref().is_err_and(calls_for_new_connection) {
         // Its idle siblings lead to the same server, and each would cost another deadline.
         Object::pool(connection).inspect(|pool| drop(pool.retain(|_, _| false)));
     } else {
         *slot = in_use.0.take();
     }
     result
+}
+
+/// Gives the connection back to the pool, without the room that a large body has made it take.
+fn release(slot: &mut Option<Pooled>) {
+    if let Some(mut connection) = slot.take() {
+        connection.postgres.shrink_buffers();
+    }
+}
+
+/// Runs a statement that stays prepared, where the connection allows it. That saves a round trip. Its
+/// plan is kept too, so it must be one that stays good as the tables grow.
+#[derive(Debug)]
+pub(crate) struct Prepared<'t>(pub &'t mut Tx);
+
+impl Prepared<'_> {
+    async fn run<'q>(self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<Step>> {
+        let tx = self.0;
+        let statement = Statement {
+            query,
+            is_kept: true,
+        };
+        run_statement(&mut tx.connection, tx.deadline, statement)
+            .await
+            .inspect_err(|_| tx.has_failed = true)
+    }
 }
 
 impl Tx {
@@ -162,7 +206,7 @@ impl Tx {
             ));
         }
         run(&mut self.connection, self.deadline, commit).await?;
-        self.connection = None;
+        release(&mut self.connection);
         Ok(())
     }
 
@@ -187,7 +231,7 @@ impl Drop for Tx {
         {
             runtime.spawn(async move {
                 if run(&mut in_use.0, deadline, ROLLBACK).await.is_ok() {
-                    in_use.0 = None;
+                    release(&mut in_use.0);
                 }
                 drop(in_use);
             });
@@ -270,7 +314,8 @@ macro_rules! executor {
 
 executor!(&'c mut Tx);
 executor!(&'c Database);
+executor!(Prepared<'c>);
 
 fn never_prepared() -> sqlx::Error {
-    sqlx::Error::InvalidArgument("a prepared statement would not survive PgBouncer".into())
+    sqlx::Error::InvalidArgument("only `Prepared` knows whether a statement may be prepared".into())
 }

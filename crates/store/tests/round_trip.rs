@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, fmt::Debug, str::FromStr, time::Duration};
 use shiponce_domain::*;
 use shiponce_store::{
     Database, Limits,
-    ledger::{self, Locks, Wanted},
+    ledger::{self, Load, Locks},
     schema,
 };
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
@@ -195,9 +195,9 @@ async fn an_order_its_payment_and_its_links_come_back_whole() {
     } = &link.key;
     let mut event = PaymentEvent::new(id("pi:1"), Fact::Refund(payment().refunds.remove(0)));
     event.links.push(id("cs_1"));
-    let mut wanted = Wanted::default();
-    wanted.event(tenant, gateway, &event);
-    let loaded = ledger::load(&mut tx, &wanted, Locks::All).await.unwrap();
+    let mut load = Load::new(Locks::All);
+    load.wanted.event(tenant, gateway, &event);
+    let loaded = ledger::load(&mut tx, &load).await.unwrap();
     assert_eq!(loaded.payments, [payment()]);
     let announced: BTreeSet<_> = loaded.announced.iter().map(MessageId::as_str).collect();
     assert_eq!(

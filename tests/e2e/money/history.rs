@@ -9,6 +9,7 @@ use super::prelude::*;
 
 const SHORT: u32 = 100;
 const LONG: u32 = 500;
+const CYCLE: u32 = 20;
 const AT_ONCE: usize = 32;
 
 async fn send_all(stage: &Stage, numbers: Range<u32>, event: impl Fn(u32) -> Event) {
@@ -32,7 +33,7 @@ async fn cost(shop: &Shop) -> usize {
     let rows = shop
         .sql(&format!(
             "begin;
-             select shiponce.load_rows('{wanted}', true, true);
+             select shiponce.load_rows('{wanted}', true, true, 1000000);
              select o from shiponce.orders o;
              select p from shiponce.payments p where payment_id = '{id}';
              rollback"
@@ -42,11 +43,22 @@ async fn cost(shop: &Shop) -> usize {
     rows.len()
 }
 
+/// Refunds are folded several at a time, so the cost rises and falls. This is its peak.
+async fn peak_cost(stage: &Stage, numbers: Range<u32>, event: impl Fn(u32) -> Event) -> usize {
+    let last_few = numbers.end - CYCLE..numbers.end;
+    send_all(stage, numbers.start..last_few.start, &event).await;
+    let mut peak = 0;
+    for number in last_few {
+        stage.receiver.deliver(&event(number).webhook()).await;
+        peak = peak.max(cost(&stage.shop).await);
+    }
+    stage.settle().await;
+    peak
+}
+
 async fn assert_flat_cost(stage: &Stage, event: impl Fn(u32) -> Event) {
-    send_all(stage, 0..SHORT, &event).await;
-    let early = cost(&stage.shop).await;
-    send_all(stage, SHORT..LONG, &event).await;
-    let late = cost(&stage.shop).await;
+    let early = peak_cost(stage, 0..SHORT, &event).await;
+    let late = peak_cost(stage, SHORT..LONG, &event).await;
     assert!(late < 2 * early, "{early} bytes grew to {late}");
 }
 

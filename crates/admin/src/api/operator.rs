@@ -36,6 +36,7 @@ pub(super) fn router() -> OpenApiRouter<Admin> {
         .routes(routes!(show_receipt))
         .routes(routes!(replay_receipts))
         .routes(routes!(dismiss_receipts))
+        .routes(routes!(acknowledge_receipts))
         .routes(routes!(list_outbox))
         .routes(routes!(show_message))
         .routes(routes!(change_outbox))
@@ -167,6 +168,20 @@ async fn dismiss_receipts(
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
     let change = bulk.of(receipts::Change::Dismiss);
+    let actor = caller.noting(bulk.note);
+    let changed = receipts::change(&admin.database, change, &actor, drop).await?;
+    Ok(Json(changed))
+}
+
+/// Records that the matching receipts' conflicts have been looked at.
+#[utoipa::path(post, path = "/receipts/acknowledge", request_body = Bulk<ReceiptFilter>,
+    responses((status = 200, body = Changed)))]
+async fn acknowledge_receipts(
+    admin: State<Admin>,
+    caller: Caller,
+    Input(bulk): Input<Bulk<ReceiptFilter>>,
+) -> Result<Json<Changed>> {
+    let change = bulk.of(receipts::Change::Acknowledge);
     let actor = caller.noting(bulk.note);
     let changed = receipts::change(&admin.database, change, &actor, drop).await?;
     Ok(Json(changed))

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     context::{Context, required_variable},
-    serve::{Ops, Service, http},
+    serve::{Ops, Service, http, needs_nothing_else},
 };
 
 const CONNECTIONS: usize = 8;
@@ -39,7 +39,10 @@ impl Admin {
         let stop = service.stop.clone();
         let router = shiponce_admin::router(database.clone(), &token.into());
         service
-            .run(Box::new(|| None), http::serve(listener, router, &stop))
+            .run(
+                needs_nothing_else(),
+                http::serve(listener, router, http::PRIVATE_HEADER_BYTES, &stop),
+            )
             .await
     }
 }

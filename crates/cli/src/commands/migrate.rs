@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use shiponce_store::{Database, Fault, StoreError, backfill, indexes, retry::Backoff, schema};
+use shiponce_store::{Database, StoreError, backfill, indexes, retry::Backoff, schema};
 use tokio::time::Instant;
 
 use crate::{context::Context, output};
@@ -67,7 +67,7 @@ impl Migrate {
                 Ok(done) => return Ok(done),
                 Err(error) => error,
             };
-            if error.fault() == Fault::Refused || started.elapsed() >= self.wait {
+            if !error.may_pass() || started.elapsed() >= self.wait {
                 return Err(error);
             }
             tracing::warn!(%error, "cannot migrate yet");

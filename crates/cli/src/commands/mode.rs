@@ -49,7 +49,7 @@ enum Command {
     },
 }
 
-const FIELDS: [&str; 8] = [
+const FIELDS: [&str; 9] = [
     "tenant",
     "endpoint",
     "payment",
@@ -58,6 +58,7 @@ const FIELDS: [&str; 8] = [
     "other",
     "file",
     "has_old_handler",
+    "has_refused_override",
 ];
 
 impl Mode {

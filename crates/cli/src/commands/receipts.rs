@@ -50,6 +50,8 @@ enum Command {
     Replay(Selection),
     /// Close unfinished receipts that nothing more will come of
     Dismiss(Selection),
+    /// Record that you have looked at these receipts' conflicts
+    Acknowledge(Selection),
 }
 
 #[derive(clap::Args)]
@@ -131,6 +133,9 @@ impl Receipts {
                 scope.print(&receipts::show(database, &filter).await?, print_detail)
             }
             Command::Replay(selection) => selection.change(database, scope, Change::Replay).await,
+            Command::Acknowledge(selection) => {
+                selection.change(database, scope, Change::Acknowledge).await
+            }
             Command::Dismiss(selection) => selection.change(database, scope, Change::Dismiss).await,
         }
     }
@@ -142,6 +147,7 @@ impl Selection {
         let verb = match change {
             Change::Replay => "replayed",
             Change::Dismiss => "dismissed",
+            Change::Acknowledge => "acknowledged",
         };
         let awaits_outcome = change == Change::Replay && filter.event_id.is_some() && !self.dry_run;
         let before = if awaits_outcome {

@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service, http},
+    serve::{Ops, Service, Unready, http},
 };
 
-const CONNECTIONS: usize = 16;
+/// Tenants in trouble can hold two thirds of these for long. When all is well, a few are open.
+const CONNECTIONS: usize = 24;
 
 #[derive(clap::Args)]
 #[command(
@@ -34,11 +35,24 @@ impl Receiver {
         let stop = service.stop.clone();
         let work = async {
             tokio::join!(
-                http::serve(listener, receiver.router(), &stop),
+                http::serve(
+                    listener,
+                    receiver.router(),
+                    http::PUBLIC_HEADER_BYTES,
+                    &stop
+                ),
                 receiver.run(&stop)
             );
             receiver.finish().await;
         };
-        service.run(Box::new(|| None), Box::pin(work)).await
+        let probed = receiver.clone();
+        let unready: Unready = Box::new(move || {
+            let receiver = probed.clone();
+            Box::pin(async move {
+                let error = receiver.check_readiness().await.err()?;
+                Some(format!("cannot commit a receipt: {error}"))
+            })
+        });
+        service.run(unready, Box::pin(work)).await
     }
 }

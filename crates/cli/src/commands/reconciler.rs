@@ -6,10 +6,10 @@ use shiponce_reconciler::Account;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service},
+    serve::{Ops, Service, needs_nothing_else},
 };
 
-const CONNECTIONS: usize = 8;
+const CONNECTIONS: usize = 16;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -48,6 +48,6 @@ impl Reconciler {
                 never = Box::pin(shiponce_reconciler::run(&ingest, &accounts)) => match never {},
             }
         };
-        service.run(Box::new(|| None), Box::pin(work)).await
+        service.run(needs_nothing_else(), Box::pin(work)).await
     }
 }

@@ -5,7 +5,7 @@ use shiponce_relay::BrokerState;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service},
+    serve::{Ops, Service, Unready},
 };
 
 const CONNECTIONS: usize = 9;
@@ -30,13 +30,14 @@ impl Relay {
         let relay = shiponce_relay::Relay::new(database.clone(), urls, topology);
         let stop = service.stop.clone();
         let state = relay.broker_state();
-        let unready = move || match *state.borrow() {
-            BrokerState::Connected => None,
-            BrokerState::Disconnected => Some("not connected to a broker"),
-            BrokerState::Blocked => Some("blocked by the broker's alarm"),
-        };
-        service
-            .run(Box::new(unready), Box::pin(relay.run(&stop)))
-            .await
+        let unready: Unready = Box::new(move || {
+            let reason = match *state.borrow() {
+                BrokerState::Connected => None,
+                BrokerState::Disconnected => Some("not connected to a broker"),
+                BrokerState::Blocked => Some("blocked by the broker's alarm"),
+            };
+            Box::pin(async move { reason.map(str::to_owned) })
+        });
+        service.run(unready, Box::pin(relay.run(&stop))).await
     }
 }

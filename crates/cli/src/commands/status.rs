@@ -50,6 +50,17 @@ impl Status {
                 "shiponce receipts list --outcome conflict",
             ),
             row(
+                "unacknowledged conflicts",
+                status.open_conflicts,
+                "shiponce receipts acknowledge",
+            ),
+            row(
+                "unjudged orders",
+                status.unjudged_orders,
+                "shiponce orders unjudged",
+            ),
+            row("refused modes", status.refused_modes, "shiponce mode list"),
+            row(
                 "open reviews",
                 status.open_reviews,
                 "shiponce orders reviews",

@@ -27,7 +27,10 @@ use tokio_util::sync::CancellationToken;
 
 /// For a request's headers, and so also for an idle connection.
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
-const MAX_HEADER_BYTES: usize = 32 << 10;
+/// Each connection can keep a buffer of this size, and strangers can open a thousand.
+pub const PUBLIC_HEADER_BYTES: usize = 16 << 10;
+/// Leaves room for a browser's cookies.
+pub const PRIVATE_HEADER_BYTES: usize = 32 << 10;
 /// Beyond this, a new connection displaces the one that has been quiet longest.
 const MAX_CONNECTIONS: usize = 1024;
 const BACKLOG: u32 = 2048;
@@ -55,9 +58,15 @@ struct Connection {
 }
 
 impl Connections {
-    fn start(&mut self, stream: TcpStream, router: Router, stop: CancellationToken) {
+    fn start(
+        &mut self,
+        stream: TcpStream,
+        router: Router,
+        header_bytes: usize,
+        stop: CancellationToken,
+    ) {
         let last_heard = Arc::new(AtomicU64::new(tick()));
-        let conversation = converse(stream, router, last_heard.clone(), stop);
+        let conversation = converse(stream, router, header_bytes, last_heard.clone(), stop);
         let task = self.tasks.spawn(conversation);
         self.open.insert(task.id(), Connection { task, last_heard });
     }
@@ -107,7 +116,12 @@ pub async fn listen(what: &str, address: &str) -> Result<TcpListener> {
 }
 
 /// After `stop` it takes no new connection, and returns when the requests in flight are answered.
-pub async fn serve(listener: TcpListener, router: Router, stop: &CancellationToken) {
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    header_bytes: usize,
+    stop: &CancellationToken,
+) {
     let mut connections = Connections::default();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         connections.forget_ended();
@@ -120,7 +134,7 @@ pub async fn serve(listener: TcpListener, router: Router, stop: &CancellationTok
         if connections.open.len() >= MAX_CONNECTIONS {
             connections.close_quietest();
         }
-        connections.start(stream, router.clone(), stop.clone());
+        connections.start(stream, router.clone(), header_bytes, stop.clone());
     }
     drop(listener);
     while connections.tasks.join_next().await.is_some() {}
@@ -129,6 +143,7 @@ pub async fn serve(listener: TcpListener, router: Router, stop: &CancellationTok
 async fn converse(
     stream: TcpStream,
     router: Router,
+    header_bytes: usize,
     last_heard: Arc<AtomicU64>,
     stop: CancellationToken,
 ) {
@@ -142,7 +157,7 @@ async fn converse(
     builder
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_DEADLINE)
-        .max_buf_size(MAX_HEADER_BYTES)
+        .max_buf_size(header_bytes)
         .half_close(true);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     let ended_before_stop = stop.run_until_cancelled(&mut connection).await.is_some();

@@ -103,6 +103,9 @@ fn record(status: &Status) {
     gauge!("shiponce_unshipped_parts").set(status.unshipped_parts as f64);
     gauge!("shiponce_unrouted_renewals").set(status.unrouted_renewals as f64);
     gauge!("shiponce_oldest_own_waiting_seconds").set(status.oldest_own_waiting_seconds);
+    gauge!("shiponce_unjudged_orders").set(status.unjudged_orders as f64);
+    gauge!("shiponce_open_conflicts").set(status.open_conflicts as f64);
+    gauge!("shiponce_refused_modes").set(status.refused_modes as f64);
     gauge!("shiponce_unaccepted_orders").set(status.unaccepted_orders as f64);
     gauge!("shiponce_payments_without_webhook").set(status.payments_without_webhook as f64);
     gauge!("shiponce_failing_reconciliations").set(status.failing_reconciliations as f64);
@@ -110,6 +113,26 @@ fn record(status: &Status) {
 }
 
 fn describe() {
+    describe_counter!(
+        "shiponce_unknown_paths_total",
+        "Requests to a path that has no endpoint."
+    );
+    describe_gauge!(
+        "shiponce_signature_failures_in_a_row",
+        "Signed requests that have failed verification since the last that passed."
+    );
+    describe_gauge!(
+        "shiponce_unjudged_orders",
+        "Orders that the shop has changed, whose judging has failed or is overdue."
+    );
+    describe_gauge!(
+        "shiponce_open_conflicts",
+        "Events with a conflict that no operator has acknowledged."
+    );
+    describe_gauge!(
+        "shiponce_refused_modes",
+        "Endpoints with a dedupe override and no old handler."
+    );
     describe_counter!(
         "shiponce_webhooks_total",
         "Requests to an endpoint, by outcome."

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use futures_util::future::BoxFuture;
 use shiponce_store::{Database, retry::Backoff, schema};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -27,7 +28,12 @@ const _: () = assert!(
 );
 
 /// Why a process is not ready, beyond the database.
-pub type Unready = Box<dyn Fn() -> Option<&'static str> + Send + Sync>;
+pub type Unready = Box<dyn Fn() -> BoxFuture<'static, Option<String>> + Send + Sync>;
+
+/// For a process that needs only the database.
+pub fn needs_nothing_else() -> Unready {
+    Box::new(|| Box::pin(async { None }))
+}
 
 #[derive(Args)]
 pub struct Ops {
@@ -86,9 +92,15 @@ impl Service {
     pub async fn run(self, unready: Unready, work: impl Future<Output = ()>) -> Result<()> {
         if let Some(OpsPort { listener, metrics }) = self.ops {
             let router = ops::router(self.database.clone(), metrics, unready, self.stop.clone());
-            tokio::spawn(
-                async move { http::serve(listener, router, &CancellationToken::new()).await },
-            );
+            tokio::spawn(async move {
+                http::serve(
+                    listener,
+                    router,
+                    http::PRIVATE_HEADER_BYTES,
+                    &CancellationToken::new(),
+                )
+                .await
+            });
         }
         tokio::spawn(await_database(self.database));
         let deadline = async {

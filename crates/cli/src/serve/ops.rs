@@ -1,7 +1,7 @@
 //! The private port for probes and Prometheus.
 //!
 //! `/healthz` says only that the process is up. `/readyz` gives the first reason not to send it
-//! work: its own, a stop, or the database.
+//! work: a stop, the database, or its own.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +12,7 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-use shiponce_store::{Database, schema};
+use shiponce_store::{Database, readiness, schema};
 use tokio_util::sync::CancellationToken;
 
 use super::{Unready, metrics::Metrics};
@@ -46,17 +46,22 @@ pub fn router(
 
 impl Probes {
     async fn why_unready(&self) -> Option<String> {
-        if let Some(reason) = (self.unready)() {
-            return Some(reason.to_owned());
-        }
         if self.stop.is_cancelled() {
             return Some("stopping".to_owned());
         }
-        match tokio::time::timeout(READY_DEADLINE, schema::check(&self.database)).await {
-            Ok(Ok(_version)) => None,
-            Ok(Err(error)) => Some(error.to_string()),
-            Err(_) => Some("Postgres does not answer".to_owned()),
-        }
+        let asking = async {
+            match self.check_database().await {
+                Ok(()) => (self.unready)().await,
+                Err(error) => Some(error.to_string()),
+            }
+        };
+        let answer = tokio::time::timeout(READY_DEADLINE, asking).await;
+        answer.unwrap_or_else(|_| Some("Postgres does not answer".to_owned()))
+    }
+
+    async fn check_database(&self) -> shiponce_store::Result<()> {
+        schema::check(&self.database).await?;
+        readiness::check_writable(&self.database).await
     }
 }
 

@@ -136,6 +136,9 @@ impl Ledger {
         let order = self.likeliest_order(report, &address);
         let order_owner = order.map(Order::owner).unwrap_or_default();
 
+        if !self.payments.contains_key(&address) {
+            self.changes.new_payment_count += 1;
+        }
         let new = || Payment::new(address.tenant.clone(), address.payment_key());
         let payment = self.payments.entry(address.clone()).or_insert_with(new);
         let before = payment.clone();

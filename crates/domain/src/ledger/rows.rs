@@ -55,6 +55,8 @@ pub struct Snapshot {
 #[derive(Debug, Default)]
 pub struct Changes {
     pub payments: Vec<Payment>,
+    /// How many of them were not there when the ledger was loaded.
+    pub new_payment_count: usize,
     /// Other payments, of which only this has changed: they are renewals.
     pub renewals: Vec<GatewayKey<PaymentId>>,
     pub orders: Vec<Order>,

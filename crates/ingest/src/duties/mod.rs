@@ -1,19 +1,21 @@
 //! The background duties, a file for each. Any number of processes may run them at once.
 //!
 //! A duty is one bounded step, which this file repeats: at once while it finds more work, after a
-//! pause when it finds none, and with backoff while the database fails.
+//! pause when it finds none, and with backoff while the database fails. Those that can meet
+//! a tenant's lock or trigger take their steps in `lanes`.
 
 mod close_others_payments;
 mod expire_receipts;
 mod follow_modes;
 mod judge_orders;
+mod lanes;
 mod note_acceptances;
 mod retry_receipts;
 mod wake_receipts;
 
 use std::{sync::atomic::AtomicI64, time::Duration};
 
-use shiponce_store::{Result, retry::Backoff};
+use shiponce_store::{Result, duties, retry::Backoff};
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
@@ -69,15 +71,22 @@ pub(crate) async fn run(ingest: &Ingest) {
         hint: Some(&ingest.listed),
         ..duty("close others' payments", RARE_POLL)
     };
+    let database = &ingest.database;
     let noted_id = AtomicI64::new(0);
     tokio::join!(
         follow_modes::run(ingest),
         duty("wake receipts", POLL).repeat(|| wake_receipts::step(ingest)),
-        retrying.repeat(|| retry_receipts::step(ingest)),
-        duty("judge orders", POLL).repeat(|| judge_orders::step(&ingest.database)),
+        retrying.repeat_in_lanes(
+            || duties::due_receipt_lanes(database),
+            |lane| retry_receipts::step(ingest, lane)
+        ),
+        duty("judge orders", POLL).repeat_in_lanes(
+            || duties::due_order_lanes(database),
+            |lane| judge_orders::step(database, lane)
+        ),
         duty("expire receipts", SLOW_POLL).repeat(|| expire_receipts::step(ingest)),
         duty("note acceptances", ACCEPTANCE_POLL)
-            .repeat(|| note_acceptances::step(&ingest.database, &noted_id)),
+            .repeat(|| note_acceptances::step(database, &noted_id)),
         closing.repeat(|| close_others_payments::step(ingest)),
     );
 }

@@ -4,16 +4,15 @@
 //! A receipt is leased and not locked. If the try comes to nothing, the lease runs out and the
 //! receipt is due again. One that is tried twice comes to no harm.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use shiponce_domain::{Class, Mode, ReceiptSource};
+use shiponce_domain::{Class, Meaning, Mode, ReceiptSource};
 use shiponce_store::{
     Result,
-    duties::{self, DueReceipt, Readable, ReceiptLease},
+    duties::{self, DueReceipt, Lane, Readable, ReceiptLease},
 };
-use tokio::time::timeout;
 
 use super::{Backlog, LEASE, POLL};
 use crate::{
@@ -22,55 +21,76 @@ use crate::{
     shops_word::ShopsWord,
 };
 
-const AT_ONCE: usize = 128;
-const BYTES_AT_ONCE: i64 = 4 << 20;
+const FRESH_AT_ONCE: usize = 128;
+/// As many as one tenant can have in the fallback.
+const FAILED_AT_ONCE: usize = 3;
+/// Longer than the slowest trigger that is waited for.
+const FAILED_LEASE: Duration = Duration::from_secs(12);
+const BYTES_AT_ONCE: i64 = 512 << 10;
 
-pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
-    let readable = ingest.sources.iter().map(|source| Readable {
-        tenant: &source.tenant,
-        gateway: &source.gateway,
-        endpoint: &source.endpoint,
-    });
+pub(super) async fn step(ingest: &Ingest, lane: Lane) -> Result<Backlog> {
+    let readable = ingest
+        .sources
+        .of_tenant(&lane.tenant)
+        .iter()
+        .map(|source| Readable {
+            gateway: &source.gateway,
+            endpoint: &source.endpoint,
+        });
+    let (max_rows, duration) = if lane.has_failed {
+        (FAILED_AT_ONCE, FAILED_LEASE)
+    } else {
+        (FRESH_AT_ONCE, LEASE)
+    };
     let lease = ReceiptLease {
+        lane: &lane,
         readable: readable.collect(),
-        max_rows: AT_ONCE.min(ingest.batcher.room_for_retries()),
+        max_rows,
         max_bytes: BYTES_AT_ONCE,
-        duration: LEASE,
+        duration,
     };
     let due = duties::lease_receipts(&ingest.database, lease).await?;
     let backlog = Backlog::more_if(!due.is_empty());
-    let tries = due.into_iter().map(|receipt| retry(ingest, receipt));
-    // A try that is slow goes on in the batcher, and holds up no others.
-    let _ = timeout(POLL, join_all(tries)).await;
+    join_all(
+        due.into_iter()
+            .map(|receipt| retry(ingest, receipt, lane.has_failed)),
+    )
+    .await;
     Ok(backlog)
 }
 
-async fn retry(ingest: &Ingest, receipt: DueReceipt) {
-    let found = match receipt.source {
+async fn retry(ingest: &Ingest, mut receipt: DueReceipt, has_failed: bool) {
+    let sources = match receipt.source {
         ReceiptSource::Webhook | ReceiptSource::Api | ReceiptSource::File => {
-            endpoint_source(ingest, &receipt)
+            endpoint_sources(ingest, &receipt)
         }
-        ReceiptSource::Shop => shop_source(ingest, &receipt).await,
+        ReceiptSource::Shop => Vec::from_iter(shop_source(ingest, &receipt).await),
     };
-    let Some((source, mode)) = found else {
+    let evidence = Bytes::from(std::mem::take(&mut receipt.body));
+    let observe = |(source, mode): (Arc<Source>, Mode)| Observation {
+        reading: source
+            .reader
+            .read(receipt.source, receipt.event_id.clone(), evidence.clone()),
+        source,
+        told_by: receipt.source,
+        evidence: evidence.clone(),
+        mode,
+        traceparent: None,
+    };
+    // If its own endpoint has been renamed, the right one is that whose account it is.
+    let is_foreign = |observation: &Observation| {
+        matches!(observation.reading.meaning, Ok(Meaning::Foreign { .. }))
+    };
+    let Some(observation) = sources.into_iter().map(observe).min_by_key(is_foreign) else {
         return;
     };
-    let evidence = Bytes::from(receipt.body);
     let job = Job {
-        observation: Observation {
-            source: source.clone(),
-            told_by: receipt.source,
-            reading: source
-                .reader
-                .read(receipt.source, receipt.event_id, evidence.clone()),
-            evidence,
-            mode,
-            traceparent: None,
-        },
+        observation,
         origin: Origin::Retry {
             receipt_id: receipt.id,
+            has_failed,
         },
-        deadlines: Deadlines::for_retry(),
+        deadlines: Deadlines::for_retry(has_failed),
     };
     match ingest.batcher.submit(job).await {
         Ok(recorded) => tracing::debug!(
@@ -79,17 +99,20 @@ async fn retry(ingest: &Ingest, receipt: DueReceipt) {
             reason = recorded.reason,
             "tried again"
         ),
-        Err(cause) => tracing::debug!(receipt = receipt.id, ?cause, "will be tried again"),
+        Err(_) => tracing::debug!(receipt = receipt.id, "will be tried again"),
     }
 }
 
 /// It is tried again in the mode in which it came.
-fn endpoint_source(ingest: &Ingest, receipt: &DueReceipt) -> Option<(Arc<Source>, Mode)> {
+fn endpoint_sources(ingest: &Ingest, receipt: &DueReceipt) -> Vec<(Arc<Source>, Mode)> {
     let endpoint = receipt.endpoint.as_str();
-    let source = ingest
+    let sources = ingest
         .sources
-        .of_receipt(&receipt.tenant, &receipt.gateway, endpoint)?;
-    Some((source.clone(), receipt.mode))
+        .of_receipt(&receipt.tenant, &receipt.gateway, endpoint);
+    sources
+        .into_iter()
+        .map(|source| (source.clone(), receipt.mode))
+        .collect()
 }
 
 /// What the shop records is judged as it would be at its gateway's endpoint now. With no endpoint,
@@ -99,7 +122,8 @@ async fn shop_source(ingest: &Ingest, receipt: &DueReceipt) -> Option<(Arc<Sourc
     if !sources.are_modes_known_within(POLL).await {
         return None;
     }
-    let endpoint = sources.of_receipt(&receipt.tenant, &receipt.gateway, receipt.gateway.as_str());
+    let endpoints = sources.of_receipt(&receipt.tenant, &receipt.gateway, receipt.gateway.as_str());
+    let endpoint = endpoints.first();
     let mode = endpoint.map_or(Mode::Enforce, |endpoint| {
         sources.modes(endpoint).of(Class::Payment)
     });

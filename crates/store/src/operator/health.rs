@@ -33,6 +33,12 @@ pub struct Status {
     pub unrouted_renewals: i64,
     /// Like `oldest_waiting_seconds`, without others' payments on a shared account.
     pub oldest_own_waiting_seconds: f64,
+    /// Orders that the shop has changed, whose judging has failed or is overdue.
+    pub unjudged_orders: i64,
+    /// Events with a conflict that no operator has acknowledged.
+    pub open_conflicts: i64,
+    /// Endpoints with a `dedupe` override and no old handler.
+    pub refused_modes: i64,
     /// Paid orders of the old handler's that it is not known to have accepted.
     pub unaccepted_orders: i64,
     /// Captures that were found by asking in the last day, and whose webhook has still not come.
@@ -124,11 +130,14 @@ pub async fn status(database: &Database, tenant: Option<&str>) -> Result<Status>
              unshipped_parts as "unshipped_parts!",
              unrouted_renewals as "unrouted_renewals!",
              oldest_own_waiting_seconds as "oldest_own_waiting_seconds!",
+             unjudged_orders as "unjudged_orders!",
+             open_conflicts as "open_conflicts!",
+             refused_modes as "refused_modes!",
              unaccepted_orders as "unaccepted_orders!",
              payments_without_webhook as "payments_without_webhook!",
              failing_reconciliations as "failing_reconciliations!",
              reconciler_behind_seconds as "reconciler_behind_seconds!"
-           from shiponce.count_resting_money($1, $2), shiponce.count_reconciling($1, $2)"#,
+           from shiponce.count_resting_money($1, $2), shiponce.count_stalled($1, $2), shiponce.count_reconciling($1, $2)"#,
         tenant,
         MAX_COUNT
     );

@@ -17,6 +17,7 @@ pub mod prune;
 pub mod receipts;
 pub mod reports;
 pub mod shop;
+pub mod unjudged;
 
 use std::str::FromStr;
 

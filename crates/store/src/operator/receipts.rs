@@ -140,7 +140,7 @@ pub async fn deliveries(database: &Database, id: i64) -> Result<Vec<Delivery>> {
 pub async fn replay(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
     let replayed = sqlx::query!(
         "with due as (
-             update shiponce.webhook_receipts set retry_at = now() where id = any($1)
+             update shiponce.webhook_receipts set retry_at = now(), has_failed = false where id = any($1)
              returning id, tenant, gateway, event_id
          )
          insert into shiponce.operator_actions (tenant, action, target, actor, note)
@@ -170,4 +170,21 @@ pub async fn dismiss(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
         &spelled(Outcome::UNFINISHED)
     );
     Ok(dismissed.execute(tx).await?.rows_affected())
+}
+
+/// Marks their conflicts as seen. Returns how many receipts had one that was not.
+pub async fn acknowledge(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
+    let acknowledged = sqlx::query!(
+        "with seen as (
+             update shiponce.webhook_deliveries set acknowledged_at = now()
+             where receipt_id = any($1) and outcome = 'conflict' and acknowledged_at is null
+             returning tenant, gateway, event_id
+         )
+         insert into shiponce.operator_actions (tenant, action, target, actor, note)
+         select distinct tenant, 'receipts.acknowledge', gateway || ':' || event_id, $2::text, $3::text from seen",
+        ids,
+        actor.name,
+        actor.note
+    );
+    Ok(acknowledged.execute(tx).await?.rows_affected())
 }

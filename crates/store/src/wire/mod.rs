@@ -48,6 +48,7 @@ pub(crate) struct Loaded {
 #[derive(Serialize)]
 pub(crate) struct Saved<'a> {
     payments: Vec<PaymentRow>,
+    new_payment_count: usize,
     renewals: Vec<GatewayIdRow<PaymentId>>,
     orders: Vec<SavedOrder<'a>>,
     links: Vec<LinkRow>,
@@ -189,6 +190,7 @@ impl<'a> Saved<'a> {
         }
         Some(Self {
             payments: rows(&changes.payments),
+            new_payment_count: changes.new_payment_count,
             renewals: rows(&changes.renewals),
             orders: changes
                 .orders

@@ -6,8 +6,11 @@ mod show;
 mod unaccepted;
 
 use anyhow::Result;
-use shiponce_domain::{Reference, Tenant};
-use shiponce_operations::orders::{self, Decision, Order};
+use shiponce_domain::{OrderKey, Reference, Tenant};
+use shiponce_operations::{
+    orders::{self, Decision, Order},
+    unjudged,
+};
 use shiponce_store::Database;
 
 pub(super) use self::unaccepted::FIELDS as UNACCEPTED_FIELDS;
@@ -15,7 +18,6 @@ use self::{
     calls::ShopCall,
     list::List,
     show::{find, print_order, print_timeline},
-    unaccepted::Named,
 };
 use crate::{
     arguments::{Pages, Scope, Who},
@@ -60,6 +62,26 @@ enum Command {
     TakeOver(Named),
     /// Record that the old handler has an unaccepted order after all
     Leave(Named),
+    /// List the orders whose last change by the shop has not taken effect, with the cause
+    Unjudged(Pages),
+    /// Judge an order now, giving your triggers up to ten minutes
+    Judge(Named),
+}
+
+#[derive(clap::Args)]
+struct Named {
+    reference: Reference,
+    #[command(flatten)]
+    who: Who,
+}
+
+impl Named {
+    fn key(&self, scope: &Scope) -> OrderKey {
+        OrderKey {
+            tenant: scope.tenant.clone().unwrap_or_default(),
+            reference: self.reference.clone(),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -97,6 +119,16 @@ impl Orders {
             }
             Command::Unaccepted(pages) => return unaccepted::list(database, scope, pages).await,
             Command::TakeOver(named) => return named.take_over(database, scope).await,
+            Command::Unjudged(pages) => {
+                let page = unjudged::list(database, scope.tenant(), pages.into()).await?;
+                return scope.print_page(
+                    &page,
+                    &["tenant", "reference", "tries", "due_at", "last_error"],
+                );
+            }
+            Command::Judge(named) => {
+                unjudged::judge(database, &named.key(scope), &named.who.actor()).await?
+            }
             Command::Leave(named) => named.leave(database, scope).await?,
             Command::List(list) => return list.run(database, scope).await,
             Command::Call(call) => call.run(database, tenant).await?,

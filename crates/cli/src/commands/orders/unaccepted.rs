@@ -3,16 +3,15 @@
 use std::io;
 
 use anyhow::Result;
-use shiponce_domain::{OrderKey, Reference};
 use shiponce_operations::{
     orders::Order,
     unaccepted::{self, TakenOver},
 };
 use shiponce_store::Database;
 
-use super::show::print_order;
+use super::{Named, show::print_order};
 use crate::{
-    arguments::{Pages, Scope, Who},
+    arguments::{Pages, Scope},
     output,
 };
 
@@ -25,26 +24,12 @@ pub const FIELDS: [&str; 6] = [
     "suppressed_at",
 ];
 
-#[derive(clap::Args)]
-pub(super) struct Named {
-    reference: Reference,
-    #[command(flatten)]
-    who: Who,
-}
-
 pub(super) async fn list(database: &Database, scope: &Scope, pages: Pages) -> Result<()> {
     let page = unaccepted::list(database, scope.tenant(), pages.into()).await?;
     scope.print_page(&page, &FIELDS)
 }
 
 impl Named {
-    fn key(&self, scope: &Scope) -> OrderKey {
-        OrderKey {
-            tenant: scope.tenant.clone().unwrap_or_default(),
-            reference: self.reference.clone(),
-        }
-    }
-
     pub async fn take_over(self, database: &Database, scope: &Scope) -> Result<()> {
         let taken = unaccepted::take_over(database, &self.key(scope), &self.who.actor()).await?;
         scope.print(&taken, print_taken)

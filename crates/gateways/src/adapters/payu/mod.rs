@@ -53,6 +53,10 @@ impl Adapter for PayU {
         read::content(body)
     }
 
+    fn lets_ids_be_forged(&self) -> bool {
+        self.settings.url_token.is_none()
+    }
+
     fn payload(&self, body: &[u8]) -> Result<Box<RawValue>, Unreadable> {
         read::payload(body)
     }

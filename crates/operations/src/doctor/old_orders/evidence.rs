@@ -10,7 +10,7 @@ use shiponce_domain::{
 };
 use shiponce_store::{
     Result, Tx,
-    ledger::{self, Locks, Wanted},
+    ledger::{self, Load, Locks},
     operator::old_orders::{self as rows, Receipt, Record},
 };
 
@@ -133,11 +133,11 @@ async fn load(tx: &mut Tx, orders: &[OrderKey]) -> Result<Vec<Stored>> {
     if orders.is_empty() {
         return Ok(Vec::new());
     }
-    let mut wanted = Wanted::default();
+    let mut load = Load::new(Locks::Payments);
     for order in orders {
-        wanted.order(&order.tenant, &order.reference);
+        load.wanted.order(&order.tenant, &order.reference);
     }
-    let snapshot = ledger::load(tx, &wanted, Locks::Payments).await?;
+    let snapshot = ledger::load(tx, &load).await?;
     let mut loaded = Vec::new();
     for record in rows::records(tx, orders).await? {
         let mut orders = snapshot.orders.iter();
