@@ -47,9 +47,13 @@ pub(crate) fn looks_like_object(body: &[u8]) -> bool {
         .starts_with(b"{")
 }
 
-/// The whole body, mended, to be relayed.
+/// The whole body, mended, to be relayed. One that is mostly bytes that need mending is no event.
 pub(crate) fn payload(body: &[u8]) -> Result<Box<RawValue>, Unreadable> {
-    RawValue::from_string(repair(body).into_owned()).map_err(|_| Unreadable::not_json())
+    let mended = repair(body);
+    if mended.len() > 2 * body.len().max(MAX_NORMALIZED_BYTES) {
+        return Err(Unreadable::not_json());
+    }
+    RawValue::from_string(mended.into_owned()).map_err(|_| Unreadable::not_json())
 }
 
 /// An object whose members are still text. A missing or misshapen one is empty.

@@ -8,6 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
+use http::{HeaderName, HeaderValue, request::Parts};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
@@ -17,9 +18,9 @@ use crate::answer::Answer;
 const MAX_BYTES: usize = 1 << 20;
 const DEADLINE: Duration = Duration::from_secs(10);
 const DISCARD_DEADLINE: Duration = Duration::from_millis(500);
-const BUDGET_BYTES: usize = 8 << 20;
-/// What an upload holds besides its body: its headers and its task.
-const OVERHEAD_BYTES: usize = 8 << 10;
+const BUDGET_BYTES: usize = 6 << 20;
+/// What a request holds besides its headers and its body: its tasks, and what is read from it.
+const OVERHEAD_BYTES: usize = 10 << 10;
 
 #[derive(Default)]
 pub(crate) struct Uploads(Mutex<Buffers>);
@@ -34,6 +35,7 @@ struct Buffers {
 
 struct Buffer {
     bytes: Vec<u8>,
+    overhead_bytes: usize,
     /// Dropping it tells the upload.
     _keeper: oneshot::Sender<()>,
 }
@@ -45,9 +47,9 @@ struct Upload<'a> {
 }
 
 impl Uploads {
-    pub async fn read(&self, mut body: Body) -> Result<Bytes, Answer> {
+    pub async fn read(&self, head: Parts, mut body: Body) -> Result<(Parts, Bytes), Answer> {
         let (keeper, dropped) = oneshot::channel();
-        let number = self.0.lock().open(keeper);
+        let number = self.0.lock().open(keeper, overhead_bytes(&head));
         let upload = Upload {
             uploads: self,
             number,
@@ -57,11 +59,22 @@ impl Uploads {
             _ = dropped => Err(Answer::Overloaded),
             collected = timeout(DEADLINE, upload.collect(&mut body)) => collected.unwrap_or(Err(Answer::TooSlow)),
         };
-        if matches!(collected, Err(Answer::TooLarge | Answer::Overloaded)) {
+        let read = collected.map(|bytes| (head, bytes));
+        if matches!(read, Err(Answer::TooLarge | Answer::Overloaded)) {
             discard(body).await;
         }
-        collected
+        read
     }
+}
+
+/// The headers keep the buffer that they came in, which may be twice their size.
+pub(crate) fn overhead_bytes(head: &Parts) -> usize {
+    let size = |(name, value): (&HeaderName, &HeaderValue)| name.as_str().len() + value.len();
+    let target = head
+        .uri
+        .path_and_query()
+        .map_or(0, |target| target.as_str().len());
+    OVERHEAD_BYTES + 2 * (target + head.headers.iter().map(size).sum::<usize>())
 }
 
 impl Upload<'_> {
@@ -92,14 +105,15 @@ impl Drop for Upload<'_> {
 }
 
 impl Buffers {
-    fn open(&mut self, keeper: oneshot::Sender<()>) -> u64 {
+    fn open(&mut self, keeper: oneshot::Sender<()>, overhead_bytes: usize) -> u64 {
         self.begun += 1;
         let buffer = Buffer {
             bytes: Vec::new(),
+            overhead_bytes,
             _keeper: keeper,
         };
         self.open.insert(self.begun, buffer);
-        self.spend(OVERHEAD_BYTES);
+        self.spend(overhead_bytes);
         self.begun
     }
 
@@ -126,7 +140,7 @@ impl Buffers {
 
     fn close(&mut self, number: u64) -> Option<Vec<u8>> {
         let buffer = self.open.remove(&number)?;
-        self.used_bytes -= OVERHEAD_BYTES + buffer.bytes.capacity();
+        self.used_bytes -= buffer.overhead_bytes + buffer.bytes.capacity();
         Some(buffer.bytes)
     }
 }
@@ -145,7 +159,12 @@ mod tests {
     #[tokio::test]
     async fn a_body_over_the_limit_is_refused_and_neither_keeps_its_memory() {
         let uploads = Uploads::default();
-        let read = |bytes| uploads.read(Body::from(vec![b'x'; bytes]));
+        let read = |bytes| {
+            uploads.read(
+                http::Request::new(()).into_parts().0,
+                Body::from(vec![b'x'; bytes]),
+            )
+        };
         assert!(read(MAX_BYTES).await.is_ok());
         assert!(matches!(read(MAX_BYTES + 1).await, Err(Answer::TooLarge)));
         assert_eq!(uploads.0.lock().used_bytes, 0);
@@ -155,10 +174,10 @@ mod tests {
     fn the_oldest_uploads_make_room_for_a_new_one() {
         let mut buffers = Buffers::default();
         for _ in 0..20 {
-            let number = buffers.open(oneshot::channel().0);
+            let number = buffers.open(oneshot::channel().0, OVERHEAD_BYTES);
             assert!(buffers.append(number, &vec![0; MAX_BYTES]).is_ok());
             assert!(buffers.used_bytes <= BUDGET_BYTES);
         }
-        assert!(buffers.open.keys().copied().eq(14..=20));
+        assert!(buffers.open.keys().copied().eq(16..=20));
     }
 }

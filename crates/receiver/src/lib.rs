@@ -57,9 +57,9 @@ impl Receiver {
             strays: Strays::default(),
             uploads: Uploads::default(),
             rooms: Rooms {
-                verified: Room::new(16 << 20),
-                overflow: Room::new(6 << 20),
-                unverified: Room::new(3 << 20),
+                verified: Room::new(12 << 20),
+                overflow: Room::new(4 << 20),
+                unverified: Room::new(2 << 20),
             },
             rejection_logs: Default::default(),
             handover: Handover::new(database, tasks.clone()),

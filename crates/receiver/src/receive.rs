@@ -12,7 +12,9 @@ use shiponce_store::trace;
 use tokio::time::{Instant, timeout};
 use tracing::{Instrument, Span};
 
-use crate::{Receiver, answer::Answer, room::Seat, routes::Route, webhook::Webhook};
+use crate::{
+    Receiver, answer::Answer, body::overhead_bytes, room::Seat, routes::Route, webhook::Webhook,
+};
 
 /// What is known of a request before anything is waited for.
 enum Arrival {
@@ -27,8 +29,8 @@ pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Requ
     let Some(route) = receiver.routes.at(head.uri.path()) else {
         return receiver.strays.answer(&head);
     };
-    let body = match receiver.uploads.read(body).await {
-        Ok(body) => body,
+    let (head, body) = match receiver.uploads.read(head, body).await {
+        Ok(read) => read,
         Err(refusal) => return counted(&route, refusal),
     };
     let started = Instant::now();
@@ -58,26 +60,27 @@ impl Receiver {
     /// In shadow, what cannot be verified or admitted passes to the old handler all the same. Each of
     /// the three kinds has a room of its own.
     fn admit(&self, webhook: &Webhook) -> Result<Arrival, Answer> {
-        let Webhook { route, body, .. } = webhook;
+        let Webhook { route, head, body } = webhook;
+        let bytes = overhead_bytes(head) + body.len();
         let tenant = &route.endpoint.tenant;
         let passes = |class: &Class| self.routing(route, *class).forwards_unrecorded();
         let verified = match self.verify(webhook) {
             Ok(verified) => verified,
             // Its class cannot be trusted, so it passes while any class is in shadow.
             Err(_) if Class::ALL.iter().any(passes) => {
-                let seat = self.rooms.unverified.admit(tenant, body);
+                let seat = self.rooms.unverified.admit(tenant, bytes);
                 return Ok(Arrival::Unverified(seat.ok_or(Answer::Overloaded)?));
             }
             Err(refusal) => return Err(refusal),
         };
-        if let Some(seat) = self.rooms.verified.admit(tenant, body) {
+        if let Some(seat) = self.rooms.verified.admit(tenant, bytes) {
             return Ok(Arrival::Admitted(verified, seat));
         }
         let refusal = counted(route, Answer::Overloaded);
         if !Class::ALL.iter().any(passes) {
             return Err(refusal);
         }
-        let seat = self.rooms.overflow.admit(tenant, body).ok_or(refusal)?;
+        let seat = self.rooms.overflow.admit(tenant, bytes).ok_or(refusal)?;
         Ok(Arrival::Overloaded(verified, seat))
     }
 

@@ -8,9 +8,6 @@ use std::{collections::HashMap, sync::Arc};
 use parking_lot::Mutex;
 use shiponce_domain::Tenant;
 
-/// What a request holds besides its body: its headers, its tasks, and what is read from it.
-const OVERHEAD_BYTES: usize = 14 << 10;
-
 pub(crate) struct Room(Arc<Mutex<Use>>);
 
 struct Use {
@@ -34,8 +31,7 @@ impl Room {
         })))
     }
 
-    pub fn admit(&self, tenant: &Tenant, body: &[u8]) -> Option<Seat> {
-        let bytes = OVERHEAD_BYTES + body.len();
+    pub fn admit(&self, tenant: &Tenant, bytes: usize) -> Option<Seat> {
         let mut room = self.0.lock();
         let held = room.held_bytes.get(tenant).copied().unwrap_or(0);
         let left = room.free_bytes.checked_sub(bytes)?;
@@ -71,9 +67,9 @@ mod tests {
 
     #[test]
     fn each_flood_leaves_half_of_what_it_found() {
-        let room = Room::new(64 * OVERHEAD_BYTES);
+        let room = Room::new(64);
         let flood = |name: &str| -> Vec<Seat> {
-            std::iter::from_fn(|| room.admit(&name.parse().unwrap(), b"")).collect()
+            std::iter::from_fn(|| room.admit(&name.parse().unwrap(), 1)).collect()
         };
         let floods = ["a", "b", "c"].map(flood);
         assert_eq!(floods.each_ref().map(Vec::len), [32, 16, 8]);

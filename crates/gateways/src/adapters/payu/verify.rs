@@ -18,9 +18,14 @@ use crate::{
     signature::any_match,
 };
 
+/// No payment is this large, and mending JSON can make it six times larger.
+const MAX_JSON_WITHOUT_TOKEN: usize = 64 << 10;
+
 pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
     if let Some(token) = &settings.url_token {
         verify_token(token, request.query)?;
+    } else if request.body.len() > MAX_JSON_WITHOUT_TOKEN && json::looks_like_object(request.body) {
+        return Err(Rejection::Token);
     }
     match hashed_payment(request.body) {
         Some(form) => hash::verify(settings, &form)?,
