@@ -191,23 +191,26 @@ begin
         where known is distinct from excluded;
     end if;
 
-    -- One statement, because each prepares the table's checks and triggers anew. The orders are locked, so
-    -- they stay where they are found. One that is as it was is not written: the shop's trigger fires only for news.
-    update shiponce.orders o
-    set status = c.status, paid_minor = c.paid_minor, refunded_minor = c.refunded_minor, handled_by = c.handled_by,
-        is_shipped = c.is_shipped, shipped_by = c.shipped_by, covered_by = c.covered_by,
-        last_sequence = c.last_sequence, needs_rules = c.needs_rules,
-        -- Left as it is where it can be, because 0.1.0 kept every message's id here.
-        announced = case when c.newly_announced = '{}' then o.announced else o.announced || c.newly_announced end,
-        unshipped_parts_since = case when c.holds_unshipped_parts then coalesce(o.unshipped_parts_since, now()) end
-    from jsonb_to_recordset(changes -> 'orders') c(tenant text, reference text, status text, paid_minor bigint,
-        refunded_minor bigint, handled_by text, is_shipped boolean, shipped_by text, covered_by text[],
-        newly_announced text[], last_sequence bigint, holds_unshipped_parts boolean, needs_rules smallint)
-    where o.ctid = (select k.ctid from shiponce.orders k where k.reference = c.reference and k.tenant = c.tenant)
-      and (o.status, o.paid_minor, o.refunded_minor, o.handled_by, o.is_shipped, o.covered_by, o.last_sequence,
-           o.needs_rules) is distinct from
-          (c.status, c.paid_minor, c.refunded_minor, c.handled_by, c.is_shipped, c.covered_by, c.last_sequence,
-           c.needs_rules);
+    -- With no order to write, the table's lock and its statement triggers must stay out of it.
+    if changes @? '$.orders[0]' then
+        -- One statement, because each prepares the table's checks and triggers anew. The orders are locked, so
+        -- they stay where they are found. One that is as it was is not written: the shop's trigger fires only for news.
+        update shiponce.orders o
+        set status = c.status, paid_minor = c.paid_minor, refunded_minor = c.refunded_minor, handled_by = c.handled_by,
+            is_shipped = c.is_shipped, shipped_by = c.shipped_by, covered_by = c.covered_by,
+            last_sequence = c.last_sequence, needs_rules = c.needs_rules,
+            -- Left as it is where it can be, because 0.1.0 kept every message's id here.
+            announced = case when c.newly_announced = '{}' then o.announced else o.announced || c.newly_announced end,
+            unshipped_parts_since = case when c.holds_unshipped_parts then coalesce(o.unshipped_parts_since, now()) end
+        from jsonb_to_recordset(changes -> 'orders') c(tenant text, reference text, status text, paid_minor bigint,
+            refunded_minor bigint, handled_by text, is_shipped boolean, shipped_by text, covered_by text[],
+            newly_announced text[], last_sequence bigint, holds_unshipped_parts boolean, needs_rules smallint)
+        where o.ctid = (select k.ctid from shiponce.orders k where k.reference = c.reference and k.tenant = c.tenant)
+          and (o.status, o.paid_minor, o.refunded_minor, o.handled_by, o.is_shipped, o.covered_by, o.last_sequence,
+               o.needs_rules) is distinct from
+              (c.status, c.paid_minor, c.refunded_minor, c.handled_by, c.is_shipped, c.covered_by, c.last_sequence,
+               c.needs_rules);
+    end if;
 
     if changes @? '$.orders[*].reviews[0]' then
         insert into shiponce.reviews (tenant, reference, gateway, payment_id, reason, resolution)

@@ -81,7 +81,8 @@ async fn a_commit_whose_answer_is_lost_gets_503_and_its_retry_is_a_duplicate() {
     shop.register("o").await;
     // A deferred trigger holds the commit open, so the cut is sure to fall inside it.
     shop.sql(
-        "create function linger() returns trigger language plpgsql as $$ begin perform pg_sleep(1); return new; end $$;
+        "create function linger() returns trigger language plpgsql as $$ begin perform pg_sleep(1); return new;
+             exception when query_canceled then perform pg_sleep(1); return new; end $$;
          create constraint trigger linger after update on shiponce.orders initially deferred \
              for each row execute function linger()",
     )

@@ -195,3 +195,34 @@ async fn orders_too_large_to_share_a_batch_are_paid_one_by_one() {
     assert_eq!(answers, [200; 20]);
     shop.expect(&shipments("a"), "20").await;
 }
+
+#[tokio::test]
+async fn a_deferred_trigger_is_held_to_the_same_limits() {
+    let (shop, receiver) = neighbours().await;
+    register(&shop, "a", 1).await;
+    shop.sql(
+        "create function linger() returns trigger language plpgsql as $$ begin perform pg_sleep(8); return new; end $$;
+         create constraint trigger linger after update on shiponce.orders initially deferred
+             for each row execute function linger()",
+    )
+    .await;
+    assert_eq!(receiver.deliver(&payment("a", 1)).await, "waiting");
+}
+
+#[tokio::test]
+async fn small_copies_of_one_large_event_are_each_a_duplicate() {
+    let (shop, receiver) = neighbours().await;
+    let small = payment("a", 1);
+    let mut large = small.clone();
+    large.body.resize(1 << 20, b' ');
+    assert_eq!(receiver.deliver(&large).await, "waiting");
+    assert_eq!(
+        tally(join_all((0..12).map(|_| receiver.deliver(&small))).await),
+        "duplicate 12"
+    );
+    assert_eq!(
+        shop.sql("select count(*) from shiponce.webhook_receipts")
+            .await,
+        "1"
+    );
+}

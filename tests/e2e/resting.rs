@@ -200,3 +200,32 @@ async fn a_renamed_endpoints_receipt_is_not_explained_away_by_another_accounts()
     shop.sql(leave_a_minute).await;
     shop.expect_order("o", "paid: order.paid").await;
 }
+
+#[tokio::test]
+async fn a_trigger_that_misspells_one_of_shiponces_names_leaves_a_receipt_in_error() {
+    let (shop, receiver) = shop_with_receiver().await;
+    for (order, body) in [
+        ("a", "perform shiponce.enqueue(1)"),
+        ("b", "perform from shiponce.ordres"),
+    ] {
+        add_trigger(&shop, "after update on shiponce.orders", body).await;
+        shop.register(order).await;
+        assert_eq!(receiver.send(Stripe, Captured, order).await, "error");
+    }
+}
+
+#[tokio::test]
+async fn a_refund_that_is_parked_behind_a_lock_on_all_orders_keeps_its_facts() {
+    let (shop, receiver) = shop_with_receiver().await;
+    shop.register("o").await;
+    let mut holder = shop.session().await;
+    holder
+        .sql("begin; lock table shiponce.orders in share mode")
+        .await;
+    for kind in [Captured, Refund] {
+        assert_eq!(receiver.send(Stripe, kind, "o").await, "waiting");
+    }
+    assert_eq!(shop.sql("select count(*) from shiponce.refunds").await, "1");
+    holder.sql("commit").await;
+    shop.expect_order("o", "refunded: refund.succeeded").await;
+}

@@ -9,14 +9,14 @@ use parking_lot::Mutex;
 use shiponce_domain::Tenant;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-pub(crate) struct Gate {
+pub struct Gate {
     places: Semaphore,
     share: usize,
     shares: Mutex<HashMap<Tenant, Arc<Semaphore>>>,
 }
 
 /// Gives its place back when dropped.
-pub(crate) struct Pass<'a> {
+pub struct Pass<'a> {
     _place: SemaphorePermit<'a>,
     _share: OwnedSemaphorePermit,
 }

@@ -45,6 +45,7 @@ use crate::{
 pub use crate::{
     deadlines::Deadlines,
     exported::ExportedCapture,
+    gate::Gate,
     observation::{NotRecorded, Observation, Recorded},
     sources::{Reader, Source, Sources},
     throttle::Throttle,
@@ -56,6 +57,8 @@ pub struct Ingest {
     database: Database,
     sources: Sources,
     batcher: Batcher,
+    /// For what is asked before a submission.
+    look_ups: Gate,
     /// Tells the duty that retries receipts that one has just fallen due.
     receipt_due: Notify,
     /// Says that the sources have been listed in the database.
@@ -68,6 +71,7 @@ impl Ingest {
             batcher: Batcher::start(database.clone()),
             database,
             sources: Sources::new(sources),
+            look_ups: Gate::new(2),
             receipt_due: Notify::new(),
             listed: Notify::new(),
         }
@@ -113,6 +117,7 @@ impl Ingest {
             gateway: &source.gateway,
             event_id: &reading.event_id,
         };
+        let _pass = self.look_ups.enter(&source.tenant).await;
         receipts::is_one_too_many(&self.database, key, payment_id, MOST_EVENTS_OF_A_PAYMENT).await
     }
 

@@ -65,7 +65,7 @@ pub(crate) async fn run(
     let mut recorded = write(&mut tx, &entries, decision).await?;
     read_owners(&mut tx, &entries, &mut recorded).await?;
 
-    tx.commit().await.map_err(|error| Failure {
+    tx.commit_within_limits().await.map_err(|error| Failure {
         error,
         was_committing: true,
     })?;

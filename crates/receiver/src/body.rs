@@ -1,8 +1,8 @@
 //! Reading a request's body within limits of time and memory.
 //!
 //! Nothing is known of a sender until its body is whole, so all uploads share one budget. When that
-//! runs out, the upload that began first is dropped. A gateway sends its body at once, so those that
-//! stall are the ones to go, and they cannot keep it out.
+//! runs out, the upload that began first is dropped, or the first large one if those hold most of it.
+//! A gateway's body is small and comes at once, so uploads that stall cannot keep it out.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -18,6 +18,7 @@ use crate::answer::Answer;
 const MAX_BYTES: usize = 1 << 20;
 const DEADLINE: Duration = Duration::from_secs(10);
 const DISCARD_DEADLINE: Duration = Duration::from_millis(500);
+const LARGE_BYTES: usize = 64 << 10;
 const BUDGET_BYTES: usize = 6 << 20;
 /// What a request holds besides its headers and its body: its tasks, and what is read from it.
 const OVERHEAD_BYTES: usize = 10 << 10;
@@ -132,10 +133,25 @@ impl Buffers {
     fn spend(&mut self, bytes: usize) {
         self.used_bytes += bytes;
         while self.used_bytes > BUDGET_BYTES
-            && let Some(&oldest) = self.open.keys().next()
+            && let Some(number) = self.first_to_go()
         {
-            self.close(oldest);
+            self.close(number);
         }
+    }
+
+    fn first_to_go(&self) -> Option<u64> {
+        let large = || {
+            self.open
+                .iter()
+                .filter(|(_, buffer)| buffer.bytes.len() > LARGE_BYTES)
+        };
+        let large_bytes: usize = large().map(|(_, buffer)| buffer.bytes.capacity()).sum();
+        let first = if large_bytes > BUDGET_BYTES / 2 {
+            large().next()
+        } else {
+            self.open.first_key_value()
+        };
+        first.map(|(number, _)| *number)
     }
 
     fn close(&mut self, number: u64) -> Option<Vec<u8>> {
@@ -171,13 +187,14 @@ mod tests {
     }
 
     #[test]
-    fn the_oldest_uploads_make_room_for_a_new_one() {
+    fn the_oldest_large_uploads_make_room_and_a_small_one_stays() {
         let mut buffers = Buffers::default();
+        buffers.open(oneshot::channel().0, OVERHEAD_BYTES);
         for _ in 0..20 {
             let number = buffers.open(oneshot::channel().0, OVERHEAD_BYTES);
             assert!(buffers.append(number, &vec![0; MAX_BYTES]).is_ok());
             assert!(buffers.used_bytes <= BUDGET_BYTES);
         }
-        assert!(buffers.open.keys().copied().eq(16..=20));
+        assert!(buffers.open.keys().copied().eq([1, 17, 18, 19, 20, 21]));
     }
 }

@@ -5,12 +5,15 @@
 //! finds either the lease or the answer.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
-use shiponce_domain::{Forwarding, Outcome, Owner, Reading, Routing};
-use shiponce_ingest::{Recorded, Source};
+use shiponce_domain::{Forwarding, Outcome, Owner, Reading, Routing, Tenant};
+use shiponce_ingest::{Gate, Recorded, Source};
 use shiponce_store::{
     Database,
     forwards::{self, DeliveryId, Turn},
@@ -37,6 +40,9 @@ const WAIT_FOR_RECORD: Duration = Duration::from_secs(1);
 /// For asking whose an event is that could not be recorded.
 const OWNER_DEADLINE: Duration = Duration::from_millis(500);
 const OWNER_CONNECTIONS: usize = 2;
+/// Longer than one question, so that whoever gives up on the line knows how the last one went.
+const WAIT_TO_ASK: Duration = Duration::from_millis(700);
+const FORWARD_CONNECTIONS: usize = 4;
 /// What is recorded for a handler that did not answer.
 const BAD_GATEWAY: u16 = 502;
 
@@ -47,6 +53,10 @@ const _: () =
 pub(crate) struct Handover {
     database: Database,
     old_handler: OldHandler,
+    /// For the leases and the old handler's answers.
+    gate: Arc<Gate>,
+    /// Apart from the others, which are likely all busy when it is needed.
+    owner_database: Database,
     owner_questions: Semaphore,
     /// Whether Postgres answered the last of them.
     was_answered: AtomicBool,
@@ -56,10 +66,12 @@ pub(crate) struct Handover {
 impl Handover {
     pub fn new(database: Database, tasks: TaskTracker) -> Self {
         Self {
+            gate: Arc::new(Gate::new(FORWARD_CONNECTIONS)),
+            owner_database: database.sibling(OWNER_CONNECTIONS),
             database,
             old_handler: OldHandler::default(),
             owner_questions: Semaphore::new(OWNER_CONNECTIONS),
-            was_answered: AtomicBool::new(false),
+            was_answered: AtomicBool::new(true),
             tasks,
         }
     }
@@ -83,12 +95,16 @@ impl Handover {
         let Some(event) = reading.payment_event() else {
             return true;
         };
-        let Ok(_turn) = timeout(OWNER_DEADLINE, self.owner_questions.acquire()).await else {
+        let Ok(_turn) = timeout(WAIT_TO_ASK, self.owner_questions.acquire()).await else {
             // Postgres may well be there, and only this line too long. Then the gateway sends it again.
             return !self.was_answered.load(Ordering::Relaxed);
         };
-        let asking =
-            forwards::ownership_of_event(&self.database, &source.tenant, &source.gateway, event);
+        let asking = forwards::ownership_of_event(
+            &self.owner_database,
+            &source.tenant,
+            &source.gateway,
+            event,
+        );
         let answer = timeout(OWNER_DEADLINE, asking).await;
         self.was_answered
             .store(matches!(answer, Ok(Ok(_))), Ordering::Relaxed);
@@ -109,12 +125,11 @@ impl Handover {
         let give_up_at = Instant::now() + WAIT_FOR_OTHER_COPY;
         let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         loop {
-            let asking = forwards::take_turn(
-                &self.database,
-                delivery,
-                &webhook.route.endpoint.name,
-                LEASE,
-            );
+            let endpoint = &webhook.route.endpoint;
+            let asking = async {
+                let _pass = self.gate.enter(&endpoint.tenant).await;
+                forwards::take_turn(&self.database, delivery, &endpoint.name, LEASE).await
+            };
             let turn = match timeout(WAIT_FOR_OTHER_COPY, asking).await {
                 Ok(Ok(turn)) => turn,
                 Ok(Err(error)) => {
@@ -142,18 +157,40 @@ impl Handover {
             Err(_) => BAD_GATEWAY,
         };
         let keeps_lease = matches!(response, Err(Unanswered::TimedOut));
-        let recording = record_answer(self.database.clone(), delivery, status, keeps_lease);
+        let answered = Answered {
+            tenant: webhook.route.endpoint.tenant.clone(),
+            delivery,
+            status,
+            keeps_lease,
+        };
+        let recording = answered.record(self.database.clone(), self.gate.clone());
         let recording = self.tasks.spawn(timeout(LEASE, recording));
         let _ = timeout(WAIT_FOR_RECORD, recording).await;
         response.map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
     }
 }
 
-/// An acceptance that goes unrecorded means a second forward, so this keeps trying.
-async fn record_answer(database: Database, delivery: DeliveryId, status: u16, keeps_lease: bool) {
-    let mut backoff = Backoff::for_outage();
-    while let Err(error) = forwards::finish(&database, delivery, status, keeps_lease).await {
-        tracing::warn!(%error, status, "cannot record the old handler's answer");
-        sleep(backoff.next_wait()).await;
+struct Answered {
+    tenant: Tenant,
+    delivery: DeliveryId,
+    status: u16,
+    keeps_lease: bool,
+}
+
+impl Answered {
+    /// An acceptance that goes unrecorded means a second forward, so this keeps trying.
+    async fn record(self, database: Database, gate: Arc<Gate>) {
+        let mut backoff = Backoff::for_outage();
+        loop {
+            let pass = gate.enter(&self.tenant).await;
+            let Err(error) =
+                forwards::finish(&database, self.delivery, self.status, self.keeps_lease).await
+            else {
+                return;
+            };
+            drop(pass);
+            tracing::warn!(%error, status = self.status, "cannot record the old handler's answer");
+            sleep(backoff.next_wait()).await;
+        }
     }
 }

@@ -95,13 +95,22 @@ impl Database {
             options = options.application_name(application);
         }
         let options = options.extra_float_digits(None).disable_statement_logging();
+        Ok(Self::of(options, max_connections))
+    }
+
+    /// The same database, with connections that the work on this one cannot use up.
+    pub fn sibling(&self, max_connections: usize) -> Self {
+        Self::of(self.pool.manager().0.clone(), max_connections)
+    }
+
+    fn of(options: PgConnectOptions, max_connections: usize) -> Self {
         let pool = Pool::builder(Connector(options))
             .max_size(max_connections)
             .queue_mode(QueueMode::Lifo)
             .build();
-        Ok(Self {
+        Self {
             pool: pool.expect("a pool with no timeouts of its own needs no runtime"),
-        })
+        }
     }
 
     pub async fn begin(&self, limits: Limits) -> Result<Tx> {

@@ -22,7 +22,7 @@ pub enum StoreError {
     NotMigrated,
     #[error("a row was pruned while it was in use")]
     Pruned,
-    #[error("the orders are too large to be loaded together")]
+    #[error("these rows are too large to be loaded together")]
     TooLarge,
     #[error("Postgres is read-only: it is a standby, or `default_transaction_read_only` is on")]
     ReadOnly,
@@ -132,15 +132,17 @@ impl From<sqlx::Error> for StoreError {
     }
 }
 
-/// The shop's trigger can raise the same codes, and Postgres names what is missing only in the text.
-fn lacks_our_schema(error: &dyn sqlx::error::DatabaseError) -> bool {
+/// Postgres names what is missing only in the text. The shop's trigger can misspell one of our names,
+/// and its error then says in which function.
+fn lacks_our_schema(error: &(dyn sqlx::error::DatabaseError + 'static)) -> bool {
     let name = match error.code().as_deref() {
         Some(NO_SUCH_SCHEMA) => "\"shiponce\"",
         Some(NO_SUCH_TABLE) => "\"shiponce.",
         Some(NO_SUCH_FUNCTION) => " shiponce.",
         _ => return false,
     };
-    error.message().contains(name)
+    let is_own_statement = error.downcast_ref::<PgDatabaseError>().r#where().is_none();
+    is_own_statement && error.message().contains(name)
 }
 
 impl From<UnknownWord> for StoreError {

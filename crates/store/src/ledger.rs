@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Several times what a full batch of ordinary orders comes to.
-const BOUNDED_BYTES: i32 = 512 << 10;
+pub(crate) const BOUNDED_BYTES: i32 = 512 << 10;
 
 #[derive(Debug)]
 pub struct Load {

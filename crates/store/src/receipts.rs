@@ -14,7 +14,7 @@ use sqlx::types::Json;
 
 use crate::{
     Database, Result, StoreError, Tx,
-    ledger::{Load, Locks},
+    ledger::{BOUNDED_BYTES, Load, Locks},
     transaction::Prepared,
     wire::{self, DeliveryRow, Loaded, Saved, VerdictRow},
 };
@@ -220,21 +220,29 @@ async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<E
         return Ok(Vec::new());
     }
     let rows = sqlx::query!(
-        r#"select r.id, r.outcome, r.endpoint <> n.endpoint as "is_from_elsewhere!",
-                  case when r.body_sha256 <> n.body_sha256 then r.body end as other_body
-           from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
-                    with ordinality n(tenant, gateway, event_id, body_sha256, endpoint, place),
-                lateral (select * from shiponce.webhook_receipts r
-                         where r.event_id = n.event_id and r.gateway = n.gateway and r.tenant = n.tenant limit 1) r
-           order by n.place"#,
+        r#"select id, outcome, is_from_elsewhere as "is_from_elsewhere!", is_too_large as "is_too_large!",
+                  case when not is_too_large then other_body end as other_body
+           from (select *, count(*) over () > 1 and sum(coalesce(octet_length(other_body), 0)) over () > $6 as is_too_large
+                 from (select n.place, r.id, r.outcome, r.endpoint <> n.endpoint as is_from_elsewhere,
+                              case when r.body_sha256 <> n.body_sha256 then r.body end as other_body
+                       from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
+                        with ordinality n(tenant, gateway, event_id, body_sha256, endpoint, place), lateral (
+                           select * from shiponce.webhook_receipts r
+                           where r.event_id = n.event_id and r.gateway = n.gateway and r.tenant = n.tenant limit 1) r
+                 ) found) sized
+           order by place"#,
         column(receipts, |r| r.key.tenant.as_str()) as _,
         column(receipts, |r| r.key.gateway.as_str()) as _,
         column(receipts, |r| r.key.event_id.as_str()) as _,
         column(receipts, |r| r.body_sha256()) as _,
         column(receipts, |r| r.endpoint.as_str()) as _,
+        i64::from(BOUNDED_BYTES),
     );
     let mut earlier = Vec::new();
     for row in rows.fetch_all(tx).await? {
+        if row.is_too_large {
+            return Err(StoreError::TooLarge);
+        }
         earlier.push(Earlier {
             receipt_id: row.id,
             outcome: row.outcome.parse()?,

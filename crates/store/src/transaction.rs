@@ -189,6 +189,11 @@ impl Tx {
             .await?)
     }
 
+    /// Postgres runs a deferred trigger at the commit, where no statement limit holds. This runs it first.
+    pub async fn commit_within_limits(self) -> Result<()> {
+        self.commit_with("set constraints all immediate").await
+    }
+
     /// After an `Unavailable` error, nobody knows whether it committed.
     pub async fn commit(self) -> Result<()> {
         Ok(self.try_commit().await?)

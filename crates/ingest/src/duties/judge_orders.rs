@@ -67,5 +67,5 @@ async fn judge(database: &Database, due: &[DueOrder], limits: Limits) -> Result<
     let mut tx = database.begin(limits).await?;
     ledger::judge(&mut tx, &orders, Utc::now()).await?;
     duties::finish_orders(&mut tx, &ids).await?;
-    tx.commit().await
+    tx.commit_within_limits().await
 }

@@ -15,5 +15,6 @@ pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
     if used > 0 {
         ingest.receipt_due.notify_one();
     }
-    Ok(Backlog::more_if(used == AT_ONCE))
+    // A few may have been left, for receipts that are being tried.
+    Ok(Backlog::more_if(used > AT_ONCE / 2))
 }
