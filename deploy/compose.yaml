@@ -72,6 +72,16 @@ services:
       <<: *environment
       # Add a line for each secret that an `api` in shiponce.toml names, and for PayU's salt.
 
+  # For a queue with `deliver_to`: docker compose --profile deliver up
+  deliver:
+    <<: *shiponce
+    profiles: [deliver]
+    command: [deliver, --ops-listen, "0.0.0.0:9090"]
+    environment:
+      <<: *environment
+      AMQP_URL: amqp://shiponce:${BROKER_PASSWORD:?}@rabbitmq
+      DELIVER_SECRET: ${DELIVER_SECRET:-}
+
   admin:
     <<: *shiponce
     command: [admin, --listen, "0.0.0.0:8081", --ops-listen, "0.0.0.0:9090"]

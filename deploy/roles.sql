@@ -1,22 +1,23 @@
 -- Least-privilege roles. Run this as the schema's owner after `shiponce migrate`, and grant
 -- the roles to your login users. Creating them needs CREATEROLE, the first time only.
 --
---   shiponce_service   receivers, reconcilers, admin and operators' commands: data, but no change to the schema
+--   shiponce_service   receivers, reconcilers, deliver, admin and operators' commands: data, but no change to the schema
 --   shiponce_relay     relays: they can settle an outbox row, but not write or alter a message
 --   shiponce_shop      the shop: its functions, and reading the stable tables
+--   shiponce_consumer  consumers: `acknowledge`, and nothing else
 
 do $$
 declare
     name text;
 begin
-    foreach name in array array['shiponce_service', 'shiponce_relay', 'shiponce_shop'] loop
+    foreach name in array array['shiponce_service', 'shiponce_relay', 'shiponce_shop', 'shiponce_consumer'] loop
         if to_regrole(name) is null then
             execute format('create role %I nologin', name);
         end if;
     end loop;
 end $$;
 
-grant usage on schema shiponce to shiponce_service, shiponce_relay, shiponce_shop;
+grant usage on schema shiponce to shiponce_service, shiponce_relay, shiponce_shop, shiponce_consumer;
 
 grant select, insert, update, delete on all tables in schema shiponce to shiponce_service;
 -- So that a release which adds a table works before this is run again.
@@ -47,3 +48,7 @@ grant select on shiponce.payment_aliases to shiponce_shop;
 grant select (tenant, gateway, event_id, body_sha256) on shiponce.webhook_receipts to shiponce_shop;
 grant insert (tenant, gateway, event_id, event_type, reference, payment_id, fact, outcome, reason, source, endpoint,
     mode, body, body_sha256, retry_at) on shiponce.webhook_receipts to shiponce_shop;
+
+grant select (dedupe_key) on shiponce.fulfilment_outbox to shiponce_consumer;
+grant select (queue, message_id, is_http_answer), insert (queue, message_id, actor)
+    on shiponce.acknowledgements to shiponce_consumer;

@@ -101,8 +101,70 @@ create table shiponce.queues (
     refill_after    timestamptz,
     refill_after_id bigint      not null default 0,
     -- Null until the queue is back.
-    refill_until    timestamptz
+    refill_until    timestamptz,
+    -- What the broker last said of it.
+    messages        bigint      not null default 0,
+    consumers       bigint      not null default 0,
+    dead_letters    bigint      not null default 0,
+    counted_at      timestamptz not null default now()
 );
+
+-- A queue's consumer has finished a message.
+create table shiponce.acknowledgements (
+    queue          text        not null,
+    message_id     text        collate "C" not null,
+    -- A 2xx to `deliver`. It is kept apart, so that it never makes the shop's own `acknowledge` false.
+    is_http_answer boolean     not null default false,
+    actor          text        not null,
+    at             timestamptz not null default now(),
+    primary key (message_id, queue, is_http_answer)
+);
+create index acknowledgements_by_age on shiponce.acknowledgements (at);
+
+-- A message that was published for a queue which must acknowledge it.
+create table shiponce.watches (
+    queue      text        not null,
+    message_id text        collate "C" not null,
+    tenant     text        not null,
+    begun_at   timestamptz not null default now(),
+    due_at     timestamptz not null,
+    review_at  timestamptz not null,
+    primary key (message_id, queue)
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+create index watches_due on shiponce.watches (queue, due_at);
+create index watches_to_review on shiponce.watches (review_at);
+
+-- Which `deliver` process works on a queue.
+create table shiponce.deliverers (
+    queue      text        primary key,
+    holder     text        not null,
+    expires_at timestamptz not null
+);
+
+-- What `deliver` has taken from a queue, and has still to post. store/src/posts.rs explains it.
+create table shiponce.posts (
+    id          bigint      generated always as identity primary key,
+    queue       text        not null,
+    message_id  text        collate "C" not null,
+    tenant      text        not null,
+    -- The tenant and the ordering key.
+    key         text        collate "C",
+    sequence    bigint,
+    taken_at    timestamptz not null default now(),
+    due_at      timestamptz,
+    tries       integer     not null default 0,
+    -- The tries that failed while other messages passed.
+    strikes     integer     not null default 0,
+    failed_at   timestamptz,
+    is_given_up boolean     not null default false,
+    last_answer text,
+    traceparent text,
+    body        bytea       not null,
+    unique (message_id, queue)
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+create index posts_due on shiponce.posts (queue, (tries > 0), due_at) where due_at is not null;
+create index posts_by_key on shiponce.posts (key, queue, sequence, id) where key is not null;
+create index posts_first_of_key on shiponce.posts (key, queue) where due_at is not null or is_given_up;
 
 -- An endpoint whose gateway is asked.
 create table shiponce.reconciliations (

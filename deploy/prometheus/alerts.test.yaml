@@ -24,7 +24,7 @@ tests:
           - exp_labels: { severity: page }
             exp_annotations:
               summary: The broker refuses a message, and later ones of its key are held.
-              runbook: docs/operating.md#a-message-is-dead
+              runbook: docs/operating.md#the-broker-refuses-a-message
   - interval: 1m
     input_series: [{ series: 'shiponce_publishes_total{result="no_queue"}', values: 0x30 0+2x30 }]
     alert_rule_test:
@@ -348,3 +348,47 @@ tests:
             exp_annotations:
               summary: An endpoint's signed requests all fail verification.
               runbook: docs/operating.md#signatures-fail
+  - interval: 1m
+    input_series: [{ series: 'shiponce_unacknowledged_messages{queue="ship"}', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUnacknowledged, eval_time: 29m }
+      - alertname: ShiponceUnacknowledged
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: page, queue: ship }
+            exp_annotations:
+              summary: A message was published, and its consumer has not finished it in time.
+              runbook: docs/operating.md#a-message-is-unacknowledged
+  - interval: 1m
+    input_series: [{ series: 'shiponce_dead_letters{queue="ship"}', values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceDeadLetters, eval_time: 29m }
+      - alertname: ShiponceDeadLetters
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: page, queue: ship }
+            exp_annotations:
+              summary: A consumer has given up on a message.
+              runbook: docs/operating.md#a-message-is-in-a-dead-letter-queue
+  - interval: 1m
+    input_series: [{ series: 'shiponce_queue_messages{queue="ship"}', values: 3x60 }, { series: 'shiponce_queue_consumers{queue="ship"}', values: 1x30 0x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceNoConsumer, eval_time: 29m }
+      - alertname: ShiponceNoConsumer
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket, queue: ship }
+            exp_annotations:
+              summary: A queue has messages and no consumer.
+              runbook: docs/operating.md#a-queue-has-no-consumer
+  - interval: 1m
+    input_series: [{ series: 'shiponce_oldest_undelivered_seconds{queue="ship"}', values: 5x30 900x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUndelivered, eval_time: 29m }
+      - alertname: ShiponceUndelivered
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: page, queue: ship }
+            exp_annotations:
+              summary: A message has waited ten minutes for a 2xx from its endpoint.
+              runbook: docs/operating.md#a-message-is-undelivered

@@ -15,7 +15,7 @@ groups:
         labels: { severity: page }
         annotations:
           summary: The broker refuses a message, and later ones of its key are held.
-          runbook: docs/operating.md#a-message-is-dead
+          runbook: docs/operating.md#the-broker-refuses-a-message
       - alert: ShiponceNoQueue
         expr: sum(increase(shiponce_publishes_total{result="no_queue"}[3m])) > 0
         for: 5m
@@ -206,3 +206,31 @@ groups:
         annotations:
           summary: An endpoint has a dedupe override and no old handler.
           runbook: docs/operating.md#a-mode-is-refused
+      - alert: ShiponceUnacknowledged
+        expr: max by (queue) (shiponce_unacknowledged_messages) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: A message was published, and its consumer has not finished it in time.
+          runbook: docs/operating.md#a-message-is-unacknowledged
+      - alert: ShiponceDeadLetters
+        expr: max by (queue) (shiponce_dead_letters) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: A consumer has given up on a message.
+          runbook: docs/operating.md#a-message-is-in-a-dead-letter-queue
+      - alert: ShiponceNoConsumer
+        expr: max by (queue) (shiponce_queue_messages) > 0 and max by (queue) (shiponce_queue_consumers) == 0
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: A queue has messages and no consumer.
+          runbook: docs/operating.md#a-queue-has-no-consumer
+      - alert: ShiponceUndelivered
+        expr: max by (queue) (shiponce_oldest_undelivered_seconds) > 600
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: A message has waited ten minutes for a 2xx from its endpoint.
+          runbook: docs/operating.md#a-message-is-undelivered

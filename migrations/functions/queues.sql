@@ -5,11 +5,15 @@
 -- `wants_sighting` is false while nothing has been published since the last one, so an idle relay
 -- writes nothing.
 create or replace function shiponce.queue_records(names text[])
-returns table (name text, version bigint, is_missing boolean, is_owed boolean, wants_sighting boolean)
-language sql stable security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
+returns table (
+    name text, version bigint, is_missing boolean, is_owed boolean, wants_sighting boolean,
+    messages bigint, consumers bigint, dead_letters bigint, wants_count boolean
+) language sql stable security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
     select q.name, q.version, q.refill_after is not null and q.refill_until is null, q.refill_after is not null,
            q.seen_at < now() - interval '5 seconds'
-               and coalesce(q.seen_at <= (select max(o.published_at) from shiponce.fulfilment_outbox o), false)
+               and coalesce(q.seen_at <= (select max(o.published_at) from shiponce.fulfilment_outbox o), false),
+           q.messages, q.consumers, q.dead_letters,
+           q.messages + q.dead_letters > 0 and q.counted_at < now() - interval '1 minute'
     from shiponce.queues q where q.name = any($1)
 $$;
 
@@ -17,6 +21,12 @@ create or replace function shiponce.note_queue_seen(queue text, seen_at timestam
 language sql security definer set search_path = pg_catalog, pg_temp as $$
     insert into shiponce.queues as q (name, seen_at) values ($1, least($2, now()))
     on conflict (name) do update set seen_at = excluded.seen_at where q.seen_at < excluded.seen_at
+$$;
+
+create or replace function shiponce.note_queue_contents(queue text, messages bigint, consumers bigint, dead_letters bigint)
+returns void language sql security definer set search_path = pg_catalog, pg_temp as $$
+    update shiponce.queues q set messages = $2, consumers = $3, dead_letters = $4, counted_at = now()
+    where q.name = (select l.name from shiponce.queues l where l.name = $1 for update skip locked)
 $$;
 
 -- False if the record has changed since the caller read it.
@@ -97,6 +107,7 @@ end $$;
 
 -- A role from before these existed must be able to call them, whatever the default privileges are.
 grant execute on function shiponce.queue_records(text[]), shiponce.note_queue_seen(text, timestamptz),
+    shiponce.note_queue_contents(text, bigint, bigint, bigint),
     shiponce.note_queue_missing(text, bigint), shiponce.lock_refill(text, bigint, timestamptz),
     shiponce.advance_refill(text, timestamptz, bigint),
     shiponce.refill_queue(text, bigint, timestamptz, text[], bigint) to public;

@@ -4,6 +4,7 @@
 mod backlog;
 mod baselines;
 mod cpu;
+mod deliver;
 mod distance;
 mod figures;
 mod latency;
@@ -53,6 +54,7 @@ enum Group {
     DistantReceive,
     Neighbours,
     Memory,
+    Deliver,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -83,6 +85,7 @@ async fn main() {
                 Group::DistantReceive => receiver::distant(&mut run).await,
                 Group::Neighbours => neighbours::measure(&mut run).await,
                 Group::Memory => memory::measure(&mut run).await,
+                Group::Deliver => deliver::measure(&mut run).await,
                 Group::Overload => receiver::overload(&mut run).await,
             }
         }

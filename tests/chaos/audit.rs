@@ -10,6 +10,7 @@ use shiponce_tests::proxy::{Fault, Proxy};
 use tokio::time::{Instant, sleep};
 
 use crate::{
+    posts::{self, Post},
     queues::{MAIL_QUEUE, Spare},
     trade::Trade,
     world::World,
@@ -17,7 +18,7 @@ use crate::{
 
 /// How long the run may make no progress before it is judged as it stands.
 const STALLED: Duration = Duration::from_secs(90);
-const NOTHING_UNFINISHED: &str = "0|0|0";
+const NOTHING_UNFINISHED: &str = "0|0|0|0";
 
 #[derive(Clone)]
 struct Delivery {
@@ -35,6 +36,7 @@ pub struct Evidence {
     statuses: [BTreeSet<String>; 2],
     deliveries: Vec<Delivery>,
     published: BTreeSet<String>,
+    posts: Vec<Post>,
     spare: Option<Spare>,
     unfinished: String,
     lost_replies: [usize; 2],
@@ -104,6 +106,7 @@ impl Evidence {
             .await
             .into_iter()
             .collect(),
+            posts: world.endpoint.accepted(),
             spare,
             unfinished,
             lost_replies,
@@ -160,10 +163,11 @@ impl Evidence {
                 .filter(|id| !bodies.contains_key(id))
                 .map(|id| format!("published, but not in the queue: {id}")),
         );
+        violations.extend(posts::violations(&self.posts, &self.published));
         violations.extend(self.spare.iter().flat_map(Spare::violations));
         violations.extend((self.unfinished != NOTHING_UNFINISHED).then(|| {
             format!(
-                "unfinished messages, receipts, and reviews of shipped orders: {}",
+                "unfinished messages, receipts, reviews of shipped orders, and watches: {}",
                 self.unfinished
             )
         }));
@@ -200,10 +204,11 @@ impl Evidence {
         let published = self.published.len();
         let [commits, confirms] = self.lost_replies;
         format!(
-            "{published} messages, {} copies beyond the first, {} effects; \
+            "{published} messages, {} copies beyond the first, {} effects, {} posts; \
              replies lost to {commits} commits and {confirms} publishes",
             self.deliveries.len().saturating_sub(published),
-            self.effects.len()
+            self.effects.len(),
+            self.posts.len()
         )
     }
 }
@@ -213,7 +218,8 @@ async fn settle(world: &World, owed: usize) -> String {
     let query = "select (select count(*) from shiponce.fulfilment_outbox where state <> 'published'),
                         (select count(*) from shiponce.webhook_receipts where outcome in ('waiting', 'error')),
                         (select count(*) from shiponce.reviews join shiponce.orders using (tenant, reference)
-                         where resolution is null and is_shipped)";
+                         where resolution is null and is_shipped),
+                        (select count(*) from shiponce.watches where not shiponce.is_finished(queue, message_id))";
     let broker = world.shop.broker().await;
     let mut last = None;
     let mut moved_at = Instant::now();

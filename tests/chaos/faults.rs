@@ -13,16 +13,18 @@ use tokio::time::{Instant, sleep};
 use crate::{
     queues,
     trade::Trade,
-    world::{CONSUMERS, RECEIVERS, RECONCILERS, RELAYS, World},
+    world::{CONSUMERS, DELIVERERS, RECEIVERS, RECONCILERS, RELAYS, World},
 };
 
-const FIRST_RECONCILER: usize = RECEIVERS + RELAYS + CONSUMERS;
+const FIRST_DELIVERER: usize = RECEIVERS + RELAYS + CONSUMERS;
+const FIRST_RECONCILER: usize = FIRST_DELIVERER + DELIVERERS;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
     Receiver,
     Relay,
     Consumer,
+    Deliverer,
     Reconciler,
 }
 
@@ -52,6 +54,8 @@ pub enum Fault {
     KillReconcilers,
     /// The read APIs answer 503, or 429.
     FailGateways,
+    /// The endpoint of `deliver` answers 503.
+    FailEndpoint,
 }
 
 pub struct Planned {
@@ -78,9 +82,10 @@ pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
         Fault::KillReconcilers,
         Fault::Freeze(Role::Reconciler),
         Fault::FailGateways,
+        Fault::FailEndpoint,
     ];
     pack.extend(
-        [Role::Receiver, Role::Relay, Role::Consumer]
+        [Role::Receiver, Role::Relay, Role::Consumer, Role::Deliverer]
             .iter()
             .flat_map(|role| [Fault::Kill(*role), Fault::Freeze(*role)]),
     );
@@ -153,7 +158,13 @@ async fn thaw(world: &World, frozen: &mut Vec<Frozen>) {
 }
 
 async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &mut Vec<Frozen>) {
+    // The one that stands by would show nothing.
+    let delivered_at = |place: &usize| world.processes[*place].last_line_with("delivering");
+    let deliverer = (FIRST_DELIVERER..FIRST_RECONCILER)
+        .max_by_key(delivered_at)
+        .unwrap();
     let victim = |role| match role {
+        Role::Deliverer => deliverer,
         Role::Receiver => luck as usize % RECEIVERS,
         Role::Relay => RECEIVERS + luck as usize % RELAYS,
         Role::Consumer => RECEIVERS + RELAYS + luck as usize % CONSUMERS,
@@ -238,6 +249,11 @@ async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &
             world.gateways.set(&trouble);
             sleep(length * 3).await;
             world.gateways.set(&Trouble::None);
+        }
+        Fault::FailEndpoint => {
+            world.endpoint.set_down(true);
+            sleep(length * 2).await;
+            world.endpoint.set_down(false);
         }
         Fault::UnbindQueue => queues::unbind(world, luck).await,
         Fault::DeleteQueue => queues::delete(world).await,

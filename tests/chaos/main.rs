@@ -7,6 +7,7 @@ mod audit;
 mod faults;
 mod gateways;
 mod order;
+mod posts;
 mod queues;
 mod trade;
 mod world;
@@ -28,7 +29,7 @@ struct Flags {
         default_value_if("short", "true", "1500")
     )]
     payments: usize,
-    #[arg(long, default_value_t = 200, default_value_if("short", "true", "24"))]
+    #[arg(long, default_value_t = 200, default_value_if("short", "true", "27"))]
     faults: usize,
     /// One broker and no standby, with each kind of fault once
     #[arg(long)]
@@ -102,6 +103,7 @@ async fn consume() {
         Ok(insert.execute(tx).await.map(drop)?)
     };
     consumer
+        .acknowledging()
         .handler_deadline(std::time::Duration::from_secs(5))
         .run(std::future::pending(), effect)
         .await;

@@ -1,4 +1,5 @@
-//! Every process of a run: 2 receivers, 3 relays, 2 reconcilers and 2 consumers, behind proxies.
+//! Every process of a run: 2 receivers, 3 relays, 2 consumers, 2 deliverers and 2 reconcilers,
+//! behind proxies.
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use shiponce_tests::{
     wait,
 };
 
-use crate::{gateways::Gateways, queues};
+use crate::{gateways::Gateways, posts::Endpoint, queues};
 
 pub const CONSUMERS_QUEUE: &str = "effects";
 const ACTED_ON: [&str; 6] = [
@@ -25,13 +26,15 @@ const ACTED_ON: [&str; 6] = [
 pub const RECEIVERS: usize = 2;
 pub const RELAYS: usize = 3;
 pub const CONSUMERS: usize = 2;
+pub const DELIVERERS: usize = 2;
 pub const RECONCILERS: usize = 2;
 
 pub struct World {
-    /// The receivers, then the relays, the consumers and the reconcilers.
+    /// The receivers, then the relays, the consumers, the deliverers and the reconcilers.
     pub processes: Vec<Process>,
     pub receivers: Vec<String>,
     pub gateways: Arc<Gateways>,
+    pub endpoint: Endpoint,
     pub shop: Shop,
     pub database_proxy: Proxy,
     pub broker_proxies: Vec<Proxy>,
@@ -63,11 +66,15 @@ impl World {
         };
 
         // The shop's own queue takes all but mail and has no consumer, so it keeps the order of arrival.
-        let queue = format!("[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = {ACTED_ON:?}");
+        let queue = format!(
+            "[[queue]]\nname = '{CONSUMERS_QUEUE}'\nbind = {ACTED_ON:?}\nacknowledge_within = '1s'"
+        );
+        let endpoint = Endpoint::start().await;
         let gateways = Arc::new(Gateways::start().await);
         shop.configure(
             &(gateways.settings(if is_replicated { "20s" } else { "2s" })
                 + &queues::settings()
+                + &endpoint.settings()
                 + &queue),
             &["default.#"],
         );
@@ -84,7 +91,7 @@ impl World {
         let receivers = [(); RECEIVERS]
             .map(|()| format!("127.0.0.1:{}", free_port()))
             .to_vec();
-        for place in 0..RECEIVERS + RELAYS + CONSUMERS + RECONCILERS {
+        for place in 0..RECEIVERS + RELAYS + CONSUMERS + DELIVERERS + RECONCILERS {
             urls.rotate_left(1);
             shop.env = vec![
                 ("DATABASE_URL", database_proxy.url(&shop.database_url)),
@@ -96,7 +103,10 @@ impl World {
                     shop.serve("receiver", address).await.process
                 }
                 _ if place < RECEIVERS + RELAYS => shop.relay().await,
-                _ if place >= RECEIVERS + RELAYS + CONSUMERS => shop.reconciler().await,
+                _ if place >= RECEIVERS + RELAYS + CONSUMERS + DELIVERERS => {
+                    shop.reconciler().await
+                }
+                _ if place >= RECEIVERS + RELAYS + CONSUMERS => shop.spawn_deliver(),
                 _ => {
                     let mut command = shop.program(std::env::current_exe().unwrap());
                     command.arg("--consume");
@@ -111,6 +121,7 @@ impl World {
             processes,
             receivers,
             gateways,
+            endpoint,
             shop,
             database_proxy,
             broker_proxies,

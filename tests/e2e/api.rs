@@ -28,6 +28,7 @@ const BARE_REQUESTS: &[(&str, u16)] = &[
     ("POST /v1/orders/tenant/reference/record-payment", 400),
     ("POST /v1/enqueue/tenant", 400),
     ("POST /v1/outbox/change", 400),
+    ("POST /v1/queues/queue/acknowledgements", 400),
     ("POST /v1/receipts/acknowledge", 400),
     ("POST /v1/receipts/dismiss", 400),
     ("POST /v1/receipts/replay", 400),

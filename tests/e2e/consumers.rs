@@ -1,4 +1,4 @@
-//! The inbox crate, and the two examples.
+//! The inbox crate, beside a consumer in Python.
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
@@ -46,7 +46,7 @@ async fn each_example_enrols_once_and_they_share_an_inbox() {
         pay("a", json!({ "user": "asha", "course": "rust" })).await;
         pay("poison", json!({})).await;
         pay("bought-twice", json!({ "user": "asha", "course": "rust" })).await;
-        shop.expect("select count(*) from shiponce_inbox", "2")
+        shop.expect("select count(*) from shiponce.acknowledgements", "2")
             .await;
         assert_eq!(shop.sql("table enrolments").await, "asha|rust|a");
         expect_dead(&shop, 1).await;

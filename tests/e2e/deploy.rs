@@ -57,7 +57,7 @@ async fn run(shop: &Shop, arguments: &Value, variables: &[&str], config: &str) {
 async fn the_chart_lints_fits_the_schemas_and_runs() {
     let shop = Shop::open().await;
     let script = r#"
-        everything='--set ingress.enabled=true,ingress.host=pay.example.com,ingress.tlsSecret=tls,prune.archiveClaim=archive,keda.enabled=true'
+        everything='--set ingress.enabled=true,ingress.host=pay.example.com,ingress.tlsSecret=tls,prune.archiveClaim=archive,keda.enabled=true,deliver.replicas=2'
         helm lint --quiet --strict kubernetes/shiponce $everything >&2
         helm template shop kubernetes/shiponce --kube-version 1.31.0 $everything | "$TEST_PYTHON" -c '
 import json, sys, kubernetes_validate, yaml
@@ -72,7 +72,7 @@ print(json.dumps(objects))'"#;
         .map(|object| object["kind"].as_str().unwrap().to_owned());
     assert_eq!(
         tally(kinds),
-        "ConfigMap 1, CronJob 1, Deployment 4, Ingress 1, Job 1, PodDisruptionBudget 4, ScaledObject 1, Service 2"
+        "ConfigMap 1, CronJob 1, Deployment 5, Ingress 1, Job 1, PodDisruptionBudget 5, ScaledObject 1, Service 2"
     );
     let at = |pointer: &'static str| {
         objects
@@ -123,9 +123,16 @@ print(json.dumps(objects))'"#;
 async fn the_compose_file_is_valid_and_runs() {
     let shop = Shop::open().await;
     let script = "DATABASE_PASSWORD=a BROKER_PASSWORD=b SHIPONCE_ADMIN_TOKEN=c WEBHOOK_SECRET=d \
-        docker-compose config --format json";
+        docker-compose --profile deliver config --format json";
     let compose: Value = serde_json::from_str(&shell(&shop, script).await).unwrap();
-    for name in ["migrate", "receiver", "relay", "reconciler", "admin"] {
+    for name in [
+        "migrate",
+        "receiver",
+        "relay",
+        "reconciler",
+        "deliver",
+        "admin",
+    ] {
         let service = &compose["services"][name];
         let variables: Vec<&str> = service["environment"]
             .as_object()

@@ -6,6 +6,7 @@ mod api;
 mod broker_faults;
 mod console;
 mod consumers;
+mod consuming;
 mod database_faults;
 mod deploy;
 mod doctor;

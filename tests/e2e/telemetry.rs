@@ -26,7 +26,16 @@ pub async fn exported(shop: &Shop) -> String {
     enqueue_oversized(shop, "big", "'k'").await;
     shop.enqueue(1, 2, "'k'").await;
     shop.expect_outbox("dead 1, held 2, published 1").await;
-    receiver.ops("/metrics").await.text + &relay.ops("/metrics").await.text
+    wait::until("the queue is counted", async || {
+        receiver
+            .ops("/metrics")
+            .await
+            .text
+            .contains("shiponce_queue_messages{")
+    })
+    .await;
+    let text = receiver.ops("/metrics").await.text + &relay.ops("/metrics").await.text;
+    text.replace(&shop.name, "shop")
 }
 
 #[tokio::test]

@@ -124,6 +124,27 @@ impl Broker {
     }
 
     /// Takes everything that is in the queue now. A marker sent behind it shows where that ends.
+    /// As a consumer does that gives up on each.
+    pub async fn reject(&self, queue: &str, count: usize) {
+        let channel = self.channel().await;
+        for _ in 0..count {
+            let mut got = None;
+            crate::wait::until("a message comes", async || {
+                got = channel
+                    .basic_get(queue.into(), Default::default())
+                    .await
+                    .unwrap();
+                got.is_some()
+            })
+            .await;
+            got.unwrap()
+                .reject(lapin::options::BasicRejectOptions { requeue: false })
+                .await
+                .unwrap();
+        }
+        channel.close(200, "done".into()).await.unwrap();
+    }
+
     pub async fn take_all(&self, queue: &str) -> Vec<Message> {
         let marker = rand::random::<u128>().to_le_bytes();
         self.publish(queue, &marker).await;

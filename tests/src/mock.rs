@@ -31,10 +31,26 @@ impl Mock {
     where
         Reply: Future<Output: IntoResponse> + Send,
     {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let seen = Arc::<Mutex<Vec<Seen>>>::default();
-        let url = format!("http://{}/hook", listener.local_addr().unwrap());
         let all = seen.clone();
+        let mut mock = Self::forgetful(move |one| {
+            all.lock().unwrap().push(one.clone());
+            answer(one)
+        })
+        .await;
+        mock.seen = seen;
+        mock
+    }
+
+    /// For a long run. It keeps nothing.
+    pub async fn forgetful<Reply>(
+        answer: impl Fn(Seen) -> Reply + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        Reply: Future<Output: IntoResponse> + Send,
+    {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/hook", listener.local_addr().unwrap());
         let router = Router::new().fallback(async move |request: Request| {
             let (head, body) = request.into_parts();
             let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
@@ -43,12 +59,11 @@ impl Mock {
                 headers: head.headers,
                 body,
             };
-            all.lock().unwrap().push(seen.clone());
             answer(seen).await.into_response()
         });
         Self {
             url,
-            seen,
+            seen: Arc::default(),
             task: tokio::spawn(async { axum::serve(listener, router).await.unwrap() }),
         }
     }

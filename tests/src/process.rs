@@ -86,6 +86,14 @@ impl Process {
         String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into_owned()
     }
 
+    /// A line begins with its time, so the greatest is the latest.
+    pub fn last_line_with(&self, words: &str) -> Option<String> {
+        self.log()
+            .lines()
+            .rfind(|line| line.contains(words))
+            .map(str::to_owned)
+    }
+
     pub async fn says(&self, words: &str) {
         wait::until(&format!("the log says {words:?}"), async || {
             self.log().contains(words)

@@ -68,11 +68,16 @@ impl Shop {
     }
 
     pub fn configure(&self, endpoints: &str, bind: &[&str]) {
+        self.configure_queue(endpoints, bind, "");
+    }
+
+    /// With `more` settings for its queue.
+    pub fn configure_queue(&self, endpoints: &str, bind: &[&str], more: &str) {
         let name = &self.name;
         self.write(
             "shiponce.toml",
             format!(
-                "{endpoints}\n[[queue]]\nname = '{name}'\nbind = {bind:?}\n[broker]\nexchange = '{name}'\n"
+                "{endpoints}\n[[queue]]\nname = '{name}'\nbind = {bind:?}\n{more}\n[broker]\nexchange = '{name}'\n"
             ),
         );
     }
@@ -161,6 +166,10 @@ impl Shop {
         let relay = self.spawn_relay();
         relay.says("connected to the broker").await;
         relay
+    }
+
+    pub fn spawn_deliver(&self) -> Process {
+        Process::spawn(self.command(&["deliver", "--ops-listen", "127.0.0.1:0"]))
     }
 
     pub async fn reconciler(&self) -> Process {

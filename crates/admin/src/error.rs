@@ -9,6 +9,7 @@ pub(crate) fn status_of(error: &OperationError) -> StatusCode {
         OperationError::NotFound(_) => StatusCode::NOT_FOUND,
         OperationError::Conflict(_) => StatusCode::CONFLICT,
         OperationError::Store(error) if error.may_pass() => StatusCode::SERVICE_UNAVAILABLE,
+        OperationError::Broker(_) => StatusCode::SERVICE_UNAVAILABLE,
         OperationError::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }

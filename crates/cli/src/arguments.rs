@@ -64,6 +64,9 @@ impl Scope {
             ""
         };
         self.print(changed, |changed| {
+            for id in &changed.skipped {
+                output::line(format!("skipped, because the order has been revoked: {id}"))?;
+            }
             output::line(format!("{prefix}{verb}: {}", changed.changed))
         })
     }

@@ -6,7 +6,7 @@ use std::{path::PathBuf, sync::OnceLock};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use shiponce_relay::BrokerUrls;
+use shiponce_broker::BrokerUrls;
 use shiponce_store::Database;
 
 use crate::{settings::Settings, telemetry::LogFormat};

@@ -83,8 +83,8 @@ fn run(Cli { command, context }: Cli) -> anyhow::Result<()> {
 }
 
 fn runtime_for(command: &Command) -> std::io::Result<Runtime> {
-    // A relay mostly waits, and gains nothing from handing messages between threads.
-    if matches!(command, Command::Relay(_)) {
+    // These mostly wait, and gain nothing from handing messages between threads.
+    if matches!(command, Command::Relay(_) | Command::Deliver(_)) {
         return Builder::new_current_thread().enable_all().build();
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -4,7 +4,7 @@
 //! keeps the query's bytes, follows no redirect and reads no proxy setting. So it can forward a
 //! signed webhook. [`Client::get`] and [`Client::post`] build an ordinary request on top of that.
 //!
-//! Each request has a connection of its own and is bounded by the client's [`Limits`]. No
+//! Each request is bounded by the client's [`Limits`], and as a rule has a connection of its own. No
 //! [`Error`] shows the URL, which may hold a token.
 
 mod body;
@@ -57,6 +57,7 @@ pub type Reply = Response<Result<Bytes, Error>>;
 
 pub struct Client {
     limits: Limits,
+    keeps_connections: bool,
     /// Made by the first request, because reading the root certificates costs time and memory.
     transport: OnceLock<Transport>,
 }
@@ -65,7 +66,17 @@ impl Client {
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
+            keeps_connections: false,
             transport: OnceLock::new(),
+        }
+    }
+
+    /// For a caller that tries again, because a request fails if the server closes a kept connection
+    /// just as it is used.
+    pub fn keeping_connections(limits: Limits) -> Self {
+        Self {
+            keeps_connections: true,
+            ..Self::new(limits)
         }
     }
 
@@ -75,7 +86,7 @@ impl Client {
         let timed_out = || Error::TimedOut(self.limits.deadline);
         let transport = self
             .transport
-            .get_or_init(|| transport::new(self.limits.connect_deadline));
+            .get_or_init(|| transport::new(self.limits.connect_deadline, self.keeps_connections));
 
         let response = timeout_at(deadline, transport.request(request.map(|body| body.0)))
             .await

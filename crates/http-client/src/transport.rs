@@ -5,15 +5,18 @@ use std::{sync::Arc, time::Duration};
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
-    rt::TokioExecutor,
+    rt::{TokioExecutor, TokioTimer},
 };
 use rustls::{ClientConfig, RootCertStore};
 
 use crate::body::Frames;
 
+/// Less than any common server keeps an idle connection for.
+const IDLE_TIME: Duration = Duration::from_secs(1);
+
 pub(crate) type Transport = Client<HttpsConnector<HttpConnector>, Frames>;
 
-pub(crate) fn new(connect_deadline: Duration) -> Transport {
+pub(crate) fn new(connect_deadline: Duration, keeps_connections: bool) -> Transport {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -23,9 +26,10 @@ pub(crate) fn new(connect_deadline: Duration) -> Transport {
         .https_or_http()
         .enable_http1()
         .wrap_connector(tcp);
-    // No pool: a request would fail on a connection that the server had closed while it was idle.
     Client::builder(TokioExecutor::new())
-        .pool_max_idle_per_host(0)
+        .pool_max_idle_per_host(if keeps_connections { usize::MAX } else { 0 })
+        .pool_idle_timeout(IDLE_TIME)
+        .pool_timer(TokioTimer::new())
         .build(connector)
 }
 

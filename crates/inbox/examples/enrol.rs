@@ -42,6 +42,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let queue = env::var("QUEUE").unwrap_or_else(|_| "shiponce.fulfilment".to_owned());
     let consumer = Consumer::new("enrolment", pool, &env::var("AMQP_URL")?, &queue)?;
     consumer
+        .acknowledging()
         .run(async { _ = tokio::signal::ctrl_c().await }, enrol)
         .await;
     Ok(())

@@ -76,6 +76,7 @@ impl Consumer {
                 pool,
                 consumer: name.to_owned(),
                 handler_deadline: Duration::from_secs(30),
+                acknowledges_for: None,
             },
             brokers: parse_brokers(amqp_url)?,
             queue: queue.to_owned(),
@@ -109,6 +110,13 @@ impl Consumer {
     /// How long one call of the handler may take. The default is 30 seconds.
     pub fn handler_deadline(mut self, deadline: Duration) -> Self {
         self.inbox.handler_deadline = deadline;
+        self
+    }
+
+    /// Also calls `shiponce.acknowledge` in each transaction, so that shiponce knows what is done. The pool
+    /// must lead to shiponce's database.
+    pub fn acknowledging(mut self) -> Self {
+        self.inbox.acknowledges_for = Some(self.queue.clone());
         self
     }
 

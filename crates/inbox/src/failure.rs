@@ -5,6 +5,8 @@
 
 use std::{error::Error, fmt};
 
+use crate::message::UNREADABLE;
+
 type Cause = Box<dyn Error + Send + Sync>;
 
 /// How the SQLSTATEs of an outage start.
@@ -65,7 +67,11 @@ impl<E: Error + Send + Sync + 'static> From<E> for Failure {
         let cause: Cause = Box::new(error);
         match cause.downcast_ref::<sqlx::Error>() {
             Some(error) if is_outage(error) => Self::outage(cause),
-            None if cause.is::<serde_json::Error>() => Self::poison(cause),
+            None if cause.is::<serde_json::Error>()
+                && cause.to_string().starts_with(UNREADABLE) =>
+            {
+                Self::poison(cause)
+            }
             _ => Self::retry(cause),
         }
     }
@@ -96,8 +102,14 @@ mod tests {
 
     #[test]
     fn an_error_is_classified_by_its_type() {
-        let unreadable = serde_json::from_str::<u8>("{").unwrap_err();
+        let body = r#"{"id":"a","source":"b","type":"order.paid","time":"2026-01-05T10:00:00Z","data":{}}"#;
+        let unreadable = crate::Message::parse(body.as_bytes())
+            .unwrap()
+            .event()
+            .unwrap_err();
         assert_eq!(Failure::from(unreadable).remedy, Remedy::DeadLetter);
+        let couriers_answer = serde_json::from_str::<u8>("{").unwrap_err();
+        assert_eq!(Failure::from(couriers_answer).remedy, Remedy::Retry);
         let away = Failure::from(sqlx::Error::PoolTimedOut);
         assert_eq!(away.remedy, Remedy::WaitOut);
         let no_row = Failure::from(sqlx::Error::RowNotFound);

@@ -26,11 +26,14 @@ create index if not exists shiponce_inbox_by_age on shiponce_inbox (consumer, pr
 /// For the inbox's own statements.
 const DEADLINE: Duration = Duration::from_secs(15);
 const PRUNED_AT_ONCE: u32 = 5000;
+const NO_SUCH_MESSAGE: &str = "P0002";
 
 pub(crate) struct Inbox {
     pub pool: PgPool,
     pub consumer: String,
     pub handler_deadline: Duration,
+    /// The queue in whose name each message is also acknowledged to shiponce.
+    pub acknowledges_for: Option<String>,
 }
 
 /// Closes its connection unless told that it is sound. The pool would wait for ever on a silent one.
@@ -92,7 +95,10 @@ impl Inbox {
         // First, so that a copy with another consumer waits here for this one's commit or rollback.
         let record = "insert into shiponce_inbox (consumer, message_id) values ($1, $2) on conflict do nothing";
         let record = sqlx::query(record).bind(&self.consumer).bind(&message.id);
-        let is_new = own(record.execute(&mut *tx)).await?.rows_affected() == 1;
+        let mut is_new = own(record.execute(&mut *tx)).await?.rows_affected() == 1;
+        if let Some(queue) = &self.acknowledges_for {
+            is_new &= acknowledge(&mut tx, queue, &message.id).await?;
+        }
         if is_new {
             let handling = AssertUnwindSafe(handler(&mut tx, message)).catch_unwind();
             let handled = timeout(self.handler_deadline, handling)
@@ -103,6 +109,8 @@ impl Inbox {
             timeout(DEADLINE, tx.execute("select 1"))
                 .await
                 .map_err(Failure::outage)??;
+        } else {
+            tracing::info!(id = message.id, "already applied");
         }
         timeout(DEADLINE, tx.commit())
             .await
@@ -129,9 +137,38 @@ impl Inbox {
     }
 }
 
+/// False if the queue has acknowledged it before. A message that shiponce has pruned is left to the inbox.
+async fn acknowledge(tx: &mut PgConnection, queue: &str, id: &str) -> Result<bool, Failure> {
+    let is_pruned = |error: &sqlx::Error| {
+        error
+            .as_database_error()
+            .and_then(|error| error.code())
+            .as_deref()
+            == Some(NO_SUCH_MESSAGE)
+    };
+    own(async {
+        let mut savepoint = tx.begin().await?;
+        let call = sqlx::query_scalar("select shiponce.acknowledge($1, $2)")
+            .bind(queue)
+            .bind(id);
+        match call.fetch_one(&mut *savepoint).await {
+            Ok(is_first) => savepoint.commit().await.map(|()| is_first),
+            Err(error) if is_pruned(&error) => {
+                tracing::warn!(
+                    id,
+                    "shiponce no longer knows this message, so it is not acknowledged"
+                );
+                savepoint.rollback().await.map(|()| true)
+            }
+            Err(error) => Err(error),
+        }
+    })
+    .await
+}
+
 /// Refuses what Postgres could never record, which would otherwise look like an endless outage.
 pub(crate) fn read(body: &[u8]) -> Result<Message, Failure> {
-    let message = Message::parse(body)?;
+    let message = Message::parse(body).map_err(Failure::poison)?;
     let fits = (1..=255).contains(&message.id.len()) && !message.id.contains('\0');
     if !fits {
         return Err(Failure::poison("the id is not 1 to 255 bytes with no NUL"));

@@ -4,6 +4,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
+/// Opens the error for a message's own `data`, and so tells it from a handler's other JSON errors.
+pub(crate) const UNREADABLE: &str = "the message's data cannot be read: ";
+
 /// One CloudEvent.
 #[derive(Clone, Debug, Deserialize)]
 #[non_exhaustive]
@@ -136,6 +139,7 @@ impl Message {
     /// The message's `data`, as a type of your own.
     pub fn data<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.data.get())
+            .map_err(|error| serde::de::Error::custom(format!("{UNREADABLE}{error}")))
     }
 
     pub fn event(&self) -> serde_json::Result<Event> {

@@ -24,6 +24,9 @@ use crate::{
 const LOCK_TURN: Duration = Duration::from_millis(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// A sibling event holds the payment for each of its own turns at the order's lock. Meeting one
+/// is no reason to leave this event's facts out.
+const TRIES_AT_PAYMENT: u32 = 4;
 
 const FIRST_TRY_CONNECTIONS: usize = 5;
 const OLD_FAILURE_CONNECTIONS: usize = 4;
@@ -66,6 +69,7 @@ impl Fallback {
     async fn descend(&self, job: &Job) -> Option<Recorded> {
         let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         let mut step = Step::WHOLE;
+        let mut tries_at_payment = 0;
         loop {
             let Some(turn) = self.turn(job, step.scope).await else {
                 step = Step {
@@ -79,10 +83,15 @@ impl Fallback {
                 Err(failure) => failure.error,
             };
             drop(turn);
-            let may_wait = Instant::now() < job.deadlines.park_at;
+            tries_at_payment += u32::from(step.scope == WriteScope::Payment);
+            let may_wait = Instant::now() < job.deadlines.park_at
+                || (1..TRIES_AT_PAYMENT).contains(&tries_at_payment);
             match step.after(fault(job.origin, &error), error.to_string(), may_wait) {
                 Next::Again => sleep(backoff.next_wait()).await,
-                Next::Down(lower) => step = lower,
+                Next::Down(lower) => {
+                    step = lower;
+                    backoff.reset();
+                }
                 Next::GiveUp => {
                     if self.log.allows() {
                         tracing::warn!(%error, "cannot record an event");

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 /// How many rows one transaction takes.
 const STEP: i64 = 1000;
+const MAX_SKIPPED: usize = 1000;
 
 pub struct Bulk<Change, Filter> {
     pub change: Change,
@@ -22,6 +23,24 @@ pub struct Bulk<Change, Filter> {
 pub struct Changed {
     pub changed: u64,
     pub dry_run: bool,
+    /// The first thousand `order.paid` that were not sent again, because their orders have been revoked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
+}
+
+impl Changed {
+    pub(crate) fn new(changed: u64, dry_run: bool) -> Self {
+        Self {
+            changed,
+            dry_run,
+            skipped: Vec::new(),
+        }
+    }
+
+    pub(crate) fn skip(&mut self, message_ids: Vec<String>) {
+        self.skipped.extend(message_ids);
+        self.skipped.truncate(MAX_SKIPPED);
+    }
 }
 
 pub(crate) fn step_after(past: Option<i64>) -> Window {

@@ -2,6 +2,7 @@
 //!
 //! The shop's SQL functions refuse bad input with an SQLSTATE, which decides the variant here.
 
+use shiponce_broker::BrokerError;
 use shiponce_store::StoreError;
 
 const NO_DATA_FOUND: &str = "P0002";
@@ -21,6 +22,8 @@ pub enum OperationError {
     Conflict(String),
     #[error(transparent)]
     Store(StoreError),
+    #[error(transparent)]
+    Broker(#[from] BrokerError),
 }
 
 pub type Result<T> = std::result::Result<T, OperationError>;

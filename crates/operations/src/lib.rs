@@ -7,6 +7,7 @@
 //! text of the OpenAPI document. Each is filled field by field from a row of the store, so that a
 //! change to a table cannot change the JSON by accident.
 
+pub mod acknowledgements;
 pub mod actions;
 pub mod archive;
 mod bulk;
@@ -19,6 +20,7 @@ pub mod orders;
 pub mod outbox;
 mod paging;
 pub mod prune;
+pub mod queues;
 pub mod receipts;
 pub mod reports;
 pub mod shadow;

@@ -7,7 +7,7 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use shiponce_domain::{EventType, Naming, OutboxMove, OutboxState, Tenant, Time};
-use shiponce_store::{Database, Limits, operator::messages as rows};
+use shiponce_store::{Database, Limits, operator::messages as rows, watches};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
@@ -71,6 +71,10 @@ pub struct MessageFilter {
     #[param(value_type = Option<String>)]
     #[schema(value_type = Option<String>)]
     pub state: Option<OutboxState>,
+    /// Only those that a watched queue has not acknowledged in time.
+    #[serde(default)]
+    #[param(required = false)]
+    pub unacknowledged: bool,
     /// Written at or after this time.
     #[param(value_type = Option<String>, format = DateTime)]
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -89,6 +93,7 @@ impl From<MessageFilter> for rows::MessageFilter {
             event_type: filter.event_type,
             ordering_key: filter.ordering_key,
             state: filter.state,
+            is_unacknowledged: filter.unacknowledged,
             since: filter.since,
             until: filter.until,
         }
@@ -167,30 +172,41 @@ pub async fn change(
         filter.until.get_or_insert_with(Utc::now);
     }
 
-    let mut changed = 0;
+    let mut changed = Changed::new(0, dry_run);
     let mut past = None;
     loop {
-        let found = rows::find(database, &filter, change.sources(naming), step_after(past)).await?;
+        let mut found =
+            rows::find(database, &filter, change.sources(naming), step_after(past)).await?;
         let Some(last) = found.last() else { break };
         past = Some(last.id);
+        if change == OutboxMove::Resend && filter.is_unacknowledged {
+            let keys: Vec<&str> = found
+                .iter()
+                .map(|message| message.dedupe_key.as_str())
+                .collect();
+            let revoked = watches::revoked_shipments(database, &keys).await?;
+            found.retain(|message| !revoked.contains(&message.dedupe_key));
+            changed.skip(revoked);
+        }
         let ids: Vec<i64> = found.iter().map(|message| message.id).collect();
         if dry_run {
-            changed += ids.len() as u64;
+            changed.changed += ids.len() as u64;
         } else {
             let mut tx = database.begin(Limits::PATIENT).await?;
-            changed += rows::apply(&mut tx, &ids, change, naming, actor).await?;
+            changed.changed += rows::apply(&mut tx, &ids, change, naming, actor).await?;
             tx.commit().await?;
         }
-        progress(changed);
+        progress(changed.changed);
     }
 
-    if changed == 0
+    if changed.changed == 0
+        && !filter.is_unacknowledged
         && let Some(dedupe_key) = &filter.dedupe_key
     {
         let state = show(database, dedupe_key).await?.message.state;
         return Err(wrong_state(change, naming, state));
     }
-    Ok(Changed { changed, dry_run })
+    Ok(changed)
 }
 
 fn check(change: OutboxMove, filter: &MessageFilter) -> Result<()> {

@@ -14,6 +14,7 @@ use shiponce_store::{
         actions, health,
         prune::{self, OldRow, Table},
     },
+    watches,
 };
 
 use crate::{
@@ -23,6 +24,7 @@ use crate::{
 
 /// Gateways can resend an event for up to a month, and until then its receipt names it a duplicate.
 const SAFE_AGE: TimeDelta = TimeDelta::days(35);
+const FORGOTTEN_AT_ONCE: i64 = 5000;
 const MAX_BATCH_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -99,6 +101,10 @@ pub async fn run(
         folder,
         actor,
     };
+    if !prune.dry_run {
+        let tenant = prune.tenant.map(Tenant::as_str);
+        while watches::forget(database, tenant, FORGOTTEN_AT_ONCE).await? > 0 {}
+    }
     Ok(Pruned {
         receipts: pruner.all(Kind::Receipt, &progress).await?,
         messages: pruner.all(Kind::Message, &progress).await?,

@@ -294,7 +294,7 @@ pub async fn change(
         };
         progress(changed);
     }
-    Ok(Changed { changed, dry_run })
+    Ok(Changed::new(changed, dry_run))
 }
 
 async fn apply(database: &Database, change: Change, ids: &[i64], actor: &Actor) -> Result<u64> {

@@ -47,10 +47,46 @@ pub struct Status {
     pub failing_reconciliations: i64,
     /// How long the most overdue pass has been due.
     pub reconciler_behind_seconds: f64,
+    /// Messages that a watched queue has not acknowledged in time.
+    pub unacknowledged: i64,
+    /// Messages in dead-letter queues. `dead` counts something else: rows that the broker refuses.
+    pub dead_letters: i64,
+    /// Queues that have messages and no consumer.
+    pub unconsumed_queues: i64,
+    /// Messages that `deliver` has taken, and that have had no 2xx.
+    pub undelivered: i64,
+    pub queues: Vec<Queue>,
 }
 
-impl From<rows::Status> for Status {
-    fn from(row: rows::Status) -> Self {
+/// The broker's counts are as a relay last saw them, and 0 where one tenant is asked for.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Queue {
+    pub name: String,
+    pub messages: i64,
+    pub consumers: i64,
+    pub dead_letters: i64,
+    pub unacknowledged: i64,
+    pub undelivered: i64,
+    pub oldest_undelivered_seconds: f64,
+}
+
+impl From<rows::Queue> for Queue {
+    fn from(row: rows::Queue) -> Self {
+        Self {
+            name: row.name,
+            messages: row.messages,
+            consumers: row.consumers,
+            dead_letters: row.dead_letters,
+            unacknowledged: row.unacknowledged,
+            undelivered: row.undelivered,
+            oldest_undelivered_seconds: row.oldest_undelivered_seconds,
+        }
+    }
+}
+
+impl Status {
+    fn new(row: rows::Status, queues: Vec<Queue>) -> Self {
+        let total = |count: fn(&Queue) -> i64| queues.iter().map(count).sum();
         Self {
             pending: row.pending,
             oldest_pending_seconds: row.oldest_pending_seconds,
@@ -76,6 +112,11 @@ impl From<rows::Status> for Status {
             payments_without_webhook: row.payments_without_webhook,
             failing_reconciliations: row.failing_reconciliations,
             reconciler_behind_seconds: row.reconciler_behind_seconds,
+            unacknowledged: total(|queue| queue.unacknowledged),
+            dead_letters: total(|queue| queue.dead_letters),
+            unconsumed_queues: total(|queue| (queue.messages > 0 && queue.consumers == 0).into()),
+            undelivered: total(|queue| queue.undelivered),
+            queues,
         }
     }
 }
@@ -109,7 +150,12 @@ pub struct Span {
 }
 
 pub async fn now(database: &Database, tenant: Option<&str>) -> Result<Status> {
-    Ok(rows::status(database, tenant).await?.into())
+    let row = rows::status(database, tenant).await?;
+    Ok(Status::new(row, queues(database, tenant).await?))
+}
+
+pub async fn queues(database: &Database, tenant: Option<&str>) -> Result<Vec<Queue>> {
+    Ok(convert(rows::queues(database, tenant).await?))
 }
 
 /// Oldest first.

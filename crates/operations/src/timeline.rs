@@ -1,7 +1,7 @@
 //! One order's story, in the order in which it happened.
 //!
-//! Deliveries, changes of status, messages and operators' actions are kept in four places. Each is read
-//! by itself, and they are merged by time.
+//! Deliveries, changes of status, messages, acknowledgements and operators' actions are kept apart. Each is
+//! read by itself, and they are merged by time.
 
 use serde::Serialize;
 use shiponce_domain::{
@@ -11,11 +11,13 @@ use shiponce_domain::{
 use shiponce_store::{
     Database, Limits,
     operator::{actions, history, messages, orders},
+    watches,
 };
 use utoipa::ToSchema;
 
 use crate::{
     Paging, Result,
+    acknowledgements::Acknowledgement,
     actions::Action,
     convert,
     orders::{Order, Review, require},
@@ -49,6 +51,7 @@ pub enum Happening {
     Transition(Transition),
     Message(Message),
     Action(Action),
+    Acknowledgement(Acknowledgement),
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -139,6 +142,7 @@ impl From<Happening> for Entry {
             Happening::Transition(transition) => transition.at,
             Happening::Message(message) => message.created_at,
             Happening::Action(action) => action.at,
+            Happening::Acknowledgement(acknowledgement) => acknowledgement.at,
         };
         Self { at, what }
     }
@@ -156,6 +160,7 @@ pub async fn of_order(
     tx.commit().await?;
 
     let messages = messages::by_keys(database, &history.dedupe_keys).await?;
+    let acknowledgements = watches::acknowledgements(database, &history.dedupe_keys).await?;
     // An action's target is a message's id, `gateway:event` or the order's reference.
     let mut targets = history.dedupe_keys;
     for delivery in &history.deliveries {
@@ -179,6 +184,11 @@ pub async fn of_order(
             .map(Happening::Transition),
     );
     happenings.extend(convert(messages).into_iter().map(Happening::Message));
+    happenings.extend(
+        convert(acknowledgements)
+            .into_iter()
+            .map(Happening::Acknowledgement),
+    );
     let mut entries: Vec<Entry> = convert(happenings);
     entries.sort_by_key(|entry| entry.at);
 

@@ -27,6 +27,7 @@ pub enum EntryResult {
     Message(OutboxState),
     /// The action's name, such as `orders.accept`.
     Action(String),
+    Acknowledged,
 }
 
 impl fmt::Display for EntryResult {
@@ -36,6 +37,7 @@ impl fmt::Display for EntryResult {
             Self::Transition(status) => status.fmt(f),
             Self::Message(state) => state.fmt(f),
             Self::Action(action) => action.fmt(f),
+            Self::Acknowledged => f.write_str("acknowledged"),
         }
     }
 }
@@ -67,6 +69,13 @@ impl Entry {
                 result: EntryResult::Transition(transition.to),
                 id: String::new(),
                 details: Vec::new(),
+            },
+            Happening::Acknowledgement(acknowledgement) => Wording {
+                kind: "consumer",
+                what: acknowledgement.queue.clone(),
+                result: EntryResult::Acknowledged,
+                id: acknowledgement.message_id.clone(),
+                details: vec![format!("by {}", acknowledgement.actor)],
             },
             Happening::Action(action) => Wording {
                 kind: "operator",

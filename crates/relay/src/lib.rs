@@ -7,20 +7,18 @@
 mod batch;
 mod broker;
 mod claim;
-mod declare;
 mod drain;
-mod inspect;
 mod publish;
 mod queues;
 mod tally;
-mod topology;
 mod unmarked;
 mod wave;
 
 use std::{sync::Arc, time::Duration};
 
 use metrics::gauge;
-use shiponce_store::{Database, outbox, retry::Backoff};
+use shiponce_broker::{BrokerError, BrokerUrls, Topology};
+use shiponce_store::{Database, outbox, retry::Backoff, watches};
 use tokio::{
     sync::{Mutex, watch},
     time::{Instant, sleep},
@@ -28,12 +26,6 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{broker::Broker, claim::Claimer};
-pub use crate::{
-    broker::{BrokerError, BrokerUrls},
-    declare::ENDLESS_DELIVERIES,
-    inspect::{Inspection, inspect},
-    topology::{BrokerSettings, QueueSettings, Topology},
-};
 
 /// A connection that lasted this long counts as recovered, and the next outage starts afresh.
 const SETTLED_CONNECTION: Duration = Duration::from_secs(5);
@@ -41,6 +33,8 @@ const SHORTEST_RELEASE_POLL: Duration = Duration::from_secs(2);
 const LONGEST_RELEASE_POLL: Duration = Duration::from_secs(20);
 const _: () = assert!(SHORTEST_RELEASE_POLL.as_millis() <= LONGEST_RELEASE_POLL.as_millis());
 const RELEASED_AT_ONCE: i64 = 20_000;
+const WATCH_POLL: Duration = Duration::from_secs(2);
+const WATCHES_AT_ONCE: i64 = 5000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BrokerState {
@@ -78,7 +72,8 @@ impl Relay {
     pub async fn run(&self, stop: &CancellationToken) {
         tokio::join!(
             self.stay_connected(stop),
-            stop.run_until_cancelled(self.release_held())
+            stop.run_until_cancelled(self.release_held()),
+            stop.run_until_cancelled(self.end_watches())
         );
         self.claimer.lock().await.finish_markings().await;
     }
@@ -134,6 +129,18 @@ impl Relay {
         }
     }
 
+    /// Only tidies up: a message counts as acknowledged whether or not its watch is still there.
+    async fn end_watches(&self) {
+        while self.topology.has_watches() {
+            match watches::review(&self.database, WATCHES_AT_ONCE).await {
+                Ok(WATCHES_AT_ONCE) => continue,
+                Ok(_) => {}
+                Err(error) => tracing::debug!(%error, "cannot review the watches"),
+            }
+            sleep(WATCH_POLL).await;
+        }
+    }
+
     fn report(&self, state: BrokerState) {
         match (self.state.send_replace(state), state) {
             (BrokerState::Connected, BrokerState::Blocked) => {
@@ -152,6 +159,8 @@ impl Relay {
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicU32, Ordering};
+
+    use shiponce_broker::BrokerSettings;
 
     use super::*;
 

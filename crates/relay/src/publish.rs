@@ -11,12 +11,13 @@ use lapin::{
     options::BasicPublishOptions,
     types::{AMQPValue, FieldTable, ShortString},
 };
+use shiponce_broker::{BrokerError, DEADLINE, Topology};
 use shiponce_store::{outbox::Row, trace};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
-use crate::broker::{Broker, BrokerError, DEADLINE};
+use crate::broker::Broker;
 
 /// How long a wave may wait out an alarm. Its messages are already in the broker's socket, so
 /// waiting avoids the duplicates that a new connection would bring.
@@ -51,7 +52,7 @@ pub(crate) async fn together(
         let channel = broker.channel().await?;
         let confirms = try_join_all(
             rows.iter()
-                .map(|row| publish(&channel, &broker.topology.exchange, row)),
+                .map(|row| publish(&channel, &broker.topology, row)),
         )
         .await?;
         broker.give_back(channel);
@@ -101,11 +102,11 @@ fn replies(rows: &[&Row], confirms: Vec<Confirmation>) -> Vec<Reply> {
     replies
 }
 
-async fn publish(channel: &Channel, exchange: &str, row: &Row) -> lapin::Result<Confirmation> {
+async fn publish(channel: &Channel, topology: &Topology, row: &Row) -> lapin::Result<Confirmation> {
     let mut properties = BasicProperties::default()
         .with_message_id(short(&row.dedupe_key)?)
         .with_type(short(&row.route.event_type)?)
-        .with_content_type("application/cloudevents+json".into())
+        .with_content_type(short(&topology.content_type)?)
         .with_delivery_mode(PERSISTENT);
     // Lives until the confirm.
     let span = if row.traceparent.is_some() {
@@ -129,7 +130,7 @@ async fn publish(channel: &Channel, exchange: &str, row: &Row) -> lapin::Result<
     };
     channel
         .basic_publish(
-            short(exchange)?,
+            short(&topology.exchange)?,
             short(&row.route.to_string())?,
             options,
             row.body.as_bytes(),

@@ -9,18 +9,21 @@
 //! | There | A loss | Binds it, and makes pending one step of what was published since it was last seen |
 //! | There | No loss | Binds it, and notes the sighting if anything has been published since the last |
 //!
+//! It also notes what each queue holds, so that `status` and the alerts need no broker.
+//!
 //! A round that leaves more to do is followed by another at once. No failure here ends the connection.
 
 use std::{collections::HashSet, time::Duration};
 
+use shiponce_broker::{BrokerError, Declarer, QueueSettings};
 use shiponce_domain::Time;
 use shiponce_store::{
     Database, StoreError,
-    queues::{self, Record, Records},
+    queues::{self, Contents, Record, Records},
 };
 use tokio::time::{sleep, timeout};
 
-use crate::{BrokerError, QueueSettings, broker::Broker, declare::Declarer};
+use crate::broker::Broker;
 
 const ROUND_INTERVAL: Duration = Duration::from_secs(2);
 /// However often the keeper is woken.
@@ -162,12 +165,23 @@ impl<'a> Keeper<'a> {
         records: &Records,
     ) -> Result<Progress, Failure> {
         let record = records.queues.iter().find(|one| one.name == queue.name);
-        if self.declarer.depth(&queue.name).await?.is_none() {
+        let Some(counts) = self.declarer.counts(&queue.name).await? else {
             return self.replace(queue, record).await;
-        }
-        if self.broker.topology.declares {
+        };
+        let dead_letters = if self.broker.topology.declares {
             self.declarer.bind(queue).await?;
-            self.keep_dead_letters(queue).await?;
+            self.keep_dead_letters(queue).await?
+        } else {
+            let depth = self.declarer.depth(&queue.dead_letter_name()).await?;
+            depth.unwrap_or(0)
+        };
+        let contents = Contents {
+            messages: counts.messages.into(),
+            consumers: counts.consumers.into(),
+            dead_letters: dead_letters.into(),
+        };
+        if record.is_some_and(|record| record.contents != Some(contents)) {
+            queues::note_contents(self.database, &queue.name, contents).await?;
         }
         if let Some(record) = record
             && record.is_owed
@@ -207,18 +221,19 @@ impl<'a> Keeper<'a> {
         Ok(Progress::MoreToDo)
     }
 
-    async fn keep_dead_letters(&mut self, queue: &'a QueueSettings) -> Result<(), BrokerError> {
-        self.declarer.keep_dead_letter_queue(queue).await?;
+    /// Returns how many there are.
+    async fn keep_dead_letters(&mut self, queue: &'a QueueSettings) -> Result<u32, BrokerError> {
+        let depth = self.declarer.keep_dead_letter_queue(queue).await?;
         if self.unbindable.contains(queue.name.as_str()) {
-            return Ok(());
+            return Ok(depth);
         }
         match self.declarer.route_dead_letters(queue).await {
             Err(error @ BrokerError::Forbidden { .. }) => {
                 tracing::warn!(queue = queue.name, %error, "the queue is used as it is, and could not be declared again");
                 self.unbindable.insert(&queue.name);
-                Ok(())
+                Ok(depth)
             }
-            routed => routed,
+            routed => routed.map(|()| depth),
         }
     }
 

@@ -2,11 +2,15 @@
 
 use chrono::Utc;
 use metrics::{Counter, Histogram, counter, histogram};
+use shiponce_broker::Topology;
 use shiponce_domain::{MessageType, OutboxState, PublishFailure};
 use shiponce_scheduler::Answers;
-use shiponce_store::outbox::{Row, Verdict};
+use shiponce_store::{
+    outbox::{Row, Verdict},
+    watches::Watch,
+};
 
-use crate::{Topology, publish::Reply};
+use crate::publish::Reply;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Fate {
@@ -74,7 +78,7 @@ impl Tally {
     pub fn note(&mut self, row: Row, reply: Reply, topology: &Topology) -> bool {
         let (fate, failure) = match reply {
             Reply::Confirmed => {
-                self.confirm(row);
+                self.confirm(row, topology);
                 return true;
             }
             Reply::Returned => {
@@ -95,7 +99,7 @@ impl Tally {
         fate == Fate::Unrouted
     }
 
-    fn confirm(&mut self, row: Row) {
+    fn confirm(&mut self, row: Row, topology: &Topology) {
         let waited = (Utc::now() - row.queued_at).to_std().unwrap_or_default();
         self.waits.record(waited);
         self.published.increment(1);
@@ -105,6 +109,7 @@ impl Tally {
         }
         self.verdicts.push(Verdict {
             id: row.id,
+            watches: watches(&row, topology),
             route: row.route,
             queued_at: row.queued_at,
             state: OutboxState::Published,
@@ -137,8 +142,23 @@ impl Tally {
             queued_at: row.queued_at,
             state: fate.state(),
             error: Some(error),
+            watches: Vec::new(),
         });
     }
+}
+
+fn watches(row: &Row, topology: &Topology) -> Vec<Watch> {
+    if !topology.has_watches() {
+        return Vec::new();
+    }
+    let watch = |(queue, within): (&str, _)| Watch {
+        queue: queue.to_owned(),
+        within,
+    };
+    topology
+        .watches_of(&row.route.to_string())
+        .map(watch)
+        .collect()
 }
 
 pub(crate) fn register_metrics() {

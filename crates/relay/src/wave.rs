@@ -16,8 +16,10 @@ use shiponce_store::outbox::Row;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use shiponce_broker::{BrokerError, soft_error};
+
 use crate::{
-    broker::{Broker, BrokerError, soft_error},
+    broker::Broker,
     publish::{self, Reply},
 };
 

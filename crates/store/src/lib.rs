@@ -14,6 +14,7 @@ pub mod ledger;
 pub mod modes;
 pub mod operator;
 pub mod outbox;
+pub mod posts;
 pub mod queues;
 pub mod readiness;
 pub mod receipts;
@@ -24,6 +25,7 @@ mod statement;
 pub mod trace;
 mod transaction;
 pub mod unaccepted;
+pub mod watches;
 mod wire;
 
 pub use database::Database;

@@ -32,6 +32,15 @@ pub struct Record {
     /// It was found missing, and its refill has not ended.
     pub is_owed: bool,
     pub wants_sighting: bool,
+    /// Absent if they are to be noted afresh.
+    pub contents: Option<Contents>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Contents {
+    pub messages: i64,
+    pub consumers: i64,
+    pub dead_letters: i64,
 }
 
 pub async fn records(database: &Database, names: &[&str]) -> Result<Records> {
@@ -46,7 +55,14 @@ pub async fn records(database: &Database, names: &[&str]) -> Result<Records> {
     tx.commit().await?;
     let mut queues = Vec::new();
     for row in rows {
+        let contents = Contents {
+            messages: row.try_get("messages")?,
+            consumers: row.try_get("consumers")?,
+            dead_letters: row.try_get("dead_letters")?,
+        };
+        let wants_count: bool = row.try_get("wants_count")?;
         queues.push(Record {
+            contents: (!wants_count).then_some(contents),
             name: row.try_get("name")?,
             version: row.try_get("version")?,
             is_missing: row.try_get("is_missing")?,
@@ -63,6 +79,18 @@ pub async fn note_seen(database: &Database, name: &str, seen_at: Time) -> Result
     sqlx::query("select shiponce.note_queue_seen($1, $2)")
         .bind(name)
         .bind(seen_at)
+        .execute(&mut tx)
+        .await?;
+    tx.commit().await
+}
+
+pub async fn note_contents(database: &Database, name: &str, contents: Contents) -> Result<()> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    sqlx::query("select shiponce.note_queue_contents($1, $2, $3, $4)")
+        .bind(name)
+        .bind(contents.messages)
+        .bind(contents.consumers)
+        .bind(contents.dead_letters)
         .execute(&mut tx)
         .await?;
     tx.commit().await

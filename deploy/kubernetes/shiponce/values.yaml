@@ -23,6 +23,8 @@ secrets:
   webhooks: shiponce-webhooks
   # And of this one, of the reconcilers: what each `api` names, and PayU's salt.
   apiKeys: shiponce-api-keys
+  # And of this one, of `deliver`: what each queue's `secrets` name.
+  deliver: shiponce-deliver
 
 # The memory limits are over twice the benchmark's peaks. There is no CPU limit, because throttling
 # a process that holds row locks delays the others.
@@ -37,6 +39,10 @@ relay:
 reconciler:
   replicas: 1
   resources: { requests: { cpu: 20m, memory: 48Mi }, limits: { memory: 128Mi } }
+deliver:
+  # Set to 2 if a queue has `deliver_to`. One works, and the other stands by.
+  replicas: 0
+  resources: { requests: { cpu: 50m, memory: 48Mi }, limits: { memory: 128Mi } }
 admin:
   replicas: 1
   resources: { requests: { cpu: 10m, memory: 32Mi }, limits: { memory: 128Mi } }

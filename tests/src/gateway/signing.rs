@@ -35,7 +35,10 @@ impl Webhook {
     }
 
     pub fn signed_with(&self, secret: &str, seconds_ago: i64) -> Request {
-        let time = chrono::Utc::now().timestamp() - seconds_ago;
+        self.signed_at(secret, chrono::Utc::now().timestamp() - seconds_ago)
+    }
+
+    pub fn signed_at(&self, secret: &str, time: i64) -> Request {
         let key = secret.as_bytes();
         let id = self.event_id.clone();
         let mut path = format!("/webhooks/{}", self.endpoint);

@@ -7,6 +7,7 @@ mod extract;
 mod operator;
 mod order_list;
 mod orders;
+mod queues;
 mod reconciling;
 
 use axum::{
@@ -52,6 +53,7 @@ pub(crate) fn router(admin: &Admin) -> Router<Admin> {
     let (routes, document) = OpenApiRouter::with_openapi(Document::openapi())
         .merge(orders::router())
         .merge(order_list::router())
+        .merge(queues::router())
         .merge(reconciling::router())
         .merge(operator::router())
         .split_for_parts();

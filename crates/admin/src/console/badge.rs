@@ -98,6 +98,7 @@ impl Toned for EntryResult {
             Self::Transition(status) => status.tone(),
             Self::Message(state) => state.tone(),
             Self::Action(_) => Tone::Calm,
+            Self::Acknowledged => Tone::Good,
         }
     }
 }

@@ -161,6 +161,7 @@ fn item(entry: &Entry) -> Markup {
     let link = match &entry.what {
         Happening::Delivery(delivery) => Some(receipt_href(delivery.receipt_id)),
         Happening::Message(message) => Some(message_href(&message.dedupe_key)),
+        Happening::Acknowledgement(done) => Some(message_href(&done.message_id)),
         Happening::Transition(_) | Happening::Action(_) => None,
     };
     html! {

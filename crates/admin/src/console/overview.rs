@@ -130,7 +130,7 @@ fn tiles(status: &Status) -> Vec<Tile> {
             aside: format!("oldest {:.0} s", status.oldest_pending_seconds),
         },
         Tile {
-            name: "Dead",
+            name: "Refused by the broker",
             count: status.dead,
             tone: Some(Tone::Bad),
             aside: format!("{} held behind", status.held),

@@ -5,6 +5,7 @@ use std::{io, time::Duration};
 use anyhow::{Result, ensure};
 use chrono::TimeDelta;
 use futures_util::{StreamExt, stream};
+use shiponce_broker::{ENDLESS_DELIVERIES, Topology, inspect};
 use shiponce_domain::{Meaning, OrderKey, Reference, Tenant};
 use shiponce_gateways::{Endpoint, Verified};
 use shiponce_operations::doctor::{
@@ -12,7 +13,6 @@ use shiponce_operations::doctor::{
     Rereader, StoredWebhook,
 };
 use shiponce_reconciler::Account;
-use shiponce_relay::{ENDLESS_DELIVERIES, Topology, inspect};
 
 use crate::{
     arguments::{self, Who},

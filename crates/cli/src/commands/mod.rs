@@ -4,6 +4,7 @@ mod admin;
 mod archive;
 mod capture;
 mod completions;
+mod deliver;
 mod doctor;
 mod drill;
 mod init;
@@ -12,6 +13,7 @@ mod mode;
 mod orders;
 mod outbox;
 mod prune;
+mod queues;
 mod receipts;
 mod receiver;
 mod reconcile;
@@ -36,6 +38,8 @@ pub enum Command {
     Relay(relay::Relay),
     /// Ask the gateways for what webhooks missed; run as many as you like
     Reconciler(reconciler::Reconciler),
+    /// Post queues' messages to HTTP endpoints
+    Deliver(deliver::Deliver),
     /// Serve the private API and the web console
     Admin(admin::Admin),
     /// Sign a test webhook and post it
@@ -50,6 +54,8 @@ pub enum Command {
     Receipts(receipts::Receipts),
     /// List, show, retry, discard and resend messages
     Outbox(outbox::Outbox),
+    /// See what the broker holds, and send dead letters back
+    Queues(queues::Queues),
     /// Compare with a gateway once: a window, an order, or an export
     Reconcile(Box<reconcile::Reconcile>),
     /// Report on duplicates, or on a time in shadow
@@ -79,6 +85,8 @@ impl Command {
             Self::Relay(command) => command.run(context).await,
             Self::Reconciler(command) => command.run(context).await,
             Self::Reconcile(command) => Box::pin(command.run(context)).await,
+            Self::Deliver(command) => command.run(context).await,
+            Self::Queues(command) => Box::pin(command.run(context)).await,
             Self::Admin(command) => command.run(context).await,
             Self::Send(command) => command.run(context).await,
             Self::Tail(command) => command.run(context).await,

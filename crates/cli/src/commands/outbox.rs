@@ -41,9 +41,9 @@ enum Command {
     },
     /// Show one message with its body
     Show { dedupe_key: String },
-    /// Try dead messages again; with --state, pending or unrouted ones
+    /// Try again the messages that the broker refused (state dead); with --state, pending or unrouted ones
     Retry(Selection),
-    /// Give up on dead messages, which frees those behind them; with --state, on others
+    /// Give up on messages that the broker refused, which frees those behind them; with --state, on others
     Discard(Selection),
     /// Send published or unrouted messages again, under the same ids
     Resend(Selection),
@@ -53,6 +53,9 @@ enum Command {
 struct Filter {
     #[arg(long, value_parser = word(OutboxState::ALL, OutboxState::as_str))]
     state: Option<OutboxState>,
+    /// Only those that a watched queue has not acknowledged in time
+    #[arg(long)]
+    unacknowledged: bool,
     /// Such as order.paid
     #[arg(long = "type", value_name = "TYPE")]
     event_type: Option<String>,
@@ -80,6 +83,7 @@ impl Filter {
     fn within(self, scope: &Scope, dedupe_key: Option<String>) -> MessageFilter {
         let Self {
             state,
+            unacknowledged,
             event_type,
             key: ordering_key,
             range: Range { since, until },
@@ -90,6 +94,7 @@ impl Filter {
             event_type,
             ordering_key,
             state,
+            unacknowledged,
             since,
             until,
         }

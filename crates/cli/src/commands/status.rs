@@ -24,11 +24,27 @@ impl Status {
                 &oldest(status.oldest_pending_seconds),
             ),
             row(
-                "dead messages",
+                "messages refused by the broker",
                 status.dead,
                 "shiponce outbox list --state dead",
             ),
-            row("held messages", status.held, "behind a dead one"),
+            row("held messages", status.held, "behind a refused one"),
+            row(
+                "unacknowledged messages",
+                status.unacknowledged,
+                "shiponce outbox list --unacknowledged",
+            ),
+            row("dead letters", status.dead_letters, "shiponce queues list"),
+            row(
+                "queues with messages and no consumer",
+                status.unconsumed_queues,
+                "shiponce queues list",
+            ),
+            row(
+                "undelivered messages",
+                status.undelivered,
+                "shiponce queues failing QUEUE",
+            ),
             row(
                 "waiting receipts",
                 status.waiting,

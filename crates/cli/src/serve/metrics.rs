@@ -93,6 +93,24 @@ fn record(status: &Status) {
     ] {
         gauge!("shiponce_unfinished_receipts", "outcome" => outcome.as_str()).set(receipts as f64);
     }
+    for queue in &status.queues {
+        for (name, value) in [
+            ("shiponce_queue_messages", queue.messages as f64),
+            ("shiponce_queue_consumers", queue.consumers as f64),
+            ("shiponce_dead_letters", queue.dead_letters as f64),
+            (
+                "shiponce_unacknowledged_messages",
+                queue.unacknowledged as f64,
+            ),
+            ("shiponce_undelivered_messages", queue.undelivered as f64),
+            (
+                "shiponce_oldest_undelivered_seconds",
+                queue.oldest_undelivered_seconds,
+            ),
+        ] {
+            gauge!(name, "queue" => queue.name.clone()).set(value);
+        }
+    }
     gauge!("shiponce_oldest_pending_seconds").set(status.oldest_pending_seconds);
     gauge!("shiponce_oldest_waiting_seconds").set(status.oldest_waiting_seconds);
     gauge!("shiponce_oldest_transaction_seconds").set(status.oldest_transaction_seconds);
@@ -113,6 +131,31 @@ fn record(status: &Status) {
 }
 
 fn describe() {
+    describe_counter!("shiponce_posts_total", "Posts of `deliver`, by result.");
+    describe_gauge!(
+        "shiponce_queue_messages",
+        "Messages that wait in a queue, as a relay last saw it."
+    );
+    describe_gauge!(
+        "shiponce_queue_consumers",
+        "A queue's consumers, as a relay last saw it."
+    );
+    describe_gauge!(
+        "shiponce_dead_letters",
+        "Messages in a queue's dead-letter queue, as a relay last saw it."
+    );
+    describe_gauge!(
+        "shiponce_unacknowledged_messages",
+        "Messages that a watched queue has not acknowledged in time."
+    );
+    describe_gauge!(
+        "shiponce_undelivered_messages",
+        "Messages that `deliver` has taken, and that have had no 2xx."
+    );
+    describe_gauge!(
+        "shiponce_oldest_undelivered_seconds",
+        "The age of the oldest of them."
+    );
     describe_counter!(
         "shiponce_unknown_paths_total",
         "Requests to a path that has no endpoint."

@@ -15,8 +15,9 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
+use shiponce_broker::{BrokerSettings, QueueSettings, Topology};
+use shiponce_deliver::Target;
 use shiponce_gateways::{Endpoint, EndpointSettings};
-use shiponce_relay::{BrokerSettings, QueueSettings, Topology};
 use shiponce_store::modes::Listing;
 
 pub use self::{file::read_toml, reader::Reader};
@@ -40,6 +41,28 @@ impl Settings {
     pub fn topology(self) -> Result<Topology> {
         Topology::new(self.broker, self.queue)
             .map_err(|problem| anyhow!("{}: {problem}", self.path.display()))
+    }
+
+    /// With the target of each queue that has `deliver_to`.
+    pub fn deliveries(self) -> Result<(Topology, Vec<(QueueSettings, Target)>)> {
+        let path = self.path.clone();
+        let topology = self.topology()?;
+        let mut targets = Vec::new();
+        for queue in &topology.queues {
+            let Some(url) = &queue.deliver_to else {
+                continue;
+            };
+            let place = || format!("{}, queue {}", path.display(), queue.name);
+            let mut keys = queue.secrets.clone();
+            secrets::look_up_each(&mut keys, path.parent().unwrap_or(&path))
+                .context("`secrets`")
+                .with_context(place)?;
+            let target = Target::new(url, &keys, &topology.content_type)
+                .map_err(|problem| anyhow!(problem))
+                .with_context(place)?;
+            targets.push((queue.clone(), target));
+        }
+        Ok((topology, targets))
     }
 
     /// The endpoints, as far as they can be described without their secrets.

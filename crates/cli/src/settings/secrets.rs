@@ -30,7 +30,7 @@ pub fn look_up_api(table: &mut EndpointSettings, kind: GatewayKind, folder: &Pat
     Ok(())
 }
 
-fn look_up_each<'a>(
+pub fn look_up_each<'a>(
     secrets: impl IntoIterator<Item = &'a mut SecretString>,
     folder: &Path,
 ) -> Result<()> {

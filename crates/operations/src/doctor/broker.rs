@@ -141,7 +141,7 @@ impl Messaging<'_> {
             None => None,
             Some(0) if is_for_dead_letters => None,
             Some(depth) if is_for_dead_letters => {
-                let remedy = "mend the consumer, and then `shiponce outbox resend` them";
+                let remedy = "see `shiponce queues dead`, mend the consumer, and then `shiponce queues redrive`";
                 Some(Finding::warn(
                     "queues",
                     format!("{name} holds {depth}"),

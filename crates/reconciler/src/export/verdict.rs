@@ -17,6 +17,8 @@ words! {
         /// Its order is the old handler's.
         Suppressed = "suppressed",
         NotPublished = "not_published",
+        /// A watched queue has not acknowledged its `order.paid`.
+        NotConsumed = "not_consumed",
         /// Its status is a word that shiponce does not know, or it lacks an id.
         Unclear = "unclear",
         /// It is neither a capture nor a refund.
@@ -133,6 +135,7 @@ fn progress(stored: &StoredPayment) -> (Standing, Option<String>) {
         return (Standing::UnderReview, None);
     }
     match stored.message_state {
+        Some(OutboxState::Published) if stored.is_unconsumed => (Standing::NotConsumed, None),
         Some(OutboxState::Published) => (Standing::Agrees, None),
         Some(OutboxState::Suppressed) | None if stored.is_old_handlers => {
             (Standing::Suppressed, None)

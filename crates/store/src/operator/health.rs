@@ -241,3 +241,27 @@ pub async fn returned_routing_keys(database: &Database) -> Result<Vec<String>> {
         .map(|row| row.key)
         .collect())
 }
+
+/// What a queue holds, as a relay last saw it, and what is open of it in Postgres.
+pub struct Queue {
+    pub name: String,
+    pub messages: i64,
+    pub consumers: i64,
+    pub dead_letters: i64,
+    pub unacknowledged: i64,
+    pub undelivered: i64,
+    pub oldest_undelivered_seconds: f64,
+}
+
+pub async fn queues(database: &Database, tenant: Option<&str>) -> Result<Vec<Queue>> {
+    let queues = sqlx::query_as!(
+        Queue,
+        r#"select name as "name!", messages as "messages!", consumers as "consumers!", dead_letters as "dead_letters!",
+                  unacknowledged as "unacknowledged!", undelivered as "undelivered!",
+                  oldest_undelivered_seconds as "oldest_undelivered_seconds!"
+           from shiponce.count_queues($1, $2)"#,
+        tenant,
+        MAX_COUNT
+    );
+    Ok(queues.fetch_all(database).await?)
+}

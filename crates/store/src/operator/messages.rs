@@ -63,6 +63,7 @@ pub struct MessageFilter {
     pub event_type: Option<String>,
     pub ordering_key: Option<String>,
     pub state: Option<OutboxState>,
+    pub is_unacknowledged: bool,
     /// Written at or after this time.
     pub since: Option<Time>,
     /// Written before this time.
@@ -100,6 +101,7 @@ pub async fn find(
          where state = any($1) and ($2::text is null or tenant = $2) and ($3::text is null or dedupe_key = $3)
            and ($4::text is null or event_type = $4) and ($5::text is null or ordering_key = $5)
            and ($6::timestamptz is null or created_at >= $6) and ($7::timestamptz is null or created_at < $7)
+           and (not $11 or dedupe_key = any(array(select message_id from shiponce.unacknowledged())))
            and ($8::bigint is null or case when $9 then id > $8 else id < $8 end)
          order by case when $9 then id end, case when not $9 then id end desc limit $10",
         &spelled(states),
@@ -111,7 +113,8 @@ pub async fn find(
         filter.until,
         window.past,
         window.is_oldest_first,
-        window.limit
+        window.limit,
+        filter.is_unacknowledged
     );
     let rows = messages.fetch_all(database).await?;
     rows.into_iter().map(MessageColumns::parse).collect()

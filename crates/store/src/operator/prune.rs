@@ -71,6 +71,7 @@ pub async fn stride(
                    coalesce(published_at, created_at) < $3 and ($2 is null or tenant = $2)
                        and state = any($7) and (state, event_type) <> ('unrouted', 'order.renewed')
                        and not shiponce.is_unaccepted(state, event_type, accepted_at, ordering_key, tenant)
+                       and not shiponce.is_awaited(dedupe_key)
             from shiponce.fulfilment_outbox where not $1 and id > $4 order by id limit $5)"#,
         table == Table::Receipts,
         tenant.map(Tenant::as_str),
@@ -128,6 +129,7 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
             r#"delete from shiponce.fulfilment_outbox o where id = any(array(
                    select id from shiponce.fulfilment_outbox
                    where id = any($1) and state = any($2) and (state, event_type) <> ('unrouted', 'order.renewed')
+                     and not shiponce.is_awaited(dedupe_key)
                    for update skip locked))
                returning to_jsonb(o) - '{body,due_at,queued_at,accepted_at}'::text[] as "columns!: _",
                          convert_to(body, 'UTF8') as "body!""#,

@@ -4,7 +4,10 @@ use shiponce_domain::{OutboxState, Time};
 use shiponce_scheduler::Route;
 
 use super::{LIMITS, array_literal};
-use crate::{Database, Result, Tx};
+use crate::{
+    Database, Result, Tx,
+    watches::{self, Watch},
+};
 
 /// After this many tries, a row that stays pending for the same reason is no longer rewritten.
 const COUNTED_TRIES: i32 = 3;
@@ -17,6 +20,8 @@ pub struct Verdict {
     pub queued_at: Time,
     pub state: OutboxState,
     pub error: Option<String>,
+    /// The queues that must now acknowledge it.
+    pub watches: Vec<Watch>,
 }
 
 /// Commits the transaction that locked the rows.
@@ -25,6 +30,7 @@ pub async fn settle(mut tx: Tx, verdicts: &[Verdict]) -> Result<()> {
         .iter()
         .partition(|verdict| verdict.state == OutboxState::Published);
     write(&mut tx, &others).await?;
+    begin_watches(&mut tx, verdicts).await?;
     let ids = array_literal(published.iter().map(|verdict| verdict.id));
     tx.commit_with(&format!("select shiponce.mark_published({ids})"))
         .await
@@ -34,7 +40,16 @@ pub async fn settle(mut tx: Tx, verdicts: &[Verdict]) -> Result<()> {
 pub async fn settle_again(database: &Database, verdicts: &[Verdict]) -> Result<()> {
     let mut tx = database.begin(LIMITS).await?;
     write(&mut tx, &verdicts.iter().collect::<Vec<_>>()).await?;
+    begin_watches(&mut tx, verdicts).await?;
     tx.commit().await
+}
+
+async fn begin_watches(tx: &mut Tx, verdicts: &[Verdict]) -> Result<()> {
+    let mut all = Vec::new();
+    for verdict in verdicts {
+        all.extend(verdict.watches.iter().map(|watch| (verdict.id, watch)));
+    }
+    watches::begin(tx, &all).await
 }
 
 /// Leaves alone a row that someone else has settled or queued anew. `due_at` after `queued_at` is

@@ -26,6 +26,8 @@ pub struct StoredPayment {
     pub is_old_handlers: bool,
     /// Of its order's `order.paid`, while that row is kept.
     pub message_state: Option<OutboxState>,
+    /// A watched queue has not acknowledged that message.
+    pub is_unconsumed: bool,
     /// Its order should ship, and a receiver has yet to judge it.
     pub is_unjudged: bool,
 }
@@ -64,6 +66,9 @@ pub async fn captures(
                   o.is_shipped as "is_shipped?", o.handled_by as "handled_by?",
                   (select state from shiponce.fulfilment_outbox
                    where dedupe_key = $1 || ':order.paid:' || p.reference) as message_state,
+                  exists (select from shiponce.watches a
+                          where a.message_id = $1 || ':order.paid:' || p.reference
+                            and not shiponce.is_finished(a.queue, a.message_id) offset 0) as "is_unconsumed!",
                   exists (select from shiponce.webhook_receipts r
                           where r.payment_id = p.payment_id and r.gateway = $2 and r.tenant = $1
                             and r.retry_at is not null offset 0) as "is_unjudged!"
@@ -93,6 +98,7 @@ pub async fn captures(
             is_shipped: row.is_shipped.unwrap_or_default(),
             is_old_handlers: row.handled_by.as_deref() == Some("legacy"),
             message_state: row.message_state.as_deref().map(str::parse).transpose()?,
+            is_unconsumed: row.is_unconsumed,
             is_unjudged: row.is_unjudged,
         };
         found.insert(row.id, payment);

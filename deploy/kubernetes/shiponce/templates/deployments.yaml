@@ -1,4 +1,6 @@
-{{- range $component := list "receiver" "relay" "reconciler" "admin" }}
+{{- $components := list "receiver" "relay" "reconciler" "admin" }}
+{{- if .Values.deliver.replicas }}{{ $components = append $components "deliver" }}{{ end }}
+{{- range $component := $components }}
 {{- $part := list $ $component }}
 {{- $own := get $.Values $component }}
 {{- $serves := has $component (list "receiver" "admin") }}
@@ -37,6 +39,9 @@ spec:
             - { name: SHIPONCE_CONFIG, value: /etc/shiponce/shiponce.toml }
           {{- if eq $component "relay" }}
             - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
+          {{- else if eq $component "deliver" }}
+            - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
+          envFrom: [{ secretRef: { name: {{ quote $.Values.secrets.deliver }}, optional: true } }]
           {{- else if eq $component "admin" }}
             - { name: SHIPONCE_ADMIN_TOKEN, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.adminToken }} } }
           {{- else if eq $component "reconciler" }}

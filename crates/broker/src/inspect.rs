@@ -5,7 +5,7 @@
 
 use crate::{
     BrokerError, BrokerUrls, Topology,
-    broker::{BrokerUrl, open, within},
+    connection::{BrokerUrl, open, within},
     declare::Declarer,
 };
 

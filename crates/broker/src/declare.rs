@@ -13,23 +13,30 @@ use lapin::{
 
 use crate::{
     BrokerError, QueueSettings, Topology,
-    broker::{soft_error, within},
+    connection::{soft_error, within},
 };
 
 /// RabbitMQ 4 drops a message after 20 deliveries unless the queue has another limit. Its own word
 /// for none, -1, makes 3.x drop a message at its first return. This number is safe on both.
 pub const ENDLESS_DELIVERIES: i32 = i32::MAX;
 
-pub(crate) struct Declarer<'a> {
+pub struct Declarer<'a> {
     connection: &'a Connection,
     topology: &'a Topology,
     channel: Option<Channel>,
 }
 
-pub(crate) struct Binding<'a> {
+pub struct Binding<'a> {
     pub queue: &'a str,
     pub exchange: &'a str,
     pub pattern: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Without those that a consumer has in hand.
+    pub messages: u32,
+    pub consumers: u32,
 }
 
 impl<'a> Declarer<'a> {
@@ -108,6 +115,10 @@ impl<'a> Declarer<'a> {
 
     /// Absent if there is no such queue.
     pub async fn depth(&mut self, name: &str) -> Result<Option<u32>, BrokerError> {
+        Ok(self.counts(name).await?.map(|counts| counts.messages))
+    }
+
+    pub async fn counts(&mut self, name: &str) -> Result<Option<Counts>, BrokerError> {
         let passive = QueueDeclareOptions {
             passive: true,
             ..Default::default()
@@ -133,15 +144,17 @@ impl<'a> Declarer<'a> {
         }
     }
 
+    /// Returns how many it holds.
     pub async fn keep_dead_letter_queue(
         &mut self,
         queue: &QueueSettings,
-    ) -> Result<(), BrokerError> {
+    ) -> Result<u32, BrokerError> {
         let name = queue.dead_letter_name();
-        if self.depth(&name).await?.is_none() {
+        let depth = self.depth(&name).await?;
+        if depth.is_none() {
             self.declare_dead_letter_queue(&name).await?;
         }
-        Ok(())
+        Ok(depth.unwrap_or(0))
     }
 
     /// Returns false if it exists with other arguments.
@@ -157,14 +170,19 @@ impl<'a> Declarer<'a> {
     }
 
     pub async fn route_dead_letters(&mut self, queue: &QueueSettings) -> Result<(), BrokerError> {
-        let exchange = self.topology.dead_letter_exchange();
         let dead = queue.dead_letter_name();
+        self.route_directly(&dead, &dead).await
+    }
+
+    /// Binds a queue to the dead-letter exchange, where a key reaches it and no other.
+    pub async fn route_directly(&mut self, queue: &str, key: &str) -> Result<(), BrokerError> {
+        let exchange = self.topology.dead_letter_exchange();
         self.exchange(&exchange, ExchangeKind::Direct, durable_exchange())
             .await?;
         let binding = Binding {
-            queue: &dead,
+            queue,
             exchange: &exchange,
-            pattern: &dead,
+            pattern: key,
         };
         self.ask(|channel| binding.assert(channel))
             .await
@@ -186,18 +204,20 @@ impl<'a> Declarer<'a> {
         Ok(())
     }
 
-    /// Returns the queue's depth.
     async fn queue(
         &mut self,
         name: &str,
         options: QueueDeclareOptions,
         arguments: FieldTable,
-    ) -> Result<u32, BrokerError> {
+    ) -> Result<Counts, BrokerError> {
         self.ask(|channel| async move {
             let queue = channel
                 .queue_declare(name.into(), options, arguments)
                 .await?;
-            Ok(queue.message_count())
+            Ok(Counts {
+                messages: queue.message_count(),
+                consumers: queue.consumer_count(),
+            })
         })
         .await
     }

@@ -1,33 +1,55 @@
 //! The exchange, queues and bindings that the settings ask for.
 //!
 //! There is one topic exchange, and each queue is bound to it by patterns over `{tenant}.{type}`.
-//! This file does no I/O: `declare` makes these things, and `queues` keeps them.
+//! This file does no I/O: `declare` makes these things, and the relay keeps them.
 
-use serde::Deserialize;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde::{Deserialize, Deserializer, de::Error};
 
 /// Leaves room for `.dead` in AMQP's 255 bytes.
 const MAX_NAME_BYTES: usize = 250;
+const LONGEST_WATCH: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct BrokerSettings {
     pub exchange: String,
     pub declare: bool,
+    pub content_type: String,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct QueueSettings {
     pub name: String,
     pub bind: Vec<String>,
     #[serde(default)]
     pub single_active_consumer: bool,
+    /// Absent for a queue that is not watched.
+    #[serde(default, deserialize_with = "watch_time")]
+    pub acknowledge_within: Option<Duration>,
+    pub deliver_to: Option<String>,
+    /// As they are written. Only `deliver` looks them up.
+    #[serde(default)]
+    pub secrets: Vec<SecretString>,
+}
+
+fn watch_time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    match humantime::parse_duration(&String::deserialize(input)?) {
+        Ok(time) if !time.is_zero() && time <= LONGEST_WATCH => Ok(Some(time)),
+        Ok(_) | Err(_) => Err(D::Error::custom(
+            "must be a time such as \"15m\", of at most a year",
+        )),
+    }
 }
 
 #[derive(Debug)]
 pub struct Topology {
     pub exchange: String,
     pub declares: bool,
+    pub content_type: String,
     pub queues: Vec<QueueSettings>,
 }
 
@@ -36,6 +58,7 @@ impl Default for BrokerSettings {
         Self {
             exchange: "shiponce".to_owned(),
             declare: true,
+            content_type: "application/cloudevents+json".to_owned(),
         }
     }
 }
@@ -47,7 +70,7 @@ impl Topology {
             let queue = |name: &str, bind: &str| QueueSettings {
                 name: name.to_owned(),
                 bind: vec![bind.to_owned()],
-                single_active_consumer: false,
+                ..QueueSettings::default()
             };
             queues = vec![
                 queue("shiponce.fulfilment", "*.order.paid"),
@@ -56,14 +79,22 @@ impl Topology {
         }
         for queue in &queues {
             check_name("[[queue]] `name`", &queue.name)?;
+            if queue.deliver_to.is_some() == queue.secrets.is_empty() {
+                return Err(format!(
+                    "[[queue]] {}: `deliver_to` and `secrets` go together",
+                    queue.name
+                ));
+            }
         }
         for pattern in queues.iter().flat_map(|queue| &queue.bind) {
             check_name("[[queue]] `bind`", pattern)?;
         }
         check_name("[broker] `exchange`", &broker.exchange)?;
+        check_name("[broker] `content_type`", &broker.content_type)?;
         Ok(Self {
             exchange: broker.exchange,
             declares: broker.declare,
+            content_type: broker.content_type,
             queues,
         })
     }
@@ -78,17 +109,29 @@ impl Topology {
             .filter(move |queue| queue.bind.iter().any(&is_bound))
     }
 
+    /// The queues that must acknowledge a message with this key, and how soon.
+    pub fn watches_of(&self, routing_key: &str) -> impl Iterator<Item = (&str, Duration)> {
+        self.queues_for(routing_key)
+            .filter_map(|queue| Some((queue.name.as_str(), queue.acknowledge_within?)))
+    }
+
+    pub fn has_watches(&self) -> bool {
+        self.queues
+            .iter()
+            .any(|queue| queue.acknowledge_within.is_some())
+    }
+
     /// The broker confirms a message with such a key even if only one of its queues took it.
-    pub(crate) fn is_shared(&self, routing_key: &str) -> bool {
+    pub fn is_shared(&self, routing_key: &str) -> bool {
         self.queues_for(routing_key).count() > 1
     }
 
     /// Whether a returned message means that a queue or binding of our own has been deleted.
-    pub(crate) fn should_route(&self, routing_key: &str) -> bool {
+    pub fn should_route(&self, routing_key: &str) -> bool {
         self.declares && self.queues_for(routing_key).next().is_some()
     }
 
-    pub(crate) fn dead_letter_exchange(&self) -> String {
+    pub fn dead_letter_exchange(&self) -> String {
         format!("{}.dead", self.exchange)
     }
 }
@@ -103,12 +146,12 @@ fn check_name(setting: &str, text: &str) -> Result<(), String> {
 }
 
 impl QueueSettings {
-    pub(crate) fn dead_letter_name(&self) -> String {
+    pub fn dead_letter_name(&self) -> String {
         format!("{}.dead", self.name)
     }
 
     /// The patterns as Postgres's regular expressions, for a routing key with a dot before it.
-    pub(crate) fn key_regexes(&self) -> Vec<String> {
+    pub fn key_regexes(&self) -> Vec<String> {
         self.bind.iter().map(|pattern| key_regex(pattern)).collect()
     }
 }

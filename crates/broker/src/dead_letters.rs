@@ -1,0 +1,145 @@
+//! One queue's dead letters: adding one, going through them, and sending one back.
+//!
+//! A letter that is taken stays the broker's until it is removed. So whatever ends this connection
+//! puts back all the others, and one that was sent back and not yet removed is only repeated.
+//!
+//! A letter must reach one queue alone. It goes through the dead-letter exchange, because the right to
+//! write to the default exchange would reach every queue. That serves where nothing may be declared.
+
+use lapin::{
+    Channel, Connection,
+    options::{BasicAckOptions, BasicGetOptions, BasicPublishOptions, ConfirmSelectOptions},
+};
+
+use crate::{
+    BrokerError, BrokerUrls, Declarer, Letter, QueueSettings, Socket, Topology, open_any, within,
+};
+
+pub struct DeadLetters<'a> {
+    topology: &'a Topology,
+    queue: &'a QueueSettings,
+    connection: Connection,
+    channel: Channel,
+    /// Of those that were there at the start. One that dies again meanwhile is not met twice.
+    left: u32,
+    /// The delivery tag of the last one taken.
+    in_hand: Option<u64>,
+    has_way_back: bool,
+    _socket: Socket,
+}
+
+impl<'a> DeadLetters<'a> {
+    pub async fn open(
+        urls: &BrokerUrls,
+        topology: &'a Topology,
+        queue: &'a QueueSettings,
+    ) -> Result<Self, BrokerError> {
+        let (connection, _socket) = open_any(urls).await?;
+        let name = queue.dead_letter_name();
+        let depth = Declarer::new(&connection, topology).depth(&name).await?;
+        let channel = within(connection.create_channel()).await?;
+        within(channel.confirm_select(ConfirmSelectOptions::default())).await?;
+        Ok(Self {
+            topology,
+            queue,
+            connection,
+            channel,
+            left: depth.ok_or(BrokerError::NoQueue(name))?,
+            in_hand: None,
+            has_way_back: false,
+            _socket,
+        })
+    }
+
+    pub fn left(&self) -> u32 {
+        self.left
+    }
+
+    /// Oldest first.
+    pub async fn take(&mut self) -> Result<Option<Letter>, BrokerError> {
+        self.in_hand = None;
+        if self.left == 0 {
+            return Ok(None);
+        }
+        self.left -= 1;
+        let name = self.queue.dead_letter_name();
+        let got = within(
+            self.channel
+                .basic_get(name.into(), BasicGetOptions::default()),
+        )
+        .await?;
+        Ok(got.map(|got| {
+            self.in_hand = Some(got.delivery.delivery_tag);
+            Letter::new(got.delivery.data, got.delivery.properties)
+        }))
+    }
+
+    /// Removes the last one taken, for good.
+    pub async fn remove(&mut self) -> Result<(), BrokerError> {
+        if let Some(tag) = self.in_hand.take() {
+            within(self.channel.basic_ack(tag, BasicAckOptions::default())).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn add(&mut self, letter: &Letter) -> Result<(), BrokerError> {
+        let name = self.queue.dead_letter_name();
+        self.publish(letter, &name, &name, false).await
+    }
+
+    /// Puts a copy at the end of its own queue.
+    pub async fn send_back(&mut self, letter: &Letter) -> Result<(), BrokerError> {
+        let name = &self.queue.name;
+        let key = format!("{name}.back");
+        if self.topology.declares && !self.has_way_back {
+            Declarer::new(&self.connection, self.topology)
+                .route_directly(name, &key)
+                .await?;
+            self.has_way_back = true;
+        }
+        self.publish(letter, name, &key, true).await
+    }
+
+    /// It keeps its own routing key, which a consumer may read.
+    async fn publish(
+        &self,
+        letter: &Letter,
+        queue: &str,
+        key: &str,
+        is_revived: bool,
+    ) -> Result<(), BrokerError> {
+        let (exchange, key, shown_key) = match letter.envelope() {
+            _ if !self.topology.declares => (String::new(), queue, queue.to_owned()),
+            Some(envelope) => (
+                self.topology.dead_letter_exchange(),
+                key,
+                envelope.routing_key(),
+            ),
+            None => (self.topology.dead_letter_exchange(), key, key.to_owned()),
+        };
+        let mandatory = BasicPublishOptions {
+            mandatory: true,
+            immediate: false,
+        };
+        let properties = letter.properties_for(key, is_revived);
+        let publishing = self.channel.basic_publish(
+            exchange.into(),
+            shown_key.into(),
+            mandatory,
+            &letter.body,
+            properties,
+        );
+        let confirm = within(async { publishing.await?.await }).await?;
+        if confirm.is_ack() && confirm.take_message().is_none() {
+            Ok(())
+        } else {
+            Err(BrokerError::NotTaken(queue.to_owned()))
+        }
+    }
+
+    /// Waits until the broker has seen each removal.
+    pub async fn close(self) -> Result<(), BrokerError> {
+        within(self.channel.close(200, "done".into())).await?;
+        within(self.connection.close(200, "done".into())).await
+    }
+}

@@ -1,0 +1,37 @@
+//! `shiponce deliver`
+
+use anyhow::Result;
+
+use crate::{
+    context::Context,
+    serve::{Ops, Service, needs_nothing_else},
+};
+
+const CONNECTIONS: usize = 8;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It posts each [[queue]] that has `deliver_to`, and needs no secret of a gateway. One replica at a
+time works on a queue, and the others stand by.
+
+Example:
+  shiponce deliver --config shiponce.toml --ops-listen 127.0.0.1:9094")]
+pub struct Deliver {
+    #[command(flatten)]
+    ops: Ops,
+}
+
+impl Deliver {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (topology, targets) = context.settings()?.deliveries()?;
+        let urls = context.broker_urls()?;
+        let database = context.database_for("shiponce deliver", CONNECTIONS)?;
+        let service = Service::start(self.ops, database).await?;
+        if targets.is_empty() {
+            tracing::warn!("no [[queue]] has `deliver_to`, so there is nothing to deliver");
+        }
+        let stop = service.stop.clone();
+        let work = shiponce_deliver::run(database, &urls, topology, targets, &stop);
+        service.run(needs_nothing_else(), Box::pin(work)).await
+    }
+}

@@ -1,0 +1,140 @@
+//! The `queues` commands, and the counts that need no broker.
+
+use super::{expect_status, listed, shop_with};
+use crate::prelude::*;
+
+#[tokio::test]
+async fn dead_letters_are_counted_looked_at_and_sent_back_to_their_own_queue_alone() {
+    let shop = Shop::open().await;
+    let name = &shop.name;
+    let other = format!("[[queue]]\nname = '{name}.other'\nbind = ['*.order.paid']\n");
+    shop.configure(&(Stripe.endpoint("") + &other), &["*.order.paid"]);
+    let receiver = shop.receiver().await;
+    let relay = shop.relay().await;
+    let broker = shop.broker().await;
+    for order in ["a", "revoked", "b"] {
+        shop.register(order).await;
+        receiver.send(Stripe, Captured, order).await;
+        broker.reject(name, 1).await;
+    }
+    receiver.send(Stripe, Refund, "revoked").await;
+    broker.publish(name, b"\x00not ours").await;
+    broker.reject(name, 1).await;
+    expect_status(&shop, "dead_letters", 4).await;
+    expect_status(&shop, "unconsumed_queues", 1).await;
+    assert_eq!(
+        relay
+            .metric(&format!(r#"shiponce_dead_letters{{queue="{name}"}}"#))
+            .await,
+        Some(4.0)
+    );
+    let queues = shop.json("queues list").await;
+    assert_eq!(
+        [
+            &queues[0]["messages"],
+            &queues[0]["consumers"],
+            &queues[1]["dead_letters"]
+        ],
+        [3, 0, 4]
+    );
+
+    let id = |order| format!("default:order.paid:{order}");
+    let expect_dead = async |expected: &[String]| {
+        let list = async || listed(&shop, &format!("queues dead {name}"), "message_id").await;
+        wait::until_eq("the dead letters", expected, list).await;
+    };
+    // More often than RabbitMQ 4 allows by default.
+    for _ in 0..22 {
+        expect_dead(&[id("a"), id("revoked"), id("b"), "none".to_owned()]).await;
+    }
+    assert_eq!(
+        shop.json(&format!("queues discard {name} --unreadable"))
+            .await["changed"],
+        1
+    );
+    expect_dead(&[id("a"), id("revoked"), id("b")]).await;
+    assert_eq!(
+        shop.json(&format!("queues redrive {name} --tenant other"))
+            .await["changed"],
+        0
+    );
+    expect_dead(&[id("a"), id("revoked"), id("b")]).await;
+
+    let redriven = shop.json(&format!("queues redrive {name}")).await;
+    assert_eq!(
+        redriven,
+        json!({ "changed": 2, "dry_run": false, "skipped": [id("revoked")] })
+    );
+    let back = shop.delivered().await;
+    assert!(
+        back.iter()
+            .map(|message| &message.id)
+            .eq(&[id("a"), id("b")])
+    );
+    assert!(
+        back.iter()
+            .all(|message| message.routing_key == "default.order.paid")
+    );
+    assert_eq!(broker.take_all(&format!("{name}.other")).await.len(), 3);
+
+    expect_dead(&[id("revoked")]).await;
+    shop.cli(&format!("queues discard {name} {}", id("revoked")))
+        .await
+        .ok();
+    expect_status(&shop, "dead_letters", 0).await;
+    let actions = shop
+        .sql("select action from shiponce.operator_actions")
+        .await;
+    assert_eq!(
+        tally(actions.lines().map(str::to_owned)),
+        "queues.discard 2, queues.redrive 2"
+    );
+    shop.cli("queues dead nowhere")
+        .await
+        .fails_saying("no [[queue]]");
+}
+
+#[tokio::test]
+async fn a_redrive_that_is_killed_or_finds_its_queue_gone_loses_nothing() {
+    let shop = shop_with("#", "").await;
+    let name = &shop.name;
+    let relay = shop.relay().await;
+    let broker = shop.broker().await;
+    shop.enqueue(1, 40, "null").await;
+    broker.reject(name, 40).await;
+    expect_status(&shop, "dead_letters", 40).await;
+
+    // It stops with the twentieth in hand.
+    let body = "if (select count(*) from shiponce.operator_actions) = 19 then perform pg_advisory_xact_lock(1); end if";
+    add_trigger(&shop, "before insert on shiponce.operator_actions", body).await;
+    shop.sql("alter function shop_trigger() set lock_timeout = 0")
+        .await;
+    let mut holder = shop.session().await;
+    holder.sql("select pg_advisory_lock(1)").await;
+    let redrive = Process::spawn(shop.command(&["queues", "redrive", name]));
+    shop.expect("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory'", "1").await;
+    drop(redrive);
+    holder.close().await;
+    let mut ids: BTreeSet<String> = shop.delivered_ids().await.into_iter().collect();
+    assert_eq!(ids.len(), 19);
+    let dead = format!("{name}.dead");
+    wait::until("the rest is back", async || {
+        broker.depth(&dead).await >= Some(21)
+    })
+    .await;
+
+    drop(relay);
+    broker.delete_queue(name).await;
+    shop.cli(&format!("queues redrive {name}"))
+        .await
+        .fails_saying("no queue");
+    let _relay = shop.relay().await;
+    wait::until("the rest is back", async || {
+        broker.depth(&dead).await >= Some(21)
+    })
+    .await;
+    shop.cli(&format!("queues redrive {name}")).await.ok();
+    ids.extend(shop.delivered_ids().await);
+    assert_eq!(ids.len(), 40);
+    assert_eq!(broker.depth(&dead).await, Some(0));
+}
