@@ -54,6 +54,7 @@ services:
     environment:
       <<: *environment
       WEBHOOK_SECRET: ${WEBHOOK_SECRET:?}
+      SHIPONCE_SECRETS_KEY: ${SHIPONCE_SECRETS_KEY:-}
       # Add a line for each further secret that shiponce.toml names.
     # Put a proxy that ends TLS in front of it.
     ports: ["127.0.0.1:8080:8080"]
@@ -70,6 +71,7 @@ services:
     command: [reconciler, --ops-listen, "0.0.0.0:9090"]
     environment:
       <<: *environment
+      SHIPONCE_SECRETS_KEY: ${SHIPONCE_SECRETS_KEY:-}
       # Add a line for each secret that an `api` in shiponce.toml names, and for PayU's salt.
 
   # For a queue with `deliver_to`: docker compose --profile deliver up
@@ -88,6 +90,7 @@ services:
     environment:
       <<: *environment
       SHIPONCE_ADMIN_TOKEN: ${SHIPONCE_ADMIN_TOKEN:?}
+      SHIPONCE_SECRETS_KEY: ${SHIPONCE_SECRETS_KEY:-}
     ports: ["127.0.0.1:8081:8081"]
 
 configs:

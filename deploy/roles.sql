@@ -43,6 +43,7 @@ grant insert on shiponce.orders, shiponce.payments, shiponce.links, shiponce.ful
     shiponce.orders_to_judge, shiponce.ordering_keys, shiponce.sequence_counters to shiponce_shop;
 grant update on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.ordering_keys,
     shiponce.sequence_counters to shiponce_shop;
+-- Receipts, deliveries and operators' actions are left out, because they hold raw bodies and other people's notes.
 -- For record_payment, which leaves a receipt and recognises a repeat. No body can be read.
 grant select on shiponce.payment_aliases to shiponce_shop;
 grant select (tenant, gateway, event_id, body_sha256) on shiponce.webhook_receipts to shiponce_shop;

@@ -7,7 +7,8 @@
 alter table shiponce.webhook_receipts
     add column source     text    not null default 'webhook',
     -- Its last try met a lock, was too slow, or was refused.
-    add column has_failed boolean not null default false;
+    add column has_failed boolean not null default false,
+    add column erased_at  timestamptz;
 
 alter table shiponce.payments
     -- The oldest rules that judge this row rightly. Those of 0.1.0 are 1.
@@ -60,12 +61,15 @@ alter table shiponce.endpoints
     -- Null until a receiver newer than 0.1.0 has listed it.
     add column gateway           text,
     add column is_shared_account boolean not null default false,
+    -- Its settings, without any secret. Its receipts are read by them once it has been removed.
+    add column settings          jsonb,
     -- Since when new payments have been shiponce's. Null while they are not.
     add column enforced_since    timestamptz;
 
 alter table shiponce.fulfilment_outbox
     -- For a suppressed `order.paid`, when the old handler was found to have accepted the payment.
-    add column accepted_at timestamptz;
+    add column accepted_at timestamptz,
+    add column erased_at   timestamptz;
 
 -- The messages that have been written about a payment or a refund. `orders.announced` has those about
 -- the order itself. Outbox rows are pruned and these are not, so a replayed event says nothing again.
@@ -196,6 +200,7 @@ create table shiponce.questions (
     primary key (reference, tenant, endpoint)
 );
 create index questions_due on shiponce.questions (tenant, endpoint, is_urgent, due_at);
+create index questions_by_time on shiponce.questions (due_at);
 
 -- What has been asked of one of a gateway's rate limits, by all processes together.
 create table shiponce.request_budgets (
@@ -208,4 +213,62 @@ create table shiponce.request_budgets (
     month        date          not null default 'epoch',
     month_count  bigint        not null default 0,
     primary key (tenant, gateway, resource)
+);
+
+-- An endpoint that was put through the API or the command line.
+create table shiponce.stored_endpoints (
+    tenant         text   not null,
+    name           text   not null,
+    -- Rises with each change to any row, in the order of the commits.
+    version        bigint not null unique,
+    -- JSON with no secret, as text because the ciphertexts are bound to its bytes. Null once it is removed.
+    settings       text,
+    sealed_secrets bytea,
+    sealed_api     bytea,
+    primary key (tenant, name)
+);
+
+-- What may be shown of each endpoint's secrets.
+create table shiponce.endpoint_secrets (
+    tenant          text not null,
+    name            text not null,
+    fingerprint     text not null,
+    expires_at      timestamptz,
+    last_matched_at timestamptz,
+    primary key (tenant, name, fingerprint)
+) with (fillfactor = 70);
+
+-- Each long-running process, as it last described itself.
+create table shiponce.processes (
+    id             text        primary key,
+    kind           text        not null,
+    started_at     timestamptz not null default now(),
+    seen_at        timestamptz not null default now(),
+    -- Each `tenant/name` in its settings file.
+    file_endpoints text[]      not null default '{}'
+);
+
+create table shiponce.tokens (
+    id           bigint      generated always as identity primary key,
+    name         text        not null,
+    -- SHA-256. A token is 256 random bits, so a slow hash would add nothing.
+    hash         bytea       not null unique,
+    role         text        not null,
+    -- Null for every tenant, and for every queue.
+    tenant       text,
+    queue        text,
+    created_by   text        not null,
+    created_at   timestamptz not null default now(),
+    expires_at   timestamptz,
+    last_used_at timestamptz
+);
+create unique index tokens_by_name on shiponce.tokens (name, coalesce(tenant, ''));
+
+create table shiponce.sessions (
+    -- Of the cookie. For the admin token, of the cookie and that token together.
+    hash       bytea       primary key,
+    -- Null for the admin token.
+    token_id   bigint,
+    name       text        not null,
+    expires_at timestamptz not null
 );

@@ -392,3 +392,25 @@ tests:
             exp_annotations:
               summary: A message has waited ten minutes for a 2xx from its endpoint.
               runbook: docs/operating.md#a-message-is-undelivered
+  - interval: 1m
+    input_series: [{ series: shiponce_unusable_endpoints, values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceUnusableEndpoints, eval_time: 29m }
+      - alertname: ShiponceUnusableEndpoints
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: A stored endpoint cannot be opened, so its webhooks get 503.
+              runbook: docs/operating.md#an-endpoint-is-unusable
+  - interval: 1m
+    input_series: [{ series: shiponce_settings_refused, values: 0x30 1x30 }]
+    alert_rule_test:
+      - { alertname: ShiponceSettingsRefused, eval_time: 29m }
+      - alertname: ShiponceSettingsRefused
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: The settings have been changed for the worse, and a restart would fail.
+              runbook: docs/operating.md#the-settings-are-refused

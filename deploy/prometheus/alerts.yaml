@@ -234,3 +234,17 @@ groups:
         annotations:
           summary: A message has waited ten minutes for a 2xx from its endpoint.
           runbook: docs/operating.md#a-message-is-undelivered
+      - alert: ShiponceUnusableEndpoints
+        expr: max(shiponce_unusable_endpoints) > 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: A stored endpoint cannot be opened, so its webhooks get 503.
+          runbook: docs/operating.md#an-endpoint-is-unusable
+      - alert: ShiponceSettingsRefused
+        expr: max(shiponce_settings_refused) > 0
+        for: 1m
+        labels: { severity: ticket }
+        annotations:
+          summary: The settings have been changed for the worse, and a restart would fail.
+          runbook: docs/operating.md#the-settings-are-refused

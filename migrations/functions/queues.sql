@@ -95,7 +95,8 @@ begin
           and (o.published_at > refill.after_at or o.id > refill.after_id)
         order by o.published_at, o.id limit max_rows) step;
     update shiponce.fulfilment_outbox o set state = 'pending', queued_at = now(), due_at = now()
-    where o.id = any(ids) and o.state = 'published' and '.' || o.tenant || '.' || o.event_type ~ any(key_regexes);
+    where o.id = any(ids) and o.state = 'published' and o.erased_at is null
+      and '.' || o.tenant || '.' || o.event_type ~ any(key_regexes);
     get diagnostics moved = row_count;
     if cardinality(ids) = max_rows then
         perform shiponce.advance_refill(queue, last_at, ids[max_rows]);

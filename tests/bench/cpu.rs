@@ -76,7 +76,7 @@ impl Machine {
 }
 
 /// The user and system time of all of a process's threads.
-fn ticks(pid: &str) -> f64 {
+pub fn ticks(pid: &str) -> f64 {
     const FIELDS_BETWEEN_NAME_AND_TIMES: usize = 11;
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let (_, after_name) = stat.rsplit_once(')').unwrap();

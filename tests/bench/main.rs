@@ -6,6 +6,7 @@ mod baselines;
 mod cpu;
 mod deliver;
 mod distance;
+mod endpoints;
 mod figures;
 mod latency;
 mod line;
@@ -13,6 +14,7 @@ mod load;
 mod memory;
 mod neighbours;
 mod peers;
+mod printing;
 mod receiver;
 mod relay;
 
@@ -55,6 +57,8 @@ enum Group {
     Neighbours,
     Memory,
     Deliver,
+    Endpoints,
+    Printing,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -86,6 +90,8 @@ async fn main() {
                 Group::Neighbours => neighbours::measure(&mut run).await,
                 Group::Memory => memory::measure(&mut run).await,
                 Group::Deliver => deliver::measure(&mut run).await,
+                Group::Endpoints => endpoints::measure(&mut run).await,
+                Group::Printing => printing::measure(&mut run).await,
                 Group::Overload => receiver::overload(&mut run).await,
             }
         }

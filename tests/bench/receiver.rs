@@ -54,7 +54,7 @@ async fn warm_load(address: &str, first: usize, count: usize) -> Answers {
 }
 
 /// Registers and pays orders from `first` on, and checks that each has its one message.
-async fn pay(shop: &Shop, address: &str, first: usize) -> Answers {
+pub async fn pay(shop: &Shop, address: &str, first: usize) -> Answers {
     let shipments = async || {
         shop.sql("select count(*) from shiponce.fulfilment_outbox")
             .await

@@ -134,7 +134,7 @@ async fn an_operator_signs_in_finds_an_order_and_puts_things_right() {
     );
     assert_eq!(browser.complaints().await, Vec::<String>::new());
     browser.click("button.plain").await;
-    browser.shows("Admin token").await;
+    browser.shows("Sign in").await;
 }
 
 #[tokio::test]
@@ -185,7 +185,7 @@ async fn nothing_is_shown_without_a_session_or_done_without_its_csrf_token() {
         "/search?q=x",
         "/message?id=default:note:1",
     ] {
-        for cookie in [String::new(), cookie.replacen("=1", "=9", 1)] {
+        for cookie in [String::new(), cookie.replacen('=', "=9", 1)] {
             assert_eq!(
                 http::send(client.get(format!("{site}{path}")).header("cookie", cookie))
                     .await

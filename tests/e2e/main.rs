@@ -38,6 +38,7 @@ mod schema;
 mod settings;
 mod shop_calls;
 mod telemetry;
+mod tenants;
 mod worked_examples;
 
 mod prelude {

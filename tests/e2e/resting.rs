@@ -183,6 +183,9 @@ async fn a_renamed_endpoints_receipt_is_not_explained_away_by_another_accounts()
     assert_eq!(shop.receiver().await.deliver(&event).await, "error");
     add_trigger(&shop, "after update on shiponce.orders", "null").await;
 
+    // 0.1.0 lists an endpoint without its settings.
+    shop.sql("update shiponce.endpoints set settings = null")
+        .await;
     let leave_a_minute =
         "update shiponce.webhook_receipts set retry_at = now() - interval '2 minutes', tries = 0";
     shop.configure(&other, &["#"]);

@@ -82,6 +82,12 @@ impl Shop {
         );
     }
 
+    /// For the processes that are started from now on: one key for each of these hex digits.
+    pub fn use_keys(&mut self, digits: &[&str]) {
+        let keys: Vec<String> = digits.iter().map(|digit| digit.repeat(64)).collect();
+        self.env.push(("SHIPONCE_SECRETS_KEY", keys.join(",")));
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -274,6 +280,10 @@ impl Server {
 
     /// Calls the admin API, as in `GET /v1/status`.
     pub async fn api(&self, line: &str, body: Value) -> Answer {
+        self.api_as(ADMIN_TOKEN, line, body).await
+    }
+
+    pub async fn api_as(&self, token: &str, line: &str, body: Value) -> Answer {
         let (method, path) = line.split_once(' ').unwrap();
         let request = self
             .client
@@ -281,7 +291,7 @@ impl Server {
                 method.parse().unwrap(),
                 format!("http://{}{path}", self.address),
             )
-            .bearer_auth(ADMIN_TOKEN);
+            .bearer_auth(token);
         http::send(if body.is_null() {
             request
         } else {

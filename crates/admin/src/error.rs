@@ -6,6 +6,7 @@ use shiponce_operations::OperationError;
 pub(crate) fn status_of(error: &OperationError) -> StatusCode {
     match error {
         OperationError::Invalid(_) => StatusCode::BAD_REQUEST,
+        OperationError::Forbidden(_) => StatusCode::FORBIDDEN,
         OperationError::NotFound(_) => StatusCode::NOT_FOUND,
         OperationError::Conflict(_) => StatusCode::CONFLICT,
         OperationError::Store(error) if error.may_pass() => StatusCode::SERVICE_UNAVAILABLE,

@@ -1,36 +1,43 @@
 //! The JSON API and the web console: two ways to reach [`shiponce_operations`] over HTTP.
 //!
-//! A handler reads its request, calls an operation and shows the result. One token opens both.
+//! A handler reads its request, calls an operation and shows the result. It reaches the database only
+//! through a `Caller`, which [`access`] makes once the request's token has the role that its route names.
 
+mod access;
 mod api;
 mod console;
 mod error;
-mod token;
 
 use std::sync::Arc;
 
 use axum::Router;
 use secrecy::SecretString;
-use shiponce_operations::check::Checks;
+use shiponce_operations::{check::Checks, endpoints::Endpoints};
 use shiponce_store::Database;
+use tokio::sync::Semaphore;
 
-use crate::token::Token;
+use crate::access::Gate;
+
+/// Each takes a connection of its own, and holds its lists in memory.
+const REPORTS_AT_ONCE: usize = 2;
 
 #[derive(Clone)]
 struct Admin {
-    database: Database,
-    token: Token,
+    gate: Arc<Gate>,
     checks: Arc<Checks>,
+    endpoints: Arc<Endpoints>,
+    reports: Arc<Semaphore>,
 }
 
-pub fn router(database: Database, token: &SecretString) -> Router {
+pub fn router(database: &Database, admin_token: &SecretString, endpoints: Endpoints) -> Router {
     let admin = Admin {
-        database,
-        token: Token::new(token),
+        gate: Arc::new(Gate::new(database, admin_token)),
         checks: Arc::default(),
+        endpoints: Arc::new(endpoints),
+        reports: Arc::new(Semaphore::new(REPORTS_AT_ONCE)),
     };
     Router::new()
         .nest("/v1", api::router(&admin))
-        .merge(console::router())
+        .merge(console::router(&admin))
         .with_state(admin)
 }

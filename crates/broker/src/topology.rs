@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 const MAX_NAME_BYTES: usize = 250;
 const LONGEST_WATCH: Duration = Duration::from_secs(365 * 24 * 3600);
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct BrokerSettings {
     pub exchange: String,
@@ -113,6 +113,21 @@ impl Topology {
     pub fn watches_of(&self, routing_key: &str) -> impl Iterator<Item = (&str, Duration)> {
         self.queues_for(routing_key)
             .filter_map(|queue| Some((queue.name.as_str(), queue.acknowledge_within?)))
+    }
+
+    /// Whether a relay would do the same with either.
+    pub fn publishes_like(&self, other: &Self) -> bool {
+        let is_alike = |(one, another): (&QueueSettings, &QueueSettings)| {
+            one.name == another.name
+                && one.bind == another.bind
+                && one.acknowledge_within == another.acknowledge_within
+                && one.single_active_consumer == another.single_active_consumer
+        };
+        self.exchange == other.exchange
+            && self.declares == other.declares
+            && self.content_type == other.content_type
+            && self.queues.len() == other.queues.len()
+            && self.queues.iter().zip(&other.queues).all(is_alike)
     }
 
     pub fn has_watches(&self) -> bool {

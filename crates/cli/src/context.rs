@@ -7,7 +7,11 @@ use std::{path::PathBuf, sync::OnceLock};
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use shiponce_broker::BrokerUrls;
+use shiponce_operations::endpoints::Endpoints;
+use shiponce_reconciler::Access;
+use shiponce_registry::{Entry, KEY_VARIABLE, Keys, Vault, open, read_all};
 use shiponce_store::Database;
+use tokio::sync::watch;
 
 use crate::{settings::Settings, telemetry::LogFormat};
 
@@ -48,12 +52,54 @@ pub fn required_variable(name: &str, example: &str) -> Result<String> {
 }
 
 impl Context {
+    pub fn settings_path(&self) -> Option<PathBuf> {
+        self.config
+            .as_deref()
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+    }
+
     /// With no file named, the defaults.
     pub fn settings(&self) -> Result<Settings> {
-        match self.config.as_deref() {
-            None | Some("") => Ok(Settings::default()),
-            Some(path) => Settings::read(PathBuf::from(path)),
+        let mut settings = self
+            .settings_path()
+            .map(Settings::read)
+            .transpose()?
+            .unwrap_or_default();
+        settings.may_be_empty = self.vault()?.has_key();
+        Ok(settings)
+    }
+
+    /// With the endpoints in the database too, if there is a key to open them with.
+    pub async fn settings_with_stored(&self) -> Result<Settings> {
+        let (settings, vault) = (self.settings()?, self.vault()?);
+        if !vault.has_key() {
+            return Ok(settings);
         }
+        let stored = read_all(self.database()?, &[], |row| open(&vault, row, Keys::All)).await?;
+        Ok(settings.with_stored(
+            stored
+                .entries
+                .values()
+                .filter_map(Entry::usable)
+                .cloned()
+                .collect(),
+        ))
+    }
+
+    pub fn vault(&self) -> Result<Vault> {
+        Ok(Vault::new(
+            &std::env::var(KEY_VARIABLE).unwrap_or_default(),
+        )?)
+    }
+
+    /// What the `endpoints` commands and routes work with.
+    pub fn endpoints(&self, in_file: watch::Receiver<Vec<String>>) -> Result<Endpoints> {
+        Ok(Endpoints {
+            vault: self.vault()?,
+            in_file,
+            check_api: |table, kind| Access::new(table, kind).map(drop),
+        })
     }
 
     pub fn database(&self) -> Result<&Database> {

@@ -35,6 +35,7 @@ Environment:
   DATABASE_URL           postgres://user:password@host/database
   AMQP_URL               amqp://user:password@host, or several with commas between
   SHIPONCE_ADMIN_TOKEN   the token for `admin`
+  SHIPONCE_SECRETS_KEY   64 hex digits, for the endpoints that are kept in the database
 
 Examples:
   shiponce init && shiponce migrate

@@ -17,6 +17,7 @@ use std::{sync::Arc, time::Duration};
 use futures_util::future::join_all;
 use shiponce_broker::{BrokerUrls, QueueSettings, Topology};
 use shiponce_store::{Database, posts::Lease};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::courier::Courier;
@@ -31,25 +32,53 @@ struct Line {
     urls: BrokerUrls,
     topology: Arc<Topology>,
     queue: QueueSettings,
-    target: Target,
+    target: Arc<Target>,
     lease: Lease,
 }
 
-/// Runs until `stop`, and then lets the posts under way end.
+/// What the settings ask for.
+pub struct Deliveries {
+    pub topology: Arc<Topology>,
+    pub targets: Vec<(QueueSettings, Arc<Target>)>,
+}
+
+/// Runs until `stop`, and then lets the posts under way end. A change of the settings starts it afresh.
 pub async fn run(
     database: &Database,
     urls: &BrokerUrls,
-    topology: Topology,
-    targets: Vec<(QueueSettings, Target)>,
+    mut settings: watch::Receiver<Arc<Deliveries>>,
     stop: &CancellationToken,
 ) {
-    let topology = Arc::new(topology);
+    while !stop.is_cancelled() {
+        let deliveries = settings.borrow_and_update().clone();
+        if deliveries.targets.is_empty() {
+            tracing::warn!("no [[queue]] has `deliver_to`, so there is nothing to deliver");
+        }
+        let until_change = stop.child_token();
+        let end_at_change = async {
+            if let Some(Ok(())) = stop.run_until_cancelled(settings.changed()).await {
+                until_change.cancel();
+            }
+        };
+        tokio::join!(
+            deliver(database, urls, &deliveries, &until_change),
+            end_at_change
+        );
+    }
+}
+
+async fn deliver(
+    database: &Database,
+    urls: &BrokerUrls,
+    deliveries: &Deliveries,
+    stop: &CancellationToken,
+) {
     let holder = hex::encode(rand::random::<[u8; 16]>());
-    let couriers = targets.into_iter().map(|(queue, target)| {
+    let couriers = deliveries.targets.iter().cloned().map(|(queue, target)| {
         let line = Line {
             database: database.clone(),
             urls: urls.clone(),
-            topology: topology.clone(),
+            topology: deliveries.topology.clone(),
             lease: Lease {
                 queue: queue.name.clone(),
                 holder: holder.clone(),

@@ -45,7 +45,6 @@ pub(crate) trait Adapter: Send + Sync {
         json::payload(body)
     }
 
-    /// Signs with the endpoint's first secret.
     fn sign(&self, event_id: &str, body: Vec<u8>, now: Time) -> Outgoing;
 
     /// A realistic body, where the gateway has such an event.

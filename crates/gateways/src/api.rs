@@ -1,11 +1,13 @@
 //! An endpoint's `api` table, as it is written. Only the reconciler looks up its keys.
 
 use secrecy::SecretString;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct ApiSettings {
+    #[serde(skip)]
     pub key: Option<SecretString>,
+    #[serde(skip)]
     pub secret: Option<SecretString>,
     pub url: Option<String>,
     pub every: Option<String>,

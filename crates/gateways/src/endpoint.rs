@@ -12,11 +12,11 @@ use wildmatch::WildMatch;
 
 use crate::{
     EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed, Request, Sample,
-    SettingError, Unreadable,
+    SecretMark, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof},
     adapters,
     json::{self, Object},
-    secrets::Secrets,
+    secrets::Secret,
 };
 
 pub struct Endpoint {
@@ -31,16 +31,26 @@ pub struct Endpoint {
     pub forward_to: Option<Uri>,
     /// Others take payments on the same account, so one that names no order is no cause for alarm.
     pub is_shared_account: bool,
-    pub(crate) adapter: Box<dyn Adapter>,
+    /// As JSON with no secret. An endpoint that is built from it reads receipts alike.
+    pub public_settings: String,
+    /// One for each secret. All read alike.
+    verifiers: Vec<Verifier>,
     /// The note that scrubbing keeps, because it holds the shop's reference.
     pub(crate) reference_key: String,
     relay_events: Vec<WildMatch>,
+}
+
+struct Verifier {
+    adapter: Box<dyn Adapter>,
+    mark: SecretMark,
 }
 
 /// A body that came from the gateway.
 pub struct Verified {
     body: Bytes,
     event_id: Option<EventId>,
+    /// Of the secret that matched. Absent for a stored receipt.
+    pub fingerprint: Option<String>,
 }
 
 impl Verified {
@@ -49,6 +59,7 @@ impl Verified {
         Self {
             body,
             event_id: Some(event_id),
+            fingerprint: None,
         }
     }
 }
@@ -57,10 +68,15 @@ impl Endpoint {
     /// Expects the secrets themselves in `table`, with `env:` and `file:` already looked up.
     pub fn new(table: EndpointSettings) -> Result<Self, SettingError> {
         let kind = table.kind()?;
-        let secrets = Secrets::new(&table.secrets)?;
         table.check_values()?;
         table.check_api(kind)?;
-        let adapter = adapters::build(kind, &table, secrets)?;
+        let mut verifiers = Vec::new();
+        for secret in &table.secrets {
+            verifiers.push(Verifier {
+                adapter: adapters::build(kind, &table, Secret::new(&secret.value))?,
+                mark: secret.mark(),
+            });
+        }
         let gateway = if kind == GatewayKind::Standard {
             table.name_or_default()
         } else {
@@ -76,7 +92,8 @@ impl Endpoint {
             mode: table.mode_or_default(),
             forward_to: table.old_handler()?,
             is_shared_account: table.shared_account,
-            adapter,
+            public_settings: table.public().to_string(),
+            verifiers,
             reference_key: table.reference_key_or_default(),
             relay_events: patterns.map(|pattern| WildMatch::new(pattern)).collect(),
         })
@@ -103,18 +120,41 @@ impl Endpoint {
             query,
             body,
         };
-        let proof = self.adapter.verify(request)?;
+        let (proof, mark) = self.prove(request, now)?;
         if !self.is_fresh(&proof, now) {
             return Err(Rejection::Stale);
         }
         Ok(Verified {
             body: body.clone(),
             event_id: proof.event_id,
+            fingerprint: Some(mark.fingerprint.clone()),
         })
     }
 
+    fn prove(&self, request: Request, now: Time) -> Result<(Proof, &SecretMark), Rejection> {
+        for Verifier { adapter, mark } in &self.verifiers {
+            match adapter.verify(request) {
+                Ok(proof) if mark.expires_at.is_none_or(|expires_at| now < expires_at) => {
+                    return Ok((proof, mark));
+                }
+                Ok(_) | Err(Rejection::Mismatch) => {}
+                // No other secret would change that.
+                Err(other) => return Err(other),
+            }
+        }
+        Err(Rejection::Mismatch)
+    }
+
+    pub fn secret_marks(&self) -> impl Iterator<Item = &SecretMark> {
+        self.verifiers.iter().map(|verifier| &verifier.mark)
+    }
+
+    pub(crate) fn adapter(&self) -> &dyn Adapter {
+        self.verifiers[0].adapter.as_ref()
+    }
+
     fn is_fresh(&self, proof: &Proof, now: Time) -> bool {
-        let Some(tolerance) = self.adapter.tolerance_seconds() else {
+        let Some(tolerance) = self.adapter().tolerance_seconds() else {
             return true;
         };
         let Some(signed_at) = proof.signed_at else {
@@ -126,12 +166,15 @@ impl Endpoint {
     /// Never fails: an authentic request is stored even when it cannot be understood.
     pub fn read(&self, verified: &Verified) -> Reading {
         let body = &verified.body;
-        let parsed = self.adapter.read(body).unwrap_or_else(|unreadable| Parsed {
-            event_id: None,
-            event_type: String::new(),
-            gateway_time: None,
-            meaning: Err(unreadable),
-        });
+        let parsed = self
+            .adapter()
+            .read(body)
+            .unwrap_or_else(|unreadable| Parsed {
+                event_id: None,
+                event_type: String::new(),
+                gateway_time: None,
+                meaning: Err(unreadable),
+            });
         let given_id = verified.event_id.clone().or(parsed.event_id);
         let event_type = match parsed.event_type.as_str() {
             "" => "unknown",
@@ -158,10 +201,10 @@ impl Endpoint {
     /// Where ids can be forged, one that depends only on what is signed and on what it comes to. A
     /// payment that has had too many events gets this id, so its receipts stay few.
     pub fn spare_event_id(&self, verified: &Verified, reading: &Reading) -> Option<EventId> {
-        if !self.adapter.lets_ids_be_forged() {
+        if !self.adapter().lets_ids_be_forged() {
             return None;
         }
-        let mut content = self.adapter.content(&verified.body);
+        let mut content = self.adapter().content(&verified.body);
         content.extend(
             reading
                 .payment_event()
@@ -176,7 +219,7 @@ impl Endpoint {
     pub fn read_fetched(&self, evidence: &[u8]) -> Reading {
         let text = json::repair(evidence);
         let object = Object::parse(&text).unwrap_or_default();
-        self.adapter.read_fetched(&object).into_reading(evidence)
+        self.adapter().read_fetched(&object).into_reading(evidence)
     }
 
     fn relays(&self, event_type: &str, reading: &Reading) -> bool {
@@ -195,23 +238,23 @@ impl Endpoint {
             .map_err(|invalid| Unreadable::new("the relayed message's type", invalid))?;
         Ok(Relayed {
             event_type,
-            payload: self.adapter.payload(body)?,
+            payload: self.adapter().payload(body)?,
         })
     }
 
     /// Whether two bodies with one event id are the same event.
     pub fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
-        self.adapter.is_same_event(first, second)
+        self.adapter().is_same_event(first, second)
     }
 
     /// Signs a body as the gateway would, with the first secret.
     pub fn sign(&self, event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
-        self.adapter.sign(event_id, body, now)
+        self.adapter().sign(event_id, body, now)
     }
 
     /// A signed test webhook, where the gateway has such an event.
     pub fn compose(&self, sample: &Sample) -> Option<Outgoing> {
-        let body = self.adapter.sample(sample)?;
+        let body = self.adapter().sample(sample)?;
         Some(self.sign(&sample.event_id(), body, sample.time))
     }
 }

@@ -29,6 +29,7 @@ pub use endpoint::{Endpoint, Verified};
 pub use json::{Object, list_items, repair as repair_json};
 pub use rewrite::fresh_id;
 pub use sample::{Sample, SampleKind};
+pub use secrets::{SecretMark, WebhookSecret};
 pub use settings::{AmountBasis, EndpointSettings, SettingError};
 pub use shiponce_domain::{Meaning, Reading, Relayed, Unreadable};
 pub use signature::Rejection;

@@ -114,7 +114,7 @@ impl Endpoint {
     }
 
     fn is_impersonal(&self, path: &[String]) -> bool {
-        let patterns = self.adapter.impersonal_paths();
+        let patterns = self.adapter().impersonal_paths();
         patterns.iter().any(|pattern| self.fits(pattern, path))
     }
 

@@ -1,49 +1,94 @@
-//! An endpoint's keys.
+//! An endpoint's secrets.
 //!
 //! There is always at least one. While a secret is being rotated there are several: a request
-//! may be signed with any of them, and the first is the one that signs test webhooks.
+//! may be signed with any that has not expired, and the first is the one that signs test webhooks.
 
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use shiponce_domain::Time;
 
-use crate::SettingError;
-
-pub(crate) struct Secrets {
-    first: SecretSlice<u8>,
-    others: Vec<SecretSlice<u8>>,
+/// One item of `secrets`: a string, or a table with `value` and `expires_at`.
+#[derive(Clone, Debug)]
+pub struct WebhookSecret {
+    pub value: SecretString,
+    pub expires_at: Option<Time>,
 }
 
-impl Secrets {
-    pub fn new(texts: &[SecretString]) -> Result<Self, SettingError> {
-        let key = |text: &SecretString| SecretSlice::from(text.expose_secret().as_bytes().to_vec());
-        match texts {
-            [first, others @ ..] if !texts.iter().any(is_blank) => Ok(Self {
-                first: key(first),
-                others: others.iter().map(key).collect(),
-            }),
-            _ => Err(SettingError::new(
-                "secrets",
-                "must list at least one secret, and no empty one",
-            )),
+/// What may be shown of a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SecretMark {
+    pub fingerprint: String,
+    pub expires_at: Option<Time>,
+}
+
+/// The key of one adapter.
+pub(crate) struct Secret(SecretSlice<u8>);
+
+impl WebhookSecret {
+    pub fn lasting(value: SecretString) -> Self {
+        Self {
+            value,
+            expires_at: None,
         }
     }
 
-    /// For a gateway whose secrets encode its keys. `None` if any one cannot be decoded.
-    pub fn decoded(&self, decode: fn(&[u8]) -> Option<Vec<u8>>) -> Option<Self> {
-        let key = |secret: &SecretSlice<u8>| decode(secret.expose_secret()).map(SecretSlice::from);
+    /// Four hex digits of its SHA-256: enough to tell an endpoint's secrets apart, and too few to confirm a guess.
+    pub fn mark(&self) -> SecretMark {
+        SecretMark {
+            fingerprint: hex::encode(&Sha256::digest(self.value.expose_secret())[..2]),
+            expires_at: self.expires_at,
+        }
+    }
+
+    fn read(item: &Value) -> Option<Self> {
+        let Value::Object(table) = item else {
+            return Some(Self::lasting(item.as_str()?.into()));
+        };
+        if table
+            .keys()
+            .any(|key| key != "value" && key != "expires_at")
+        {
+            return None;
+        }
+        let expires_at = match table.get("expires_at") {
+            None | Some(Value::Null) => None,
+            // TOML hands over a time that has no quotes as a table with one member.
+            Some(Value::Object(time)) => Some(time.values().next()?.as_str()?.parse().ok()?),
+            Some(time) => Some(time.as_str()?.parse().ok()?),
+        };
         Some(Self {
-            first: key(&self.first)?,
-            others: self.others.iter().map(key).collect::<Option<_>>()?,
+            value: table.get("value")?.as_str()?.into(),
+            expires_at,
         })
     }
+}
 
-    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        std::iter::once(&self.first)
-            .chain(&self.others)
-            .map(ExposeSecret::expose_secret)
+/// The usual error would quote the value, which is the secret.
+pub(crate) fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<WebhookSecret>, D::Error> {
+    let items = Vec::<Value>::deserialize(input).ok();
+    let secrets = items.and_then(|items| items.iter().map(WebhookSecret::read).collect());
+    secrets.ok_or_else(|| {
+        D::Error::custom(
+            "`secrets` must be a list of strings, such as [\"env:NAME\"]; one that expires is \
+             { value = \"…\", expires_at = \"2026-01-05T10:00:00Z\" }",
+        )
+    })
+}
+
+impl Secret {
+    pub fn new(text: &SecretString) -> Self {
+        Self(text.expose_secret().as_bytes().to_vec().into())
     }
 
-    pub fn signing_key(&self) -> &[u8] {
-        self.first.expose_secret()
+    /// For a gateway whose secrets encode its keys.
+    pub fn decoded(&self, decode: fn(&[u8]) -> Option<Vec<u8>>) -> Option<Self> {
+        Some(Self(decode(self.key())?.into()))
+    }
+
+    pub fn key(&self) -> &[u8] {
+        self.0.expose_secret()
     }
 }
 

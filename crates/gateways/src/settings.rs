@@ -6,10 +6,14 @@
 
 use http::{HeaderName, Uri};
 use secrecy::SecretString;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde_json::Value;
 use shiponce_domain::{Capture, Currency, EndpointName, Mode, Money, Tenant, words};
 
-use crate::{ApiSettings, GatewayKind, gateway_names, secrets::is_blank};
+use crate::{
+    ApiSettings, GatewayKind, WebhookSecret, gateway_names,
+    secrets::{self, is_blank},
+};
 
 /// For the gateways that sign each attempt afresh.
 pub(crate) const DEFAULT_TOLERANCE_SECONDS: u32 = 300;
@@ -79,7 +83,8 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+/// It is serialised without its secrets.
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct EndpointSettings {
     #[serde(default)]
@@ -87,8 +92,8 @@ pub struct EndpointSettings {
     /// Still text, so that a command that builds no endpoint runs whatever it says.
     gateway: String,
     name: Option<EndpointName>,
-    #[serde(deserialize_with = "secret_list")]
-    pub secrets: Vec<SecretString>,
+    #[serde(deserialize_with = "secrets::list", skip_serializing)]
+    pub secrets: Vec<WebhookSecret>,
     pub api: Option<ApiSettings>,
     pub reference_key: Option<String>,
     amount_basis: Option<AmountBasis>,
@@ -104,17 +109,20 @@ pub struct EndpointSettings {
     invoices: Option<bool>,
     pub merchant_key: Option<String>,
     currency: Option<Currency>,
+    #[serde(default, deserialize_with = "token", serialize_with = "hidden")]
     pub url_token: Option<SecretString>,
     pub(crate) signature_header: Option<String>,
     pub(crate) timestamp_header: Option<String>,
 }
 
-/// The usual error would quote the value, which is the secret.
-fn secret_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<SecretString>, D::Error> {
-    let texts = Vec::<String>::deserialize(input).map_err(|_| {
-        D::Error::custom("`secrets` must be a list of strings, such as [\"env:NAME\"]")
-    })?;
-    Ok(texts.into_iter().map(SecretString::from).collect())
+/// Says only that there is one.
+fn hidden<S: Serializer>(secret: &Option<SecretString>, output: S) -> Result<S::Ok, S::Error> {
+    secret.as_ref().map(|_| "hidden").serialize(output)
+}
+
+/// The usual error would quote the value.
+fn token<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretString>, D::Error> {
+    Option::deserialize(input).map_err(|_| D::Error::custom("`url_token` must be a string"))
 }
 
 impl EndpointSettings {
@@ -124,6 +132,36 @@ impl EndpointSettings {
             Some(name) => name.as_str(),
             None => &self.gateway,
         }
+    }
+
+    /// The keys that are set, without any secret.
+    pub fn public(&self) -> Value {
+        let mut table = serde_json::to_value(self).expect("it holds only text, numbers and lists");
+        // A query may hold a token.
+        table["forward_to"] = self
+            .forward_to
+            .as_ref()
+            .and_then(|url| url.split('?').next())
+            .into();
+        drop_nulls(&mut table);
+        table
+    }
+
+    /// The reverse of `public`, with no secrets.
+    pub fn from_public(mut table: Value) -> serde_json::Result<Self> {
+        if let Some(table) = table.as_object_mut() {
+            table.insert("secrets".to_owned(), Value::Array(Vec::new()));
+        }
+        serde_json::from_value(table)
+    }
+
+    /// Puts secrets that nobody knows in place of those that verify a webhook. Its endpoint can then
+    /// only read.
+    pub fn blinded(mut self) -> Self {
+        let random = || SecretString::from(hex::encode(rand::random::<[u8; 16]>()));
+        self.secrets = vec![WebhookSecret::lasting(random())];
+        self.url_token = self.url_token.map(|_| random());
+        self
     }
 
     pub fn mode_or_default(&self) -> Mode {
@@ -158,6 +196,12 @@ impl EndpointSettings {
 
     /// Refuses the values that are wrong for any gateway.
     pub(crate) fn check_values(&self) -> Result<(), SettingError> {
+        if self.secrets.is_empty() || self.secrets.iter().any(|secret| is_blank(&secret.value)) {
+            return Err(SettingError::new(
+                "secrets",
+                "must list at least one secret, and no empty one",
+            ));
+        }
         if self.url_token.as_ref().is_some_and(is_blank) {
             return Err(SettingError::new("url_token", "is empty"));
         }
@@ -216,6 +260,13 @@ impl EndpointSettings {
                 "must be an http:// or https:// URL with no password",
             )),
         }
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    if let Value::Object(table) = value {
+        table.retain(|_, value| !value.is_null());
+        table.values_mut().for_each(drop_nulls);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The pieces that the gateways' signature schemes share.
 //!
-//! A scheme works out the digest that each of the endpoint's keys would give, decodes the digests
+//! A scheme works out the digests that its key could give, decodes the digests
 //! that the request offers, and hands both lists to [`any_match`].
 
 use hmac::{Hmac, KeyInit, Mac};

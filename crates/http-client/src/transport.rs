@@ -1,6 +1,9 @@
 //! hyper's client over TCP and rustls, trusting the machine's root certificates.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -14,6 +17,9 @@ use crate::body::Frames;
 /// Less than any common server keeps an idle connection for.
 const IDLE_TIME: Duration = Duration::from_secs(1);
 
+/// Shared, because the root certificates are large and each endpoint has clients of its own.
+static TLS: LazyLock<ClientConfig> = LazyLock::new(tls);
+
 pub(crate) type Transport = Client<HttpsConnector<HttpConnector>, Frames>;
 
 pub(crate) fn new(connect_deadline: Duration, keeps_connections: bool) -> Transport {
@@ -22,7 +28,7 @@ pub(crate) fn new(connect_deadline: Duration, keeps_connections: bool) -> Transp
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(connect_deadline));
     let connector = HttpsConnectorBuilder::new()
-        .with_tls_config(tls())
+        .with_tls_config(TLS.clone())
         .https_or_http()
         .enable_http1()
         .wrap_connector(tcp);

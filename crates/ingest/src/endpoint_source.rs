@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use shiponce_domain::{EventId, Reading, ReceiptSource};
-use shiponce_gateways::{Endpoint, Verified};
+use shiponce_domain::{EndpointName, EventId, Reading, ReceiptSource, Tenant};
+use shiponce_gateways::{Endpoint, EndpointSettings, Verified};
+use shiponce_store::{Database, Result, endpoints};
 
 use crate::{ExportedCapture, Reader, Source, shops_word};
 
@@ -13,6 +14,26 @@ struct EndpointReader(Arc<Endpoint>);
 
 impl Source {
     pub fn of(endpoint: &Arc<Endpoint>) -> Arc<Self> {
+        Self::new(endpoint, None)
+    }
+
+    pub fn of_file(endpoint: &Arc<Endpoint>) -> Arc<Self> {
+        Self::new(endpoint, Some(endpoint.clone()))
+    }
+
+    /// One that has been removed, or that this process does not have. It can only read.
+    pub(crate) async fn last_listed(
+        database: &Database,
+        tenant: &Tenant,
+        name: &EndpointName,
+    ) -> Result<Option<Arc<Self>>> {
+        let settings = endpoints::last_settings(database, tenant.as_str(), name.as_str()).await?;
+        let table = settings.and_then(|settings| EndpointSettings::from_public(settings).ok());
+        let endpoint = table.and_then(|table| Endpoint::new(table.blinded()).ok());
+        Ok(endpoint.map(|endpoint| Self::of(&Arc::new(endpoint))))
+    }
+
+    fn new(endpoint: &Arc<Endpoint>, listed: Option<Arc<Endpoint>>) -> Arc<Self> {
         Arc::new(Self {
             tenant: endpoint.tenant.clone(),
             gateway: endpoint.gateway.clone(),
@@ -20,6 +41,7 @@ impl Source {
             file_mode: endpoint.mode,
             has_old_handler: endpoint.forward_to.is_some(),
             is_shared_account: endpoint.is_shared_account,
+            listed,
             reader: Box::new(EndpointReader(endpoint.clone())),
         })
     }

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use shiponce_domain::{
     EndpointName, EventId, GatewayName, Mode, Modes, Reading, ReceiptSource, Routing, Tenant,
 };
+use shiponce_gateways::Endpoint;
 use shiponce_store::modes::{self, Override};
 use tokio::{sync::watch, time::timeout};
 
@@ -21,6 +22,8 @@ pub struct Source {
     pub has_old_handler: bool,
     /// Others take payments on the same account, so one that names no order is likely theirs.
     pub is_shared_account: bool,
+    /// The endpoint of a file, which this process lists in the database.
+    pub listed: Option<Arc<Endpoint>>,
     pub reader: Box<dyn Reader>,
 }
 
@@ -44,13 +47,23 @@ impl Source {
 
 /// The sources of one process.
 pub struct Sources {
-    by_tenant: BTreeMap<Tenant, Vec<Arc<Source>>>,
+    by_tenant: watch::Sender<BTreeMap<Tenant, Vec<Arc<Source>>>>,
     /// Absent until the database has been heard from.
     overrides: watch::Sender<Option<Vec<Override>>>,
 }
 
 impl Sources {
     pub(crate) fn new(all: Vec<Arc<Source>>) -> Self {
+        let sources = Self {
+            by_tenant: watch::Sender::default(),
+            overrides: watch::Sender::new(None),
+        };
+        sources.replace(all);
+        sources
+    }
+
+    /// What has been submitted goes on with the source that it has.
+    pub fn replace(&self, all: Vec<Arc<Source>>) {
         let mut by_tenant = BTreeMap::<Tenant, Vec<_>>::new();
         for source in all {
             by_tenant
@@ -58,36 +71,40 @@ impl Sources {
                 .or_default()
                 .push(source);
         }
-        Self {
-            by_tenant,
-            overrides: watch::Sender::new(None),
-        }
+        self.by_tenant.send_replace(by_tenant);
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Source>> {
-        self.by_tenant.values().flatten()
+    pub(crate) fn changes(&self) -> watch::Receiver<BTreeMap<Tenant, Vec<Arc<Source>>>> {
+        self.by_tenant.subscribe()
     }
 
-    pub(crate) fn of_tenant(&self, tenant: &Tenant) -> &[Arc<Source>] {
-        self.by_tenant.get(tenant).map_or(&[], Vec::as_slice)
+    pub(crate) fn all(&self) -> Vec<Arc<Source>> {
+        self.by_tenant
+            .borrow()
+            .values()
+            .flatten()
+            .cloned()
+            .collect()
     }
 
-    /// The source that took a receipt or, if that is gone, the tenant's others at the same gateway.
-    pub(crate) fn of_receipt(
+    pub(crate) fn of_tenant(&self, tenant: &Tenant) -> Vec<Arc<Source>> {
+        self.by_tenant
+            .borrow()
+            .get(tenant)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// A tenant's sources at one gateway, with the one of this name first.
+    pub(crate) fn of_gateway(
         &self,
         tenant: &Tenant,
         gateway: &GatewayName,
-        endpoint: &str,
-    ) -> Vec<&Arc<Source>> {
-        let all = self.of_tenant(tenant).iter();
-        let mut sources: Vec<_> = all.filter(|source| source.gateway == *gateway).collect();
-        if let Some(own) = sources
-            .iter()
-            .find(|source| source.endpoint.as_str() == endpoint)
-        {
-            return vec![own];
-        }
-        sources.sort_by_key(|source| &source.endpoint);
+        name: &str,
+    ) -> Vec<Arc<Source>> {
+        let mut sources = self.of_tenant(tenant);
+        sources.retain(|source| source.gateway == *gateway);
+        sources.sort_by_key(|source| (source.endpoint.as_str() != name, source.endpoint.clone()));
         sources
     }
 
@@ -116,6 +133,7 @@ impl Sources {
         }
         self.overrides.send_replace(Some(overrides));
         for source in self
+            .all()
             .iter()
             .filter(|source| self.modes(source).has_refused_override)
         {

@@ -15,6 +15,9 @@ const NESTED_TOO_DEEPLY: &str = "54001";
 pub enum OperationError {
     #[error("{0}")]
     Invalid(String),
+    /// The caller's rights do not reach this far.
+    #[error("{0}")]
+    Forbidden(String),
     #[error("{0}")]
     NotFound(String),
     /// The request is sound, but not in the present state.

@@ -13,16 +13,20 @@ pub mod archive;
 mod bulk;
 pub mod check;
 pub mod doctor;
+pub mod endpoints;
+pub mod erase;
 mod error;
 pub mod modes;
 pub mod order_list;
 pub mod orders;
 pub mod outbox;
+mod packed;
 mod paging;
 pub mod prune;
 pub mod queues;
 pub mod receipts;
 pub mod reports;
+mod rights;
 pub mod shadow;
 pub mod shop;
 pub mod signature_failures;
@@ -31,6 +35,7 @@ pub mod status;
 pub mod tail;
 pub mod text;
 pub mod timeline;
+pub mod tokens;
 pub mod unaccepted;
 pub mod unjudged;
 pub mod wording;
@@ -40,7 +45,9 @@ pub use shiponce_store::operator::actions::Actor;
 pub use crate::{
     bulk::{Bulk, Changed},
     error::{OperationError, Result},
+    packed::Packed,
     paging::{Page, Paging},
+    rights::{Rights, Role},
 };
 
 /// Turns the store's rows into their public types.

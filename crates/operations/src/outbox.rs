@@ -11,7 +11,7 @@ use shiponce_store::{Database, Limits, operator::messages as rows, watches};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Actor, Bulk, Changed, OperationError, Page, Paging, Result, bulk::step_after, convert,
+    Actor, Bulk, Changed, OperationError, Page, Paging, Result, Rights, bulk::step_after, convert,
 };
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -32,6 +32,10 @@ pub struct Message {
     pub created_at: Time,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub published_at: Option<Time>,
+    /// When its body was erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub erased_at: Option<Time>,
 }
 
 impl From<rows::Message> for Message {
@@ -48,6 +52,7 @@ impl From<rows::Message> for Message {
             last_error: row.last_error,
             created_at: row.created_at,
             published_at: row.published_at,
+            erased_at: row.erased_at,
         }
     }
 }
@@ -137,12 +142,31 @@ pub async fn list(
     Ok(paging.page(convert(found), |message: &Message| message.id))
 }
 
+fn missing(dedupe_key: &str) -> OperationError {
+    OperationError::NotFound(format!("no outbox row has the id {dedupe_key:?}"))
+}
+
+/// As much of it as these rights may see. A relayed event's body is a gateway's raw one.
+pub async fn show_to(
+    database: &Database,
+    dedupe_key: &str,
+    rights: &Rights,
+) -> Result<MessageDetail> {
+    if !rights.reaches_message(dedupe_key) {
+        return Err(missing(dedupe_key));
+    }
+    let mut detail = show(database, dedupe_key).await?;
+    if !rights.may_operate() && detail.message.event_type.as_str().starts_with("gateway.") {
+        detail.body = None;
+    }
+    Ok(detail)
+}
+
 pub async fn show(database: &Database, dedupe_key: &str) -> Result<MessageDetail> {
-    let missing = || OperationError::NotFound(format!("no outbox row has the id {dedupe_key:?}"));
     let message = rows::by_keys(database, &[dedupe_key.to_owned()])
         .await?
         .pop()
-        .ok_or_else(missing)?;
+        .ok_or_else(|| missing(dedupe_key))?;
     let body = rows::bodies(database, &[message.id])
         .await?
         .remove(&message.id);
@@ -179,6 +203,7 @@ pub async fn change(
             rows::find(database, &filter, change.sources(naming), step_after(past)).await?;
         let Some(last) = found.last() else { break };
         past = Some(last.id);
+        found.retain(|message| message.erased_at.is_none());
         if change == OutboxMove::Resend && filter.is_unacknowledged {
             let keys: Vec<&str> = found
                 .iter()
@@ -203,8 +228,19 @@ pub async fn change(
         && !filter.is_unacknowledged
         && let Some(dedupe_key) = &filter.dedupe_key
     {
-        let state = show(database, dedupe_key).await?.message.state;
-        return Err(wrong_state(change, naming, state));
+        let message = show(database, dedupe_key).await?.message;
+        return Err(
+            if filter
+                .tenant
+                .is_some_and(|tenant| tenant != message.tenant.as_str())
+            {
+                missing(dedupe_key)
+            } else if message.erased_at.is_some() {
+                OperationError::Conflict("that message has been erased".to_owned())
+            } else {
+                wrong_state(change, naming, message.state)
+            },
+        );
     }
     Ok(changed)
 }

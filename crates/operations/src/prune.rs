@@ -3,7 +3,7 @@
 //! It walks each table by id. A batch is deleted in a transaction, written to the archive, and only
 //! then committed: a crash between the two archives rows twice, where the reverse would lose them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use chrono::TimeDelta;
 use serde::Serialize;
@@ -12,14 +12,14 @@ use shiponce_store::{
     Database, Limits, StoreError,
     operator::{
         actions, health,
-        prune::{self, OldRow, Table},
+        prune::{self, OldRow, Removed, Table},
     },
     watches,
 };
 
 use crate::{
     Actor,
-    archive::{self, ArchiveError, Kind, Row},
+    archive::{ArchiveError, Kind, Row, files::Folder},
 };
 
 /// Gateways can resend an event for up to a month, and until then its receipt names it a duplicate.
@@ -77,7 +77,7 @@ struct Pruner<'a> {
     tenant: Option<&'a Tenant>,
     before: Time,
     /// Absent in a dry run.
-    folder: Option<PathBuf>,
+    folder: Option<Folder>,
     actor: &'a Actor,
 }
 
@@ -92,7 +92,7 @@ pub async fn run(
     let folder = if prune.dry_run {
         None
     } else {
-        Some(archive::prepare(prune.archive)?)
+        Some(Folder::for_adding(prune.archive)?)
     };
     let pruner = Pruner {
         database,
@@ -144,22 +144,26 @@ impl Pruner<'_> {
             return Ok(ids.len() as u64);
         };
         let mut tx = self.database.begin(Limits::PATIENT).await?;
-        let rows: Vec<Row> = prune::remove(&mut tx, table_of(kind), ids)
-            .await?
-            .into_iter()
-            .map(|removed| Row {
-                kind,
-                body: removed.body.into(),
-                columns: removed.columns.0,
-            })
-            .collect();
-        if !rows.is_empty() {
-            let file = archive::write(folder, kind, &rows).map_err(ArchiveError::Write)?;
-            let target = format!("{} {kind}s to {file}", rows.len());
+        let removed = prune::remove(&mut tx, table_of(kind), ids).await?;
+        let count = removed.len() as u64;
+        if count > 0 {
+            let adding = folder.add(kind, |file| {
+                for Removed { columns, body } in removed {
+                    let mut row = Row::parse(&columns)?;
+                    row.set("kind", &kind);
+                    row.set_body(body);
+                    file.push(&row)?;
+                }
+                Ok(())
+            });
+            let target = format!(
+                "{count} {kind}s to {}",
+                adding.map_err(ArchiveError::Write)?
+            );
             actions::record(&mut tx, self.actor, "prune", self.tenant, &target).await?;
         }
         tx.commit().await?;
-        Ok(rows.len() as u64)
+        Ok(count)
     }
 }
 

@@ -18,7 +18,7 @@ use shiponce_store::{
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Actor, Bulk, Changed, OperationError, Page, Paging, Result, bulk::step_after, convert,
+    Actor, Bulk, Changed, OperationError, Page, Paging, Result, Rights, bulk::step_after, convert,
     text::diff,
 };
 
@@ -74,6 +74,10 @@ pub struct Receipt {
     /// When a receiver will next try it.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub retry_at: Option<Time>,
+    /// When its body was erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub erased_at: Option<Time>,
     #[serde(skip)]
     pub tries: i32,
 }
@@ -95,6 +99,7 @@ impl From<rows::Receipt> for Receipt {
             gateway_time: row.gateway_time,
             received_at: row.received_at,
             retry_at: row.retry_at,
+            erased_at: row.erased_at,
             tries: row.tries,
         }
     }
@@ -145,8 +150,8 @@ impl From<history::Delivery> for Delivery {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ReceiptDetail {
     pub receipt: Receipt,
-    /// Bytes that are not UTF-8 show as U+FFFD. The table has the exact ones.
-    pub body: String,
+    /// Bytes that are not UTF-8 show as U+FFFD. The table has the exact ones. Null for the role `read`.
+    pub body: Option<String>,
     pub deliveries: Vec<Delivery>,
     /// For each other body that came under this event id, how it differs.
     pub conflict_diffs: Vec<String>,
@@ -241,9 +246,23 @@ pub async fn show(database: &Database, filter: &ReceiptFilter) -> Result<Receipt
     Ok(ReceiptDetail {
         deliveries: convert(rows::deliveries(database, receipt.id).await?),
         conflict_diffs: others.iter().map(|other| diff(&body, other)).collect(),
-        body: String::from_utf8_lossy(&body).into_owned(),
+        body: Some(String::from_utf8_lossy(&body).into_owned()),
         receipt,
     })
+}
+
+/// As much of it as these rights may see.
+pub async fn show_to(database: &Database, id: i64, rights: &Rights) -> Result<ReceiptDetail> {
+    let filter = ReceiptFilter {
+        tenant: rights.narrow(None),
+        ..ReceiptFilter::by_id(id)
+    };
+    let mut detail = show(database, &filter).await?;
+    if !rights.may_operate() {
+        detail.body = None;
+        detail.conflict_diffs.clear();
+    }
+    Ok(detail)
 }
 
 /// Tells `progress` the count so far.
@@ -265,6 +284,11 @@ pub async fn change(
     }
     if filter.id.is_some() || filter.event_id.is_some() {
         let receipt = one(database, &filter).await?;
+        if receipt.erased_at.is_some() && change == Change::Replay {
+            return Err(OperationError::Conflict(
+                "that receipt has been erased".to_owned(),
+            ));
+        }
         if !change.applies_to(receipt.outcome) {
             return Err(OperationError::Conflict(
                 "that receipt is finished".to_owned(),

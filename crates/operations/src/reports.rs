@@ -1,7 +1,7 @@
 //! The monthly report of duplicates, and the parts that the shadow report shares with it.
 
 use chrono::{Months, NaiveDate, NaiveTime, TimeDelta, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use shiponce_domain::{EndpointName, EventId, GatewayEventType, Reference, Tenant, Time};
 use shiponce_store::{
     Database,
@@ -9,7 +9,7 @@ use shiponce_store::{
 };
 use utoipa::ToSchema;
 
-use crate::{OperationError, Result, convert};
+use crate::{OperationError, Packed, Result, convert};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Period {
@@ -82,7 +82,7 @@ impl From<rows::Traffic> for Traffic {
 }
 
 /// An event, with a count of those of its deliveries that the list is about.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
 pub struct CountedEvent {
     #[schema(value_type = String)]
     pub tenant: Tenant,
@@ -114,7 +114,8 @@ impl From<rows::CountedEvent> for CountedEvent {
 pub struct DuplicatesReport {
     pub period: Period,
     pub endpoints: Vec<Traffic>,
-    pub delivered_over_five_times: Vec<CountedEvent>,
+    #[schema(value_type = Vec<CountedEvent>)]
+    pub delivered_over_five_times: Packed<CountedEvent>,
 }
 
 /// For a calendar month in UTC, by default this one.
@@ -127,12 +128,22 @@ pub async fn duplicates(
     let period = Period::month(month.unwrap_or(&this_month), tenant)?;
     let filter = period.filter();
     let endpoints = rows::traffic(database, &filter).await?;
-    let events = rows::events(database, &filter, Listed::DeliveredOverFiveTimes).await?;
+    let events = events(database, &filter, Listed::DeliveredOverFiveTimes).await?;
     Ok(DuplicatesReport {
         period,
         endpoints: convert(endpoints),
-        delivered_over_five_times: convert(events),
+        delivered_over_five_times: events,
     })
+}
+
+pub(crate) async fn events(
+    database: &Database,
+    period: &rows::Period,
+    listed: Listed,
+) -> Result<Packed<CountedEvent>> {
+    let mut events = Packed::default();
+    rows::events(database, period, listed, |event| events.push(event)).await?;
+    Ok(events)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@
 //! `enforce`. A conflict or a failed signature speaks against either, because both stop passing that
 //! request on. A payment with no order, an error or an open review speaks only against `enforce`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use shiponce_domain::{EventId, GatewayEventType, GatewayName, Mode, PaymentId, Reference, Tenant};
 use shiponce_store::{
     Database,
@@ -14,8 +14,9 @@ use shiponce_store::{
 use utoipa::ToSchema;
 
 use crate::{
-    Result, convert, modes,
-    reports::{CountedEvent, Period, Traffic},
+    Packed, Result, convert, modes,
+    paging::MAX_PAGE,
+    reports::{CountedEvent, Period, Traffic, events},
     signature_failures::SignatureFailures,
     status,
     unaccepted::UnacceptedOrder,
@@ -26,22 +27,28 @@ pub struct ShadowReport {
     pub period: Period,
     pub endpoints: Vec<Traffic>,
     /// The old handler answered 2xx to more than one copy. `dedupe` stops these.
-    pub accepted_twice: Vec<CountedEvent>,
+    #[schema(value_type = Vec<CountedEvent>)]
+    pub accepted_twice: Packed<CountedEvent>,
     /// Different events about one fact. Only `enforce` stops these.
-    pub repeated_facts: Vec<RepeatedFact>,
-    pub conflicts: Vec<CountedEvent>,
-    pub errors: Vec<CountedEvent>,
+    #[schema(value_type = Vec<RepeatedFact>)]
+    pub repeated_facts: Packed<RepeatedFact>,
+    #[schema(value_type = Vec<CountedEvent>)]
+    pub conflicts: Packed<CountedEvent>,
+    #[schema(value_type = Vec<CountedEvent>)]
+    pub errors: Packed<CountedEvent>,
     /// Null where no receiver's counters were read.
     pub signature_failures: Option<Vec<SignatureFailures>>,
     /// `enforce` would leave these waiting.
-    pub payments_without_order: Vec<OrderlessPayment>,
+    #[schema(value_type = Vec<OrderlessPayment>)]
+    pub payments_without_order: Packed<OrderlessPayment>,
     pub open_reviews: i64,
     /// Paid orders that the old handler is not known to have accepted, whenever they were paid.
-    pub unaccepted_orders: Vec<UnacceptedOrder>,
+    #[schema(value_type = Vec<UnacceptedOrder>)]
+    pub unaccepted_orders: Packed<UnacceptedOrder>,
     pub verdict: Verdict,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
 pub struct RepeatedFact {
     #[schema(value_type = String)]
     pub tenant: Tenant,
@@ -72,7 +79,7 @@ impl From<rows::RepeatedFact> for RepeatedFact {
     }
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
 pub struct OrderlessPayment {
     #[schema(value_type = String)]
     pub tenant: Tenant,
@@ -125,39 +132,59 @@ pub async fn report(
     let next_step = next_step(database, tenant).await?;
     let filter = period.filter();
     let endpoints = rows::traffic(database, &filter).await?;
-    let accepted_twice = rows::events(database, &filter, Listed::AcceptedTwice).await?;
-    let repeated_facts = rows::repeated_facts(database, &filter).await?;
-    let conflicts = rows::events(database, &filter, Listed::InConflict).await?;
-    let errors = rows::events(database, &filter, Listed::InError).await?;
-    let payments_without_order = rows::orderless_payments(database, &filter).await?;
+    let accepted_twice = events(database, &filter, Listed::AcceptedTwice).await?;
+    let mut repeated_facts = Packed::default();
+    rows::repeated_facts(database, &filter, |fact| repeated_facts.push(fact)).await?;
+    let conflicts = events(database, &filter, Listed::InConflict).await?;
+    let errors = events(database, &filter, Listed::InError).await?;
+    let mut payments_without_order = Packed::default();
+    rows::orderless_payments(database, &filter, |payment| {
+        payments_without_order.push(payment)
+    })
+    .await?;
     let open_reviews = status::now(database, tenant).await?.open_reviews;
-
-    let unaccepted_orders =
-        convert(unaccepted::list(database, tenant, None, rows::MAX_ROWS).await?);
+    let unaccepted_orders = unaccepted_orders(database, tenant).await?;
 
     let evidence = Evidence {
         deliveries: endpoints.iter().map(|traffic| traffic.deliveries).sum(),
         signature_failures: signature_failures
             .as_ref()
             .map(|counters| counters.iter().map(|counter| counter.count).sum()),
-        conflicts: conflicts.len(),
-        payments_without_order: payments_without_order.len(),
-        errors: errors.len(),
+        conflicts: conflicts.count(),
+        payments_without_order: payments_without_order.count(),
+        errors: errors.count(),
         open_reviews,
     };
     Ok(ShadowReport {
         period,
         endpoints: convert(endpoints),
-        accepted_twice: convert(accepted_twice),
-        repeated_facts: convert(repeated_facts),
-        conflicts: convert(conflicts),
-        errors: convert(errors),
+        accepted_twice,
+        repeated_facts,
+        conflicts,
+        errors,
         signature_failures,
-        payments_without_order: convert(payments_without_order),
+        payments_without_order,
         open_reviews,
         unaccepted_orders,
         verdict: evidence.verdict(next_step),
     })
+}
+
+async fn unaccepted_orders(
+    database: &Database,
+    tenant: Option<&str>,
+) -> Result<Packed<UnacceptedOrder>> {
+    let mut orders = Packed::default();
+    let mut past = None;
+    for _ in 0..rows::MAX_ROWS / MAX_PAGE {
+        let page = unaccepted::list(database, tenant, past, MAX_PAGE).await?;
+        let Some(last) = page.last() else { break };
+        past = Some(last.id);
+        for order in page {
+            orders.push(order);
+        }
+    }
+    Ok(orders)
 }
 
 async fn next_step(database: &Database, tenant: Option<&str>) -> Result<Mode> {

@@ -16,7 +16,7 @@ use shiponce_store::{
 use utoipa::ToSchema;
 
 use crate::{
-    Actor, Result,
+    Actor, OperationError, Result,
     orders::{Order, require},
 };
 
@@ -93,9 +93,13 @@ pub struct OwnMessage {
 pub enum Call {
     Register(Registration),
     Amend(Amendment),
+    /// Refused once the order holds a capture, which a new price could turn into a shipment.
+    AmendUnpaid(Amendment),
     Link(Link),
     Cancel,
-    MarkPaid { note: String },
+    MarkPaid {
+        note: String,
+    },
     AllowParts(PartsTerms),
     RecordPayment(RecordedPayment),
     Import(Import),
@@ -116,7 +120,7 @@ impl Call {
     fn action(&self) -> &'static str {
         match self {
             Self::Register(_) => "orders.register",
-            Self::Amend(_) => "orders.amend",
+            Self::Amend(_) | Self::AmendUnpaid(_) => "orders.amend",
             Self::Link(_) => "orders.link",
             Self::Cancel => "orders.cancel",
             Self::MarkPaid { .. } => "orders.mark_paid",
@@ -133,7 +137,7 @@ impl Call {
                 currency: &order.currency,
                 metadata: order.metadata.as_deref(),
             },
-            Self::Amend(order) => rows::Call::Amend {
+            Self::Amend(order) | Self::AmendUnpaid(order) => rows::Call::Amend {
                 amount_minor: order.amount_minor,
                 metadata: order.metadata.as_deref(),
             },
@@ -178,6 +182,14 @@ pub async fn call(
         && orders::get(&mut tx, tenant, reference).await?.is_some();
     actions::act_as(&mut tx, actor).await?;
     rows::call(&mut tx, tenant, reference, call.arguments()).await?;
+    // The call has locked the order, so no capture can come between this and the commit.
+    if matches!(call, Call::AmendUnpaid(_))
+        && orders::holds_capture(&mut tx, tenant, reference).await?
+    {
+        return Err(OperationError::Forbidden(
+            "the order holds a capture, so amending it takes the role `operate`".to_owned(),
+        ));
+    }
     let is_audited = actions::is_recorded(&mut tx, call.action(), reference.as_str()).await?;
     if !is_repeat && !is_audited {
         actions::record(

@@ -3,6 +3,8 @@
 //! It is one table: a row for each endpoint, and then one for each event. A cell that does not apply
 //! to its kind of row is empty.
 
+use std::io;
+
 use serde::Serialize;
 
 use crate::reports::DuplicatesReport;
@@ -44,12 +46,16 @@ pub fn inert(text: &str, escape: fn(&str) -> String) -> String {
 }
 
 /// `escape` makes text from outside safe for wherever the caller will write it.
-pub fn to_csv(report: &DuplicatesReport, escape: fn(&str) -> String) -> csv::Result<Vec<u8>> {
+pub fn write_csv(
+    report: &DuplicatesReport,
+    escape: fn(&str) -> String,
+    output: impl io::Write,
+) -> io::Result<()> {
     let cell = |text: &str| inert(text, escape);
     // The headings are written by hand, so that a report with no rows has them too.
     let mut csv = csv::WriterBuilder::new()
         .has_headers(false)
-        .from_writer(Vec::new());
+        .from_writer(output);
     csv.write_record(HEADINGS)?;
     for traffic in &report.endpoints {
         csv.serialize(Row {
@@ -63,7 +69,7 @@ pub fn to_csv(report: &DuplicatesReport, escape: fn(&str) -> String) -> csv::Res
             ..Row::default()
         })?;
     }
-    for event in &report.delivered_over_five_times {
+    for event in report.delivered_over_five_times.rows() {
         csv.serialize(Row {
             kind: "event",
             tenant: cell(event.tenant.as_str()),
@@ -78,7 +84,7 @@ pub fn to_csv(report: &DuplicatesReport, escape: fn(&str) -> String) -> csv::Res
             ..Row::default()
         })?;
     }
-    csv.into_inner().map_err(|error| error.into_error().into())
+    csv.flush()
 }
 
 #[cfg(test)]
@@ -101,9 +107,10 @@ mod tests {
         let report = DuplicatesReport {
             period: Period::ending(Time::UNIX_EPOCH, None, None),
             endpoints: Vec::new(),
-            delivered_over_five_times: vec![event],
+            delivered_over_five_times: [event].into_iter().collect(),
         };
-        let csv = to_csv(&report, |text| text.replace('\u{1b}', "ESC")).unwrap();
+        let mut csv = Vec::new();
+        write_csv(&report, |text| text.replace('\u{1b}', "ESC"), &mut csv).unwrap();
         let csv = String::from_utf8(csv).unwrap();
         assert_eq!(
             csv.lines().nth(1),

@@ -151,7 +151,10 @@ pub struct Span {
 
 pub async fn now(database: &Database, tenant: Option<&str>) -> Result<Status> {
     let row = rows::status(database, tenant).await?;
-    Ok(Status::new(row, queues(database, tenant).await?))
+    let mut queues = queues(database, tenant).await?;
+    // Another tenant's queue is not this one's to know of.
+    queues.retain(|queue| tenant.is_none() || queue.unacknowledged + queue.undelivered > 0);
+    Ok(Status::new(row, queues))
 }
 
 pub async fn queues(database: &Database, tenant: Option<&str>) -> Result<Vec<Queue>> {
@@ -159,8 +162,8 @@ pub async fn queues(database: &Database, tenant: Option<&str>) -> Result<Vec<Que
 }
 
 /// Oldest first.
-pub async fn history(database: &Database, span: Span) -> Result<Vec<Bucket>> {
+pub async fn history(database: &Database, tenant: Option<&str>, span: Span) -> Result<Vec<Bucket>> {
     Ok(convert(
-        rows::buckets(database, span.bucket_seconds, span.buckets).await?,
+        rows::buckets(database, tenant, span.bucket_seconds, span.buckets).await?,
     ))
 }

@@ -3,7 +3,7 @@
 //! Nothing is ever forged to that handler. So a person looks whether it has shipped the order, and
 //! either takes the order over or leaves it there.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use shiponce_domain::{MessageId, MessageType, OrderKey, Owner, Reference, Tenant, Time};
 use shiponce_store::{Database, Limits, Tx, operator::actions, unaccepted as rows};
 use utoipa::ToSchema;
@@ -13,7 +13,7 @@ use crate::{
     orders::{Order, require},
 };
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
 pub struct UnacceptedOrder {
     #[serde(skip)]
     position: i64,

@@ -25,6 +25,8 @@ pub(crate) enum Answer {
     Truncated,
     Overloaded,
     NotCommitted,
+    /// Its endpoint's secrets cannot be had, so nothing is known of its signature.
+    Unusable,
     /// Another copy of the event is with the old handler.
     BeingForwarded,
     OldHandlerUnreachable,
@@ -43,6 +45,7 @@ impl Answer {
             | Self::Forwarded(_)
             | Self::Probed
             | Self::NotCommitted
+            | Self::Unusable
             | Self::BeingForwarded
             | Self::OldHandlerUnreachable => "unavailable",
         }
@@ -88,6 +91,11 @@ impl IntoResponse for Answer {
             Self::NotCommitted => (
                 StatusCode::SERVICE_UNAVAILABLE,
                 "could not be recorded; send it again",
+                retry,
+            ),
+            Self::Unusable => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "this endpoint cannot be used just now; send it again",
                 retry,
             ),
             Self::BeingForwarded => (

@@ -12,6 +12,7 @@ mod old_handler;
 mod receive;
 mod room;
 mod routes;
+mod secret_uses;
 mod strays;
 mod webhook;
 
@@ -20,10 +21,15 @@ use std::sync::Arc;
 use axum::{Router, routing::get};
 use shiponce_gateways::{Endpoint, Rejection};
 use shiponce_ingest::{Ingest, Throttle};
+use shiponce_registry::{Catalog, Entry};
 use shiponce_store::Database;
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{body::Uploads, handover::Handover, room::Room, routes::Routes, strays::Strays};
+use crate::{
+    body::Uploads, handover::Handover, metrics::Metrics, room::Room, routes::Routes,
+    secret_uses::SecretUses, strays::Strays,
+};
 
 /// Each also bounds the sockets to the old handler, because a forward keeps its seat.
 struct Rooms {
@@ -34,8 +40,15 @@ struct Rooms {
     unverified: Room,
 }
 
+pub type Catalogs = watch::Receiver<Arc<Catalog<Arc<Endpoint>>>>;
+
 pub struct Receiver {
-    routes: Routes,
+    catalogs: Catalogs,
+    routes: watch::Sender<Routes>,
+    /// Then a path that is not known may be a stored endpoint's, until those have been read.
+    expects_stored: bool,
+    metrics: Metrics,
+    secret_uses: SecretUses,
     strays: Strays,
     uploads: Uploads,
     rooms: Rooms,
@@ -48,12 +61,17 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub fn new(database: Database, endpoints: Vec<Endpoint>) -> Arc<Self> {
-        let routes = Routes::new(endpoints);
+    pub fn new(database: Database, catalogs: Catalogs, expects_stored: bool) -> Arc<Self> {
+        let metrics = Metrics::new();
+        let routes = Routes::new(&catalogs.borrow(), &metrics);
         let tasks = TaskTracker::new();
         Arc::new(Self {
             ingest: Ingest::start(database.clone(), routes.sources()),
-            routes,
+            catalogs,
+            routes: watch::Sender::new(routes),
+            expects_stored,
+            metrics,
+            secret_uses: SecretUses::default(),
             strays: Strays::default(),
             uploads: Uploads::default(),
             rooms: Rooms {
@@ -81,7 +99,40 @@ impl Receiver {
 
     /// Runs the background duties until `stop`.
     pub async fn run(&self, stop: &CancellationToken) {
-        stop.run_until_cancelled(self.ingest.run_duties()).await;
+        let duties = async {
+            tokio::join!(
+                self.ingest.run_duties(),
+                self.follow_endpoints(),
+                self.secret_uses.keep_writing(self.ingest.database()),
+            )
+        };
+        stop.run_until_cancelled(duties).await;
+    }
+
+    async fn follow_endpoints(&self) {
+        let mut catalogs = self.catalogs.clone();
+        let mut noted_file = Vec::new();
+        catalogs.mark_changed();
+        while catalogs.changed().await.is_ok() {
+            let catalog = catalogs.borrow_and_update().clone();
+            let routes = Routes::new(&catalog, &self.metrics);
+            self.ingest.sources().replace(routes.sources());
+            self.routes.send_replace(routes);
+
+            let in_file = catalog
+                .entries
+                .values()
+                .filter(|entry| matches!(entry, Entry::InFile(_)));
+            let in_file: Vec<_> = in_file.filter_map(Entry::usable).cloned().collect();
+            if !in_file
+                .iter()
+                .map(Arc::as_ptr)
+                .eq(noted_file.iter().map(Arc::as_ptr))
+            {
+                self.secret_uses.note_file(in_file.clone());
+                noted_file = in_file;
+            }
+        }
     }
 
     /// Waits for the requests whose clients have gone.

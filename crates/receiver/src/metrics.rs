@@ -4,14 +4,13 @@
 //! `tenant` and `endpoint`, and the others are counted together under `*`.
 
 use std::{
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicUsize, Ordering},
-    },
+    collections::HashMap,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use metrics::{Counter, Gauge, Histogram, Label, counter, gauge, histogram};
+use parking_lot::Mutex;
 use shiponce_domain::Outcome;
 use shiponce_gateways::{Endpoint, Rejection};
 
@@ -22,7 +21,7 @@ const OTHERS: &str = "*";
 
 /// Gives out the endpoints' meters.
 pub(crate) struct Metrics {
-    named: AtomicUsize,
+    named: Mutex<HashMap<String, Arc<Meter>>>,
     others: OnceLock<Arc<Meter>>,
 }
 
@@ -39,25 +38,34 @@ impl Metrics {
             unknown_paths(is_signed).increment(0);
         }
         Self {
-            named: AtomicUsize::new(0),
+            named: Mutex::default(),
             others: OnceLock::new(),
         }
     }
 
-    pub fn can_name(endpoints: usize) -> bool {
-        endpoints <= MAX_NAMED_ENDPOINTS
-    }
-
-    /// Call it once for an endpoint.
-    pub fn meter(&self, endpoint: &Endpoint) -> Arc<Meter> {
-        if Self::can_name(self.named.fetch_add(1, Ordering::Relaxed) + 1) {
-            Meter::new(endpoint.tenant.as_str(), endpoint.name.as_str())
+    /// Either way some series are there from the start, which shows that a receiver is alive.
+    pub fn note_endpoints(&self, usable: &[&Endpoint], unusable: usize) {
+        gauge!("shiponce_unusable_endpoints").set(unusable as f64);
+        if (1..=MAX_NAMED_ENDPOINTS).contains(&usable.len()) {
+            for endpoint in usable {
+                self.meter(endpoint);
+            }
         } else {
-            self.others()
+            self.others();
         }
     }
 
-    pub fn others(&self) -> Arc<Meter> {
+    pub fn meter(&self, endpoint: &Endpoint) -> Arc<Meter> {
+        let name = endpoint.to_string();
+        let mut named = self.named.lock();
+        if named.len() >= MAX_NAMED_ENDPOINTS && !named.contains_key(&name) {
+            return self.others();
+        }
+        let new = || Meter::new(endpoint.tenant.as_str(), endpoint.name.as_str());
+        named.entry(name).or_insert_with(new).clone()
+    }
+
+    fn others(&self) -> Arc<Meter> {
         self.others
             .get_or_init(|| Meter::new(OTHERS, OTHERS))
             .clone()

@@ -1,6 +1,6 @@
 //! One request, from its bytes to its answer: read, verify, admit, record, and then answer or forward.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::extract::{Request, State};
 use chrono::Utc;
@@ -13,8 +13,15 @@ use tokio::time::{Instant, timeout};
 use tracing::{Instrument, Span};
 
 use crate::{
-    Receiver, answer::Answer, body::overhead_bytes, room::Seat, routes::Route, webhook::Webhook,
+    Receiver,
+    answer::Answer,
+    body::overhead_bytes,
+    room::Seat,
+    routes::{Destination, Route},
+    webhook::Webhook,
 };
+
+const WAIT_FOR_STORED_ENDPOINTS: Duration = Duration::from_secs(2);
 
 /// What is known of a request before anything is waited for.
 enum Arrival {
@@ -26,8 +33,10 @@ enum Arrival {
 
 pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Answer {
     let (head, body) = request.into_parts();
-    let Some(route) = receiver.routes.at(head.uri.path()) else {
-        return receiver.strays.answer(&head);
+    let route = match receiver.destination(head.uri.path()).await {
+        Destination::Route(route) => route,
+        Destination::Unusable => return Answer::Unusable,
+        Destination::Unknown => return receiver.strays.answer(&head),
     };
     let (head, body) = match receiver.uploads.read(head, body).await {
         Ok(read) => read,
@@ -57,6 +66,23 @@ pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Requ
 }
 
 impl Receiver {
+    async fn destination(&self, path: &str) -> Destination {
+        let found = self.routes.borrow().at(path, &self.metrics);
+        if !(matches!(found, Destination::Unknown) && self.expects_stored) {
+            return found;
+        }
+        let mut routes = self.routes.subscribe();
+        match timeout(
+            WAIT_FOR_STORED_ENDPOINTS,
+            routes.wait_for(|routes| routes.is_complete),
+        )
+        .await
+        {
+            Ok(Ok(routes)) => routes.at(path, &self.metrics),
+            Ok(Err(_)) | Err(_) => Destination::Unusable,
+        }
+    }
+
     /// In shadow, what cannot be verified or admitted passes to the old handler all the same. Each of
     /// the three kinds has a room of its own.
     fn admit(&self, webhook: &Webhook) -> Result<Arrival, Answer> {
@@ -97,6 +123,9 @@ impl Receiver {
             .verify(&head.headers, query, body, Utc::now());
         let verified = verified.map_err(|cause| self.reject(route, cause))?;
         route.meter.note_verified();
+        if let Some(fingerprint) = &verified.fingerprint {
+            self.secret_uses.note_match(&route.endpoint, fingerprint);
+        }
         Ok(verified)
     }
 

@@ -1,85 +1,93 @@
 //! Which endpoint a path leads to. To `ingest`, each endpoint is a source of observations.
+//!
+//! A change of the endpoints makes new routes. A request that is under way keeps the route that it has.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, OnceLock},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use shiponce_domain::Tenant;
 use shiponce_gateways::Endpoint;
 use shiponce_ingest::Source;
+use shiponce_registry::{Catalog, Entry, Name};
 
 use crate::metrics::{Meter, Metrics};
 
-#[derive(Clone)]
 pub(crate) struct Route {
     pub endpoint: Arc<Endpoint>,
     pub source: Arc<Source>,
     pub meter: Arc<Meter>,
 }
 
+type Served = (Arc<Endpoint>, Arc<Source>);
+
 pub(crate) struct Routes {
-    all: Vec<Entry>,
-    /// Places in `all`.
-    by_path: HashMap<String, usize>,
-    metrics: Metrics,
+    /// With nothing for a stored endpoint that cannot be opened.
+    by_name: HashMap<Name, Option<Served>>,
+    /// Otherwise the stored endpoints have yet to be read.
+    pub is_complete: bool,
 }
 
-struct Entry {
-    endpoint: Arc<Endpoint>,
-    source: Arc<Source>,
-    meter: OnceLock<Arc<Meter>>,
+pub(crate) enum Destination {
+    Route(Route),
+    Unusable,
+    Unknown,
 }
 
 impl Routes {
-    pub fn new(endpoints: Vec<Endpoint>) -> Self {
-        let mut routes = Self {
-            all: Vec::new(),
-            by_path: HashMap::new(),
-            metrics: Metrics::new(),
+    pub fn new(catalog: &Catalog<Arc<Endpoint>>, metrics: &Metrics) -> Self {
+        let route = |(name, entry): (&Name, &Entry<Arc<Endpoint>>)| {
+            let route = match entry {
+                Entry::InFile(endpoint) => Some((endpoint.clone(), Source::of_file(endpoint))),
+                Entry::Stored(endpoint) => Some((endpoint.clone(), Source::of(endpoint))),
+                Entry::Unusable => None,
+            };
+            (name.clone(), route)
         };
-        for (place, endpoint) in endpoints.into_iter().map(Arc::new).enumerate() {
-            routes.by_path.insert(endpoint.path(), place);
-            if endpoint.tenant == Tenant::default() {
-                routes
-                    .by_path
-                    .insert(format!("/webhooks/{}", endpoint.name), place);
-            }
-            routes.all.push(Entry {
-                source: Source::of(&endpoint),
-                endpoint,
-                meter: OnceLock::new(),
-            });
-        }
-        // Either way some series are there from the start, which shows that a receiver is alive.
-        if Metrics::can_name(routes.all.len()) {
-            for entry in &routes.all {
-                routes.meter(entry);
-            }
-        } else {
-            routes.metrics.others();
-        }
+        let routes = Self {
+            by_name: catalog.entries.iter().map(route).collect(),
+            is_complete: catalog.is_complete,
+        };
+        let usable: Vec<&Endpoint> = routes
+            .by_name
+            .values()
+            .flatten()
+            .map(|(endpoint, _)| &**endpoint)
+            .collect();
+        metrics.note_endpoints(&usable, routes.by_name.len() - usable.len());
         routes
     }
 
-    pub fn at(&self, path: &str) -> Option<Route> {
-        let place = self.by_path.get(path.strip_suffix('/').unwrap_or(path))?;
-        let entry = &self.all[*place];
-        Some(Route {
-            endpoint: entry.endpoint.clone(),
-            source: entry.source.clone(),
-            meter: self.meter(entry),
-        })
-    }
-
-    fn meter(&self, entry: &Entry) -> Arc<Meter> {
-        entry
-            .meter
-            .get_or_init(|| self.metrics.meter(&entry.endpoint))
-            .clone()
+    pub fn at(&self, path: &str, metrics: &Metrics) -> Destination {
+        let Some(name) = path
+            .strip_suffix('/')
+            .unwrap_or(path)
+            .strip_prefix("/webhooks/")
+        else {
+            return Destination::Unknown;
+        };
+        let found = if name.contains('/') {
+            self.by_name.get(name)
+        } else {
+            self.by_name.get(&format!("{}/{name}", Tenant::default()))
+        };
+        match found {
+            Some(Some((endpoint, source))) => Destination::Route(Route {
+                endpoint: endpoint.clone(),
+                source: source.clone(),
+                meter: metrics.meter(endpoint),
+            }),
+            Some(None) => Destination::Unusable,
+            None => Destination::Unknown,
+        }
     }
 
     pub fn sources(&self) -> Vec<Arc<Source>> {
-        self.all.iter().map(|entry| entry.source.clone()).collect()
+        let mut sources: Vec<_> = self
+            .by_name
+            .values()
+            .flatten()
+            .map(|(_, source)| source.clone())
+            .collect();
+        sources.sort_by(|a, b| a.endpoint.cmp(&b.endpoint));
+        sources
     }
 }

@@ -106,7 +106,12 @@ fn payu(table: &EndpointSettings, api: &ApiSettings) -> Result<Credentials, Sett
     Ok(Credentials::PayU {
         pair: KeyPair {
             key: required("merchant_key", merchant_key.as_ref())?,
-            secret: table.secrets.first().ok_or_else(missing_salt)?.clone(),
+            secret: table
+                .secrets
+                .first()
+                .ok_or_else(missing_salt)?
+                .value
+                .clone(),
         },
         txnid_is_reference: table.reference_key.is_none(),
     })

@@ -28,5 +28,5 @@ pub use crate::{
     findings::{Findings, Found},
     inquiry::Inquiry,
     recorder::{Options, Recorder},
-    service::run,
+    service::{Asked, run},
 };

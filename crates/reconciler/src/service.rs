@@ -4,14 +4,18 @@
 //! each. So a gateway that is down or slow holds up only itself, and a long pass holds up no buyer.
 
 use std::{
+    cell::RefCell,
     collections::{HashMap, HashSet},
     convert::Infallible,
+    rc::Rc,
+    sync::Arc,
     time::Duration,
 };
 
 use chrono::Utc;
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
 use shiponce_domain::{Outcome, Time};
+use shiponce_gateways::Endpoint;
 use shiponce_ingest::Ingest;
 use shiponce_store::{
     reconciling::{
@@ -21,9 +25,9 @@ use shiponce_store::{
     },
     retry::Backoff,
 };
-use tokio::time::sleep;
+use tokio::{sync::watch, time::sleep};
 
-use crate::{Account, AskError, Findings, Inquiry, Options, Result, recorder, schedule};
+use crate::{Access, Account, AskError, Findings, Inquiry, Options, Result, recorder, schedule};
 
 const POLL: Duration = Duration::from_millis(200);
 const PASS_LEASE: Duration = Duration::from_secs(10);
@@ -38,6 +42,12 @@ const MAX_AT_ONCE: usize = 16;
 /// Until a gateway that has failed a buyer is tried for the next.
 const REST_AFTER_FAILED_CHECK: Duration = Duration::from_secs(1);
 
+/// With more endpoints, a series appears only once it counts something.
+const MAX_COUNTED_FROM_ZERO: usize = 200;
+
+/// By `tenant/name`.
+type Accounts = RefCell<HashMap<String, Rc<Account>>>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Work {
     /// Questions that a buyer is waiting on.
@@ -51,13 +61,50 @@ struct Worker<'a> {
     account: &'a Account,
 }
 
+/// The endpoints whose gateways are asked, each with its keys.
+pub type Asked = Vec<(Arc<Endpoint>, Access)>;
+
 /// Runs until it is dropped, which is safe at any point.
-pub async fn run(ingest: &Ingest, accounts: &[Account]) -> Infallible {
-    enrol(ingest, accounts).await;
-    let by_name: HashMap<String, &Account> = accounts
-        .iter()
-        .map(|account| (account.to_string(), account))
-        .collect();
+pub async fn run(ingest: &Ingest, asked: watch::Receiver<Asked>) -> Infallible {
+    let accounts = RefCell::default();
+    tokio::select! {
+        never = follow(ingest, asked, &accounts) => never,
+        never = work(ingest, &accounts) => never,
+    }
+}
+
+/// Work that is under way goes on with the account that it has.
+async fn follow(
+    ingest: &Ingest,
+    mut asked: watch::Receiver<Asked>,
+    accounts: &Accounts,
+) -> Infallible {
+    loop {
+        let mut before = accounts.take();
+        let mut new = Vec::new();
+        for (endpoint, access) in asked.borrow_and_update().iter() {
+            let name = endpoint.to_string();
+            let kept = before
+                .remove(&name)
+                .filter(|account| Arc::ptr_eq(&account.endpoint, endpoint));
+            let account = kept.unwrap_or_else(|| {
+                let account = Rc::new(Account::new(endpoint.clone(), access, ingest.database()));
+                new.push(account.clone());
+                account
+            });
+            accounts.borrow_mut().insert(name, account);
+        }
+        let counts_from_zero = accounts.borrow().len() <= MAX_COUNTED_FROM_ZERO;
+        for account in new {
+            enrol(ingest, &account, counts_from_zero).await;
+        }
+        if asked.changed().await.is_err() {
+            return std::future::pending().await;
+        }
+    }
+}
+
+async fn work(ingest: &Ingest, accounts: &Accounts) -> Infallible {
     let mut running = HashSet::new();
     let mut works = FuturesUnordered::new();
     loop {
@@ -74,7 +121,7 @@ pub async fn run(ingest: &Ingest, accounts: &[Account]) -> Infallible {
         };
         for due in due {
             let name = format!("{}/{}", due.tenant, due.endpoint);
-            let Some(&account) = by_name.get(&name) else {
+            let Some(account) = accounts.borrow().get(&name).cloned() else {
                 continue;
             };
             for (work, is_due) in [
@@ -85,8 +132,14 @@ pub async fn run(ingest: &Ingest, accounts: &[Account]) -> Infallible {
                 let key = (name.clone(), work);
                 let has_room = work == Work::Checks || running.len() < MAX_AT_ONCE;
                 if is_due && has_room && running.insert(key.clone()) {
+                    let account = account.clone();
                     works.push(Box::pin(async move {
-                        Worker { ingest, account }.run(work).await;
+                        Worker {
+                            ingest,
+                            account: &account,
+                        }
+                        .run(work)
+                        .await;
                         key
                     }));
                 }
@@ -95,9 +148,8 @@ pub async fn run(ingest: &Ingest, accounts: &[Account]) -> Infallible {
     }
 }
 
-async fn enrol(ingest: &Ingest, accounts: &[Account]) {
-    let mut backoff = Backoff::for_outage();
-    for account in accounts {
+async fn enrol(ingest: &Ingest, account: &Account, counts_from_zero: bool) {
+    if counts_from_zero {
         for outcome in [
             Outcome::Applied,
             Outcome::Review,
@@ -106,14 +158,15 @@ async fn enrol(ingest: &Ingest, accounts: &[Account]) {
         ] {
             recorder::count(&account.source, outcome.as_str(), 0);
         }
-        while passes::enrol(ingest.database(), account.place(), account.every)
-            .await
-            .is_err()
-        {
-            sleep(backoff.next_wait()).await;
-        }
-        tracing::info!(endpoint = %account, every = ?account.every, "will ask the gateway");
     }
+    let mut backoff = Backoff::for_outage();
+    while passes::enrol(ingest.database(), account.place(), account.every)
+        .await
+        .is_err()
+    {
+        sleep(backoff.next_wait()).await;
+    }
+    tracing::info!(endpoint = %account, every = ?account.every, "will ask the gateway");
 }
 
 impl Worker<'_> {

@@ -30,19 +30,27 @@ struct Drain<'a> {
     claimer: &'a mut Claimer,
     broker: Arc<Broker>,
     stop: &'a CancellationToken,
+    exit: &'a CancellationToken,
     tasks: JoinSet<Vec<Verdict>>,
     batches: HashMap<task::Id, Batch>,
     answer: mpsc::Sender<(task::Id, Answers)>,
     answers: mpsc::Receiver<(task::Id, Answers)>,
 }
 
-pub(crate) async fn run(relay: &Relay, broker: Arc<Broker>, stop: &CancellationToken) {
+/// `stop` ends this connection's work. Marking again goes on until `exit`.
+pub(crate) async fn run(
+    relay: &Relay,
+    broker: Arc<Broker>,
+    stop: &CancellationToken,
+    exit: &CancellationToken,
+) {
     let (answer, answers) = mpsc::channel(MAX_ANSWERS);
     let mut drain = Drain {
         relay,
         claimer: &mut *relay.claimer.lock().await,
         broker,
         stop,
+        exit,
         tasks: JoinSet::new(),
         batches: HashMap::new(),
         answer,
@@ -134,7 +142,7 @@ impl Drain<'_> {
         self.take_answers();
         let id = match ended {
             Ok((id, unmarked)) => {
-                self.claimer.mark_later(unmarked, self.stop);
+                self.claimer.mark_later(unmarked, self.exit);
                 id
             }
             Err(error) => {

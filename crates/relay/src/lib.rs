@@ -48,18 +48,22 @@ pub struct Relay {
     claimer: Mutex<Claimer>,
     database: Database,
     urls: BrokerUrls,
-    topology: Arc<Topology>,
+    topology: watch::Receiver<Arc<Topology>>,
     state: watch::Sender<BrokerState>,
 }
 
 impl Relay {
-    pub fn new(database: Database, urls: BrokerUrls, topology: Topology) -> Self {
+    pub fn new(
+        database: Database,
+        urls: BrokerUrls,
+        topology: watch::Receiver<Arc<Topology>>,
+    ) -> Self {
         tally::register_metrics();
         Self {
             claimer: Mutex::new(Claimer::new(database.clone())),
             database,
             urls,
-            topology: Arc::new(topology),
+            topology,
             state: watch::Sender::new(BrokerState::Disconnected),
         }
     }
@@ -85,8 +89,10 @@ impl Relay {
                 return;
             }
             self.report(BrokerState::Disconnected);
+            let mut changes = self.topology.clone();
+            let topology = changes.borrow_and_update().clone();
             let connecting = async {
-                let broker = Broker::connect(url, self.topology.clone()).await?;
+                let broker = Broker::connect(url, topology.clone()).await?;
                 queues::prepare(&self.database, &broker).await?;
                 Ok::<_, BrokerError>(Arc::new(broker))
             };
@@ -94,8 +100,10 @@ impl Relay {
                 Some(Ok(broker)) => {
                     tracing::info!(%url, "connected to the broker");
                     let connected_at = Instant::now();
+                    let until_change = stop.child_token();
                     tokio::select! {
-                        () = drain::run(self, broker.clone(), stop) => {}
+                        () = drain::run(self, broker.clone(), &until_change, stop) => {}
+                        () = end_at_change(changes, &topology, &until_change) => {}
                         () = queues::keep(&self.database, &broker) => {}
                     }
                     if connected_at.elapsed() > SETTLED_CONNECTION {
@@ -131,11 +139,14 @@ impl Relay {
 
     /// Only tidies up: a message counts as acknowledged whether or not its watch is still there.
     async fn end_watches(&self) {
-        while self.topology.has_watches() {
-            match watches::review(&self.database, WATCHES_AT_ONCE).await {
-                Ok(WATCHES_AT_ONCE) => continue,
-                Ok(_) => {}
-                Err(error) => tracing::debug!(%error, "cannot review the watches"),
+        loop {
+            let has_watches = self.topology.borrow().has_watches();
+            if has_watches {
+                match watches::review(&self.database, WATCHES_AT_ONCE).await {
+                    Ok(WATCHES_AT_ONCE) => continue,
+                    Ok(_) => {}
+                    Err(error) => tracing::debug!(%error, "cannot review the watches"),
+                }
             }
             sleep(WATCH_POLL).await;
         }
@@ -156,6 +167,23 @@ impl Relay {
     }
 }
 
+/// Has the drain end as it does at a stop, so that the next connection takes the new settings. Never returns.
+async fn end_at_change(
+    mut changes: watch::Receiver<Arc<Topology>>,
+    current: &Topology,
+    drain: &CancellationToken,
+) {
+    if changes
+        .wait_for(|new| !new.publishes_like(current))
+        .await
+        .is_ok()
+    {
+        tracing::info!("the queues in the settings have changed; connecting again");
+        drain.cancel();
+    }
+    std::future::pending().await
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicU32, Ordering};
@@ -173,7 +201,7 @@ mod tests {
         let relay = Relay::new(
             database,
             format!("amqp://{address}").parse().unwrap(),
-            topology,
+            watch::channel(Arc::new(topology)).1,
         );
         let stop = CancellationToken::new();
         let started = Instant::now();

@@ -26,6 +26,7 @@ const MAX_CONNECTION_AGE: Duration = Duration::from_secs(30 * 60);
 #[derive(Clone, Debug)]
 pub struct Database {
     pool: Pool<Connector>,
+    max_lock_wait: Duration,
 }
 
 pub(crate) type Pooled = Object<Connector>;
@@ -103,6 +104,14 @@ impl Database {
         Self::of(self.pool.manager().0.clone(), max_connections)
     }
 
+    /// No transaction waits longer than this for a lock, whatever its own limits say.
+    pub fn with_max_lock_wait(self, max_lock_wait: Duration) -> Self {
+        Self {
+            max_lock_wait,
+            ..self
+        }
+    }
+
     fn of(options: PgConnectOptions, max_connections: usize) -> Self {
         let pool = Pool::builder(Connector(options))
             .max_size(max_connections)
@@ -110,6 +119,7 @@ impl Database {
             .build();
         Self {
             pool: pool.expect("a pool with no timeouts of its own needs no runtime"),
+            max_lock_wait: Duration::MAX,
         }
     }
 
@@ -127,6 +137,10 @@ impl Database {
         limits: Limits,
         first: &str,
     ) -> sqlx::Result<(Tx, Vec<PgRow>)> {
+        let limits = Limits {
+            lock: limits.lock.min(self.max_lock_wait),
+            ..limits
+        };
         let connection = self.connection().await?;
         let has_lain_idle = Object::metrics(&connection).recycled.is_some();
         let deadline = if has_lain_idle {

@@ -187,10 +187,10 @@ pub async fn due_order_lanes(database: &Database) -> Result<Vec<Lane>> {
     lanes(rows)
 }
 
-/// Takes a lane's due receipts of each readable endpoint, and those of its account's other endpoints
-/// that have been left for a minute. What the shop has recorded goes to a caller that serves its
-/// account, or to any if no receiver does, as for cash. If nothing more is heard, they fall due again
-/// when the lease ends.
+/// Takes a lane's due receipts of each endpoint that is readable or has its settings listed, and those
+/// of its account's other endpoints that have been left for a minute. What the shop has recorded goes to
+/// a caller that serves its account; or to any, if no receiver ever has, as for cash, or none has taken it
+/// for a minute. If nothing more is heard, they fall due again when the lease ends.
 pub async fn lease_receipts(
     database: &Database,
     lease: ReceiptLease<'_>,
@@ -204,10 +204,13 @@ pub async fn lease_receipts(
                      select id, octet_length(body) as bytes from shiponce.webhook_receipts r
                      where tenant = $1 and has_failed = $2 and retry_at <= now() and (
                          endpoint = any($3)
-                         or (source = 'shop' or retry_at < now() - interval '1 minute') and gateway = any($4)
-                         or source = 'shop' and not exists (
+                         or source <> 'shop' and exists (
                              select from shiponce.endpoints e
-                             where e.tenant = $1 and coalesce(e.gateway, e.name) = r.gateway))
+                             where e.tenant = $1 and e.name = r.endpoint and e.settings is not null)
+                         or (source = 'shop' or retry_at < now() - interval '1 minute') and gateway = any($4)
+                         or source = 'shop' and (retry_at < now() - interval '1 minute' or not exists (
+                             select from shiponce.endpoints e
+                             where e.tenant = $1 and coalesce(e.gateway, e.name) = r.gateway)))
                      order by retry_at limit $5 for no key update skip locked) due) sized
              where bytes_before < $6))
          returning id, tenant, gateway, endpoint, event_id, source, mode, body",

@@ -73,6 +73,10 @@ impl StoreError {
         self.fault() != Fault::Refused || self.code().is_some_and(is_passing)
     }
 
+    pub fn is_lock_timeout(&self) -> bool {
+        self.code().as_deref() == Some(LOCK_NOT_AVAILABLE)
+    }
+
     pub fn is_statement_timeout(&self) -> bool {
         self.code().as_deref() == Some(QUERY_CANCELED)
     }

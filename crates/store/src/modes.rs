@@ -2,7 +2,7 @@
 
 use shiponce_domain::{Class, GatewayName, Mode};
 
-use crate::{Database, Limits, Result, Tx};
+use crate::{Result, Tx};
 
 /// An endpoint as its receiver's file has it.
 #[derive(Clone, Debug)]
@@ -26,29 +26,31 @@ pub struct Served<'a> {
     pub listing: Listing,
     pub gateway: &'a GatewayName,
     pub is_shared_account: bool,
+    /// As JSON with no secret.
+    pub settings: &'a str,
 }
 
-pub async fn list_endpoints(database: &Database, served: &[Served<'_>]) -> Result<()> {
+pub async fn list_endpoints(tx: &mut Tx, served: &[Served<'_>]) -> Result<()> {
     let listings = || served.iter().map(|one| &one.listing);
-    let mut tx = database.begin(Limits::BRIEF).await?;
     sqlx::query!(
-        "insert into shiponce.endpoints (tenant, name, mode, has_old_handler, gateway, is_shared_account)
-         select * from unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::text[], $6::boolean[])
+        "insert into shiponce.endpoints (tenant, name, mode, has_old_handler, gateway, is_shared_account, settings)
+         select * from unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::text[], $6::boolean[],
+             $7::text[]::jsonb[])
          order by 1, 2
          on conflict (tenant, name) do update
          set mode = excluded.mode, has_old_handler = excluded.has_old_handler, gateway = excluded.gateway,
-             is_shared_account = excluded.is_shared_account",
+             is_shared_account = excluded.is_shared_account, settings = excluded.settings",
         listings().map(|listing| listing.tenant.as_str()).collect::<Vec<_>>() as _,
         listings().map(|listing| listing.name.as_str()).collect::<Vec<_>>() as _,
         listings().map(|listing| listing.mode.as_str()).collect::<Vec<_>>() as _,
         listings().map(|listing| listing.has_old_handler).collect::<Vec<_>>() as _,
         served.iter().map(|one| one.gateway.as_str()).collect::<Vec<_>>() as _,
         served.iter().map(|one| one.is_shared_account).collect::<Vec<_>>() as _,
+        served.iter().map(|one| one.settings).collect::<Vec<_>>() as _,
     )
-    .execute(&mut tx)
+    .execute(&mut *tx)
     .await?;
-    note_modes(&mut tx).await?;
-    tx.commit().await
+    note_modes(tx).await
 }
 
 async fn note_modes(tx: &mut Tx) -> Result<()> {
@@ -59,9 +61,11 @@ async fn note_modes(tx: &mut Tx) -> Result<()> {
 }
 
 pub async fn endpoints(tx: &mut Tx) -> Result<Vec<Listing>> {
-    let rows = sqlx::query!("select * from shiponce.endpoints order by tenant, name")
-        .fetch_all(tx)
-        .await?;
+    let rows = sqlx::query!(
+        "select tenant, name, mode, has_old_handler from shiponce.endpoints order by tenant, name"
+    )
+    .fetch_all(tx)
+    .await?;
     rows.into_iter()
         .map(|r| {
             Ok(Listing {

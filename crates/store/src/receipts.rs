@@ -224,7 +224,8 @@ async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<E
                   case when not is_too_large then other_body end as other_body
            from (select *, count(*) over () > 1 and sum(coalesce(octet_length(other_body), 0)) over () > $6 as is_too_large
                  from (select n.place, r.id, r.outcome, r.endpoint <> n.endpoint as is_from_elsewhere,
-                              case when r.body_sha256 <> n.body_sha256 then r.body end as other_body
+                              case when r.body_sha256 <> n.body_sha256 and r.erased_at is null then r.body end
+                                  as other_body
                        from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
                         with ordinality n(tenant, gateway, event_id, body_sha256, endpoint, place), lateral (
                            select * from shiponce.webhook_receipts r
@@ -308,7 +309,7 @@ pub async fn hand_over(tx: &mut Tx, id: i64, to: &NewReceipt<'_>) -> Result<()> 
     sqlx::query!(
         "update shiponce.webhook_receipts
          set endpoint = $2, mode = $3, outcome = 'waiting', reason = null, handled_by = null
-         where id = $1 and outcome = 'ignored'",
+         where id = $1 and outcome = 'ignored' and erased_at is null",
         id,
         to.endpoint.as_str(),
         to.mode.as_str()
@@ -323,7 +324,8 @@ pub async fn make_due(tx: &mut Tx, ids: &[i64]) -> Result<()> {
     if !ids.is_empty() {
         sqlx::query!(
             "update shiponce.webhook_receipts set retry_at = now() where id = any(array(
-                 select id from shiponce.webhook_receipts where id = any($1) and coalesce(retry_at > now(), true)
+                 select id from shiponce.webhook_receipts
+                 where id = any($1) and coalesce(retry_at > now(), true) and erased_at is null
                  for no key update skip locked))",
             ids
         )

@@ -14,7 +14,8 @@ use futures_util::{
 };
 use sqlx::{
     AssertSqlSafe, Connection, Describe, Either, Execute, Executor, Postgres, SqlStr,
-    postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo},
+    postgres::{PgArguments, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
+    query::Map,
 };
 
 use crate::{
@@ -224,6 +225,30 @@ impl Tx {
         run(&mut self.connection, self.deadline, query)
             .await
             .inspect_err(|_| self.has_failed = true)
+    }
+}
+
+impl Database {
+    /// Hands over each row as it comes, for a result too large to hold. Its connection is its own.
+    pub(crate) async fn for_each<Row: Send + Unpin>(
+        &self,
+        query: Map<'_, Postgres, impl FnMut(PgRow) -> sqlx::Result<Row> + Send, PgArguments>,
+        mut each: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        let limits = Limits::PATIENT;
+        let mut connection = self.unpooled().await?;
+        within(
+            limits.answer(),
+            connection.execute(AssertSqlSafe(limits.begin())),
+        )
+        .await?;
+        let mut rows = query.fetch(&mut connection);
+        while let Some(row) = within(limits.answer(), rows.try_next()).await? {
+            each(row)?;
+        }
+        drop(rows);
+        within(limits.answer(), connection.execute(COMMIT)).await?;
+        Ok(within(limits.answer(), connection.close()).await?)
     }
 }
 

@@ -133,7 +133,7 @@ pub async fn take(tx: &mut Tx, order: &OrderKey) -> Result<()> {
 pub async fn suppressed(tx: &mut Tx, order: &OrderKey) -> Result<Vec<String>> {
     let ids = sqlx::query_scalar!(
         "select dedupe_key from shiponce.fulfilment_outbox
-         where state = 'suppressed' and dedupe_key = any(array(
+         where state = 'suppressed' and erased_at is null and dedupe_key = any(array(
              select unnest(announced) collate \"C\" from shiponce.orders where reference = $1 and tenant = $2
              union select dedupe_key from shiponce.announcements where reference = $1 and tenant = $2))
          order by sequence",

@@ -19,6 +19,8 @@ secrets:
   relayDatabase: {}
   broker: { name: shiponce, key: AMQP_URL }
   adminToken: { name: shiponce, key: SHIPONCE_ADMIN_TOKEN }
+  # For endpoints that are kept in the database.
+  secretsKey: { name: shiponce, key: SHIPONCE_SECRETS_KEY, optional: true }
   # Every key of this Secret becomes a variable of the receivers.
   webhooks: shiponce-webhooks
   # And of this one, of the reconcilers: what each `api` names, and PayU's salt.

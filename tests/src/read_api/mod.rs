@@ -117,6 +117,10 @@ impl ReadApi {
         format!("api = {{ {keys}url = '{}', {more} }}", self.url)
     }
 
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Query, Request},
-    http::{StatusCode, Uri, request::Parts},
+    http::{HeaderMap, StatusCode, Uri, request::Parts},
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use shiponce_domain::{OrderKey, Reference, Tenant};
-use shiponce_operations::{Actor, Paging};
+use shiponce_operations::Paging;
 use utoipa::IntoParams;
 
 use super::{Refusal, Result};
@@ -33,31 +33,26 @@ impl From<OrderPath> for OrderKey {
     }
 }
 
-/// The name in `Shiponce-Actor`.
-pub(super) struct Caller(String);
-
-impl Caller {
-    pub fn noting(self, note: Option<String>) -> Actor {
-        Actor { name: self.0, note }
-    }
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Scope {
+    pub tenant: Option<String>,
 }
 
-impl<S: Sync> FromRequestParts<S> for Caller {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self> {
-        let Some(name) = head.headers.get("shiponce-actor") else {
-            return Ok(Self("api".to_owned()));
-        };
-        let name = String::from_utf8_lossy(name.as_bytes());
-        // A header cannot hold a NUL, so only the length needs a check.
-        if !(1..=MAX_ACTOR_BYTES).contains(&name.len()) {
-            return Err(Refusal::invalid(format!(
-                "Shiponce-Actor must be 1 to {MAX_ACTOR_BYTES} bytes with no NUL"
-            )));
-        }
-        Ok(Self(format!("api:{name}")))
+/// Who the request says is acting, in `Shiponce-Actor`.
+pub(super) fn claimed_name(headers: &HeaderMap) -> Result<String> {
+    let Some(name) = headers.get("shiponce-actor") else {
+        return Ok("api".to_owned());
+    };
+    let name = String::from_utf8_lossy(name.as_bytes());
+    // A header cannot hold a NUL, so only the length needs a check.
+    if !(1..=MAX_ACTOR_BYTES).contains(&name.len()) {
+        return Err(Refusal::invalid(format!(
+            "Shiponce-Actor must be 1 to {MAX_ACTOR_BYTES} bytes with no NUL"
+        )));
     }
+    Ok(format!("api:{name}"))
 }
 
 /// A filter and the paging, from one query string. A misspelt filter is refused and not ignored.

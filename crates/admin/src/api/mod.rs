@@ -3,18 +3,22 @@
 //! Each handler's `utoipa::path` gives both its route and its entry in `/v1/openapi.json`. Handlers
 //! and extractors refuse in plain text, and [`guard`] turns every refusal into a [`Problem`].
 
+mod endpoints;
+mod erase;
 mod extract;
 mod operator;
 mod order_list;
 mod orders;
 mod queues;
 mod reconciling;
+mod reports;
+mod tokens;
 
 use axum::{
     Json, Router,
     body::to_bytes,
     extract::{DefaultBodyLimit, Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
@@ -30,7 +34,11 @@ use utoipa::{
 };
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::{Admin, error::status_of, token::Token};
+use crate::{
+    Admin,
+    access::{Caller, Gate},
+    error::status_of,
+};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 
@@ -42,7 +50,7 @@ struct Problem {
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "shiponce", version = "1", description = "Orders and operations. `Shiponce-Actor` names who is acting."),
+    info(title = "shiponce", version = "1", description = "Orders and operations. With the admin token, `Shiponce-Actor` names who is acting."),
     servers((url = "/v1")),
     security(("token" = [])),
     components(schemas(Problem))
@@ -56,11 +64,15 @@ pub(crate) fn router(admin: &Admin) -> Router<Admin> {
         .merge(queues::router())
         .merge(reconciling::router())
         .merge(operator::router())
+        .merge(reports::router())
+        .merge(endpoints::router())
+        .merge(tokens::router())
+        .merge(erase::router())
         .split_for_parts();
     let document = Json(with_common_parts(document));
     routes
         .route("/openapi.json", get(|| async { document }))
-        .fallback(|| async { (StatusCode::NOT_FOUND, "no such route; see /v1/openapi.json") })
+        .fallback(|| async { StatusCode::NOT_FOUND })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(admin.clone(), guard))
 }
@@ -76,13 +88,18 @@ fn with_common_parts(mut document: openapi::OpenApi) -> openapi::OpenApi {
         .schema(Some(Ref::from_schema_name("Problem")))
         .build();
     let problem = ResponseBuilder::new()
-        .description("400, 401, 404, 409, or 503 to try again")
+        .description("400, 401, 403, 404, 409, or 503 to try again")
         .content("application/json", problem)
         .build();
     for path in document.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.put, &mut path.post]
-            .into_iter()
-            .flatten()
+        for operation in [
+            &mut path.get,
+            &mut path.put,
+            &mut path.post,
+            &mut path.delete,
+        ]
+        .into_iter()
+        .flatten()
         {
             // The member is part of the document even where it is empty.
             operation.tags.get_or_insert_default();
@@ -97,16 +114,13 @@ fn with_common_parts(mut document: openapi::OpenApi) -> openapi::OpenApi {
 
 /// Checks the token, and puts every refusal, axum's own included, in one shape.
 async fn guard(State(admin): State<Admin>, request: Request, next: Next) -> Response {
-    let response = if bears_token(request.headers(), &admin.token) {
-        next.run(request).await
-    } else {
-        let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-        (
-            StatusCode::UNAUTHORIZED,
-            challenge,
-            "send the admin token as `Authorization: Bearer`",
-        )
-            .into_response()
+    let (mut head, body) = request.into_parts();
+    let response = match admit(&admin.gate, &mut head).await {
+        Ok(caller) => {
+            head.extensions.insert(caller);
+            next.run(Request::from_parts(head, body)).await
+        }
+        Err(refusal) => refusal,
     };
     if response.status().is_success() {
         return response;
@@ -126,12 +140,32 @@ async fn guard(State(admin): State<Admin>, request: Request, next: Next) -> Resp
     (head, Json(Problem { error })).into_response()
 }
 
-fn bears_token(headers: &HeaderMap, token: &Token) -> bool {
-    let offered = headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    offered
-        .is_some_and(|(scheme, offered)| scheme.eq_ignore_ascii_case("bearer") && token.is(offered))
+async fn admit(gate: &Gate, head: &mut Parts) -> Result<Caller, Response> {
+    let bearer = match offered_token(&head.headers) {
+        Some(offered) => gate
+            .identify(offered)
+            .await
+            .map_err(|error| Refusal(error).into_response())?,
+        None => None,
+    };
+    let Some(bearer) = bearer else {
+        let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+        let problem =
+            "send a token that has not expired or been revoked, as `Authorization: Bearer`";
+        return Err((StatusCode::UNAUTHORIZED, challenge, problem).into_response());
+    };
+    let name = extract::claimed_name(&head.headers).map_err(IntoResponse::into_response)?;
+    let admitted = gate.admit(head, bearer, name).await;
+    admitted.map_err(|denial| (denial.status, denial.problem).into_response())
+}
+
+fn offered_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
 /// An operation's error as an answer.
@@ -167,15 +201,14 @@ mod tests {
 
     #[test]
     fn the_token_must_come_as_a_bearer() {
-        let token = Token::new(&"sesame".into());
         let is_taken = |value| {
             let header = (header::AUTHORIZATION, HeaderValue::from_static(value));
-            bears_token(&HeaderMap::from_iter([header]), &token)
+            offered_token(&HeaderMap::from_iter([header])) == Some("sesame")
         };
         assert!(is_taken("Bearer sesame"));
         assert!(is_taken("bearer sesame"));
         assert!(!is_taken("Basic sesame"));
         assert!(!is_taken("sesame"));
-        assert!(!bears_token(&HeaderMap::new(), &token));
+        assert_eq!(offered_token(&HeaderMap::new()), None);
     }
 }

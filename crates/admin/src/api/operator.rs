@@ -2,11 +2,10 @@
 
 use axum::{
     Json,
-    extract::{Path, Query, State},
+    extract::{Path, Query},
 };
-use chrono::Utc;
 use serde::Deserialize;
-use shiponce_domain::{Class, Mode, OutboxMove, Time};
+use shiponce_domain::{Class, Mode, OutboxMove};
 use shiponce_operations::{
     self as operations, Changed, Page, Paging,
     actions::{self, Action},
@@ -14,18 +13,16 @@ use shiponce_operations::{
     orders::{self, Review},
     outbox::{self, Message, MessageDetail, MessageFilter},
     receipts::{self, Receipt, ReceiptDetail, ReceiptFilter},
-    reports::{self, DuplicatesReport, Period},
-    shadow::{self, ShadowReport},
     status::Status,
 };
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Result,
-    extract::{Caller, Input, Paged},
+    extract::{Input, Paged, Scope},
 };
-use crate::Admin;
+use crate::{Admin, access::Caller};
 
 pub(super) fn router() -> OpenApiRouter<Admin> {
     OpenApiRouter::new()
@@ -40,34 +37,8 @@ pub(super) fn router() -> OpenApiRouter<Admin> {
         .routes(routes!(list_outbox))
         .routes(routes!(show_message))
         .routes(routes!(change_outbox))
-        .routes(routes!(report_duplicates))
-        .routes(routes!(report_shadow))
         .routes(routes!(list_modes))
         .routes(routes!(set_mode))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Scope {
-    tenant: Option<String>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-struct Month {
-    /// YYYY-MM; by default this one.
-    month: Option<String>,
-    tenant: Option<String>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-struct Since {
-    /// By default a week ago.
-    #[param(value_type = Option<String>, format = DateTime)]
-    since: Option<Time>,
-    tenant: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -103,45 +74,60 @@ struct NewMode {
 
 /// The backlog, and what needs an operator.
 #[utoipa::path(get, path = "/status", params(Scope), responses((status = 200, body = Status)))]
-async fn status(admin: State<Admin>, scope: Query<Scope>) -> Result<Json<Status>> {
-    let status = operations::status::now(&admin.database, scope.tenant.as_deref()).await?;
+async fn status(caller: Caller, Query(scope): Query<Scope>) -> Result<Json<Status>> {
+    let status = operations::status::now(
+        &caller.database,
+        caller.rights.narrow(scope.tenant).as_deref(),
+    )
+    .await?;
     Ok(Json(status))
 }
 
 /// Open reviews, oldest first.
 #[utoipa::path(get, path = "/reviews", params(Scope, Paging), responses((status = 200, body = Page<Review>)))]
 async fn list_reviews(
-    admin: State<Admin>,
+    caller: Caller,
     Paged(scope, paging): Paged<Scope>,
 ) -> Result<Json<Page<Review>>> {
-    let page = orders::open_reviews(&admin.database, scope.tenant.as_deref(), paging).await?;
+    let page = orders::open_reviews(
+        &caller.database,
+        caller.rights.narrow(scope.tenant).as_deref(),
+        paging,
+    )
+    .await?;
     Ok(Json(page))
 }
 
 /// What operators have done, newest first.
 #[utoipa::path(get, path = "/actions", params(Scope, Paging), responses((status = 200, body = Page<Action>)))]
 async fn list_actions(
-    admin: State<Admin>,
+    caller: Caller,
     Paged(scope, paging): Paged<Scope>,
 ) -> Result<Json<Page<Action>>> {
-    let page = actions::list(&admin.database, scope.tenant.as_deref(), paging).await?;
+    let page = actions::list(
+        &caller.database,
+        caller.rights.narrow(scope.tenant).as_deref(),
+        paging,
+    )
+    .await?;
     Ok(Json(page))
 }
 
 /// Receipts, newest first.
 #[utoipa::path(get, path = "/receipts", params(ReceiptFilter, Paging), responses((status = 200, body = Page<Receipt>)))]
 async fn list_receipts(
-    admin: State<Admin>,
-    Paged(filter, paging): Paged<ReceiptFilter>,
+    caller: Caller,
+    Paged(mut filter, paging): Paged<ReceiptFilter>,
 ) -> Result<Json<Page<Receipt>>> {
-    let page = receipts::list(&admin.database, &filter, paging).await?;
+    filter.tenant = caller.rights.narrow(filter.tenant);
+    let page = receipts::list(&caller.database, &filter, paging).await?;
     Ok(Json(page))
 }
 
 /// One receipt with its body, its deliveries and any conflicts.
 #[utoipa::path(get, path = "/receipts/{id}", params(("id" = i64, Path)), responses((status = 200, body = ReceiptDetail)))]
-async fn show_receipt(admin: State<Admin>, Path(id): Path<i64>) -> Result<Json<ReceiptDetail>> {
-    let detail = receipts::show(&admin.database, &ReceiptFilter::by_id(id)).await?;
+async fn show_receipt(caller: Caller, Path(id): Path<i64>) -> Result<Json<ReceiptDetail>> {
+    let detail = receipts::show_to(&caller.database, id, &caller.rights).await?;
     Ok(Json(detail))
 }
 
@@ -149,62 +135,61 @@ async fn show_receipt(admin: State<Admin>, Path(id): Path<i64>) -> Result<Json<R
 #[utoipa::path(post, path = "/receipts/replay", request_body = Bulk<ReceiptFilter>,
     responses((status = 200, body = Changed)))]
 async fn replay_receipts(
-    admin: State<Admin>,
     caller: Caller,
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
-    let change = bulk.of(receipts::Change::Replay);
-    let actor = caller.noting(bulk.note);
-    let changed = receipts::change(&admin.database, change, &actor, drop).await?;
-    Ok(Json(changed))
+    change_receipts(&caller, bulk, receipts::Change::Replay).await
 }
 
 /// Closes the matching receipts that are unfinished.
 #[utoipa::path(post, path = "/receipts/dismiss", request_body = Bulk<ReceiptFilter>,
     responses((status = 200, body = Changed)))]
 async fn dismiss_receipts(
-    admin: State<Admin>,
     caller: Caller,
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
-    let change = bulk.of(receipts::Change::Dismiss);
-    let actor = caller.noting(bulk.note);
-    let changed = receipts::change(&admin.database, change, &actor, drop).await?;
-    Ok(Json(changed))
+    change_receipts(&caller, bulk, receipts::Change::Dismiss).await
 }
 
 /// Records that the matching receipts' conflicts have been looked at.
 #[utoipa::path(post, path = "/receipts/acknowledge", request_body = Bulk<ReceiptFilter>,
     responses((status = 200, body = Changed)))]
 async fn acknowledge_receipts(
-    admin: State<Admin>,
     caller: Caller,
     Input(bulk): Input<Bulk<ReceiptFilter>>,
 ) -> Result<Json<Changed>> {
-    let change = bulk.of(receipts::Change::Acknowledge);
+    change_receipts(&caller, bulk, receipts::Change::Acknowledge).await
+}
+
+async fn change_receipts(
+    caller: &Caller,
+    mut bulk: Bulk<ReceiptFilter>,
+    change: receipts::Change,
+) -> Result<Json<Changed>> {
+    bulk.filter.tenant = caller.rights.narrow(bulk.filter.tenant);
+    let change = bulk.of(change);
     let actor = caller.noting(bulk.note);
-    let changed = receipts::change(&admin.database, change, &actor, drop).await?;
-    Ok(Json(changed))
+    Ok(Json(
+        receipts::change(&caller.database, change, &actor, drop).await?,
+    ))
 }
 
 /// Outbox rows, newest first.
 #[utoipa::path(get, path = "/outbox", params(MessageFilter, Paging), responses((status = 200, body = Page<Message>)))]
 async fn list_outbox(
-    admin: State<Admin>,
-    Paged(filter, paging): Paged<MessageFilter>,
+    caller: Caller,
+    Paged(mut filter, paging): Paged<MessageFilter>,
 ) -> Result<Json<Page<Message>>> {
-    let page = outbox::list(&admin.database, &filter, paging).await?;
+    filter.tenant = caller.rights.narrow(filter.tenant);
+    let page = outbox::list(&caller.database, &filter, paging).await?;
     Ok(Json(page))
 }
 
 /// One outbox row with its body.
 #[utoipa::path(get, path = "/outbox/messages/{dedupe_key}", params(("dedupe_key" = String, Path)),
     responses((status = 200, body = MessageDetail)))]
-async fn show_message(
-    admin: State<Admin>,
-    dedupe_key: Path<String>,
-) -> Result<Json<MessageDetail>> {
-    let detail = outbox::show(&admin.database, &dedupe_key).await?;
+async fn show_message(caller: Caller, dedupe_key: Path<String>) -> Result<Json<MessageDetail>> {
+    let detail = outbox::show_to(&caller.database, &dedupe_key, &caller.rights).await?;
     Ok(Json(detail))
 }
 
@@ -212,42 +197,22 @@ async fn show_message(
 #[utoipa::path(post, path = "/outbox/{change}", params(("change" = String, Path, description = "retry, discard or resend")),
     request_body = Bulk<MessageFilter>, responses((status = 200, body = Changed)))]
 async fn change_outbox(
-    admin: State<Admin>,
-    Path(change): Path<OutboxMove>,
     caller: Caller,
-    Input(bulk): Input<Bulk<MessageFilter>>,
+    Path(change): Path<OutboxMove>,
+    Input(mut bulk): Input<Bulk<MessageFilter>>,
 ) -> Result<Json<Changed>> {
+    bulk.filter.tenant = caller.rights.narrow(bulk.filter.tenant);
     let change = bulk.of(change);
     let actor = caller.noting(bulk.note);
-    let changed = outbox::change(&admin.database, change, &actor, drop).await?;
+    let changed = outbox::change(&caller.database, change, &actor, drop).await?;
     Ok(Json(changed))
-}
-
-/// A month's duplicates.
-#[utoipa::path(get, path = "/reports/duplicates", params(Month), responses((status = 200, body = DuplicatesReport)))]
-async fn report_duplicates(
-    admin: State<Admin>,
-    Query(query): Query<Month>,
-) -> Result<Json<DuplicatesReport>> {
-    let report = reports::duplicates(&admin.database, query.tenant, query.month.as_deref()).await?;
-    Ok(Json(report))
-}
-
-/// The shadow report, without the signature failures that only receivers count.
-#[utoipa::path(get, path = "/reports/shadow", params(Since), responses((status = 200, body = ShadowReport)))]
-async fn report_shadow(
-    admin: State<Admin>,
-    Query(Since { since, tenant }): Query<Since>,
-) -> Result<Json<ShadowReport>> {
-    let period = Period::ending(Utc::now(), since, tenant);
-    let report = shadow::report(&admin.database, period, None).await?;
-    Ok(Json(report))
 }
 
 /// The mode of every endpoint.
 #[utoipa::path(get, path = "/modes", responses((status = 200, body = Vec<EndpointModes>)))]
-async fn list_modes(admin: State<Admin>) -> Result<Json<Vec<EndpointModes>>> {
-    let endpoints = modes::list(&admin.database, &[]).await?;
+async fn list_modes(caller: Caller) -> Result<Json<Vec<EndpointModes>>> {
+    let mut endpoints = modes::list(&caller.database, &[]).await?;
+    endpoints.retain(|endpoint| caller.rights.reaches(endpoint.tenant.as_str()));
     Ok(Json(endpoints))
 }
 
@@ -255,9 +220,8 @@ async fn list_modes(admin: State<Admin>) -> Result<Json<Vec<EndpointModes>>> {
 #[utoipa::path(put, path = "/modes/{tenant}/{endpoint}", params(("tenant" = String, Path), ("endpoint" = String, Path)),
     request_body = NewMode, responses((status = 200, body = EndpointModes)))]
 async fn set_mode(
-    admin: State<Admin>,
-    Path((tenant, endpoint)): Path<(String, String)>,
     caller: Caller,
+    Path((tenant, endpoint)): Path<(String, String)>,
     Input(new): Input<NewMode>,
 ) -> Result<Json<EndpointModes>> {
     let change = ModeChange {
@@ -266,6 +230,6 @@ async fn set_mode(
         mode: new.mode,
         class: new.class,
     };
-    let after = modes::set(&admin.database, &[], change, &caller.noting(new.note)).await?;
+    let after = modes::set(&caller.database, &[], change, &caller.noting(new.note)).await?;
     Ok(Json(after))
 }

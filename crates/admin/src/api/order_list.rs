@@ -1,9 +1,6 @@
 //! `GET /orders`: a search by id where `q` is given, and otherwise a list.
 
-use axum::{
-    Json,
-    extract::{Query, State},
-};
+use axum::{Json, extract::Query};
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{OrderStatus, Owner, Time};
 use shiponce_operations::{
@@ -14,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{Refusal, Result};
-use crate::Admin;
+use crate::{Admin, access::Caller};
 
 pub(super) fn router() -> OpenApiRouter<Admin> {
     OpenApiRouter::new().routes(routes!(search_orders))
@@ -62,12 +59,12 @@ enum FoundOrders {
 /// answer is a page of the orders that match, newest first.
 #[utoipa::path(get, path = "/orders", params(Wanted), responses((status = 200, body = FoundOrders)))]
 async fn search_orders(
-    admin: State<Admin>,
+    caller: Caller,
     Query(mut wanted): Query<Wanted>,
 ) -> Result<Json<FoundOrders>> {
-    let tenant = wanted.tenant.take();
+    let tenant = caller.rights.narrow(wanted.tenant.take());
     let Some(text) = wanted.q.take() else {
-        let page = list(&admin, tenant, wanted).await?;
+        let page = list(&caller, tenant, wanted).await?;
         return Ok(Json(FoundOrders::Listed(page)));
     };
     if wanted != Wanted::default() {
@@ -75,11 +72,11 @@ async fn search_orders(
             "`q` takes no paging, and no other filter than `tenant`",
         ));
     }
-    let orders = orders::search(&admin.database, tenant.as_deref(), &text).await?;
+    let orders = orders::search(&caller.database, tenant.as_deref(), &text).await?;
     Ok(Json(FoundOrders::Named(orders)))
 }
 
-async fn list(admin: &Admin, tenant: Option<String>, wanted: Wanted) -> Result<OrderPage> {
+async fn list(caller: &Caller, tenant: Option<String>, wanted: Wanted) -> Result<OrderPage> {
     let currency = wanted.currency.as_deref().map(str::parse).transpose();
     let after: Option<Cursor> = wanted.after.as_deref().map(str::parse).transpose()?;
     let filter = OrderFilter {
@@ -92,5 +89,5 @@ async fn list(admin: &Admin, tenant: Option<String>, wanted: Wanted) -> Result<O
         in_parts: wanted.in_parts,
         unshipped_parts: wanted.unshipped_parts.unwrap_or_default(),
     };
-    Ok(order_list::list(&admin.database, &filter, after.as_ref(), wanted.limit).await?)
+    Ok(order_list::list(&caller.database, &filter, after.as_ref(), wanted.limit).await?)
 }

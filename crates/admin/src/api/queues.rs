@@ -1,19 +1,16 @@
 //! The route for a consumer whose effects are in another database.
 
-use axum::{
-    Json,
-    extract::{Path, State},
-};
+use axum::{Json, extract::Path};
 use serde::Deserialize;
-use shiponce_operations::acknowledgements::{self, Acknowledged};
+use shiponce_operations::{
+    OperationError,
+    acknowledgements::{self, Acknowledged},
+};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{
-    Result,
-    extract::{Caller, Input},
-};
-use crate::Admin;
+use super::{Result, extract::Input};
+use crate::{Admin, access::Caller};
 
 pub(super) fn router() -> OpenApiRouter<Admin> {
     OpenApiRouter::new().routes(routes!(acknowledge))
@@ -29,13 +26,15 @@ struct Finished {
 #[utoipa::path(post, path = "/queues/{queue}/acknowledgements", params(("queue" = String, Path)),
     request_body = Finished, responses((status = 200, body = Acknowledged)))]
 async fn acknowledge(
-    admin: State<Admin>,
-    Path(queue): Path<String>,
     caller: Caller,
+    Path(queue): Path<String>,
     Input(input): Input<Finished>,
 ) -> Result<Json<Acknowledged>> {
-    let actor = caller.noting(None);
-    Ok(Json(
-        acknowledgements::acknowledge(&admin.database, &queue, &input.message_id, &actor).await?,
-    ))
+    let (queue, id, actor) = (&queue, &input.message_id, &caller.noting(None));
+    if !caller.rights.reaches_message(id) {
+        return Err(OperationError::NotFound(format!("no message has the id {id:?}")).into());
+    }
+    let calling =
+        |database| async move { acknowledgements::acknowledge(&database, queue, id, actor).await };
+    Ok(Json(caller.in_turns(calling).await?))
 }

@@ -17,10 +17,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Refusal, Result,
-    extract::{Caller, Input, OrderPath, Paged},
+    extract::{Input, OrderPath, Paged, Scope},
     orders::Noted,
 };
-use crate::Admin;
+use crate::{Admin, access::Caller};
 
 const DEFAULT_WAIT_SECONDS: f64 = 5.0;
 
@@ -40,18 +40,12 @@ struct Wait {
     wait: Option<f64>,
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct OfTenant {
-    tenant: Option<String>,
-}
-
 /// Has the gateways asked about the order, and answers once it is paid or the wait is over.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/check", params(OrderPath, Wait),
     responses((status = 200, body = Order)))]
 async fn check(
     admin: State<Admin>,
+    caller: Caller,
     Path(at): Path<OrderPath>,
     Query(query): Query<Wait>,
 ) -> Result<Json<Order>> {
@@ -60,7 +54,7 @@ async fn check(
     Ok(Json(
         admin
             .checks
-            .check(&admin.database, &at.into(), wait)
+            .check(&caller.database, &at.into(), wait)
             .await?,
     ))
 }
@@ -69,14 +63,13 @@ async fn check(
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/take-over", params(OrderPath),
     request_body = Noted, responses((status = 200, body = TakenOver)))]
 async fn take_over(
-    admin: State<Admin>,
-    Path(at): Path<OrderPath>,
     caller: Caller,
+    Path(at): Path<OrderPath>,
     Input(input): Input<Noted>,
 ) -> Result<Json<TakenOver>> {
     let actor = caller.noting(input.note);
     Ok(Json(
-        unaccepted::take_over(&admin.database, &at.into(), &actor).await?,
+        unaccepted::take_over(&caller.database, &at.into(), &actor).await?,
     ))
 }
 
@@ -84,25 +77,29 @@ async fn take_over(
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/leave", params(OrderPath),
     request_body = Noted, responses((status = 200, body = Order)))]
 async fn leave(
-    admin: State<Admin>,
-    Path(at): Path<OrderPath>,
     caller: Caller,
+    Path(at): Path<OrderPath>,
     Input(input): Input<Noted>,
 ) -> Result<Json<Order>> {
     let actor = caller.noting(input.note);
     Ok(Json(
-        unaccepted::leave(&admin.database, &at.into(), &actor).await?,
+        unaccepted::leave(&caller.database, &at.into(), &actor).await?,
     ))
 }
 
 /// The paid orders that the old handler is not known to have accepted, oldest first.
-#[utoipa::path(get, path = "/unaccepted-orders", params(OfTenant, Paging),
+#[utoipa::path(get, path = "/unaccepted-orders", params(Scope, Paging),
     responses((status = 200, body = Page<UnacceptedOrder>)))]
 async fn list_unaccepted(
-    admin: State<Admin>,
-    Paged(filter, paging): Paged<OfTenant>,
+    caller: Caller,
+    Paged(filter, paging): Paged<Scope>,
 ) -> Result<Json<Page<UnacceptedOrder>>> {
     Ok(Json(
-        unaccepted::list(&admin.database, filter.tenant.as_deref(), paging).await?,
+        unaccepted::list(
+            &caller.database,
+            caller.rights.narrow(filter.tenant).as_deref(),
+            paging,
+        )
+        .await?,
     ))
 }

@@ -1,6 +1,6 @@
 //! The console's buttons, and what they do.
 
-use axum::{Form, extract::State, response::Redirect};
+use axum::{Form, response::Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
 use shiponce_domain::{OutboxMove, Reference, Tenant, words};
@@ -10,13 +10,12 @@ use shiponce_operations::{
     outbox::{self, Message, MessageFilter},
     receipts::{self, ReceiptFilter},
 };
-use shiponce_store::Database;
 
 use super::{
     layout::{Failure, message_href, order_href, receipt_href},
+    order::no_such_order,
     session::Session,
 };
-use crate::Admin;
 
 words! {
     Act {
@@ -43,20 +42,18 @@ pub(super) struct Submission {
 
 /// Does it, and goes to the page that shows the result.
 pub(super) async fn submit(
-    admin: State<Admin>,
     session: Session,
     Form(form): Form<Submission>,
 ) -> Result<Redirect, Failure> {
     let note = form.note.clone().filter(|note| !note.trim().is_empty());
     let actor = session.actor(&form.csrf, note)?;
-    let database = &admin.database;
     let next = match form.act {
-        Act::Accept => form.decide(database, Decision::Accept, &actor).await,
-        Act::Dismiss => form.decide(database, Decision::Dismiss, &actor).await,
-        Act::Replay => form.replay(database, &actor).await,
-        Act::Retry => form.move_row(database, OutboxMove::Retry, &actor).await,
-        Act::Discard => form.move_row(database, OutboxMove::Discard, &actor).await,
-        Act::Resend => form.move_row(database, OutboxMove::Resend, &actor).await,
+        Act::Accept => form.decide(&session, Decision::Accept, &actor).await,
+        Act::Dismiss => form.decide(&session, Decision::Dismiss, &actor).await,
+        Act::Replay => form.replay(&session, &actor).await,
+        Act::Retry => form.move_row(&session, OutboxMove::Retry, &actor).await,
+        Act::Discard => form.move_row(&session, OutboxMove::Discard, &actor).await,
+        Act::Resend => form.move_row(&session, OutboxMove::Resend, &actor).await,
     }?;
     Ok(Redirect::to(&next))
 }
@@ -65,36 +62,51 @@ pub(super) async fn submit(
 impl Submission {
     async fn decide(
         &self,
-        database: &Database,
+        session: &Session,
         decision: Decision,
         actor: &Actor,
     ) -> Result<String, OperationError> {
         let tenant = self.tenant.as_ref().ok_or_else(incomplete)?;
         let reference = self.reference.as_ref().ok_or_else(incomplete)?;
-        orders::decide(database, tenant, reference, Some(&self.id), decision, actor).await?;
+        if !session.rights().reaches(tenant.as_str()) {
+            return Err(no_such_order());
+        }
+        orders::decide(
+            session.database(),
+            tenant,
+            reference,
+            Some(&self.id),
+            decision,
+            actor,
+        )
+        .await?;
         Ok(order_href(tenant, reference))
     }
 
-    async fn replay(&self, database: &Database, actor: &Actor) -> Result<String, OperationError> {
-        let filter = ReceiptFilter::by_id(self.id.parse().map_err(|_| incomplete())?);
-        let before = receipts::one(database, &filter).await?;
+    async fn replay(&self, session: &Session, actor: &Actor) -> Result<String, OperationError> {
+        let filter = ReceiptFilter {
+            tenant: session.tenant(),
+            ..ReceiptFilter::by_id(self.id.parse().map_err(|_| incomplete())?)
+        };
+        let before = receipts::one(session.database(), &filter).await?;
         let bulk = Bulk {
             change: receipts::Change::Replay,
             filter,
             dry_run: false,
         };
-        receipts::change(database, bulk, actor, drop).await?;
-        receipts::await_replay(database, &before).await?;
+        receipts::change(session.database(), bulk, actor, drop).await?;
+        receipts::await_replay(session.database(), &before).await?;
         Ok(receipt_href(before.id))
     }
 
     async fn move_row(
         &self,
-        database: &Database,
+        session: &Session,
         change: OutboxMove,
         actor: &Actor,
     ) -> Result<String, OperationError> {
         let filter = MessageFilter {
+            tenant: session.tenant(),
             dedupe_key: Some(self.id.clone()),
             ..MessageFilter::default()
         };
@@ -103,7 +115,7 @@ impl Submission {
             filter,
             dry_run: false,
         };
-        outbox::change(database, bulk, actor, drop).await?;
+        outbox::change(session.database(), bulk, actor, drop).await?;
         Ok(message_href(&self.id))
     }
 }
@@ -113,6 +125,9 @@ fn incomplete() -> OperationError {
 }
 
 fn form(session: &Session, id: &str, controls: Markup) -> Markup {
+    if !session.rights().may_operate() {
+        return html! {};
+    }
     html! {
         form.actions method="post" action="/act" {
             input type="hidden" name="csrf" value=(session.csrf);

@@ -1,6 +1,5 @@
 //! What waits for a person.
 
-use axum::extract::State;
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
 use shiponce_domain::{MessageType, OutboxState, Outcome, Time};
@@ -20,13 +19,12 @@ use super::{
     layout::{self, PageResult, message_href, order_href, receipt_href, table, time},
     session::Session,
 };
-use crate::Admin;
 
 const SHOWN: i64 = 25;
 
-pub(super) async fn page(admin: State<Admin>, session: Session) -> PageResult {
+pub(super) async fn page(session: Session) -> PageResult {
     let find = Sections {
-        database: &admin.database,
+        database: session.database(),
         session: &session,
     };
     let a_minute_ago = Some(Utc::now() - TimeDelta::minutes(1));
@@ -84,7 +82,12 @@ struct Sections<'a> {
 
 impl Sections<'_> {
     async fn reviews(&self, name: &str) -> Result<Markup> {
-        let found = orders::open_reviews(self.database, None, Paging::first(SHOWN)).await?;
+        let found = orders::open_reviews(
+            self.database,
+            self.session.tenant().as_deref(),
+            Paging::first(SHOWN),
+        )
+        .await?;
         Ok(review_table(
             self.session,
             &title(name, found.next.is_some()),
@@ -94,6 +97,7 @@ impl Sections<'_> {
 
     async fn unshipped_parts(&self, name: &str) -> Result<Markup> {
         let filter = OrderFilter {
+            tenant: self.session.tenant(),
             unshipped_parts: true,
             ..OrderFilter::default()
         };
@@ -114,6 +118,10 @@ impl Sections<'_> {
     }
 
     async fn messages(&self, name: &str, filter: MessageFilter) -> Result<Markup> {
+        let filter = MessageFilter {
+            tenant: self.session.tenant(),
+            ..filter
+        };
         let found = outbox::list(self.database, &filter, Paging::first(SHOWN)).await?;
         let rows = found.items.iter().map(|message| {
             html! {
@@ -133,6 +141,7 @@ impl Sections<'_> {
 
     async fn receipts(&self, name: &str, outcome: Outcome, since: Option<Time>) -> Result<Markup> {
         let filter = ReceiptFilter {
+            tenant: self.session.tenant(),
             outcome: Some(outcome),
             since,
             ..ReceiptFilter::default()

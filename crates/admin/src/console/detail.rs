@@ -1,12 +1,12 @@
 //! One receipt, or one outbox row.
 
-use axum::extract::{Query, State};
-use maud::html;
+use axum::extract::Query;
+use maud::{Markup, html};
 use serde::Deserialize;
-use shiponce_domain::{PaymentId, Reference};
+use shiponce_domain::{PaymentId, Reference, Time};
 use shiponce_operations::{
     outbox::{self, MessageDetail},
-    receipts::{self, ReceiptDetail, ReceiptFilter},
+    receipts::{self, ReceiptDetail},
     text::in_lines,
 };
 
@@ -16,24 +16,19 @@ use super::{
     layout::{self, PageResult, facts, order_href, table, time},
     session::Session,
 };
-use crate::Admin;
 
 #[derive(Deserialize)]
 pub(super) struct Which<Id> {
     id: Id,
 }
 
-pub(super) async fn receipt(
-    admin: State<Admin>,
-    session: Session,
-    which: Query<Which<i64>>,
-) -> PageResult {
+pub(super) async fn receipt(session: Session, which: Query<Which<i64>>) -> PageResult {
     let ReceiptDetail {
         receipt,
         body,
         deliveries,
         conflict_diffs,
-    } = receipts::show(&admin.database, &ReceiptFilter::by_id(which.id)).await?;
+    } = receipts::show_to(session.database(), which.id, session.rights()).await?;
     let deliveries = deliveries.iter().map(|delivery| {
         html! {
             td { (time(delivery.received_at)) }
@@ -76,17 +71,14 @@ pub(super) async fn receipt(
                 }
             }
             (table("Deliveries", &["Received (UTC)", "Endpoint", "Mode", "Outcome", "Old handler"], deliveries.collect()))
-            section.card { h2 { "Body" } pre { (in_lines(&body)) } }
+            (body_card(body.as_deref(), receipt.erased_at))
         },
     )
 }
 
-pub(super) async fn message(
-    admin: State<Admin>,
-    session: Session,
-    which: Query<Which<String>>,
-) -> PageResult {
-    let MessageDetail { message, body } = outbox::show(&admin.database, &which.id).await?;
+pub(super) async fn message(session: Session, which: Query<Which<String>>) -> PageResult {
+    let MessageDetail { message, body } =
+        outbox::show_to(session.database(), &which.id, session.rights()).await?;
     let key = message.ordering_key.as_deref().unwrap_or("none");
     let order: Option<Reference> = key
         .strip_prefix("order:")
@@ -111,7 +103,20 @@ pub(super) async fn message(
                 ("Written (UTC)", time(message.created_at)),
                 ("Published (UTC)", message.published_at.map_or(html! { "not yet" }, time)),
             ]))
-            section.card { h2 { "Body" } pre { (in_lines(body.as_ref().map_or("", |body| body.get()))) } }
+            (body_card(body.as_ref().map(|body| body.get()), message.erased_at))
         },
     )
+}
+
+fn body_card(body: Option<&str>, erased_at: Option<Time>) -> Markup {
+    html! {
+        section.card {
+            h2 { "Body" }
+            @match (body, erased_at) {
+                (_, Some(at)) => p.muted { "Erased at " (time(at)) " UTC." },
+                (Some(body), None) => pre { (in_lines(body)) },
+                (None, None) => p.muted { "Your role may not see a gateway's bodies." },
+            }
+        }
+    }
 }

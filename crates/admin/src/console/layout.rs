@@ -9,7 +9,7 @@ use shiponce_domain::{Reference, Tenant, Time};
 use shiponce_operations::OperationError;
 
 use super::session::{ForeignForm, Session};
-use crate::error::status_of;
+use crate::{access::Denial, error::status_of};
 
 pub(super) type PageResult = Result<Html<String>, Failure>;
 
@@ -25,6 +25,12 @@ impl From<OperationError> for Failure {
             status: status_of(&error),
             problem: error.to_string(),
         }
+    }
+}
+
+impl From<Denial> for Failure {
+    fn from(Denial { status, problem }: Denial) -> Self {
+        Self { status, problem }
     }
 }
 

@@ -1,6 +1,4 @@
-//! Signing in with the admin token, and signing out.
-
-use std::time::Duration;
+//! Signing in with a token, and signing out.
 
 use axum::{
     Form,
@@ -8,18 +6,14 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Redirect, Response},
 };
-use chrono::Utc;
 use maud::html;
 use serde::Deserialize;
 
 use super::{
     layout::{self, Failure},
-    session::{COOKIE, LIFE_SECONDS, Session},
+    session::{COOKIE, LIFE, Session},
 };
-use crate::Admin;
-
-/// Slows down guessing.
-const PAUSE_AFTER_WRONG_TOKEN: Duration = Duration::from_millis(500);
+use crate::{Admin, access::policy::READERS};
 
 #[derive(Deserialize)]
 pub(super) struct Login {
@@ -48,9 +42,9 @@ fn form(problem: Option<&str>) -> impl IntoResponse + use<> {
                 label {
                     "Your name"
                     input name="name" maxlength="64" autocomplete="username"
-                        placeholder="for the record of what you change";
+                        placeholder="only for the admin token";
                 }
-                label { "Admin token" input name="token" type="password" required autocomplete="current-password"; }
+                label { "Token" input name="token" type="password" required autocomplete="current-password"; }
                 button.primary { "Sign in" }
             }
         },
@@ -61,32 +55,36 @@ pub(super) async fn sign_in(
     admin: State<Admin>,
     headers: HeaderMap,
     Form(login): Form<Login>,
-) -> Response {
-    if !admin.token.is(login.token.trim()) {
+) -> Result<Response, Failure> {
+    let Some(bearer) = admin.gate.identify(login.token.trim()).await? else {
         tracing::warn!("refused a sign-in with the wrong token");
-        tokio::time::sleep(PAUSE_AFTER_WRONG_TOKEN).await;
-        return (
-            StatusCode::UNAUTHORIZED,
-            form(Some("That is not the admin token.")),
-        )
-            .into_response();
+        let problem = "That is not a token, or it has expired or been revoked.";
+        return Ok((StatusCode::UNAUTHORIZED, form(Some(problem))).into_response());
+    };
+    if !READERS.contains(&bearer.rights().role) {
+        let problem =
+            "That token is for a program. The console takes the roles read, operate and admin.";
+        return Ok((StatusCode::FORBIDDEN, form(Some(problem))).into_response());
     }
-    let session = Session::issue(&admin.token, &login.name, Utc::now(), rand::random());
+    let session = Session::begin(&admin.gate, bearer, &login.name).await?;
     let is_https = headers
         .get("x-forwarded-proto")
         .is_some_and(|scheme| scheme == "https");
     let cookie = format!(
-        "{COOKIE}={session}; Max-Age={LIFE_SECONDS}; Path=/; HttpOnly; SameSite=Lax{}",
+        "{COOKIE}={session}; Max-Age={}; Path=/; HttpOnly; SameSite=Lax{}",
+        LIFE.as_secs(),
         if is_https { "; Secure" } else { "" }
     );
-    ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+    Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response())
 }
 
 pub(super) async fn sign_out(
+    admin: State<Admin>,
     session: Session,
     Form(form): Form<Logout>,
 ) -> Result<Response, Failure> {
     session.actor(&form.csrf, None)?;
+    session.end(&admin.gate).await?;
     Ok((
         [(header::SET_COOKIE, format!("{COOKIE}=; Max-Age=0; Path=/"))],
         Redirect::to("/login"),

@@ -1,6 +1,6 @@
 //! The web console: pages rendered on the server, with no script and nothing from elsewhere.
 //!
-//! A page takes a `Session`, which sends a stranger to `/login`. Every button posts to `/act`, which
+//! A page takes a `Session`, which only `session::guard` makes. Every button posts to `/act`, which
 //! redirects to the page that shows the result.
 
 mod act;
@@ -31,7 +31,7 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
                       form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 const DEADLINE: Duration = Duration::from_secs(30);
 
-pub(crate) fn router() -> Router<Admin> {
+pub(crate) fn router(admin: &Admin) -> Router<Admin> {
     let asset = |kind: &'static str, text: &'static str| {
         get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
     };
@@ -43,8 +43,13 @@ pub(crate) fn router() -> Router<Admin> {
         .route("/receipt", get(detail::receipt))
         .route("/message", get(detail::message))
         .route("/act", post(act::submit))
-        .route("/login", get(login::page).post(login::sign_in))
         .route("/logout", post(login::sign_out))
+        .route_layer(middleware::from_fn_with_state(
+            admin.clone(),
+            session::guard,
+        ))
+        // What follows needs no session, and can reach no data.
+        .route("/login", get(login::page).post(login::sign_in))
         .route(
             "/console.css",
             asset("text/css", include_str!("console.css")),

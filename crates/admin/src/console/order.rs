@@ -1,14 +1,14 @@
 //! Finding an order, and its timeline.
 
 use axum::{
-    extract::{Query, State},
+    extract::Query,
     response::{IntoResponse, Redirect, Response},
 };
 use maud::{Markup, html};
 use serde::Deserialize;
 use shiponce_domain::{MerchantRef, Owner, Reference, Tenant};
 use shiponce_operations::{
-    Paging, orders,
+    OperationError, Paging, orders,
     receipts::{self, ReceiptFilter},
     text::{amount, clock, in_lines},
     timeline::{self, Entry, Happening, Timeline},
@@ -22,7 +22,6 @@ use super::{
     },
     session::Session,
 };
-use crate::Admin;
 
 #[derive(Deserialize)]
 pub(super) struct Search {
@@ -35,13 +34,9 @@ pub(super) struct Which {
     reference: Reference,
 }
 
-pub(super) async fn search(
-    admin: State<Admin>,
-    session: Session,
-    query: Query<Search>,
-) -> Result<Response, Failure> {
+pub(super) async fn search(session: Session, query: Query<Search>) -> Result<Response, Failure> {
     let text = query.q.trim();
-    let orders = orders::search(&admin.database, None, text).await?;
+    let orders = orders::search(session.database(), session.tenant().as_deref(), text).await?;
     if let [order] = orders.as_slice() {
         return Ok(Redirect::to(&order_href(&order.tenant, &order.reference)).into_response());
     }
@@ -50,16 +45,18 @@ pub(super) async fn search(
     let mut found = Vec::new();
     for filter in [
         ReceiptFilter {
+            tenant: session.tenant(),
             event_id: wanted.clone(),
             ..ReceiptFilter::default()
         },
         ReceiptFilter {
+            tenant: session.tenant(),
             payment_id: wanted,
             ..ReceiptFilter::default()
         },
     ] {
         found.extend(
-            receipts::list(&admin.database, &filter, Paging::default())
+            receipts::list(session.database(), &filter, Paging::default())
                 .await?
                 .items,
         );
@@ -87,14 +84,17 @@ pub(super) async fn search(
     page.map(IntoResponse::into_response)
 }
 
-pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Which>) -> PageResult {
+pub(super) async fn page(session: Session, which: Query<Which>) -> PageResult {
+    if !session.rights().reaches(which.tenant.as_str()) {
+        return Err(no_such_order().into());
+    }
     let Timeline {
         order,
         payments,
         refunds,
         reviews,
         entries,
-    } = timeline::of_order(&admin.database, &which.tenant, &which.reference).await?;
+    } = timeline::of_order(session.database(), &which.tenant, &which.reference).await?;
     let payments = payments.iter().map(|payment| {
         html! {
             td {
@@ -154,6 +154,10 @@ pub(super) async fn page(admin: State<Admin>, session: Session, which: Query<Whi
             }
         },
     )
+}
+
+pub(super) fn no_such_order() -> OperationError {
+    OperationError::NotFound("your tenant has no such order".to_owned())
 }
 
 fn item(entry: &Entry) -> Markup {

@@ -1,6 +1,6 @@
 //! The first page: how things stand, and how they have gone.
 
-use axum::extract::{Query, State};
+use axum::extract::Query;
 use maud::{Markup, html};
 use serde::Deserialize;
 use shiponce_domain::words;
@@ -16,7 +16,6 @@ use super::{
     layout::{self, PageResult, href, order_href, receipt_href, table, time},
     session::Session,
 };
-use crate::Admin;
 
 const LATEST_EVENTS: i64 = 8;
 /// Pending messages are normal, unless the oldest has waited this long.
@@ -64,16 +63,17 @@ struct Tile {
     aside: String,
 }
 
-pub(super) async fn page(
-    admin: State<Admin>,
-    session: Session,
-    choice: Query<Choice>,
-) -> PageResult {
+pub(super) async fn page(session: Session, choice: Query<Choice>) -> PageResult {
     let range = choice.range.parse().unwrap_or(Range::Hour);
-    let status = status::now(&admin.database, None).await?;
-    let buckets = status::history(&admin.database, range.span()).await?;
+    let tenant = session.tenant();
+    let status = status::now(session.database(), tenant.as_deref()).await?;
+    let buckets = status::history(session.database(), tenant.as_deref(), range.span()).await?;
     let paging = Paging::first(LATEST_EVENTS);
-    let latest = receipts::list(&admin.database, &ReceiptFilter::default(), paging)
+    let filter = ReceiptFilter {
+        tenant,
+        ..ReceiptFilter::default()
+    };
+    let latest = receipts::list(session.database(), &filter, paging)
         .await?
         .items;
 

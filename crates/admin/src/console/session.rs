@@ -1,78 +1,166 @@
 //! Who is signed in.
 //!
-//! A session is a cookie, `expiry.nonce.name.seal`, so replicas share no state. The name is in hex, and
-//! the seal is the admin token's over the rest. Each form carries a second seal of the same text, which
-//! a page from elsewhere cannot know.
+//! The cookie is random, and Postgres keeps its hash until sign-out, expiry or revocation. The admin
+//! token's sessions are hashed with that token, so a new one ends them. Each form carries a seal of the
+//! cookie, which a page from elsewhere cannot know.
+
+use std::time::Duration;
 
 use axum::{
-    extract::FromRequestParts,
-    http::{HeaderMap, header, request::Parts},
-    response::Redirect,
+    extract::{FromRequestParts, Request, State},
+    http::{HeaderMap, StatusCode, header, request::Parts},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
 };
-use chrono::Utc;
-use shiponce_domain::Time;
-use shiponce_operations::Actor;
+use sha2::{Digest, Sha256};
+use shiponce_operations::{Actor, Result, Rights, tokens};
+use shiponce_store::{Database, tokens as rows};
+use subtle::ConstantTimeEq;
 
-use crate::{Admin, token::Token};
+use super::layout::Failure;
+use crate::{
+    Admin,
+    access::{Bearer, Caller, Gate},
+};
 
 pub(super) const COOKIE: &str = "shiponce_session";
-pub(super) const LIFE_SECONDS: i64 = 8 * 60 * 60;
+pub(super) const LIFE: Duration = Duration::from_secs(8 * 60 * 60);
 const MAX_NAME_CHARS: usize = 64;
 
+#[derive(Clone)]
 pub(super) struct Session {
     pub name: String,
     pub csrf: String,
-    /// The cookie without its seal.
-    claims: String,
-    token: Token,
+    hashes: Hashes,
+    caller: Caller,
+}
+
+/// What a cookie is stored as, for each kind of token.
+#[derive(Clone)]
+struct Hashes {
+    admin: Vec<u8>,
+    named: Vec<u8>,
 }
 
 /// A form that did not come from a page of this session.
 #[derive(Debug)]
 pub(super) struct ForeignForm;
 
-impl Session {
-    /// The cookie's value for a session that starts now.
-    pub fn issue(token: &Token, name: &str, now: Time, nonce: u128) -> String {
-        let name: String = name
-            .trim()
-            .chars()
-            .filter(|c| !c.is_control())
-            .take(MAX_NAME_CHARS)
-            .collect();
-        let name = hex::encode(if name.is_empty() { "operator" } else { &name });
-        let expiry = now.timestamp() + LIFE_SECONDS;
-        let claims = format!("{expiry}.{nonce:x}.{name}");
-        format!("{claims}.{}", token.seal("session", &claims))
+impl Hashes {
+    fn of(gate: &Gate, cookie: &str) -> Self {
+        Self {
+            admin: gate.admin_token.seal("session", cookie).into_bytes(),
+            named: Sha256::digest(cookie).to_vec(),
+        }
     }
 
-    fn open(token: &Token, cookie: &str, now: Time) -> Option<Self> {
-        let (claims, seal) = cookie.rsplit_once('.')?;
-        if !token.has_sealed("session", claims, seal) {
-            return None;
-        }
-        let (expiry, rest) = claims.split_once('.')?;
-        let (_nonce, name) = rest.split_once('.')?;
-        if expiry.parse::<i64>().ok()? <= now.timestamp() {
-            return None;
-        }
-        Some(Self {
-            name: String::from_utf8(hex::decode(name).ok()?).ok()?,
-            csrf: token.seal("csrf", claims),
-            claims: claims.to_owned(),
-            token: token.clone(),
-        })
+    fn both(&self) -> [Vec<u8>; 2] {
+        [self.admin.clone(), self.named.clone()]
+    }
+}
+
+impl Session {
+    /// Returns the cookie's value. `claimed_name` counts only for the admin token.
+    pub async fn begin(gate: &Gate, bearer: Bearer, claimed_name: &str) -> Result<String> {
+        let cookie = hex::encode(rand::random::<[u8; 32]>());
+        let hashes = Hashes::of(gate, &cookie);
+        let (hash, name, token_id) = match bearer {
+            Bearer::Admin => (hashes.admin, tidy(claimed_name), None),
+            Bearer::Named(token) => (hashes.named, token.name, Some(token.id)),
+        };
+        rows::begin_session(
+            &gate.database,
+            &hash,
+            &rows::Session { name, token_id },
+            LIFE,
+        )
+        .await?;
+        Ok(cookie)
+    }
+
+    pub async fn end(&self, gate: &Gate) -> Result<()> {
+        Ok(rows::end_session(&gate.database, &self.hashes.both()).await?)
+    }
+
+    pub fn database(&self) -> &Database {
+        &self.caller.database
+    }
+
+    pub fn rights(&self) -> &Rights {
+        &self.caller.rights
+    }
+
+    /// The only tenant that it may see, if there is one.
+    pub fn tenant(&self) -> Option<String> {
+        self.rights().narrow(None)
     }
 
     /// Who is acting, provided that the form came from a page of this session.
-    pub fn actor(&self, csrf: &str, note: Option<String>) -> Result<Actor, ForeignForm> {
-        if !self.token.has_sealed("csrf", &self.claims, csrf) {
+    pub fn actor(
+        &self,
+        csrf: &str,
+        note: Option<String>,
+    ) -> std::result::Result<Actor, ForeignForm> {
+        if bool::from(self.csrf.as_bytes().ct_ne(csrf.as_bytes())) {
             return Err(ForeignForm);
         }
-        Ok(Actor {
-            name: format!("console:{}", self.name),
-            note,
-        })
+        Ok(self.caller.noting(note))
+    }
+}
+
+/// Sends a stranger to `/login`, and holds everyone else to the route's policy.
+pub(super) async fn guard(
+    State(admin): State<Admin>,
+    request: Request,
+    next: Next,
+) -> std::result::Result<Response, Failure> {
+    let gate = &admin.gate;
+    let (mut head, body) = request.into_parts();
+    let cookie = cookie_in(&head.headers).unwrap_or_default().to_owned();
+    let hashes = Hashes::of(gate, &cookie);
+    let found = if cookie.is_empty() {
+        None
+    } else {
+        find(gate, &hashes).await?
+    };
+    let Some((bearer, name)) = found else {
+        return Ok(Redirect::to("/login").into_response());
+    };
+    let caller = gate
+        .admit(&mut head, bearer, format!("console:{name}"))
+        .await?;
+    let csrf = gate.admin_token.seal("csrf", &cookie);
+    head.extensions.insert(Session {
+        name,
+        csrf,
+        hashes,
+        caller,
+    });
+    Ok(next.run(Request::from_parts(head, body)).await)
+}
+
+async fn find(gate: &Gate, hashes: &Hashes) -> Result<Option<(Bearer, String)>> {
+    let Some(session) = rows::session(&gate.database, &hashes.both()).await? else {
+        return Ok(None);
+    };
+    let bearer = match session.token_id {
+        Some(id) => tokens::by_id(&gate.database, id).await?.map(Bearer::Named),
+        None => Some(Bearer::Admin),
+    };
+    Ok(bearer.map(|bearer| (bearer, session.name)))
+}
+
+fn tidy(name: &str) -> String {
+    let name: String = name
+        .trim()
+        .chars()
+        .filter(|c| !c.is_control())
+        .take(MAX_NAME_CHARS)
+        .collect();
+    if name.is_empty() {
+        "operator".to_owned()
+    } else {
+        name
     }
 }
 
@@ -85,60 +173,23 @@ fn cookie_in(headers: &HeaderMap) -> Option<&str> {
         .find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='))
 }
 
-impl FromRequestParts<Admin> for Session {
-    type Rejection = Redirect;
+impl<S: Sync> FromRequestParts<S> for Session {
+    type Rejection = StatusCode;
 
-    async fn from_request_parts(head: &mut Parts, admin: &Admin) -> Result<Self, Redirect> {
-        cookie_in(&head.headers)
-            .and_then(|cookie| Self::open(&admin.token, cookie, Utc::now()))
-            .ok_or_else(|| Redirect::to("/login"))
+    async fn from_request_parts(head: &mut Parts, _: &S) -> std::result::Result<Self, StatusCode> {
+        head.extensions.get().cloned().ok_or(StatusCode::FORBIDDEN)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use chrono::TimeDelta;
-
     use super::*;
 
-    const START: Time = Time::UNIX_EPOCH;
-
-    fn token() -> Token {
-        Token::new(&"sesame".into())
-    }
-
-    fn session(name: &str, nonce: u128) -> Session {
-        let cookie = Session::issue(&token(), name, START, nonce);
-        Session::open(&token(), &cookie, START).unwrap()
-    }
-
     #[test]
-    fn a_session_lasts_eight_hours() {
-        let cookie = Session::issue(&token(), "Asha", START, 1);
-        let end = START + TimeDelta::hours(8);
-        assert!(Session::open(&token(), &cookie, end - TimeDelta::seconds(1)).is_some());
-        assert!(Session::open(&token(), &cookie, end).is_none());
-    }
-
-    #[test]
-    fn an_edited_cookie_or_a_new_token_ends_it() {
-        let cookie = Session::issue(&token(), "Asha", START, 1);
-        assert!(Session::open(&token(), &format!("9{cookie}"), START).is_none());
-        assert!(Session::open(&Token::new(&"new".into()), &cookie, START).is_none());
-    }
-
-    #[test]
-    fn a_name_is_tidied_and_may_hold_the_separators() {
-        assert_eq!(session(" A. Rao;\u{7} ", 1).name, "A. Rao;");
-        assert_eq!(session(" ", 1).name, "operator");
-        assert_eq!(session(&"é".repeat(99), 1).name, "é".repeat(64));
-    }
-
-    #[test]
-    fn a_form_counts_only_in_its_own_session() {
-        let own = session("Asha", 1);
-        assert_eq!(own.actor(&own.csrf, None).unwrap().name, "console:Asha");
-        assert!(own.actor(&session("Asha", 2).csrf, None).is_err());
+    fn a_name_is_tidied() {
+        assert_eq!(tidy(" A. Rao;\u{7} "), "A. Rao;");
+        assert_eq!(tidy(" "), "operator");
+        assert_eq!(tidy(&"é".repeat(99)), "é".repeat(64));
     }
 
     #[test]

@@ -5,9 +5,11 @@ use anyhow::Result;
 use crate::{
     context::{Context, required_variable},
     serve::{Ops, Service, http, needs_nothing_else},
+    settings::Live,
 };
 
-const CONNECTIONS: usize = 8;
+/// For probes and gauges. Each kind of call has connections of its own.
+const CONNECTIONS: usize = 2;
 const SAFE_TOKEN_BYTES: usize = 16;
 
 #[derive(clap::Args)]
@@ -24,8 +26,8 @@ pub struct Admin {
 
 impl Admin {
     pub async fn run(self, context: &Context) -> Result<()> {
-        // It uses no setting, but a mistake in the file should stop every process alike.
-        context.settings()?;
+        let settings = Live::read(context, |_| Ok(()))?;
+        let endpoints = context.endpoints(settings.names())?;
         let token = required_variable(
             "SHIPONCE_ADMIN_TOKEN",
             "a long random text, such as `openssl rand -hex 24` prints",
@@ -35,9 +37,10 @@ impl Admin {
         }
         let database = context.database_for("shiponce admin", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
+        service.follow("admin", settings);
         let listener = http::listen("admin", &self.listen).await?;
         let stop = service.stop.clone();
-        let router = shiponce_admin::router(database.clone(), &token.into());
+        let router = shiponce_admin::router(database, &token.into(), endpoints);
         service
             .run(
                 needs_nothing_else(),

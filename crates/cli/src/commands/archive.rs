@@ -1,11 +1,12 @@
 //! `shiponce archive`
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, BufWriter, IsTerminal, Write},
     path::PathBuf,
 };
 
 use anyhow::Result;
+use serde_json::{Map, Value};
 use shiponce_operations::archive::{Kind, Row, Search};
 
 use crate::{arguments::Scope, output};
@@ -20,6 +21,7 @@ const RECEIPT_FIELDS: [&str; 7] = [
     "outcome",
 ];
 const MESSAGE_FIELDS: [&str; 4] = ["created_at", "dedupe_key", "state", "published_at"];
+const MAX_ROWS_IN_TABLES: usize = 5000;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -51,14 +53,16 @@ struct Query {
 
 impl Archive {
     pub fn run(self) -> Result<()> {
+        if let Command::Search(query) = &self.command
+            && self.scope.json
+        {
+            return print_json(&query.within(&self.scope));
+        }
         let bar = output::progress("files read");
         // The search drops this, and with it the bar, before anything is printed.
         let progress = move |count| bar.set_position(count);
         match &self.command {
-            Command::Search(query) => {
-                let rows = query.within(&self.scope).rows(progress)?;
-                self.scope.print(&rows, |rows| print_rows(rows))
-            }
+            Command::Search(query) => print_rows(&query.within(&self.scope), progress),
             Command::Body(query) => {
                 let body = query.within(&self.scope).body(progress)?;
                 Ok(print_body(&body)?)
@@ -77,10 +81,44 @@ impl Query {
     }
 }
 
-fn print_rows(rows: &[Row]) -> io::Result<()> {
-    let of = |kind| -> Vec<&Row> { rows.iter().filter(|row| row.kind == kind).collect() };
-    output::section("Receipts", &RECEIPT_FIELDS, &of(Kind::Receipt))?;
-    output::section("Messages", &MESSAGE_FIELDS, &of(Kind::Message))
+/// Each row is printed as it is found.
+fn print_json(search: &Search) -> Result<()> {
+    let mut output = BufWriter::new(io::stdout().lock());
+    let mut is_first = true;
+    search.rows(drop, |row| {
+        output.write_all(if is_first { b"[\n" } else { b",\n" })?;
+        is_first = false;
+        anyhow::Ok(serde_json::to_writer_pretty(&mut output, row).map_err(io::Error::from)?)
+    })?;
+    output.write_all(if is_first { b"[]\n" } else { b"\n]\n" })?;
+    Ok(output.flush()?)
+}
+
+fn print_rows(search: &Search, progress: impl Fn(u64)) -> Result<()> {
+    let cells = |row: &Row, fields: &[&str]| -> Map<String, Value> {
+        fields
+            .iter()
+            .map(|field| ((*field).to_owned(), row.get(field).unwrap_or_default()))
+            .collect()
+    };
+    let (mut receipts, mut messages) = (Vec::new(), Vec::new());
+    let mut left_out = 0;
+    search.rows(progress, |row| {
+        if receipts.len() + messages.len() == MAX_ROWS_IN_TABLES {
+            left_out += 1;
+        } else if row.kind() == Some(Kind::Receipt) {
+            receipts.push(cells(row, &RECEIPT_FIELDS));
+        } else {
+            messages.push(cells(row, &MESSAGE_FIELDS));
+        }
+        anyhow::Ok(())
+    })?;
+    output::section("Receipts", &RECEIPT_FIELDS, &receipts)?;
+    output::section("Messages", &MESSAGE_FIELDS, &messages)?;
+    if left_out > 0 {
+        eprintln!("There are {left_out} more; --json has all");
+    }
+    Ok(())
 }
 
 /// A file or a pipe gets the exact bytes. A terminal gets them escaped.

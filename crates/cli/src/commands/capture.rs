@@ -60,7 +60,10 @@ impl Capture {
 impl Export {
     async fn run(self, context: &Context) -> Result<()> {
         let database = context.database()?;
-        let endpoints = context.settings()?.endpoints_without_secrets()?;
+        let endpoints = context
+            .settings_with_stored()
+            .await?
+            .endpoints_without_secrets()?;
         let mut out = BufWriter::new(open(self.output.as_deref())?);
         let selection = Selection {
             tenant: self.tenant,

@@ -1,10 +1,13 @@
 //! `shiponce deliver`
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use crate::{
     context::Context,
     serve::{Ops, Service, needs_nothing_else},
+    settings::Live,
 };
 
 const CONNECTIONS: usize = 8;
@@ -23,15 +26,13 @@ pub struct Deliver {
 
 impl Deliver {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (topology, targets) = context.settings()?.deliveries()?;
+        let settings = Live::read(context, |settings| settings.deliveries().map(Arc::new))?;
         let urls = context.broker_urls()?;
         let database = context.database_for("shiponce deliver", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
-        if targets.is_empty() {
-            tracing::warn!("no [[queue]] has `deliver_to`, so there is nothing to deliver");
-        }
+        let deliveries = service.follow("deliver", settings);
         let stop = service.stop.clone();
-        let work = shiponce_deliver::run(database, &urls, topology, targets, &stop);
+        let work = shiponce_deliver::run(database, &urls, deliveries, &stop);
         service.run(needs_nothing_else(), Box::pin(work)).await
     }
 }

@@ -91,17 +91,27 @@ impl Doctor {
             Ok(topology) => Some(messaging(context, topology).await),
             Err(_) => None,
         };
-        let mut endpoints = endpoints(context).map_err(describe);
+        // A database that is down is a finding of its own.
+        let settings = context
+            .settings_with_stored()
+            .await
+            .or_else(|_| context.settings())
+            .map_err(describe);
+        let mut endpoints = settings
+            .clone()
+            .and_then(|settings| endpoints(settings).map_err(describe));
         if endpoints.is_ok()
             && let Err(problem) = &topology
         {
             endpoints = Err(problem.clone());
         }
         // Settings that cannot be read are a finding of their own.
-        let readable = context
-            .settings()
-            .and_then(Settings::endpoints_without_secrets);
+        let readable = settings
+            .clone()
+            .ok()
+            .and_then(|settings| settings.endpoints_without_secrets().ok());
         let adapters = Adapters(readable.unwrap_or_default());
+        let readers = settings.ok().and_then(|settings| settings.readers().ok());
         let installation = Installation {
             endpoints,
             tenants: tenants(context),
@@ -114,7 +124,7 @@ impl Doctor {
         };
         let (mut findings, keys) = tokio::join!(
             Box::pin(doctor::examine(installation, self.long_transaction)),
-            try_keys(context)
+            try_keys(readers.unwrap_or_default())
         );
         findings.extend(keys);
 
@@ -132,11 +142,7 @@ impl Doctor {
     }
 }
 
-async fn try_keys(context: &Context) -> Vec<Finding> {
-    let mut readers = context
-        .settings()
-        .and_then(Settings::readers)
-        .unwrap_or_default();
+async fn try_keys(mut readers: Vec<Reader>) -> Vec<Finding> {
     readers.retain(|reader| reader.table.api.is_some());
     let try_key = async |reader: &Reader| -> Result<()> {
         if let Some(access) = reader.access()? {
@@ -166,8 +172,8 @@ fn describe(error: anyhow::Error) -> String {
     format!("{error:#}")
 }
 
-fn endpoints(context: &Context) -> Result<Vec<String>> {
-    let endpoints = context.settings()?.endpoints()?;
+fn endpoints(settings: Settings) -> Result<Vec<String>> {
+    let endpoints = settings.endpoints()?;
     Ok(endpoints.iter().map(ToString::to_string).collect())
 }
 

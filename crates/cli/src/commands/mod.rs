@@ -7,6 +7,8 @@ mod completions;
 mod deliver;
 mod doctor;
 mod drill;
+mod endpoints;
+mod erase;
 mod init;
 mod migrate;
 mod mode;
@@ -23,6 +25,7 @@ mod report;
 mod send;
 mod status;
 mod tail;
+mod tokens;
 
 use crate::context::Context;
 
@@ -62,6 +65,10 @@ pub enum Command {
     Report(report::Report),
     /// See or change who fulfils new payments
     Mode(mode::Mode),
+    /// Add, change and remove endpoints while everything runs
+    Endpoints(endpoints::Endpoints),
+    /// Create, list and revoke tokens for the API and the console
+    Tokens(tokens::Tokens),
     /// Export stored webhooks for a drill
     Capture(capture::Capture),
     /// Replay captured webhooks against a handler, the hard ways
@@ -70,6 +77,8 @@ pub enum Command {
     Prune(prune::Prune),
     /// Search what `prune` has archived
     Archive(archive::Archive),
+    /// Remove a buyer's data
+    Erase(erase::Erase),
     /// Check the settings, the database and the broker
     Doctor(doctor::Doctor),
     /// Print shell completions
@@ -96,6 +105,9 @@ impl Command {
             Self::Outbox(command) => command.run(context).await,
             Self::Report(command) => command.run(context).await,
             Self::Mode(command) => command.run(context).await,
+            Self::Endpoints(command) => Box::pin(command.run(context)).await,
+            Self::Tokens(command) => command.run(context).await,
+            Self::Erase(command) => Box::pin(command.run(context)).await,
             Self::Capture(command) => command.run(context).await,
             Self::Drill(command) => command.run(context).await,
             Self::Prune(command) => command.run(context).await,

@@ -202,7 +202,10 @@ fn print_detail(detail: &ReceiptDetail) -> io::Result<()> {
         ],
         &detail.deliveries,
     )?;
-    output::lines(&format!("\nBody\n{}", in_lines(&detail.body)))?;
+    output::lines(&format!(
+        "\nBody\n{}",
+        in_lines(detail.body.as_deref().unwrap_or_default())
+    ))?;
     for diff in &detail.conflict_diffs {
         output::lines(&format!("\nConflict\n{diff}"))?;
     }

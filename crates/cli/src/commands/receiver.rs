@@ -1,14 +1,20 @@
 //! `shiponce receiver`
 
+use std::sync::Arc;
+
 use anyhow::Result;
+use shiponce_gateways::Endpoint;
+use shiponce_registry::{Keys, Name, follow, open};
 
 use crate::{
     context::Context,
     serve::{Ops, Service, Unready, http},
+    settings::{Live, Settings},
 };
 
 /// Tenants in trouble can hold two thirds of these for long. When all is well, a few are open.
 const CONNECTIONS: usize = 24;
+const MAX_LOGGED_ENDPOINTS: usize = 50;
 
 #[derive(clap::Args)]
 #[command(
@@ -24,14 +30,23 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let endpoints = context.settings()?.endpoints()?;
+        let settings = Live::read(context, endpoints)?;
+        let vault = context.vault()?;
         let database = context.database_for("shiponce receiver", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
-        for endpoint in &endpoints {
+        let in_file = service.follow("receiver", settings);
+        for (_, endpoint) in in_file.borrow().iter().take(MAX_LOGGED_ENDPOINTS) {
             tracing::info!(gateway = endpoint.format(), mode_in_file = %endpoint.mode, "POST {}", endpoint.path());
         }
+        let expects_stored = vault.has_key();
+        let catalogs = follow(database.clone(), in_file, move |row| {
+            let table = open(&vault, row, Keys::Webhooks)?;
+            Endpoint::new(table)
+                .map(Arc::new)
+                .map_err(|error| error.to_string())
+        });
         let listener = http::listen("receiver", &self.listen).await?;
-        let receiver = shiponce_receiver::Receiver::new(database.clone(), endpoints);
+        let receiver = shiponce_receiver::Receiver::new(database.clone(), catalogs, expects_stored);
         let stop = service.stop.clone();
         let work = async {
             tokio::join!(
@@ -55,4 +70,9 @@ impl Receiver {
         });
         service.run(unready, Box::pin(work)).await
     }
+}
+
+fn endpoints(settings: Settings) -> Result<Vec<(Name, Arc<Endpoint>)>> {
+    let named = |endpoint: Endpoint| (endpoint.to_string(), Arc::new(endpoint));
+    Ok(settings.endpoints()?.into_iter().map(named).collect())
 }

@@ -1,11 +1,14 @@
 //! `shiponce relay`: runs a relay, which is ready while its broker takes messages.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use shiponce_relay::BrokerState;
 
 use crate::{
     context::Context,
     serve::{Ops, Service, Unready},
+    settings::Live,
 };
 
 const CONNECTIONS: usize = 9;
@@ -23,11 +26,12 @@ pub struct Relay {
 
 impl Relay {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let topology = context.settings()?.topology()?;
+        let settings = Live::read(context, |settings| settings.topology().map(Arc::new))?;
         let urls = context.broker_urls()?;
         let database = context.database_for("shiponce relay", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
-        let relay = shiponce_relay::Relay::new(database.clone(), urls, topology);
+        let relay =
+            shiponce_relay::Relay::new(database.clone(), urls, service.follow("relay", settings));
         let stop = service.stop.clone();
         let state = relay.broker_state();
         let unready: Unready = Box::new(move || {

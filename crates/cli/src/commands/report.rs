@@ -1,14 +1,12 @@
 //! `shiponce report`
 
-use std::{
-    io::{self, Write},
-    time::Duration,
-};
+use std::{io, time::Duration};
 
 use anyhow::{Context as _, Result};
 use chrono::Utc;
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use shiponce_operations::{
+    Packed,
     reports::{self, DuplicatesReport, Period},
     shadow::{self, ShadowReport},
     signature_failures::{self, METRIC, SignatureFailures},
@@ -42,6 +40,8 @@ const EVENTS: [&str; 6] = [
 ];
 /// How much of each of the shadow report's lists a person is shown.
 const SHOWN: usize = 20;
+/// A table is laid out in memory, so a long list is printed as several.
+const ROWS_IN_A_TABLE: usize = 1000;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -114,16 +114,25 @@ fn print_duplicates(report: &DuplicatesReport) -> io::Result<()> {
         report.period.since.format("%Y-%m")
     ))?;
     output::records(&TRAFFIC, &report.endpoints)?;
-    output::section(
-        "Events delivered more than five times",
-        &EVENTS,
-        &report.delivered_over_five_times,
-    )
+    output::lines("\nEvents delivered more than five times")?;
+    let mut events = report.delivered_over_five_times.rows().peekable();
+    loop {
+        output::records(
+            &EVENTS,
+            &Vec::from_iter(events.by_ref().take(ROWS_IN_A_TABLE)),
+        )?;
+        if events.peek().is_none() {
+            return Ok(());
+        }
+    }
 }
 
 fn write_csv(report: &DuplicatesReport) -> Result<()> {
-    let csv = spreadsheet::to_csv(report, output::plain)?;
-    Ok(io::stdout().write_all(&csv)?)
+    Ok(spreadsheet::write_csv(
+        report,
+        output::plain,
+        io::stdout().lock(),
+    )?)
 }
 
 /// They are never stored, so each receiver knows only its own since it started.
@@ -144,16 +153,20 @@ async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<Si
     Ok(all)
 }
 
-fn list<T: Serialize>(title: &str, fields: &[&str], rows: &[T]) -> io::Result<()> {
-    let count = if rows.len() > SHOWN {
-        format!(" ({SHOWN} of {}; --json has all)", rows.len())
+fn list<T: Clone + Serialize + DeserializeOwned>(
+    title: &str,
+    fields: &[&str],
+    rows: &Packed<T>,
+) -> io::Result<()> {
+    let count = if rows.count() > SHOWN {
+        format!(" ({SHOWN} of {}; --json has all)", rows.count())
     } else {
         String::new()
     };
     output::section(
         &format!("{title}{count}"),
         fields,
-        &rows[..rows.len().min(SHOWN)],
+        &Vec::from_iter(rows.rows().take(SHOWN)),
     )
 }
 
@@ -187,7 +200,7 @@ fn print_shadow(report: &ShadowReport) -> io::Result<()> {
     )?;
     list("Events in error", &EVENTS, &report.errors)?;
     match &report.signature_failures {
-        Some(failures) => list(
+        Some(failures) => output::section(
             "Signature failures since each receiver started",
             &["tenant", "endpoint", "cause", "count"],
             failures,
@@ -245,9 +258,10 @@ mod tests {
         let report = DuplicatesReport {
             period: Period::ending(Utc::now(), None, None),
             endpoints: Vec::new(),
-            delivered_over_five_times: vec![event],
+            delivered_over_five_times: [event].into_iter().collect(),
         };
-        let csv = spreadsheet::to_csv(&report, output::plain).unwrap();
+        let mut csv = Vec::new();
+        spreadsheet::write_csv(&report, output::plain, &mut csv).unwrap();
         let csv = String::from_utf8(csv).unwrap();
         assert_eq!(
             csv.lines().nth(1),

@@ -69,7 +69,7 @@ pub struct Send {
 
 impl Send {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let endpoints = context.settings()?.endpoints()?;
+        let endpoints = context.settings_with_stored().await?.endpoints()?;
         let endpoint = choose(&endpoints, self.endpoint.as_deref())?;
         let sample = self.sample()?;
         let outgoing = compose(endpoint, &sample)?;

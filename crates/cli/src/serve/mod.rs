@@ -6,6 +6,7 @@
 pub mod http;
 mod metrics;
 mod ops;
+mod presence;
 
 use std::time::Duration;
 
@@ -13,10 +14,13 @@ use anyhow::Result;
 use clap::Args;
 use futures_util::future::BoxFuture;
 use shiponce_store::{Database, retry::Backoff, schema};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
 use tokio_util::sync::CancellationToken;
 
-use crate::{SHUTDOWN_DEADLINE, telemetry::FLUSH_DEADLINE};
+use crate::{SHUTDOWN_DEADLINE, settings::Live, telemetry::FLUSH_DEADLINE};
 
 /// A process has exited this long after a signal.
 const EXIT_DEADLINE: Duration = Duration::from_secs(15);
@@ -86,6 +90,20 @@ impl Service {
             ops,
             database: database.clone(),
         })
+    }
+
+    /// Keeps the settings up to date, and the process known to the database as this kind.
+    pub fn follow<T: Send + Sync + 'static>(
+        &self,
+        kind: &'static str,
+        settings: Live<T>,
+    ) -> watch::Receiver<T> {
+        tokio::spawn(presence::keep_noting(
+            self.database.clone(),
+            kind,
+            settings.names(),
+        ));
+        settings.follow()
     }
 
     /// `work` ends by itself soon after `stop`. What it has not committed by the deadline is safe to drop.

@@ -3,29 +3,28 @@
 //! Two cannot have one path. And a `standard` endpoint's name is its id space, so one called
 //! `stripe` would mix its ids with those of the same tenant's Stripe endpoints.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use shiponce_gateways::Endpoint;
 
 pub fn check(endpoints: &[Endpoint]) -> Result<()> {
     let mut paths = HashSet::new();
+    let mut id_spaces = HashMap::new();
     for endpoint in endpoints {
         ensure!(
             paths.insert(endpoint.path()),
             "two endpoints are called {endpoint}; give one another `name`"
         );
-        if let Some(other) = endpoints.iter().find(|other| mix_ids(endpoint, other)) {
-            bail!(
-                "{endpoint} and {other} would share one gateway's ids; give the standard endpoint another `name`"
-            );
-        }
+        let first = id_spaces
+            .entry((&endpoint.tenant, &endpoint.gateway))
+            .or_insert(endpoint);
+        ensure!(
+            first.kind == endpoint.kind,
+            "{first} and {endpoint} would share one gateway's ids; give the standard endpoint another `name`"
+        );
     }
     Ok(())
-}
-
-fn mix_ids(first: &Endpoint, second: &Endpoint) -> bool {
-    first.tenant == second.tenant && first.gateway == second.gateway && first.kind != second.kind
 }
 
 #[cfg(test)]

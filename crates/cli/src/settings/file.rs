@@ -10,10 +10,18 @@ use serde::de::DeserializeOwned;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let name = path.display();
+    let name = path.display().to_string();
+    read_text_from(
+        File::open(path).with_context(|| format!("cannot read {name}"))?,
+        &name,
+    )
+}
+
+pub fn read_text_from(source: impl Read, name: &str) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+    source
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)
         .with_context(|| format!("cannot read {name}"))?;
     ensure!(
         bytes.len() as u64 <= MAX_FILE_BYTES,

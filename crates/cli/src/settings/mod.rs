@@ -5,10 +5,12 @@
 
 mod distinct;
 mod file;
+mod live;
 mod reader;
 mod secrets;
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -16,17 +18,27 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use shiponce_broker::{BrokerSettings, QueueSettings, Topology};
-use shiponce_deliver::Target;
+use shiponce_deliver::{Deliveries, Target};
 use shiponce_gateways::{Endpoint, EndpointSettings};
 use shiponce_store::modes::Listing;
 
-pub use self::{file::read_toml, reader::Reader};
+pub use self::{
+    file::{read_text, read_text_from, read_toml},
+    live::Live,
+    reader::Reader,
+};
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Settings {
     #[serde(skip)]
     path: PathBuf,
+    /// Endpoints may be kept in the database, so the file need have none.
+    #[serde(skip)]
+    pub may_be_empty: bool,
+    /// Those in the database, for a command that has asked for them. Their secrets are as they are.
+    #[serde(skip)]
+    stored: Vec<EndpointSettings>,
     endpoint: Vec<EndpointSettings>,
     queue: Vec<QueueSettings>,
     broker: BrokerSettings,
@@ -44,7 +56,7 @@ impl Settings {
     }
 
     /// With the target of each queue that has `deliver_to`.
-    pub fn deliveries(self) -> Result<(Topology, Vec<(QueueSettings, Target)>)> {
+    pub fn deliveries(self) -> Result<Deliveries> {
         let path = self.path.clone();
         let topology = self.topology()?;
         let mut targets = Vec::new();
@@ -60,9 +72,12 @@ impl Settings {
             let target = Target::new(url, &keys, &topology.content_type)
                 .map_err(|problem| anyhow!(problem))
                 .with_context(place)?;
-            targets.push((queue.clone(), target));
+            targets.push((queue.clone(), Arc::new(target)));
         }
-        Ok((topology, targets))
+        Ok(Deliveries {
+            topology: Arc::new(topology),
+            targets,
+        })
     }
 
     /// The endpoints, as far as they can be described without their secrets.
@@ -70,50 +85,89 @@ impl Settings {
         self.endpoint.iter().map(listing).collect()
     }
 
+    /// Each `tenant/name` in the file.
+    pub fn names(&self) -> Vec<String> {
+        self.endpoint.iter().map(full_name).collect()
+    }
+
+    /// Where both have a name, the file's holds.
+    pub fn with_stored(mut self, mut stored: Vec<EndpointSettings>) -> Self {
+        let in_file: HashSet<String> = self.names().into_iter().collect();
+        stored.retain(|table| !in_file.contains(&full_name(table)));
+        self.stored = stored;
+        self
+    }
+
+    fn secret_files(&self) -> impl Iterator<Item = PathBuf> {
+        let folder = self.path.parent().unwrap_or(&self.path);
+        let of_queues = self.queue.iter().flat_map(|queue| &queue.secrets);
+        let written = self
+            .endpoint
+            .iter()
+            .flat_map(secrets::all_of)
+            .chain(of_queues);
+        written
+            .filter_map(secrets::file_of)
+            .map(|file| folder.join(file))
+    }
+
     /// Endpoints that can read and scrub, and whose secrets nobody knows.
     pub fn endpoints_without_secrets(mut self) -> Result<Vec<Endpoint>> {
-        for table in &mut self.endpoint {
-            secrets::replace_with_random(table);
-        }
+        self.endpoint = self
+            .endpoint
+            .into_iter()
+            .map(EndpointSettings::blinded)
+            .collect();
         self.endpoints()
     }
 
-    pub fn readers(self) -> Result<Vec<Reader>> {
+    pub fn readers(mut self) -> Result<Vec<Reader>> {
+        let stored = std::mem::take(&mut self.stored);
         let tables = self.endpoint.clone();
         let path = self.path.clone();
-        let reader = |(endpoint, table)| Reader {
-            endpoint: Arc::new(endpoint),
-            table,
-            settings_path: path.clone(),
+        let reader = |(endpoint, table)| {
+            Ok(Reader {
+                endpoint: Arc::new(endpoint),
+                table,
+                settings_path: Some(path.clone()),
+            })
         };
-        Ok(self
+        let in_file = self
             .endpoints_without_secrets()?
             .into_iter()
             .zip(tables)
-            .map(reader)
-            .collect())
+            .map(reader);
+        in_file
+            .chain(stored.into_iter().map(Reader::of_stored))
+            .collect()
     }
 
     pub fn endpoints(self) -> Result<Vec<Endpoint>> {
         ensure!(
-            self.path != PathBuf::new(),
+            self.may_be_empty || self.path != PathBuf::new(),
             "no settings: name a file with --config or SHIPONCE_CONFIG. `shiponce init` writes one"
         );
         let file = self.path.display();
-        ensure!(!self.endpoint.is_empty(), "{file} has no [[endpoint]]");
+        ensure!(
+            self.may_be_empty || !self.endpoint.is_empty(),
+            "{file} has no [[endpoint]]"
+        );
         let folder = self.path.parent().unwrap_or(&self.path);
         let mut endpoints = Vec::new();
         for table in self.endpoint {
-            let place = format!(
-                "{file}, endpoint {}/{}",
-                table.tenant,
-                table.name_or_default()
-            );
+            let place = format!("{file}, endpoint {}", full_name(&table));
             endpoints.push(endpoint(table, folder).context(place)?);
         }
         distinct::check(&endpoints).with_context(|| file.to_string())?;
+        for table in self.stored {
+            endpoints.push(Endpoint::new(table)?);
+        }
         Ok(endpoints)
     }
+}
+
+fn full_name(table: &EndpointSettings) -> String {
+    format!("{}/{}", table.tenant, table.name_or_default())
 }
 
 fn endpoint(mut table: EndpointSettings, folder: &Path) -> Result<Endpoint> {

@@ -15,23 +15,29 @@ pub struct Reader {
     pub endpoint: Arc<Endpoint>,
     /// As it is written, with no secret looked up.
     pub table: EndpointSettings,
-    pub(super) settings_path: PathBuf,
+    /// Absent for a stored endpoint, of which nothing is looked up.
+    pub(super) settings_path: Option<PathBuf>,
 }
 
 impl Reader {
+    pub fn of_stored(table: EndpointSettings) -> Result<Self> {
+        Ok(Self {
+            endpoint: Arc::new(Endpoint::new(table.clone().blinded())?),
+            table,
+            settings_path: None,
+        })
+    }
+
     /// Looks up the API's keys. Absent if the endpoint has no `api`.
     pub fn access(&self) -> Result<Option<Access>> {
-        let folder = self.settings_path.parent().unwrap_or(Path::new(""));
+        let Some(path) = &self.settings_path else {
+            return Ok(Access::new(&self.table, self.endpoint.kind)?);
+        };
+        let folder = path.parent().unwrap_or(Path::new(""));
         let mut table = self.table.clone();
         let kind = self.endpoint.kind;
         let access = secrets::look_up_api(&mut table, kind, folder)
             .and_then(|()| Ok(Access::new(&table, kind)?));
-        access.with_context(|| {
-            format!(
-                "{}, endpoint {}",
-                self.settings_path.display(),
-                self.endpoint
-            )
-        })
+        access.with_context(|| format!("{}, endpoint {}", path.display(), self.endpoint))
     }
 }

@@ -13,7 +13,11 @@ use super::file::read_text;
 
 /// Those that verify a webhook.
 pub fn look_up_all(table: &mut EndpointSettings, folder: &Path) -> Result<()> {
-    look_up_each(&mut table.secrets, folder).context("`secrets`")?;
+    look_up_each(
+        table.secrets.iter_mut().map(|secret| &mut secret.value),
+        folder,
+    )
+    .context("`secrets`")?;
     look_up_each(&mut table.url_token, folder).context("`url_token`")
 }
 
@@ -25,7 +29,11 @@ pub fn look_up_api(table: &mut EndpointSettings, kind: GatewayKind, folder: &Pat
     look_up_each(&mut api.key, folder).context("`api.key`")?;
     look_up_each(&mut api.secret, folder).context("`api.secret`")?;
     if kind == GatewayKind::PayU {
-        look_up_each(table.secrets.first_mut(), folder).context("`secrets`")?;
+        look_up_each(
+            table.secrets.first_mut().map(|salt| &mut salt.value),
+            folder,
+        )
+        .context("`secrets`")?;
     }
     Ok(())
 }
@@ -43,13 +51,22 @@ pub fn look_up_each<'a>(
     Ok(())
 }
 
-/// Puts secrets that nobody knows in place of the real ones.
-pub fn replace_with_random(table: &mut EndpointSettings) {
-    let random = || SecretString::from(hex::encode(rand::random::<[u8; 16]>()));
-    table.secrets = vec![random()];
-    if let Some(token) = &mut table.url_token {
-        *token = random();
-    }
+/// All of an endpoint's, as they are written.
+pub fn all_of(table: &EndpointSettings) -> impl Iterator<Item = &SecretString> {
+    let api_keys = table
+        .api
+        .iter()
+        .flat_map(|api| api.key.iter().chain(&api.secret));
+    table
+        .secrets
+        .iter()
+        .map(|secret| &secret.value)
+        .chain(&table.url_token)
+        .chain(api_keys)
+}
+
+pub fn file_of(written: &SecretString) -> Option<&str> {
+    written.expose_secret().strip_prefix("file:")
 }
 
 fn look_up(

@@ -13,7 +13,7 @@ mod vyapar;
 
 use shiponce_domain::words;
 
-use crate::{EndpointSettings, SettingError, adapter::Adapter, secrets::Secrets};
+use crate::{EndpointSettings, SettingError, adapter::Adapter, secrets::Secret};
 
 words! {
     /// A wire format: the value of the `gateway` setting.
@@ -30,15 +30,15 @@ words! {
 pub(crate) fn build(
     kind: GatewayKind,
     table: &EndpointSettings,
-    secrets: Secrets,
+    secret: Secret,
 ) -> Result<Box<dyn Adapter>, SettingError> {
     Ok(match kind {
-        GatewayKind::Razorpay => Box::new(razorpay::Razorpay::new(table, secrets)?),
-        GatewayKind::Stripe => Box::new(stripe::Stripe::new(table, secrets)?),
-        GatewayKind::PayU => Box::new(payu::PayU::new(table, secrets)?),
-        GatewayKind::Cashfree => Box::new(cashfree::Cashfree::new(table, secrets)?),
-        GatewayKind::Vyapar => Box::new(vyapar::Vyapar::new(table, secrets)?),
-        GatewayKind::Standard => Box::new(standard::Standard::new(table, secrets)?),
+        GatewayKind::Razorpay => Box::new(razorpay::Razorpay::new(table, secret)?),
+        GatewayKind::Stripe => Box::new(stripe::Stripe::new(table, secret)?),
+        GatewayKind::PayU => Box::new(payu::PayU::new(table, secret)?),
+        GatewayKind::Cashfree => Box::new(cashfree::Cashfree::new(table, secret)?),
+        GatewayKind::Vyapar => Box::new(vyapar::Vyapar::new(table, secret)?),
+        GatewayKind::Standard => Box::new(standard::Standard::new(table, secret)?),
     })
 }
 

@@ -9,7 +9,12 @@ use crate::Ingest;
 const AT_ONCE: i64 = 1000;
 
 pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
-    if !ingest.sources.iter().any(|source| source.is_shared_account) {
+    if !ingest
+        .sources
+        .all()
+        .iter()
+        .any(|source| source.is_shared_account)
+    {
         return Ok(Backlog::Empty);
     }
     let closed = duties::close_others_payments(&ingest.database, AT_ONCE).await?;

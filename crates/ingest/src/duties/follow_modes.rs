@@ -1,30 +1,57 @@
-//! Keeps the operators' overrides of the modes at hand, and lists this process's sources once, so
-//! that an operator's command can see them without a gateway's secret.
+//! Keeps the operators' overrides of the modes at hand, and lists the file's endpoints whenever they
+//! change, so that an operator's command can see them without a gateway's secret.
 //!
 //! It has no backoff: the first webhook after an outage waits for it.
 
+use std::sync::Arc;
+
+use shiponce_gateways::Endpoint;
 use shiponce_store::{
     Limits, Result,
-    modes::{self, Listing, Served},
+    modes::{self, Served},
 };
 
 use super::POLL;
 use crate::Ingest;
 
 pub(super) async fn run(ingest: &Ingest) {
-    let mut is_listed = false;
+    let mut changes = ingest.sources.changes();
+    let mut listed = None;
+    changes.mark_changed();
     loop {
-        match read_modes(ingest).await {
-            Ok(()) => {
-                if !is_listed {
-                    is_listed = list_sources(ingest).await;
-                    ingest.listed.notify_one();
+        if let Err(error) = read_modes(ingest).await {
+            tracing::debug!(%error, "cannot read the modes");
+        } else if changes.has_changed().unwrap_or_default() {
+            changes.mark_unchanged();
+            let in_file: Vec<_> = ingest
+                .sources
+                .all()
+                .iter()
+                .filter_map(|source| source.listed.clone())
+                .collect();
+            if !listed
+                .as_ref()
+                .is_some_and(|listed: &Vec<_>| are_same(listed, &in_file))
+            {
+                match list(ingest, &in_file).await {
+                    Ok(()) => listed = Some(in_file),
+                    Err(error) => {
+                        tracing::debug!(%error, "cannot list the endpoints");
+                        changes.mark_changed();
+                    }
                 }
             }
-            Err(error) => tracing::debug!(%error, "cannot read the modes"),
+            ingest.listed.notify_one();
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+fn are_same(these: &[Arc<Endpoint>], those: &[Arc<Endpoint>]) -> bool {
+    these
+        .iter()
+        .map(Arc::as_ptr)
+        .eq(those.iter().map(Arc::as_ptr))
 }
 
 pub(crate) async fn read_modes(ingest: &Ingest) -> Result<()> {
@@ -35,24 +62,12 @@ pub(crate) async fn read_modes(ingest: &Ingest) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether it succeeded.
-async fn list_sources(ingest: &Ingest) -> bool {
-    let served: Vec<Served> = ingest
-        .sources
+async fn list(ingest: &Ingest, endpoints: &[Arc<Endpoint>]) -> Result<()> {
+    let served: Vec<Served> = endpoints
         .iter()
-        .map(|source| Served {
-            listing: Listing {
-                tenant: source.tenant.to_string(),
-                name: source.endpoint.to_string(),
-                mode: source.file_mode,
-                has_old_handler: source.has_old_handler,
-            },
-            gateway: &source.gateway,
-            is_shared_account: source.is_shared_account,
-        })
+        .map(|endpoint| shiponce_registry::served(endpoint))
         .collect();
-    modes::list_endpoints(&ingest.database, &served)
-        .await
-        .inspect_err(|error| tracing::debug!(%error, "cannot list the endpoints"))
-        .is_ok()
+    let mut tx = ingest.database.begin(Limits::BRIEF).await?;
+    modes::list_endpoints(&mut tx, &served).await?;
+    tx.commit().await
 }

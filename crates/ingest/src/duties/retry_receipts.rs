@@ -29,14 +29,11 @@ const FAILED_LEASE: Duration = Duration::from_secs(12);
 const BYTES_AT_ONCE: i64 = 512 << 10;
 
 pub(super) async fn step(ingest: &Ingest, lane: Lane) -> Result<Backlog> {
-    let readable = ingest
-        .sources
-        .of_tenant(&lane.tenant)
-        .iter()
-        .map(|source| Readable {
-            gateway: &source.gateway,
-            endpoint: &source.endpoint,
-        });
+    let sources = ingest.sources.of_tenant(&lane.tenant);
+    let readable = sources.iter().map(|source| Readable {
+        gateway: &source.gateway,
+        endpoint: &source.endpoint,
+    });
     let (max_rows, duration) = if lane.has_failed {
         (FAILED_AT_ONCE, FAILED_LEASE)
     } else {
@@ -62,7 +59,7 @@ pub(super) async fn step(ingest: &Ingest, lane: Lane) -> Result<Backlog> {
 async fn retry(ingest: &Ingest, mut receipt: DueReceipt, has_failed: bool) {
     let sources = match receipt.source {
         ReceiptSource::Webhook | ReceiptSource::Api | ReceiptSource::File => {
-            endpoint_sources(ingest, &receipt)
+            endpoint_sources(ingest, &receipt).await
         }
         ReceiptSource::Shop => Vec::from_iter(shop_source(ingest, &receipt).await),
     };
@@ -82,6 +79,7 @@ async fn retry(ingest: &Ingest, mut receipt: DueReceipt, has_failed: bool) {
         matches!(observation.reading.meaning, Ok(Meaning::Foreign { .. }))
     };
     let Some(observation) = sources.into_iter().map(observe).min_by_key(is_foreign) else {
+        tracing::warn!(receipt = receipt.id, tenant = %receipt.tenant, gateway = %receipt.gateway, "no endpoint can read this receipt; give its tenant one for its gateway");
         return;
     };
     let job = Job {
@@ -103,15 +101,33 @@ async fn retry(ingest: &Ingest, mut receipt: DueReceipt, has_failed: bool) {
     }
 }
 
-/// It is tried again in the mode in which it came.
-fn endpoint_sources(ingest: &Ingest, receipt: &DueReceipt) -> Vec<(Arc<Source>, Mode)> {
-    let endpoint = receipt.endpoint.as_str();
-    let sources = ingest
+/// Its own endpoint, as it is or as it last was, or else the tenant's others at that gateway. It is tried
+/// again in the mode in which it came.
+async fn endpoint_sources(ingest: &Ingest, receipt: &DueReceipt) -> Vec<(Arc<Source>, Mode)> {
+    let DueReceipt {
+        tenant,
+        gateway,
+        endpoint,
+        ..
+    } = receipt;
+    let mut sources = ingest
         .sources
-        .of_receipt(&receipt.tenant, &receipt.gateway, endpoint);
+        .of_gateway(tenant, gateway, endpoint.as_str());
+    if sources
+        .first()
+        .is_some_and(|source| source.endpoint == *endpoint)
+    {
+        sources.truncate(1);
+    } else {
+        match Source::last_listed(&ingest.database, tenant, endpoint).await {
+            Ok(Some(source)) if source.gateway == *gateway => sources = vec![source],
+            Ok(_) => {}
+            Err(_) => sources.clear(),
+        }
+    }
     sources
         .into_iter()
-        .map(|source| (source.clone(), receipt.mode))
+        .map(|source| (source, receipt.mode))
         .collect()
 }
 
@@ -122,7 +138,7 @@ async fn shop_source(ingest: &Ingest, receipt: &DueReceipt) -> Option<(Arc<Sourc
     if !sources.are_modes_known_within(POLL).await {
         return None;
     }
-    let endpoints = sources.of_receipt(&receipt.tenant, &receipt.gateway, receipt.gateway.as_str());
+    let endpoints = sources.of_gateway(&receipt.tenant, &receipt.gateway, receipt.gateway.as_str());
     let endpoint = endpoints.first();
     let mode = endpoint.map_or(Mode::Enforce, |endpoint| {
         sources.modes(endpoint).of(Class::Payment)
@@ -134,6 +150,7 @@ async fn shop_source(ingest: &Ingest, receipt: &DueReceipt) -> Option<(Arc<Sourc
         file_mode: mode,
         has_old_handler: endpoint.is_some_and(|endpoint| endpoint.has_old_handler),
         is_shared_account: false,
+        listed: None,
         reader: Box::new(ShopsWord),
     };
     Some((Arc::new(source), mode))

@@ -64,7 +64,7 @@ pub async fn page(
            from shiponce.webhook_deliveries d join shiponce.webhook_receipts r on r.id = d.receipt_id
            left join shiponce.orders o on (o.reference, o.tenant) = (r.reference, r.tenant)
            where ($1::text is null or d.tenant = $1) and d.received_at >= $2 and d.received_at < $4
-             and r.source = 'webhook'
+             and r.source = 'webhook' and r.erased_at is null
              and (d.received_at, d.id) > ($2, $3)
            order by d.received_at, d.id limit $5"#,
         selection.tenant.as_ref().map(Tenant::as_str),

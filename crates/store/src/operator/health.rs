@@ -149,7 +149,12 @@ pub async fn status(database: &Database, tenant: Option<&str>) -> Result<Status>
 /// The last `count` stretches of `seconds` each. The backlog is worked out from the rows' own times.
 ///
 /// The unfinished states are spelled out, because Postgres matches a partial index by its text.
-pub async fn buckets(database: &Database, seconds: i32, count: i32) -> Result<Vec<Bucket>> {
+pub async fn buckets(
+    database: &Database,
+    tenant: Option<&str>,
+    seconds: i32,
+    count: i32,
+) -> Result<Vec<Bucket>> {
     let buckets = sqlx::query_as!(
         Bucket,
         r#"with span as not materialized (
@@ -158,15 +163,16 @@ pub async fn buckets(database: &Database, seconds: i32, count: i32) -> Result<Ve
            ), traffic as (
                select date_bin(step, received_at, first) as start, count(*) as deliveries,
                       count(*) filter (where outcome = 'duplicate') as duplicates
-               from span, shiponce.webhook_deliveries where received_at >= first group by 1
+               from span, shiponce.webhook_deliveries
+               where received_at >= first and ($3::text is null or tenant = $3) group by 1
            ), steps as (
                select greatest(first, date_bin(step, at, first)) as start, sum(change) as change
                from span, lateral (
                    select queued_at as at, 1 as change from shiponce.fulfilment_outbox
-                   where state in ('pending', 'dead', 'held')
+                   where state in ('pending', 'dead', 'held') and ($3 is null or tenant = $3)
                    union all select at, change from shiponce.fulfilment_outbox,
                        lateral (values (queued_at, 1), (published_at, -1)) v(at, change)
-                   where published_at >= first and state = 'published') changes
+                   where published_at >= first and state = 'published' and ($3 is null or tenant = $3)) changes
                group by 1
            )
            select start as "start!", coalesce(deliveries, 0) as "deliveries!", coalesce(duplicates, 0) as "duplicates!",
@@ -174,7 +180,8 @@ pub async fn buckets(database: &Database, seconds: i32, count: i32) -> Result<Ve
            from (select generate_series(first, now(), step) as start from span) starts
            left join traffic using (start) left join steps using (start) order by start"#,
         seconds,
-        count
+        count,
+        tenant
     );
     Ok(buckets.fetch_all(database).await?)
 }

@@ -20,6 +20,7 @@ pub struct Message {
     pub last_error: Option<String>,
     pub created_at: Time,
     pub published_at: Option<Time>,
+    pub erased_at: Option<Time>,
 }
 
 /// The columns of a [`Message`] as Postgres gives them.
@@ -35,6 +36,7 @@ struct MessageColumns {
     last_error: Option<String>,
     created_at: Time,
     published_at: Option<Time>,
+    erased_at: Option<Time>,
 }
 
 impl MessageColumns {
@@ -51,6 +53,7 @@ impl MessageColumns {
             last_error: self.last_error,
             created_at: self.created_at,
             published_at: self.published_at,
+            erased_at: self.erased_at,
         })
     }
 }
@@ -96,7 +99,7 @@ pub async fn find(
         .filter(|state| filter.state.is_none_or(|wanted| wanted == **state));
     let messages = sqlx::query_as!(MessageColumns,
         "select id, tenant, dedupe_key, event_type, ordering_key, sequence, state, attempts, last_error,
-                created_at, published_at
+                created_at, published_at, erased_at
          from shiponce.fulfilment_outbox
          where state = any($1) and ($2::text is null or tenant = $2) and ($3::text is null or dedupe_key = $3)
            and ($4::text is null or event_type = $4) and ($5::text is null or ordering_key = $5)
@@ -123,7 +126,7 @@ pub async fn find(
 pub async fn by_keys(database: &Database, dedupe_keys: &[String]) -> Result<Vec<Message>> {
     let messages = sqlx::query_as!(MessageColumns,
         "select id, tenant, dedupe_key, event_type, ordering_key, sequence, state, attempts, last_error,
-                created_at, published_at
+                created_at, published_at, erased_at
          from shiponce.fulfilment_outbox where dedupe_key = any($1) order by id",
         dedupe_keys
     );
@@ -156,7 +159,7 @@ pub async fn apply(
         "with moved as (
              update shiponce.fulfilment_outbox
              set state = $3, due_at = now(), queued_at = case when state = 'pending' then queued_at else now() end
-             where id = any($1) and state = any($2) returning id, tenant, dedupe_key
+             where id = any($1) and state = any($2) and erased_at is null returning id, tenant, dedupe_key
          )
          insert into shiponce.operator_actions (tenant, action, target, actor, note)
          select tenant, $4, dedupe_key, $5, $6 from moved order by id",

@@ -7,6 +7,7 @@
 pub mod actions;
 pub mod capture;
 pub mod drill;
+pub mod erase;
 pub mod health;
 pub mod history;
 pub mod installation;

@@ -148,7 +148,8 @@ pub async fn records(tx: &mut Tx, orders: &[OrderKey]) -> Result<Vec<Record>> {
                select array_agg(id) as ids, count(*) filter (where not has_failed) as needed from (
                    select r.id, p.status = 'failed' as has_failed from shiponce.payments p, lateral (
                        select r.id from shiponce.webhook_receipts r
-                       where r.payment_id = p.payment_id and r.gateway = p.gateway and r.tenant = p.tenant offset 0) r
+                       where r.payment_id = p.payment_id and r.gateway = p.gateway and r.tenant = p.tenant
+                         and r.erased_at is null offset 0) r
                    where p.reference = o.reference and p.tenant = o.tenant
                    order by 2, 1 limit $3::bigint + 1) first) kept"#,
         orders

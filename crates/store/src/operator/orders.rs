@@ -237,3 +237,13 @@ pub async fn open_reviews(
     let rows = reviews.fetch_all(database).await?;
     rows.into_iter().map(ReviewColumns::parse).collect()
 }
+
+pub async fn holds_capture(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from shiponce.payments
+                          where reference = $2 and tenant = $1 and captured_minor is not null) as "holds!""#,
+        tenant.as_str(),
+        reference.as_str()
+    );
+    Ok(query.fetch_one(tx).await?)
+}

@@ -1,11 +1,10 @@
 //! Removing finished receipts and settled outbox rows. Orders, payments and counters always stay.
 //!
 //! An `order.renewed` that no queue took stays too, because it is money that the shop has not heard of.
-//! So does a suppressed `order.paid` that the old handler has not accepted.
+//! So does a suppressed `order.paid` that the old handler has not accepted, and a message that a consumer
+//! may yet need. An erased receipt stays, so that a repeat of its event is not stored again.
 
-use serde_json::{Map, Value};
 use shiponce_domain::{OutboxState, Outcome, Tenant, Time};
-use sqlx::types::Json;
 
 use super::spelled;
 use crate::{Database, Result, Tx};
@@ -28,12 +27,14 @@ pub struct Stride {
 
 pub struct OldRow {
     pub id: i64,
-    pub body_bytes: i32,
+    /// With its deliveries.
+    pub body_bytes: i64,
 }
 
 /// A deleted row, whole. It is gone only once its transaction commits.
 pub struct Removed {
-    pub columns: Json<Map<String, Value>>,
+    /// A JSON object.
+    pub columns: String,
     pub body: Vec<u8>,
 }
 
@@ -62,10 +63,12 @@ pub async fn stride(
     past: i64,
 ) -> Result<Stride> {
     let rows = sqlx::query!(
-        r#"(select id as "id!", octet_length(body) as "bytes!",
-                   received_at < $3 and ($2::text is null or tenant = $2) and retry_at is null
+        r#"(select id as "id!", octet_length(body) + (
+                       select coalesce(sum(200 + 2 * coalesce(octet_length(d.body), 0)), 0)
+                       from shiponce.webhook_deliveries d where d.receipt_id = r.id) as "bytes!",
+                   received_at < $3 and ($2::text is null or tenant = $2) and retry_at is null and erased_at is null
                        and outcome = any($6) as "is_old!"
-            from shiponce.webhook_receipts where $1::boolean and id > $4 order by id limit $5)
+            from shiponce.webhook_receipts r where $1::boolean and id > $4 order by id limit $5)
            union all
            (select id, octet_length(body),
                    coalesce(published_at, created_at) < $3 and ($2 is null or tenant = $2)
@@ -103,7 +106,7 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
             Removed,
             r#"with receipts as (
                    delete from shiponce.webhook_receipts where id = any(array(
-                       select id from shiponce.webhook_receipts where id = any($1) and retry_at is null
+                       select id from shiponce.webhook_receipts where id = any($1) and retry_at is null and erased_at is null
                        for update skip locked))
                    returning *
                ), deliveries as (
@@ -113,8 +116,8 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
                ), leases as (
                    delete from shiponce.forward_leases where receipt_id = any(array(select id from receipts))
                )
-               select to_jsonb(r) - '{body,tries,retry_at,has_failed}'::text[]
-                          || jsonb_build_object('deliveries', coalesce(d.list, '[]')) as "columns!: _",
+               select (to_jsonb(r) - '{body,tries,retry_at,has_failed,erased_at}'::text[]
+                          || jsonb_build_object('deliveries', coalesce(d.list, '[]')))::text as "columns!",
                       r.body as "body!"
                from receipts r left join (
                    select receipt_id, jsonb_agg(to_jsonb(d) - '{id,receipt_id}'::text[] order by id) as list
@@ -131,7 +134,7 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
                    where id = any($1) and state = any($2) and (state, event_type) <> ('unrouted', 'order.renewed')
                      and not shiponce.is_awaited(dedupe_key)
                    for update skip locked))
-               returning to_jsonb(o) - '{body,due_at,queued_at,accepted_at}'::text[] as "columns!: _",
+               returning (to_jsonb(o) - '{body,due_at,queued_at,accepted_at,erased_at}'::text[])::text as "columns!",
                          convert_to(body, 'UTF8') as "body!""#,
             ids,
             &settled_states()

@@ -31,6 +31,7 @@ pub struct Receipt {
     /// When a receiver will next try it.
     pub retry_at: Option<Time>,
     pub tries: i32,
+    pub erased_at: Option<Time>,
 }
 
 /// Every field that is given must match.
@@ -57,7 +58,7 @@ pub async fn find(
 ) -> Result<Vec<Receipt>> {
     let receipts = sqlx::query!(
         "select id, tenant, gateway, event_id, event_type, reference, payment_id, outcome, reason, body_sha256,
-                gateway_time, received_at, retry_at, tries, source
+                gateway_time, received_at, retry_at, tries, source, erased_at
          from shiponce.webhook_receipts
          where ($1::bigint is null or id = $1) and ($2::text is null or tenant = $2)
            and ($3::text is null or gateway = $3) and ($4::text is null or event_id = $4)
@@ -100,6 +101,7 @@ pub async fn find(
                 received_at: row.received_at,
                 retry_at: row.retry_at,
                 tries: row.tries,
+                erased_at: row.erased_at,
             })
         })
         .collect()
@@ -140,7 +142,8 @@ pub async fn deliveries(database: &Database, id: i64) -> Result<Vec<Delivery>> {
 pub async fn replay(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
     let replayed = sqlx::query!(
         "with due as (
-             update shiponce.webhook_receipts set retry_at = now(), has_failed = false where id = any($1)
+             update shiponce.webhook_receipts set retry_at = now(), has_failed = false
+             where id = any($1) and erased_at is null
              returning id, tenant, gateway, event_id
          )
          insert into shiponce.operator_actions (tenant, action, target, actor, note)

@@ -100,7 +100,8 @@ pub async fn events(
     database: &Database,
     period: &Period,
     listed: Listed,
-) -> Result<Vec<CountedEvent>> {
+    mut each: impl FnMut(CountedEvent),
+) -> Result<()> {
     let counts = match listed {
         Listed::DeliveredOverFiveTimes => "all",
         Listed::AcceptedTwice => "accepted",
@@ -130,23 +131,26 @@ pub async fn events(
         at_least,
         MAX_ROWS
     );
-    let rows = events.fetch_all(database).await?;
-    rows.into_iter()
-        .map(|row| {
-            Ok(CountedEvent {
-                tenant: row.tenant.parse()?,
-                endpoint: row.endpoint.parse()?,
-                event_id: row.event_id.parse()?,
-                event_type: row.event_type.parse()?,
-                reference: parse_optional(row.reference)?,
-                count: row.count,
-            })
-        })
-        .collect()
+    let reading = database.for_each(events, |row| {
+        each(CountedEvent {
+            tenant: row.tenant.parse()?,
+            endpoint: row.endpoint.parse()?,
+            event_id: row.event_id.parse()?,
+            event_type: row.event_type.parse()?,
+            reference: parse_optional(row.reference)?,
+            count: row.count,
+        });
+        Ok(())
+    });
+    reading.await
 }
 
 /// Facts that came under more than one event id.
-pub async fn repeated_facts(database: &Database, period: &Period) -> Result<Vec<RepeatedFact>> {
+pub async fn repeated_facts(
+    database: &Database,
+    period: &Period,
+    mut each: impl FnMut(RepeatedFact),
+) -> Result<()> {
     let facts = sqlx::query!(
         r#"select tenant, gateway, payment_id as "payment_id!", max(reference) as reference, fact as "fact!",
                   array_agg(event_id order by id) as "event_ids!", array_agg(event_type order by id) as "event_types!"
@@ -160,27 +164,27 @@ pub async fn repeated_facts(database: &Database, period: &Period) -> Result<Vec<
         period.until,
         MAX_ROWS
     );
-    let rows = facts.fetch_all(database).await?;
-    rows.into_iter()
-        .map(|row| {
-            Ok(RepeatedFact {
-                tenant: row.tenant.parse()?,
-                gateway: row.gateway.parse()?,
-                payment_id: row.payment_id.parse()?,
-                reference: parse_optional(row.reference)?,
-                fact: row.fact,
-                event_ids: parse_each(&row.event_ids)?,
-                event_types: parse_each(&row.event_types)?,
-            })
-        })
-        .collect()
+    let reading = database.for_each(facts, |row| {
+        each(RepeatedFact {
+            tenant: row.tenant.parse()?,
+            gateway: row.gateway.parse()?,
+            payment_id: row.payment_id.parse()?,
+            reference: parse_optional(row.reference)?,
+            fact: row.fact,
+            event_ids: parse_each(&row.event_ids)?,
+            event_types: parse_each(&row.event_types)?,
+        });
+        Ok(())
+    });
+    reading.await
 }
 
 /// Captures that found no order.
 pub async fn orderless_payments(
     database: &Database,
     period: &Period,
-) -> Result<Vec<OrderlessPayment>> {
+    mut each: impl FnMut(OrderlessPayment),
+) -> Result<()> {
     let payments = sqlx::query!(
         "select tenant, gateway, payment_id, captured_minor, currency from shiponce.payments
          where reference is null and status = 'captured' and (tenant, gateway, payment_id) in (
@@ -193,16 +197,15 @@ pub async fn orderless_payments(
         period.until,
         MAX_ROWS
     );
-    let rows = payments.fetch_all(database).await?;
-    rows.into_iter()
-        .map(|row| {
-            Ok(OrderlessPayment {
-                tenant: row.tenant.parse()?,
-                gateway: row.gateway.parse()?,
-                payment_id: row.payment_id.parse()?,
-                captured_minor: row.captured_minor,
-                currency: row.currency,
-            })
-        })
-        .collect()
+    let reading = database.for_each(payments, |row| {
+        each(OrderlessPayment {
+            tenant: row.tenant.parse()?,
+            gateway: row.gateway.parse()?,
+            payment_id: row.payment_id.parse()?,
+            captured_minor: row.captured_minor,
+            currency: row.currency,
+        });
+        Ok(())
+    });
+    reading.await
 }

@@ -50,14 +50,13 @@ pub async fn forget(tx: &mut Tx, tenant: &str, endpoint: &str) -> Result<bool> {
 pub async fn due(database: &Database) -> Result<Vec<Due>> {
     let due = sqlx::query_as!(
         Due,
-        r#"select tenant, endpoint, pass as "pass!", questions as "questions!", checks as "checks!" from (
-               select c.tenant, c.endpoint, c.due_at <= now() as pass,
-                      coalesce((select min(due_at) <= now() from shiponce.questions q
-                                where (q.tenant, q.endpoint, q.is_urgent) = (c.tenant, c.endpoint, false)), false) as questions,
-                      coalesce((select min(due_at) <= now() from shiponce.questions q
-                                where (q.tenant, q.endpoint, q.is_urgent) = (c.tenant, c.endpoint, true)), false) as checks
-               from shiponce.reconciliations c) c
-           where pass or questions or checks"#
+        r#"select tenant as "tenant!", endpoint as "endpoint!", bool_or(is_urgent is null) as "pass!",
+                  bool_or(is_urgent is false) as "questions!", bool_or(is_urgent is true) as "checks!"
+           from (select tenant, endpoint, null::boolean as is_urgent, due_at
+                 from shiponce.reconciliations where due_at <= now()
+                 union all
+                 select tenant, endpoint, is_urgent, due_at from shiponce.questions where due_at <= now()) due
+           group by 1, 2 order by min(due_at)"#
     );
     Ok(due.fetch_all(database).await?)
 }

@@ -37,6 +37,9 @@ spec:
       containers:
         - {{- include "shiponce.container" $part | nindent 10 }}
             - { name: SHIPONCE_CONFIG, value: /etc/shiponce/shiponce.toml }
+          {{- if and $.Values.secrets.secretsKey (has $component (list "receiver" "reconciler" "admin")) }}
+            - { name: SHIPONCE_SECRETS_KEY, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.secretsKey }} } }
+          {{- end }}
           {{- if eq $component "relay" }}
             - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
           {{- else if eq $component "deliver" }}

@@ -182,7 +182,7 @@ fn check_effect(call: &Call, called: &Called) -> Result<()> {
             is_cancelled,
             "the order is {state}, so it was not cancelled"
         ),
-        Call::Amend(_) => ensure!(
+        Call::Amend(_) | Call::AmendUnpaid(_) => ensure!(
             awaits_payment(order) && !order.is_shipped,
             "the order is {state}, so it was not amended"
         ),

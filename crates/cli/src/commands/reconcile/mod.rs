@@ -63,7 +63,7 @@ impl Reconcile {
         if self.forget {
             return self.forget(context).await;
         }
-        let mut readers = context.settings()?.readers()?;
+        let mut readers = context.settings_with_stored().await?.readers()?;
         let known: Vec<String> = readers
             .iter()
             .map(|reader| reader.endpoint.to_string())

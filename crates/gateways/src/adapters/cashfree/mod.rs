@@ -15,7 +15,7 @@ use crate::{
     adapter::{Adapter, Parsed, Proof},
     fetched::Parts,
     json::Object,
-    secrets::Secrets,
+    secrets::Secret,
 };
 
 pub(super) struct Cashfree {
@@ -23,8 +23,8 @@ pub(super) struct Cashfree {
 }
 
 impl Cashfree {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secrets)?;
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
+        let settings = Settings::new(table, secret)?;
         Ok(Self { settings })
     }
 }

@@ -1,9 +1,9 @@
 //! Cashfree's part of an endpoint's table, with the defaults filled in.
 
-use crate::{EndpointSettings, SettingError, secrets::Secrets, settings::GatewaySetting};
+use crate::{EndpointSettings, SettingError, secrets::Secret, settings::GatewaySetting};
 
 pub(super) struct Settings {
-    pub secrets: Secrets,
+    pub secret: Secret,
     /// With `None`, a signature of any age is accepted.
     pub tolerance_seconds: Option<u32>,
     /// The key of `order_tags` that holds the shop's reference.
@@ -11,10 +11,10 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         table.allow_only(&[GatewaySetting::ToleranceSeconds])?;
         Ok(Self {
-            secrets,
+            secret,
             tolerance_seconds: table.tolerance_seconds,
             reference_key: table.reference_key_or_default(),
         })

@@ -26,9 +26,8 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     let offered = BASE64_STANDARD
         .decode(signature)
         .map_err(|_| Rejection::Malformed)?;
-    let keys = settings.secrets.keys();
-    let expected = keys.map(|key| digest(key, timestamp, request.body));
-    any_match(expected, &[offered])?;
+    let expected = digest(settings.secret.key(), timestamp, request.body);
+    any_match([expected], &[offered])?;
     Ok(Proof {
         signed_at: Some(unix_seconds(timestamp)?),
         event_id: None,
@@ -37,7 +36,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
 
 pub(super) fn sign(settings: &Settings, body: Vec<u8>, now: Time) -> Outgoing {
     let timestamp = now.timestamp_millis().to_string();
-    let signature = digest(settings.secrets.signing_key(), &timestamp, &body);
+    let signature = digest(settings.secret.key(), &timestamp, &body);
     Outgoing::json(body)
         .with_header(SIGNATURE, &BASE64_STANDARD.encode(signature))
         .with_header(TIMESTAMP, &timestamp)

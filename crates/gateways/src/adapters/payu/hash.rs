@@ -106,9 +106,8 @@ pub(super) fn verify(settings: &Settings, form: &Form) -> Result<(), Rejection> 
     }
     let offered = hex::decode(form.get("hash")).map_err(|_| Rejection::Malformed)?;
     let variants = variants(form);
-    let salts = settings.secrets.keys();
-    let expected =
-        salts.flat_map(|salt| variants.iter().map(|variant| digest(form, salt, *variant)));
+    let salt = settings.secret.key();
+    let expected = variants.iter().map(|variant| digest(form, salt, *variant));
     any_match(expected, &[offered])
 }
 
@@ -119,7 +118,7 @@ pub(super) fn sign(settings: &Settings, form: &mut Form) {
         split: form.all("splitInfo").find(|value| !value.is_empty()),
         has_later_udfs: false,
     };
-    let hash = digest(form, settings.secrets.signing_key(), variant);
+    let hash = digest(form, settings.secret.key(), variant);
     form.set("hash", &hex::encode(hash));
 }
 

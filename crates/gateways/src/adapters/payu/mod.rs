@@ -18,7 +18,7 @@ use crate::{
     adapter::{Adapter, Parsed, Proof},
     fetched::Parts,
     json::Object,
-    secrets::Secrets,
+    secrets::Secret,
 };
 
 pub(super) struct PayU {
@@ -26,8 +26,8 @@ pub(super) struct PayU {
 }
 
 impl PayU {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secrets)?;
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
+        let settings = Settings::new(table, secret)?;
         Ok(Self { settings })
     }
 }

@@ -1,14 +1,14 @@
-//! PayU's part of an endpoint's table, with the defaults filled in. Its secrets are salts.
+//! PayU's part of an endpoint's table, with the defaults filled in. Its secret is a salt.
 
 use secrecy::SecretString;
 use shiponce_domain::Currency;
 
-use crate::{EndpointSettings, SettingError, secrets::Secrets, settings::GatewaySetting};
+use crate::{EndpointSettings, SettingError, secrets::Secret, settings::GatewaySetting};
 
 const HASHED_UDFS: [&str; 5] = ["udf1", "udf2", "udf3", "udf4", "udf5"];
 
 pub(super) struct Settings {
-    pub secrets: Secrets,
+    pub secret: Secret,
     pub merchant_key: String,
     /// PayU's bodies name none.
     pub currency: Currency,
@@ -24,14 +24,14 @@ pub(super) enum ReferenceField {
 }
 
 impl Settings {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         table.allow_only(&[
             GatewaySetting::MerchantKey,
             GatewaySetting::Currency,
             GatewaySetting::UrlToken,
         ])?;
         Ok(Self {
-            secrets,
+            secret,
             merchant_key: merchant_key(table)?,
             currency: table.currency_or_default(),
             url_token: table.url_token.clone(),

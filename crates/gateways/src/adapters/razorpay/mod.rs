@@ -16,7 +16,7 @@ use crate::{
     adapter::{Adapter, Parsed, Proof},
     fetched::Parts,
     json::Object,
-    secrets::Secrets,
+    secrets::Secret,
 };
 
 pub(super) struct Razorpay {
@@ -24,8 +24,8 @@ pub(super) struct Razorpay {
 }
 
 impl Razorpay {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secrets)?;
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
+        let settings = Settings::new(table, secret)?;
         Ok(Self { settings })
     }
 }

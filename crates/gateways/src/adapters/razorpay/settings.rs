@@ -1,11 +1,11 @@
 //! Razorpay's part of an endpoint's table, with the defaults filled in.
 
 use crate::{
-    AmountBasis, EndpointSettings, SettingError, secrets::Secrets, settings::GatewaySetting,
+    AmountBasis, EndpointSettings, SettingError, secrets::Secret, settings::GatewaySetting,
 };
 
 pub(super) struct Settings {
-    pub secrets: Secrets,
+    pub secret: Secret,
     /// The key of `notes` that holds the shop's reference.
     pub reference_key: String,
     pub amount_basis: AmountBasis,
@@ -13,10 +13,10 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         table.allow_only(&[GatewaySetting::Invoices])?;
         Ok(Self {
-            secrets,
+            secret,
             reference_key: table.reference_key_or_default(),
             amount_basis: table.amount_basis_or_default(),
             reads_invoices: table.invoices_or_default(),

@@ -16,9 +16,8 @@ const EVENT_ID: &str = "x-razorpay-event-id";
 
 pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
     let offered = hex::decode(request.header(SIGNATURE)?).map_err(|_| Rejection::Malformed)?;
-    let keys = settings.secrets.keys();
-    let expected = keys.map(|key| hmac_sha256(key, &[request.body]));
-    any_match(expected, &[offered])?;
+    let expected = hmac_sha256(settings.secret.key(), &[request.body]);
+    any_match([expected], &[offered])?;
     Ok(Proof {
         signed_at: None,
         event_id: request.header(EVENT_ID).ok().and_then(header_event_id),
@@ -26,7 +25,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
 }
 
 pub(super) fn sign(settings: &Settings, event_id: &str, body: Vec<u8>) -> Outgoing {
-    let signature = hex::encode(hmac_sha256(settings.secrets.signing_key(), &[&body]));
+    let signature = hex::encode(hmac_sha256(settings.secret.key(), &[&body]));
     Outgoing::json(body)
         .with_header(SIGNATURE, &signature)
         .with_header(EVENT_ID, event_id)

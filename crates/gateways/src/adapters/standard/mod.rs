@@ -11,7 +11,7 @@ use self::settings::Settings;
 use crate::{
     EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof},
-    secrets::Secrets,
+    secrets::Secret,
 };
 
 pub(super) struct Standard {
@@ -19,8 +19,8 @@ pub(super) struct Standard {
 }
 
 impl Standard {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secrets)?;
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
+        let settings = Settings::new(table, secret)?;
         Ok(Self { settings })
     }
 }

@@ -1,29 +1,29 @@
-//! A Standard Webhooks sender's part of an endpoint's table, with its secrets decoded into keys.
+//! A Standard Webhooks sender's part of an endpoint's table, with its secret decoded into a key.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 use crate::{
     EndpointSettings, SettingError,
-    secrets::Secrets,
+    secrets::Secret,
     settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
 };
 
 pub(super) struct Settings {
-    pub secrets: Secrets,
+    pub secret: Secret,
     pub tolerance_seconds: u32,
 }
 
 impl Settings {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         table.allow_only(&[GatewaySetting::ToleranceSeconds])?;
-        let Some(secrets) = secrets.decoded(decode) else {
+        let Some(secret) = secret.decoded(decode) else {
             return Err(SettingError::new(
                 "secrets",
                 "must each be whsec_ and a key in base64",
             ));
         };
         Ok(Self {
-            secrets,
+            secret,
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
         })
     }

@@ -30,9 +30,8 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
         .filter_map(|item| item.strip_prefix("v1,"))
         .flat_map(|item| BASE64_STANDARD.decode(item))
         .collect();
-    let keys = settings.secrets.keys();
-    let expected = keys.map(|key| digest(key, id, timestamp, request.body));
-    any_match(expected, &offered)?;
+    let expected = digest(settings.secret.key(), id, timestamp, request.body);
+    any_match([expected], &offered)?;
     Ok(Proof {
         signed_at: Some(unix_seconds(timestamp)?),
         event_id: header_event_id(id),
@@ -41,7 +40,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
 
 pub(super) fn sign(settings: &Settings, event_id: &str, body: Vec<u8>, now: Time) -> Outgoing {
     let timestamp = now.timestamp().to_string();
-    let digest = digest(settings.secrets.signing_key(), event_id, &timestamp, &body);
+    let digest = digest(settings.secret.key(), event_id, &timestamp, &body);
     let signature = format!("v1,{}", BASE64_STANDARD.encode(digest));
     Outgoing::json(body)
         .with_header(ID, event_id)

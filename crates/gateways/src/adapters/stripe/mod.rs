@@ -19,7 +19,7 @@ use crate::{
     adapter::{Adapter, Parsed, Proof},
     fetched::Parts,
     json::Object,
-    secrets::Secrets,
+    secrets::Secret,
 };
 
 pub(super) struct Stripe {
@@ -27,8 +27,8 @@ pub(super) struct Stripe {
 }
 
 impl Stripe {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secrets)?;
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
+        let settings = Settings::new(table, secret)?;
         Ok(Self { settings })
     }
 }

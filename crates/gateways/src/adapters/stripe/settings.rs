@@ -2,12 +2,12 @@
 
 use crate::{
     AmountBasis, EndpointSettings, SettingError,
-    secrets::Secrets,
+    secrets::Secret,
     settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
 };
 
 pub(super) struct Settings {
-    pub secrets: Secrets,
+    pub secret: Secret,
     pub tolerance_seconds: u32,
     /// The key of `metadata` that holds the shop's reference.
     pub reference_key: String,
@@ -19,7 +19,7 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         table.allow_only(&[
             GatewaySetting::ToleranceSeconds,
             GatewaySetting::Livemode,
@@ -27,7 +27,7 @@ impl Settings {
             GatewaySetting::Invoices,
         ])?;
         Ok(Self {
-            secrets,
+            secret,
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
             reference_key: table.reference_key_or_default(),
             amount_basis: table.amount_basis_or_default(),

@@ -17,9 +17,8 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     let header = request.header(SIGNATURE)?;
     let timestamp = items(header, "t=").next().ok_or(Rejection::Malformed)?;
     let offered: Vec<_> = items(header, "v1=").flat_map(hex::decode).collect();
-    let keys = settings.secrets.keys();
-    let expected = keys.map(|key| digest(key, timestamp, request.body));
-    any_match(expected, &offered)?;
+    let expected = digest(settings.secret.key(), timestamp, request.body);
+    any_match([expected], &offered)?;
     Ok(Proof {
         signed_at: Some(unix_seconds(timestamp)?),
         event_id: None,
@@ -28,7 +27,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
 
 pub(super) fn sign(settings: &Settings, body: Vec<u8>, now: Time) -> Outgoing {
     let timestamp = now.timestamp().to_string();
-    let signature = hex::encode(digest(settings.secrets.signing_key(), &timestamp, &body));
+    let signature = hex::encode(digest(settings.secret.key(), &timestamp, &body));
     Outgoing::json(body).with_header(SIGNATURE, &format!("t={timestamp},v1={signature}"))
 }
 

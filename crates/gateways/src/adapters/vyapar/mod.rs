@@ -12,7 +12,7 @@ use self::settings::Settings;
 use crate::{
     EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof},
-    secrets::Secrets,
+    secrets::Secret,
 };
 
 pub(super) struct Vyapar {
@@ -20,8 +20,8 @@ pub(super) struct Vyapar {
 }
 
 impl Vyapar {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secrets)?;
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
+        let settings = Settings::new(table, secret)?;
         Ok(Self { settings })
     }
 }

@@ -4,7 +4,7 @@ use shiponce_domain::Currency;
 
 use crate::{
     EndpointSettings, SettingError,
-    secrets::Secrets,
+    secrets::Secret,
     settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
 };
 
@@ -12,7 +12,7 @@ const DEFAULT_SIGNATURE_HEADER: &str = "x-vyapargateway-signature";
 const DEFAULT_TIMESTAMP_HEADER: &str = "x-vyapargateway-timestamp";
 
 pub(super) struct Settings {
-    pub secrets: Secrets,
+    pub secret: Secret,
     pub tolerance_seconds: u32,
     /// For an event that names none.
     pub currency: Currency,
@@ -21,7 +21,7 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(table: &EndpointSettings, secrets: Secrets) -> Result<Self, SettingError> {
+    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         table.allow_only(&[
             GatewaySetting::ToleranceSeconds,
             GatewaySetting::Currency,
@@ -31,7 +31,7 @@ impl Settings {
         let signature = table.signature_header.as_deref();
         let timestamp = table.timestamp_header.as_deref();
         Ok(Self {
-            secrets,
+            secret,
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
             currency: table.currency_or_default(),
             signature_header: signature.unwrap_or(DEFAULT_SIGNATURE_HEADER).to_owned(),

@@ -14,9 +14,8 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     let signature = request.header(&settings.signature_header)?;
     let timestamp = request.header(&settings.timestamp_header)?;
     let offered = hex::decode(signature).map_err(|_| Rejection::Malformed)?;
-    let keys = settings.secrets.keys();
-    let expected = keys.map(|key| digest(key, timestamp, request.body));
-    any_match(expected, &[offered])?;
+    let expected = digest(settings.secret.key(), timestamp, request.body);
+    any_match([expected], &[offered])?;
     Ok(Proof {
         signed_at: Some(unix_seconds(timestamp)?),
         event_id: None,
@@ -25,7 +24,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
 
 pub(super) fn sign(settings: &Settings, body: Vec<u8>, now: Time) -> Outgoing {
     let timestamp = now.timestamp().to_string();
-    let signature = hex::encode(digest(settings.secrets.signing_key(), &timestamp, &body));
+    let signature = hex::encode(digest(settings.secret.key(), &timestamp, &body));
     Outgoing::json(body)
         .with_header(&settings.signature_header, &signature)
         .with_header(&settings.timestamp_header, &timestamp)

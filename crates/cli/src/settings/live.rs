@@ -1,0 +1,170 @@
+//! Reading the settings again when they change, or on SIGHUP.
+//!
+//! The file and its `file:` secrets are polled through their symbolic links, so the swap by which
+//! Kubernetes updates a mounted Secret is seen too. What was read counts only once the files have then
+//! lain still for a moment: half of a file that is being written may well be valid.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Result, ensure};
+use metrics::{counter, gauge};
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::watch,
+    task::spawn_blocking,
+    time::timeout,
+};
+
+use super::Settings;
+use crate::context::Context;
+
+const POLL: Duration = Duration::from_secs(2);
+const STILL_FOR: Duration = Duration::from_millis(300);
+
+/// `T` is the part of the settings that a process needs.
+pub struct Live<T> {
+    /// Empty where no file is named.
+    path: PathBuf,
+    may_be_empty: bool,
+    take: fn(Settings) -> Result<T>,
+    files: Files,
+    value: watch::Sender<T>,
+    names: watch::Sender<Vec<String>>,
+    hangups: Option<Signal>,
+}
+
+/// How each file stood before it was read. Absent for one that was not there.
+#[derive(Default)]
+struct Files(BTreeMap<PathBuf, Option<Stamp>>);
+
+#[derive(PartialEq, Eq)]
+struct Stamp {
+    inode: u64,
+    bytes: u64,
+    changed_at: (i64, i64),
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Option<Self> {
+        let file = fs::metadata(path).ok()?;
+        Some(Self {
+            inode: file.ino(),
+            bytes: file.len(),
+            changed_at: (file.ctime(), file.ctime_nsec()),
+        })
+    }
+}
+
+impl Files {
+    fn note(&mut self, path: PathBuf) {
+        self.0
+            .entry(path)
+            .or_insert_with_key(|path| Stamp::of(path));
+    }
+
+    fn have_changed(&self) -> bool {
+        self.0.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+    }
+}
+
+impl<T: Send + Sync + 'static> Live<T> {
+    /// At the start, a mistake is an error.
+    pub fn read(context: &Context, take: fn(Settings) -> Result<T>) -> Result<Self> {
+        let hangups = signal(SignalKind::hangup())?;
+        let mut files = Files::default();
+        let path = context.settings_path().unwrap_or_default();
+        files.note(path.clone());
+        let settings = context.settings()?;
+        settings.secret_files().for_each(|file| files.note(file));
+        Ok(Self {
+            path,
+            may_be_empty: settings.may_be_empty,
+            take,
+            files,
+            names: watch::Sender::new(settings.names()),
+            value: watch::Sender::new(take(settings)?),
+            hangups: Some(hangups),
+        })
+    }
+
+    /// Each `tenant/name` in the file.
+    pub fn names(&self) -> watch::Receiver<Vec<String>> {
+        self.names.subscribe()
+    }
+
+    /// From here on a mistake is logged and counted, and the last good settings stay.
+    pub fn follow(self) -> watch::Receiver<T> {
+        for result in ["applied", "refused"] {
+            counter!("shiponce_settings_reloads_total", "result" => result).increment(0);
+        }
+        gauge!("shiponce_settings_refused").set(0);
+        let values = self.value.subscribe();
+        tokio::spawn(self.run());
+        values
+    }
+
+    async fn run(mut self) {
+        let Some(mut hangups) = self.hangups.take() else {
+            return;
+        };
+        loop {
+            let is_asked = timeout(POLL, hangups.recv()).await.is_ok();
+            if self.path == PathBuf::new() {
+                continue;
+            }
+            let looking = spawn_blocking(move || {
+                if is_asked || self.files.have_changed() {
+                    self.read_again();
+                }
+                self
+            });
+            let Ok(same) = looking.await else { return };
+            self = same;
+        }
+    }
+
+    fn read_again(&mut self) {
+        self.files = Files::default();
+        let result = self.try_read();
+        thread::sleep(STILL_FOR);
+        if self.files.have_changed() {
+            return;
+        }
+        gauge!("shiponce_settings_refused").set(u8::from(result.is_err()));
+        let outcome = if result.is_ok() { "applied" } else { "refused" };
+        match result {
+            Ok((names, value)) => {
+                self.names.send_replace(names);
+                self.value.send_replace(value);
+                tracing::info!("read the settings again");
+            }
+            Err(error) => tracing::error!(
+                error = format!("{error:#}"),
+                "cannot use the changed settings; the last good ones stay"
+            ),
+        }
+        counter!("shiponce_settings_reloads_total", "result" => outcome).increment(1);
+    }
+
+    fn try_read(&mut self) -> Result<(Vec<String>, T)> {
+        self.files.note(self.path.clone());
+        ensure!(
+            Stamp::of(&self.path).is_none_or(|file| file.bytes > 0),
+            "{} is empty",
+            self.path.display()
+        );
+        let mut settings = Settings::read(self.path.clone())?;
+        settings.may_be_empty = self.may_be_empty;
+        settings
+            .secret_files()
+            .for_each(|file| self.files.note(file));
+        Ok((settings.names(), (self.take)(settings)?))
+    }
+}

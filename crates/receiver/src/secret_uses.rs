@@ -1,0 +1,91 @@
+//! When each secret last matched, so that an operator knows when an old one can go.
+//!
+//! A match is noted in memory and written every few seconds, so it costs a webhook no statement.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chrono::Utc;
+use parking_lot::Mutex;
+use shiponce_domain::Time;
+use shiponce_gateways::Endpoint;
+use shiponce_registry::secrets_of;
+use shiponce_store::{
+    Database, Limits, Result,
+    endpoints::{self, SecretUse},
+};
+
+const PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct SecretUses {
+    /// By tenant, endpoint and fingerprint.
+    matches: Mutex<HashMap<[String; 3], Time>>,
+    /// The file's endpoints, until their secrets have been listed.
+    unlisted: Mutex<Option<Vec<Arc<Endpoint>>>>,
+}
+
+impl SecretUses {
+    pub fn note_match(&self, endpoint: &Endpoint, fingerprint: &str) {
+        let key = [
+            endpoint.tenant.as_str(),
+            endpoint.name.as_str(),
+            fingerprint,
+        ]
+        .map(str::to_owned);
+        self.matches.lock().insert(key, Utc::now());
+    }
+
+    pub fn note_file(&self, endpoints: Vec<Arc<Endpoint>>) {
+        *self.unlisted.lock() = Some(endpoints);
+    }
+
+    /// Runs until it is dropped.
+    pub async fn keep_writing(&self, database: &Database) {
+        loop {
+            if let Err(error) = self.write(database).await {
+                tracing::debug!(%error, "cannot note which secrets have matched");
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    async fn write(&self, database: &Database) -> Result<()> {
+        let unlisted = self.unlisted.lock().take();
+        if let Some(endpoints) = unlisted
+            && let Err(error) = list(database, &endpoints).await
+        {
+            self.unlisted.lock().get_or_insert(endpoints);
+            return Err(error);
+        }
+        let matches = self.matches.lock().clone();
+        if matches.is_empty() {
+            return Ok(());
+        }
+        let row = |([tenant, name, fingerprint], at): ([String; 3], Time)| SecretUse {
+            tenant,
+            name,
+            fingerprint,
+            expires_at: None,
+            last_matched_at: Some(at),
+        };
+        endpoints::note_matches(
+            database,
+            &Vec::from_iter(matches.clone().into_iter().map(row)),
+        )
+        .await?;
+        self.matches
+            .lock()
+            .retain(|key, at| matches.get(key) != Some(at));
+        Ok(())
+    }
+}
+
+async fn list(database: &Database, in_file: &[Arc<Endpoint>]) -> Result<()> {
+    let secrets: Vec<SecretUse> = in_file
+        .iter()
+        .flat_map(|endpoint| secrets_of(endpoint))
+        .collect();
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    endpoints::set_secrets(&mut tx, &secrets).await?;
+    tx.commit().await
+}
