@@ -12,9 +12,9 @@ const HISTORY: &str = "
         mode, body, body_sha256)
     select 'default', 'stripe', 'evt_' || n, 'paid', 'pi_' || n / 2, 'captured', 'applied', 'stripe', 'shadow', '{}', ''
     from generate_series(1, 500000) n;
-    insert into shiponce.webhook_deliveries (receipt_id, tenant, endpoint, mode, outcome, forward_status)
-    select case when n > 1000000 then 1 else 1 + n % 500000 end, 'default', 'stripe', 'shadow', 'duplicate', 200
-    from generate_series(1, 1100000) n;
+    insert into shiponce.webhook_deliveries (receipt_id, event_id, tenant, gateway, endpoint, mode, outcome, forward_status)
+    select id, 'evt_' || id, 'default', 'stripe', 'stripe', 'shadow', 'duplicate', 200
+    from (select case when n > 1000000 then 1 else 1 + n % 500000 end as id from generate_series(1, 1100000) n) ids;
     update shiponce.webhook_receipts set received_at = now() - interval '100 days' where id = 1;
     analyze";
 
