@@ -64,7 +64,8 @@ alter table shiponce.endpoints
     -- Its settings, without any secret. Its receipts are read by them once it has been removed.
     add column settings          jsonb,
     -- Since when new payments have been shiponce's. Null while they are not.
-    add column enforced_since    timestamptz;
+    add column enforced_since    timestamptz,
+    add column last_webhook_at   timestamptz;
 
 alter table shiponce.fulfilment_outbox
     -- For a suppressed `order.paid`, when the old handler was found to have accepted the payment.
@@ -245,7 +246,9 @@ create table shiponce.processes (
     started_at     timestamptz not null default now(),
     seen_at        timestamptz not null default now(),
     -- Each `tenant/name` in its settings file.
-    file_endpoints text[]      not null default '{}'
+    file_endpoints text[]      not null default '{}',
+    -- A receiver's counts of requests that failed verification, by `tenant/name`.
+    refusals       jsonb       not null default '{}'
 );
 
 create table shiponce.tokens (
@@ -272,3 +275,15 @@ create table shiponce.sessions (
     name       text        not null,
     expires_at timestamptz not null
 );
+
+-- A form that was sent to the console, so that a second click does nothing more.
+create table shiponce.sent_forms (
+    key         text        primary key,
+    actor       text        not null,
+    at          timestamptz not null default now(),
+    is_repeated boolean     not null default false,
+    -- What came of it, and the page that shows it. Null while it is being done.
+    outcome     text,
+    location    text
+);
+create index sent_forms_by_age on shiponce.sent_forms (at);

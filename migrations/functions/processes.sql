@@ -1,12 +1,12 @@
 -- Which processes are running. A relay's role has no right to the table, so this runs with the owner's.
 
 -- With null `file_endpoints`, they stay as they are. Returns false if the row had to be made anew.
-create or replace function shiponce.note_process(id text, kind text, file_endpoints text[]) returns boolean
-language sql security definer set search_path = pg_catalog, pg_temp as $$
-    delete from shiponce.processes p where p.seen_at < now() - interval '7 days';
-    insert into shiponce.processes as p (id, kind, file_endpoints) values ($1, $2, coalesce($3, '{}'))
-    on conflict (id) do update set seen_at = now(), file_endpoints = coalesce($3, p.file_endpoints)
+create or replace function shiponce.note_process(id text, kind text, file_endpoints text[], refusals jsonb)
+returns boolean language sql security definer set search_path = pg_catalog, pg_temp as $$
+    delete from shiponce.processes p where p.seen_at < now() - interval '7 days' and p.id <> $1;
+    insert into shiponce.processes as p (id, kind, file_endpoints, refusals) values ($1, $2, coalesce($3, '{}'), $4)
+    on conflict (id) do update set seen_at = now(), file_endpoints = coalesce($3, p.file_endpoints), refusals = $4
     returning xmax <> 0
 $$;
 
-grant execute on function shiponce.note_process(text, text, text[]) to public;
+grant execute on function shiponce.note_process(text, text, text[], jsonb) to public;

@@ -3,6 +3,7 @@
 
 mod backlog;
 mod baselines;
+mod console;
 mod cpu;
 mod deliver;
 mod distance;
@@ -59,6 +60,7 @@ enum Group {
     Deliver,
     Endpoints,
     Printing,
+    Console,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -92,6 +94,7 @@ async fn main() {
                 Group::Deliver => deliver::measure(&mut run).await,
                 Group::Endpoints => endpoints::measure(&mut run).await,
                 Group::Printing => printing::measure(&mut run).await,
+                Group::Console => console::measure(&mut run).await,
                 Group::Overload => receiver::overload(&mut run).await,
             }
         }

@@ -14,6 +14,13 @@ pub struct Browser {
     _profile: TempDir,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Screen {
+    pub width: u32,
+    pub is_dark: bool,
+    pub text_percent: u32,
+}
+
 async fn call(url: &str, body: Value) -> Value {
     let answer = http::send(http::client().post(url).body(body.to_string())).await;
     assert_eq!(answer.status, 200, "{url} {body}: {}", answer.text);
@@ -39,7 +46,7 @@ impl Browser {
                 .is_root()
                 .then(|| "--no-sandbox".to_owned()),
         );
-        let wanted = json!({ "goog:chromeOptions": { "args": flags },
+        let wanted = json!({ "acceptInsecureCerts": true, "goog:chromeOptions": { "args": flags },
             "goog:loggingPrefs": { "browser": "ALL" }, "timeouts": { "implicit": 20_000 } });
         let url = format!("http://127.0.0.1:{port}/session");
         let session = call(&url, json!({ "capabilities": { "alwaysMatch": wanted } })).await;
@@ -54,24 +61,80 @@ impl Browser {
         call(&format!("{}/{path}", self.session), body).await
     }
 
-    async fn element(&self, selector: &str) -> String {
+    async fn element(&self, using: &str, value: &str) -> String {
         let found = self
-            .command(
-                "element",
-                json!({ "using": "css selector", "value": selector }),
-            )
+            .command("element", json!({ "using": using, "value": value }))
             .await;
-        format!(
-            "element/{}",
-            found
-                .as_object()
-                .unwrap()
-                .values()
-                .next()
-                .unwrap()
-                .as_str()
-                .unwrap()
+        let id = found.as_object().unwrap().values().next().unwrap();
+        format!("element/{}", id.as_str().unwrap())
+    }
+
+    async fn devtools(&self, method: &str, params: Value) -> Value {
+        self.command(
+            "goog/cdp/execute",
+            json!({ "cmd": method, "params": params }),
         )
+        .await
+    }
+
+    pub async fn emulate(&self, screen: Screen) {
+        let size = json!({ "width": screen.width, "height": 900, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", size)
+            .await;
+        let scheme = if screen.is_dark { "dark" } else { "light" };
+        let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        self.devtools("Emulation.setEmulatedMedia", media).await;
+        self.evaluate(&format!(
+            "document.documentElement.style.fontSize = '{}%'",
+            screen.text_percent
+        ))
+        .await;
+    }
+
+    pub async fn cookies(&self) -> Value {
+        http::get(&format!("{}/cookie", self.session)).await.json()["value"].take()
+    }
+
+    /// Presses the first link or button with this text, and waits for the next page.
+    pub async fn press(&self, label: &str) {
+        let path = format!("//main//*[self::a or self::button][normalize-space() = '{label}']");
+        let element = self.element("xpath", &path).await;
+        self.evaluate("window.isOld = true").await;
+        self.command(&format!("{element}/click"), json!({})).await;
+        wait::until(label, async || {
+            self.evaluate("!window.isOld && document.readyState == 'complete'")
+                .await
+                == true
+        })
+        .await;
+    }
+
+    /// Replaces what a field holds.
+    pub async fn fill(&self, name: &str, value: &str) {
+        let field = format!("document.querySelector('main [name={name}]')");
+        assert_eq!(
+            self.evaluate(&format!(
+                "({field}.value = {}, {field}.value)",
+                json!(value)
+            ))
+            .await,
+            value
+        );
+    }
+
+    pub async fn text(&self) -> String {
+        let text = self.evaluate("document.body?.innerText ?? ''").await;
+        text.as_str().unwrap().to_owned()
+    }
+
+    pub async fn count(&self, selector: &str) -> u64 {
+        let count = self
+            .evaluate(&format!(
+                "document.querySelectorAll({}).length",
+                json!(selector)
+            ))
+            .await;
+        count.as_u64().unwrap()
     }
 
     pub async fn go(&self, url: &str) {
@@ -80,7 +143,7 @@ impl Browser {
 
     pub async fn click(&self, selector: &str) {
         self.command(
-            &format!("{}/click", self.element(selector).await),
+            &format!("{}/click", self.element("css selector", selector).await),
             json!({}),
         )
         .await;
@@ -89,7 +152,7 @@ impl Browser {
     /// A newline presses Enter.
     pub async fn write(&self, selector: &str, text: &str) {
         self.command(
-            &format!("{}/value", self.element(selector).await),
+            &format!("{}/value", self.element("css selector", selector).await),
             json!({ "text": text }),
         )
         .await;
@@ -104,15 +167,8 @@ impl Browser {
     }
 
     pub async fn shows(&self, words: &str) {
-        let text = async || {
-            self.evaluate("document.body?.innerText ?? ''")
-                .await
-                .as_str()
-                .unwrap()
-                .to_owned()
-        };
         wait::until_eq("the page's text", words, async || {
-            Some(text().await)
+            Some(self.text().await)
                 .filter(|text| !text.contains(words))
                 .unwrap_or(words.to_owned())
         })
@@ -130,14 +186,15 @@ impl Browser {
             .collect()
     }
 
+    /// Of the whole page, down to 2,400 pixels.
     pub async fn screenshot(&self, path: &Path) {
-        let png = http::get(&format!("{}/screenshot", self.session))
-            .await
-            .json();
+        let clip = "({ x: 0, y: 0, scale: 1, width: innerWidth, height: Math.min(2400, document.body.offsetHeight || 700) })";
+        let wanted = json!({ "captureBeyondViewport": true, "clip": self.evaluate(clip).await });
+        let png = self.devtools("Page.captureScreenshot", wanted).await;
         std::fs::write(
             path,
             BASE64_STANDARD
-                .decode(png["value"].as_str().unwrap())
+                .decode(png["data"].as_str().unwrap())
                 .unwrap(),
         )
         .unwrap();

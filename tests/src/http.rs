@@ -69,3 +69,11 @@ impl Answer {
         self.status.to_string()
     }
 }
+
+/// The provider that [`client`] installs.
+pub fn crypto() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    client();
+    rustls::crypto::CryptoProvider::get_default()
+        .unwrap()
+        .clone()
+}

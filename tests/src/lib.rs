@@ -13,6 +13,7 @@ pub mod read_api;
 pub mod servers;
 pub mod shop;
 pub mod sql;
+pub mod visitor;
 pub mod wait;
 
 use std::path::{Path, PathBuf};

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use secrecy::SecretString;
-use shiponce_operations::{check::Checks, endpoints::Endpoints};
+use shiponce_operations::{check::Checks, endpoints::Endpoints, queues::Broker};
 use shiponce_store::Database;
 use tokio::sync::Semaphore;
 
@@ -26,14 +26,21 @@ struct Admin {
     gate: Arc<Gate>,
     checks: Arc<Checks>,
     endpoints: Arc<Endpoints>,
+    broker: Arc<Broker>,
     reports: Arc<Semaphore>,
 }
 
-pub fn router(database: &Database, admin_token: &SecretString, endpoints: Endpoints) -> Router {
+pub fn router(
+    database: &Database,
+    admin_token: &SecretString,
+    endpoints: Endpoints,
+    broker: Broker,
+) -> Router {
     let admin = Admin {
         gate: Arc::new(Gate::new(database, admin_token)),
         checks: Arc::default(),
         endpoints: Arc::new(endpoints),
+        broker: Arc::new(broker),
         reports: Arc::new(Semaphore::new(REPORTS_AT_ONCE)),
     };
     Router::new()

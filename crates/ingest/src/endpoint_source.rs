@@ -27,10 +27,10 @@ impl Source {
         tenant: &Tenant,
         name: &EndpointName,
     ) -> Result<Option<Arc<Self>>> {
-        let settings = endpoints::last_settings(database, tenant.as_str(), name.as_str()).await?;
-        let table = settings.and_then(|settings| EndpointSettings::from_public(settings).ok());
-        let endpoint = table.and_then(|table| Endpoint::new(table.blinded()).ok());
-        Ok(endpoint.map(|endpoint| Self::of(&Arc::new(endpoint))))
+        Ok(last_listed(database, tenant, name)
+            .await?
+            .as_ref()
+            .map(Self::of))
     }
 
     fn new(endpoint: &Arc<Endpoint>, listed: Option<Arc<Endpoint>>) -> Arc<Self> {
@@ -45,6 +45,28 @@ impl Source {
             reader: Box::new(EndpointReader(endpoint.clone())),
         })
     }
+}
+
+/// Reads a stored receipt's bodies for someone to look at, by the settings that its endpoint last had.
+pub async fn reader_of(
+    database: &Database,
+    tenant: &Tenant,
+    name: &EndpointName,
+) -> Result<Option<Box<dyn Reader>>> {
+    let endpoint = last_listed(database, tenant, name).await?;
+    Ok(endpoint.map(|endpoint| Box::new(EndpointReader(endpoint)) as Box<dyn Reader>))
+}
+
+async fn last_listed(
+    database: &Database,
+    tenant: &Tenant,
+    name: &EndpointName,
+) -> Result<Option<Arc<Endpoint>>> {
+    let settings = endpoints::last_settings(database, tenant.as_str(), name.as_str()).await?;
+    let table = settings.and_then(|settings| EndpointSettings::from_public(settings).ok());
+    Ok(table
+        .and_then(|table| Endpoint::new(table.blinded()).ok())
+        .map(Arc::new))
 }
 
 impl Reader for EndpointReader {

@@ -44,6 +44,7 @@ use crate::{
 };
 pub use crate::{
     deadlines::Deadlines,
+    endpoint_source::reader_of,
     exported::ExportedCapture,
     gate::Gate,
     observation::{NotRecorded, Observation, Recorded},

@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 use shiponce_domain::{Tenant, Time};
+pub use shiponce_store::operator::actions::ActionFilter;
 use shiponce_store::{Database, operator::actions as rows};
 use utoipa::ToSchema;
 
 use crate::{Page, Paging, Result, convert};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Action {
     pub id: i64,
     #[schema(value_type = Option<String>)]
@@ -37,9 +38,27 @@ impl From<rows::Action> for Action {
 /// Newest first.
 pub async fn list(
     database: &Database,
-    tenant: Option<&str>,
+    filter: ActionFilter<'_>,
     paging: Paging,
 ) -> Result<Page<Action>> {
-    let found = rows::list(database, tenant, None, paging.window()).await?;
+    let found = rows::list(database, filter, paging.window()).await?;
     Ok(paging.page(convert(found), |action: &Action| action.id))
+}
+
+/// The last thing that was done to an order, a message, or an event as `gateway:id`.
+pub async fn last_on(
+    database: &Database,
+    tenant: &Tenant,
+    target: String,
+) -> Result<Option<Action>> {
+    let filter = ActionFilter {
+        tenant: Some(tenant.as_str()),
+        targets: Some(&[target]),
+        ..ActionFilter::default()
+    };
+    Ok(list(database, filter, Paging::default())
+        .await?
+        .items
+        .into_iter()
+        .next())
 }

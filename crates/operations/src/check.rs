@@ -10,11 +10,15 @@ use std::{
 };
 
 use shiponce_domain::{OrderKey, OrderStatus};
-use shiponce_store::{Database, StoreError, reconciling::questions};
+use shiponce_store::{
+    Database, Limits, StoreError,
+    operator::actions,
+    reconciling::{passes, questions},
+};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
-    Result,
+    Actor, OperationError, Result,
     orders::{self, Order},
 };
 
@@ -51,6 +55,40 @@ fn awaits_payment(order: &Order) -> bool {
         | OrderStatus::Cancelled => true,
         OrderStatus::Paid | OrderStatus::PartiallyRefunded | OrderStatus::Refunded => false,
     }
+}
+
+/// An operator's question, which is put whatever the order's status. Returns whether every gateway
+/// has answered within `wait`.
+pub async fn ask(
+    database: &Database,
+    key: &OrderKey,
+    wait: Duration,
+    actor: &Actor,
+) -> Result<bool> {
+    let deadline = Instant::now() + wait;
+    questions::hurry(database, key, Duration::ZERO, Duration::ZERO).await?;
+    if !passes::is_any_enrolled(database, &key.tenant).await? {
+        return Err(OperationError::Conflict(
+            "no reconciler asks this tenant's gateways; give an endpoint `api`, and run `shiponce reconciler`".to_owned(),
+        ));
+    }
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    actions::record(
+        &mut tx,
+        actor,
+        "orders.ask",
+        Some(&key.tenant),
+        key.reference.as_str(),
+    )
+    .await?;
+    tx.commit().await?;
+    while questions::is_urgent(database, key).await? {
+        if Instant::now() > deadline {
+            return Ok(false);
+        }
+        sleep(LOOK_EVERY).await;
+    }
+    Ok(true)
 }
 
 impl Checks {

@@ -46,6 +46,15 @@ impl Paging {
         }
     }
 
+    /// For rows with no serial number, `after` is how many came before.
+    pub(crate) fn skip(self) -> i64 {
+        self.after.unwrap_or_default().max(0)
+    }
+
+    pub(crate) fn page_by_count<T>(self, items: Vec<T>) -> Page<T> {
+        self.page(items, |_| self.skip().saturating_add(self.size()))
+    }
+
     pub(crate) fn page<T>(self, mut items: Vec<T>, position: impl Fn(&T) -> i64) -> Page<T> {
         let has_more = items.len() as i64 > self.size();
         items.truncate(self.size() as usize);

@@ -11,6 +11,7 @@ use shiponce_domain::{
     EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, PaymentId, ReceiptSource,
     Reference, Tenant, Time, words,
 };
+pub use shiponce_store::operator::receipts::Shortlist;
 use shiponce_store::{
     Database, Limits,
     operator::{history, receipts as rows},
@@ -19,7 +20,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::{
     Actor, Bulk, Changed, OperationError, Page, Paging, Result, Rights, bulk::step_after, convert,
-    text::diff,
+    paging::MAX_PAGE, text::diff,
 };
 
 const REPLAY_POLL: Duration = Duration::from_millis(100);
@@ -80,6 +81,8 @@ pub struct Receipt {
     pub erased_at: Option<Time>,
     #[serde(skip)]
     pub tries: i32,
+    #[serde(skip)]
+    pub endpoint: EndpointName,
 }
 
 impl From<rows::Receipt> for Receipt {
@@ -101,6 +104,7 @@ impl From<rows::Receipt> for Receipt {
             retry_at: row.retry_at,
             erased_at: row.erased_at,
             tries: row.tries,
+            endpoint: row.endpoint,
         }
     }
 }
@@ -155,6 +159,8 @@ pub struct ReceiptDetail {
     pub deliveries: Vec<Delivery>,
     /// For each other body that came under this event id, how it differs.
     pub conflict_diffs: Vec<String>,
+    /// Those bodies, in the same order.
+    pub conflicting_bodies: Vec<String>,
 }
 
 /// Every field that is given must match.
@@ -180,12 +186,15 @@ pub struct ReceiptFilter {
     #[param(value_type = Option<String>, format = DateTime)]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Time>,
+    #[serde(skip)]
+    pub shortlist: Option<Shortlist>,
 }
 
 impl From<ReceiptFilter> for rows::ReceiptFilter {
     fn from(filter: ReceiptFilter) -> Self {
         Self {
-            id: filter.id,
+            ids: filter.id.map(|id| vec![id]),
+            shortlist: filter.shortlist,
             tenant: filter.tenant,
             gateway: filter.gateway,
             event_id: filter.event_id,
@@ -226,6 +235,16 @@ pub async fn list(
     Ok(paging.page(convert(found), |receipt: &Receipt| receipt.id))
 }
 
+/// Newest first.
+pub(crate) async fn by_ids(database: &Database, ids: Vec<i64>) -> Result<Vec<Receipt>> {
+    let window = Paging::first(MAX_PAGE).window();
+    let filter = rows::ReceiptFilter {
+        ids: Some(ids),
+        ..rows::ReceiptFilter::default()
+    };
+    Ok(convert(rows::find(database, &filter, window).await?))
+}
+
 /// The only receipt that matches.
 pub async fn one(database: &Database, filter: &ReceiptFilter) -> Result<Receipt> {
     let mut found = list(database, filter, Paging::first(2)).await?.items;
@@ -247,6 +266,10 @@ pub async fn show(database: &Database, filter: &ReceiptFilter) -> Result<Receipt
         deliveries: convert(rows::deliveries(database, receipt.id).await?),
         conflict_diffs: others.iter().map(|other| diff(&body, other)).collect(),
         body: Some(String::from_utf8_lossy(&body).into_owned()),
+        conflicting_bodies: others
+            .iter()
+            .map(|other| String::from_utf8_lossy(other).into_owned())
+            .collect(),
         receipt,
     })
 }
@@ -261,6 +284,7 @@ pub async fn show_to(database: &Database, id: i64, rights: &Rights) -> Result<Re
     if !rights.may_operate() {
         detail.body = None;
         detail.conflict_diffs.clear();
+        detail.conflicting_bodies.clear();
     }
     Ok(detail)
 }
@@ -330,6 +354,36 @@ async fn apply(database: &Database, change: Change, ids: &[i64], actor: &Actor) 
     };
     tx.commit().await?;
     Ok(count)
+}
+
+/// Replays or dismisses a receipt with the unfinished ones of its payment, so that none is left behind.
+/// Acknowledging takes the receipt alone.
+pub async fn change_with_payment(
+    database: &Database,
+    change: Change,
+    receipt: &Receipt,
+    actor: &Actor,
+) -> Result<()> {
+    let mut ids = vec![receipt.id];
+    if let Some(payment_id) = &receipt.payment_id
+        && change != Change::Acknowledge
+    {
+        let filter = ReceiptFilter {
+            tenant: Some(receipt.tenant.to_string()),
+            gateway: Some(receipt.gateway.to_string()),
+            payment_id: Some(payment_id.to_string()),
+            ..ReceiptFilter::default()
+        };
+        let siblings = list(database, &filter, Paging::first(MAX_PAGE))
+            .await?
+            .items;
+        let unfinished = siblings
+            .iter()
+            .filter(|sibling| sibling.outcome.is_unfinished());
+        ids.extend(unfinished.map(|sibling| sibling.id));
+    }
+    apply(database, change, &ids, actor).await?;
+    Ok(())
 }
 
 /// The receipt after a receiver has tried it once more, if one does so within a few seconds.

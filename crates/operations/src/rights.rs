@@ -56,6 +56,10 @@ impl Rights {
         }
     }
 
+    pub fn is_admin(&self) -> bool {
+        self.role == Role::Admin
+    }
+
     pub fn may_operate(&self) -> bool {
         matches!(self.role, Role::Operate | Role::Admin)
     }

@@ -10,7 +10,10 @@ use shiponce_domain::{
 };
 use shiponce_store::{
     Database, Limits,
-    operator::{actions, history, messages, orders},
+    operator::{
+        actions::{self, ActionFilter},
+        history, messages, reviews,
+    },
     watches,
 };
 use utoipa::ToSchema;
@@ -20,10 +23,11 @@ use crate::{
     acknowledgements::Acknowledgement,
     actions::Action,
     convert,
-    orders::{Order, Review, require},
+    orders::{Order, require},
     outbox::Message,
     paging::MAX_PAGE,
     receipts::Delivery,
+    reviews::Review,
 };
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -33,6 +37,8 @@ pub struct Timeline {
     pub refunds: Vec<Refund>,
     pub reviews: Vec<Review>,
     pub entries: Vec<Entry>,
+    /// Some of its deliveries or messages have been pruned, and are in the archive.
+    pub is_partly_archived: bool,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -155,12 +161,14 @@ pub async fn of_order(
 ) -> Result<Timeline> {
     let mut tx = database.begin(Limits::PATIENT).await?;
     let order = require(&mut tx, tenant, reference).await?;
-    let reviews = orders::reviews(&mut tx, tenant, reference).await?;
+    let reviews = reviews::of_order(&mut tx, tenant, reference).await?;
     let history = history::of_order(&mut tx, tenant, reference).await?;
     tx.commit().await?;
 
     let messages = messages::by_keys(database, &history.dedupe_keys).await?;
     let acknowledgements = watches::acknowledgements(database, &history.dedupe_keys).await?;
+    let is_partly_archived =
+        history.has_pruned_receipts || messages.len() < history.dedupe_keys.len();
     // An action's target is a message's id, `gateway:event` or the order's reference.
     let mut targets = history.dedupe_keys;
     for delivery in &history.deliveries {
@@ -168,7 +176,12 @@ pub async fn of_order(
     }
     targets.push(reference.to_string());
     let window = Paging::first(MAX_PAGE).window();
-    let actions = actions::list(database, Some(tenant.as_str()), Some(&targets), window).await?;
+    let filter = ActionFilter {
+        tenant: Some(tenant.as_str()),
+        targets: Some(&targets),
+        ..ActionFilter::default()
+    };
+    let actions = actions::list(database, filter, window).await?;
 
     // The sort is stable, so within one instant a cause stays ahead of its effect.
     let mut happenings = Vec::new();
@@ -198,5 +211,6 @@ pub async fn of_order(
         refunds: convert(history.refunds),
         reviews: convert(reviews),
         entries,
+        is_partly_archived,
     })
 }

@@ -4,13 +4,15 @@
 //! either takes the order over or leaves it there.
 
 use serde::{Deserialize, Serialize};
-use shiponce_domain::{MessageId, MessageType, OrderKey, Owner, Reference, Tenant, Time};
+use shiponce_domain::{OrderKey, Owner, Reference, Tenant, Time};
+pub use shiponce_store::unaccepted::Standing;
 use shiponce_store::{Database, Limits, Tx, operator::actions, unaccepted as rows};
 use utoipa::ToSchema;
 
 use crate::{
     Actor, OperationError, Page, Paging, Result, convert,
     orders::{Order, require},
+    shipments::message_id,
 };
 
 #[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
@@ -65,6 +67,14 @@ pub async fn list(
     Ok(paging.page(convert(found), |order: &UnacceptedOrder| order.position))
 }
 
+/// What is known of the old handler's part in an order.
+pub async fn standing(database: &Database, order: &OrderKey) -> Result<Standing> {
+    let mut tx = database.begin(Limits::PATIENT).await?;
+    let standing = rows::lock(&mut tx, order).await?;
+    tx.commit().await?;
+    Ok(standing)
+}
+
 /// Makes the order shiponce's, and sends what was suppressed. A repeat sends nothing.
 pub async fn take_over(database: &Database, order: &OrderKey, actor: &Actor) -> Result<TakenOver> {
     let mut tx = database.begin(Limits::PATIENT).await?;
@@ -77,7 +87,7 @@ pub async fn take_over(database: &Database, order: &OrderKey, actor: &Actor) -> 
                 "the old handler may have this payment in hand just now; try again in half a minute".to_owned(),
             ));
         }
-        let shipment = shipment_of(order);
+        let shipment = message_id(&order.tenant, &order.reference);
         let is_void = |id: &String| standing.is_revoked && id == shipment.as_str();
         (skipped, sent) = rows::suppressed(&mut tx, order)
             .await?
@@ -105,7 +115,11 @@ pub async fn leave(database: &Database, order: &OrderKey, actor: &Actor) -> Resu
             "the order is shiponce's".to_owned(),
         ));
     }
-    rows::note_accepted(&mut tx, shipment_of(order).as_str()).await?;
+    rows::note_accepted(
+        &mut tx,
+        message_id(&order.tenant, &order.reference).as_str(),
+    )
+    .await?;
     record(&mut tx, order, "orders.leave", actor).await?;
     let order = require(&mut tx, &order.tenant, &order.reference).await?;
     tx.commit().await?;
@@ -121,14 +135,6 @@ async fn lock(tx: &mut Tx, order: &OrderKey) -> Result<rows::Standing> {
         ));
     }
     Ok(standing)
-}
-
-fn shipment_of(order: &OrderKey) -> MessageId {
-    MessageId::new(
-        &order.tenant,
-        MessageType::OrderPaid.as_str(),
-        order.reference.as_str(),
-    )
 }
 
 async fn record(tx: &mut Tx, order: &OrderKey, action: &str, actor: &Actor) -> Result<()> {

@@ -89,6 +89,16 @@ impl Entry {
 }
 
 fn of_delivery(delivery: &Delivery) -> Wording {
+    if delivery.outcome == Outcome::Conflict {
+        // Its type, its time and its fact are those of the first body, which this one is not.
+        return Wording {
+            kind: "delivery",
+            what: format!("{}, another body under this id", delivery.endpoint),
+            result: EntryResult::Delivery(delivery.outcome),
+            id: delivery.event_id.to_string(),
+            details: vec!["not applied".to_owned()],
+        };
+    }
     let mut details = Vec::new();
     if let Some(time) = delivery.gateway_time {
         details.push(format!(

@@ -10,6 +10,7 @@ mod handover;
 mod metrics;
 mod old_handler;
 mod receive;
+mod refusals;
 mod room;
 mod routes;
 mod secret_uses;
@@ -26,6 +27,7 @@ use shiponce_store::Database;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub use crate::refusals::RefusalCounts;
 use crate::{
     body::Uploads, handover::Handover, metrics::Metrics, room::Room, routes::Routes,
     secret_uses::SecretUses, strays::Strays,
@@ -48,6 +50,7 @@ pub struct Receiver {
     /// Then a path that is not known may be a stored endpoint's, until those have been read.
     expects_stored: bool,
     metrics: Metrics,
+    refusals: RefusalCounts,
     secret_uses: SecretUses,
     strays: Strays,
     uploads: Uploads,
@@ -61,7 +64,12 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub fn new(database: Database, catalogs: Catalogs, expects_stored: bool) -> Arc<Self> {
+    pub fn new(
+        database: Database,
+        catalogs: Catalogs,
+        expects_stored: bool,
+        refusals: RefusalCounts,
+    ) -> Arc<Self> {
         let metrics = Metrics::new();
         let routes = Routes::new(&catalogs.borrow(), &metrics);
         let tasks = TaskTracker::new();
@@ -71,6 +79,7 @@ impl Receiver {
             routes: watch::Sender::new(routes),
             expects_stored,
             metrics,
+            refusals,
             secret_uses: SecretUses::default(),
             strays: Strays::default(),
             uploads: Uploads::default(),

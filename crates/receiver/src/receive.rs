@@ -134,6 +134,7 @@ impl Receiver {
             tracing::warn!(%cause, "refused a request that failed verification");
         }
         route.meter.note_rejected(cause);
+        self.refusals.note(&route.endpoint, cause);
         counted(route, Answer::Unauthentic)
     }
 

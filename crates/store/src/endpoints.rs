@@ -197,8 +197,15 @@ pub async fn set_secrets(tx: &mut Tx, secrets: &[SecretUse]) -> Result<()> {
 pub async fn note_matches(database: &Database, secrets: &[SecretUse]) -> Result<()> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     sqlx::query!(
-        "update shiponce.endpoint_secrets s set last_matched_at = greatest(s.last_matched_at, m.at)
-         from unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[]) m(tenant, name, fingerprint, at)
+        "with matches as (
+             select * from unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[]) m(tenant, name, fingerprint, at)
+         ), endpoints as (
+             update shiponce.endpoints e set last_webhook_at = greatest(e.last_webhook_at, m.at)
+             from (select tenant, name, max(at) as at from matches group by 1, 2) m
+             where e.ctid = (select k.ctid from shiponce.endpoints k where k.tenant = m.tenant and k.name = m.name
+                             for no key update skip locked)
+         )
+         update shiponce.endpoint_secrets s set last_matched_at = greatest(s.last_matched_at, m.at) from matches m
          where s.ctid = (select k.ctid from shiponce.endpoint_secrets k
                          where k.tenant = m.tenant and k.name = m.name and k.fingerprint = m.fingerprint
                          for no key update skip locked)",

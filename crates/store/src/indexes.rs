@@ -57,6 +57,13 @@ const ALL: &[Index] = files![
     "links_by_order",
     "receipts_found",
     "refunds_pending",
+    "receipts_by_tenant",
+    "orders_by_tenant",
+    "actions_by_tenant",
+    "payments_by_claim",
+    "payments_by_dispute",
+    "payments_by_unlinked_purchase",
+    "refunds_by_merchant_ref",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use shiponce_domain::{
     Changes, GatewayKey, GatewayName, GatewayRef, Ledger, OrderKey, PaymentEvent, PaymentId,
-    PaymentKey, Reference, Resolution, Snapshot, Tenant, Time,
+    PaymentKey, Reference, Snapshot, Tenant, Time,
 };
 use sqlx::types::Json;
 
@@ -148,24 +148,14 @@ pub async fn judge(tx: &mut Tx, orders: &[OrderKey], now: Time) -> Result<()> {
     save(tx, &ledger.into_changes()).await
 }
 
-/// Closes the order's open reviews of a stored payment as an operator has decided, and judges what
-/// follows. Returns false if none is open.
-pub async fn decide(
-    tx: &mut Tx,
-    order: &OrderKey,
-    payment: &PaymentKey,
-    resolution: Resolution,
-    now: Time,
-) -> Result<bool> {
+/// Locks a stored payment and an order, for an operator's decision on them.
+pub async fn lock(tx: &mut Tx, order: &OrderKey, payment: &PaymentKey) -> Result<Ledger> {
     let mut rows = Load::new(Locks::All);
     rows.wanted
         .payments
         .insert((&GatewayKey::of_payment(&order.tenant, payment)).into());
     rows.wanted.order(&order.tenant, &order.reference);
-    let mut ledger = Ledger::from(load(tx, &rows).await?);
-    let was_open = ledger.decide(order, payment, resolution, now);
-    save(tx, &ledger.into_changes()).await?;
-    Ok(was_open)
+    Ok(Ledger::from(load(tx, &rows).await?))
 }
 
 /// The payment that a gateway's second id stands for.

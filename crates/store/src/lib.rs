@@ -23,6 +23,7 @@ pub mod receipts;
 pub mod reconciling;
 pub mod retry;
 pub mod schema;
+pub mod sent_forms;
 mod statement;
 pub mod tokens;
 pub mod trace;

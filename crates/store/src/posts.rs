@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use shiponce_domain::Time;
 
-use crate::{Database, Limits, Result, Tx};
+use crate::{Database, Limits, Result, Tx, operator::actions::Actor};
 
 pub const LIMITS: Limits = Limits {
     pins_plans: true,
@@ -210,12 +210,24 @@ pub async fn discard(tx: &mut Tx, queue: &str, message_id: &str) -> Result<bool>
     Ok(was_there)
 }
 
-/// All of a queue's, or of one tenant's there. Returns how many.
-pub async fn discard_all(tx: &mut Tx, queue: &str, tenant: Option<&str>) -> Result<u64> {
+/// All of a queue's, or of one tenant's there. Each is recorded, so that its order shows it. Returns how many.
+pub async fn discard_all(
+    tx: &mut Tx,
+    queue: &str,
+    tenant: Option<&str>,
+    actor: &Actor,
+) -> Result<u64> {
     let query = sqlx::query!(
-        "delete from shiponce.posts where queue = $1 and ($2::text is null or tenant = $2)",
+        "with gone as (
+             delete from shiponce.posts where queue = $1 and ($2::text is null or tenant = $2)
+             returning tenant, message_id
+         )
+         insert into shiponce.operator_actions (tenant, action, target, actor, note)
+         select tenant, 'queues.discard', message_id, $3, $4 from gone",
         queue,
-        tenant
+        tenant,
+        actor.name,
+        actor.note
     );
     Ok(query.execute(tx).await?.rows_affected())
 }

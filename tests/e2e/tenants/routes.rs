@@ -126,18 +126,43 @@ const API: &[(&str, &str, &str)] = &[
     ),
 ];
 
-const PAGES: [&str; 6] = [
-    "/",
-    "/attention",
-    "/search?q=nothing",
-    "/order?tenant={tenant}&reference={reference}",
-    "/receipt?id={id}",
-    "/message?id={dedupe_key}",
+const PAGES: &[(&str, &str)] = &[
+    ("/", READ),
+    ("/attention", READ),
+    ("/search?q=evt_both", READ),
+    ("/orders", READ),
+    ("/reviews", READ),
+    ("/receipts", READ),
+    ("/messages", READ),
+    ("/actions", READ),
+    ("/unaccepted", READ),
+    ("/unjudged", READ),
+    ("/queues", READ),
+    ("/endpoints", READ),
+    ("/order?tenant={tenant}&reference={reference}", READ),
+    ("/receipt?id={id}", READ),
+    ("/message?id={dedupe_key}", READ),
+    ("/queue?name={tenant}-queue", READ),
+    ("/endpoint?tenant={tenant}&name=stripe", "admin"),
+    ("/tokens", "admin"),
 ];
-const ACTS: [&str; 3] = [
-    "act=replay&id={id}",
-    "act=retry&id={dedupe_key}",
-    "act=accept&tenant={tenant}&reference={reference}-short&id=pi_{tenant}_order_short",
+const REMEDIES: &[(&str, &str)] = &[
+    (
+        "/act/review?act=accept&tenant={tenant}&reference={reference}-short&payment=pi_{tenant}_order_short",
+        OPERATE,
+    ),
+    (
+        "/act/order?act=judge&tenant={tenant}&reference={reference}",
+        OPERATE,
+    ),
+    ("/act/receipt?act=replay&id={id}", OPERATE),
+    ("/act/message?act=retry&id={dedupe_key}", OPERATE),
+    ("/act/queue?act=unwatch&name={tenant}-queue", OPERATE),
+    (
+        "/act/endpoint?act=set_mode&tenant={tenant}&name=stripe",
+        "admin",
+    ),
+    ("/act/token?revoke={token}", "admin"),
 ];
 
 /// All of zeta's that a request could change.
@@ -150,6 +175,7 @@ const ZETAS_ROWS: &str = "select md5(string_agg(row, '' order by row)) from (
 struct Things {
     tenant: &'static str,
     receipt: String,
+    token: String,
 }
 
 impl Things {
@@ -182,11 +208,27 @@ impl Things {
                 "select min(id) from shiponce.webhook_receipts where tenant = '{tenant}'"
             ))
             .await;
-        Self { tenant, receipt }
+        token(
+            shop,
+            &format!("{tenant}-spare"),
+            &format!("--role read --tenant {tenant}"),
+        )
+        .await;
+        let token = shop.sql("select max(id) from shiponce.tokens").await;
+        shop.sql(&format!(
+            "insert into shiponce.queues (name, seen_at) values ('{tenant}-queue', now())"
+        ))
+        .await;
+        Self {
+            tenant,
+            receipt,
+            token,
+        }
     }
 
     fn fill(&self, text: &str) -> String {
         text.replace("{id}", &self.receipt)
+            .replace("{token}", &self.token)
             .replace("{dedupe_key}", "{tenant}:order.paid:{reference}")
             .replace("{reference}", "{tenant}-order")
             .replace("{name}", "{tenant}-thing")
@@ -198,7 +240,7 @@ impl Things {
 }
 
 fn names_a_thing(text: &str) -> bool {
-    ["{tenant}", "{id}", "{dedupe_key}", "{name}"]
+    ["{tenant}", "{id}", "{dedupe_key}", "{name}", "{token}"]
         .iter()
         .any(|name| text.contains(name))
 }
@@ -209,7 +251,9 @@ async fn each_role_reaches_its_own_routes_and_nothing_of_another_tenant() {
     shop.use_keys(&["a"]);
     let endpoints = ["acme", "zeta"]
         .map(|tenant| Stripe.endpoint(&format!("tenant = '{tenant}'\nrelay_events = ['*']")));
-    shop.configure(&endpoints.concat(), &["#"]);
+    let queues = ["acme", "zeta"]
+        .map(|tenant| format!("[[queue]]\nname = '{tenant}-queue'\nbind = ['{tenant}.#']\n"));
+    shop.configure(&(endpoints.concat() + &queues.concat()), &["#"]);
     let (receiver, admin) = (shop.receiver().await, shop.admin().await);
     let own = Things::make(&shop, &receiver, "acme").await;
     let other = Things::make(&shop, &receiver, "zeta").await;
@@ -310,33 +354,65 @@ async fn walk_console(admin: &Server, role: &str, token: &str, own: &Things, oth
         Err(status) => return assert_eq!((status, READ.contains(role)), (403, false)),
     };
     assert!(READ.contains(role));
-    for page in PAGES {
-        let answer = visitor.get(&own.fill(page)).await;
-        assert_eq!(answer.status, 200, "{role}: {page}");
+    for (page, roles) in PAGES.iter().chain(REMEDIES) {
+        let (allowed, refused) = if roles.contains(role) {
+            (200, 404)
+        } else {
+            (403, 403)
+        };
+        let mut answer = visitor.get(&own.fill(page)).await;
+        if answer.status == 303 {
+            answer = visitor
+                .get(answer.headers["location"].to_str().unwrap())
+                .await;
+        }
+        assert_eq!(answer.status, allowed, "{role}: {page}");
         assert!(!answer.text.contains("zeta"), "{role}: {page}");
-        assert!(
-            role != "read" || !(answer.text.contains("acme-buyer") || answer.text.contains("/act")),
-            "{page}"
-        );
+        let offers_too_much = answer.text.contains("acme-buyer") || answer.text.contains("/act/");
+        assert!(role != "read" || !offers_too_much, "{page}");
         if names_a_thing(page) {
             assert_eq!(
                 visitor.get(&other.fill(page)).await.status,
-                404,
+                refused,
+                "{role}: {page}"
+            );
+        } else if !page.contains('?') {
+            let asked = visitor.get(&format!("{page}?tenant=zeta")).await.text;
+            assert!(
+                !asked.contains(">zeta") && !asked.contains("zeta-"),
                 "{role}: {page}"
             );
         }
     }
-    for act in ACTS {
+    for id in ["zeta-order", "pi_zeta_order", "zeta:order.paid:zeta-order"] {
+        assert!(
+            visitor
+                .get(&format!("/search?q={id}"))
+                .await
+                .text
+                .contains("Nothing has exactly"),
+            "{id}"
+        );
+    }
+    for (remedy, roles) in REMEDIES {
         let statuses = [
-            visitor.submit("/act", &own.fill(act)).await.status,
-            visitor.submit("/act", &other.fill(act)).await.status,
+            visitor.submit(&own.fill(remedy), "").await.status,
+            visitor.submit(&other.fill(remedy), "").await.status,
         ];
-        match role {
-            "read" => assert_eq!(statuses, [403, 403], "{act}"),
-            _ => assert!(
+        if roles.contains(role) {
+            assert!(
                 matches!(statuses, [303 | 409, 404]),
-                "{role}: {act}: {statuses:?}"
-            ),
+                "{role}: {remedy}: {statuses:?}"
+            );
+        } else {
+            assert_eq!(statuses, [403, 403], "{role}: {remedy}");
         }
+    }
+    let elsewhere = "tenant=zeta&name=zeta-new&gateway=stripe&secret=s&role=read";
+    for path in ["/act/endpoint", "/act/token"] {
+        assert!(
+            [403, 404].contains(&visitor.submit(path, elsewhere).await.status),
+            "{role}: {path}"
+        );
     }
 }

@@ -203,9 +203,7 @@ async fn the_reconciler_follows_too() {
         .await
         .ok();
     shop.expect_outbox("pending 1").await;
-    shop.cli("reconcile acme/stripe --since 1h")
-        .await
-        .ok();
+    shop.cli("reconcile acme/stripe --since 1h").await.ok();
     shop.cli("endpoints delete acme/stripe").await.ok();
     assert_eq!(
         shop.sql("select count(*) from shiponce.reconciliations")

@@ -78,9 +78,14 @@ fn of_api(method: &str, route: &str) -> Option<(&'static [Role], Lane)> {
 
 fn of_console(method: &str, route: &str) -> Option<&'static [Role]> {
     Some(match (method, route) {
-        ("GET", "/" | "/search" | "/order" | "/attention" | "/receipt" | "/message")
-        | ("POST", "/logout") => READERS,
-        ("POST", "/act") => OPERATORS,
+        ("GET", "/" | "/attention" | "/search") | ("POST", "/logout") => READERS,
+        ("GET", "/orders" | "/reviews" | "/receipts" | "/messages" | "/actions") => READERS,
+        ("GET", "/unaccepted" | "/unjudged" | "/queues" | "/endpoints") => READERS,
+        ("GET", "/order" | "/receipt" | "/message" | "/queue") => READERS,
+        ("GET" | "POST", "/act/review" | "/act/order" | "/act/receipt") => OPERATORS,
+        ("GET" | "POST", "/act/message" | "/act/queue") => OPERATORS,
+        ("GET", "/endpoint" | "/tokens") => ADMINS,
+        ("GET" | "POST", "/act/endpoint" | "/act/token") => ADMINS,
         _ => return None,
     })
 }

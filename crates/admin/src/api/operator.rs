@@ -8,11 +8,11 @@ use serde::Deserialize;
 use shiponce_domain::{Class, Mode, OutboxMove};
 use shiponce_operations::{
     self as operations, Changed, Page, Paging,
-    actions::{self, Action},
+    actions::{self, Action, ActionFilter},
     modes::{self, EndpointModes, ModeChange},
-    orders::{self, Review},
     outbox::{self, Message, MessageDetail, MessageFilter},
     receipts::{self, Receipt, ReceiptDetail, ReceiptFilter},
+    reviews::{self, Review},
     status::Status,
 };
 use utoipa::ToSchema;
@@ -89,7 +89,7 @@ async fn list_reviews(
     caller: Caller,
     Paged(scope, paging): Paged<Scope>,
 ) -> Result<Json<Page<Review>>> {
-    let page = orders::open_reviews(
+    let page = reviews::open(
         &caller.database,
         caller.rights.narrow(scope.tenant).as_deref(),
         paging,
@@ -104,12 +104,12 @@ async fn list_actions(
     caller: Caller,
     Paged(scope, paging): Paged<Scope>,
 ) -> Result<Json<Page<Action>>> {
-    let page = actions::list(
-        &caller.database,
-        caller.rights.narrow(scope.tenant).as_deref(),
-        paging,
-    )
-    .await?;
+    let tenant = caller.rights.narrow(scope.tenant);
+    let filter = ActionFilter {
+        tenant: tenant.as_deref(),
+        ..ActionFilter::default()
+    };
+    let page = actions::list(&caller.database, filter, paging).await?;
     Ok(Json(page))
 }
 

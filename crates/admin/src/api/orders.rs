@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use shiponce_domain::Tenant;
 use shiponce_operations::{
     OperationError,
-    orders::{self, Decision, Order},
+    orders::{self, Order},
+    reviews::{self, Case, Decision},
     shop::{
         self, Amendment, Call, Import, Link, OwnMessage, PartsTerms, RecordedPayment, Registration,
     },
@@ -74,15 +75,12 @@ impl Caller {
         decision: Decision,
     ) -> Result<Json<Order>> {
         let actor = self.noting(ruling.note);
-        let order = orders::decide(
-            &self.database,
-            &at.tenant,
-            &at.reference,
-            ruling.payment_id.as_deref(),
-            decision,
-            &actor,
-        )
-        .await?;
+        let case = Case {
+            order: &at.into(),
+            payment_id: ruling.payment_id.as_deref(),
+            seen: None,
+        };
+        let order = reviews::decide(&self.database, case, decision, &actor).await?;
         Ok(Json(order))
     }
 }

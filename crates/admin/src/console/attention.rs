@@ -1,208 +1,245 @@
-//! What waits for a person.
+//! Every place where money can rest, with its count and its list.
 
-use chrono::{TimeDelta, Utc};
+use axum::extract::State;
 use maud::{Markup, html};
-use shiponce_domain::{MessageType, OutboxState, Outcome, Time};
-use shiponce_operations::{
-    Paging, Result,
-    order_list::{self, OrderFilter},
-    orders::{self, Review},
-    outbox::{self, MessageFilter},
-    receipts::{self, Receipt, ReceiptFilter},
-    text::amount,
-};
-use shiponce_store::Database;
+use shiponce_operations::status::{self, Status};
 
 use super::{
-    act,
-    badge::badge,
-    layout::{self, PageResult, message_href, order_href, receipt_href, table, time},
+    badge::Tone,
+    failure::PageResult,
+    layout,
+    lists::{List, Wanted},
+    params::Params,
     session::Session,
 };
+use crate::Admin;
 
-const SHOWN: i64 = 25;
+const ROWS_OF_EACH: i64 = 5;
+/// Pending messages are normal, unless the oldest has waited this long.
+pub(super) const LATE_SECONDS: f64 = 60.0;
 
-pub(super) async fn page(session: Session) -> PageResult {
-    let find = Sections {
-        database: session.database(),
-        session: &session,
-    };
-    let a_minute_ago = Some(Utc::now() - TimeDelta::minutes(1));
-    let a_week_ago = Some(Utc::now() - TimeDelta::days(7));
-    let late = MessageFilter {
-        until: a_minute_ago,
-        ..in_state(OutboxState::Pending)
-    };
-    let unrouted_renewals = MessageFilter {
-        event_type: Some(MessageType::OrderRenewed.to_string()),
-        ..in_state(OutboxState::Unrouted)
-    };
-    let sections = [
-        find.reviews("Payments under review").await?,
-        find.unshipped_parts("Parts that have shipped nothing for 30 days")
-            .await?,
-        find.messages(
-            "Messages that the broker refuses",
-            in_state(OutboxState::Dead),
-        )
-        .await?,
-        find.messages("Messages pending for over a minute", late)
-            .await?,
-        find.messages("Renewals that no queue takes", unrouted_renewals)
-            .await?,
-        find.receipts("Receipts in error", Outcome::Error, None)
-            .await?,
-        find.receipts("Conflicts in the last week", Outcome::Conflict, a_week_ago)
-            .await?,
-        find.receipts("Receipts waiting for an order", Outcome::Waiting, None)
-            .await?,
-        find.receipts(
-            "Receipts that found no order in a day",
-            Outcome::Unmatched,
-            None,
-        )
-        .await?,
-    ];
-    layout::page(
-        &session,
-        "Needs attention",
-        html! {
-            h1 { "Needs attention" }
-            @if sections.iter().all(|section| section.0.is_empty()) { p.notice.good { "Nothing needs attention." } }
-            @for section in sections { (section) }
+pub(super) struct Pile {
+    pub name: &'static str,
+    pub count: fn(&Status) -> i64,
+    pub tone: Tone,
+    pub list: List,
+    filter: &'static [(&'static str, &'static str)],
+    advice: &'static str,
+}
+
+pub(super) const PILES: &[Pile] = &[
+    Pile {
+        name: "Payments under review",
+        count: |status| status.open_reviews,
+        tone: Tone::Warn,
+        list: List::Reviews,
+        filter: &[],
+        advice: "Compare what was due with what was paid. Then accept each, or dismiss it.",
+    },
+    Pile {
+        name: "Payments with no order",
+        count: |status| status.unknown_order_payments + status.no_order_payments,
+        tone: Tone::Bad,
+        list: List::Receipts,
+        filter: &[("only", "without_order")],
+        advice: "A buyer has paid. Register the order, or link the payment to one.",
+    },
+    Pile {
+        name: "Unmatched receipts",
+        count: |status| status.unmatched,
+        tone: Tone::Bad,
+        list: List::Receipts,
+        filter: &[("outcome", "unmatched")],
+        advice: "They found no order in a day, and no longer look for one.",
+    },
+    Pile {
+        name: "Receipts waiting",
+        count: |status| status.waiting,
+        tone: Tone::Warn,
+        list: List::Receipts,
+        filter: &[("outcome", "waiting")],
+        advice: "Each is applied as soon as its order is registered or linked.",
+    },
+    Pile {
+        name: "Receipts in error",
+        count: |status| status.errors,
+        tone: Tone::Bad,
+        list: List::Receipts,
+        filter: &[("outcome", "error")],
+        advice: "If one cannot be read, record its payment on the order's page, and dismiss it.",
+    },
+    Pile {
+        name: "Conflicts",
+        count: |status| status.open_conflicts,
+        tone: Tone::Bad,
+        list: List::Receipts,
+        filter: &[("only", "open_conflict")],
+        advice: "Two bodies came under one id. Compare both with the gateway's dashboard, and acknowledge it.",
+    },
+    Pile {
+        name: "Unjudged orders",
+        count: |status| status.unjudged_orders,
+        tone: Tone::Bad,
+        list: List::Unjudged,
+        filter: &[],
+        advice: "The shop changed them, and their messages have not been written.",
+    },
+    Pile {
+        name: "Parts unshipped for 30 days",
+        count: |status| status.unshipped_parts,
+        tone: Tone::Warn,
+        list: List::Orders,
+        filter: &[("only", "unshipped_parts")],
+        advice: "Record the rest, lower what it takes to ship, or refund the parts at the gateway.",
+    },
+    Pile {
+        name: "Not accepted by the old handler",
+        count: |status| status.unaccepted_orders,
+        tone: Tone::Bad,
+        list: List::Unaccepted,
+        filter: &[],
+        advice: "See whether the old handler has shipped each. If not, take it over.",
+    },
+    Pile {
+        name: "Late messages",
+        count: |status| {
+            if status.oldest_pending_seconds > LATE_SECONDS {
+                status.pending
+            } else {
+                0
+            }
         },
-    )
-}
-
-/// Each method gives one table, or nothing where it would have no rows.
-struct Sections<'a> {
-    database: &'a Database,
-    session: &'a Session,
-}
-
-impl Sections<'_> {
-    async fn reviews(&self, name: &str) -> Result<Markup> {
-        let found = orders::open_reviews(
-            self.database,
-            self.session.tenant().as_deref(),
-            Paging::first(SHOWN),
-        )
-        .await?;
-        Ok(review_table(
-            self.session,
-            &title(name, found.next.is_some()),
-            &found.items,
-        ))
-    }
-
-    async fn unshipped_parts(&self, name: &str) -> Result<Markup> {
-        let filter = OrderFilter {
-            tenant: self.session.tenant(),
-            unshipped_parts: true,
-            ..OrderFilter::default()
-        };
-        let found = order_list::list(self.database, &filter, None, Some(SHOWN)).await?;
-        let rows = found.items.iter().map(|order| {
-            html! {
-                td { a.id href=(order_href(&order.tenant, &order.reference)) { (order.reference) } }
-                td { (amount(order.paid_minor, &order.currency)) }
-                td { (amount(order.amount_minor, &order.currency)) }
+        tone: Tone::Bad,
+        list: List::Messages,
+        filter: &[("state", "pending")],
+        advice: "The oldest has been pending for over a minute. The relays are stopped, or a queue is missing or full.",
+    },
+    Pile {
+        name: "Refused by the broker",
+        count: |status| status.dead,
+        tone: Tone::Bad,
+        list: List::Messages,
+        filter: &[("state", "dead")],
+        advice: "Mend the cause and retry each, or discard it.",
+    },
+    Pile {
+        name: "Held messages",
+        count: |status| status.held,
+        tone: Tone::Warn,
+        list: List::Messages,
+        filter: &[("state", "held")],
+        advice: "Each waits behind a message that the broker refuses, and goes when that one does.",
+    },
+    Pile {
+        name: "Unrouted renewals",
+        count: |status| status.unrouted_renewals,
+        tone: Tone::Warn,
+        list: List::Messages,
+        filter: &[("state", "unrouted"), ("type", "order.renewed")],
+        advice: "No queue takes order.renewed. Bind one, and resend them.",
+    },
+    Pile {
+        name: "Unacknowledged messages",
+        count: |status| status.unacknowledged,
+        tone: Tone::Bad,
+        list: List::Messages,
+        filter: &[("only", "unacknowledged")],
+        advice: "No consumer has finished them in time. If they are in no queue, resend them.",
+    },
+    Pile {
+        name: "Dead letters",
+        count: |status| status.dead_letters,
+        tone: Tone::Bad,
+        list: List::Queues,
+        filter: &[],
+        advice: "A consumer gave up on them. Mend it, open the queue, and redrive them.",
+    },
+    Pile {
+        name: "Queues with no consumer",
+        count: |status| status.unconsumed_queues,
+        tone: Tone::Warn,
+        list: List::Queues,
+        filter: &[],
+        advice: "Their messages wait until a consumer starts.",
+    },
+    Pile {
+        name: "Undelivered messages",
+        count: |status| {
+            let is_late = |queue: &status::Queue| queue.oldest_undelivered_seconds > LATE_SECONDS;
+            if status.queues.iter().any(is_late) {
+                status.undelivered
+            } else {
+                0
             }
-        });
-        let headings = ["Order", "Received", "Amount"];
-        Ok(table(
-            &title(name, found.next.is_some()),
-            &headings,
-            rows.collect(),
-        ))
-    }
+        },
+        tone: Tone::Bad,
+        list: List::Queues,
+        filter: &[],
+        advice: "The shop's endpoint has not taken them for over a minute. The queue's page has its answers.",
+    },
+    Pile {
+        name: "Found without a webhook",
+        count: |status| status.payments_without_webhook,
+        tone: Tone::Warn,
+        list: List::Receipts,
+        filter: &[("only", "without_webhook")],
+        advice: "These are safe, but their webhooks never came. See the gateway's delivery log.",
+    },
+];
 
-    async fn messages(&self, name: &str, filter: MessageFilter) -> Result<Markup> {
-        let filter = MessageFilter {
-            tenant: self.session.tenant(),
-            ..filter
-        };
-        let found = outbox::list(self.database, &filter, Paging::first(SHOWN)).await?;
-        let rows = found.items.iter().map(|message| {
-            html! {
-                td { a.id href=(message_href(&message.dedupe_key)) { (message.dedupe_key) } }
-                td { (message.last_error.as_deref().unwrap_or("not sent yet")) }
-                td { (time(message.created_at)) }
-                td { (act::for_message(self.session, message, false)) }
+impl Pile {
+    /// Its list's filter, for the tenant that `page` is about.
+    pub fn params(&self, page: &Params) -> Params {
+        let tenant = Params::default().with("tenant", page.typed("tenant").unwrap_or_default());
+        self.filter
+            .iter()
+            .fold(tenant, |params, (name, value)| params.with(name, value))
+    }
+}
+
+/// What to say beside the piles. The broker counts dead letters by queue, and not by tenant.
+pub(super) fn caveats(session: &Session, params: &Params, is_all_clear: bool) -> Markup {
+    let queues = Params::default().with("tenant", params.typed("tenant").unwrap_or_default());
+    html! {
+        @if session.tenant_in(params).is_some() {
+            p.notice {
+                @if is_all_clear { "Nothing that is counted needs attention. " }
+                "One tenant's dead letters are not counted. To see them, open each of its "
+                a href=(queues.href(List::Queues.as_str())) { "queues" } "."
             }
-        });
-        let headings = ["Message", "Why", "Written", ""];
-        Ok(table(
-            &title(name, found.next.is_some()),
-            &headings,
-            rows.collect(),
-        ))
+        } @else if is_all_clear {
+            p.notice { "No payment or message needs attention." }
+        }
     }
+}
 
-    async fn receipts(&self, name: &str, outcome: Outcome, since: Option<Time>) -> Result<Markup> {
-        let filter = ReceiptFilter {
-            tenant: self.session.tenant(),
-            outcome: Some(outcome),
-            since,
-            ..ReceiptFilter::default()
+pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) -> PageResult {
+    let status = status::now(session.database(), session.tenant_in(&params).as_deref()).await?;
+    let mut sections = Vec::new();
+    for pile in PILES.iter().filter(|pile| (pile.count)(&status) > 0) {
+        let filter = pile.params(&params);
+        let wanted = Wanted {
+            admin: &admin,
+            session: &session,
+            params: &filter,
+            count: ROWS_OF_EACH,
         };
-        let found = receipts::list(self.database, &filter, Paging::first(SHOWN)).await?;
-        Ok(receipt_table(
-            self.session,
-            &title(name, found.next.is_some()),
-            &found.items,
-        ))
-    }
-}
-
-fn in_state(state: OutboxState) -> MessageFilter {
-    MessageFilter {
-        state: Some(state),
-        ..MessageFilter::default()
-    }
-}
-
-fn title(name: &str, has_more: bool) -> String {
-    if has_more {
-        format!("{name} (first {SHOWN})")
-    } else {
-        name.to_owned()
-    }
-}
-
-pub(super) fn review_table(session: &Session, title: &str, reviews: &[Review]) -> Markup {
-    let rows = reviews.iter().map(|review| {
-        html! {
-            td { a.id href=(order_href(&review.tenant, &review.reference)) { (review.reference) } }
-            td { (review.gateway) " " span.id { (review.payment_id) } }
-            td { (review.reason) }
-            td { (time(review.raised_at)) }
-            td {
-                @match &review.resolution {
-                    Some(resolution) => (badge(resolution)),
-                    None => (act::for_review(session, review))
+        let rows = pile.list.rows(wanted).await?;
+        sections.push(html! {
+            section.card {
+                h2 { (pile.name) " " span.badge.(pile.tone) { ((pile.count)(&status)) } }
+                p.muted { (pile.advice) }
+                (rows.table)
+                @if rows.next.is_some() {
+                    .buttons.pager { a.button href=(filter.href(pile.list.as_str())) { "See all" } }
                 }
             }
-        }
-    });
-    table(
-        title,
-        &["Order", "Payment", "Reason", "Raised", ""],
-        rows.collect(),
-    )
-}
-
-pub(super) fn receipt_table(session: &Session, title: &str, receipts: &[Receipt]) -> Markup {
-    let rows = receipts.iter().map(|receipt| html! {
-        td { a.id href=(receipt_href(receipt.id)) { (receipt.event_id) } }
-        td { (receipt.gateway) " " (receipt.event_type) }
-        td { (badge(&receipt.outcome)) " " span.muted { (receipt.reason.as_deref().unwrap_or_default()) } }
-        td { (time(receipt.received_at)) }
-        td { (act::for_receipt(session, receipt.id)) }
-    });
-    table(
-        title,
-        &["Event", "Type", "Outcome", "Received", ""],
-        rows.collect(),
-    )
+        });
+    }
+    let content = html! {
+        h1 { "Needs attention" }
+        (caveats(&session, &params, sections.is_empty()))
+        @for section in sections { (section) }
+    };
+    Ok(layout::page(&session, "Needs attention", content))
 }

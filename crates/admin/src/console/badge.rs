@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use shiponce_domain::{
     OrderStatus, OutboxState, Outcome, PaymentStatus, RefundStatus, Resolution, words,
 };
-use shiponce_operations::wording::EntryResult;
+use shiponce_operations::{shipments::Holdup, wording::EntryResult};
 
 words! {
     /// A class in `console.css`.
@@ -24,7 +24,31 @@ pub(super) trait Toned: Display {
 }
 
 pub(super) fn badge(word: &impl Toned) -> Markup {
-    html! { span.badge.(word.tone()) { (word.to_string()) } }
+    labelled(word.tone(), &word.to_string())
+}
+
+pub(super) fn labelled(tone: Tone, label: &str) -> Markup {
+    html! { span.badge.(tone) { (label) } }
+}
+
+/// An order that is paid and has not shipped must not look well.
+pub(super) fn of_order(status: OrderStatus, holdup: Option<Holdup>) -> Markup {
+    match holdup {
+        None => badge(&status),
+        Some(Holdup::Unsent) => labelled(Tone::Warn, &format!("{status}, not sent yet")),
+        Some(Holdup::Discarded | Holdup::GivenUp) => {
+            labelled(Tone::Bad, &format!("{status}, nothing shipped"))
+        }
+    }
+}
+
+/// The outcome is the first body's, so a conflict takes its place until someone has looked.
+pub(super) fn of_receipt(outcome: Outcome, has_open_conflict: bool) -> Markup {
+    if has_open_conflict {
+        labelled(Tone::Bad, &format!("conflict; first body {outcome}"))
+    } else {
+        badge(&outcome)
+    }
 }
 
 impl Toned for Outcome {

@@ -1,17 +1,21 @@
 //! The web console: pages rendered on the server, with no script and nothing from elsewhere.
 //!
-//! A page takes a `Session`, which only `session::guard` makes. Every button posts to `/act`, which
-//! redirects to the page that shows the result.
+//! A page takes a `Session`, which only `session::guard` makes. No page changes anything: each
+//! button leads to one of the `remedies`, which says what will happen and then does it once.
 
-mod act;
 mod attention;
 mod badge;
-mod chart;
-mod detail;
+mod failure;
+mod fields;
 mod layout;
+mod links;
+mod lists;
 mod login;
-mod order;
 mod overview;
+mod pages;
+mod params;
+mod parts;
+mod remedies;
 mod session;
 
 use std::time::Duration;
@@ -25,10 +29,13 @@ use axum::{
     routing::{get, post},
 };
 
+use self::failure::Failure;
 use crate::Admin;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
                       form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+/// An endpoint's settings may be 16 KiB, and grow threefold in a form.
+const MAX_FORM_BYTES: usize = 64 << 10;
 const DEADLINE: Duration = Duration::from_secs(30);
 
 pub(crate) fn router(admin: &Admin) -> Router<Admin> {
@@ -37,12 +44,10 @@ pub(crate) fn router(admin: &Admin) -> Router<Admin> {
     };
     Router::new()
         .route("/", get(overview::page))
-        .route("/search", get(order::search))
-        .route("/order", get(order::page))
         .route("/attention", get(attention::page))
-        .route("/receipt", get(detail::receipt))
-        .route("/message", get(detail::message))
-        .route("/act", post(act::submit))
+        .merge(lists::router())
+        .merge(pages::router())
+        .merge(remedies::router())
         .route("/logout", post(login::sign_out))
         .route_layer(middleware::from_fn_with_state(
             admin.clone(),
@@ -58,7 +63,9 @@ pub(crate) fn router(admin: &Admin) -> Router<Admin> {
             "/icon.svg",
             asset("image/svg+xml", include_str!("icon.svg")),
         )
-        .layer(DefaultBodyLimit::max(16 << 10))
+        .fallback(|| async { Failure::no_such_page() })
+        .method_not_allowed_fallback(|| async { Failure::wrong_method() })
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .layer(middleware::from_fn(protect))
 }
 
@@ -69,15 +76,17 @@ async fn protect(request: Request, next: Next) -> Response {
         .get("sec-fetch-site")
         .is_some_and(|site| site != "same-origin");
     let mut response = if is_from_elsewhere && !request.method().is_safe() {
-        (
+        Failure::new(
             StatusCode::FORBIDDEN,
-            "forms are taken only from the console itself",
+            "Forms are taken only from the console itself.",
         )
-            .into_response()
+        .into_response()
     } else {
         let response = tokio::time::timeout(DEADLINE, next.run(request)).await;
         response.unwrap_or_else(|_| {
-            (StatusCode::GATEWAY_TIMEOUT, "this took over 30 seconds").into_response()
+            let problem =
+                "This took over 30 seconds. If you asked for a change, it may still be made.";
+            Failure::new(StatusCode::GATEWAY_TIMEOUT, problem).into_response()
         })
     };
     for (name, value) in [

@@ -13,11 +13,16 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use sha2::{Digest, Sha256};
-use shiponce_operations::{Actor, Result, Rights, tokens};
-use shiponce_store::{Database, tokens as rows};
+use shiponce_domain::OrderKey;
+use shiponce_operations::{Actor, OperationError, Result, Rights, tokens};
+use shiponce_store::{
+    Database,
+    sent_forms::{self, SentForm},
+    tokens as rows,
+};
 use subtle::ConstantTimeEq;
 
-use super::layout::Failure;
+use super::{failure::Failure, login, params::Params};
 use crate::{
     Admin,
     access::{Bearer, Caller, Gate},
@@ -31,6 +36,8 @@ const MAX_NAME_CHARS: usize = 64;
 pub(super) struct Session {
     pub name: String,
     pub csrf: String,
+    /// The form whose result this page shows.
+    pub done: Option<SentForm>,
     hashes: Hashes,
     caller: Caller,
 }
@@ -95,6 +102,31 @@ impl Session {
         self.rights().narrow(None)
     }
 
+    /// The tenant to filter a list by.
+    pub fn tenant_in(&self, params: &Params) -> Option<String> {
+        self.rights()
+            .narrow(params.typed("tenant").map(str::to_owned))
+    }
+
+    /// The order that an address names, if this session may see it.
+    pub fn order_in(&self, params: &Params) -> Result<OrderKey> {
+        let order = OrderKey {
+            tenant: params.required("tenant")?,
+            reference: params.required("reference")?,
+        };
+        if !self.rights().reaches(order.tenant.as_str()) {
+            return Err(OperationError::NotFound(
+                "your tenant has no such order".to_owned(),
+            ));
+        }
+        Ok(order)
+    }
+
+    /// What a form of this session is remembered by. `once` is the form's own random text.
+    pub fn form_key(&self, once: &str) -> String {
+        hex::encode(Sha256::digest(format!("{} {once}", self.csrf)))
+    }
+
     /// Who is acting, provided that the form came from a page of this session.
     pub fn actor(
         &self,
@@ -124,18 +156,25 @@ pub(super) async fn guard(
         find(gate, &hashes).await?
     };
     let Some((bearer, name)) = found else {
-        return Ok(Redirect::to("/login").into_response());
+        return Ok(Redirect::to(&login::href_from(&head)).into_response());
     };
     let caller = gate
         .admit(&mut head, bearer, format!("console:{name}"))
         .await?;
-    let csrf = gate.admin_token.seal("csrf", &cookie);
-    head.extensions.insert(Session {
+    let mut session = Session {
         name,
-        csrf,
+        csrf: gate.admin_token.seal("csrf", &cookie),
+        done: None,
         hashes,
         caller,
-    });
+    };
+    if let Some(once) = Params::from_request_parts(&mut head, &())
+        .await?
+        .text("done")
+    {
+        session.done = sent_forms::get(session.database(), &session.form_key(once)).await?;
+    }
+    head.extensions.insert(session);
     Ok(next.run(Request::from_parts(head, body)).await)
 }
 

@@ -1,6 +1,9 @@
 //! `shiponce admin`: serves the API and the console until it is told to stop.
 
+use std::sync::Arc;
+
 use anyhow::Result;
+use shiponce_operations::queues::Broker;
 
 use crate::{
     context::{Context, required_variable},
@@ -26,7 +29,9 @@ pub struct Admin {
 
 impl Admin {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = Live::read(context, |_| Ok(()))?;
+        let settings = Live::read(context, |settings| {
+            Ok(settings.topology().map(Arc::new).map_err(in_words))
+        })?;
         let endpoints = context.endpoints(settings.names())?;
         let token = required_variable(
             "SHIPONCE_ADMIN_TOKEN",
@@ -37,10 +42,14 @@ impl Admin {
         }
         let database = context.database_for("shiponce admin", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
-        service.follow("admin", settings);
+        // Only dead letters need the broker, so the rest is served without it.
+        let broker = Broker {
+            urls: context.broker_urls().map(Arc::new).map_err(in_words),
+            topology: service.follow("admin", settings),
+        };
         let listener = http::listen("admin", &self.listen).await?;
         let stop = service.stop.clone();
-        let router = shiponce_admin::router(database, &token.into(), endpoints);
+        let router = shiponce_admin::router(database, &token.into(), endpoints, broker);
         service
             .run(
                 needs_nothing_else(),
@@ -48,4 +57,8 @@ impl Admin {
             )
             .await
     }
+}
+
+fn in_words(error: anyhow::Error) -> String {
+    format!("{error:#}")
 }

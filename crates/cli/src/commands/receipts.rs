@@ -91,6 +91,7 @@ impl Filter {
             range: Range { since, until },
         } = self;
         ReceiptFilter {
+            shortlist: None,
             id: None,
             tenant: scope.owned_tenant(),
             gateway,

@@ -46,7 +46,12 @@ impl Receiver {
                 .map_err(|error| error.to_string())
         });
         let listener = http::listen("receiver", &self.listen).await?;
-        let receiver = shiponce_receiver::Receiver::new(database.clone(), catalogs, expects_stored);
+        let receiver = shiponce_receiver::Receiver::new(
+            database.clone(),
+            catalogs,
+            expects_stored,
+            service.refusals.clone(),
+        );
         let stop = service.stop.clone();
         let work = async {
             tokio::join!(

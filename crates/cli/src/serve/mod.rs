@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use futures_util::future::BoxFuture;
+use shiponce_receiver::RefusalCounts;
 use shiponce_store::{Database, retry::Backoff, schema};
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -49,6 +50,8 @@ pub struct Ops {
 /// A process that is up.
 pub struct Service {
     pub stop: CancellationToken,
+    /// They go out with its heartbeat. Only a receiver has any.
+    pub refusals: RefusalCounts,
     ops: Option<OpsPort>,
     database: Database,
 }
@@ -87,6 +90,7 @@ impl Service {
         };
         Ok(Self {
             stop,
+            refusals: RefusalCounts::default(),
             ops,
             database: database.clone(),
         })
@@ -102,6 +106,7 @@ impl Service {
             self.database.clone(),
             kind,
             settings.names(),
+            self.refusals.clone(),
         ));
         settings.follow()
     }

@@ -11,7 +11,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::Value;
 use shiponce_domain::{EndpointName, Tenant};
-use shiponce_gateways::{Endpoint, EndpointSettings, GatewayKind, SettingError};
+pub use shiponce_gateways::GatewayKind;
+use shiponce_gateways::{Endpoint, EndpointSettings, SettingError};
 use shiponce_registry::{Keys, Vault, open, seal, secrets_of, served};
 use shiponce_store::{
     Database, Limits, Tx,

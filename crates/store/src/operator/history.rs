@@ -98,13 +98,20 @@ pub struct History {
     pub deliveries: Vec<Delivery>,
     pub transitions: Vec<Transition>,
     pub dedupe_keys: Vec<String>,
+    /// A payment was heard of, and its receipts are no longer there.
+    pub has_pruned_receipts: bool,
 }
 
 pub async fn of_order(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<History> {
     let order = sqlx::query!(
         r#"select transitions as "transitions: Json<Vec<Transition>>", announced || array(
                select dedupe_key collate "default" from shiponce.announcements
-               where reference = $1 and tenant = $2) as "announced!"
+               where reference = $1 and tenant = $2) as "announced!",
+               exists (select from shiponce.payments p
+                       where p.reference = $1 and p.tenant = $2 and p.imported_at is null and not exists (
+                           select from shiponce.webhook_receipts r
+                           where (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant)))
+                   as "has_pruned_receipts!"
            from shiponce.orders where reference = $1 and tenant = $2"#,
         reference.as_str(),
         tenant.as_str()
@@ -116,6 +123,7 @@ pub async fn of_order(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Re
         deliveries: deliveries(tx, tenant, reference).await?,
         transitions: order.transitions.0,
         dedupe_keys: order.announced,
+        has_pruned_receipts: order.has_pruned_receipts,
     })
 }
 

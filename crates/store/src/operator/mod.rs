@@ -5,18 +5,23 @@
 //! stay text: one that names no possible id simply matches nothing.
 
 pub mod actions;
+pub mod amounts;
 pub mod capture;
 pub mod drill;
 pub mod erase;
 pub mod health;
 pub mod history;
 pub mod installation;
+pub mod liveness;
 pub mod messages;
 pub mod old_orders;
 pub mod orders;
 pub mod prune;
 pub mod receipts;
 pub mod reports;
+pub mod reviews;
+pub mod search;
+pub mod shipments;
 pub mod shop;
 pub mod unjudged;
 

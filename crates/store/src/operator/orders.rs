@@ -1,9 +1,7 @@
-//! Orders, and the reviews on them.
+//! Reading orders.
 
 use serde_json::value::RawValue;
-use shiponce_domain::{
-    GatewayName, OrderStatus, Owner, PaymentId, Reference, Resolution, ReviewReason, Tenant, Time,
-};
+use shiponce_domain::{OrderStatus, Owner, Reference, Tenant, Time};
 use sqlx::types::Json;
 
 use super::parse_optional;
@@ -69,43 +67,6 @@ impl OrderColumns {
     }
 }
 
-#[derive(Debug)]
-pub struct Review {
-    pub tenant: Tenant,
-    pub reference: Reference,
-    pub gateway: GatewayName,
-    pub payment_id: PaymentId,
-    pub reason: ReviewReason,
-    /// Absent while it is open.
-    pub resolution: Option<Resolution>,
-    pub raised_at: Time,
-}
-
-/// The columns of a [`Review`] as Postgres gives them.
-struct ReviewColumns {
-    tenant: String,
-    reference: String,
-    gateway: String,
-    payment_id: String,
-    reason: String,
-    resolution: Option<String>,
-    raised_at: Time,
-}
-
-impl ReviewColumns {
-    fn parse(self) -> Result<Review> {
-        Ok(Review {
-            tenant: self.tenant.parse()?,
-            reference: self.reference.parse()?,
-            gateway: self.gateway.parse()?,
-            payment_id: self.payment_id.parse()?,
-            reason: self.reason.parse()?,
-            resolution: parse_optional(self.resolution)?,
-            raised_at: self.raised_at,
-        })
-    }
-}
-
 /// Every field that is given must match.
 #[derive(Debug)]
 pub struct OrderFilter<'a> {
@@ -143,7 +104,7 @@ pub async fn list(
                   paid_at, handled_by, created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
                   unshipped_parts_since
            from shiponce.orders
-           where ($1::text is null or tenant = $1) and ($2::text is null or status = $2)
+           where ($1::text is null or tenant || '' = $1) and ($2::text is null or status = $2)
              and ($3::text is null or handled_by = $3) and ($4::text is null or currency = $4)
              and ($5::timestamptz is null or created_at >= $5) and ($6::timestamptz is null or created_at < $6)
              and ($7::boolean is null or allows_parts = $7)
@@ -185,16 +146,11 @@ pub async fn get(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<
 pub async fn search(database: &Database, tenant: Option<&str>, text: &str) -> Result<Vec<Order>> {
     let orders = sqlx::query_as!(
         OrderColumns,
-        r#"with payments_named as (
-               select tenant, gateway, payment_id from shiponce.payments where payment_id = $2
-               union select tenant, gateway, payment_id from shiponce.refunds where refund_id = $2
-               union select tenant, gateway, payment_id from shiponce.payment_aliases where alias = $2
-               union select tenant, gateway, payment_id from shiponce.webhook_receipts where event_id = $2
-           ), named as (
+        r#"with named as (
                select tenant, reference from shiponce.orders where reference = $2
                union select tenant, reference from shiponce.links where gateway_ref = $2
                union select tenant, reference
-                     from payments_named join shiponce.payments using (tenant, gateway, payment_id)
+                     from shiponce.payments_named($2) join shiponce.payments using (tenant, gateway, payment_id)
            )
            select o.tenant, o.reference, status, amount_minor, currency, refunded_minor, metadata as "metadata: _",
                   paid_at, handled_by, created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
@@ -209,33 +165,28 @@ pub async fn search(database: &Database, tenant: Option<&str>, text: &str) -> Re
     rows.into_iter().map(OrderColumns::parse).collect()
 }
 
-pub async fn reviews(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Review>> {
-    let reviews = sqlx::query_as!(
-        ReviewColumns,
-        "select * from shiponce.reviews where reference = $1 and tenant = $2 order by raised_at, payment_id",
+/// Changes whenever the order, its reviews, or the money that is known of it does.
+pub async fn version(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<String> {
+    let query = sqlx::query_scalar!(
+        r#"with reviews as (select * from shiponce.reviews where reference = $1 and tenant = $2),
+           payments as (
+               select * from shiponce.payments where tenant = $2 and (gateway, payment_id) in (
+                   select gateway, payment_id from reviews
+                   union select gateway, payment_id from shiponce.payments
+                         where reference = $1 and tenant = $2 and captured_minor is not null)
+           )
+           select md5(coalesce(string_agg(line, '' order by line), '')) as "version!" from (
+               select (status, amount_minor, currency, is_shipped, allows_parts, ship_at_minor, handled_by)::text
+               from shiponce.orders where reference = $1 and tenant = $2
+               union all select (payment_id, reason, resolution)::text from reviews
+               union all select (payment_id, reference, status, captured_minor, disputes)::text from payments
+               union all select (r.refund_id, r.status)::text
+                         from payments join shiponce.refunds r using (tenant, gateway, payment_id)
+           ) lines(line)"#,
         reference.as_str(),
         tenant.as_str()
     );
-    let rows = reviews.fetch_all(tx).await?;
-    rows.into_iter().map(ReviewColumns::parse).collect()
-}
-
-/// Oldest first.
-pub async fn open_reviews(
-    database: &Database,
-    tenant: Option<&str>,
-    skip: i64,
-    limit: i64,
-) -> Result<Vec<Review>> {
-    let reviews = sqlx::query_as!(ReviewColumns,
-        "select * from shiponce.reviews where resolution is null and ($1::text is null or tenant = $1)
-         order by raised_at, reference, tenant, payment_id offset $2 limit $3",
-        tenant,
-        skip,
-        limit
-    );
-    let rows = reviews.fetch_all(database).await?;
-    rows.into_iter().map(ReviewColumns::parse).collect()
+    Ok(query.fetch_one(tx).await?)
 }
 
 pub async fn holds_capture(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<bool> {

@@ -1,8 +1,8 @@
 //! Finding receipts, and having them tried again.
 
 use shiponce_domain::{
-    EventId, GatewayEventType, GatewayName, Outcome, PaymentId, ReceiptSource, Reference, Tenant,
-    Time,
+    EndpointName, EventId, GatewayEventType, GatewayName, Outcome, PaymentId, ReceiptSource,
+    Reference, Tenant, Time, words,
 };
 
 use super::{
@@ -13,11 +13,23 @@ use super::{
 };
 use crate::{Database, Result, Tx};
 
+words! {
+    /// The receipts behind one of the counts of `status`.
+    Shortlist {
+        /// The unfinished ones of a capture that has no order.
+        WithoutOrder = "without_order",
+        OpenConflict = "open_conflict",
+        /// Captures that were found by asking in the last day, and whose webhook has not come.
+        WithoutWebhook = "without_webhook",
+    }
+}
+
 #[derive(Debug)]
 pub struct Receipt {
     pub id: i64,
     pub tenant: Tenant,
     pub gateway: GatewayName,
+    pub endpoint: EndpointName,
     pub event_id: EventId,
     pub event_type: GatewayEventType,
     pub source: ReceiptSource,
@@ -35,9 +47,10 @@ pub struct Receipt {
 }
 
 /// Every field that is given must match.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct ReceiptFilter {
-    pub id: Option<i64>,
+    pub ids: Option<Vec<i64>>,
+    pub shortlist: Option<Shortlist>,
     pub tenant: Option<String>,
     pub gateway: Option<String>,
     pub event_id: Option<String>,
@@ -58,18 +71,32 @@ pub async fn find(
 ) -> Result<Vec<Receipt>> {
     let receipts = sqlx::query!(
         "select id, tenant, gateway, event_id, event_type, reference, payment_id, outcome, reason, body_sha256,
-                gateway_time, received_at, retry_at, tries, source, erased_at
-         from shiponce.webhook_receipts
-         where ($1::bigint is null or id = $1) and ($2::text is null or tenant = $2)
+                gateway_time, received_at, retry_at, tries, source, erased_at, endpoint
+         from shiponce.webhook_receipts r
+         where ($1::bigint[] is null or id = any($1)) and ($2::text is null or tenant || '' = $2)
            and ($3::text is null or gateway = $3) and ($4::text is null or event_id = $4)
            and ($5::text is null or event_type = $5) and ($6::text is null or payment_id = $6)
            and case when $7::text in ('conflict', 'duplicate')
                     then id = any(array(select receipt_id from shiponce.webhook_deliveries where outcome = $7))
                     else $7 is null or outcome = $7 end
+           and case $13::text
+               when 'open_conflict' then id = any(array(
+                   select receipt_id from shiponce.webhook_deliveries where outcome = 'conflict' and acknowledged_at is null))
+               when 'without_order' then outcome in ('waiting', 'unmatched', 'error') and exists (
+                   select from shiponce.payments p
+                   where (p.payment_id, p.gateway, p.tenant) = (r.payment_id, r.gateway, r.tenant)
+                     and p.status = 'captured' and p.reference is null
+                     and not shiponce.is_someone_elses(r.tenant, r.endpoint, r.gateway, r.payment_id))
+               when 'without_webhook' then source = 'api' and fact = 'captured'
+                   and received_at between now() - interval '1 day' and now() - interval '5 minutes' and not exists (
+                   select from shiponce.webhook_receipts w
+                   where (w.payment_id, w.gateway, w.tenant) = (r.payment_id, r.gateway, r.tenant)
+                     and w.source = 'webhook' and w.fact = 'captured')
+               else true end
            and ($8::timestamptz is null or received_at >= $8) and ($9::timestamptz is null or received_at < $9)
            and ($10::bigint is null or case when $11 then id > $10 else id < $10 end)
          order by case when $11 then id end, case when not $11 then id end desc limit $12",
-        filter.id,
+        filter.ids.as_deref(),
         filter.tenant,
         filter.gateway,
         filter.event_id,
@@ -80,7 +107,8 @@ pub async fn find(
         filter.until,
         window.past,
         window.is_oldest_first,
-        window.limit
+        window.limit,
+        filter.shortlist.map(Shortlist::as_str)
     );
     let rows = receipts.fetch_all(database).await?;
     rows.into_iter()
@@ -89,6 +117,7 @@ pub async fn find(
                 id: row.id,
                 tenant: row.tenant.parse()?,
                 gateway: row.gateway.parse()?,
+                endpoint: row.endpoint.parse()?,
                 event_id: row.event_id.parse()?,
                 event_type: row.event_type.parse()?,
                 source: row.source.parse()?,

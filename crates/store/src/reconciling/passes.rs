@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shiponce_domain::Time;
+use shiponce_domain::{Tenant, Time};
 
 use super::Place;
 use crate::{Database, Result, Tx};
@@ -34,6 +34,14 @@ pub async fn enrol(database: &Database, place: Place<'_>, every: Duration) -> Re
     .execute(database)
     .await?;
     Ok(())
+}
+
+pub async fn is_any_enrolled(database: &Database, tenant: &Tenant) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from shiponce.reconciliations where tenant = $1) as "is_enrolled!""#,
+        tenant.as_str()
+    );
+    Ok(query.fetch_one(database).await?)
 }
 
 /// Returns whether the endpoint was enrolled.

@@ -166,3 +166,14 @@ pub async fn clues(
     );
     Ok(clues.fetch_optional(database).await?)
 }
+
+/// Whether any of the tenant's gateways has still to be asked what [`hurry`] wanted to know.
+pub async fn is_urgent(database: &Database, order: &OrderKey) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from shiponce.questions where reference = $2 and tenant = $1 and is_urgent)
+               as "is_urgent!""#,
+        order.tenant.as_str(),
+        order.reference.as_str()
+    );
+    Ok(query.fetch_one(database).await?)
+}

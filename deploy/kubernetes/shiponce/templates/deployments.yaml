@@ -46,6 +46,7 @@ spec:
             - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
           envFrom: [{ secretRef: { name: {{ quote $.Values.secrets.deliver }}, optional: true } }]
           {{- else if eq $component "admin" }}
+            - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
             - { name: SHIPONCE_ADMIN_TOKEN, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.adminToken }} } }
           {{- else if eq $component "reconciler" }}
           envFrom: [{ secretRef: { name: {{ quote $.Values.secrets.apiKeys }}, optional: true } }]

@@ -8,7 +8,8 @@ mod unaccepted;
 use anyhow::Result;
 use shiponce_domain::{OrderKey, Reference, Tenant};
 use shiponce_operations::{
-    orders::{self, Decision, Order},
+    orders::Order,
+    reviews::{self, Case, Decision},
     unjudged,
 };
 use shiponce_store::Database;
@@ -104,7 +105,7 @@ impl Orders {
                 return scope.print(&find(database, scope, &reference).await?, print_timeline);
             }
             Command::Reviews(pages) => {
-                let page = orders::open_reviews(database, scope.tenant(), pages.into()).await?;
+                let page = reviews::open(database, scope.tenant(), pages.into()).await?;
                 return scope.print_page(
                     &page,
                     &[
@@ -146,8 +147,15 @@ impl Ruling {
         tenant: &Tenant,
         decision: Decision,
     ) -> Result<Order> {
-        let payment = self.payment.as_deref();
-        let actor = self.who.actor();
-        Ok(orders::decide(database, tenant, &self.reference, payment, decision, &actor).await?)
+        let order = OrderKey {
+            tenant: tenant.clone(),
+            reference: self.reference,
+        };
+        let case = Case {
+            order: &order,
+            payment_id: self.payment.as_deref(),
+            seen: None,
+        };
+        Ok(reviews::decide(database, case, decision, &self.who.actor()).await?)
     }
 }

@@ -1,0 +1,57 @@
+//! Deliveries, duplicates and the backlog over a range of time.
+
+use maud::{Markup, html};
+use shiponce_domain::words;
+use shiponce_operations::{
+    Result,
+    status::{self, Span, Status},
+};
+
+use super::chart::bars;
+use crate::console::{params::Params, session::Session};
+
+words! {
+    Range {
+        Hour = "hour",
+        Day = "day",
+        Week = "week",
+    }
+}
+
+impl Range {
+    fn span(self) -> Span {
+        let (bucket_seconds, buckets) = match self {
+            Self::Hour => (60, 60),
+            Self::Day => (30 * 60, 48),
+            Self::Week => (3 * 60 * 60, 56),
+        };
+        Span {
+            bucket_seconds,
+            buckets,
+        }
+    }
+}
+
+pub(super) async fn charts(session: &Session, params: &Params, status: &Status) -> Result<Markup> {
+    let range = params.optional("range")?.unwrap_or(Range::Hour);
+    let tenant = session.tenant_in(params);
+    let buckets = status::history(session.database(), tenant.as_deref(), range.span()).await?;
+    let deliveries: i64 = buckets.iter().map(|bucket| bucket.deliveries).sum();
+    let duplicates: i64 = buckets.iter().map(|bucket| bucket.duplicates).sum();
+    let percent = 100.0 * duplicates as f64 / deliveries.max(1) as f64;
+    let rate = format!("{duplicates} · {percent:.1}%");
+    let backlog = status.pending + status.dead + status.held;
+    Ok(html! {
+        nav aria-label="Range" {
+            @for name in Range::ALL {
+                a href=(params.clone().with("range", name.as_str()).href("/"))
+                    aria-current=[(*name == range).then_some("true")] { "Last " (name) }
+            }
+        }
+        .charts {
+            (bars("Deliveries", &deliveries.to_string(), "traffic", &buckets, |bucket| bucket.deliveries))
+            (bars("Duplicates", &rate, "duplicates", &buckets, |bucket| bucket.duplicates))
+            (bars("Backlog", &backlog.to_string(), "backlog", &buckets, |bucket| bucket.backlog))
+        }
+    })
+}

@@ -1,0 +1,69 @@
+//! What a stored receipt's bodies say, read again as a receiver would read them.
+
+use shiponce_domain::{Fact, PaymentEvent, Reading};
+use shiponce_ingest::reader_of;
+use shiponce_store::{Database, operator::receipts as rows};
+
+use crate::{Result, receipts::Receipt};
+
+/// Of the first body, and then of each conflicting one. Empty if the receipt has been erased, or no
+/// receiver has listed its endpoint.
+pub async fn of(database: &Database, receipt: &Receipt) -> Result<Vec<Reading>> {
+    let reader = reader_of(database, &receipt.tenant, &receipt.endpoint).await?;
+    let Some(reader) = reader.filter(|_| receipt.erased_at.is_none()) else {
+        return Ok(Vec::new());
+    };
+    let mut bodies = vec![rows::body(database, receipt.id).await?];
+    bodies.extend(rows::conflicting_bodies(database, receipt.id).await?);
+    let read = |body: Vec<u8>| reader.read(receipt.source, receipt.event_id.clone(), body.into());
+    Ok(bodies.into_iter().map(read).collect())
+}
+
+/// What the first body says of a payment, if anything.
+pub async fn event_of(database: &Database, receipt: &Receipt) -> Result<Option<PaymentEvent>> {
+    let readings = of(database, receipt).await?;
+    Ok(readings.first().and_then(Reading::payment_event).cloned())
+}
+
+/// Every id and reference that an event holds.
+pub(crate) fn ids_in(event: &PaymentEvent) -> Vec<String> {
+    let mut ids: Vec<String> = event
+        .gateway_refs()
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    ids.extend(event.claims.iter().map(|claim| claim.reference.to_string()));
+    ids.extend(event.refunds().map(|refund| refund.refund_id.to_string()));
+    for fact in &event.facts {
+        if let Fact::Dispute(dispute) = fact {
+            ids.push(dispute.dispute_id.to_string());
+        }
+    }
+    ids
+}
+
+/// Such as `captured 499.00 INR`.
+pub fn in_words(fact: &Fact) -> String {
+    match fact {
+        Fact::Pending => "pending".to_owned(),
+        Fact::Authorized { held, .. } => format!("authorized {held}"),
+        Fact::Captured(capture) => format!("captured {}", capture.charged),
+        Fact::Failed { .. } => "failed".to_owned(),
+        Fact::Cancelled => "cancelled".to_owned(),
+        Fact::Refund(refund) => {
+            let minor = refund.amount_minor.get();
+            let amount = match &refund.currency {
+                Some(currency) => crate::text::amount(minor, currency.as_str()),
+                None => format!("{minor} minor units"),
+            };
+            format!("refund {} of {amount}, {}", refund.refund_id, refund.status)
+        }
+        Fact::Dispute(dispute) => {
+            let result = dispute.result.map_or("open", |result| result.as_str());
+            format!("dispute {}, {result}", dispute.dispute_id)
+        }
+        Fact::Price(price) => format!("{} pays for {}", price.charge, price.price),
+        Fact::Invoice(invoice) => format!("for invoice {}", invoice.id),
+        Fact::Vouched(amount) => format!("recorded as {amount}"),
+    }
+}
