@@ -1,6 +1,6 @@
 //! The lists of money that waits for a person: each is counted, and a command ends it.
 
-use shiponce_tests::shop::ADMIN_TOKEN;
+use shiponce_tests::{shop::ADMIN_TOKEN, visitor::Visitor};
 
 use crate::{doctor::use_role, prelude::*};
 
@@ -17,18 +17,8 @@ async fn expect_count(shop: &Shop, list: &str, count: i64) {
 
 async fn attention_page(shop: &Shop) -> String {
     let admin = shop.admin().await;
-    let client = http::client();
-    let site = format!("http://{}", admin.address);
-    let login = client
-        .post(format!("{site}/login"))
-        .header("content-type", "application/x-www-form-urlencoded")
-        .body(format!("token={ADMIN_TOKEN}"));
-    let headers = http::send(login).await.headers;
-    let cookie = headers["set-cookie"].to_str().unwrap().split(';').next();
-    let page = client.get(format!("{site}/attention"));
-    http::send(page.header("cookie", cookie.unwrap()))
-        .await
-        .text
+    let visitor = Visitor::sign_in(&admin, ADMIN_TOKEN).await.unwrap();
+    visitor.get("/attention").await.text
 }
 
 #[tokio::test]
@@ -113,7 +103,7 @@ async fn parts_are_listed_after_thirty_days_until_the_order_ships() {
     assert!(
         attention_page(&shop)
             .await
-            .contains("shipped nothing for 30 days")
+            .contains("Parts unshipped for 30 days")
     );
     shop.sql("select shiponce.allow_parts('o', 100)").await;
     expect_count(&shop, "unshipped_parts", 0).await;
