@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Sourced by deploy/dev and tests/run: starts processes, and leaves none of them behind.
 
 servers="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/servers"
@@ -29,6 +30,7 @@ await() {
 }
 
 # start_postgres [SETTING=VALUE...]: sets DATABASE_URL.
+# shellcheck disable=SC2120 # The settings are optional.
 start_postgres() {
     local port
     port=$("$servers" port $((20000 + RANDOM % 900)))
@@ -38,6 +40,7 @@ start_postgres() {
 }
 
 # start_rabbitmq ['setting = value'...]: sets AMQP_URL.
+# shellcheck disable=SC2120 # The settings are optional.
 start_rabbitmq() {
     local port dist epmd
     port=$("$servers" port $((21000 + RANDOM % 900)))

@@ -1,4 +1,6 @@
 -- Recording an order that was paid and shipped before shiponce knew of it. It sends nothing.
+--
+-- One statement may import many orders, so every refusal names the order that it is about.
 
 create or replace function shiponce.import_order(
     reference text, amount_minor bigint, currency text, gateway text, payment_id text, paid_at timestamptz,
@@ -6,41 +8,53 @@ create or replace function shiponce.import_order(
 ) returns text language plpgsql set enable_seqscan = off set jit = off as $$
 #variable_conflict use_variable
 declare
-    label   text := shiponce.checked_name('gateway', gateway) || ':' || shiponce.checked_key('payment_id', payment_id);
+    refusal text := format('cannot import order %L: ', left(reference, 128));
+    label   text;
     payment shiponce.payments;
     status  text;
     is_new  boolean;
 begin
-    currency := shiponce.checked_currency(currency);
-    refunded_minor := shiponce.checked_amount('refunded_minor', coalesce(refunded_minor, 0));
-    if paid_at is null or not isfinite(paid_at) then
-        perform shiponce.refuse('paid_at must be a time');
-    elsif refunded_minor > shiponce.checked_amount('amount_minor', amount_minor) then
-        perform shiponce.refuse('refunded_minor must not exceed amount_minor');
-    end if;
+    -- Nothing is written inside this block. A block that catches errors is a subtransaction, and one
+    -- that wrote would take a transaction id for each order, which slows every other session.
+    begin
+        label := shiponce.checked_name('gateway', gateway) || ':' || shiponce.checked_key('payment_id', payment_id);
+        tenant := shiponce.checked_name('tenant', tenant);
+        reference := shiponce.checked_key('reference', reference);
+        currency := shiponce.checked_currency(currency);
+        amount_minor := shiponce.checked_amount('amount_minor', amount_minor);
+        refunded_minor := shiponce.checked_amount('refunded_minor', coalesce(refunded_minor, 0));
+        metadata := coalesce(shiponce.checked_json('metadata', metadata), '{}');
+        if paid_at is null or not isfinite(paid_at) then
+            perform shiponce.refuse('paid_at must be a time');
+        elsif refunded_minor > amount_minor then
+            perform shiponce.refuse('refunded_minor must not exceed amount_minor');
+        end if;
+    exception when invalid_parameter_value then
+        perform shiponce.refuse(refusal || regexp_replace(sqlerrm, '^shiponce: ', ''), sqlstate);
+    end;
     -- The one status that SQL works out, because no shiponce process takes part in this transaction.
     -- A test holds it to the judge's.
     status := case refunded_minor when 0 then 'paid' when amount_minor then 'refunded' else 'partially_refunded' end;
 
     -- The payment before the order, as the receiver locks them.
     insert into shiponce.payments (tenant, gateway, payment_id)
-    values (shiponce.checked_name('tenant', tenant), gateway, payment_id) on conflict do nothing;
+    values (tenant, gateway, payment_id) on conflict do nothing;
     select * into strict payment from shiponce.payments p
     where p.payment_id = payment_id and p.gateway = gateway and p.tenant = tenant for no key update;
     if payment.reference <> reference then
         perform shiponce.refuse(
-            format('payment %L belongs to order %L', label, payment.reference), 'unique_violation');
+            refusal || format('payment %L belongs to order %L', label, payment.reference), 'unique_violation');
     end if;
 
     -- Inserted as already paid, so that a trigger that ships on a change of status stays quiet.
     insert into shiponce.orders (tenant, reference, amount_minor, currency, metadata, status, paid_minor,
                                  refunded_minor, paid_at, handled_by, is_shipped, shipped_by, covered_by)
-    values (tenant, shiponce.checked_key('reference', reference), amount_minor, currency,
-            coalesce(shiponce.checked_json('metadata', metadata), '{}'), status, amount_minor,
+    values (tenant, reference, amount_minor, currency, metadata, status, amount_minor,
             refunded_minor, paid_at, 'shiponce', true, label, array[label])
     on conflict do nothing;
     is_new := found;
     if not is_new then
+        -- `register_order` refuses another amount or currency, and names the order itself.
         if payment.imported_at is not null then
             return shiponce.register_order(reference, amount_minor, currency, null, tenant);
         end if;

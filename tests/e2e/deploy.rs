@@ -119,6 +119,74 @@ print(json.dumps(objects))'"#;
     assert_eq!(shop.sql(backlog).await, "3");
 }
 
+/// The chart's objects, with this values file and these flags.
+async fn render(shop: &Shop, values: &str, flags: &str) -> Vec<Value> {
+    shop.write("values.yaml", values);
+    let script = format!(
+        r#"helm template shop kubernetes/shiponce --kube-version 1.31.0 -f "$OUT/values.yaml" {flags} |
+            "$TEST_PYTHON" -c 'import json, sys, yaml; print(json.dumps(list(yaml.safe_load_all(sys.stdin))))'"#
+    );
+    serde_json::from_str(&shell(shop, &script).await).unwrap()
+}
+
+fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Option<&'a Value> {
+    objects.iter().find(|object| object["kind"] == kind)
+}
+
+#[tokio::test]
+async fn an_image_tag_comes_out_as_typed() {
+    let shop = Shop::open().await;
+    for tag in ["20261225", "20261225221500", "0", "1.5", "1.2.3", "latest"] {
+        let from_file = render(&shop, &format!("image: {{ tag: {tag} }}"), "").await;
+        let from_flag = render(&shop, "", &format!("--set image.tag={tag}")).await;
+        for objects in [from_file, from_flag] {
+            let pod = &of_kind(&objects, "Deployment").unwrap()["spec"]["template"]["spec"];
+            assert_eq!(pod["containers"][0]["image"], format!("shiponce:{tag}"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn keda_reads_its_own_secret_or_else_the_relays_url() {
+    let shop = Shop::open().await;
+    let values = "secrets: { kedaDatabase: { name: for-keda, key: URL } }";
+    let objects = render(&shop, values, "--set keda.enabled=true").await;
+    let authentication = of_kind(&objects, "TriggerAuthentication").unwrap();
+    assert_eq!(
+        authentication["spec"]["secretTargetRef"],
+        json!([{ "parameter": "connection", "name": "for-keda", "key": "URL" }])
+    );
+    let trigger = &of_kind(&objects, "ScaledObject").unwrap()["spec"]["triggers"][0];
+    assert_eq!(
+        trigger["authenticationRef"]["name"],
+        authentication["metadata"]["name"]
+    );
+    assert!(trigger["metadata"]["connectionFromEnv"].is_null());
+
+    let objects = render(&shop, "", "--set keda.enabled=true").await;
+    assert!(of_kind(&objects, "TriggerAuthentication").is_none());
+    let trigger = &of_kind(&objects, "ScaledObject").unwrap()["spec"]["triggers"][0];
+    assert!(trigger["authenticationRef"].is_null());
+    assert_eq!(trigger["metadata"]["connectionFromEnv"], "DATABASE_URL");
+}
+
+/// A script is known by its first line: a shebang or, if it is only sourced, shellcheck's `shell=`.
+#[tokio::test]
+async fn every_shell_script_passes_shellcheck() {
+    let shop = Shop::open().await;
+    let script = r#"
+        cd ..
+        find . \( -name .git -o -name target -o -name node_modules \) -prune -o -type f -exec awk '
+            /^#!.*[\/ ](ba|da|k)?sh( |$)|^# shellcheck shell=/ { print FILENAME }
+            { nextfile }' {} + >"$OUT/scripts"
+        xargs -d '\n' shellcheck --external-sources <"$OUT/scripts" >&2"#;
+    shell(&shop, script).await;
+    let scripts = shop.read("scripts");
+    for expected in ["./.ci/run", "./deploy/children.sh", "./tests/run"] {
+        assert!(scripts.lines().any(|path| path == expected), "{scripts}");
+    }
+}
+
 #[tokio::test]
 async fn the_compose_file_is_valid_and_runs() {
     let shop = Shop::open().await;

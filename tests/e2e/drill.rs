@@ -154,3 +154,55 @@ async fn the_drill_catches_a_handler_that_checks_and_then_inserts() {
         ran.out
     );
 }
+
+#[tokio::test]
+async fn a_handler_that_finds_orders_by_the_gateways_order_id_passes() {
+    let (shop, receiver) = shop_with_receiver().await;
+    capture(&shop, &receiver, &[Razorpay]).await;
+    shop.sql(
+        "create table shop_orders (reference text, gateway_order text unique, is_paid boolean)",
+    )
+    .await;
+    let url = shop.database_url.clone();
+    let handler = Mock::start(move |seen| {
+        let url = url.clone();
+        let event = serde_json::from_slice::<Value>(&seen.body).unwrap_or_default();
+        async move {
+            if event["event"] == "payment.captured" {
+                let payment = &event["payload"]["payment"]["entity"];
+                let order_id = payment["order_id"].as_str().unwrap();
+                let pay = format!(
+                    "update shop_orders set is_paid = true where gateway_order = '{order_id}'"
+                );
+                sql(&url, &pay).await;
+            }
+        }
+    })
+    .await;
+    let drill_with = async |create_order: &str| {
+        let check = "select unnest($2) except select reference from shop_orders where is_paid";
+        shop.write(
+            "checks.toml",
+            format!("create_order = '{create_order}'\n[[check]]\nname = 'paid'\nsql = '{check}'"),
+        );
+        let command = format!(
+            "drill week.jsonl --checks checks.toml --settle 1s --stall 1s --scenario stalled \
+             --target {}",
+            handler.url
+        );
+        shop.cli(&command).await
+    };
+
+    let ran = drill_with("insert into shop_orders select $1, unnest($7)").await;
+    assert!(
+        ran.err.contains("do not race inside the handler"),
+        "{}",
+        ran.err
+    );
+    ran.ok();
+
+    // A file that knows only six parameters still runs, but this handler cannot find its orders.
+    drill_with("insert into shop_orders select $1, unnest($6)")
+        .await
+        .fails_saying("1 of 2 checks failed");
+}

@@ -1,5 +1,7 @@
 //! The functions that a shop calls, and the schema that holds them.
 
+use shiponce_tests::sql::try_sql;
+
 use crate::prelude::*;
 
 #[tokio::test]
@@ -87,6 +89,61 @@ async fn a_bad_argument_is_named() {
     ] {
         let error = shop.sql_error(&format!("select shiponce.{call}")).await;
         assert!(error.contains(words), "{call}: {error}");
+    }
+}
+
+#[tokio::test]
+async fn a_refused_import_names_the_order_and_keeps_its_code() {
+    const INVALID: &str = "22023";
+    const TAKEN: &str = "23505";
+    let shop = Shop::open().await;
+    shop.register("o").await;
+    shop.sql("select shiponce.import_order('other', 5, 'INR', 'stripe', 'pi_other', now())")
+        .await;
+    let assert_refused = async |arguments: &str, code: &str, words: &str| {
+        let call = format!("select shiponce.import_order({arguments})");
+        let error = try_sql(&shop.database_url, &call).await.expect_err(&call);
+        let error = error.as_database_error().unwrap();
+        assert_eq!(error.code().as_deref(), Some(code), "{call}");
+        let start = format!("shiponce: {words}");
+        assert!(error.message().starts_with(&start), "{call}: {error}");
+    };
+
+    for (rest, argument) in [
+        ("-1, 'INR', 'stripe', 'pi', now()", "amount_minor"),
+        ("5, 'rupees', 'stripe', 'pi', now()", "currency"),
+        ("5, 'INR', 'A.b', 'pi', now()", "gateway"),
+        ("5, 'INR', 'stripe', null, now()", "payment_id"),
+        ("5, 'INR', 'stripe', 'pi', null", "paid_at"),
+        ("5, 'INR', 'stripe', 'pi', now(), -1", "refunded_minor"),
+        ("5, 'INR', 'stripe', 'pi', now(), 6", "refunded_minor"),
+        ("5, 'INR', 'stripe', 'pi', now(), tenant => ''", "tenant"),
+        (
+            "5, 'INR', 'stripe', 'pi', now(), 0, to_jsonb(repeat('x', 262144))",
+            "metadata",
+        ),
+    ] {
+        let words = format!("cannot import order 'o': {argument} must");
+        assert_refused(&format!("'o', {rest}"), INVALID, &words).await;
+    }
+    for (arguments, code, words) in [
+        (
+            "null, 5, 'INR', 'stripe', 'pi', now()",
+            INVALID,
+            "cannot import order NULL: reference must",
+        ),
+        (
+            "'o', 50000, 'INR', 'stripe', 'pi_other', now()",
+            TAKEN,
+            "cannot import order 'o': payment 'stripe:pi_other' belongs to order 'other'",
+        ),
+        (
+            "'o', 5, 'INR', 'stripe', 'pi', now()",
+            TAKEN,
+            "order 'o' is registered for 50000 INR",
+        ),
+    ] {
+        assert_refused(arguments, code, words).await;
     }
 }
 

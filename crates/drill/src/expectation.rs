@@ -229,6 +229,7 @@ mod tests {
         assert_eq!(expectation.orders.len(), 1);
         assert_eq!(expectation.orders[0].amount, rupees(500));
         assert_eq!(expectation.orders[0].payment_ids.len(), 2);
+        assert_eq!(expectation.orders[0].gateway_order_ids, purchase);
         assert_eq!(names(&expectation.expected.must_ship), ["ord_1"]);
     }
 

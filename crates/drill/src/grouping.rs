@@ -38,17 +38,21 @@ pub(crate) fn cases(observations: &[Observation]) -> Vec<Case<'_>> {
 fn case<'a>(reference: &Reference, observations: Events<'a>) -> Option<Case<'a>> {
     // `create_order` is told of one gateway only.
     let first = observations.iter().min_by_key(|seen| &seen.gateway)?;
-    let payment_ids: BTreeSet<_> = observations
-        .iter()
-        .filter(|seen| seen.gateway == first.gateway)
-        .map(|seen| seen.payment_id.clone())
-        .collect();
+    let mut payment_ids = BTreeSet::new();
+    let mut gateway_order_ids = BTreeSet::new();
+    for seen in &observations {
+        if seen.gateway == first.gateway {
+            payment_ids.insert(seen.payment_id.clone());
+            gateway_order_ids.extend(seen.event.links.iter().cloned());
+        }
+    }
     let order = NewOrder {
         reference: reference.clone(),
         amount: amount(&observations)?.clone(),
         tenant: first.tenant.clone(),
         gateway: first.gateway.clone(),
         payment_ids: payment_ids.into_iter().collect(),
+        gateway_order_ids: gateway_order_ids.into_iter().collect(),
     };
     Some(Case {
         order,

@@ -19,7 +19,11 @@ impl Scenario {
             Self::Concurrent => "two copies of each event at once",
             Self::Changed => "each event, and then its id again with other amounts",
             Self::Shuffled => "two copies of each event, all in a random order",
-            Self::Stalled => "a retry while the first attempt hangs halfway through its body",
+            Self::Stalled => {
+                "a retry while the first attempt hangs halfway through its body. It proves that a \
+                 slow upload neither blocks the retry for good nor ships again when it ends. The \
+                 two do not race inside the handler: `concurrent` tests that"
+            }
         }
     }
 }

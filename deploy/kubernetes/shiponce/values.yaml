@@ -1,7 +1,7 @@
 image:
   # Build deploy/Dockerfile and push it to your registry.
   repository: shiponce
-  # By default the chart's appVersion.
+  # By default the chart's appVersion. Quote a tag such as "1.10" or "007", whose zeros YAML drops.
   tag: ""
   pullSecrets: []
 
@@ -17,6 +17,10 @@ secrets:
   # For the roles in deploy/roles.sql. Empty means `database`.
   migrateDatabase: {}
   relayDatabase: {}
+  # The URL with which KEDA reads the backlog, such as { name: shiponce-keda, key: DATABASE_URL }.
+  # KEDA connects from its own pod, so this needs the host's full name, and can name no file that
+  # only shiponce's pods have. Empty means the relays' URL.
+  kedaDatabase: {}
   broker: { name: shiponce, key: AMQP_URL }
   adminToken: { name: shiponce, key: SHIPONCE_ADMIN_TOKEN }
   # For endpoints that are kept in the database.

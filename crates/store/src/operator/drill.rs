@@ -3,7 +3,7 @@
 //! It is text from a file, so it is not checked at build time. Values reach it only as parameters.
 
 use serde::Deserialize;
-use shiponce_domain::{GatewayName, Money, Outcome, PaymentId, Reference, Tenant};
+use shiponce_domain::{GatewayName, GatewayRef, Money, Outcome, PaymentId, Reference, Tenant};
 use sqlx::AssertSqlSafe;
 
 use crate::{Database, Result};
@@ -13,8 +13,8 @@ use crate::{Database, Result};
 pub struct Checks {
     /// Runs before each scenario.
     pub reset: Option<String>,
-    /// Runs for each order, with `$1` to `$6`: its reference, minor amount, currency, tenant,
-    /// gateway and payment ids.
+    /// Runs for each order, with `$1` to `$7`: its reference, minor amount, currency, tenant,
+    /// gateway, payment ids and the gateway's order ids. It need not use them all.
     pub create_order: Option<String>,
     #[serde(rename = "check")]
     pub checks: Vec<Check>,
@@ -35,6 +35,8 @@ pub struct NewOrder {
     pub tenant: Tenant,
     pub gateway: GatewayName,
     pub payment_ids: Vec<PaymentId>,
+    /// The gateway's own ids for the purchase, such as a Razorpay order or a Stripe session.
+    pub gateway_order_ids: Vec<GatewayRef>,
 }
 
 /// The references of one scenario's orders.
@@ -98,6 +100,7 @@ impl Checks {
                 .bind(order.tenant.as_str())
                 .bind(order.gateway.as_str())
                 .bind(texts(&order.payment_ids))
+                .bind(texts(&order.gateway_order_ids))
                 .execute(database)
                 .await?;
         }

@@ -25,11 +25,24 @@ tolerations: {{ toJson $values.tolerations }}
 securityContext: { runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: { type: RuntimeDefault } }
 {{- end }}
 
+{{/* Helm reads a number in a values file as a float, which it would print as 2.0261225e+07. JSON
+prints its digits, of which a float is sure to keep only 15. */}}
+{{- define "shiponce.tag" -}}
+{{- $root := first . }}{{ $tag := $root.Values.image.tag -}}
+{{- if and (kindIs "float64" $tag) (gt (len (toJson $tag)) 15) -}}
+{{ fail "image.tag is too long for a number; put it in quotes" }}
+{{- else if or (kindIs "float64" $tag) (kindIs "int64" $tag) -}}
+{{ toJson $tag }}
+{{- else -}}
+{{ $tag | default $root.Chart.AppVersion }}
+{{- end }}
+{{- end }}
+
 {{/* Ends inside `env`, so that the caller can add to it. */}}
 {{- define "shiponce.container" -}}
 {{- $root := first . }}{{ $component := last . }}{{ $values := $root.Values -}}
 name: {{ $component }}
-image: "{{ $values.image.repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}"
+image: "{{ $values.image.repository }}:{{ include "shiponce.tag" . }}"
 resources: {{ toJson (get $values (has $component (list "migrate" "prune") | ternary "jobs" $component)).resources }}
 securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
 env:

@@ -1,5 +1,17 @@
 {{- with .Values.keda }}{{ if .enabled }}
 {{- $part := list $ "relay" }}
+{{- $secret := $.Values.secrets.kedaDatabase }}
+{{- if $secret }}
+apiVersion: keda.sh/v1alpha1
+kind: TriggerAuthentication
+metadata: {{- include "shiponce.metadata" $part | nindent 2 }}
+spec:
+  secretTargetRef:
+    - parameter: connection
+      name: {{ required "secrets.kedaDatabase.name is needed" $secret.name | quote }}
+      key: {{ required "secrets.kedaDatabase.key is needed" $secret.key | quote }}
+---
+{{- end }}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata: {{- include "shiponce.metadata" $part | nindent 2 }}
@@ -9,8 +21,13 @@ spec:
   maxReplicaCount: {{ .maxReplicas }}
   triggers:
     - type: postgresql
+      {{- if $secret }}
+      authenticationRef: { name: {{ include "shiponce.name" $part }} }
+      {{- end }}
       metadata:
+        {{- if not $secret }}
         connectionFromEnv: DATABASE_URL
+        {{- end }}
         targetQueryValue: {{ int .rowsPerReplica | quote }}
         # Pending rows, without those of a parked route: more relays do nothing for one that waits
         # for a queue. It steps from route to route in `outbox_routes`, and reads no parked backlog.
