@@ -11,7 +11,7 @@ use shiponce_tests::{
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    queues,
+    queues, settings,
     trade::Trade,
     world::{CONSUMERS, DELIVERERS, RECEIVERS, RECONCILERS, RELAYS, World},
 };
@@ -56,6 +56,9 @@ pub enum Fault {
     FailGateways,
     /// The endpoint of `deliver` answers 503.
     FailEndpoint,
+    /// Of the stored endpoint, while the admin is killed.
+    RotateSecret,
+    ChangeSettingsFile,
 }
 
 pub struct Planned {
@@ -83,6 +86,8 @@ pub fn plan(seed: u64, count: usize, has_standby: bool) -> Vec<Planned> {
         Fault::Freeze(Role::Reconciler),
         Fault::FailGateways,
         Fault::FailEndpoint,
+        Fault::RotateSecret,
+        Fault::ChangeSettingsFile,
     ];
     pack.extend(
         [Role::Receiver, Role::Relay, Role::Consumer, Role::Deliverer]
@@ -255,6 +260,8 @@ async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &
             sleep(length * 2).await;
             world.endpoint.set_down(false);
         }
+        Fault::RotateSecret => settings::rotate_secret(world, luck).await,
+        Fault::ChangeSettingsFile => settings::change_file(&world.shop, luck),
         Fault::UnbindQueue => queues::unbind(world, luck).await,
         Fault::DeleteQueue => queues::delete(world).await,
     }

@@ -13,6 +13,8 @@ use shiponce_tests::{
 };
 use tokio::time::{Instant, sleep};
 
+use crate::settings::STORED;
+
 /// A pass reads every payment of the run so far.
 const LAST_PASS_DEADLINE: Duration = Duration::from_secs(1800);
 
@@ -23,7 +25,7 @@ impl Gateways {
         Self(join_all(Gateway::WITH_API.map(ReadApi::start)).await)
     }
 
-    /// Every gateway's `[[endpoint]]`.
+    /// The `[[endpoint]]` of every gateway but the stored one.
     pub fn settings(&self, every: &str) -> String {
         let pace = format!("every = '{every}', max_per_minute = 6000");
         let api = |gateway| self.0.iter().find(|api| api.gateway == gateway);
@@ -34,7 +36,11 @@ impl Gateways {
                     .unwrap_or_default(),
             )
         };
-        Gateway::ALL.map(endpoint).concat()
+        Gateway::ALL
+            .into_iter()
+            .filter(|gateway| *gateway != STORED)
+            .map(endpoint)
+            .collect()
     }
 
     /// All of one order's events at once, so that no reader sees only some.

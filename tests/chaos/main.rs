@@ -9,6 +9,7 @@ mod gateways;
 mod order;
 mod posts;
 mod queues;
+mod settings;
 mod trade;
 mod world;
 
@@ -29,8 +30,14 @@ struct Flags {
         default_value_if("short", "true", "1500")
     )]
     payments: usize,
-    #[arg(long, default_value_t = 200, default_value_if("short", "true", "27"))]
+    #[arg(long, default_value_t = 200, default_value_if("short", "true", "29"))]
     faults: usize,
+    /// Divide the payments and the faults among this many runs, each with new servers and the next seed
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    parts: u64,
+    /// Begin with this part, to carry on after those that have passed
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    from_part: u64,
     /// One broker and no standby, with each kind of fault once
     #[arg(long)]
     short: bool,
@@ -45,14 +52,23 @@ async fn main() {
     if flags.consume {
         return consume().await;
     }
+    assert!(flags.from_part <= flags.parts, "there is no such part");
+    for part in flags.from_part..=flags.parts {
+        println!("part {part} of {}", flags.parts);
+        run(&flags, flags.seed + part - 1).await;
+    }
+}
+
+async fn run(flags: &Flags, seed: u64) {
+    let share = |total: usize| total.div_ceil(flags.parts as usize);
     let mut world = World::start(!flags.short).await;
-    let trade = Trade::plan(flags.seed, flags.payments);
+    let trade = Trade::plan(seed, share(flags.payments));
     let started = Instant::now();
     trade.register_early(&world.shop).await;
     let receivers = world.receivers.clone();
     let database_url = world.database_url();
     let gateways = world.gateways.clone();
-    let plan = faults::plan(flags.seed, flags.faults, !flags.short);
+    let plan = faults::plan(seed, share(flags.faults), !flags.short);
     tokio::join!(
         trade.run(&receivers, &database_url, &gateways),
         faults::inflict(&mut world, &plan, &trade)
@@ -60,8 +76,7 @@ async fn main() {
 
     let evidence = Evidence::gather(&world, &trade).await;
     println!(
-        "seed {}, {:.0} s: {}",
-        flags.seed,
+        "seed {seed}, {:.0} s: {}",
         started.elapsed().as_secs_f64(),
         trade.summary()
     );

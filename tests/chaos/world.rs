@@ -1,5 +1,5 @@
-//! Every process of a run: 2 receivers, 3 relays, 2 consumers, 2 deliverers and 2 reconcilers,
-//! behind proxies.
+//! Every process of a run: 2 receivers, 3 relays, 2 consumers, 2 deliverers, 2 reconcilers and an
+//! admin, behind proxies.
 
 use std::sync::Arc;
 
@@ -7,12 +7,12 @@ use shiponce_tests::{
     process::Process,
     proxy::Proxy,
     servers::{Postgres, RabbitMq, free_port},
-    shop::Shop,
+    shop::{Server, Shop},
     sql::sql,
     wait,
 };
 
-use crate::{gateways::Gateways, posts::Endpoint, queues};
+use crate::{gateways::Gateways, posts::Endpoint, queues, settings};
 
 pub const CONSUMERS_QUEUE: &str = "effects";
 const ACTED_ON: [&str; 6] = [
@@ -32,6 +32,7 @@ pub const RECONCILERS: usize = 2;
 pub struct World {
     /// The receivers, then the relays, the consumers, the deliverers and the reconcilers.
     pub processes: Vec<Process>,
+    pub admin: Server,
     pub receivers: Vec<String>,
     pub gateways: Arc<Gateways>,
     pub endpoint: Endpoint,
@@ -78,6 +79,8 @@ impl World {
                 + &queue),
             &["default.#"],
         );
+        shop.use_keys(&["a"]);
+        settings::store_endpoint(&shop).await;
         let database_proxy = Proxy::to(&postgres.url()).await;
         let mut broker_proxies = Vec::new();
         let mut urls = Vec::new();
@@ -98,6 +101,7 @@ impl World {
                 ("AMQP_URL", urls.join(",")),
                 ("QUEUE", CONSUMERS_QUEUE.to_owned()),
             ];
+            shop.use_keys(&["a"]);
             processes.push(match place {
                 _ if let Some(address) = receivers.get(place) => {
                     shop.serve("receiver", address).await.process
@@ -119,6 +123,9 @@ impl World {
         }
         Self {
             processes,
+            admin: shop
+                .serve("admin", &format!("127.0.0.1:{}", free_port()))
+                .await,
             receivers,
             gateways,
             endpoint,

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::{
     process::{Process, Ran},
-    repository, scratch,
+    repository, scratch, wait,
 };
 
 /// A port below the range that outgoing connections take, so it stays free while its server restarts.
@@ -177,7 +177,9 @@ impl Node {
     /// SIGKILL, and a new start.
     pub async fn restart(&mut self) {
         self.process.restart();
-        self.process.says("completed with").await;
+        // With 100,000 messages to recover on busy cores, it can take longer than any other wait.
+        let has_started = async || self.process.log().contains("completed with");
+        wait::until_eq_within(wait::DEADLINE * 4, "the broker starts", true, has_started).await;
     }
 }
 

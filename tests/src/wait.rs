@@ -10,6 +10,15 @@ pub const DEADLINE: Duration = Duration::from_secs(90);
 pub async fn until_eq<T: PartialEq<E> + Debug, E: Debug>(
     what: &str,
     expected: E,
+    look: impl AsyncFnMut() -> T,
+) {
+    until_eq_within(DEADLINE, what, expected, look).await;
+}
+
+pub async fn until_eq_within<T: PartialEq<E> + Debug, E: Debug>(
+    deadline: Duration,
+    what: &str,
+    expected: E,
     mut look: impl AsyncFnMut() -> T,
 ) {
     let started = Instant::now();
@@ -20,7 +29,7 @@ pub async fn until_eq<T: PartialEq<E> + Debug, E: Debug>(
             return;
         }
         assert!(
-            started.elapsed() < DEADLINE,
+            started.elapsed() < deadline,
             "{what}\nexpected: {expected:?}\n   found: {found:?}"
         );
         sleep(pause).await;
