@@ -128,3 +128,55 @@ async fn an_unrouted_renewal_outlives_prune_until_it_is_resent_or_discarded() {
     expect_count(&shop, "unrouted_renewals", 0).await;
     shop.expect_outbox("discarded 1, pending 1").await;
 }
+
+#[tokio::test]
+async fn the_starter_settings_route_what_takes_money_back_and_the_rest_is_shown_as_unrouted() {
+    let shop = Shop::open().await;
+    shop.cli("init starter.toml").await.ok();
+    let starter = shop
+        .read("starter.toml")
+        .replace("env:WEBHOOK_SECRET", SECRET)
+        .replace("\"shiponce.", &format!("\"{}.", shop.name));
+    shop.write(
+        "shiponce.toml",
+        format!("{starter}\n[broker]\nexchange = '{}'\n", shop.name),
+    );
+    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    shop.register("o").await;
+    receiver
+        .deliver(&Razorpay.event(Failed, "o").attempt(2).webhook())
+        .await;
+    for kind in [Captured, DisputeOpened, Refund] {
+        receiver.send(Razorpay, kind, "o").await;
+    }
+    shop.expect_outbox("published 4, unrouted 1").await;
+    let broker = shop.broker().await;
+    for queue in ["fulfilment", "accounts"] {
+        assert_eq!(
+            broker
+                .take_all(&format!("{}.{queue}", shop.name))
+                .await
+                .len(),
+            2,
+            "{queue}"
+        );
+    }
+    assert_eq!(
+        shop.json("status").await["unrouted_types"],
+        json!({ "payment.failed": 1 })
+    );
+    assert!(
+        shop.cli("status")
+            .await
+            .ok()
+            .contains("unrouted payment.failed")
+    );
+
+    shop.sql("update shiponce.fulfilment_outbox set state = 'unrouted' where event_type = 'dispute.opened'").await;
+    assert!(
+        shop.cli("doctor")
+            .await
+            .out
+            .contains("--state unrouted --type dispute.opened")
+    );
+}

@@ -13,6 +13,7 @@ mod doctor;
 mod drill;
 mod dumps;
 mod edge;
+mod hosts;
 mod isolation;
 mod lists;
 mod messages;
@@ -39,6 +40,7 @@ mod settings;
 mod shop_calls;
 mod telemetry;
 mod tenants;
+mod tutorial;
 mod worked_examples;
 
 mod prelude {

@@ -33,7 +33,10 @@ pub enum BrokerError {
     NoQueue(String),
     #[error("the queue {0} did not take the message; it may be missing or full")]
     NotTaken(String),
-    #[error("URL {0} is not amqp://user:password@host:port/vhost, or the same with amqps://")]
+    #[error(
+        "URL {0} is not amqp://user:password@host:port/vhost, or the same with amqps://; in a password, \
+         percent-encode a space, `#`, `/`, `?`, `@` and `%` as %20, %23, %2F, %3F, %40 and %25"
+    )]
     InvalidUrl(usize),
 }
 
@@ -53,6 +56,9 @@ impl FromStr for BrokerUrls {
         let text = text.replace(",amqp", " amqp");
         let mut urls = Vec::new();
         for (number, text) in (1..).zip(text.split_whitespace()) {
+            if has_password_cut_short(text) {
+                return Err(BrokerError::InvalidUrl(number));
+            }
             let mut uri: AMQPUri = text
                 .trim_end_matches(',')
                 .parse()
@@ -70,6 +76,13 @@ impl FromStr for BrokerUrls {
             Ok(Self(urls))
         }
     }
+}
+
+/// The rest of such a password would pass for the vhost, and be shown.
+fn has_password_cut_short(url: &str) -> bool {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    rest.split_once(['/', '?'])
+        .is_some_and(|(_, after_host)| after_host.contains('@'))
 }
 
 impl BrokerUrls {

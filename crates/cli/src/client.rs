@@ -3,24 +3,18 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use hyper::StatusCode;
-use shiponce_http_client::{Call, Client, Limits};
+use shiponce_http_client::{Client, Limits};
 use url::Url;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 4 << 20;
 
-pub fn new(deadline: Duration) -> Result<Client> {
-    Ok(Client::new(Limits {
+pub fn new(deadline: Duration) -> Client {
+    Client::new(Limits {
         connect_deadline: CONNECT_DEADLINE,
         deadline,
         max_reply_bytes: MAX_ANSWER_BYTES,
-    }))
-}
-
-pub async fn answer(call: Call<'_>) -> Result<(StatusCode, String)> {
-    let answer = call.text().await?;
-    Ok((answer.status, answer.body))
+    })
 }
 
 /// Takes `host:port` for `http://host:port`.

@@ -111,10 +111,6 @@ impl Context {
             return Ok(database);
         }
         let url = required_variable("DATABASE_URL", "postgres://user:password@host/database")?;
-        ensure!(
-            url.starts_with("postgres://") || url.starts_with("postgresql://"),
-            "DATABASE_URL must start with postgres://"
-        );
         let database = Database::new(&url, application, connections).context("DATABASE_URL")?;
         Ok(self.database.get_or_init(|| database))
     }

@@ -15,6 +15,8 @@ use tracing_subscriber::{
 
 /// lapin logs a line for each returned message, and the relay reports its errors itself.
 const DEFAULT_FILTER: &str = "info,lapin=off,sqlx=warn,rustls=warn,opentelemetry=warn";
+/// sqlx would quote a faulty line of the password file.
+const NEVER_LOGGED: &str = "sqlx_postgres::options::pgpass=off";
 pub const FLUSH_DEADLINE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -28,7 +30,7 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 pub fn start(format: LogFormat) -> Result<Telemetry> {
     global::set_text_map_propagator(TraceContextPropagator::new());
     let filter = format!(
-        "{DEFAULT_FILTER},{}",
+        "{DEFAULT_FILTER},{},{NEVER_LOGGED}",
         std::env::var("RUST_LOG").unwrap_or_default()
     );
     let log = tracing_subscriber::fmt::layer()

@@ -47,7 +47,8 @@ struct Watch {
     asked_at: Option<Instant>,
 }
 
-fn awaits_payment(order: &Order) -> bool {
+/// A cancelled order counts too.
+fn may_yet_be_paid(order: &Order) -> bool {
     match order.status {
         OrderStatus::PaymentPending
         | OrderStatus::Authorized
@@ -108,7 +109,7 @@ impl Checks {
 
         let first_status = order.status;
         let waiting = async {
-            while awaits_payment(&order) && order.status == first_status && has_room {
+            while may_yet_be_paid(&order) && order.status == first_status && has_room {
                 sleep(LOOK_EVERY).await;
                 // What was last read is a true answer, if Postgres has gone meanwhile.
                 if let Ok(newer) = look().await {
@@ -155,7 +156,7 @@ impl Watch {
             .asked_at
             .is_none_or(|asked_at| asked_at + SAME_MOMENT < came_at);
         if is_owed
-            && awaits_payment(&order)
+            && may_yet_be_paid(&order)
             && questions::hurry(database, key, GAP, LONGEST_GAP).await?
         {
             self.asked_at = Some(now);

@@ -1,11 +1,15 @@
 //! How things stand, and how they have gone: the figures behind `status`, the gauges and the charts.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use shiponce_domain::Time;
 use shiponce_store::{Database, operator::health as rows};
 use utoipa::ToSchema;
 
 use crate::{Result, convert};
+
+const UNROUTED_ROWS_READ: i64 = 10_000;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Status {
@@ -56,6 +60,8 @@ pub struct Status {
     /// Messages that `deliver` has taken, and that have had no 2xx.
     pub undelivered: i64,
     pub queues: Vec<Queue>,
+    /// Each type of message that no queue took, with its count among the newest 10,000 such.
+    pub unrouted_types: BTreeMap<String, i64>,
 }
 
 /// The broker's counts are as a relay last saw them, and 0 where one tenant is asked for.
@@ -85,7 +91,7 @@ impl From<rows::Queue> for Queue {
 }
 
 impl Status {
-    fn new(row: rows::Status, queues: Vec<Queue>) -> Self {
+    fn new(row: rows::Status, queues: Vec<Queue>, unrouted_types: BTreeMap<String, i64>) -> Self {
         let total = |count: fn(&Queue) -> i64| queues.iter().map(count).sum();
         Self {
             pending: row.pending,
@@ -117,6 +123,7 @@ impl Status {
             unconsumed_queues: total(|queue| (queue.messages > 0 && queue.consumers == 0).into()),
             undelivered: total(|queue| queue.undelivered),
             queues,
+            unrouted_types,
         }
     }
 }
@@ -154,7 +161,8 @@ pub async fn now(database: &Database, tenant: Option<&str>) -> Result<Status> {
     let mut queues = queues(database, tenant).await?;
     // Another tenant's queue is not this one's to know of.
     queues.retain(|queue| tenant.is_none() || queue.unacknowledged + queue.undelivered > 0);
-    Ok(Status::new(row, queues))
+    let unrouted = rows::unrouted_types(database, tenant, UNROUTED_ROWS_READ).await?;
+    Ok(Status::new(row, queues, unrouted.into_iter().collect()))
 }
 
 pub async fn queues(database: &Database, tenant: Option<&str>) -> Result<Vec<Queue>> {

@@ -4,20 +4,20 @@
 //! No setting outlives its transaction, and statements are prepared only on a direct connection.
 //! That is what PgBouncer needs.
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use deadpool::managed::{
     Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
 };
-use sqlx::{
-    ConnectOptions, Connection, Executor, PgConnection, Row,
-    postgres::{PgConnectOptions, PgRow},
+use sqlx::{Connection, Executor, PgConnection, Row, postgres::PgRow};
+
+use crate::{
+    Limits, Result, StoreError, Tx,
+    dialer::{CONNECT_DEADLINE, Dialer, Statements},
 };
 
-use crate::{Limits, Result, Tx};
-
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
-const POOL_DEADLINE: Duration = Duration::from_secs(10);
+/// For a free connection, beyond the time that a new one may take.
+const POOL_DEADLINE: Duration = Duration::from_secs(5);
 /// How long a connection that has lain idle may take to answer before a new one is tried.
 const FIRST_ANSWER_DEADLINE: Duration = Duration::from_millis(1500);
 /// Lets a changed password, address or certificate take effect.
@@ -32,7 +32,7 @@ pub struct Database {
 pub(crate) type Pooled = Object<Connector>;
 
 #[derive(Debug)]
-pub(crate) struct Connector(PgConnectOptions);
+pub(crate) struct Connector(Arc<Dialer>);
 
 #[derive(Debug)]
 pub(crate) struct Link {
@@ -43,15 +43,16 @@ pub(crate) struct Link {
 
 impl Connector {
     async fn connect(&self) -> sqlx::Result<Link> {
-        let mut postgres = self.0.connect().await?;
+        let mut postgres = self.0.connect(Statements::Cached).await?;
         // A pooler opens the session under no name or its own, and sets the client's afterwards.
         let query = "/* shiponce */ select setting from pg_settings where name = 'application_name' and source = 'client'";
-        let opened_as: Option<String> = match postgres.fetch_optional(query).await? {
-            Some(row) => row.try_get(0)?,
-            None => None,
-        };
+        let opened_as: Option<String> =
+            match within(CONNECT_DEADLINE, postgres.fetch_optional(query)).await? {
+                Some(row) => row.try_get(0)?,
+                None => None,
+            };
         Ok(Link {
-            is_direct: opened_as.as_deref() == self.0.get_application_name(),
+            is_direct: opened_as.as_deref() == Some(self.0.application()),
             postgres,
         })
     }
@@ -63,7 +64,7 @@ impl Manager for Connector {
 
     async fn create(&self) -> sqlx::Result<Link> {
         // Boxed, or every future that can reach the database would have to hold a whole handshake.
-        within(CONNECT_DEADLINE, Box::pin(self.connect())).await
+        Box::pin(self.connect()).await
     }
 
     async fn recycle(&self, _: &mut Link, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
@@ -91,12 +92,8 @@ pub(crate) async fn within<T>(
 impl Database {
     /// Connects only when first used, so that a process can start while Postgres is down.
     pub fn new(url: &str, application: &str, max_connections: usize) -> Result<Self> {
-        let mut options = url.parse::<PgConnectOptions>()?;
-        if options.get_application_name().is_none() {
-            options = options.application_name(application);
-        }
-        let options = options.extra_float_digits(None).disable_statement_logging();
-        Ok(Self::of(options, max_connections))
+        let dialer = Dialer::new(url, application).map_err(StoreError::InvalidUrl)?;
+        Ok(Self::of(Arc::new(dialer), max_connections))
     }
 
     /// The same database, with connections that the work on this one cannot use up.
@@ -112,8 +109,8 @@ impl Database {
         }
     }
 
-    fn of(options: PgConnectOptions, max_connections: usize) -> Self {
-        let pool = Pool::builder(Connector(options))
+    fn of(dialer: Arc<Dialer>, max_connections: usize) -> Self {
+        let pool = Pool::builder(Connector(dialer))
             .max_size(max_connections)
             .queue_mode(QueueMode::Lifo)
             .build();
@@ -158,7 +155,7 @@ impl Database {
     }
 
     pub(crate) async fn connection(&self) -> sqlx::Result<Pooled> {
-        within(POOL_DEADLINE, async {
+        within(POOL_DEADLINE + self.pool.manager().0.deadline(), async {
             self.pool.get().await.map_err(|error| match error {
                 PoolError::Backend(error) => error,
                 _ => sqlx::Error::PoolClosed,
@@ -169,8 +166,7 @@ impl Database {
 
     /// A connection that is the caller's to keep, and on which nothing stays prepared.
     pub(crate) async fn unpooled(&self) -> sqlx::Result<PgConnection> {
-        let options = self.pool.manager().0.clone().statement_cache_capacity(0);
-        within(CONNECT_DEADLINE, Box::pin(options.connect())).await
+        Box::pin(self.pool.manager().0.connect(Statements::Uncached)).await
     }
 
     /// Says goodbye on idle connections, which spares the server's log a complaint about each.

@@ -20,6 +20,9 @@ pub enum StoreError {
     Sql(sqlx::Error),
     #[error("the schema is missing or older than this program: run `shiponce migrate`")]
     NotMigrated,
+    /// It never quotes the URL, which holds a password.
+    #[error("{0}")]
+    InvalidUrl(String),
     #[error("a row was pruned while it was in use")]
     Pruned,
     #[error("these rows are too large to be loaded together")]
@@ -55,9 +58,11 @@ impl StoreError {
                 MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _),
             ) => fault_of(error),
             Self::Pruned => Fault::Contended,
-            Self::TooLarge | Self::Unreadable(_) | Self::Migration(_) | Self::GaveUp(_) => {
-                Fault::Refused
-            }
+            Self::InvalidUrl(_)
+            | Self::TooLarge
+            | Self::Unreadable(_)
+            | Self::Migration(_)
+            | Self::GaveUp(_) => Fault::Refused,
         }
     }
 

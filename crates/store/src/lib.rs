@@ -1,10 +1,11 @@
 //! Every line of shiponce's SQL, a file per subject.
 //!
 //! A function that takes a [`Tx`] is one step of its caller's transaction. One that takes the
-//! [`Database`] is a transaction of its own.
+//! [`Database`] is a transaction of its own, unless it returns the `Tx`.
 
 pub mod backfill;
 mod database;
+mod dialer;
 pub mod duties;
 pub mod endpoints;
 mod error;

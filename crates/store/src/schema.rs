@@ -21,10 +21,21 @@ pub(crate) const GIVE_WAY: &str = "
     select set_config('lock_timeout', least(setting::integer / 7 + 1, 500)::text, true)
     from pg_settings where name = 'deadlock_timeout'";
 
+/// `if not exists` would need the right to create one even where it exists.
+const CREATE_SCHEMA: &str = "
+    do $$ begin
+        if to_regnamespace('shiponce') is null then
+            create schema shiponce;
+        end if;
+    exception when insufficient_privilege then
+        raise insufficient_privilege using message = format(
+            'this user may not create a schema; have one who may run: create schema shiponce authorization %I',
+            current_user);
+    end $$";
+
 fn migrator() -> Migrator {
     let mut migrator = sqlx::migrate!("../../migrations");
     // A table of our own, because the shop may run sqlx migrations in the same database.
-    migrator.create_schema("shiponce");
     migrator.dangerous_set_table_name("shiponce.migrations");
     // In a rolling deploy an older program meets a newer schema.
     migrator.set_ignore_missing(true);
@@ -53,6 +64,7 @@ pub async fn migrate(database: &Database) -> Result<()> {
             .await?;
         tx.execute("set local statement_timeout = 0").await?;
         tx.execute(GIVE_WAY).await?;
+        tx.execute(CREATE_SCHEMA).await?;
         migrator().run_direct(None, &mut *tx, false).await?;
         functions::install(&mut tx).await?;
         indexes::build_on_small_tables(&mut tx).await?;

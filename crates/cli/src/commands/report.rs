@@ -137,16 +137,18 @@ fn write_csv(report: &DuplicatesReport) -> Result<()> {
 
 /// They are never stored, so each receiver knows only its own since it started.
 async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<SignatureFailures>> {
-    let http = client::new(Duration::from_secs(10))?;
+    let http = client::new(Duration::from_secs(10));
     let mut all = Vec::new();
     for mut url in receivers {
         if url.path() == "/" {
             url.set_path("/metrics");
         }
-        let (_, text) = client::answer(http.get(url.clone()))
+        let answer = http
+            .get(url.clone())
+            .text()
             .await
             .with_context(|| format!("cannot read {url}"))?;
-        let counters = signature_failures::from_metrics(&text, scope.tenant.as_ref())
+        let counters = signature_failures::from_metrics(&answer.body, scope.tenant.as_ref())
             .with_context(|| format!("{url} has no {METRIC}; is it a receiver's --ops-listen?"))?;
         all.extend(counters);
     }

@@ -129,7 +129,7 @@ impl Send {
     }
 
     async fn deliver(&self, endpoint: &Endpoint, outgoing: &Outgoing) -> Result<()> {
-        let http = client::new(ANSWER_DEADLINE)?;
+        let http = client::new(ANSWER_DEADLINE);
         let at_once = if self.parallel { MAX_AT_ONCE } else { 1 };
         let mut answers = stream::iter(0..self.times)
             .map(|_| webhook::post(&http, &self.to, endpoint, outgoing).text())

@@ -17,7 +17,7 @@ impl Status {
     pub async fn run(self, context: &Context) -> Result<()> {
         let status = status::now(context.database()?, self.scope.tenant()).await?;
         let oldest = |seconds: f64| format!("the oldest for {seconds:.0} s");
-        let rows = [
+        let mut rows = vec![
             row(
                 "pending messages",
                 status.pending,
@@ -122,6 +122,13 @@ impl Status {
                 "it is stopped, failing, or in a pass",
             ),
         ];
+        for (event_type, count) in &status.unrouted_types {
+            rows.push(row(
+                &format!("unrouted {event_type}"),
+                *count,
+                "no queue takes this type",
+            ));
+        }
         self.scope.print(&status, |_| output::table(&[], rows))
     }
 }

@@ -23,7 +23,7 @@ use crate::{
 
 const FRESH_AT_ONCE: usize = 128;
 /// As many as one tenant can have in the fallback.
-const FAILED_AT_ONCE: usize = 3;
+const MAX_FAILED_ROWS: usize = 3;
 /// Longer than the slowest trigger that is waited for.
 const FAILED_LEASE: Duration = Duration::from_secs(12);
 const BYTES_AT_ONCE: i64 = 512 << 10;
@@ -35,7 +35,7 @@ pub(super) async fn step(ingest: &Ingest, lane: Lane) -> Result<Backlog> {
         endpoint: &source.endpoint,
     });
     let (max_rows, duration) = if lane.has_failed {
-        (FAILED_AT_ONCE, FAILED_LEASE)
+        (MAX_FAILED_ROWS, FAILED_LEASE)
     } else {
         (FRESH_AT_ONCE, LEASE)
     };

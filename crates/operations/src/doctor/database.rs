@@ -65,9 +65,28 @@ pub(super) async fn check(
         findings.push(returned(&key));
         required.remove(&key);
     }
+    for (event_type, count) in health::unrouted_types(database, None, health::MAX_COUNT).await? {
+        findings.push(unrouted(&event_type, count));
+    }
     installation::check(database, findings).await?;
     findings.extend(old_orders::check(database, recheck).await?);
     Ok(())
+}
+
+/// Most shops want no word of an attempt that has moved no money.
+fn unrouted(event_type: &str, count: i64) -> Finding {
+    let finding = format!("no queue took {count} of {event_type}");
+    if matches!(
+        event_type.parse(),
+        Ok(MessageType::PaymentFailed | MessageType::OrderAuthorized)
+    ) {
+        return Finding::ok("unrouted", finding);
+    }
+    let remedy = format!(
+        "if anyone should hear of these, add \"*.{event_type}\" to a [[queue]]'s `bind`, and run \
+         `shiponce outbox resend --state unrouted --type {event_type}`"
+    );
+    Finding::warn("unrouted", finding, &remedy)
 }
 
 fn role(server: &Server) -> Finding {

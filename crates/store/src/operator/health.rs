@@ -233,6 +233,27 @@ pub async fn routes_in_use(database: &Database) -> Result<Vec<Route>> {
         .collect()
 }
 
+/// How many of the newest `limit` unrouted rows each type has.
+pub async fn unrouted_types(
+    database: &Database,
+    tenant: Option<&str>,
+    limit: i64,
+) -> Result<Vec<(String, i64)>> {
+    let query = sqlx::query!(
+        r#"select event_type, count(*) as "count!" from (
+               select event_type from shiponce.fulfilment_outbox
+               where state = 'unrouted' and ($1::text is null or tenant = $1) order by id desc limit $2) newest
+           group by 1 order by 1"#,
+        tenant,
+        limit
+    );
+    let rows = query.fetch_all(database).await?;
+    Ok(rows
+        .into_iter()
+        .map(|row| (row.event_type, row.count))
+        .collect())
+}
+
 /// The routing keys of pending rows that the broker has sent back for want of a queue.
 pub async fn returned_routing_keys(database: &Database) -> Result<Vec<String>> {
     let failures = sqlx::query!(

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::Admin;
 
-const PAGE_ROWS: i64 = 50;
+pub(super) const PAGE_ROWS: i64 = 50;
 
 words! {
     /// Each is spelled as its path.

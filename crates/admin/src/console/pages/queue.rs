@@ -12,7 +12,7 @@ use crate::{
     console::{
         failure::PageResult,
         layout, links,
-        lists::pager,
+        lists::{PAGE_ROWS, pager},
         params::Params,
         parts::{card, facts, maybe, sentence, table, text, time},
         remedies::queue::{Act, button, named},
@@ -20,7 +20,6 @@ use crate::{
     },
 };
 
-const PAGE_ROWS: i64 = 50;
 /// A queue has no cursor, so each page reads the letters of those before it.
 const MAX_DEAD_LETTERS: i64 = 5000;
 
