@@ -132,6 +132,10 @@ pub async fn close_others_payments(database: &Database, limit: i64) -> Result<u6
     Ok(closed)
 }
 
+/// A receiver of 0.1.0 leases an order that it cannot judge, and leases it again the moment that the
+/// lease ends. So a fresh order is taken this long before it is due, and our own leases are as much longer.
+const HEAD_START: Duration = Duration::from_secs(1);
+
 struct LaneRow {
     tenant: String,
     has_failed: bool,
@@ -180,7 +184,9 @@ pub async fn due_order_lanes(database: &Database) -> Result<Vec<Lane>> {
                    where (o.tenant, o.tries > 0) > (heads.tenant, heads.has_failed)
                    order by 1, 2, 3 limit 1) next
            )
-           select tenant as "tenant!", has_failed as "has_failed!" from heads where due_at <= now()"#
+           select tenant as "tenant!", has_failed as "has_failed!" from heads
+           where due_at <= now() + make_interval(secs => case when has_failed then 0 else $1::float8 end)"#,
+        HEAD_START.as_secs_f64()
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
@@ -248,16 +254,23 @@ pub async fn lease_orders(
     limit: i64,
     lease: Duration,
 ) -> Result<Vec<DueOrder>> {
+    let head_start = if lane.has_failed {
+        Duration::ZERO
+    } else {
+        HEAD_START
+    };
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
         "update shiponce.orders_to_judge set due_at = now() + make_interval(secs => $2) where id = any(array(
-             select id from shiponce.orders_to_judge where tenant = $3 and (tries > 0) = $4 and due_at <= now()
+             select id from shiponce.orders_to_judge where tenant = $3 and (tries > 0) = $4
+               and due_at <= now() + make_interval(secs => $5)
              order by due_at limit $1 for no key update skip locked))
          returning id, tenant, reference, tries",
         limit,
-        lease.as_secs_f64(),
+        (lease + head_start).as_secs_f64(),
         lane.tenant.as_str(),
-        lane.has_failed
+        lane.has_failed,
+        head_start.as_secs_f64()
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
