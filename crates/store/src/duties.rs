@@ -11,6 +11,10 @@ const PINNED: Limits = Limits {
     ..Limits::BRIEF
 };
 
+/// A receiver of 0.1.0 leases work that it cannot finish, and leases it again the moment that the lease
+/// ends. So fresh work is taken this long before it is due, and our own leases are as much longer.
+const HEAD_START: Duration = Duration::from_secs(1);
+
 const SOMEONE_ELSES: &str = "it names no order, and the account is shared";
 
 pub struct DueReceipt {
@@ -29,6 +33,17 @@ pub struct DueReceipt {
 pub struct Lane {
     pub tenant: Tenant,
     pub has_failed: bool,
+}
+
+impl Lane {
+    /// What has failed waits out its backoff in full.
+    fn head_start(&self) -> Duration {
+        if self.has_failed {
+            Duration::ZERO
+        } else {
+            HEAD_START
+        }
+    }
 }
 
 /// An endpoint whose receipts the caller can read.
@@ -132,10 +147,6 @@ pub async fn close_others_payments(database: &Database, limit: i64) -> Result<u6
     Ok(closed)
 }
 
-/// A receiver of 0.1.0 leases an order that it cannot judge, and leases it again the moment that the
-/// lease ends. So a fresh order is taken this long before it is due, and our own leases are as much longer.
-const HEAD_START: Duration = Duration::from_secs(1);
-
 struct LaneRow {
     tenant: String,
     has_failed: bool,
@@ -165,7 +176,9 @@ pub async fn due_receipt_lanes(database: &Database) -> Result<Vec<Lane>> {
                    where retry_at is not null and (r.tenant, r.has_failed) > (heads.tenant, heads.has_failed)
                    order by 1, 2, 3 limit 1) next
            )
-           select tenant as "tenant!", has_failed as "has_failed!" from heads where retry_at <= now()"#
+           select tenant as "tenant!", has_failed as "has_failed!" from heads
+           where retry_at <= now() + make_interval(secs => case when has_failed then 0 else $1::float8 end)"#,
+        HEAD_START.as_secs_f64()
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
@@ -202,13 +215,14 @@ pub async fn lease_receipts(
     lease: ReceiptLease<'_>,
 ) -> Result<Vec<DueReceipt>> {
     let readable = || lease.readable.iter();
+    let head_start = lease.lane.head_start();
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
         "update shiponce.webhook_receipts set retry_at = now() + make_interval(secs => $7) where id = any(array(
              select id from (
                  select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from (
                      select id, octet_length(body) as bytes from shiponce.webhook_receipts r
-                     where tenant = $1 and has_failed = $2 and retry_at <= now() and (
+                     where tenant = $1 and has_failed = $2 and retry_at <= now() + make_interval(secs => $8) and (
                          endpoint = any($3)
                          or source <> 'shop' and exists (
                              select from shiponce.endpoints e
@@ -226,7 +240,8 @@ pub async fn lease_receipts(
         readable().map(|one| one.gateway.as_str()).collect::<Vec<_>>() as _,
         lease.max_rows as i64,
         lease.max_bytes,
-        lease.duration.as_secs_f64()
+        (lease.duration + head_start).as_secs_f64(),
+        head_start.as_secs_f64()
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
@@ -254,11 +269,7 @@ pub async fn lease_orders(
     limit: i64,
     lease: Duration,
 ) -> Result<Vec<DueOrder>> {
-    let head_start = if lane.has_failed {
-        Duration::ZERO
-    } else {
-        HEAD_START
-    };
+    let head_start = lane.head_start();
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
         "update shiponce.orders_to_judge set due_at = now() + make_interval(secs => $2) where id = any(array(
