@@ -1,7 +1,5 @@
 //! The admin API.
 
-use std::collections::BTreeMap;
-
 use crate::prelude::*;
 
 /// What each route answers in an empty shop, given no body and its parameters' names as their values.

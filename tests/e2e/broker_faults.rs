@@ -8,7 +8,7 @@ use shiponce_tests::{
 use crate::prelude::*;
 
 /// Whatever is started from now on reaches the broker through the proxy.
-async fn proxied(shop: &mut Shop) -> Proxy {
+async fn use_broker_proxy(shop: &mut Shop) -> Proxy {
     let proxy = Proxy::to(&shop.amqp_url).await;
     shop.env = vec![("AMQP_URL", proxy.url(&shop.amqp_url))];
     proxy
@@ -17,7 +17,7 @@ async fn proxied(shop: &mut Shop) -> Proxy {
 #[tokio::test]
 async fn with_the_broker_down_webhooks_get_200_and_drain_later() {
     let mut shop = Shop::open().await;
-    let proxy = proxied(&mut shop).await;
+    let proxy = use_broker_proxy(&mut shop).await;
     proxy.set(Fault::Cut);
     let receiver = shop.receiver().await;
     let relay = shop.spawn_relay();
@@ -38,7 +38,7 @@ async fn with_the_broker_down_webhooks_get_200_and_drain_later() {
 #[tokio::test]
 async fn a_confirm_that_never_comes_brings_the_same_message_again() {
     let mut shop = Shop::open().await;
-    let proxy = proxied(&mut shop).await;
+    let proxy = use_broker_proxy(&mut shop).await;
     let _relay = shop.relay().await;
     proxy.set(Fault::LoseReplyTo {
         request: proxy::PUBLISH,
@@ -75,7 +75,7 @@ async fn a_broker_that_never_shakes_hands_gives_way_to_the_next_url() {
 async fn the_rows_of_a_killed_or_frozen_relay_are_taken_over_in_order() {
     for signal in [Signal::SIGKILL, Signal::SIGSTOP] {
         let mut shop = Shop::open().await;
-        let proxy = proxied(&mut shop).await;
+        let proxy = use_broker_proxy(&mut shop).await;
         shop.enqueue(1, 20, "(n % 2)::text").await;
         proxy.set(Fault::LoseReplyTo {
             request: proxy::PUBLISH,

@@ -17,14 +17,6 @@ fn python_example(shop: &Shop) -> Process {
     Process::spawn(command)
 }
 
-async fn expect_dead(shop: &Shop, count: u32) {
-    let broker = shop.broker().await;
-    wait::until_eq("dead letters", Some(count), async || {
-        broker.depth(&format!("{}.dead", shop.name)).await
-    })
-    .await;
-}
-
 #[tokio::test]
 async fn each_example_enrols_once_and_they_share_an_inbox() {
     for [first, second] in [
@@ -49,7 +41,7 @@ async fn each_example_enrols_once_and_they_share_an_inbox() {
         shop.expect("select count(*) from shiponce.acknowledgements", "2")
             .await;
         assert_eq!(shop.sql("table enrolments").await, "asha|rust|a");
-        expect_dead(&shop, 1).await;
+        expect_dead_letters(&shop, 1).await;
         drop(consumer);
 
         // With the second defence out of the way, only the inbox can stop a resend.
@@ -112,7 +104,7 @@ async fn a_failing_handler_is_retried_in_place_and_then_dead_lettered_leaving_no
         Ok(())
     };
     consumer.run(done, handler).await;
-    expect_dead(&shop, 5).await;
+    expect_dead_letters(&shop, 5).await;
     let remembered = shop
         .sql("select string_agg(message_id, ' ' order by consumer, message_id) from shiponce_inbox")
         .await;

@@ -2,17 +2,11 @@
 
 use shiponce_tests::{
     scratch,
-    servers::{Postgres, certificates, free_port, servers},
+    servers::{Postgres, certificates},
     sql::sql,
 };
 
 use crate::prelude::*;
-
-pub async fn proxied(shop: &mut Shop) -> Proxy {
-    let proxy = Proxy::to(&shop.database_url).await;
-    shop.env = vec![("DATABASE_URL", proxy.url(&shop.database_url))];
-    proxy
-}
 
 /// Retries, as a gateway does.
 async fn deliver_in_the_end(receiver: &Server, order: &str) {
@@ -57,7 +51,7 @@ async fn with_postgres_down_webhooks_get_503_and_all_recovers_with_no_restart() 
 #[tokio::test]
 async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
     let mut shop = Shop::open().await;
-    let proxy = proxied(&mut shop).await;
+    let proxy = use_database_proxy(&mut shop).await;
     let mut receiver = shop.receiver().await;
     let mut relay = shop.relay().await;
     shop.register("o").await;
@@ -76,7 +70,7 @@ async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
 #[tokio::test]
 async fn a_commit_whose_answer_is_lost_gets_503_and_its_retry_is_a_duplicate() {
     let mut shop = Shop::open().await;
-    let proxy = proxied(&mut shop).await;
+    let proxy = use_database_proxy(&mut shop).await;
     let receiver = shop.receiver().await;
     shop.register("o").await;
     // A deferred trigger holds the commit open, so the cut is sure to fall inside it.
@@ -111,7 +105,7 @@ async fn after_a_failover_connections_to_a_standby_are_dropped() {
     shop.enqueue(1, 1, "null").await;
     let standby = Postgres::standby_of(&primary, &[]).await;
     // The name still leads to a server that is no longer the primary.
-    let proxy = proxied(&mut shop).await;
+    let proxy = use_database_proxy(&mut shop).await;
     proxy.aim(&standby.url());
     let receiver = shop.receiver().await;
     let relay = shop.relay().await;
@@ -154,23 +148,7 @@ async fn tls_works_and_checks_the_certificate() {
 #[tokio::test]
 async fn everything_works_through_pgbouncer_with_two_server_connections() {
     let mut shop = Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await;
-    let port = free_port();
-    let upstream = url::Url::parse(&shop.database_url).unwrap().port().unwrap();
-    let settings = format!(
-        "[databases]\n* = host=127.0.0.1 port={upstream} user=postgres\n[pgbouncer]\n\
-         listen_addr = 127.0.0.1\nlisten_port = {port}\n\
-         unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
-    );
-    shop.write("pgbouncer.ini", settings);
-    let pgbouncer = Process::spawn(servers(
-        "unprivileged",
-        &["pgbouncer", shop.path("pgbouncer.ini").to_str().unwrap()],
-    ));
-    pgbouncer.says("process up").await;
-    shop.env = vec![(
-        "DATABASE_URL",
-        format!("postgres://postgres@127.0.0.1:{port}/{}", shop.name),
-    )];
+    let _pgbouncer = use_pgbouncer(&mut shop, 2).await;
     shop.cli("migrate").await.ok();
     shop.sql("select shiponce.register_order(n / 10 || '-' || n % 10, 50000, 'INR') from generate_series(0, 199) n").await;
     let receivers = [shop.receiver().await, shop.receiver().await];

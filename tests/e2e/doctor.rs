@@ -8,22 +8,6 @@ async fn findings(shop: &Shop, check: &str) -> Vec<Value> {
     all
 }
 
-/// Later commands run as a user that has only this role of `roles.sql`.
-pub async fn use_role(shop: &mut Shop, role: &str) {
-    let user = format!("{}_{role}", shop.name);
-    // Roles belong to the whole server, so each test makes its own.
-    let mut roles = std::fs::read_to_string(repository("deploy/roles.sql")).unwrap();
-    for name in ["service", "relay", "shop", "consumer"] {
-        roles = roles.replace(
-            &format!("shiponce_{name}"),
-            &format!("{}_{name}", shop.name),
-        );
-    }
-    shop.sql(&format!("{roles}\nalter role {user} login")).await;
-    let url = shop.database_url.replace("postgres@", &format!("{user}@"));
-    shop.env = vec![("DATABASE_URL", url)];
-}
-
 #[tokio::test]
 async fn a_sequence_that_is_behind_is_named_with_the_statement_that_mends_it() {
     let (mut shop, receiver) = shop_with_receiver().await;

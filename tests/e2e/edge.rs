@@ -7,7 +7,6 @@ use tokio::{
 
 use crate::prelude::*;
 
-const OTHER_SECRET: &str = "whsec_YW5vdGhlciBzZWNyZXQgZW50aXJlbHkh";
 const ROWS: &str = "select (select count(*) from shiponce.webhook_receipts)
     + (select count(*) from shiponce.webhook_deliveries)
                          + (select count(*) from shiponce.payments) + (select count(*) from shiponce.fulfilment_outbox)";
@@ -25,7 +24,8 @@ async fn a_tampered_unsigned_forged_or_stale_request_gets_401_and_leaves_no_row(
             .unwrap()
             .replacen("100", "500", 1)
             .into();
-        (unsigned.headers, unsigned.body) = (Vec::new(), event.body.clone());
+        unsigned.headers = Vec::new();
+        unsigned.body = event.body.clone();
         let mut requests = vec![tampered, unsigned, event.signed_with(OTHER_SECRET, 0)];
         if matches!(gateway, Stripe | Vyapar | Standard) {
             requests.extend([

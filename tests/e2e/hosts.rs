@@ -220,14 +220,16 @@ async fn a_renewed_authority_is_read_without_a_restart() {
     let mut hosted = Hosted::start().await;
     hosted.present("server").await;
     let path = |name| hosted.folder.path().join(name);
-    let (trusted, other) = (path("trusted.pem"), path("other.pem"));
+    let trusted = path("trusted.pem");
+    let other = path("other.pem");
     std::fs::copy(path("ca.pem"), &trusted).unwrap();
     hosted.shop.env = vec![(
         "DATABASE_URL",
         hosted.url("URL?sslmode=verify-full&sslrootcert=DIR/trusted.pem"),
     )];
     let shop = &hosted.shop;
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
 
     hosted.present("renewed").await;
     std::fs::copy(other, trusted).unwrap();
@@ -261,7 +263,8 @@ async fn of_several_hosts_the_one_that_can_write_is_found_again_after_a_failover
             shop.name
         )
     };
-    let (all, without_primary) = (url_of(&hosts), url_of(&hosts[..2]));
+    let all = url_of(&hosts);
+    let without_primary = url_of(&hosts[..2]);
 
     shop.env = vec![("DATABASE_URL", without_primary)];
     shop.cli("status")

@@ -21,7 +21,8 @@ fn payment(tenant: &str, number: u32) -> Webhook {
         .at(&format!("{tenant}/stripe"))
 }
 
-/// The orders `o1` and on.
+/// SQL that makes a call for each `n` from 1 to `count`. `call` lacks its closing bracket, because
+/// the tenant is added as its last argument.
 fn for_each_order(call: &str, tenant: &str, count: u32) -> String {
     format!(
         "select count(shiponce.{call}, tenant => '{tenant}')) from generate_series(1, {count}) n"

@@ -2,17 +2,10 @@
 
 use shiponce_tests::{shop::ADMIN_TOKEN, visitor::Visitor};
 
-use crate::{doctor::use_role, prelude::*};
+use crate::prelude::*;
 
 fn naming_no_order(name: &str) -> shiponce_tests::gateway::Webhook {
     Stripe.webhook(Captured, name).with("order_ref", "other")
-}
-
-async fn expect_count(shop: &Shop, list: &str, count: i64) {
-    wait::until_eq(list, count, async || {
-        shop.json("status").await[list].clone()
-    })
-    .await;
 }
 
 async fn attention_page(shop: &Shop) -> String {
@@ -29,8 +22,8 @@ async fn a_capture_with_no_order_is_counted_once_by_whether_it_names_one() {
     receiver.send(Stripe, Captured, "unknown").await;
     receiver.send(Stripe, Sibling, "unknown").await;
     receiver.send(Stripe, Failed, "no-money").await;
-    expect_count(&shop, "unknown_order_payments", 1).await;
-    expect_count(&shop, "no_order_payments", 1).await;
+    expect_status(&shop, "unknown_order_payments", 1).await;
+    expect_status(&shop, "no_order_payments", 1).await;
     assert_eq!(
         shop.json("status --tenant other").await["no_order_payments"],
         0
@@ -53,11 +46,11 @@ async fn a_capture_with_no_order_is_counted_once_by_whether_it_names_one() {
     shop.env.clear();
 
     shop.register("unknown").await;
-    expect_count(&shop, "unknown_order_payments", 0).await;
+    expect_status(&shop, "unknown_order_payments", 0).await;
     shop.cli(&format!("receipts dismiss {}", nameless.event_id))
         .await
         .ok();
-    expect_count(&shop, "no_order_payments", 0).await;
+    expect_status(&shop, "no_order_payments", 0).await;
 }
 
 #[tokio::test]
@@ -98,7 +91,7 @@ async fn parts_are_listed_after_thirty_days_until_the_order_ships() {
              where unshipped_parts_since is not null"
         ))
         .await;
-        expect_count(&shop, "unshipped_parts", count).await;
+        expect_status(&shop, "unshipped_parts", count).await;
     }
     assert!(
         attention_page(&shop)
@@ -106,7 +99,7 @@ async fn parts_are_listed_after_thirty_days_until_the_order_ships() {
             .contains("Parts unshipped for 30 days")
     );
     shop.sql("select shiponce.allow_parts('o', 100)").await;
-    expect_count(&shop, "unshipped_parts", 0).await;
+    expect_status(&shop, "unshipped_parts", 0).await;
 }
 
 #[tokio::test]
@@ -119,13 +112,13 @@ async fn an_unrouted_renewal_outlives_prune_until_it_is_resent_or_discarded() {
     )
     .await;
     assert_eq!(shop.json("prune --archive old").await["messages"], 1);
-    expect_count(&shop, "unrouted_renewals", 2).await;
+    expect_status(&shop, "unrouted_renewals", 2).await;
     assert!(attention_page(&shop).await.contains("default:note:2"));
     shop.cli("outbox discard default:note:1").await.ok();
     shop.cli("outbox resend --state unrouted --type order.renewed")
         .await
         .ok();
-    expect_count(&shop, "unrouted_renewals", 0).await;
+    expect_status(&shop, "unrouted_renewals", 0).await;
     shop.expect_outbox("discarded 1, pending 1").await;
 }
 
@@ -141,7 +134,8 @@ async fn the_starter_settings_route_what_takes_money_back_and_the_rest_is_shown_
         "shiponce.toml",
         format!("{starter}\n[broker]\nexchange = '{}'\n", shop.name),
     );
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     shop.register("o").await;
     receiver
         .deliver(&Razorpay.event(Failed, "o").attempt(2).webhook())

@@ -1,7 +1,5 @@
 //! What `migrate` does beside live traffic: giving way, building indexes, and filling old rows.
 
-use shiponce_tests::servers::{free_port, servers};
-
 use crate::prelude::*;
 
 const VALID: &str = "select indisvalid from pg_index
@@ -68,20 +66,7 @@ async fn a_build_lets_payments_through_names_what_it_waits_for_and_is_finished_l
 async fn three_at_once_through_pgbouncer_build_each_index_without_a_deadlock() {
     let mut shop = large_shop().await;
     add_unfilled_orders(&shop, 1200).await;
-    let port = free_port();
-    let upstream = url::Url::parse(&shop.database_url).unwrap().port().unwrap();
-    let settings = format!(
-        "[databases]\n* = host=127.0.0.1 port={upstream} user=postgres\n[pgbouncer]\n\
-         listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
-         auth_type = any\npool_mode = transaction\ndefault_pool_size = 4\n"
-    );
-    shop.write("pgbouncer.ini", settings);
-    let settings = shop.path("pgbouncer.ini");
-    let pgbouncer = servers("unprivileged", &["pgbouncer", settings.to_str().unwrap()]);
-    let pgbouncer = Process::spawn(pgbouncer);
-    pgbouncer.says("process up").await;
-    let url = format!("postgres://postgres@127.0.0.1:{port}/{}", shop.name);
-    shop.env = vec![("DATABASE_URL", url)];
+    let _pgbouncer = use_pgbouncer(&mut shop, 4).await;
 
     for ran in join_all((0..3).map(|_| shop.cli("migrate --wait 1m"))).await {
         assert!(!ran.err.contains("deadlock"), "{}", ran.err);

@@ -19,16 +19,11 @@ async fn amounts_are_exact_or_an_error_that_names_the_cause() {
         ("-1", "negative"),
         (thirty_digits.as_str(), "15 digits"),
     ];
+    let last_reason = "select reason from shiponce.webhook_receipts order by id desc limit 1";
     for gateway in Gateway::ALL {
         let event = |case: usize, text: &str| Event {
             amount_text: Some(text.to_owned()),
             ..gateway.event(Captured, &format!("o{case}"))
-        };
-        let last = async |column: &str, table: &str| {
-            shop.sql(&format!(
-                "select {column} from shiponce.{table} desc limit 1"
-            ))
-            .await
         };
         if matches!(gateway, Payu | Cashfree | Vyapar) {
             for (case, (text, minor)) in exact.into_iter().enumerate() {
@@ -36,17 +31,12 @@ async fn amounts_are_exact_or_an_error_that_names_the_cause() {
                     receiver.deliver(&event(case, text).webhook()).await,
                     "waiting"
                 );
-                assert_eq!(
-                last(
-                    "captured_minor",
-                    &format!(
-                        "payments where payment_id = 'pi_o{case}' and gateway = '{}' order by 1",
-                        gateway.name()
-                    )
-                )
-                .await,
-                minor
-            );
+                let captured = format!(
+                    "select captured_minor from shiponce.payments
+                     where payment_id = 'pi_o{case}' and gateway = '{}'",
+                    gateway.name()
+                );
+                assert_eq!(shop.sql(&captured).await, minor);
             }
         }
         for (case, (text, cause)) in inexact.into_iter().enumerate() {
@@ -56,9 +46,7 @@ async fn amounts_are_exact_or_an_error_that_names_the_cause() {
                 "{gateway:?} {text}"
             );
             assert!(
-                last("reason", "webhook_receipts order by id")
-                    .await
-                    .contains(cause),
+                shop.sql(last_reason).await.contains(cause),
                 "{gateway:?} {text}"
             );
         }

@@ -9,7 +9,7 @@ use shiponce_tests::{
     servers::RabbitMq,
 };
 
-use crate::{doctor::use_role, prelude::*};
+use crate::prelude::*;
 
 const OWED: &str = "select count(*) from shiponce.queues where refill_after is not null";
 
@@ -234,10 +234,7 @@ async fn an_alternate_exchange_and_old_queues_are_used_as_they_are_with_warnings
     shop.enqueue(1, 2, "'k'").await;
     shop.expect_outbox("published 2").await;
     refuse_one(&shop, &shop.name, false).await;
-    wait::until_eq("it is dead-lettered", Some(1), async || {
-        broker.depth(&dead).await
-    })
-    .await;
+    expect_dead_letters(&shop, 1).await;
     assert_eq!(shop.delivered_ids().await, ["default:note:2"]);
     let said = shop.cli("doctor").await.out;
     for words in [

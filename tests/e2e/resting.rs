@@ -2,11 +2,9 @@
 
 use crate::prelude::*;
 
+/// Waits until `status` and the metric of the same name both give this count.
 async fn expect_count(shop: &Shop, receiver: &Server, name: &str, count: i32) {
-    wait::until_eq(name, count, async || {
-        shop.json("status").await[name].clone()
-    })
-    .await;
+    expect_status(shop, name, count).await;
     let series = format!("shiponce_{name}");
     wait::until_eq(&series, Some(f64::from(count)), async || {
         receiver.metric(&series).await

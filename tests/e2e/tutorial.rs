@@ -1,7 +1,5 @@
 //! Follows docs/tutorial.md step by step, with its own code and its stand-in for Razorpay.
 
-use std::process::Command;
-
 use shiponce_tests::process::Ran;
 
 use crate::prelude::*;
@@ -28,7 +26,7 @@ impl Tutorial {
             ("RAZORPAY_KEY_SECRET", "the-api-secret".to_owned()),
             ("RAZORPAY_WEBHOOK_SECRET", SECRET.to_owned()),
         ]);
-        let stand_in = Process::spawn(python(&shop, "stand_in.py serve 0"));
+        let stand_in = Process::spawn(python(&shop, FOLDER, "stand_in.py serve 0"));
         let url = format!("http://{}", stand_in.address("stand-in").await);
         let keys = "key = 'env:RAZORPAY_KEY_ID', secret = 'env:RAZORPAY_KEY_SECRET'";
         shop.configure(
@@ -54,7 +52,7 @@ impl Tutorial {
     }
 
     async fn run(&self, line: &str) -> Ran {
-        Ran::of(python(&self.shop, line)).await
+        Ran::of(python(&self.shop, FOLDER, line)).await
     }
 
     async fn output(&self, line: &str) -> String {
@@ -66,16 +64,6 @@ impl Tutorial {
         let line = format!("shop.py thanks {reference}");
         wait::until_eq(&line, THANKS, async || self.output(&line).await).await;
     }
-}
-
-/// One of the tutorial's command lines, whose words hold no spaces.
-fn python(shop: &Shop, line: &str) -> Command {
-    let mut command = shop.program(from_runner("TEST_PYTHON").into());
-    command
-        .current_dir(repository(FOLDER))
-        .arg("-B")
-        .args(line.split(' '));
-    command
 }
 
 #[tokio::test]
@@ -103,7 +91,7 @@ async fn one_whole_checkout() {
     tutorial.expect_thanks("cart_2").await;
 
     // Step 4.
-    let mut consumer = Process::spawn(python(shop, "consumer.py"));
+    let mut consumer = Process::spawn(python(shop, FOLDER, "consumer.py"));
     consumer.says("cart_1: granted").await;
     consumer.says("cart_2: granted").await;
 

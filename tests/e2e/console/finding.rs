@@ -10,7 +10,8 @@ async fn each_list_is_paged_to_its_end_and_filtered_by_tenant() {
         &(Stripe.endpoint("") + &Stripe.endpoint("tenant = 'other'")),
         &["#"],
     );
-    let (receiver, admin) = (shop.receiver().await, shop.admin().await);
+    let receiver = shop.receiver().await;
+    let admin = shop.admin().await;
     shop.sql(
         "select shiponce.register_order('ord_' || n, 1, 'INR'), shiponce.amend_order('ord_' || n, 49900) from generate_series(1, 101) n;
          select shiponce.register_order('ord_1', 1, 'INR', tenant => 'other'), shiponce.amend_order('ord_1', 9900000, tenant => 'other')",
@@ -90,7 +91,8 @@ async fn each_list_is_paged_to_its_end_and_filtered_by_tenant() {
 #[tokio::test]
 async fn any_id_is_found_with_or_without_its_order() {
     let (shop, receiver) = shop_with_receiver().await;
-    let (admin, _relay) = (shop.admin().await, shop.relay().await);
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     shop.register("known").await;
     for reference in ["known", "unknown"] {
         let capture = Razorpay.webhook(Captured, reference);

@@ -6,7 +6,8 @@ use crate::prelude::*;
 #[tokio::test]
 async fn the_overview_tells_of_stopped_processes_failing_signatures_and_unmatched_payments() {
     let (shop, receiver) = shop_with_receiver().await;
-    let (admin, relay) = (shop.admin().await, shop.relay().await);
+    let admin = shop.admin().await;
+    let relay = shop.relay().await;
     let visitor = visitor(&admin).await;
     let shows = async |words: &str| {
         wait::until(words, async || visitor.get("/").await.text.contains(words)).await;

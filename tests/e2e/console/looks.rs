@@ -130,11 +130,9 @@ async fn every_page_fits_and_can_be_read_on_every_screen() {
     let shop = Shop::open().await;
     let endpoints = [Razorpay, Stripe, Cashfree].map(|gateway| gateway.endpoint(""));
     shop.configure(&endpoints.concat(), &["#"]);
-    let (receiver, admin, _relay) = (
-        shop.receiver().await,
-        shop.admin().await,
-        shop.relay().await,
-    );
+    let receiver = shop.receiver().await;
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     trade(&shop, &receiver).await;
     shop.cli(&format!(
         "orders mark-paid ord_1000 --note {}",

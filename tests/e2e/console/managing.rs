@@ -7,7 +7,8 @@ use crate::prelude::*;
 async fn an_admin_manages_an_endpoint_its_mode_and_a_token() {
     let mut shop = Shop::open().await;
     shop.use_keys(&["a"]);
-    let (receiver, admin) = (shop.receiver().await, shop.admin().await);
+    let receiver = shop.receiver().await;
+    let admin = shop.admin().await;
     let desk = Desk::open(&admin).await;
     let webhook = Razorpay.webhook(Captured, "o").at("acme/pay");
     let expect_answer = async |secret: &str, status: u16| {

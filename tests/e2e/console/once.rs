@@ -8,7 +8,8 @@ const ACCEPT: &str = "/act/review?act=accept&tenant=default&reference=o&payment=
 #[tokio::test]
 async fn a_stale_accept_ships_nothing_and_a_double_click_acts_once() {
     let (shop, receiver) = shop_with_receiver().await;
-    let (admin, _relay) = (shop.admin().await, shop.relay().await);
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     underpay(&shop, &receiver, "o").await;
     let desk = Desk::open(&admin).await;
     desk.visit(ACCEPT).await;
@@ -70,11 +71,13 @@ async fn a_change_that_commits_while_accept_waits_for_the_order_stops_it() {
 #[tokio::test]
 async fn the_second_of_two_people_is_told_who_was_first() {
     let shop = Shop::open().await;
-    let (admin, _relay) = (shop.admin().await, shop.relay().await);
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     shop.enqueue(1, 1, "null").await;
     assert_eq!(shop.delivered_ids().await.len(), 1);
     let resend = "/act/message?act=resend&id=default:note:1";
-    let (first, second) = (visitor(&admin).await, visitor(&admin).await);
+    let first = visitor(&admin).await;
+    let second = visitor(&admin).await;
     let seconds_form = second.form(resend).await;
     assert_eq!(first.submit(resend, "").await.status, 303);
     assert_eq!(shop.delivered_ids().await.len(), 1);
@@ -94,7 +97,8 @@ async fn taking_over_stops_if_the_old_handler_has_accepted_the_order_meanwhile()
         &Stripe.endpoint(&format!("mode = 'shadow'\nforward_to = '{}'", old.url)),
         &["#"],
     );
-    let (receiver, admin) = (shop.receiver().await, shop.admin().await);
+    let receiver = shop.receiver().await;
+    let admin = shop.admin().await;
     shop.register("o").await;
     receiver.send(Stripe, Captured, "o").await;
     shop.expect(

@@ -8,7 +8,8 @@ use crate::prelude::*;
 #[tokio::test]
 async fn a_payment_with_no_order_is_registered_linked_applied_or_dismissed() {
     let (shop, receiver) = shop_with_receiver().await;
-    let (admin, _relay) = (shop.admin().await, shop.relay().await);
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     for reference in ["late", "stray", "typo", "new"] {
         assert_eq!(
             receiver.send(Razorpay, Captured, reference).await,
@@ -67,7 +68,8 @@ async fn a_payment_with_no_order_is_registered_linked_applied_or_dismissed() {
 #[tokio::test]
 async fn reviews_conflicts_and_refused_messages_are_cleared() {
     let (shop, receiver) = shop_with_receiver().await;
-    let (admin, _relay) = (shop.admin().await, shop.relay().await);
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     underpay(&shop, &receiver, "a").await;
     underpay(&shop, &receiver, "b").await;
     let desk = Desk::open(&admin).await;
@@ -148,11 +150,9 @@ async fn an_order_is_asked_about_recorded_judged_or_taken_over() {
         &(Stripe.endpoint(&asked) + &Razorpay.endpoint(&shadow)),
         &["#"],
     );
-    let (receiver, admin, _relay) = (
-        shop.receiver().await,
-        shop.admin().await,
-        shop.relay().await,
-    );
+    let receiver = shop.receiver().await;
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     let desk = Desk::open(&admin).await;
 
     shop.register("cash").await;
@@ -246,29 +246,20 @@ async fn an_order_is_asked_about_recorded_judged_or_taken_over() {
 async fn dead_letters_are_redriven_or_discarded() {
     let shop = Shop::open().await;
     shop.configure_queue(&Stripe.endpoint(""), &["#"], "acknowledge_within = '1s'");
-    let (receiver, admin, _relay) = (
-        shop.receiver().await,
-        shop.admin().await,
-        shop.relay().await,
-    );
+    let receiver = shop.receiver().await;
+    let admin = shop.admin().await;
+    let _relay = shop.relay().await;
     let broker = shop.broker().await;
     for order in ["given-up", "one", "rest"] {
         shop.register(order).await;
         receiver.send(Stripe, Captured, order).await;
         broker.reject(&shop.name, 1).await;
     }
-    let dead = format!("{}.dead", shop.name);
-    let expect_dead = async |count| {
-        wait::until_eq("dead letters", Some(count), async || {
-            broker.depth(&dead).await
-        })
-        .await
-    };
     let desk = Desk::open(&admin).await;
     let queue = format!("/queue?name={}", shop.name);
 
     for (before, label, id) in [(3, "Discard", "given-up"), (2, "Redrive", "one")] {
-        expect_dead(before).await;
+        expect_dead_letters(&shop, before).await;
         desk.visit(&format!(
             "/act/queue?act={}&name={}&id=default:order.paid:{id}",
             label.to_lowercase(),
@@ -279,27 +270,21 @@ async fn dead_letters_are_redriven_or_discarded() {
         desk.shows("Done by").await;
     }
     assert_eq!(shipped(&shop).await, ["one"]);
-    expect_dead(1).await;
+    expect_dead_letters(&shop, 1).await;
     desk.visit(&queue).await;
     desk.shows("default:order.paid:rest").await;
-    expect_dead(1).await;
+    expect_dead_letters(&shop, 1).await;
     desk.remedy("Redrive all", &[]).await;
     assert_eq!(shipped(&shop).await, ["rest"]);
-    expect_dead(0).await;
+    expect_dead_letters(&shop, 0).await;
     desk.visit_order("given-up").await;
     desk.shows("paid, nothing shipped").await;
 
-    let expect_unacknowledged = async |count: i32| {
-        wait::until_eq("unacknowledged", count, async || {
-            shop.json("status").await["unacknowledged"].clone()
-        })
-        .await;
-    };
-    expect_unacknowledged(2).await;
+    expect_status(&shop, "unacknowledged", 2).await;
     desk.visit(&queue).await;
     desk.remedy("Stop waiting for the unacknowledged", &[])
         .await;
-    expect_unacknowledged(0).await;
+    expect_status(&shop, "unacknowledged", 0).await;
 
     shop.sql(&format!(
         "insert into shiponce.posts (queue, message_id, tenant, tries, last_answer, body)

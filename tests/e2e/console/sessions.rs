@@ -26,7 +26,8 @@ async fn tls_proxy(upstream: String) -> u16 {
     let port = listener.local_addr().unwrap().port();
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
-            let (acceptor, upstream) = (acceptor.clone(), upstream.clone());
+            let acceptor = acceptor.clone();
+            let upstream = upstream.clone();
             tokio::spawn(async move {
                 let mut client = acceptor.accept(client).await?;
                 tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(upstream).await?)
@@ -78,7 +79,8 @@ async fn nothing_is_shown_without_a_session_or_done_without_its_csrf_token() {
     enqueue_oversized(&shop, "1", "null").await;
     shop.sql("update shiponce.fulfilment_outbox set state = 'dead'")
         .await;
-    let (own, mut other) = (visitor(&admin).await, visitor(&admin).await);
+    let own = visitor(&admin).await;
+    let mut other = visitor(&admin).await;
     assert_eq!(own.post("/login", "token=wrong").await.status, 401);
     let policy = &own.get("/").await.headers["content-security-policy"];
     assert!(policy.to_str().unwrap().starts_with("default-src 'none'"));

@@ -1,7 +1,7 @@
 //! `acknowledge`, and the messages that lack it.
 
-use super::{acknowledge, expect_status, listed, shop_with};
-use crate::{doctor::use_role, prelude::*};
+use super::{acknowledge, listed, shop_with};
+use crate::prelude::*;
 
 const WATCHED: &str = "acknowledge_within = '300ms'";
 

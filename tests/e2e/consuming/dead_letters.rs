@@ -1,6 +1,6 @@
 //! The `queues` commands, and the counts that need no broker.
 
-use super::{expect_status, listed, shop_with};
+use super::{listed, shop_with};
 use crate::prelude::*;
 
 #[tokio::test]

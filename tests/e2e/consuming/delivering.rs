@@ -9,14 +9,12 @@ use axum::http::StatusCode;
 use sha2::{Digest, Sha256};
 use shiponce_tests::mock::Seen;
 
-use super::{acknowledge, expect_status, listed, shop_with};
-use crate::{database_faults::proxied, doctor::use_role, prelude::*};
-
-const NEW_SECRET: &str = "whsec_YW5vdGhlciBzZWNyZXQgZW50aXJlbHkh";
+use super::{acknowledge, listed, shop_with};
+use crate::prelude::*;
 
 async fn shop_posting_to(endpoint: &Mock) -> (Shop, Process) {
     let settings = format!(
-        "deliver_to = '{}'\nsecrets = ['{NEW_SECRET}', '{SECRET}']\nacknowledge_within = '1s'",
+        "deliver_to = '{}'\nsecrets = ['{OTHER_SECRET}', '{SECRET}']\nacknowledge_within = '1s'",
         endpoint.url
     );
     let shop = shop_with("#", &settings).await;
@@ -100,7 +98,7 @@ async fn each_message_is_posted_once_in_its_keys_order_and_signed_with_every_sec
     };
     assert_eq!(
         header("webhook-signature"),
-        [NEW_SECRET, SECRET].map(signature).join(" ")
+        [OTHER_SECRET, SECRET].map(signature).join(" ")
     );
 
     shop.expect("select count(*) from shiponce.watches", "0")
@@ -206,18 +204,11 @@ async fn a_message_that_fails_while_others_pass_is_dead_lettered_and_holds_its_k
     );
 
     is_mended.store(true, SeqCst);
-    let broker = shop.broker().await;
-    let expect_dead = async |count| {
-        wait::until_eq("dead letters", Some(count), async || {
-            broker.depth(&format!("{name}.dead")).await
-        })
-        .await
-    };
-    expect_dead(2).await;
+    expect_dead_letters(&shop, 2).await;
     shop.cli(&format!("queues redrive {name} default:note:1"))
         .await
         .ok();
-    expect_dead(1).await;
+    expect_dead_letters(&shop, 1).await;
     shop.cli(&format!("queues discard {name} default:note:2"))
         .await
         .ok();
@@ -228,7 +219,7 @@ async fn a_message_that_fails_while_others_pass_is_dead_lettered_and_holds_its_k
         of_key.dedup();
         assert_eq!(of_key, expected);
     }
-    expect_dead(0).await;
+    expect_dead_letters(&shop, 0).await;
     expect_status(&shop, "unacknowledged", 0).await;
 }
 
@@ -270,7 +261,7 @@ async fn retry_after_is_obeyed_a_redirect_is_not_followed_and_a_hanging_post_hol
 async fn nothing_is_lost_to_a_kill_or_to_a_commit_whose_answer_is_lost() {
     let endpoint = Mock::start(|_| tokio::time::sleep(Duration::from_millis(20))).await;
     let (mut shop, _relay) = shop_posting_to(&endpoint).await;
-    let proxy = proxied(&mut shop).await;
+    let proxy = use_database_proxy(&mut shop).await;
     let first = shop.spawn_deliver();
     first.says("delivering").await;
     let mut second = shop.spawn_deliver();
@@ -333,7 +324,8 @@ async fn posts_to_an_endpoint_that_is_gone_can_be_abandoned() {
     let shop = Shop::open().await;
     let gone = format!("deliver_to = 'http://127.0.0.1:1/gone'\nsecrets = ['{SECRET}']");
     shop.configure_queue("", &["#"], &gone);
-    let (_relay, deliver) = (shop.relay().await, shop.spawn_deliver());
+    let _relay = shop.relay().await;
+    let deliver = shop.spawn_deliver();
     shop.enqueue(1, 3, "'k'").await;
     shop.expect("select count(*) from shiponce.posts", "3")
         .await;

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use shiponce_tests::{built, servers::free_port};
 
-use super::{expect_status, shop_with};
+use super::shop_with;
 use crate::prelude::*;
 
 const WATCHED: &str = "acknowledge_within = '1s'";
@@ -15,15 +15,6 @@ const TABLE: &str = "
         $$ begin perform pg_advisory_xact_lock(1); return new; end $$;
     create constraint trigger linger after insert on enrolments initially deferred
         for each row execute function linger()";
-
-fn python(shop: &Shop, folder: &str, arguments: &[&str]) -> Command {
-    let mut command = shop.program(from_runner("TEST_PYTHON").into());
-    command
-        .current_dir(repository(folder))
-        .arg("-B")
-        .args(arguments);
-    command
-}
 
 async fn survives_a_kill(shop: &Shop, command: Command) {
     shop.sql(TABLE).await;
@@ -70,7 +61,7 @@ async fn rust() {
 #[tokio::test]
 async fn pika() {
     let shop = shop_with("#", WATCHED).await;
-    survives_a_kill(&shop, python(&shop, "crates/inbox/examples", &["enrol.py"])).await;
+    survives_a_kill(&shop, python(&shop, "crates/inbox/examples", "enrol.py")).await;
 }
 
 #[tokio::test]
@@ -89,24 +80,19 @@ async fn celery() {
         shop.read("shiponce.toml") + "content_type = 'application/json'",
     );
     let line = "-m celery --app enrol worker --concurrency 1 --without-mingle --without-gossip";
-    let arguments: Vec<&str> = line.split(' ').collect();
-    survives_a_kill(&shop, python(&shop, "docs/examples/celery", &arguments)).await;
+    survives_a_kill(&shop, python(&shop, "docs/examples/celery", line)).await;
 }
 
 #[tokio::test]
 async fn django_behind_deliver() {
     let address = format!("127.0.0.1:{}", free_port());
-    let unknown = "whsec_YW5vdGhlciBzZWNyZXQgZW50aXJlbHkh";
     let settings = format!(
-        "{WATCHED}\ndeliver_to = 'http://{address}/fulfil'\nsecrets = ['{unknown}', '{SECRET}']"
+        "{WATCHED}\ndeliver_to = 'http://{address}/fulfil'\nsecrets = ['{OTHER_SECRET}', '{SECRET}']"
     );
     let shop = shop_with("#", &settings).await;
     let _deliver = shop.spawn_deliver();
-    let mut django = python(
-        &shop,
-        "docs/examples/django",
-        &["enrol.py", "runserver", &address, "--noreload"],
-    );
+    let line = format!("enrol.py runserver {address} --noreload");
+    let mut django = python(&shop, "docs/examples/django", &line);
     django.env("DELIVER_SECRET", SECRET);
     survives_a_kill(&shop, django).await;
 }

@@ -14,13 +14,6 @@ async fn shop_with(bind: &str, settings: &str) -> Shop {
     shop
 }
 
-async fn expect_status(shop: &Shop, name: &str, count: i32) {
-    wait::until_eq(name, count, async || {
-        shop.json("status").await[name].clone()
-    })
-    .await;
-}
-
 /// The value of one field in each item of a list.
 async fn listed(shop: &Shop, line: &str, field: &str) -> Vec<String> {
     let list = shop.json(line).await;

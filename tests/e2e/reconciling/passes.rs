@@ -3,7 +3,7 @@
 use shiponce_tests::{process::Ran, read_api::API_SECRET};
 
 use super::{DAY, EAGER, IDLE, await_pass, old_shop, simulate, sources};
-use crate::{doctor::use_role, prelude::*};
+use crate::prelude::*;
 
 #[tokio::test]
 async fn a_lost_payment_ships_once_and_is_the_same_payment_as_its_webhook() {

@@ -36,7 +36,8 @@ async fn archived_text(shop: &Shop) -> String {
 #[tokio::test]
 async fn a_text_goes_in_every_spelling_and_what_is_still_needed_is_reported() {
     let (shop, receiver) = shop_with_receiver().await;
-    let (relay, admin) = (shop.relay().await, shop.admin().await);
+    let relay = shop.relay().await;
+    let admin = shop.admin().await;
     let paid = buy(&shop, &receiver, Stripe, "a", r"Zo\u00eb OKAFOR").await;
     let conflicting = paid.clone().with("50000", "7");
     assert_eq!(receiver.deliver(&conflicting).await, "conflict");
@@ -118,7 +119,8 @@ async fn a_text_goes_in_every_spelling_and_what_is_still_needed_is_reported() {
 async fn an_order_is_erased_from_the_archive_too_and_its_event_is_not_stored_again() {
     let shop = Shop::open().await;
     shop.configure(&Stripe.endpoint("relay_events = ['*']"), &["#"]);
-    let (receiver, _relay) = (shop.receiver().await, shop.relay().await);
+    let receiver = shop.receiver().await;
+    let _relay = shop.relay().await;
     let paid = buy(&shop, &receiver, Stripe, "a", "Okafor").await;
     shop.register("kept").await;
     let kept = Stripe.webhook(Captured, "kept");

@@ -82,7 +82,8 @@ async fn a_receiver_follows_good_changes_keeps_its_settings_at_a_bad_one_and_dro
 async fn relays_and_deliver_follow_the_queues() {
     let shop = Shop::open().await;
     shop.configure("", &["*.other"]);
-    let (relay, deliver) = (shop.relay().await, shop.spawn_deliver());
+    let relay = shop.relay().await;
+    let deliver = shop.spawn_deliver();
     deliver.says("nothing to deliver").await;
     let handler = Mock::accepting().await;
     shop.configure_queue(

@@ -2,8 +2,6 @@
 //!
 //! The tokens are `acme`'s. Each id, name and body of `zeta` holds that word, so no answer may.
 
-use shiponce_tests::gateway::Event;
-
 use super::{Visitor, register_for, token};
 use crate::prelude::*;
 
@@ -172,15 +170,19 @@ const ZETAS_ROWS: &str = "select md5(string_agg(row, '' order by row)) from (
     union all select t::text from shiponce.tokens t union all select v::text from shiponce.reviews v
     union all select e::text from shiponce.stored_endpoints e) rows where row like '%zeta%'";
 
+/// One tenant's orders, receipt, tokens and queue, for the placeholders in a route to name.
 struct Things {
     tenant: &'static str,
+    /// The id of its first receipt.
     receipt: String,
+    /// The id of a spare token, which the console's walk revokes.
     token: String,
 }
 
 impl Things {
     async fn make(shop: &Shop, receiver: &Server, tenant: &'static str) -> Self {
-        let (paid, short) = (format!("{tenant}-order"), format!("{tenant}-order-short"));
+        let paid = format!("{tenant}-order");
+        let short = format!("{tenant}-order-short");
         register_for(shop, tenant, &paid).await;
         register_for(shop, tenant, &short).await;
         let capture = Event {
@@ -254,7 +256,8 @@ async fn each_role_reaches_its_own_routes_and_nothing_of_another_tenant() {
     let queues = ["acme", "zeta"]
         .map(|tenant| format!("[[queue]]\nname = '{tenant}-queue'\nbind = ['{tenant}.#']\n"));
     shop.configure(&(endpoints.concat() + &queues.concat()), &["#"]);
-    let (receiver, admin) = (shop.receiver().await, shop.admin().await);
+    let receiver = shop.receiver().await;
+    let admin = shop.admin().await;
     let own = Things::make(&shop, &receiver, "acme").await;
     let other = Things::make(&shop, &receiver, "zeta").await;
     let stored = json!({ "gateway": "stripe", "secrets": ["s"] });

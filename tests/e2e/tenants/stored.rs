@@ -3,7 +3,7 @@
 use shiponce_tests::read_api::{API_SECRET, ReadApi};
 
 use super::{register_for, token, until_answered};
-use crate::{doctor::use_role, prelude::*};
+use crate::prelude::*;
 
 const ACME: &str = "PUT /v1/endpoints/acme/stripe";
 
@@ -22,7 +22,8 @@ async fn an_endpoint_is_put_rotated_and_deleted_while_receivers_run() {
     let mut shop = Shop::open().await;
     use_role(&mut shop, "service").await;
     shop.use_keys(&["a"]);
-    let (receiver, admin) = (shop.receiver().await, shop.admin().await);
+    let receiver = shop.receiver().await;
+    let admin = shop.admin().await;
     let webhook = Stripe.webhook(Captured, "late").at("acme/stripe");
     // This is the secret itself, and not the name of a variable.
     let old = "env:DATABASE_URL";

@@ -12,7 +12,8 @@ async fn status(admin: &Server, token: &str, line: &str, body: Value) -> u16 {
 #[tokio::test]
 async fn revoking_expiring_and_signing_out_each_end_access_on_every_replica() {
     let shop = Shop::open().await;
-    let (admin, replica) = (shop.admin().await, shop.admin().await);
+    let admin = shop.admin().await;
+    let replica = shop.admin().await;
     let asha = token(&shop, "asha", "--role operate").await;
     let brief = token(&shop, "brief", "--role read --expires-in 1h").await;
     assert!(
