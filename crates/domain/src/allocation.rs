@@ -167,6 +167,7 @@ impl<'a> Allocation<'a> {
             .any(|share| share.has_shipped(order) && share.subscription_invoice().is_some());
         let mut allocation = Self { shares: Vec::new() };
         for mut share in shares {
+            // Whether the order needs nothing more than the shares that sort before this one.
             let is_paid_for = if order.parts.is_some() {
                 order.is_marked_paid
                     || allocation.is_settled(order)

@@ -173,18 +173,20 @@ impl<'a> Judge<'a> {
         if self.order.is_shipped {
             return;
         }
-        let share = match self.order.ship_at() {
-            _ if self.order.is_marked_paid => None,
-            Some(ship_at) if self.has_enough_parts(ship_at) => self.newest_part(),
-            Some(_) => return,
-            None => match self
-                .allocation
-                .covering()
-                .find(|share| self.can_ship(share))
-            {
-                Some(share) => Some(share),
-                None => return,
-            },
+        // The share that ships it. An order that is marked paid, or ships at zero, needs none.
+        let share = if self.order.is_marked_paid {
+            None
+        } else if let Some(ship_at) = self.order.ship_at() {
+            if !self.has_enough_parts(ship_at) {
+                return;
+            }
+            self.newest_part()
+        } else {
+            let mut covering = self.allocation.covering();
+            let Some(share) = covering.find(|share| self.can_ship(share)) else {
+                return;
+            };
+            Some(share)
         };
         let payment = share.map(|share| share.tender.lead());
         if let Some(payment) = payment {
@@ -408,6 +410,7 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Sets the marks by which the stored order is listed, and kept from a process of 0.1.0.
     fn conclude(&mut self) {
         let order = &mut *self.order;
         let has_money = self.allocation.covering().any(Share::has_money);

@@ -40,7 +40,7 @@ pub struct Matching {
     pub rank: Option<Rank>,
     /// The best that any of its events has made, whether or not that order exists.
     pub claim: Option<Claim>,
-    /// It has been taken from an order.
+    /// It has been taken from an order, or another order has a better claim to it.
     pub has_moved: bool,
 }
 

@@ -91,10 +91,9 @@ impl Order {
     }
 
     pub(crate) fn owner(&self) -> OrderOwner {
-        let ships_unpaid = self.is_marked_paid || self.ship_at() == Some(Minor::ZERO);
         OrderOwner {
             owner: self.handled_by,
-            is_final: self.is_shipped || ships_unpaid,
+            is_final: self.is_shipped || self.ships_unpaid(),
         }
     }
 
@@ -102,6 +101,11 @@ impl Order {
     pub(crate) fn ship_at(&self) -> Option<Minor> {
         let ship_at = self.parts?.ship_at_minor.unwrap_or(self.amount.minor);
         Some(ship_at.min(self.amount.minor))
+    }
+
+    /// Whether the shop has told shiponce to ship it with no payment.
+    fn ships_unpaid(&self) -> bool {
+        self.is_marked_paid || self.ship_at() == Some(Minor::ZERO)
     }
 
     /// Whether it shipped on money that is now all gone.
@@ -112,9 +116,8 @@ impl Order {
     /// What holds after every judging. Only debug builds check, which is what the tests run.
     pub(crate) fn assert_invariants(&self) {
         let is_covered = !self.covered_by.is_empty();
-        let ships_unpaid = self.is_marked_paid || self.ship_at() == Some(Minor::ZERO);
         debug_assert!(
-            !self.is_shipped || self.shipped_by.is_some() || ships_unpaid,
+            !self.is_shipped || self.shipped_by.is_some() || self.ships_unpaid(),
             "shipped unpaid"
         );
         debug_assert!(

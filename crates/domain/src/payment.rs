@@ -283,6 +283,7 @@ fn raise(known: &mut Option<Money>, report: &Money) {
     }
 }
 
+/// Adds to the set, up to `MAX_KEPT`.
 fn keep<'a>(known: &mut BTreeSet<GatewayRef>, more: impl IntoIterator<Item = &'a GatewayRef>) {
     let room = MAX_KEPT.saturating_sub(known.len());
     known.extend(more.into_iter().take(room).cloned());

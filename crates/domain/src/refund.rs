@@ -74,10 +74,22 @@ pub(crate) struct Refunded {
 impl Refund {
     pub fn new(refund_id: RefundId, status: RefundStatus, amount: Money) -> Self {
         Self {
+            currency: Some(amount.currency),
+            ..Self::without_currency(refund_id, status, amount.minor)
+        }
+    }
+
+    /// A refund that is taken to be in its charge's currency.
+    pub fn without_currency(
+        refund_id: RefundId,
+        status: RefundStatus,
+        amount_minor: Minor,
+    ) -> Self {
+        Self {
             refund_id,
             status,
-            amount_minor: amount.minor,
-            currency: Some(amount.currency),
+            amount_minor,
+            currency: None,
             merchant_ref: None,
             gateway_time: None,
             attempt: None,
@@ -198,6 +210,7 @@ impl Payment {
         let Some(charged) = &self.charged else {
             return Refunded::default();
         };
+        // For each currency: the whole payment in it, and what has been refunded in it.
         let mut totals = vec![(charged, self.details.folded_minor)];
         let mut before_import = Minor::ZERO;
         for refund in &self.refunds {

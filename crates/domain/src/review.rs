@@ -149,7 +149,7 @@ impl Examination<'_> {
         let mut earlier = self.order.reviews.iter().filter(|review| {
             // An earlier part that has been refunded leaves the rest still to be decided on.
             review.payment == tender.lead().key
-                || (tender.has(&review.payment) && !self.is_refunded(&review.payment))
+                || (tender.has(&review.payment) && !self.is_refunded_part(&review.payment))
         });
         !earlier.any(|review| concern.reason.repeats(review))
     }
@@ -161,7 +161,7 @@ impl Examination<'_> {
         if !is_concerned && kind == Kind::Fit && self.share.has_shipped(self.order) {
             Some(Resolution::Shipped)
         } else if !self.share.has_money()
-            || (kind == Kind::Fit && self.is_refunded(&review.payment))
+            || (kind == Kind::Fit && self.is_refunded_part(&review.payment))
         {
             Some(Resolution::Refunded)
         } else if is_concerned {
@@ -172,7 +172,7 @@ impl Examination<'_> {
     }
 
     /// Whether this is a part other than the tender's lead, and has been refunded in full.
-    fn is_refunded(&self, key: &PaymentKey) -> bool {
+    fn is_refunded_part(&self, key: &PaymentKey) -> bool {
         let mut others = self.share.tender.carriers().skip(1);
         others.any(|part| part.key == *key && part.is_refunded_in_full(&self.order.amount))
     }

@@ -9,27 +9,26 @@ use crate::{Order, Payment, PaymentStatus, Resolution, ReviewReason};
 impl Payment {
     pub fn needs_current_rules(&self) -> bool {
         let details = &self.details;
+        let has_price_before_capture = self.charged.is_none() && !details.prices.is_empty();
+        let closing = details.closing.as_ref();
+        let closes_parts = closing.is_some_and(|closing| closing.is_in_parts);
+        let attempts = details.captured_attempts.union(&details.failed_attempts);
+        let has_several_attempts = attempts.count() > 1;
         self.matching.has_moved
             || self.invoice.is_some()
             || details.vouch.is_some()
             || details.has_folded
             || details.awaits_price
-            || (self.charged.is_none() && !details.prices.is_empty())
-            || details
-                .closing
-                .as_ref()
-                .is_some_and(|closing| closing.is_in_parts)
-            || details
-                .captured_attempts
-                .union(&details.failed_attempts)
-                .count()
-                > 1
+            || has_price_before_capture
+            || closes_parts
+            || has_several_attempts
             || self.remainder().is_some()
             || self.disputes.is_lost()
             || self.disputes.has_appeal()
             || self.has_odd_refund()
     }
 
+    /// Whether a refund has another payment's id, may be a release, or does not simply count.
     fn has_odd_refund(&self) -> bool {
         self.refunds.iter().any(|refund| {
             refund.has_shared_id

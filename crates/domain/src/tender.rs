@@ -186,6 +186,7 @@ impl<'a> Tender<'a> {
         let mut refunded = Minor::ZERO;
         let mut has_refund = false;
         let mut heard_left = Minor::ZERO;
+        // What was taken by further tries that succeeded under one payment id.
         let mut surplus = Minor::ZERO;
         for payment in self.carriers() {
             let back = payment.refunded(&price);
@@ -194,6 +195,7 @@ impl<'a> Tender<'a> {
             heard_left = heard_left.plus(charged_in_all(payment).less(back.in_charge_currency));
             surplus = surplus.plus(charged_in_all(payment).less(charged_once(payment)));
         }
+        // The parts of a paid purchase that no event has told of yet.
         let unheard = match &self.lead().details.closing {
             Some(closing) if closing.is_in_parts => closing.price.minor.less(self.charged()),
             Some(_) | None => Minor::ZERO,

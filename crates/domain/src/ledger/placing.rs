@@ -6,8 +6,8 @@
 
 use super::{GatewayKey, Ledger, Link, PaymentAddress, Report, payments_of};
 use crate::{
-    Claim, Order, OrderKey, Payment, PaymentKey, Rank, Reference, Resolution, ReviewReason, Time,
-    judge::raise_review, matching::challenger, tender,
+    Claim, Order, OrderKey, Payment, PaymentKey, Rank, Reference, Resolution, Review, ReviewReason,
+    Time, judge::raise_review, matching::challenger, tender,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl Ledger {
         };
         let mut purchase_refs = report.event.purchase_refs();
         if payment.is_some_and(|payment| payment.matching.has_moved) {
-            // Its other links may be ones that it taught for the order that it has left.
+            // Only its own id counts. It may have taught the other links for the order it has left.
             purchase_refs.truncate(1);
         }
         let mut claims: Vec<Claim> = Vec::new();
@@ -195,6 +195,7 @@ impl Ledger {
         if !rank.teaches_links() {
             return;
         }
+        // All but the first, which is the payment's own.
         let mut ids = report.event.purchase_refs().split_off(1);
         // A later invoice may name an order of its own, which says nothing of the subscription's.
         let is_first = report
@@ -259,15 +260,17 @@ impl Ledger {
             return;
         };
         let reason = ReviewReason::ReferenceConflict;
-        let is_it =
-            |review: &crate::Review| review.payment == payment.key && review.reason == reason;
-        if !order.reviews.iter().any(is_it) {
+        let is_this_conflict =
+            |review: &Review| review.payment == payment.key && review.reason == reason;
+        if !order.reviews.iter().any(is_this_conflict) {
             order.handled_by = order.handled_by.or(payment.handled_by);
             raise_review(order, payment, reason, &mut self.announcer, now);
         }
         let is_refunded = payment.is_refunded_in_full(&order.amount);
-        for review in order.reviews.iter_mut().filter(|review| is_it(review)) {
-            review.follow_facts(is_refunded.then_some(Resolution::Refunded));
+        for review in &mut order.reviews {
+            if is_this_conflict(review) {
+                review.follow_facts(is_refunded.then_some(Resolution::Refunded));
+            }
         }
         order.needs_current_rules = true;
         self.changed_orders.insert(key);

@@ -5,7 +5,9 @@
 
 use shiponce_domain::{DisputeResult, OrderStatus};
 
-use crate::trade::{self, Naming, PRICE, Paying, Refunds, Repayment, Sale, Terms, Trade};
+use crate::trade::{
+    self, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Repayment, Sale, Terms, Trade,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Totals {
@@ -85,7 +87,7 @@ fn is_matched(sale: &Sale) -> bool {
 fn charge_of_sale(trade: &Trade, number: usize) -> Option<Charge> {
     let sale = &trade.sales[number];
     let own = |minor, refunds| Piece::new(trade::sale_payment(number), minor, refunds);
-    let first = |refunds| Piece::new(trade::first_part(number), 600, refunds);
+    let first = |refunds| Piece::new(trade::first_part(number), FIRST_PART, refunds);
     let pieces = match sale.payment {
         Paying::Held | Paying::Released => return None,
         Paying::Captured(minor) | Paying::Cash(minor) | Paying::Vouched(minor) => {
@@ -93,10 +95,10 @@ fn charge_of_sale(trade: &Trade, number: usize) -> Option<Charge> {
         }
         Paying::InTwo {
             is_first_refunded: true,
-        } => vec![first(sale.refunds), own(400, Refunds::None)],
+        } => vec![first(sale.refunds), own(LAST_PART, Refunds::None)],
         Paying::InTwo {
             is_first_refunded: false,
-        } => vec![first(Refunds::None), own(400, sale.refunds)],
+        } => vec![first(Refunds::None), own(LAST_PART, sale.refunds)],
         Paying::CapturedAtLast
         | Paying::Foreign
         | Paying::Converted { .. }

@@ -5,7 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use chrono::TimeDelta;
 use shiponce_domain::*;
 
-use crate::trade::{self, Naming, PRICE, Paying, Refunds, Sale, Subscription, Terms, Trade};
+use crate::trade::{
+    self, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Sale, Subscription, Terms, Trade,
+};
 
 /// Begins the id of what a gateway calls a refund, and only gives back a hold.
 pub const RELEASE: &str = "release";
@@ -254,10 +256,10 @@ impl Script {
             Paying::Captured(minor) | Paying::Cash(minor) | Paying::Vouched(minor) => minor,
             Paying::InTwo {
                 is_first_refunded: true,
-            } => 600,
+            } => FIRST_PART,
             Paying::InTwo {
                 is_first_refunded: false,
-            } => 400,
+            } => LAST_PART,
             _ => PRICE,
         };
         let money = |minor| match sale.payment {
@@ -357,14 +359,14 @@ fn payment_reports(number: usize, paying: Paying, purchase: &GatewayRef) -> Vec<
             }),
         ],
         Paying::InTwo { .. } => vec![
-            Fact::Captured(part(400)),
+            Fact::Captured(part(LAST_PART)),
             Fact::Captured(Capture {
                 figures: vec![price()],
                 closing: Some(Closing {
                     price: price(),
                     is_in_parts: true,
                 }),
-                ..part(400)
+                ..part(LAST_PART)
             }),
         ],
         Paying::Cash(minor) => vec![Fact::Vouched(rupees(minor))],
@@ -378,7 +380,7 @@ fn payment_reports(number: usize, paying: Paying, purchase: &GatewayRef) -> Vec<
     if matches!(paying, Paying::InTwo { .. }) {
         reports.insert(
             0,
-            event(&trade::first_part(number), Fact::Captured(part(600))),
+            event(&trade::first_part(number), Fact::Captured(part(FIRST_PART))),
         );
     }
     reports

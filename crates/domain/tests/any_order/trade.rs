@@ -7,6 +7,9 @@ use shiponce_domain::DisputeResult;
 
 /// Of every order, in paise.
 pub const PRICE: i64 = 1000;
+/// The two captures of a purchase that is paid `InTwo`.
+pub const FIRST_PART: i64 = 600;
+pub const LAST_PART: i64 = PRICE - FIRST_PART;
 const ORDERS: usize = 3;
 /// More than a payment keeps unfolded.
 const MANY_REFUNDS: i64 = 20;
@@ -86,7 +89,7 @@ pub enum Paying {
     },
     /// One try succeeds. Another, under the same id, fails and is refunded.
     TwoTries,
-    /// 600 and then 400 on one purchase, which the gateway calls paid.
+    /// Two captures on one purchase, which the gateway calls paid.
     InTwo {
         is_first_refunded: bool,
     },
