@@ -57,20 +57,20 @@ pub(crate) trait Adapter: Send + Sync {
 
 /// A request exactly as it arrived.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub(crate) struct Request<'a> {
     pub headers: &'a HeaderMap,
     pub query: &'a str,
     pub body: &'a [u8],
 }
 
 impl<'a> Request<'a> {
-    pub(crate) fn header(&self, name: &str) -> Result<&'a str, Rejection> {
+    pub fn header(&self, name: &str) -> Result<&'a str, Rejection> {
         let value = self.headers.get(name).ok_or(Rejection::Missing)?;
         value.to_str().map_err(|_| Rejection::Malformed)
     }
 
     /// A header that some senders give another name.
-    pub(crate) fn header_or(&self, name: &str, other_name: &str) -> Result<&'a str, Rejection> {
+    pub fn header_or(&self, name: &str, other_name: &str) -> Result<&'a str, Rejection> {
         if self.headers.contains_key(name) {
             self.header(name)
         } else {

@@ -5,15 +5,13 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, Uri};
-use shiponce_domain::{
-    EndpointName, EventId, GatewayEventType, GatewayName, Mode, PaymentEvent, Tenant, Time,
-};
+use shiponce_domain::{EndpointName, EventId, GatewayEventType, GatewayName, Mode, Tenant, Time};
 use wildmatch::WildMatch;
 
 use crate::{
-    EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed, Request, Sample,
+    EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed, Sample,
     SecretMark, SettingError, Unreadable,
-    adapter::{Adapter, Parsed, Proof},
+    adapter::{Adapter, Parsed, Proof, Request},
     adapters,
     json::{self, Object},
     secrets::Secret,
@@ -205,13 +203,9 @@ impl Endpoint {
             return None;
         }
         let mut content = self.adapter().content(&verified.body);
-        content.extend(
-            reading
-                .payment_event()
-                .map(PaymentEvent::label)
-                .unwrap_or_default()
-                .bytes(),
-        );
+        if let Some(event) = reading.payment_event() {
+            content.extend(event.label().into_bytes());
+        }
         Some(EventId::digest(&content))
     }
 

@@ -45,7 +45,7 @@ fn join(meanings: Vec<Result<Meaning, Unreadable>>) -> Result<Meaning, Unreadabl
     let Some(mut whole) = whole else {
         return Ok(other);
     };
-    whole.facts.sort_by_key(importance);
+    whole.facts.sort_by_key(place);
     Ok(whole.into())
 }
 
@@ -64,15 +64,21 @@ fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
     }
 }
 
-/// An event is about its first fact, and is for its first invoice.
-fn importance(fact: &Fact) -> impl Ord + use<> {
-    let is_capture = matches!(fact, Fact::Captured(_));
-    let is_bare_invoice = matches!(fact, Fact::Invoice(invoice) if !invoice.is_described);
-    let says_little = matches!(fact, Fact::Pending | Fact::Price(_) | Fact::Invoice(_));
-    (
-        !is_capture,
-        fact.class() != Class::Payment,
-        says_little,
-        is_bare_invoice,
-    )
+/// Sorts facts by these fields in turn, false first. An event is about its first fact, and is for
+/// its first invoice.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    is_no_capture: bool,
+    is_refund_or_dispute: bool,
+    says_little: bool,
+    is_bare_invoice: bool,
+}
+
+fn place(fact: &Fact) -> Place {
+    Place {
+        is_no_capture: !matches!(fact, Fact::Captured(_)),
+        is_refund_or_dispute: fact.class() != Class::Payment,
+        says_little: matches!(fact, Fact::Pending | Fact::Price(_) | Fact::Invoice(_)),
+        is_bare_invoice: matches!(fact, Fact::Invoice(invoice) if !invoice.is_described),
+    }
 }

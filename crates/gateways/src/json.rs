@@ -178,7 +178,7 @@ pub(crate) fn field<'n>(name: &'n str, raw: &str) -> Field<'n> {
     }
 }
 
-/// The top-level members that `counts`, whatever their order and spacing.
+/// The top-level members whose names `counts` accepts, in one fixed order and spacing.
 pub(crate) fn canonical(body: &[u8], counts: impl Fn(&str) -> bool) -> Vec<u8> {
     let text = repair(body);
     let Ok(object) = Object::parse(&text) else {

@@ -10,6 +10,7 @@
 
 mod adapter;
 mod adapters;
+mod amount_basis;
 mod api;
 mod endpoint;
 mod fetched;
@@ -22,14 +23,15 @@ mod secrets;
 mod settings;
 mod signature;
 
-pub use adapter::{Outgoing, Request};
+pub use adapter::Outgoing;
 pub use adapters::{GatewayKind, names as gateway_names};
+pub use amount_basis::AmountBasis;
 pub use api::ApiSettings;
 pub use endpoint::{Endpoint, Verified};
 pub use json::{Object, list_items, repair as repair_json};
 pub use rewrite::fresh_id;
 pub use sample::{Sample, SampleKind};
 pub use secrets::{SecretMark, WebhookSecret};
-pub use settings::{AmountBasis, EndpointSettings, SettingError};
+pub use settings::{EndpointSettings, SettingError};
 pub use shiponce_domain::{Meaning, Reading, Relayed, Unreadable};
 pub use signature::Rejection;

@@ -9,6 +9,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use shiponce_domain::Time;
 
+/// Of a secret's SHA-256: enough to tell an endpoint's secrets apart, too few to confirm a guess.
+const FINGERPRINT_BYTES: usize = 2;
+
 /// One item of `secrets`: a string, or a table with `value` and `expires_at`.
 #[derive(Clone, Debug)]
 pub struct WebhookSecret {
@@ -34,10 +37,10 @@ impl WebhookSecret {
         }
     }
 
-    /// Four hex digits of its SHA-256: enough to tell an endpoint's secrets apart, and too few to confirm a guess.
     pub fn mark(&self) -> SecretMark {
+        let digest = Sha256::digest(self.value.expose_secret());
         SecretMark {
-            fingerprint: hex::encode(&Sha256::digest(self.value.expose_secret())[..2]),
+            fingerprint: hex::encode(&digest[..FINGERPRINT_BYTES]),
             expires_at: self.expires_at,
         }
     }

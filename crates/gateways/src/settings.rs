@@ -8,10 +8,10 @@ use http::{HeaderName, Uri};
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::Value;
-use shiponce_domain::{Capture, Currency, EndpointName, Mode, Money, Tenant, words};
+use shiponce_domain::{Currency, EndpointName, Mode, Tenant, words};
 
 use crate::{
-    ApiSettings, GatewayKind, WebhookSecret, gateway_names,
+    AmountBasis, ApiSettings, GatewayKind, WebhookSecret, gateway_names,
     secrets::{self, is_blank},
 };
 
@@ -33,39 +33,6 @@ impl SettingError {
             problem: problem.into(),
         }
     }
-}
-
-words! {
-    /// Which amount is compared with the order's.
-    AmountBasis {
-        Charged = "charged",
-        List = "list",
-    }
-}
-
-impl AmountBasis {
-    /// The figure of a report that says only what the buyer paid.
-    pub(crate) fn figure_of_charge(self, charged: &Money) -> Option<Money> {
-        match self {
-            Self::Charged => Some(charged.clone()),
-            Self::List => None,
-        }
-    }
-
-    /// The capture of a report that says only what the buyer paid.
-    pub(crate) fn capture_of(self, charged: Money) -> Capture {
-        Capture {
-            awaits_price: self == Self::List,
-            ..Capture::of(charged)
-        }
-    }
-}
-
-/// Makes `price` the capture's last figure, so that it no longer waits for one.
-pub(crate) fn add_price(capture: &mut Capture, price: Money) {
-    capture.figures.retain(|figure| *figure != price);
-    capture.figures.push(price);
-    capture.awaits_price = false;
 }
 
 words! {

@@ -30,6 +30,11 @@ pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
     mac.finalize().into_bytes().to_vec()
 }
 
+/// The HMAC-SHA256 of `TIMESTAMP.BODY`.
+pub(crate) fn timestamped_hmac(key: &[u8], timestamp: &str, body: &[u8]) -> Vec<u8> {
+    hmac_sha256(key, &[timestamp.as_bytes(), b".", body])
+}
+
 /// Succeeds if any offered digest is an expected one, comparing in constant time.
 pub(crate) fn any_match(
     expected: impl IntoIterator<Item = Vec<u8>>,

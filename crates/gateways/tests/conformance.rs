@@ -92,6 +92,32 @@ fn payment_named(event: &PaymentEvent) -> String {
     }
 }
 
+/// Whether the event says what a sample of this kind is meant to.
+fn means(kind: SampleKind, event: &PaymentEvent) -> bool {
+    let amount = sample(kind).amount;
+    match (kind, &event.facts[0]) {
+        (SampleKind::Captured | SampleKind::OrderPaid, Fact::Captured(capture)) => {
+            capture.charged == amount && capture.figures == [amount]
+        }
+        (SampleKind::Renewal, Fact::Captured(capture)) => {
+            capture.charged == amount && event.subscription().is_some()
+        }
+        (SampleKind::Authorized, Fact::Authorized { figure, .. }) => *figure == Some(amount),
+        (SampleKind::Refund, Fact::Refund(refund)) => {
+            refund.status == RefundStatus::Succeeded
+                && refund.amount_minor == amount.minor
+                && refund.currency == Some(amount.currency)
+        }
+        (SampleKind::RefundFailed, Fact::Refund(refund)) => refund.status == RefundStatus::Failed,
+        (SampleKind::DisputeOpened, Fact::Dispute(dispute)) => dispute.result.is_none(),
+        (SampleKind::DisputeClosed, Fact::Dispute(dispute)) => dispute.result.is_some(),
+        (SampleKind::Pending, Fact::Pending)
+        | (SampleKind::Failed, Fact::Failed { .. })
+        | (SampleKind::Expired, Fact::Cancelled) => true,
+        _ => false,
+    }
+}
+
 #[test]
 fn every_sample_verifies_and_means_what_its_kind_says() {
     for endpoint in endpoints() {
@@ -107,34 +133,8 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
                 continue;
             };
             let reading = receive(&endpoint, &request).unwrap();
-            let amount = sample(kind).amount;
             let event = reading.payment_event().unwrap();
-            let is_right = match (kind, &event.facts[0]) {
-                (SampleKind::Captured | SampleKind::OrderPaid, Fact::Captured(capture)) => {
-                    capture.charged == amount && capture.figures == [amount]
-                }
-                (SampleKind::Renewal, Fact::Captured(capture)) => {
-                    capture.charged == amount && event.subscription().is_some()
-                }
-                (SampleKind::Authorized, Fact::Authorized { figure, .. }) => {
-                    *figure == Some(amount)
-                }
-                (SampleKind::Refund, Fact::Refund(refund)) => {
-                    refund.status == RefundStatus::Succeeded
-                        && refund.amount_minor == amount.minor
-                        && refund.currency == Some(amount.currency)
-                }
-                (SampleKind::RefundFailed, Fact::Refund(refund)) => {
-                    refund.status == RefundStatus::Failed
-                }
-                (SampleKind::DisputeOpened, Fact::Dispute(dispute)) => dispute.result.is_none(),
-                (SampleKind::DisputeClosed, Fact::Dispute(dispute)) => dispute.result.is_some(),
-                (SampleKind::Pending, Fact::Pending)
-                | (SampleKind::Failed, Fact::Failed { .. })
-                | (SampleKind::Expired, Fact::Cancelled) => true,
-                _ => false,
-            };
-            assert!(is_right, "{endpoint} {kind}: {event:?}");
+            assert!(means(kind, event), "{endpoint} {kind}: {event:?}");
             let is_same_payment = payment_named(event) == payment_named(&paid)
                 || paid
                     .alias
@@ -248,11 +248,9 @@ fn each_currency_arrives_in_iso_minor_units() {
                 .unwrap()
                 .body;
             if endpoint.kind == GatewayKind::Stripe && matches!(code, "ISK" | "UGX" | "MGA") {
-                assert!(String::from_utf8_lossy(&body).contains(if code == "MGA" {
-                    "\"amount\":500,"
-                } else {
-                    "\"amount\":50000,"
-                }));
+                let on_the_wire = if code == "MGA" { 500 } else { 50000 };
+                let member = format!("\"amount\":{on_the_wire},");
+                assert!(String::from_utf8_lossy(&body).contains(&member));
             }
             let event = event_in(&endpoint, body);
             let Fact::Captured(capture) = &event.facts[0] else {
@@ -384,9 +382,12 @@ proptest! {
     ) {
         for endpoint in endpoints() {
             let mut request = endpoint.compose(&sample(kind)).unwrap_or_else(|| capture(&endpoint));
-            for body in [noise.clone(), damage.into_iter().fold(request.body.clone(), damaged)] {
-                let reading = endpoint.read(&Verified::from_receipt(EventId::fitting("evt"), body.clone().into()));
-                let fault = reading.meaning.err().map(|fault| fault.to_string()).unwrap_or_default();
+            let spoiled = damage.into_iter().fold(request.body.clone(), damaged);
+            for body in [noise.clone(), spoiled] {
+                let stored = Verified::from_receipt(EventId::fitting("evt"), body.clone().into());
+                let reading = endpoint.read(&stored);
+                let fault = reading.meaning.err().map(|fault| fault.to_string());
+                let fault = fault.unwrap_or_default();
                 let texts = format!("{}{fault}", reading.event_type);
                 prop_assert!(!texts.contains('\0'), "Postgres could not store this");
                 prop_assert!(endpoint.is_same_event(&body, &body));
@@ -404,9 +405,13 @@ proptest! {
     fn no_change_to_signed_content_verifies(damage in damage()) {
         for endpoint in endpoints() {
             let original = capture(&endpoint);
-            let changed = Outgoing { body: damaged(original.body.clone(), damage), ..original.clone() };
+            let changed = Outgoing {
+                body: damaged(original.body.clone(), damage),
+                ..original.clone()
+            };
             // PayU's hash covers only some fields, and those decoded.
-            let is_unsigned_part = endpoint.kind == GatewayKind::PayU && endpoint.is_same_event(&original.body, &changed.body);
+            let is_unsigned_part = endpoint.kind == GatewayKind::PayU
+                && endpoint.is_same_event(&original.body, &changed.body);
             prop_assert!(is_unsigned_part || receive(&endpoint, &changed).is_err(), "{}", endpoint);
         }
     }
@@ -419,7 +424,10 @@ proptest! {
         for endpoint in endpoints() {
             let mut body = capture(&endpoint).body;
             let paid = event_in(&endpoint, body.clone());
-            let odd: Vec<u8> = bytes.iter().copied().filter(|byte| !b"\"\\".contains(byte)).chain(escapes.bytes()).collect();
+            let mut odd = bytes.clone();
+            // These two would end the JSON string, or begin an escape.
+            odd.retain(|byte| *byte != b'"' && *byte != b'\\');
+            odd.extend(escapes.bytes());
             if endpoint.kind == GatewayKind::PayU {
                 let odd: String = form_urlencoded::byte_serialize(&odd).collect();
                 body.extend(format!("&udf2={odd}&lastname={odd}").bytes());

@@ -38,7 +38,7 @@ pub(super) struct Event<'a> {
 impl<'a> Event<'a> {
     pub fn new(envelope: &Object<'a>) -> Self {
         let data = envelope.object("data");
-        let event_type = envelope.field("type").text().to_owned();
+        let event_type = envelope.text("type");
         Self {
             order: data.object("order").or(data.object("order_details")),
             payment: data.object("payment"),

@@ -5,7 +5,14 @@ use serde_json::{Value, json};
 use crate::{Sample, SampleKind, sample::MAJOR_AMOUNT};
 
 pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
-    let event = |event_type: &str, data: Value| json!({ "type": event_type, "event_time": sample.time.to_rfc3339(), "data": data });
+    let time = sample.time.to_rfc3339();
+    let event = |event_type: &str, data: Value| {
+        json!({
+            "type": event_type,
+            "event_time": time,
+            "data": data,
+        })
+    };
     let event = match sample.kind {
         SampleKind::Pending => event("PAYMENT_SUCCESS_WEBHOOK", payment(sample, "PENDING")),
         SampleKind::Captured => event("PAYMENT_SUCCESS_WEBHOOK", payment(sample, "SUCCESS")),

@@ -1,7 +1,7 @@
 //! PayU's reverse hash: SHA-512 over the salt and some of the form's fields, joined by pipes.
 //!
 //! Some fields are hashed only by some of PayU's SDKs. Verifying works out the digest of each
-//! variant that the form allows, with each salt, and accepts any of them.
+//! variant that the form allows, and accepts any of them.
 
 use sha2::{Digest, Sha512};
 

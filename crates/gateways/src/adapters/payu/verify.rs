@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 
 use super::{body::hashed_payment, hash, settings::Settings};
 use crate::{
-    Outgoing, Rejection, Request,
-    adapter::Proof,
+    Outgoing, Rejection,
+    adapter::{Proof, Request},
     form::Form,
     json::{self, Object},
     signature::any_match,

@@ -8,7 +8,7 @@
 use shiponce_domain::{Closing, Fact, Money};
 
 use super::event::Event;
-use crate::{AmountBasis, Unreadable, json::Object, settings::add_price};
+use crate::{AmountBasis, Unreadable, amount_basis::add_price, json::Object};
 
 pub(super) fn fact(event: &Event) -> Result<Fact, Unreadable> {
     let basis = event.settings.amount_basis;

@@ -12,8 +12,8 @@ use shiponce_domain::Time;
 
 use self::settings::Settings;
 use crate::{
-    EndpointSettings, Outgoing, Rejection, Request, Sample, SettingError, Unreadable,
-    adapter::{Adapter, Parsed, Proof},
+    EndpointSettings, Outgoing, Rejection, Sample, SettingError, Unreadable,
+    adapter::{Adapter, Parsed, Proof, Request},
     fetched::Parts,
     json::Object,
     secrets::Secret,

@@ -4,7 +4,7 @@
 //! them to the function for that family of events, which works out the fact. [`Event::report`]
 //! adds the ids that tie the fact to a payment and an order.
 
-use shiponce_domain::{Dispute, DisputeResult, DisputeStage, Fact, Refund, RefundStatus, Releases};
+use shiponce_domain::{Dispute, DisputeResult, DisputeStage, Fact, Refund, RefundStatus};
 
 use super::{capture, event::Event, settings::Settings};
 use crate::{
@@ -95,17 +95,13 @@ pub(super) fn refund(event: &Event) -> Result<Meaning, Unreadable> {
         return release(event, status);
     }
     let currency = entity.field("currency").or(event.payment.field("currency"));
+    let refund_id = entity.field("id").id()?;
+    let amount_minor = entity.field("amount").minor_units()?;
     event.report(Fact::Refund(Refund {
         currency: currency.currency().ok(),
-        attempt: None,
-        releases: Releases::Never,
-        has_shared_id: false,
-        is_folded: false,
-        refund_id: entity.field("id").id()?,
-        status,
-        amount_minor: entity.field("amount").minor_units()?,
         merchant_ref: entity.field("receipt").optional_id(),
         gateway_time: entity.field("created_at").time(),
+        ..Refund::without_currency(refund_id, status, amount_minor)
     }))
 }
 

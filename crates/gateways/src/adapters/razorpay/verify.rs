@@ -5,8 +5,8 @@
 
 use super::settings::Settings;
 use crate::{
-    Outgoing, Rejection, Request,
-    adapter::Proof,
+    Outgoing, Rejection,
+    adapter::{Proof, Request},
     fields::header_event_id,
     signature::{any_match, hmac_sha256},
 };

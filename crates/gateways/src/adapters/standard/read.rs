@@ -1,7 +1,7 @@
 //! What shiponce's own payload says about a payment. Its `type` is the fact, and its `data` has
 //! the ids and the amount in minor units.
 
-use shiponce_domain::{Fact, Money, PaymentEvent, Rank, Refund, RefundStatus, Releases, Time};
+use shiponce_domain::{Fact, Money, PaymentEvent, Rank, Refund, RefundStatus, Time};
 
 use crate::{
     Meaning, Unreadable,
@@ -13,7 +13,7 @@ use crate::{
 pub(super) fn read(body: &[u8]) -> Result<Parsed, Unreadable> {
     let text = json::repair(body);
     let event = Object::parse(&text)?;
-    let event_type = event.field("type").text().to_owned();
+    let event_type = event.text("type");
     let gateway_time = event.field("timestamp").time();
     let data = event.object("data");
     let meaning = meaning(&event_type, &data, gateway_time)
@@ -52,16 +52,11 @@ fn amount(data: &Object) -> Result<Money, Unreadable> {
 }
 
 fn refund(data: &Object, status: RefundStatus, time: Option<Time>) -> Result<Fact, Unreadable> {
+    let refund_id = data.field("refund_id").id()?;
+    let amount_minor = data.field("amount_minor").minor_units()?;
     Ok(Fact::Refund(Refund {
         currency: data.field("currency").currency().ok(),
-        attempt: None,
-        releases: Releases::Never,
-        has_shared_id: false,
-        is_folded: false,
-        refund_id: data.field("refund_id").id()?,
-        status,
-        amount_minor: data.field("amount_minor").minor_units()?,
-        merchant_ref: None,
         gateway_time: time,
+        ..Refund::without_currency(refund_id, status, amount_minor)
     }))
 }

@@ -8,8 +8,8 @@ use shiponce_domain::Time;
 
 use super::settings::Settings;
 use crate::{
-    Outgoing, Rejection, Request,
-    adapter::Proof,
+    Outgoing, Rejection,
+    adapter::{Proof, Request},
     fields::header_event_id,
     signature::{any_match, hmac_sha256, unix_seconds},
 };

@@ -13,7 +13,7 @@ use super::{
     amount,
     event::{Event, id_in},
 };
-use crate::{AmountBasis, Meaning, Unreadable, settings::add_price};
+use crate::{AmountBasis, Meaning, Unreadable, amount_basis::add_price};
 
 pub(super) fn session(event: &Event) -> Result<Meaning, Unreadable> {
     let session = &event.object;

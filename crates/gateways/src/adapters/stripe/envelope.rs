@@ -23,17 +23,17 @@ pub(super) fn subject(body: &[u8]) -> Subject {
     let envelope = Object::parse(&text).unwrap_or_default();
     let object = envelope.object("data").object("object");
     Subject {
-        event_type: envelope.field("type").text().to_owned(),
+        event_type: envelope.text("type"),
         livemode: envelope.field("livemode").flag(),
         account: account(&envelope).text().to_owned(),
-        object_id: object.field("id").text().to_owned(),
+        object_id: object.text("id"),
     }
 }
 
 pub(super) fn api_version(body: &[u8]) -> String {
     let text = json::repair(body);
     let envelope = Object::parse(&text).unwrap_or_default();
-    envelope.field("api_version").text().to_owned()
+    envelope.text("api_version")
 }
 
 pub(super) fn content(body: &[u8]) -> Vec<u8> {

@@ -29,21 +29,7 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
         parts.meanings.push(meaning);
     }
 
-    let mut objects = Vec::new();
-    let intent = evidence.object("payment_intent");
-    objects.extend(intent_event_type(&intent).map(|event_type| (event_type, intent)));
-    for session in evidence.objects("sessions") {
-        if session.text("status") == "complete" {
-            objects.push(("checkout.session.completed", session));
-        }
-    }
-    for refund in evidence.objects("refunds") {
-        objects.push(("refund.updated", refund));
-    }
-    for dispute in evidence.objects("disputes") {
-        objects.push(("charge.dispute.updated", dispute));
-    }
-    for (event_type, object) in objects {
+    for (event_type, object) in current_objects(evidence) {
         if let Some(reason) = envelope::why_fetched_is_foreign(settings, &object) {
             parts.meanings.push(Ok(Meaning::Foreign { reason }));
             continue;
@@ -61,6 +47,25 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
     }
     parts.made_at = times.captured.or(times.attempted);
     parts
+}
+
+/// Each with the type of the event that would have announced its state.
+fn current_objects<'a>(evidence: &Object<'a>) -> Vec<(&'static str, Object<'a>)> {
+    let mut objects = Vec::new();
+    let intent = evidence.object("payment_intent");
+    objects.extend(intent_event_type(&intent).map(|event_type| (event_type, intent)));
+    for session in evidence.objects("sessions") {
+        if session.text("status") == "complete" {
+            objects.push(("checkout.session.completed", session));
+        }
+    }
+    for refund in evidence.objects("refunds") {
+        objects.push(("refund.updated", refund));
+    }
+    for dispute in evidence.objects("disputes") {
+        objects.push(("charge.dispute.updated", dispute));
+    }
+    objects
 }
 
 fn intent_event_type(intent: &Object) -> Option<&'static str> {

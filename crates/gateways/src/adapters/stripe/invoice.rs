@@ -7,7 +7,7 @@
 use shiponce_domain::{Fact, Invoice, Minor};
 
 use super::event::{Event, id_in};
-use crate::{Meaning, Unreadable, settings::add_price};
+use crate::{Meaning, Unreadable, amount_basis::add_price};
 
 pub(super) fn paid(event: &Event) -> Result<Meaning, Unreadable> {
     let object = &event.object;

@@ -13,7 +13,8 @@ pub(super) struct Settings {
     pub reference_key: String,
     pub amount_basis: AmountBasis,
     pub livemode: bool,
-    /// A connected account, or one of an organisation's. With `None`, the endpoint takes the shop's own events.
+    /// A connected account, or one of an organisation's. With `None`, the endpoint takes the shop's
+    /// own events.
     pub account: Option<String>,
     pub reads_invoices: bool,
 }

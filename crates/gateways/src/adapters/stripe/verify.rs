@@ -6,9 +6,9 @@ use shiponce_domain::Time;
 
 use super::settings::Settings;
 use crate::{
-    Outgoing, Rejection, Request,
-    adapter::Proof,
-    signature::{any_match, hmac_sha256, unix_seconds},
+    Outgoing, Rejection,
+    adapter::{Proof, Request},
+    signature::{any_match, timestamped_hmac, unix_seconds},
 };
 
 const SIGNATURE: &str = "stripe-signature";
@@ -17,7 +17,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     let header = request.header(SIGNATURE)?;
     let timestamp = items(header, "t=").next().ok_or(Rejection::Malformed)?;
     let offered: Vec<_> = items(header, "v1=").flat_map(hex::decode).collect();
-    let expected = digest(settings.secret.key(), timestamp, request.body);
+    let expected = timestamped_hmac(settings.secret.key(), timestamp, request.body);
     any_match([expected], &offered)?;
     Ok(Proof {
         signed_at: Some(unix_seconds(timestamp)?),
@@ -27,7 +27,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
 
 pub(super) fn sign(settings: &Settings, body: Vec<u8>, now: Time) -> Outgoing {
     let timestamp = now.timestamp().to_string();
-    let signature = hex::encode(digest(settings.secret.key(), &timestamp, &body));
+    let signature = hex::encode(timestamped_hmac(settings.secret.key(), &timestamp, &body));
     Outgoing::json(body).with_header(SIGNATURE, &format!("t={timestamp},v1={signature}"))
 }
 
@@ -35,8 +35,4 @@ fn items<'a>(header: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a str> 
     header
         .split(',')
         .filter_map(move |item| item.trim().strip_prefix(prefix))
-}
-
-fn digest(key: &[u8], timestamp: &str, body: &[u8]) -> Vec<u8> {
-    hmac_sha256(key, &[timestamp.as_bytes(), b".", body])
 }

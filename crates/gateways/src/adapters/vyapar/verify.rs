@@ -5,16 +5,16 @@ use shiponce_domain::Time;
 
 use super::settings::Settings;
 use crate::{
-    Outgoing, Rejection, Request,
-    adapter::Proof,
-    signature::{any_match, hmac_sha256, unix_seconds},
+    Outgoing, Rejection,
+    adapter::{Proof, Request},
+    signature::{any_match, timestamped_hmac, unix_seconds},
 };
 
 pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
     let signature = request.header(&settings.signature_header)?;
     let timestamp = request.header(&settings.timestamp_header)?;
     let offered = hex::decode(signature).map_err(|_| Rejection::Malformed)?;
-    let expected = digest(settings.secret.key(), timestamp, request.body);
+    let expected = timestamped_hmac(settings.secret.key(), timestamp, request.body);
     any_match([expected], &[offered])?;
     Ok(Proof {
         signed_at: Some(unix_seconds(timestamp)?),
@@ -24,12 +24,8 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
 
 pub(super) fn sign(settings: &Settings, body: Vec<u8>, now: Time) -> Outgoing {
     let timestamp = now.timestamp().to_string();
-    let signature = hex::encode(digest(settings.secret.key(), &timestamp, &body));
+    let signature = hex::encode(timestamped_hmac(settings.secret.key(), &timestamp, &body));
     Outgoing::json(body)
         .with_header(&settings.signature_header, &signature)
         .with_header(&settings.timestamp_header, &timestamp)
-}
-
-fn digest(key: &[u8], timestamp: &str, body: &[u8]) -> Vec<u8> {
-    hmac_sha256(key, &[timestamp.as_bytes(), b".", body])
 }
