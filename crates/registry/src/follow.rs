@@ -50,7 +50,7 @@ impl<T> Entry<T> {
     }
 }
 
-/// The first catalog holds the file's at once.
+/// The first catalog comes at once, and has only the file's endpoints.
 pub fn follow<T: Clone + Send + Sync + 'static>(
     database: Database,
     mut file: watch::Receiver<Vec<(Name, T)>>,
@@ -61,10 +61,14 @@ pub fn follow<T: Clone + Send + Sync + 'static>(
     let (catalogs, receiver) = watch::channel(catalog(&file.borrow_and_update(), None));
     // Apart from the follower, so that a change of the file does not wait for Postgres.
     tokio::spawn(async move {
-        while tokio::select! {
-            changed = file.changed() => changed.is_ok(),
-            changed = latest_stored.changed() => changed.is_ok(),
-        } {
+        loop {
+            let changed = tokio::select! {
+                changed = file.changed() => changed,
+                changed = latest_stored.changed() => changed,
+            };
+            if changed.is_err() {
+                break;
+            }
             let merged = catalog(&file.borrow(), latest_stored.borrow().as_deref());
             catalogs.send_replace(merged);
         }
@@ -111,6 +115,7 @@ impl<T: Clone, Build: Fn(&Stored) -> Result<T, String>> Follower<T, Build> {
         if self.version == Some(latest) {
             return Ok(false);
         }
+        // A version that has gone back is a restored database's, so all is read afresh.
         let known = self.version.filter(|version| *version < latest);
         let mut stored = if known.is_some() {
             Entries::clone(&self.stored)
@@ -138,13 +143,13 @@ impl<T: Clone, Build: Fn(&Stored) -> Result<T, String>> Follower<T, Build> {
             stored.remove(&name);
             return;
         }
-        let entry = (self.build)(row).map_or_else(
-            |cause| {
+        let entry = match (self.build)(row) {
+            Ok(endpoint) => Entry::Stored(endpoint),
+            Err(cause) => {
                 tracing::error!(endpoint = name, cause, "cannot use a stored endpoint");
                 Entry::Unusable
-            },
-            Entry::Stored,
-        );
+            }
+        };
         stored.insert(name, entry);
     }
 
