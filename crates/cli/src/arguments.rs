@@ -1,6 +1,6 @@
 //! Flags that several commands have.
 
-use std::io;
+use std::{fmt::Display, io};
 
 use chrono::{NaiveDate, NaiveTime, TimeDelta, Utc};
 use clap::{
@@ -49,12 +49,17 @@ impl Scope {
 
     pub fn print_page<T: Serialize>(&self, page: &Page<T>, fields: &[&str]) -> anyhow::Result<()> {
         self.print(page, |page| output::records(fields, &page.items))?;
-        if let Some(next) = page.next
+        self.mention_next_page(page.next);
+        Ok(())
+    }
+
+    /// JSON has the cursor in it, so only people are told.
+    pub fn mention_next_page(&self, next: Option<impl Display>) {
+        if let Some(next) = next
             && !self.json
         {
             eprintln!("There are more: add --after {next}");
         }
-        Ok(())
     }
 
     pub fn print_changed(&self, changed: &Changed, verb: &str) -> anyhow::Result<()> {

@@ -72,19 +72,14 @@ impl Context {
 
     /// With the endpoints in the database too, if there is a key to open them with.
     pub async fn settings_with_stored(&self) -> Result<Settings> {
-        let (settings, vault) = (self.settings()?, self.vault()?);
+        let settings = self.settings()?;
+        let vault = self.vault()?;
         if !vault.has_key() {
             return Ok(settings);
         }
         let stored = read_all(self.database()?, &[], |row| open(&vault, row, Keys::All)).await?;
-        Ok(settings.with_stored(
-            stored
-                .entries
-                .values()
-                .filter_map(Entry::usable)
-                .cloned()
-                .collect(),
-        ))
+        let usable = stored.entries.values().filter_map(Entry::usable);
+        Ok(settings.with_stored(usable.cloned().collect()))
     }
 
     pub fn vault(&self) -> Result<Vault> {

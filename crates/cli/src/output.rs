@@ -28,6 +28,11 @@ pub fn plain(text: &str) -> String {
     plain
 }
 
+/// An error and its causes, on one line.
+pub fn in_words(error: anyhow::Error) -> String {
+    format!("{error:#}")
+}
+
 /// One line. Unlike `println!`, it does not panic when the reader has gone.
 pub fn line(text: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", plain(text.as_ref()))

@@ -7,6 +7,7 @@ use shiponce_operations::queues::Broker;
 
 use crate::{
     context::{Context, required_variable},
+    output::in_words,
     serve::{Ops, Service, http, needs_nothing_else},
     settings::Live,
 };
@@ -57,8 +58,4 @@ impl Admin {
             )
             .await
     }
-}
-
-fn in_words(error: anyhow::Error) -> String {
-    format!("{error:#}")
 }

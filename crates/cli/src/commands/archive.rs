@@ -101,7 +101,8 @@ fn print_rows(search: &Search, progress: impl Fn(u64)) -> Result<()> {
             .map(|field| ((*field).to_owned(), row.get(field).unwrap_or_default()))
             .collect()
     };
-    let (mut receipts, mut messages) = (Vec::new(), Vec::new());
+    let mut receipts = Vec::new();
+    let mut messages = Vec::new();
     let mut left_out = 0;
     search.rows(progress, |row| {
         if receipts.len() + messages.len() == MAX_ROWS_IN_TABLES {

@@ -17,7 +17,7 @@ use shiponce_reconciler::Account;
 use crate::{
     arguments::{self, Who},
     context::Context,
-    output,
+    output::{self, in_words},
     settings::{Reader, Settings},
 };
 
@@ -86,7 +86,7 @@ impl Doctor {
         let topology = context
             .settings()
             .and_then(|settings| settings.topology())
-            .map_err(describe);
+            .map_err(in_words);
         let messaging = match &topology {
             Ok(topology) => Some(messaging(context, topology).await),
             Err(_) => None,
@@ -96,10 +96,10 @@ impl Doctor {
             .settings_with_stored()
             .await
             .or_else(|_| context.settings())
-            .map_err(describe);
+            .map_err(in_words);
         let mut endpoints = settings
             .clone()
-            .and_then(|settings| endpoints(settings).map_err(describe));
+            .and_then(|settings| endpoints(settings).map_err(in_words));
         if endpoints.is_ok()
             && let Err(problem) = &topology
         {
@@ -115,7 +115,7 @@ impl Doctor {
         let installation = Installation {
             endpoints,
             tenants: tenants(context),
-            database: context.database().map_err(describe),
+            database: context.database().map_err(in_words),
             messaging,
             recheck: Recheck {
                 reader: &adapters,
@@ -168,10 +168,6 @@ async fn try_keys(mut readers: Vec<Reader>) -> Vec<Finding> {
         .await
 }
 
-fn describe(error: anyhow::Error) -> String {
-    format!("{error:#}")
-}
-
 fn endpoints(settings: Settings) -> Result<Vec<String>> {
     let endpoints = settings.endpoints()?;
     Ok(endpoints.iter().map(ToString::to_string).collect())
@@ -200,7 +196,7 @@ async fn messaging<'a>(context: &Context, topology: &'a Topology) -> Messaging<'
                 .map(|queue| queue.name.clone())
                 .collect()
         }),
-        brokers: brokers(context, topology).await.map_err(describe),
+        brokers: brokers(context, topology).await.map_err(in_words),
     }
 }
 

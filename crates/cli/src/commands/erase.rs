@@ -55,7 +55,8 @@ impl Erase {
                 tenant,
             },
         };
-        let (database, actor) = (context.database()?, self.who.actor());
+        let database = context.database()?;
+        let actor = self.who.actor();
         let bar = output::progress("erasing");
         let erased = match &self.archive {
             Some(folder) => {

@@ -3,6 +3,7 @@
 //! A signal cancels [`Service::stop`]. The work then has a grace period to finish by itself, while
 //! the ops port goes on answering, and is dropped if it has not.
 
+mod descriptions;
 pub mod http;
 mod metrics;
 mod ops;

@@ -1,4 +1,6 @@
 //! Telling the database that this process is running, and which endpoints its file has.
+//!
+//! The names go with a heartbeat only when they have changed, or the database may lack them.
 
 use std::time::Duration;
 
@@ -22,12 +24,8 @@ pub async fn keep_noting(
         let noted =
             processes::note(&database, &id, kind, names.as_deref(), &refusals.recent()).await;
         are_names_noted = noted.is_ok_and(|was_known| was_known || names.is_some());
-        match timeout(
-            if are_names_noted { EVERY } else { RETRY_AFTER },
-            in_file.changed(),
-        )
-        .await
-        {
+        let pause = if are_names_noted { EVERY } else { RETRY_AFTER };
+        match timeout(pause, in_file.changed()).await {
             Ok(Ok(())) => are_names_noted = false,
             Ok(Err(_)) => return,
             Err(_) => {}

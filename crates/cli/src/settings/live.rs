@@ -37,7 +37,7 @@ pub struct Live<T> {
     files: Files,
     value: watch::Sender<T>,
     names: watch::Sender<Vec<String>>,
-    hangups: Option<Signal>,
+    hangups: Signal,
 }
 
 /// How each file stood before it was read. Absent for one that was not there.
@@ -90,7 +90,7 @@ impl<T: Send + Sync + 'static> Live<T> {
             files,
             names: watch::Sender::new(settings.names()),
             value: watch::Sender::new(take(settings)?),
-            hangups: Some(hangups),
+            hangups,
         })
     }
 
@@ -111,14 +111,12 @@ impl<T: Send + Sync + 'static> Live<T> {
     }
 
     async fn run(mut self) {
-        let Some(mut hangups) = self.hangups.take() else {
-            return;
-        };
         loop {
-            let is_asked = timeout(POLL, hangups.recv()).await.is_ok();
+            let is_asked = timeout(POLL, self.hangups.recv()).await.is_ok();
             if self.path == PathBuf::new() {
                 continue;
             }
+            // Reading files blocks, so `self` goes to another thread and is handed back.
             let looking = spawn_blocking(move || {
                 if is_asked || self.files.have_changed() {
                     self.read_again();

@@ -66,7 +66,7 @@ impl Settings {
             };
             let place = || format!("{}, queue {}", path.display(), queue.name);
             let mut keys = queue.secrets.clone();
-            secrets::look_up_each(&mut keys, path.parent().unwrap_or(&path))
+            secrets::look_up_each(&mut keys, folder_of(&path))
                 .context("`secrets`")
                 .with_context(place)?;
             let target = Target::new(url, &keys, &topology.content_type)
@@ -99,7 +99,7 @@ impl Settings {
     }
 
     fn secret_files(&self) -> impl Iterator<Item = PathBuf> {
-        let folder = self.path.parent().unwrap_or(&self.path);
+        let folder = folder_of(&self.path);
         let of_queues = self.queue.iter().flat_map(|queue| &queue.secrets);
         let written = self
             .endpoint
@@ -152,7 +152,7 @@ impl Settings {
             self.may_be_empty || !self.endpoint.is_empty(),
             "{file} has no [[endpoint]]"
         );
-        let folder = self.path.parent().unwrap_or(&self.path);
+        let folder = folder_of(&self.path);
         let mut endpoints = Vec::new();
         for table in self.endpoint {
             let place = format!("{file}, endpoint {}", full_name(&table));
@@ -164,6 +164,11 @@ impl Settings {
         }
         Ok(endpoints)
     }
+}
+
+/// What a `file:` secret's path is relative to.
+fn folder_of(settings_path: &Path) -> &Path {
+    settings_path.parent().unwrap_or(settings_path)
 }
 
 fn full_name(table: &EndpointSettings) -> String {

@@ -61,11 +61,7 @@ impl List {
         let after = self.after.as_ref();
         let page = order_list::list(database, &filter, after, Some(self.limit)).await?;
         scope.print(&page, |page| output::records(COLUMNS, &page.items))?;
-        if let Some(next) = page.next
-            && !scope.json
-        {
-            eprintln!("There are more: add --after {next}");
-        }
+        scope.mention_next_page(page.next);
         Ok(())
     }
 }

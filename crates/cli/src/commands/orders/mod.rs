@@ -25,6 +25,16 @@ use crate::{
     context::Context,
 };
 
+const REVIEW_FIELDS: [&str; 6] = [
+    "tenant",
+    "reference",
+    "gateway",
+    "payment_id",
+    "reason",
+    "raised_at",
+];
+const UNJUDGED_FIELDS: [&str; 5] = ["tenant", "reference", "tries", "due_at", "last_error"];
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -106,26 +116,13 @@ impl Orders {
             }
             Command::Reviews(pages) => {
                 let page = reviews::open(database, scope.tenant(), pages.into()).await?;
-                return scope.print_page(
-                    &page,
-                    &[
-                        "tenant",
-                        "reference",
-                        "gateway",
-                        "payment_id",
-                        "reason",
-                        "raised_at",
-                    ],
-                );
+                return scope.print_page(&page, &REVIEW_FIELDS);
             }
             Command::Unaccepted(pages) => return unaccepted::list(database, scope, pages).await,
             Command::TakeOver(named) => return named.take_over(database, scope).await,
             Command::Unjudged(pages) => {
                 let page = unjudged::list(database, scope.tenant(), pages.into()).await?;
-                return scope.print_page(
-                    &page,
-                    &["tenant", "reference", "tries", "due_at", "last_error"],
-                );
+                return scope.print_page(&page, &UNJUDGED_FIELDS);
             }
             Command::Judge(named) => {
                 unjudged::judge(database, &named.key(scope), &named.who.actor()).await?

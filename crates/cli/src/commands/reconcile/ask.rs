@@ -16,6 +16,8 @@ use super::Reconcile;
 use crate::{context::Context, output, settings::Reader};
 
 const STRIPE_KEEPS_EVENTS: TimeDelta = TimeDelta::days(30);
+/// So that `--since 30d` itself draws no warning.
+const WARNING_MARGIN: TimeDelta = TimeDelta::hours(1);
 const FIELDS: [&str; 6] = [
     "payment_id",
     "reference",
@@ -105,7 +107,7 @@ pub(super) async fn run(
             &actor,
             &mut one.findings,
         ));
-        one.error = asking.await.err().map(|error| format!("{error:#}"));
+        one.error = asking.await.err().map(output::in_words);
         report.endpoints.push(one);
     }
 
@@ -138,7 +140,10 @@ async fn of_tenants_with(
 }
 
 fn warning(reader: &Reader, job: &Job) -> Option<String> {
-    let is_too_old = matches!(job, Job::Window(window) if window.since < Utc::now() - STRIPE_KEEPS_EVENTS - TimeDelta::hours(1));
+    let Job::Window(window) = job else {
+        return None;
+    };
+    let is_too_old = window.since < Utc::now() - STRIPE_KEEPS_EVENTS - WARNING_MARGIN;
     (reader.endpoint.kind == GatewayKind::Stripe && is_too_old)
         .then(|| "Stripe keeps only 30 days of events; for older payments use --file".to_owned())
 }
@@ -156,7 +161,7 @@ async fn ask(
     };
     let account = Account::new(reader.endpoint.clone(), &access, ingest.database());
     if !options.is_dry_run {
-        record(ingest.database(), &account, job, options, actor).await?;
+        record_action(ingest.database(), &account, job, options, actor).await?;
     }
     let bar = output::progress(&format!("{account}: looked at"));
     let progress = |so_far: &Findings| bar.set_position(so_far.looked_at);
@@ -169,7 +174,8 @@ async fn ask(
     Ok(result?)
 }
 
-async fn record(
+/// Notes in the record of operators' actions who is asking.
+async fn record_action(
     database: &Database,
     account: &Account,
     job: &Job,
