@@ -28,6 +28,16 @@ pub(crate) struct Observation {
     pub order: Option<Awaited>,
 }
 
+impl Observation {
+    pub fn payment_key(&self) -> GatewayKey {
+        GatewayKey {
+            tenant: self.tenant.clone(),
+            gateway: self.gateway.clone(),
+            id: self.payment_id.to_gateway_ref(),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Expectation {
     pub orders: Vec<NewOrder>,
@@ -75,11 +85,7 @@ fn takes_money_back(fact: &Fact) -> bool {
 /// Whether shiponce would ship the order on these events, with each payment linked to it.
 fn ships(order: &NewOrder, observations: &[&Observation]) -> bool {
     let link = |seen: &&Observation| Link {
-        key: GatewayKey {
-            tenant: seen.tenant.clone(),
-            gateway: seen.gateway.clone(),
-            id: seen.payment_id.to_gateway_ref(),
-        },
+        key: seen.payment_key(),
         reference: order.reference.clone(),
     };
     let mut ledger = Ledger::from(Snapshot {

@@ -24,7 +24,7 @@ pub(crate) fn cases(observations: &[Observation]) -> Vec<Case<'_>> {
     let references = references(observations);
     let mut orders = BTreeMap::<_, Events>::new();
     for seen in observations {
-        if let Some(reference) = references.get(&payment_key(seen)) {
+        if let Some(reference) = references.get(&seen.payment_key()) {
             let order = (&seen.tenant, reference);
             orders.entry(order).or_default().push(seen);
         }
@@ -60,14 +60,6 @@ fn case<'a>(reference: &Reference, observations: Events<'a>) -> Option<Case<'a>>
     })
 }
 
-fn payment_key(seen: &Observation) -> GatewayKey {
-    GatewayKey {
-        tenant: seen.tenant.clone(),
-        gateway: seen.gateway.clone(),
-        id: seen.payment_id.to_gateway_ref(),
-    }
-}
-
 /// Every id in a payment's events.
 fn keys(events: &Events) -> Vec<GatewayKey> {
     let mut keys = Vec::new();
@@ -75,7 +67,7 @@ fn keys(events: &Events) -> Vec<GatewayKey> {
         for id in seen.event.gateway_refs() {
             keys.push(GatewayKey {
                 id,
-                ..payment_key(seen)
+                ..seen.payment_key()
             });
         }
     }
@@ -86,7 +78,7 @@ fn keys(events: &Events) -> Vec<GatewayKey> {
 fn references(observations: &[Observation]) -> BTreeMap<GatewayKey, Reference> {
     let mut unplaced = BTreeMap::<_, Events>::new();
     for seen in observations {
-        unplaced.entry(payment_key(seen)).or_default().push(seen);
+        unplaced.entry(seen.payment_key()).or_default().push(seen);
     }
     let mut placed = BTreeMap::new();
     let mut links = BTreeMap::<GatewayKey, Reference>::new();

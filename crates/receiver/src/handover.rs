@@ -90,7 +90,9 @@ impl Handover {
         }
     }
 
-    /// Not if its payment is shiponce's. If Postgres does not answer, the old handler must not go without.
+    /// Whether an event that could not be recorded may go to the old handler. It may not if Postgres
+    /// says that its payment is shiponce's. It may if Postgres is down, so that in shadow the old
+    /// handler works on through an outage.
     pub async fn may_forward_unrecorded(&self, source: &Source, reading: &Reading) -> bool {
         let Some(event) = reading.payment_event() else {
             return true;
@@ -170,10 +172,12 @@ impl Handover {
     }
 }
 
+/// How a forward ended.
 struct Answered {
     tenant: Tenant,
     delivery: DeliveryId,
     status: u16,
+    /// After a timeout the handler may still be at work, so no other copy may go to it yet.
     keeps_lease: bool,
 }
 

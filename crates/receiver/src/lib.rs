@@ -33,6 +33,10 @@ use crate::{
     secret_uses::SecretUses, strays::Strays,
 };
 
+const VERIFIED_BYTES: usize = 12 << 20;
+const OVERFLOW_BYTES: usize = 4 << 20;
+const UNVERIFIED_BYTES: usize = 2 << 20;
+
 /// Each also bounds the sockets to the old handler, because a forward keeps its seat.
 struct Rooms {
     verified: Room,
@@ -84,9 +88,9 @@ impl Receiver {
             strays: Strays::default(),
             uploads: Uploads::default(),
             rooms: Rooms {
-                verified: Room::new(12 << 20),
-                overflow: Room::new(4 << 20),
-                unverified: Room::new(2 << 20),
+                verified: Room::new(VERIFIED_BYTES),
+                overflow: Room::new(OVERFLOW_BYTES),
+                unverified: Room::new(UNVERIFIED_BYTES),
             },
             rejection_logs: Default::default(),
             handover: Handover::new(database, tasks.clone()),
@@ -133,11 +137,7 @@ impl Receiver {
                 .values()
                 .filter(|entry| matches!(entry, Entry::InFile(_)));
             let in_file: Vec<_> = in_file.filter_map(Entry::usable).cloned().collect();
-            if !in_file
-                .iter()
-                .map(Arc::as_ptr)
-                .eq(noted_file.iter().map(Arc::as_ptr))
-            {
+            if !are_the_same(&in_file, &noted_file) {
                 self.secret_uses.note_file(in_file.clone());
                 noted_file = in_file;
             }
@@ -149,4 +149,12 @@ impl Receiver {
         self.tasks.close();
         self.tasks.wait().await;
     }
+}
+
+/// Reading the file again makes new endpoints, so comparing their addresses shows whether it was.
+fn are_the_same(these: &[Arc<Endpoint>], those: &[Arc<Endpoint>]) -> bool {
+    these
+        .iter()
+        .map(Arc::as_ptr)
+        .eq(those.iter().map(Arc::as_ptr))
 }

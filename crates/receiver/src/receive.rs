@@ -202,15 +202,18 @@ impl Receiver {
     async fn refuse(&self, webhook: &Webhook, verified: &Verified, refusal: Answer) -> Answer {
         let route = &webhook.route;
         let reading = route.endpoint.read(verified);
-        if !self.routing(route, reading.class()).forwards_unrecorded()
-            || !self
-                .handover
-                .may_forward_unrecorded(&route.source, &reading)
-                .await
-        {
+        if !self.routing(route, reading.class()).forwards_unrecorded() {
             return refusal;
         }
-        self.handover.forward_unrecorded(webhook).await
+        let handover = &self.handover;
+        if handover
+            .may_forward_unrecorded(&route.source, &reading)
+            .await
+        {
+            handover.forward_unrecorded(webhook).await
+        } else {
+            refusal
+        }
     }
 
     fn routing(&self, route: &Route, class: Class) -> Routing {

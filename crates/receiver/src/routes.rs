@@ -17,7 +17,11 @@ pub(crate) struct Route {
     pub meter: Arc<Meter>,
 }
 
-type Served = (Arc<Endpoint>, Arc<Source>);
+/// A route before it has a meter, which it is given when a request comes.
+struct Served {
+    endpoint: Arc<Endpoint>,
+    source: Arc<Source>,
+}
 
 pub(crate) struct Routes {
     /// With nothing for a stored endpoint that cannot be opened.
@@ -34,34 +38,38 @@ pub(crate) enum Destination {
 
 impl Routes {
     pub fn new(catalog: &Catalog<Arc<Endpoint>>, metrics: &Metrics) -> Self {
-        let route = |(name, entry): (&Name, &Entry<Arc<Endpoint>>)| {
-            let route = match entry {
-                Entry::InFile(endpoint) => Some((endpoint.clone(), Source::of_file(endpoint))),
-                Entry::Stored(endpoint) => Some((endpoint.clone(), Source::of(endpoint))),
+        let mut by_name = HashMap::new();
+        for (name, entry) in &catalog.entries {
+            let served = match entry {
+                Entry::InFile(endpoint) => Some(Served {
+                    endpoint: endpoint.clone(),
+                    source: Source::of_file(endpoint),
+                }),
+                Entry::Stored(endpoint) => Some(Served {
+                    endpoint: endpoint.clone(),
+                    source: Source::of(endpoint),
+                }),
                 Entry::Unusable => None,
             };
-            (name.clone(), route)
-        };
+            by_name.insert(name.clone(), served);
+        }
         let routes = Self {
-            by_name: catalog.entries.iter().map(route).collect(),
+            by_name,
             is_complete: catalog.is_complete,
         };
         let usable: Vec<&Endpoint> = routes
             .by_name
             .values()
             .flatten()
-            .map(|(endpoint, _)| &**endpoint)
+            .map(|served| &*served.endpoint)
             .collect();
         metrics.note_endpoints(&usable, routes.by_name.len() - usable.len());
         routes
     }
 
     pub fn at(&self, path: &str, metrics: &Metrics) -> Destination {
-        let Some(name) = path
-            .strip_suffix('/')
-            .unwrap_or(path)
-            .strip_prefix("/webhooks/")
-        else {
+        let path = path.strip_suffix('/').unwrap_or(path);
+        let Some(name) = path.strip_prefix("/webhooks/") else {
             return Destination::Unknown;
         };
         let found = if name.contains('/') {
@@ -70,7 +78,7 @@ impl Routes {
             self.by_name.get(&format!("{}/{name}", Tenant::default()))
         };
         match found {
-            Some(Some((endpoint, source))) => Destination::Route(Route {
+            Some(Some(Served { endpoint, source })) => Destination::Route(Route {
                 endpoint: endpoint.clone(),
                 source: source.clone(),
                 meter: metrics.meter(endpoint),
@@ -85,7 +93,7 @@ impl Routes {
             .by_name
             .values()
             .flatten()
-            .map(|(_, source)| source.clone())
+            .map(|served| served.source.clone())
             .collect();
         sources.sort_by(|a, b| a.endpoint.cmp(&b.endpoint));
         sources

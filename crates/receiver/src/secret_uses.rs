@@ -16,23 +16,29 @@ use shiponce_store::{
 
 const PAUSE: Duration = Duration::from_secs(2);
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Secret {
+    tenant: String,
+    endpoint: String,
+    fingerprint: String,
+}
+
 #[derive(Default)]
 pub(crate) struct SecretUses {
-    /// By tenant, endpoint and fingerprint.
-    matches: Mutex<HashMap<[String; 3], Time>>,
+    /// When each last matched, until that has been written.
+    matches: Mutex<HashMap<Secret, Time>>,
     /// The file's endpoints, until their secrets have been listed.
     unlisted: Mutex<Option<Vec<Arc<Endpoint>>>>,
 }
 
 impl SecretUses {
     pub fn note_match(&self, endpoint: &Endpoint, fingerprint: &str) {
-        let key = [
-            endpoint.tenant.as_str(),
-            endpoint.name.as_str(),
-            fingerprint,
-        ]
-        .map(str::to_owned);
-        self.matches.lock().insert(key, Utc::now());
+        let secret = Secret {
+            tenant: endpoint.tenant.as_str().to_owned(),
+            endpoint: endpoint.name.as_str().to_owned(),
+            fingerprint: fingerprint.to_owned(),
+        };
+        self.matches.lock().insert(secret, Utc::now());
     }
 
     pub fn note_file(&self, endpoints: Vec<Arc<Endpoint>>) {
@@ -61,18 +67,16 @@ impl SecretUses {
         if matches.is_empty() {
             return Ok(());
         }
-        let row = |([tenant, name, fingerprint], at): ([String; 3], Time)| SecretUse {
-            tenant,
-            name,
-            fingerprint,
+        let row = |(secret, at): (Secret, Time)| SecretUse {
+            tenant: secret.tenant,
+            name: secret.endpoint,
+            fingerprint: secret.fingerprint,
             expires_at: None,
             last_matched_at: Some(at),
         };
-        endpoints::note_matches(
-            database,
-            &Vec::from_iter(matches.clone().into_iter().map(row)),
-        )
-        .await?;
+        let rows: Vec<SecretUse> = matches.clone().into_iter().map(row).collect();
+        endpoints::note_matches(database, &rows).await?;
+        // A secret that has matched again meanwhile stays, for the next write.
         self.matches
             .lock()
             .retain(|key, at| matches.get(key) != Some(at));
