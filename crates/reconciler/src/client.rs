@@ -36,6 +36,9 @@ const TURN_DEADLINE: Duration = Duration::from_secs(120);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 /// A request reaches the gateway a little after it is counted here.
 const PERIOD_MARGIN: Duration = Duration::from_millis(100);
+/// Each request within a period is remembered, so from this limit on the period is a second.
+const HIGH_LIMIT_PER_MINUTE: u32 = 600;
+const MAX_PER_SECOND: u32 = 1000;
 const MAX_QUOTED_CHARACTERS: usize = 200;
 
 pub(crate) struct Client {
@@ -240,9 +243,8 @@ impl Client {
 /// Background work leaves a tenth of each limit to buyers who are waiting.
 fn allowed(mut rate: Rate, max_per_minute: Option<u32>, is_urgent: bool) -> Rate {
     match max_per_minute {
-        // Each request within the period is remembered, so a high limit is kept by the second.
-        Some(count @ 600..) => {
-            rate.count = (count / 60).min(1000);
+        Some(count) if count >= HIGH_LIMIT_PER_MINUTE => {
+            rate.count = (count / 60).min(MAX_PER_SECOND);
             rate.period = Duration::from_secs(1);
         }
         Some(count) => {

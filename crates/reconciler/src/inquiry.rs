@@ -89,11 +89,11 @@ impl<'a> Inquiry<'a> {
         let answer = Box::pin(self.api.ask_about(reference, clues)).await?;
         self.findings.looked_at += answer.evidence.len() as u64;
         self.record(answer.evidence).await?;
-        Ok(answer.is_conclusive
-            || !self
-                .clues(reference)
-                .await?
-                .is_some_and(|clues| clues.is_open))
+        if answer.is_conclusive {
+            return Ok(true);
+        }
+        let afterwards = self.clues(reference).await?;
+        Ok(afterwards.is_none_or(|clues| !clues.is_open))
     }
 
     async fn follow_all(&mut self, mut leads: Vec<Lead>) -> Result<()> {

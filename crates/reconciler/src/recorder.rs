@@ -132,14 +132,15 @@ impl<'a> Recorder<'a> {
             (Ok(Meaning::Payment(_)) | Err(_), _) => {}
         }
         let made_at = observation.reading.gateway_time;
-        let is_outside =
-            |(window, made_at): (Window, Time)| made_at < window.since || made_at > window.until;
+        // History is let in only as far as it was asked for, and not by way of a later refund.
+        let is_outside_window = match (self.window, made_at) {
+            (Some(window), Some(made_at)) => made_at < window.since || made_at > window.until,
+            (None, _) | (_, None) => false,
+        };
+        if self.options.includes_history && !is_outside_window {
+            return Standing::News;
+        }
         match made_at {
-            _ if self.options.includes_history
-                && !self.window.zip(made_at).is_some_and(is_outside) =>
-            {
-                Standing::News
-            }
             Some(made_at) if made_at >= self.milestones.installed_at => Standing::News,
             Some(_) => Standing::History,
             None => Standing::Undated,

@@ -27,7 +27,7 @@ use shiponce_store::{
 };
 use tokio::{sync::watch, time::sleep};
 
-use crate::{Access, Account, AskError, Findings, Inquiry, Options, Result, recorder, schedule};
+use crate::{Access, Account, Findings, Inquiry, Options, Result, recorder, schedule};
 
 const POLL: Duration = Duration::from_millis(200);
 const PASS_LEASE: Duration = Duration::from_secs(10);
@@ -52,7 +52,9 @@ type Accounts = RefCell<HashMap<String, Rc<Account>>>;
 enum Work {
     /// Questions that a buyer is waiting on.
     Checks,
+    /// Listing the next window.
     Pass,
+    /// Asking again about open orders and pending refunds.
     Questions,
 }
 
@@ -254,6 +256,7 @@ impl Worker<'_> {
         if !schedule::may_strain_allowance(reads) {
             return Ok(every);
         }
+        // With this many payments the reads are under half of the allowance, so counting stops there.
         let enough = 2 * reads / schedule::STRIPE_READS_FOR_A_PAYMENT + 1;
         let payments = budgets::recent_payments(database, place, enough).await?;
         Ok(schedule::every_within_allowance(every, reads, payments))
@@ -300,7 +303,7 @@ impl Worker<'_> {
         if is_urgent {
             inquiry = inquiry.urgent();
         }
-        let mut result = Ok(None);
+        let mut result: Result<Option<Time>> = Ok(None);
         if let Some(clues) = inquiry.clues(reference).await?
             && (clues.has_pending_refund || (clues.is_open && (is_urgent || !lists_changes)))
         {
@@ -321,9 +324,10 @@ impl Worker<'_> {
             )
         });
         // A question that a gateway's outage has cost does not widen the wait for the next.
-        let is_spent = result
-            .as_ref()
-            .map_or_else(AskError::may_concern_one_payment, |_| true);
+        let is_spent = match &result {
+            Ok(_) => true,
+            Err(error) => error.may_concern_one_payment(),
+        };
         let sequel = Sequel {
             was_urgent: is_urgent,
             again_in: if is_spent { again_in } else { Some(every) },

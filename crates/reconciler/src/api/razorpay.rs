@@ -48,6 +48,13 @@ fn is_captured(payment: &Object) -> bool {
     }
 }
 
+/// Whether it is a capture of less than the whole of an order that is paid.
+fn is_part_of(payment: &Object, order: &Object) -> bool {
+    is_captured(payment)
+        && order.text("status") == "paid"
+        && number(payment, "amount") < number(order, "amount")
+}
+
 impl Razorpay {
     /// Absent if there is no such id, which Razorpay says with a 400.
     async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Option<String>> {
@@ -173,10 +180,7 @@ impl Razorpay {
             .get(&["orders", &payment.text("order_id")], &[])
             .await?;
         let order = object(order.as_deref().unwrap_or("{}"))?;
-        let may_be_a_part = is_captured(&payment)
-            && order.text("status") == "paid"
-            && number(&payment, "amount") < number(&order, "amount");
-        if may_be_a_part {
+        if is_part_of(&payment, &order) {
             let evidence = self.of_order(&order, glimpse).await?;
             return Ok(evidence.into_iter().map(|(_, evidence)| evidence).collect());
         }
@@ -201,10 +205,7 @@ impl Razorpay {
         let no_order = Object::default();
         let mut all = Vec::new();
         for (place, payment) in payments.iter().enumerate() {
-            let is_earlier_part = is_captured(payment)
-                && order.text("status") == "paid"
-                && Some(place) != last_capture
-                && number(payment, "amount") < number(order, "amount");
+            let is_earlier_part = is_part_of(payment, order) && Some(place) != last_capture;
             let order = if is_earlier_part { &no_order } else { order };
             all.push((
                 payment.text("id"),

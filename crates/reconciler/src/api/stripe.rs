@@ -156,12 +156,7 @@ impl Stripe {
         let event = reading.payment_event();
         let evidence = if event.and_then(PaymentEvent::capture).is_some() {
             self.add_refunds(evidence, payment_id).await?
-        } else if event.is_some_and(|event| {
-            event
-                .facts
-                .iter()
-                .any(|fact| fact.class() != Class::Payment)
-        }) {
+        } else if event.is_some_and(goes_beyond_payment) {
             // Its capture is older than this page, and may never have been heard of.
             self.add_whole(evidence, payment_id).await?
         } else {
@@ -258,4 +253,12 @@ impl Stripe {
         }
         Ok(())
     }
+}
+
+/// Whether it tells of a refund or a dispute, say.
+fn goes_beyond_payment(event: &PaymentEvent) -> bool {
+    event
+        .facts
+        .iter()
+        .any(|fact| fact.class() != Class::Payment)
 }

@@ -3,28 +3,23 @@
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
-use bytes::Bytes;
 use chrono::{FixedOffset, NaiveTime, TimeDelta};
-use futures_util::future::try_join_all;
-use shiponce_domain::{Minor, ReceiptSource, Time};
-use shiponce_ingest::ExportedCapture;
+use shiponce_domain::Time;
 use shiponce_store::{
-    Limits,
-    operator::actions::{self, Actor},
+    operator::actions::Actor,
     reconciling::exports::{self, StoredPayment},
 };
 use tokio::{sync::mpsc, task::spawn_blocking};
 
 use super::{
-    ExportError, Format, Problem, Standing, Verdict,
+    ExportError, Format, Notation, Problem, Standing, Verdict, apply,
     entry::{self, Entry, Kind},
     survey::{Digests, Survey},
     table, verdict,
 };
-use crate::{Recorder, account::place_of, recorder};
+use crate::{Recorder, account::place_of};
 
 const ROWS_AT_ONCE: usize = 1000;
-const APPLIED_AT_ONCE: usize = 50;
 
 pub struct Comparison<'a> {
     pub recorder: &'a Recorder<'a>,
@@ -70,12 +65,9 @@ impl Export {
     }
 
     pub fn check(&self, comparison: &Comparison) -> Result<(), ExportError> {
-        if !self.survey.tells_captures
-            && comparison
-                .applier
-                .as_ref()
-                .is_some_and(|applier| !applier.is_all_captured)
-        {
+        let applier = comparison.applier.as_ref();
+        let needs_status = applier.is_some_and(|applier| !applier.is_all_captured);
+        if needs_status && !self.survey.tells_captures {
             return Err(ExportError::File(
                 "no column says which rows are captured, so --apply could ship a failed payment; \
                  pass --column status=HEADING, or --all-captured"
@@ -101,7 +93,7 @@ impl Export {
         let mut seen = Seen::default();
         while let Some(entries) = batches.recv().await {
             let mut verdicts = self.judge(comparison, &entries, &mut seen).await?;
-            self.apply(comparison, &entries, &mut verdicts).await?;
+            apply::never_seen(comparison, &self.survey, &entries, &mut verdicts).await?;
             for verdict in &verdicts {
                 sink(verdict).map_err(ExportError::Output)?;
             }
@@ -124,17 +116,11 @@ impl Export {
         let place = place_of(&comparison.recorder.source);
         let stored = stored_captures(comparison, entries).await?;
         let mut refund_ids = Vec::new();
-        for entry in entries
-            .iter()
-            .filter(|entry| matches!(entry.kind, Kind::Refund(_)))
-        {
-            refund_ids.extend(
-                entry
-                    .other_ids
-                    .iter()
-                    .chain([&entry.id])
-                    .map(String::as_str),
-            );
+        for entry in entries {
+            if matches!(entry.kind, Kind::Refund(_)) {
+                refund_ids.extend(entry.other_ids.iter().map(String::as_str));
+                refund_ids.push(entry.id.as_str());
+            }
         }
         let mut refunds = Vec::new();
         if !refund_ids.is_empty() {
@@ -159,56 +145,6 @@ impl Export {
         }
         Ok(verdicts)
     }
-
-    /// Notes on each capture that was never seen why it is not recorded, or records it.
-    async fn apply(
-        &self,
-        comparison: &Comparison<'_>,
-        entries: &[Entry],
-        verdicts: &mut [Verdict],
-    ) -> Result<(), ExportError> {
-        let mut ready = Vec::new();
-        for (entry, verdict) in entries.iter().zip(verdicts) {
-            if verdict.standing != Standing::NeverSeen {
-                continue;
-            }
-            match self.recordable(entry) {
-                Ok(capture) => ready.push((capture, verdict)),
-                Err(why_not) => verdict.note = Some(why_not.to_owned()),
-            }
-        }
-        if let Some(applier) = &comparison.applier {
-            for some in ready.chunks_mut(APPLIED_AT_ONCE) {
-                record(comparison.recorder, &applier.actor, some).await?;
-            }
-        }
-        Ok(())
-    }
-
-    fn recordable(&self, entry: &Entry) -> Result<ExportedCapture, &'static str> {
-        let Kind::Capture {
-            amount,
-            refunded,
-            is_taken_back,
-        } = &entry.kind
-        else {
-            return Err("a refund, which only the gateway's API or a webhook can record");
-        };
-        let payment_id = entry.id.parse().ok().filter(|_| entry.is_own_id);
-        let payment_id =
-            payment_id.ok_or("cannot be applied: shiponce keeps this payment under another id")?;
-        let has_refund = *is_taken_back || refunded.is_some_and(|minor| minor > Minor::ZERO);
-        if has_refund || self.survey.may_be_taken_back(entry, amount) {
-            return Err("cannot be applied: the file has a refund or a dispute that may be its");
-        }
-        Ok(ExportedCapture {
-            payment_id,
-            amount: amount.clone(),
-            made_at: entry.made_at,
-            links: entry.order_id.parse().into_iter().collect(),
-            claims: entry.claims.clone(),
-        })
-    }
 }
 
 impl Seen {
@@ -224,7 +160,7 @@ impl Seen {
 fn read_in_batches(
     path: &Path,
     format: &Format,
-    mut notation: super::Notation,
+    mut notation: Notation,
     batches: &mpsc::Sender<Vec<Entry>>,
 ) -> Result<(), ExportError> {
     let send = |batch| {
@@ -269,12 +205,9 @@ async fn stored_captures(
 
     let mut by_reference = Vec::new();
     for entry in captures().filter(|entry| !entry.is_own_id && !stored.contains_key(&entry.id)) {
-        by_reference.extend(
-            entry
-                .claims
-                .first()
-                .map(|(_, reference)| (&entry.id, reference.as_str())),
-        );
+        if let Some((_, reference)) = entry.claims.first() {
+            by_reference.push((&entry.id, reference.as_str()));
+        }
     }
     if by_reference.is_empty() {
         return Ok(stored);
@@ -295,63 +228,6 @@ async fn stored_captures(
         }
     }
     Ok(stored)
-}
-
-/// The record of who did it comes first, so that no payment is recorded without one.
-async fn record(
-    recorder: &Recorder<'_>,
-    actor: &Actor,
-    ready: &mut [(ExportedCapture, &mut Verdict)],
-) -> Result<(), ExportError> {
-    let evidence = ready
-        .iter()
-        .map(|(capture, _)| Bytes::from(capture.evidence()));
-    let candidates = recorder
-        .sift(ReceiptSource::File, evidence.collect())
-        .await?;
-    let mut news = Vec::new();
-    for (candidate, (_, verdict)) in candidates.into_iter().zip(ready) {
-        let why_not = match candidate.standing {
-            recorder::Standing::News => {
-                news.push((candidate, verdict));
-                continue;
-            }
-            recorder::Standing::History => {
-                "held back: it is from before shiponce was installed; see --include-history"
-            }
-            recorder::Standing::Undated => {
-                "held back: it has no time, and may be history; see --include-history"
-            }
-            recorder::Standing::Known | recorder::Standing::Unsettled => {
-                "it has just been recorded"
-            }
-        };
-        verdict.note = Some(why_not.to_owned());
-    }
-    if news.is_empty() {
-        return Ok(());
-    }
-
-    let mut tx = recorder.ingest.database().begin(Limits::PATIENT).await?;
-    for (_, verdict) in &news {
-        let target = verdict.reference.as_ref().unwrap_or(&verdict.id);
-        actions::record(
-            &mut tx,
-            actor,
-            "reconcile.apply",
-            Some(&recorder.source.tenant),
-            target,
-        )
-        .await?;
-    }
-    tx.commit().await?;
-    let apply = async |(candidate, verdict): (_, &mut &mut Verdict)| {
-        let found = recorder.record(candidate).await?;
-        verdict.is_applied = true;
-        verdict.note = Some(format!("recorded, and its receipt is {}", found.outcome));
-        Ok::<_, ExportError>(())
-    };
-    try_join_all(news.into_iter().map(apply)).await.map(drop)
 }
 
 async fn list_missing(

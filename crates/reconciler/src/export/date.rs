@@ -79,11 +79,14 @@ fn in_zone(time: NaiveDateTime, zone: FixedOffset) -> Option<Time> {
 fn from_number(text: &str, zone: FixedOffset) -> Option<Time> {
     let number: f64 = text.replace(',', ".").parse().ok()?;
     match number {
+        // Days since 1899, for the years 2000 to 2099.
         36_526.0..73_051.0 => {
             let seconds = TimeDelta::seconds((number * 86_400.0).round() as i64);
             in_zone(EXCEL_DAY_ZERO.and_time(NaiveTime::MIN) + seconds, zone)
         }
+        // Year, month and day in eight digits.
         2e7..2.1e7 => in_zone(NaiveDate::parse_from_str(text, "%Y%m%d").ok()?.into(), zone),
+        // Unix seconds, and then milliseconds.
         9e8..4.2e9 => DateTime::from_timestamp(number as i64, 0),
         9e11..4.2e12 => DateTime::from_timestamp_millis(number as i64),
         _ => None,

@@ -1,6 +1,5 @@
 //! What one row of an export says.
 
-use chrono::FixedOffset;
 use shiponce_domain::{Currency, Minor, Money, Rank, Reference, Time};
 use shiponce_gateways::{GatewayKind, Object};
 
@@ -186,6 +185,7 @@ impl Row<'_> {
         );
         let kind = self.word(Field::Type);
         let is_refund = kind.is_empty() || (kind.contains("refund") && !kind.contains("revers"));
+        // The type settles what is no payment. An empty arm leaves the row to its status, below.
         match kind.as_str() {
             "" if !self.names_refund(id) => {}
             "payment" | "charge" | "capture" | "sale" => {}
@@ -202,11 +202,8 @@ impl Row<'_> {
 
         let is_total = id.to_lowercase().contains("total") || id.eq_ignore_ascii_case("sum");
         let is_bare = status.is_empty() && self.text(Field::Time).is_empty();
-        if is_bare
-            && (id.is_empty()
-                || is_total
-                || self.text(Field::Amount).is_empty() && id.contains(' '))
-        {
+        let is_remark = self.text(Field::Amount).is_empty() && id.contains(' ');
+        if is_bare && (id.is_empty() || is_total || is_remark) {
             return Ok(Kind::NoCapture("a total or a remark".to_owned()));
         }
         let is_taken_back = match status.as_str() {
@@ -281,7 +278,7 @@ impl Row<'_> {
         if text.is_empty() || text.starts_with("0000-00-00") {
             return Ok(None);
         }
-        let zone: FixedOffset = self.format.zone_of(self.layout);
+        let zone = self.format.zone_of(self.layout);
         let time = date::read(&text, zone, &mut self.notation.date_order);
         time.map(Some)
             .map_err(|problem| self.about(Field::Time, problem))

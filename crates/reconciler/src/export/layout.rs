@@ -170,12 +170,12 @@ impl Layout {
                 None => {}
             }
         }
-        let (Some(&payment), true) = (
-            places.get(&Field::Payment),
-            places.contains_key(&Field::Amount),
-        ) else {
+        let Some(&payment) = places.get(&Field::Payment) else {
             return Ok(None);
         };
+        if !places.contains_key(&Field::Amount) {
+            return Ok(None);
+        }
         if let Some(heading) = repeated {
             return Err(format!(
                 "two columns are called {heading:?}; rename or remove one"

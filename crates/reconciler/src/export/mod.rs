@@ -1,9 +1,11 @@
 //! Comparing a dashboard's export with what is stored.
 //!
 //! The file is read twice and never held whole. The `survey` refuses it if any row cannot be read,
-//! so nothing is applied from half a file. Then `compare` gives each row its `verdict`. Both read
-//! through `table` (bytes to rows), `layout` (the header) and `entry` (one row's meaning).
+//! so nothing is applied from half a file. Then `compare` gives each row its `verdict`, and
+//! `apply` records what was never seen. Both readings go through `table` (bytes to rows),
+//! `layout` (the header) and `entry` (one row's meaning).
 
+mod apply;
 mod compare;
 mod date;
 mod entry;

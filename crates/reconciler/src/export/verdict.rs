@@ -43,7 +43,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    pub(super) fn new(entry: &Entry, standing: Standing, note: Option<String>) -> Self {
+    fn new(entry: &Entry, standing: Standing, note: Option<String>) -> Self {
         let amount = match &entry.kind {
             Kind::Capture { amount, .. } | Kind::Refund(amount) => Some(amount),
             Kind::Dispute | Kind::NoCapture(_) | Kind::UnknownStatus(_) => None,
