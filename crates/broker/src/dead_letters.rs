@@ -4,7 +4,8 @@
 //! puts back all the others, and one that was sent back and not yet removed is only repeated.
 //!
 //! A letter must reach one queue alone. It goes through the dead-letter exchange, because the right to
-//! write to the default exchange would reach every queue. That serves where nothing may be declared.
+//! write to the default exchange would reach every queue. The default exchange is used only where
+//! nothing may be declared.
 
 use lapin::{
     Channel, Connection,
@@ -24,6 +25,7 @@ pub struct DeadLetters<'a> {
     left: u32,
     /// The delivery tag of the last one taken.
     in_hand: Option<u64>,
+    /// Whether the binding that `send_back` needs has been made.
     has_way_back: bool,
     _socket: Socket,
 }
@@ -100,7 +102,8 @@ impl<'a> DeadLetters<'a> {
         self.publish(letter, name, &key, true).await
     }
 
-    /// It keeps its own routing key, which a consumer may read.
+    /// Through the dead-letter exchange, `key` picks the queue from a header, so the letter keeps its
+    /// own routing key, which a consumer may read. The default exchange takes only the queue's name.
     async fn publish(
         &self,
         letter: &Letter,
@@ -108,14 +111,14 @@ impl<'a> DeadLetters<'a> {
         key: &str,
         is_revived: bool,
     ) -> Result<(), BrokerError> {
-        let (exchange, key, shown_key) = match letter.envelope() {
-            _ if !self.topology.declares => (String::new(), queue, queue.to_owned()),
-            Some(envelope) => (
-                self.topology.dead_letter_exchange(),
-                key,
-                envelope.routing_key(),
-            ),
-            None => (self.topology.dead_letter_exchange(), key, key.to_owned()),
+        let (exchange, key) = if self.topology.declares {
+            (self.topology.dead_letter_exchange(), key)
+        } else {
+            (String::new(), queue)
+        };
+        let shown_key = match letter.envelope() {
+            Some(envelope) if self.topology.declares => envelope.routing_key(),
+            _ => key.to_owned(),
         };
         let mandatory = BasicPublishOptions {
             mandatory: true,

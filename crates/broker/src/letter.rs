@@ -6,9 +6,11 @@ use lapin::{
 };
 use serde::Deserialize;
 
-const PERSISTENT: u8 = 2;
+/// The delivery mode of a message that outlasts a restart of the broker.
+pub const PERSISTENT: u8 = 2;
+/// The header that carries a trace on to the consumer.
+pub const TRACEPARENT: &str = "traceparent";
 const LAST_ANSWER: &str = "x-shiponce-last-answer";
-const TRACEPARENT: &str = "traceparent";
 /// No id or key of shiponce's is longer.
 const MAX_FIELD_BYTES: usize = 255;
 
@@ -107,7 +109,8 @@ impl Letter {
         Some(value.as_long_string()?.to_string())
     }
 
-    /// Its properties without the marks of its death, and with `key` as a second routing key.
+    /// Its properties with `key` as a second routing key. One that is revived loses the marks of
+    /// its death.
     pub(crate) fn properties_for(&self, key: &str, is_revived: bool) -> BasicProperties {
         let is_mark = |name: &ShortString| {
             let name = name.as_str();

@@ -15,6 +15,6 @@ pub use crate::{
     dead_letters::DeadLetters,
     declare::{Binding, Counts, Declarer, ENDLESS_DELIVERIES},
     inspect::{Inspection, inspect},
-    letter::{Envelope, Letter},
+    letter::{Envelope, Letter, PERSISTENT, TRACEPARENT},
     topology::{BrokerSettings, QueueSettings, Topology},
 };

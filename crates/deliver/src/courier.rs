@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     LEASE, Line,
     intake::{Arrival, Intake},
-    patience,
+    strikes,
 };
 
 const IN_FLIGHT: usize = 32;
@@ -31,7 +31,8 @@ const POLL: Duration = Duration::from_millis(500);
 /// After this many failures in a row the endpoint is likely down, and gets one wave of posts a second.
 const FAILURES_TO_SLOW_DOWN: u32 = 32;
 const SLOW_PACE: Duration = Duration::from_secs(1);
-const LAST_CALL: Duration = Duration::from_secs(8);
+/// How long a stop waits for the posts under way.
+const STOPPING_DEADLINE: Duration = Duration::from_secs(8);
 const _: () = assert!(POLL.as_millis() * 4 < LEASE.as_millis());
 
 pub(crate) struct Courier {
@@ -43,6 +44,7 @@ pub(crate) struct Courier {
     arrivals: Vec<Arrival>,
     passed: Vec<i64>,
     failed: Vec<FailedPost>,
+    /// When the latest post that passed had begun.
     last_pass: Option<DateTime<Utc>>,
     failures_in_a_row: u32,
     next_wave_at: Instant,
@@ -137,25 +139,16 @@ impl Courier {
         keys.extend(posts::add(&mut tx, queue, &new).await?);
         posts::advance(&mut tx, queue, keys).await?;
 
-        let ids: Vec<i64> = self
-            .in_flight
-            .values()
-            .map(|flight| flight.post_id)
-            .collect();
-        let retries = self
-            .in_flight
-            .values()
-            .filter(|flight| flight.is_retry)
-            .count();
-        let mut due = posts::due(
-            &mut tx,
-            queue,
-            true,
-            &ids,
-            room.min(RETRIES_IN_FLIGHT - retries),
-        )
-        .await?;
-        due.extend(posts::due(&mut tx, queue, false, &ids, room - due.len()).await?);
+        let mut busy_ids = Vec::new();
+        let mut retries = 0;
+        for flight in self.in_flight.values() {
+            busy_ids.push(flight.post_id);
+            retries += usize::from(flight.is_retry);
+        }
+        // First those that have failed before, up to their share, and then new ones.
+        let retry_room = room.min(RETRIES_IN_FLIGHT - retries);
+        let mut due = posts::due(&mut tx, queue, true, &busy_ids, retry_room).await?;
+        due.extend(posts::due(&mut tx, queue, false, &busy_ids, room - due.len()).await?);
         tx.commit().await?;
         self.passed.clear();
         self.failed.clear();
@@ -199,8 +192,11 @@ impl Courier {
     }
 
     fn note(&mut self, ended: Result<(Id, Posted), JoinError>) {
-        self.in_flight
-            .remove(&ended.as_ref().map_or_else(JoinError::id, |(task, _)| *task));
+        let task = match &ended {
+            Ok((task, _)) => *task,
+            Err(error) => error.id(),
+        };
+        self.in_flight.remove(&task);
         match ended {
             Ok((_, Posted::Passed { id, begun_at })) => {
                 self.passed.push(id);
@@ -234,7 +230,7 @@ impl Courier {
 
     /// Keeps the lease while the last answers come in, so that no other process posts the same.
     async fn finish(mut self) -> Result<()> {
-        let deadline = Instant::now() + LAST_CALL;
+        let deadline = Instant::now() + STOPPING_DEADLINE;
         while self.write_down(0).await?.is_some() {
             self.settle_arrivals().await;
             if self.tasks.is_empty() || Instant::now() >= deadline {
@@ -259,8 +255,8 @@ async fn post(line: Arc<Line>, post: DuePost, last_pass: Option<DateTime<Utc>>) 
         };
     };
     posts_total(&line, "failed").increment(1);
-    let mut failed = patience::after(&post, refusal, last_pass, Utc::now());
-    if patience::is_exhausted(&failed) {
+    let mut failed = strikes::after_failure(&post, refusal, last_pass, Utc::now());
+    if strikes::is_exhausted(&failed) {
         let id = post.message_id;
         let letter = Letter::given_up(
             post.body,

@@ -141,12 +141,10 @@ async fn await_predecessor(line: &Line, connection: &Connection) -> Result<(), B
     let mut declarer = Declarer::new(connection, &line.topology);
     let give_up_at = Instant::now() + WAIT_FOR_PREDECESSOR;
     while Instant::now() < give_up_at {
-        let counts = declarer.counts(queue).await?;
-        if counts
-            .ok_or_else(|| BrokerError::NoQueue(queue.clone()))?
-            .consumers
-            == 0
-        {
+        let Some(counts) = declarer.counts(queue).await? else {
+            return Err(BrokerError::NoQueue(queue.clone()));
+        };
+        if counts.consumers == 0 {
             return Ok(());
         }
         sleep(PREDECESSOR_POLL).await;

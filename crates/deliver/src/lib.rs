@@ -4,12 +4,12 @@
 //! message is moved into Postgres and acked at once, and is posted from there. One process at a time
 //! holds a queue's lease, which keeps the order of arrival. The others stand by.
 //!
-//! `courier` is the loop. `intake` is its end of the queue, `target` posts one message, and `patience`
+//! `courier` is the loop. `intake` is its end of the queue, `target` posts one message, and `strikes`
 //! decides what follows from the answer.
 
 mod courier;
 mod intake;
-mod patience;
+mod strikes;
 mod target;
 
 use std::{sync::Arc, time::Duration};

@@ -41,12 +41,6 @@ impl Target {
         secrets: &[SecretString],
         content_type: &str,
     ) -> Result<Self, &'static str> {
-        let is_usable = |url: &Uri| {
-            let has_login = url
-                .authority()
-                .is_none_or(|authority| authority.as_str().contains('@'));
-            matches!(url.scheme_str(), Some("http" | "https")) && !has_login
-        };
         let keys: Option<Vec<_>> = secrets.iter().map(key).collect();
         Ok(Self {
             url: url.parse().ok().filter(is_usable).ok_or(
@@ -97,6 +91,14 @@ impl Target {
     }
 }
 
+fn is_usable(url: &Uri) -> bool {
+    let is_http = matches!(url.scheme_str(), Some("http" | "https"));
+    let has_host_without_login = url
+        .authority()
+        .is_some_and(|authority| !authority.as_str().contains('@'));
+    is_http && has_host_without_login
+}
+
 fn key(secret: &SecretString) -> Option<SecretSlice<u8>> {
     let encoded = secret
         .expose_secret()
@@ -118,14 +120,10 @@ impl Refusal {
     fn of_reply(reply: &Reply) -> Self {
         let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
         let start: String = body.chars().take(QUOTED_CHARACTERS).collect();
+        let quoted = start.replace(char::is_control, " ");
+        let answer = format!("{} {quoted}", reply.status().as_u16());
         Self {
-            answer: format!(
-                "{} {}",
-                reply.status().as_u16(),
-                start.replace(char::is_control, " ")
-            )
-            .trim_end()
-            .to_owned(),
+            answer: answer.trim_end().to_owned(),
             retry_after: retry_after(reply.headers(), Utc::now()),
             may_be_the_messages_fault: !matches!(
                 reply.status(),
@@ -136,12 +134,13 @@ impl Refusal {
 
     fn of_error(error: &Error) -> Self {
         let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+        let never_connected = matches!(error, Error::Unreachable(cause) if cause.is_connect());
         Self {
             answer: causes
                 .last()
                 .map_or_else(|| error.to_string(), ToString::to_string),
             retry_after: None,
-            may_be_the_messages_fault: !matches!(error, Error::Unreachable(cause) if cause.is_connect()),
+            may_be_the_messages_fault: !never_connected,
         }
     }
 }

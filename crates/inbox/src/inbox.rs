@@ -26,6 +26,7 @@ create index if not exists shiponce_inbox_by_age on shiponce_inbox (consumer, pr
 /// For the inbox's own statements.
 const DEADLINE: Duration = Duration::from_secs(15);
 const PRUNED_AT_ONCE: u32 = 5000;
+/// The SQLSTATE that `shiponce.acknowledge` raises for an id that it does not know.
 const NO_SUCH_MESSAGE: &str = "P0002";
 
 pub(crate) struct Inbox {
@@ -50,7 +51,8 @@ impl Drop for Borrowed {
     }
 }
 
-/// A step of the inbox's own. Whatever stops it would stop every message alike.
+/// A step of the inbox's own. Whatever stops it would stop every message alike, so it counts as an
+/// outage, and uses none of this message's attempts.
 async fn own<T>(step: impl Future<Output = sqlx::Result<T>>) -> Result<T, Failure> {
     timeout(DEADLINE, step)
         .await

@@ -68,9 +68,15 @@ async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToke
     while !runs.is_empty() && !stop.is_cancelled() && !broker.is_lost() {
         let heads: Vec<&Row> = runs.iter().filter_map(Run::front).collect();
         let mut replies = wave::send(broker, &heads, stop).await.into_iter();
-        runs.retain_mut(|run| match (run.pop_front(), replies.next().flatten()) {
-            (Some(row), Some(reply)) => tally.note(row, reply, &broker.topology) && !run.is_empty(),
-            _ => false,
+        runs.retain_mut(|run| {
+            let row = run.pop_front();
+            let reply = replies.next().flatten();
+            // A row with no reply stays pending, and so must the rest of its key.
+            let (Some(row), Some(reply)) = (row, reply) else {
+                return false;
+            };
+            let may_follow = tally.note(row, reply, &broker.topology);
+            may_follow && !run.is_empty()
         });
         if started.elapsed() > WAVES_FOR {
             break;
@@ -89,6 +95,7 @@ async fn leave_out_unbound(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tal
         return;
     }
     let why_unbound = |row: &Row| unbound.get(&row.route.to_string());
+    // A run keeps only what comes before its first such row.
     for run in runs.iter_mut() {
         if let Some(place) = run.iter().position(|row| why_unbound(row).is_some())
             && let Some(row) = run.split_off(place).pop_front()

@@ -115,7 +115,7 @@ impl Broker {
                     results.insert(&queue.name, self.bind(queue).await);
                 }
                 if let Err(error) = &results[&queue.name] {
-                    self.doubt.notify_one();
+                    self.redeclare();
                     unbound.insert(key.clone(), error.to_string());
                 }
             }

@@ -116,7 +116,7 @@ impl Claimer {
         if self.scheduler.see(routes) {
             self.had_new_rows_at = Instant::now();
         }
-        // The poll tightens while rows are arriving, and slackens when they stop.
+        // A twentieth of the time since rows last came: short under load, and long when idle.
         let wait = self.had_new_rows_at.elapsed() / 20;
         self.polls_at = Instant::now() + wait.clamp(SHORTEST_POLL, LONGEST_POLL);
         Ok(())
@@ -151,6 +151,7 @@ impl Claimer {
     }
 }
 
+/// A random number. Each `RandomState` has keys of its own.
 fn dice() -> u32 {
     RandomState::new().hash_one(()) as u32
 }

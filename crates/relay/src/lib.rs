@@ -2,7 +2,8 @@
 //!
 //! `drain` is the loop. The `scheduler` crate decides what goes next, and `claim` locks it. `batch`
 //! sends that in waves and commits the result, `wave` and `publish` send one wave, and `tally` says
-//! what each reply means.
+//! what each reply means. `unmarked` writes down what a commit could not, and `queues` keeps the
+//! queues declared.
 
 mod batch;
 mod broker;
@@ -120,7 +121,8 @@ impl Relay {
         }
     }
 
-    /// Marking rows `held` races with an operator's retry of the dead one, so this must look too.
+    /// Returns held rows to `pending` once the dead row before them has been retried or discarded.
+    /// It polls, because a relay that read that row as dead may hold more just after the retry.
     async fn release_held(&self) {
         loop {
             let started = Instant::now();

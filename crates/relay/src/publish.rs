@@ -11,7 +11,7 @@ use lapin::{
     options::BasicPublishOptions,
     types::{AMQPValue, FieldTable, ShortString},
 };
-use shiponce_broker::{BrokerError, DEADLINE, Topology};
+use shiponce_broker::{BrokerError, DEADLINE, PERSISTENT, TRACEPARENT, Topology};
 use shiponce_store::{outbox::Row, trace};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -28,7 +28,6 @@ const DEADLINE_CHECK: Duration = Duration::from_millis(500);
 const _: () = assert!(DEADLINE_CHECK.as_millis() < STOPPING_DEADLINE.as_millis());
 const _: () = assert!(STOPPING_DEADLINE.as_millis() < DEADLINE.as_millis());
 const _: () = assert!(DEADLINE.as_millis() < BLOCKED_DEADLINE.as_millis());
-const PERSISTENT: u8 = 2;
 const MAX_SHORT_STRING_BYTES: usize = 255;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,16 +77,12 @@ pub(crate) async fn together(
 /// lapin hands a returned message to whichever confirm comes next, so only its own id says whose it is.
 fn replies(rows: &[&Row], confirms: Vec<Confirmation>) -> Vec<Reply> {
     let acks: Vec<bool> = confirms.iter().map(Confirmation::is_ack).collect();
-    let returned = confirms.into_iter().filter_map(Confirmation::take_message);
-    let returned: HashSet<String> = returned
-        .filter_map(|message| {
-            message
-                .properties
-                .message_id()
-                .as_ref()
-                .map(ToString::to_string)
-        })
-        .collect();
+    let mut returned = HashSet::new();
+    for message in confirms.into_iter().filter_map(Confirmation::take_message) {
+        if let Some(id) = message.properties.message_id() {
+            returned.insert(id.to_string());
+        }
+    }
     let mut replies = Vec::with_capacity(rows.len());
     for (row, is_ack) in rows.iter().zip(acks) {
         replies.push(if returned.contains(&row.dedupe_key) {
@@ -119,7 +114,7 @@ async fn publish(channel: &Channel, topology: &Topology, row: &Row) -> lapin::Re
         let mut headers = FieldTable::default();
         let traceparent = trace::traceparent(&span, None).unwrap_or_else(|| parent.to_owned());
         headers.insert(
-            "traceparent".into(),
+            TRACEPARENT.into(),
             AMQPValue::LongString(traceparent.into()),
         );
         properties = properties.with_headers(headers);

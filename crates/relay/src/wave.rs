@@ -12,11 +12,10 @@ use std::{
 
 use futures_util::future::join_all;
 use lapin::protocol::AMQPSoftError;
+use shiponce_broker::{BrokerError, soft_error};
 use shiponce_store::outbox::Row;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-
-use shiponce_broker::{BrokerError, soft_error};
 
 use crate::{
     broker::Broker,

@@ -46,6 +46,7 @@ impl Default for Sizes {
 pub struct Scheduler {
     sizes: Sizes,
     lanes: Vec<Lane>,
+    /// The class of each batch in flight.
     batches: Vec<Class>,
     /// Payments have had a turn since the shop's own messages last did.
     owes_own_a_turn: bool,
@@ -161,6 +162,7 @@ impl Scheduler {
     /// Tenants share the batch equally, and a tenant's routes share its part.
     fn turn_of(&self, class: Class) -> Option<Turn> {
         let stopped: BTreeSet<&Route> = self.unmarked.values().collect();
+        // Each tenant's first lane in the line goes before any tenant's second.
         let mut tenants = BTreeSet::new();
         let (mut chosen, others): (Vec<&Lane>, Vec<&Lane>) = self
             .lanes
@@ -223,6 +225,7 @@ impl Scheduler {
                     rows_read: step.rows_read,
                     has_taken: !runs.is_empty() || !step.behind_dead.is_empty(),
                 });
+                // Another relay holds some of these rows, and would likely hold the next ones too.
                 if runs.len() < planned {
                     lane.jump(dice);
                 }

@@ -15,13 +15,13 @@ use shiponce_store::{
 use crate::target::Refusal;
 
 /// With steady traffic, that takes about a minute.
-const STRIKES: i32 = 7;
+const MAX_STRIKES: i32 = 7;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// `last_pass` is when the latest post that passed had begun. One that was already under way when this
 /// message failed says nothing of the endpoint since.
-pub(crate) fn after(
+pub(crate) fn after_failure(
     post: &DuePost,
     refusal: Refusal,
     last_pass: Option<DateTime<Utc>>,
@@ -46,7 +46,7 @@ pub(crate) fn after(
 }
 
 pub(crate) fn is_exhausted(post: &FailedPost) -> bool {
-    post.strikes >= STRIKES
+    post.strikes >= MAX_STRIKES
 }
 
 #[cfg(test)]
@@ -77,7 +77,7 @@ mod tests {
             } else {
                 start + Duration::from_millis(1)
             };
-            let failed = after(&post, refusal, Some(last_pass), now);
+            let failed = after_failure(&post, refusal, Some(last_pass), now);
             post.tries += 1;
             if is_exhausted(&failed) {
                 return Some(post.tries);
@@ -91,7 +91,7 @@ mod tests {
 
     #[test]
     fn only_a_message_that_fails_while_others_pass_is_given_up() {
-        assert_eq!(tries(true, true), Some(STRIKES + 1));
+        assert_eq!(tries(true, true), Some(MAX_STRIKES + 1));
         assert_eq!(tries(false, true), None);
         assert_eq!(tries(true, false), None);
     }
