@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use crate::wait;
 
+const ACKED_AT_ONCE: usize = 500;
+
 pub struct Broker {
     connection: Connection,
 }
@@ -114,22 +116,16 @@ impl Broker {
             passive: true,
             ..Default::default()
         };
-        Some(
-            channel
-                .queue_declare(queue.into(), passive, table(&[]))
-                .await
-                .ok()?
-                .message_count(),
-        )
+        let declared = channel.queue_declare(queue.into(), passive, table(&[]));
+        Some(declared.await.ok()?.message_count())
     }
 
-    /// Takes everything that is in the queue now. A marker sent behind it shows where that ends.
     /// As a consumer does that gives up on each.
     pub async fn reject(&self, queue: &str, count: usize) {
         let channel = self.channel().await;
         for _ in 0..count {
             let mut got = None;
-            crate::wait::until("a message comes", async || {
+            wait::until("a message comes", async || {
                 got = channel
                     .basic_get(queue.into(), Default::default())
                     .await
@@ -138,13 +134,14 @@ impl Broker {
             })
             .await;
             got.unwrap()
-                .reject(lapin::options::BasicRejectOptions { requeue: false })
+                .reject(BasicRejectOptions { requeue: false })
                 .await
                 .unwrap();
         }
         channel.close(200, "done".into()).await.unwrap();
     }
 
+    /// Takes everything that is in the queue now. A marker sent behind it shows where that ends.
     pub async fn take_all(&self, queue: &str) -> Vec<Message> {
         let marker = rand::random::<u128>().to_le_bytes();
         self.publish(queue, &marker).await;
@@ -161,14 +158,15 @@ impl Broker {
                 .expect("no message came")
                 .unwrap()
                 .unwrap();
-            if delivery.data == marker || messages.len() % 500 == 499 {
+            let is_marker = delivery.data == marker;
+            if is_marker || (messages.len() + 1).is_multiple_of(ACKED_AT_ONCE) {
                 delivery
                     .acker
                     .ack(BasicAckOptions { multiple: true })
                     .await
                     .unwrap();
             }
-            if delivery.data == marker {
+            if is_marker {
                 channel.close(200, "done".into()).await.unwrap();
                 return messages;
             }

@@ -41,11 +41,9 @@ impl Browser {
         let mut flags: Vec<String> = flags.split_whitespace().map(str::to_owned).collect();
         flags.push(format!("--user-data-dir={}", profile.path().display()));
         // Chromium has no sandbox for root.
-        flags.extend(
-            nix::unistd::geteuid()
-                .is_root()
-                .then(|| "--no-sandbox".to_owned()),
-        );
+        if nix::unistd::geteuid().is_root() {
+            flags.push("--no-sandbox".to_owned());
+        }
         let wanted = json!({ "acceptInsecureCerts": true, "goog:chromeOptions": { "args": flags },
             "goog:loggingPrefs": { "browser": "ALL" }, "timeouts": { "implicit": 20_000 } });
         let url = format!("http://127.0.0.1:{port}/session");
@@ -142,20 +140,15 @@ impl Browser {
     }
 
     pub async fn click(&self, selector: &str) {
-        self.command(
-            &format!("{}/click", self.element("css selector", selector).await),
-            json!({}),
-        )
-        .await;
+        let element = self.element("css selector", selector).await;
+        self.command(&format!("{element}/click"), json!({})).await;
     }
 
     /// A newline presses Enter.
     pub async fn write(&self, selector: &str, text: &str) {
-        self.command(
-            &format!("{}/value", self.element("css selector", selector).await),
-            json!({ "text": text }),
-        )
-        .await;
+        let element = self.element("css selector", selector).await;
+        let keys = json!({ "text": text });
+        self.command(&format!("{element}/value"), keys).await;
     }
 
     pub async fn evaluate(&self, expression: &str) -> Value {
@@ -168,9 +161,13 @@ impl Browser {
 
     pub async fn shows(&self, words: &str) {
         wait::until_eq("the page's text", words, async || {
-            Some(self.text().await)
-                .filter(|text| !text.contains(words))
-                .unwrap_or(words.to_owned())
+            // A page without the words is returned whole, so that a failure shows it.
+            let text = self.text().await;
+            if text.contains(words) {
+                words.to_owned()
+            } else {
+                text
+            }
         })
         .await;
     }

@@ -105,14 +105,9 @@ impl Process {
     pub async fn address(&self, what: &str) -> String {
         let words = format!("{what} is listening address=");
         self.says(&words).await;
-        self.log()
-            .rsplit_once(&words)
-            .unwrap()
-            .1
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .to_owned()
+        let log = self.log();
+        let (_, rest) = log.rsplit_once(&words).unwrap();
+        rest.split_whitespace().next().unwrap().to_owned()
     }
 
     pub async fn ops(&self, path: &str) -> http::Answer {

@@ -107,9 +107,15 @@ impl Drop for Proxy {
 /// What has befallen one connection.
 #[derive(Default)]
 struct Harm {
-    is_deaf: AtomicBool,
-    is_mute: AtomicBool,
+    loses_requests: AtomicBool,
+    loses_replies: AtomicBool,
     cuts_at_reply: AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    Requests,
+    Replies,
 }
 
 async fn join(client: TcpStream, shared: Arc<Shared>) {
@@ -117,7 +123,8 @@ async fn join(client: TcpStream, shared: Arc<Shared>) {
     let Ok(server) = TcpStream::connect(target).await else {
         return;
     };
-    let _ = (client.set_nodelay(true), server.set_nodelay(true));
+    let _ = client.set_nodelay(true);
+    let _ = server.set_nodelay(true);
     let (from_client, to_client) = client.into_split();
     let (from_server, to_server) = server.into_split();
     let harm = Harm::default();
@@ -129,61 +136,64 @@ async fn join(client: TcpStream, shared: Arc<Shared>) {
     tokio::select! {
         biased;
         () = cut => {}
-        () = pump(from_client, to_server, true, &shared, &harm) => {}
-        () = pump(from_server, to_client, false, &shared, &harm) => {}
+        () = pump(from_client, to_server, Direction::Requests, &shared, &harm) => {}
+        () = pump(from_server, to_client, Direction::Replies, &shared, &harm) => {}
+    }
+}
+
+/// Springs `LoseReplyTo` if these bytes hold its request.
+fn spring_trap(bytes: &[u8], shared: &Shared, harm: &Harm) {
+    let mut fault = shared.fault.lock().unwrap();
+    if let Fault::LoseReplyTo { request, cuts } = *fault
+        && bytes.windows(request.len()).any(|window| window == request)
+    {
+        *fault = Fault::None;
+        shared.lost_replies.fetch_add(1, SeqCst);
+        if cuts {
+            harm.cuts_at_reply.store(true, SeqCst);
+        } else {
+            harm.loses_replies.store(true, SeqCst);
+        }
     }
 }
 
 async fn pump(
     mut from: OwnedReadHalf,
     mut to: OwnedWriteHalf,
-    is_request: bool,
+    direction: Direction,
     shared: &Shared,
     harm: &Harm,
 ) {
+    let is_reply = matches!(direction, Direction::Replies);
+    let is_lost = match direction {
+        Direction::Requests => &harm.loses_requests,
+        Direction::Replies => &harm.loses_replies,
+    };
     let mut buffer = vec![0; 64 << 10];
     while let Ok(count @ 1..) = from.read(&mut buffer).await {
         let bytes = &buffer[..count];
-        let fault = {
-            let mut fault = shared.fault.lock().unwrap();
-            if let Fault::LoseReplyTo { request, cuts } = *fault
-                && is_request
-                && bytes.windows(request.len()).any(|window| window == request)
-            {
-                *fault = Fault::None;
-                shared.lost_replies.fetch_add(1, SeqCst);
-                if cuts {
-                    &harm.cuts_at_reply
-                } else {
-                    &harm.is_mute
-                }
-                .store(true, SeqCst);
-            }
-            *fault
-        };
+        if !is_reply {
+            spring_trap(bytes, shared, harm);
+        }
+        let fault = *shared.fault.lock().unwrap();
         match fault {
             Fault::Cut => return,
             Fault::Delay(delay) => tokio::time::sleep(delay).await,
             Fault::Swallow => {
-                harm.is_deaf.store(true, SeqCst);
-                harm.is_mute.store(true, SeqCst);
+                harm.loses_requests.store(true, SeqCst);
+                harm.loses_replies.store(true, SeqCst);
             }
             Fault::None | Fault::LoseReplyTo { .. } => {}
         }
-        let is_lost = if is_request {
-            &harm.is_deaf
-        } else {
-            &harm.is_mute
+        if is_reply && harm.cuts_at_reply.load(SeqCst) {
+            return;
         }
-        .load(SeqCst);
-        if (!is_request && harm.cuts_at_reply.load(SeqCst))
-            || (!is_lost && to.write_all(bytes).await.is_err())
-        {
+        if !is_lost.load(SeqCst) && to.write_all(bytes).await.is_err() {
             return;
         }
     }
     // A client that hears nothing does not hear the server hang up either.
-    if !is_request && harm.is_mute.load(SeqCst) {
+    if is_reply && is_lost.load(SeqCst) {
         let _socket = to;
         std::future::pending::<()>().await;
     }

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::atomic::{AtomicU16, Ordering},
+    time::{Duration, Instant},
 };
 
 use nix::sys::signal::Signal;
@@ -14,6 +15,8 @@ use crate::{
     process::{Process, Ran},
     repository, scratch, wait,
 };
+
+const QUIT_DEADLINE: Duration = Duration::from_secs(10);
 
 /// A port below the range that outgoing connections take, so it stays free while its server restarts.
 pub fn free_port() -> u16 {
@@ -86,10 +89,9 @@ impl Drop for Postgres {
         if self.process.is_running() {
             self.process.signal(Signal::SIGQUIT);
         }
-        for _ in 0..1000 {
-            if self.process.is_running() {
-                std::thread::sleep(std::time::Duration::from_millis(10));
-            }
+        let give_up_at = Instant::now() + QUIT_DEADLINE;
+        while self.process.is_running() && Instant::now() < give_up_at {
+            std::thread::sleep(Duration::from_millis(10));
         }
     }
 }

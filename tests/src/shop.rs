@@ -18,6 +18,7 @@ use crate::{
 };
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
+pub const ANY_PORT: &str = "127.0.0.1:0";
 
 pub struct Shop {
     /// Of its database, its exchange and its queue.
@@ -140,13 +141,8 @@ impl Shop {
     }
 
     pub async fn serve(&self, what: &str, address: &str) -> Server {
-        let process = Process::spawn(self.command(&[
-            what,
-            "--listen",
-            address,
-            "--ops-listen",
-            "127.0.0.1:0",
-        ]));
+        let process =
+            Process::spawn(self.command(&[what, "--listen", address, "--ops-listen", ANY_PORT]));
         Server {
             address: process.address(what).await,
             process,
@@ -155,17 +151,21 @@ impl Shop {
     }
 
     pub async fn receiver(&self) -> Server {
-        let receiver = self.serve("receiver", "127.0.0.1:0").await;
+        let receiver = self.serve("receiver", ANY_PORT).await;
         receiver.says("connected to the database").await;
         receiver
     }
 
     pub async fn admin(&self) -> Server {
-        self.serve("admin", "127.0.0.1:0").await
+        self.serve("admin", ANY_PORT).await
+    }
+
+    fn spawn_worker(&self, what: &str) -> Process {
+        Process::spawn(self.command(&[what, "--ops-listen", ANY_PORT]))
     }
 
     pub fn spawn_relay(&self) -> Process {
-        Process::spawn(self.command(&["relay", "--ops-listen", "127.0.0.1:0"]))
+        self.spawn_worker("relay")
     }
 
     pub async fn relay(&self) -> Process {
@@ -175,12 +175,11 @@ impl Shop {
     }
 
     pub fn spawn_deliver(&self) -> Process {
-        Process::spawn(self.command(&["deliver", "--ops-listen", "127.0.0.1:0"]))
+        self.spawn_worker("deliver")
     }
 
     pub async fn reconciler(&self) -> Process {
-        let reconciler =
-            Process::spawn(self.command(&["reconciler", "--ops-listen", "127.0.0.1:0"]));
+        let reconciler = self.spawn_worker("reconciler");
         reconciler.says("will ask the gateway").await;
         reconciler
     }
@@ -285,19 +284,12 @@ impl Server {
 
     pub async fn api_as(&self, token: &str, line: &str, body: Value) -> Answer {
         let (method, path) = line.split_once(' ').unwrap();
-        let request = self
-            .client
-            .request(
-                method.parse().unwrap(),
-                format!("http://{}{path}", self.address),
-            )
-            .bearer_auth(token);
-        http::send(if body.is_null() {
-            request
-        } else {
-            request.body(body.to_string())
-        })
-        .await
+        let url = format!("http://{}{path}", self.address);
+        let mut request = self.client.request(method.parse().unwrap(), url);
+        if !body.is_null() {
+            request = request.body(body.to_string());
+        }
+        http::send(request.bearer_auth(token)).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! The kinds of order that the release does not know.
+//! The kinds of order that the release does not know. They are played only while a new receiver runs.
 //!
 //! An old receiver has the old adapters, so it is dealt only events that it reads as a new one
 //! does. Where the order or the payment already depends on a new rule, it must leave the event
@@ -6,10 +6,7 @@
 
 use shiponce_tests::gateway::{Event, Gateway, Kind, Kind::*};
 
-use crate::{
-    site::Version,
-    story::{End, Script, Story, Subject, step},
-};
+use crate::story::{End, Script, Story, Subject, step};
 
 pub const ALL: &[Story] = &[
     INSTALMENTS,
@@ -40,7 +37,6 @@ fn in_dollars(order: &Subject, kind: Kind, cents: i64) -> Event {
 
 const INSTALMENTS: Story = Story {
     name: "instalments",
-    since: Version::New,
     suits: |gateway| {
         matches!(
             gateway,
@@ -67,7 +63,6 @@ const INSTALMENTS: Story = Story {
 
 const DEPOSIT: Story = Story {
     name: "deposit",
-    since: Version::New,
     suits: is_razorpay_or_stripe,
     script: |order| Script {
         is_registered: true,
@@ -86,7 +81,6 @@ const DEPOSIT: Story = Story {
 
 const CASH_ON_DELIVERY: Story = Story {
     name: "cash-on-delivery",
-    since: Version::New,
     suits: |gateway| gateway == Gateway::Standard,
     script: |_| Script {
         is_registered: true,
@@ -104,7 +98,6 @@ const CASH_ON_DELIVERY: Story = Story {
 
 const CALLBACK_FIRST: Story = Story {
     name: "callback-first",
-    since: Version::New,
     suits: is_razorpay_or_stripe,
     script: |order| Script {
         is_registered: true,
@@ -121,7 +114,6 @@ const CALLBACK_FIRST: Story = Story {
 
 const CALLBACK_MEANWHILE: Story = Story {
     name: "callback-meanwhile",
-    since: Version::New,
     suits: |_| true,
     script: |order| Script {
         is_registered: true,
@@ -137,7 +129,6 @@ const CALLBACK_MEANWHILE: Story = Story {
 
 const RELEASED_HOLD: Story = Story {
     name: "released-hold",
-    since: Version::New,
     suits: is_razorpay_or_stripe,
     script: |order| Script {
         is_registered: true,
@@ -157,7 +148,6 @@ const RELEASED_HOLD: Story = Story {
 /// Charged as 6 dollars, of which a tenth is refunded.
 const CONVERTED: Story = Story {
     name: "converted",
-    since: Version::New,
     suits: |gateway| gateway == Gateway::Stripe,
     script: |order| Script {
         is_registered: true,
@@ -176,7 +166,6 @@ const CONVERTED: Story = Story {
 /// The renewal's refund does not change the order.
 const SUBSCRIPTION: Story = Story {
     name: "subscription",
-    since: Version::New,
     suits: is_razorpay_or_stripe,
     script: |order| Script {
         is_registered: true,

@@ -124,8 +124,11 @@ impl Planner {
     /// An order for each story that this version knows, through each gateway that it suits.
     pub fn every_story(&mut self, version: Version) -> Vec<Order> {
         let mut orders = Vec::new();
-        let all = stories::ALL.iter().chain(new_stories::ALL);
-        for story in all.filter(|story| story.since <= version) {
+        let added: &[Story] = match version {
+            Version::Old => &[],
+            Version::New => new_stories::ALL,
+        };
+        for story in stories::ALL.iter().chain(added) {
             for gateway in Gateway::ALL {
                 orders.extend(self.order(story, gateway));
             }

@@ -7,7 +7,7 @@ use shiponce_tests::{
     built, from_runner,
     gateway::Gateway,
     process::{Process, Ran},
-    shop::Shop,
+    shop::{ANY_PORT, Shop},
     sql::{self, Session},
 };
 use url::Url;
@@ -115,8 +115,7 @@ impl Site {
     }
 
     pub async fn receiver(&self, version: Version) -> Receiver {
-        let any_port = "127.0.0.1:0";
-        let arguments = ["receiver", "--listen", any_port, "--ops-listen", any_port];
+        let arguments = ["receiver", "--listen", ANY_PORT, "--ops-listen", ANY_PORT];
         let process = Process::spawn(self.command(version, Role::Service, &arguments));
         process.says("connected to the database").await;
         Receiver {
@@ -127,7 +126,7 @@ impl Site {
     }
 
     pub async fn relay(&self, version: Version) -> Process {
-        let arguments = ["relay", "--ops-listen", "127.0.0.1:0"];
+        let arguments = ["relay", "--ops-listen", ANY_PORT];
         let process = Process::spawn(self.command(version, Role::Relay, &arguments));
         process.says("connected to the broker").await;
         process

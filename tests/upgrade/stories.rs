@@ -1,12 +1,9 @@
-//! The kinds of order. To add one, write its story and list it in `ALL`: it is then played through
-//! every gateway that it suits, in every phase that has a receiver new enough for it.
+//! The kinds of order that the release knows. To add one, write its story and list it in `ALL`: it is
+//! then played through every gateway that it suits, in every phase.
 
 use shiponce_tests::gateway::{Event, Gateway, Kind::*};
 
-use crate::{
-    site::Version,
-    story::{End, Script, Story, Subject, step},
-};
+use crate::story::{End, Script, Story, Subject, step};
 
 pub const ALL: &[Story] = &[
     PAID,
@@ -44,7 +41,6 @@ fn names_a_disputed_payment(gateway: Gateway) -> bool {
 
 pub const PAID: Story = Story {
     name: "paid",
-    since: Version::Old,
     suits: |_| true,
     script: |order| Script {
         is_registered: true,
@@ -55,7 +51,6 @@ pub const PAID: Story = Story {
 
 pub const REFUNDED_IN_TWO: Story = Story {
     name: "refunded-in-two",
-    since: Version::Old,
     suits: |gateway| gateway.has(Refund),
     script: |order| Script {
         is_registered: true,
@@ -74,7 +69,6 @@ pub const REFUNDED_IN_TWO: Story = Story {
 
 const PAID_AT_THE_SECOND_TRY: Story = Story {
     name: "paid-at-the-second-try",
-    since: Version::Old,
     suits: |_| true,
     script: |order| Script {
         is_registered: true,
@@ -82,10 +76,7 @@ const PAID_AT_THE_SECOND_TRY: Story = Story {
             step()
                 .send(order.event(Failed).attempt(1))
                 .says(&["payment.failed"]),
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
-                .says(&["order.paid"]),
+            step().send_capture(order).says(&["order.paid"]),
             step().send(order.event(Failed).attempt(2)),
         ],
         end: End::status("paid"),
@@ -94,7 +85,6 @@ const PAID_AT_THE_SECOND_TRY: Story = Story {
 
 const AUTHORISED_FIRST: Story = Story {
     name: "authorised-first",
-    since: Version::Old,
     suits: |gateway| gateway.has(Authorized),
     script: |order| Script {
         is_registered: true,
@@ -102,10 +92,7 @@ const AUTHORISED_FIRST: Story = Story {
             step()
                 .send(order.event(Authorized))
                 .says(&["order.authorized"]),
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
-                .says(&["order.paid"]),
+            step().send_capture(order).says(&["order.paid"]),
             step()
                 .send(order.refund("a", 500))
                 .send(order.refund("b", 700))
@@ -118,15 +105,11 @@ const AUTHORISED_FIRST: Story = Story {
 
 const REFUNDS_RACE: Story = Story {
     name: "refunds-race",
-    since: Version::Old,
     suits: |gateway| gateway.has(Refund),
     script: |order| Script {
         is_registered: true,
         steps: vec![
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
-                .says(&["order.paid"]),
+            step().send_capture(order).says(&["order.paid"]),
             step()
                 .send(order.refund("a", 10000))
                 .send(order.refund("b", 15000))
@@ -145,15 +128,11 @@ const REFUNDS_RACE: Story = Story {
 
 const REFUND_FAILS: Story = Story {
     name: "refund-fails",
-    since: Version::Old,
     suits: |gateway| gateway.has(RefundFailed),
     script: |order| Script {
         is_registered: true,
         steps: vec![
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
-                .says(&["order.paid"]),
+            step().send_capture(order).says(&["order.paid"]),
             step()
                 .send(order.event(Refund).of(1000))
                 .says(&["refund.succeeded"]),
@@ -167,15 +146,11 @@ const REFUND_FAILS: Story = Story {
 
 const DISPUTED: Story = Story {
     name: "disputed",
-    since: Version::Old,
     suits: |gateway| gateway.has(DisputeWon),
     script: |order| Script {
         is_registered: true,
         steps: vec![
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
-                .says(&["order.paid"]),
+            step().send_capture(order).says(&["order.paid"]),
             step()
                 .send(order.event(DisputeOpened))
                 .send(order.event(DisputeWon))
@@ -187,14 +162,12 @@ const DISPUTED: Story = Story {
 
 const ALL_AT_ONCE: Story = Story {
     name: "all-at-once",
-    since: Version::Old,
     suits: |gateway| gateway.has(DisputeWon),
     script: |order| Script {
         is_registered: true,
         steps: vec![
             step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
+                .send_capture(order)
                 .send(order.refund("part", 1000))
                 .send(order.event(DisputeOpened))
                 .send(order.event(DisputeWon))
@@ -212,15 +185,11 @@ const ALL_AT_ONCE: Story = Story {
 /// The second payment's refund counts in the total, and revokes nothing.
 const PAID_TWICE: Story = Story {
     name: "paid-twice",
-    since: Version::Old,
     suits: |gateway| gateway.has(Refund),
     script: |order| Script {
         is_registered: true,
         steps: vec![
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
-                .says(&["order.paid"]),
+            step().send_capture(order).says(&["order.paid"]),
             step()
                 .send(order.event(Captured).attempt(2))
                 .says(&["payment.needs_review"]),
@@ -234,14 +203,12 @@ const PAID_TWICE: Story = Story {
 
 const REGISTERED_LATE: Story = Story {
     name: "registered-late",
-    since: Version::Old,
     suits: |gateway| gateway.has(DisputeWon),
     script: |order| Script {
         is_registered: false,
         steps: vec![
             step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
+                .send_capture(order)
                 .send(order.refund("part", 1000))
                 .send(order.event(DisputeOpened))
                 .send(order.event(DisputeWon)),
@@ -258,14 +225,12 @@ const REGISTERED_LATE: Story = Story {
 
 const REGISTERED_MEANWHILE: Story = Story {
     name: "registered-meanwhile",
-    since: Version::Old,
     suits: |_| true,
     script: |order| Script {
         is_registered: false,
         steps: vec![
             step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
+                .send_capture(order)
                 .call(REGISTER)
                 .says(&["order.paid"]),
         ],
@@ -276,7 +241,6 @@ const REGISTERED_MEANWHILE: Story = Story {
 /// The event names no registered order, so only the link can match it.
 const LINKED_LATE: Story = Story {
     name: "linked-late",
-    since: Version::Old,
     suits: |gateway| gateway == Gateway::Stripe,
     script: |order| Script {
         is_registered: true,
@@ -298,7 +262,6 @@ const LINKED_LATE: Story = Story {
 
 const AMENDED: Story = Story {
     name: "amended",
-    since: Version::Old,
     suits: |_| true,
     script: |order| Script {
         is_registered: true,
@@ -318,16 +281,12 @@ const AMENDED: Story = Story {
 
 const CANCELLED: Story = Story {
     name: "cancelled",
-    since: Version::Old,
     suits: |_| true,
     script: |order| Script {
         is_registered: true,
         steps: vec![
             step().call("cancel_order($order)"),
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling))
-                .says(&["payment.needs_review"]),
+            step().send_capture(order).says(&["payment.needs_review"]),
         ],
         end: End::status("cancelled"),
     },
@@ -335,7 +294,6 @@ const CANCELLED: Story = Story {
 
 const MARKED_PAID: Story = Story {
     name: "marked-paid",
-    since: Version::Old,
     suits: |_| true,
     script: |order| Script {
         is_registered: true,
@@ -351,15 +309,12 @@ const MARKED_PAID: Story = Story {
 
 const IMPORTED: Story = Story {
     name: "imported",
-    since: Version::Old,
     suits: |gateway| gateway.has(Refund),
     script: |order| Script {
         is_registered: false,
         steps: vec![
             step().call(&import(order, 0)),
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling)),
+            step().send_capture(order),
             step()
                 .send(order.event(Refund))
                 .says(&["refund.succeeded", "order.refunded"]),
@@ -371,53 +326,38 @@ const IMPORTED: Story = Story {
 /// A refund and a dispute that came before the import are history, and no version announces them.
 const IMPORTED_WITH_HISTORY: Story = Story {
     name: "imported-with-history",
-    since: Version::Old,
     suits: names_a_disputed_payment,
-    script: |order| Script {
-        is_registered: false,
-        steps: vec![
-            step()
-                .send_in_shadow(order.refund("early", 1000))
-                .send_in_shadow(order.event(DisputeOpened)),
-            step().call(&import(order, 1000)),
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling)),
-            step()
-                .send(order.refund("later", 2000))
-                .says(&["refund.succeeded"]),
-        ],
-        end: End::status("partially_refunded").refunded(3000),
-    },
+    script: |order| imported_after_a_refund(order, 1000),
 };
 
 /// The same, where the shop's total leaves the refund out. It counts, and is still not announced.
 const IMPORTED_WITH_UNTOLD_HISTORY: Story = Story {
     name: "imported-with-untold-history",
-    since: Version::Old,
     suits: names_a_disputed_payment,
-    script: |order| Script {
+    script: |order| imported_after_a_refund(order, 0),
+};
+
+/// The refund is of 1000, and the import says that `told_minor` has been refunded.
+fn imported_after_a_refund(order: &Subject, told_minor: i64) -> Script {
+    Script {
         is_registered: false,
         steps: vec![
             step()
                 .send_in_shadow(order.refund("early", 1000))
                 .send_in_shadow(order.event(DisputeOpened)),
-            step().call(&import(order, 0)),
-            step()
-                .send(order.event(Captured))
-                .send_if_any(order.event(Sibling)),
+            step().call(&import(order, told_minor)),
+            step().send_capture(order),
             step()
                 .send(order.refund("later", 2000))
                 .says(&["refund.succeeded"]),
         ],
         end: End::status("partially_refunded").refunded(3000),
-    },
-};
+    }
+}
 
 /// The shop's own messages, with the reference as their ordering key.
 const NOTES: Story = Story {
     name: "notes",
-    since: Version::Old,
     suits: |gateway| gateway == Gateway::Standard,
     script: |_| Script {
         is_registered: true,

@@ -1,18 +1,15 @@
-//! The words in which `stories.rs` describes a kind of order.
+//! The words in which `stories.rs` and `new_stories.rs` describe a kind of order.
 //!
 //! A story is a list of steps. What happens within a step happens in any order, or at once, and
 //! the next step begins when the step's messages have been written.
 
 use shiponce_tests::gateway::{Event, Gateway, Kind, Webhook};
 
-use crate::site::{Version, shadow_endpoint};
+use crate::site::shadow_endpoint;
 
 pub struct Story {
     /// Begins the reference of each of its orders.
     pub name: &'static str,
-    /// The oldest version that knows its rules. It is played only while such a receiver runs; an
-    /// older one beside it may answer `waiting`.
-    pub since: Version,
     pub suits: fn(Gateway) -> bool,
     pub script: fn(&Subject) -> Script,
 }
@@ -103,24 +100,31 @@ pub fn step() -> Step {
 }
 
 impl Step {
-    pub fn send(mut self, event: Event) -> Self {
-        self.actions
-            .push(Action::Deliver(event.webhook(), Taker::Any));
+    fn deliver(mut self, webhook: Webhook, taker: Taker) -> Self {
+        self.actions.push(Action::Deliver(webhook, taker));
         self
+    }
+
+    pub fn send(self, event: Event) -> Self {
+        self.deliver(event.webhook(), Taker::Any)
+    }
+
+    /// The order's capture, with its sibling where the gateway sends one.
+    pub fn send_capture(self, order: &Subject) -> Self {
+        self.send(order.event(Kind::Captured))
+            .send_if_any(order.event(Kind::Sibling))
     }
 
     pub fn send_to_new(mut self, webhooks: impl IntoIterator<Item = Webhook>) -> Self {
         for webhook in webhooks {
-            self.actions.push(Action::Deliver(webhook, Taker::New));
+            self = self.deliver(webhook, Taker::New);
         }
         self
     }
 
     /// Sends the event to an old receiver, if one runs, which must not apply it.
-    pub fn send_to_be_refused(mut self, event: Event) -> Self {
-        self.actions
-            .push(Action::Deliver(event.webhook(), Taker::Oldest));
-        self
+    pub fn send_to_be_refused(self, event: Event) -> Self {
+        self.deliver(event.webhook(), Taker::Oldest)
     }
 
     /// Sends the event if its gateway has that kind.
@@ -132,11 +136,9 @@ impl Step {
         }
     }
 
-    pub fn send_in_shadow(mut self, event: Event) -> Self {
+    pub fn send_in_shadow(self, event: Event) -> Self {
         let endpoint = format!("default/{}", shadow_endpoint(event.gateway));
-        let webhook = event.webhook().at(&endpoint);
-        self.actions.push(Action::Deliver(webhook, Taker::Any));
-        self
+        self.deliver(event.webhook().at(&endpoint), Taker::Any)
     }
 
     /// Calls one of the shop's functions. `$order` and `$gateway` stand for those names, quoted.

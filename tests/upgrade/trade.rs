@@ -51,16 +51,10 @@ pub struct Load {
     is_winding_down: Cell<bool>,
 }
 
-fn old_stories() -> impl Iterator<Item = &'static Story> {
-    stories::ALL
-        .iter()
-        .filter(|story| story.since == Version::Old)
-}
-
 impl Load {
     /// Whether every trader has finished an order.
     pub fn is_under_way(&self) -> bool {
-        self.traders_under_way.get() == old_stories().count()
+        self.traders_under_way.get() == stories::ALL.len()
     }
 
     /// Has each trader finish its order, and play one more.
@@ -70,8 +64,9 @@ impl Load {
 
     pub async fn run(&self, site: &Site, receiver: &Receiver, planner: &mut Planner) -> Vec<Order> {
         let receivers = [receiver];
-        let traders =
-            old_stories().map(|story| self.repeat(site, &receivers, story, planner.fork()));
+        let traders = stories::ALL
+            .iter()
+            .map(|story| self.repeat(site, &receivers, story, planner.fork()));
         join_all(traders).await.into_iter().flatten().collect()
     }
 

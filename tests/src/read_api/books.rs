@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use chrono::{DateTime, FixedOffset};
 use serde_json::Value;
 
+pub const INDIA_OFFSET_SECONDS: i32 = 19_800;
+
 /// A status only ever moves along this list, so that events may be noted in any order.
 const PROGRESS: [&str; 17] = [
     "pending",
@@ -52,7 +54,7 @@ pub fn text(value: &Value) -> String {
 }
 
 pub fn in_india(seconds: i64) -> DateTime<FixedOffset> {
-    let zone = FixedOffset::east_opt(19_800).unwrap();
+    let zone = FixedOffset::east_opt(INDIA_OFFSET_SECONDS).unwrap();
     DateTime::from_timestamp(seconds, 0)
         .unwrap()
         .with_timezone(&zone)

@@ -10,28 +10,14 @@ use super::{
 
 pub fn note(books: &mut Books, body: &[u8], at: i64) {
     let data = serde_json::from_slice::<Value>(body).unwrap()["data"].take();
-    let (kind, mut object, id, status) = if data["refund"].is_object() {
-        (
-            "refund",
-            data["refund"].clone(),
-            "cf_refund_id",
-            "refund_status",
-        )
+    let (kind, id, status) = if data["refund"].is_object() {
+        ("refund", "cf_refund_id", "refund_status")
     } else if data["dispute"].is_object() {
-        (
-            "dispute",
-            data["dispute"].clone(),
-            "dispute_id",
-            "dispute_status",
-        )
+        ("dispute", "dispute_id", "dispute_status")
     } else {
-        (
-            "payment",
-            data["payment"].clone(),
-            "cf_payment_id",
-            "payment_status",
-        )
+        ("payment", "cf_payment_id", "payment_status")
     };
+    let mut object = data[kind].clone();
     if kind == "dispute" {
         object["order_details"] = data["order_details"].clone();
         object["order_id"] = data["order_details"]["order_id"].clone();

@@ -31,6 +31,15 @@ use crate::gateway::{Gateway, Webhook};
 
 pub const KEY: &str = "key_of_the_tests";
 pub const API_SECRET: &str = "sk_secret_of_the_tests";
+/// The path or command with which each gateway lists a window.
+const LISTS: [&str; 4] = [
+    "/v1/events",
+    "/v1/payments",
+    "/pg/recon",
+    "get_Transaction_Details",
+];
+/// A list that is no longer than this is taken for an empty one.
+const EMPTY_LIST_BYTES: usize = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub enum Trouble {
@@ -167,13 +176,7 @@ impl State {
             .get("command")
             .cloned()
             .unwrap_or(format!("/{}", asked.path.join("/")));
-        let is_list = [
-            "/v1/events",
-            "/v1/payments",
-            "/pg/recon",
-            "get_Transaction_Details",
-        ]
-        .contains(&name.as_str());
+        let is_list = LISTS.contains(&name.as_str());
         self.requests.push(name.clone());
         match &mut self.trouble {
             Trouble::Down(text) if name.contains(*text) => {
@@ -182,14 +185,8 @@ impl State {
             Trouble::Throttled(left @ 1..) => {
                 *left -= 1;
                 let body = json!({ "type": "rate_limit_error" }).to_string();
-                return Some(
-                    (
-                        StatusCode::TOO_MANY_REQUESTS,
-                        [("x-ratelimit-retry", "1")],
-                        body,
-                    )
-                        .into_response(),
-                );
+                let headers = [("x-ratelimit-retry", "1")];
+                return Some((StatusCode::TOO_MANY_REQUESTS, headers, body).into_response());
             }
             Trouble::Stalled if is_list => {
                 self.stalled += 1;
@@ -210,7 +207,7 @@ impl State {
             Gateway::Payu => payu::answer(&self.books, &asked),
             _ => cashfree::answer(&self.books, &asked),
         };
-        if is_list && body.to_string().len() > 1000 {
+        if is_list && body.to_string().len() > EMPTY_LIST_BYTES {
             for webhook in std::mem::take(&mut self.between_pages) {
                 self.note(&webhook, Utc::now().timestamp());
             }

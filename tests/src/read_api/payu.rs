@@ -8,7 +8,7 @@ use sha2::{Digest, Sha512};
 
 use super::{
     Asked, Reply,
-    books::{Books, Entry, in_india, text},
+    books::{Books, Entry, INDIA_OFFSET_SECONDS, in_india, text},
 };
 use crate::gateway::SECRET;
 
@@ -51,7 +51,8 @@ fn row(attempt: &Entry) -> Value {
 fn list(books: &Books, asked: &Asked) -> Value {
     let start = |name| {
         let day: NaiveDate = asked.field(name).parse().ok()?;
-        Some(day.and_hms_opt(0, 0, 0)?.and_utc().timestamp() - 19_800)
+        let utc_midnight = day.and_hms_opt(0, 0, 0)?.and_utc().timestamp();
+        Some(utc_midnight - i64::from(INDIA_OFFSET_SECONDS))
     };
     let (Some(first), Some(last)) = (start("var1"), start("var2")) else {
         return json!({ "status": 0, "msg": "the date is wrong" });
