@@ -8,6 +8,7 @@
 //! - `once` is random, and Postgres remembers it. A second click waits for the first, and shows its result.
 
 pub(super) mod endpoint;
+mod link_target;
 pub(super) mod message;
 pub(super) mod order;
 mod proposal;
@@ -202,14 +203,10 @@ async fn carry_out_once<R: Remedy>(
 
 async fn attempt<R: Remedy>(visit: &Visit, entered: &Params, actor: &Actor) -> Result<Attempt> {
     let remedy = R::load(visit).await?;
-    let is_as_seen = |remedy: &R| entered.text("seen") == Some(remedy.proposal().digest().as_str());
+    let proposal = remedy.proposal();
+    let is_as_seen = |proposal: &Proposal| entered.text("seen") == Some(proposal.digest().as_str());
     let mut error = None;
-    let Proposal {
-        obstacle,
-        is_question,
-        ..
-    } = remedy.proposal();
-    if is_as_seen(&remedy) && obstacle.is_none() && !is_question {
+    if is_as_seen(&proposal) && proposal.obstacle.is_none() && !proposal.is_question {
         match remedy.perform(visit, entered, actor).await {
             Ok(done) => return Ok(Attempt::Done(done)),
             Err(error @ (OperationError::Store(_) | OperationError::Broker(_))) => {
@@ -218,7 +215,8 @@ async fn attempt<R: Remedy>(visit: &Visit, entered: &Params, actor: &Actor) -> R
             Err(refusal) => error = Some(refusal),
         }
     }
-    let fresh = R::load(visit).await?;
+    // A refusal may come of a change that was made since the load above, so it is loaded again.
+    let fresh = R::load(visit).await?.proposal();
     let (status, problem) = match error {
         Some(error) if is_as_seen(&fresh) => (status_of(&error), error.to_string()),
         Some(_) | None => (
@@ -229,9 +227,7 @@ async fn attempt<R: Remedy>(visit: &Visit, entered: &Params, actor: &Actor) -> R
             ),
         ),
     };
-    let page = fresh
-        .proposal()
-        .page(visit, R::PATH, Some(Setback { problem, entered }));
+    let page = fresh.page(visit, R::PATH, Some(Setback { problem, entered }));
     Ok(Attempt::Refused((status, page).into_response()))
 }
 

@@ -175,13 +175,16 @@ impl Remedy for OnOrder {
     }
 
     async fn perform(&self, visit: &Visit, entered: &Params, actor: &Actor) -> Result<Done> {
-        let (database, key) = (visit.session.database(), &self.key);
+        let database = visit.session.database();
+        let key = &self.key;
         let what = match self.act {
-            Act::Ask if check::ask(database, key, ANSWER_DEADLINE, actor).await? => {
-                "The gateways have been asked."
-            }
             Act::Ask => {
-                "No answer has come yet. See on the overview whether the reconciler is well."
+                let is_answered = check::ask(database, key, ANSWER_DEADLINE, actor).await?;
+                if is_answered {
+                    "The gateways have been asked."
+                } else {
+                    "No answer has come yet. See on the overview whether the reconciler is well."
+                }
             }
             Act::RecordPayment => {
                 self.call(database, &recorded_payment(entered, actor)?, actor)

@@ -2,27 +2,29 @@
 
 use maud::{Markup, html};
 use serde_json::value::RawValue;
-use shiponce_domain::{OrderKey, PaymentEvent, Reference, words};
+use shiponce_domain::{PaymentEvent, Reference, words};
 use shiponce_operations::{
     Actor, OperationError, Result,
     actions::{self, Action},
     amounts::{self, ReceiptSummary},
-    orders::{self, Order},
-    readings,
+    orders, readings,
     receipts::{self, Change, Receipt, ReceiptFilter},
     shop::{self, Call, Link, Registration},
-    text::amount,
 };
 use shiponce_store::Database;
 
-use super::{Done, Proposal, Remedy, Visit, money_in, offer};
+use super::{
+    Done, Proposal, Remedy, Visit,
+    link_target::{LinkTarget, reference_field},
+    money_in, offer,
+};
 use crate::console::{
     badge,
     fields::Field,
     links,
     lists::receipts::order_of,
     params::{Params, missing},
-    parts::{facts, id, maybe, text, time},
+    parts::{facts, id, maybe, text},
     session::Session,
 };
 
@@ -80,13 +82,6 @@ impl Act {
     }
 }
 
-/// The order to link to.
-enum Target {
-    Unnamed,
-    Missing(Reference),
-    Found { order: Box<Order>, version: String },
-}
-
 pub(super) struct OnReceipt {
     act: Act,
     receipt: Receipt,
@@ -94,7 +89,7 @@ pub(super) struct OnReceipt {
     event: Option<PaymentEvent>,
     /// How many different bodies have come under its id.
     bodies: usize,
-    target: Target,
+    link_target: LinkTarget,
     last_action: Option<Action>,
 }
 
@@ -171,14 +166,20 @@ impl Remedy for OnReceipt {
                 .and_then(|first| first.payment_event())
                 .cloned(),
             bodies: readings.len(),
-            target: Target::load(database, &receipt, address.optional("reference")?).await?,
+            link_target: LinkTarget::load(
+                database,
+                &receipt.tenant,
+                address.optional("reference")?,
+            )
+            .await?,
             last_action: actions::last_on(database, &receipt.tenant, target).await?,
             receipt,
         })
     }
 
     fn proposal(&self) -> Proposal {
-        let (receipt, summary) = (&self.receipt, &self.summary);
+        let receipt = &self.receipt;
+        let summary = &self.summary;
         let fits = self.act.fits(receipt, summary, self.event.is_some());
         let proposal = Proposal {
             title: self.act.label().to_owned(),
@@ -219,7 +220,9 @@ impl Remedy for OnReceipt {
             ..Proposal::default()
         };
         if self.act == Act::Link && fits {
-            self.with_target(proposal)
+            let address = [("act", Act::Link.as_str()), ("id", &receipt.id.to_string())];
+            let question = links::href(Self::PATH, &address);
+            self.link_target.add_to(proposal, question)
         } else {
             proposal
         }
@@ -251,65 +254,7 @@ impl Remedy for OnReceipt {
     }
 }
 
-fn reference_field() -> Field {
-    Field::text("reference", "The order's reference").required()
-}
-
-impl Target {
-    async fn load(
-        database: &Database,
-        receipt: &Receipt,
-        reference: Option<Reference>,
-    ) -> Result<Self> {
-        let Some(reference) = reference else {
-            return Ok(Self::Unnamed);
-        };
-        let key = OrderKey {
-            tenant: receipt.tenant.clone(),
-            reference,
-        };
-        let version = orders::version(database, &key).await?;
-        match orders::get(database, &key.tenant, &key.reference).await {
-            Ok(order) => Ok(Self::Found {
-                order: Box::new(order),
-                version,
-            }),
-            Err(OperationError::NotFound(_)) => Ok(Self::Missing(key.reference)),
-            Err(error) => Err(error),
-        }
-    }
-}
-
 impl OnReceipt {
-    /// A link cannot be undone, so the order is shown before it is made.
-    fn with_target(&self, proposal: Proposal) -> Proposal {
-        match &self.target {
-            Target::Unnamed => Proposal {
-                effect: "Which order is this payment for? You will see the order before anything is done.".to_owned(),
-                fields: vec![reference_field()],
-                button: "Look at it",
-                is_question: true,
-                ..proposal
-            },
-            Target::Missing(reference) => Proposal {
-                obstacle: Some(format!("The tenant has no order {:?}.", reference.as_str())),
-                back: links::href(Self::PATH, &[("act", Act::Link.as_str()), ("id", &self.receipt.id.to_string())]),
-                ..proposal
-            },
-            Target::Found { order, version } => Proposal {
-                facts: html! { (proposal.facts) hr; (facts(&[
-                    ("Link to", links::to_order(&order.tenant, &order.reference)),
-                    ("Due", text(amount(order.amount_minor, &order.currency))),
-                    ("Received", text(amount(order.paid_minor, &order.currency))),
-                    ("Status", badge::badge(&order.status)),
-                    ("Registered (UTC)", time(order.created_at)),
-                ])) },
-                version: format!("{} {version}", proposal.version),
-                ..proposal
-            },
-        }
-    }
-
     fn fields(&self) -> Vec<Field> {
         let event = self.event.as_ref();
         let paid = event

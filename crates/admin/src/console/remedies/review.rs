@@ -98,15 +98,12 @@ impl Remedy for OnReview {
                     .to_owned(),
             ),
         };
-        let closed = self.reviews.last().and_then(|review| review.resolution);
         Proposal {
             title: format!("{button} this payment?"),
             facts: self.facts(),
             effect,
             button,
-            obstacle: closed
-                .filter(|_| self.open().next().is_none())
-                .map(|resolution| format!("This review is closed: {resolution}.")),
+            obstacle: self.obstacle(),
             version: self.version.clone(),
             last_action: self.last_action.clone(),
             back: links::order(&self.key.tenant, &self.key.reference),
@@ -142,8 +139,17 @@ impl OnReview {
         open.map(|review| review.reason)
     }
 
+    fn obstacle(&self) -> Option<String> {
+        if self.open().next().is_some() {
+            return None;
+        }
+        let resolution = self.reviews.last()?.resolution?;
+        Some(format!("This review is closed: {resolution}."))
+    }
+
     fn facts(&self) -> Markup {
-        let (order, review) = (&self.order, &self.reviews[0]);
+        let order = &self.order;
+        let review = &self.reviews[0];
         let refunds = html! {
             @for refund in &self.refunds {
                 @let currency = refund.currency.as_ref().unwrap_or(&order.currency);
