@@ -22,7 +22,7 @@ use crate::{
     orders::{self, Order},
 };
 
-pub const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// A question this much older than a call is still as good as a new one.
 const SAME_MOMENT: Duration = Duration::from_secs(1);

@@ -224,23 +224,24 @@ pub async fn change(
         progress(changed.changed);
     }
 
+    // One row was named and did not move, so the caller is told why.
     if changed.changed == 0
         && !filter.is_unacknowledged
         && let Some(dedupe_key) = &filter.dedupe_key
     {
         let message = show(database, dedupe_key).await?.message;
-        return Err(
-            if filter
-                .tenant
-                .is_some_and(|tenant| tenant != message.tenant.as_str())
-            {
-                missing(dedupe_key)
-            } else if message.erased_at.is_some() {
-                OperationError::Conflict("that message has been erased".to_owned())
-            } else {
-                wrong_state(change, naming, message.state)
-            },
-        );
+        let is_elsewhere = filter
+            .tenant
+            .is_some_and(|tenant| tenant != message.tenant.as_str());
+        if is_elsewhere {
+            return Err(missing(dedupe_key));
+        }
+        if message.erased_at.is_some() {
+            return Err(OperationError::Conflict(
+                "that message has been erased".to_owned(),
+            ));
+        }
+        return Err(wrong_state(change, naming, message.state));
     }
     Ok(changed)
 }

@@ -1,7 +1,7 @@
 //! What a stored receipt's bodies say, read again as a receiver would read them.
 
 use shiponce_domain::{Fact, PaymentEvent, Reading};
-use shiponce_ingest::reader_of;
+use shiponce_ingest::{Reader, reader_of};
 use shiponce_store::{Database, operator::receipts as rows};
 
 use crate::{Result, receipts::Receipt};
@@ -9,8 +9,7 @@ use crate::{Result, receipts::Receipt};
 /// Of the first body, and then of each conflicting one. Empty if the receipt has been erased, or no
 /// receiver has listed its endpoint.
 pub async fn of(database: &Database, receipt: &Receipt) -> Result<Vec<Reading>> {
-    let reader = reader_of(database, &receipt.tenant, &receipt.endpoint).await?;
-    let Some(reader) = reader.filter(|_| receipt.erased_at.is_none()) else {
+    let Some(reader) = reader_for(database, receipt).await? else {
         return Ok(Vec::new());
     };
     let mut bodies = vec![rows::body(database, receipt.id).await?];
@@ -20,9 +19,23 @@ pub async fn of(database: &Database, receipt: &Receipt) -> Result<Vec<Reading>> 
 }
 
 /// What the first body says of a payment, if anything.
-pub async fn event_of(database: &Database, receipt: &Receipt) -> Result<Option<PaymentEvent>> {
-    let readings = of(database, receipt).await?;
-    Ok(readings.first().and_then(Reading::payment_event).cloned())
+pub(crate) async fn event_of(
+    database: &Database,
+    receipt: &Receipt,
+) -> Result<Option<PaymentEvent>> {
+    let Some(reader) = reader_for(database, receipt).await? else {
+        return Ok(None);
+    };
+    let body = rows::body(database, receipt.id).await?;
+    let reading = reader.read(receipt.source, receipt.event_id.clone(), body.into());
+    Ok(reading.payment_event().cloned())
+}
+
+async fn reader_for(database: &Database, receipt: &Receipt) -> Result<Option<Box<dyn Reader>>> {
+    if receipt.erased_at.is_some() {
+        return Ok(None);
+    }
+    Ok(reader_of(database, &receipt.tenant, &receipt.endpoint).await?)
 }
 
 /// Every id and reference that an event holds.

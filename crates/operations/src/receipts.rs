@@ -1,6 +1,6 @@
 //! Looking at receipts, and replaying or dismissing them.
 //!
-//! Only a receiver has the settings to read a body, so a replay just marks the receipt as due.
+//! Only a receiver applies a receipt, so a replay just marks the receipt as due.
 //! [`await_replay`] then watches for a receiver's sweep to try it.
 
 use std::time::Duration;

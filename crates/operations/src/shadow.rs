@@ -142,7 +142,7 @@ pub async fn report(
         payments_without_order.push(payment)
     })
     .await?;
-    let open_reviews = status::now(database, tenant).await?.open_reviews;
+    let open_reviews = status::counts(database, tenant).await?.open_reviews;
     let unaccepted_orders = unaccepted_orders(database, tenant).await?;
 
     let evidence = Evidence {

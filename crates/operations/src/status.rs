@@ -90,8 +90,18 @@ impl From<rows::Queue> for Queue {
     }
 }
 
+impl Queue {
+    pub fn has_unfinished_messages(&self) -> bool {
+        self.unacknowledged + self.undelivered > 0
+    }
+
+    pub fn lacks_consumer(&self) -> bool {
+        self.messages > 0 && self.consumers == 0
+    }
+}
+
 impl Status {
-    fn new(row: rows::Status, queues: Vec<Queue>, unrouted_types: BTreeMap<String, i64>) -> Self {
+    fn new(row: rows::Status, queues: Vec<Queue>) -> Self {
         let total = |count: fn(&Queue) -> i64| queues.iter().map(count).sum();
         Self {
             pending: row.pending,
@@ -120,10 +130,10 @@ impl Status {
             reconciler_behind_seconds: row.reconciler_behind_seconds,
             unacknowledged: total(|queue| queue.unacknowledged),
             dead_letters: total(|queue| queue.dead_letters),
-            unconsumed_queues: total(|queue| (queue.messages > 0 && queue.consumers == 0).into()),
+            unconsumed_queues: total(|queue| queue.lacks_consumer().into()),
             undelivered: total(|queue| queue.undelivered),
             queues,
-            unrouted_types,
+            unrouted_types: BTreeMap::new(),
         }
     }
 }
@@ -156,13 +166,23 @@ pub struct Span {
     pub buckets: i32,
 }
 
+/// The whole status, as the API and the command line give it.
 pub async fn now(database: &Database, tenant: Option<&str>) -> Result<Status> {
-    let row = rows::status(database, tenant).await?;
-    let mut queues = queues(database, tenant).await?;
-    // Another tenant's queue is not this one's to know of.
-    queues.retain(|queue| tenant.is_none() || queue.unacknowledged + queue.undelivered > 0);
+    let mut status = counts(database, tenant).await?;
+    if tenant.is_some() {
+        // Another tenant's queue is not this one's to know of.
+        status.queues.retain(Queue::has_unfinished_messages);
+    }
     let unrouted = rows::unrouted_types(database, tenant, UNROUTED_ROWS_READ).await?;
-    Ok(Status::new(row, queues, unrouted.into_iter().collect()))
+    status.unrouted_types = unrouted.into_iter().collect();
+    Ok(status)
+}
+
+/// The same counts as [`now`], for a caller that picks what to show. `unrouted_types` is not read,
+/// and `queues` lists every queue, even for one tenant.
+pub async fn counts(database: &Database, tenant: Option<&str>) -> Result<Status> {
+    let row = rows::status(database, tenant).await?;
+    Ok(Status::new(row, queues(database, tenant).await?))
 }
 
 pub async fn queues(database: &Database, tenant: Option<&str>) -> Result<Vec<Queue>> {

@@ -6,7 +6,12 @@ use shiponce_operations::{OperationError, Result};
 use shiponce_store::{Database, Limits};
 use tokio::time::Instant;
 
+const QUICK_CONNECTIONS: usize = 6;
+const WAITING_CONNECTIONS: usize = 3;
+const SLOW_CONNECTIONS: usize = 4;
+/// How long a call may wait for a lock in the quick lane.
 const FIRST_TURN: Duration = Duration::from_millis(25);
+/// How long each later try may wait, before it gives its connection to the next call.
 const LATER_TURN: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug)]
@@ -27,9 +32,11 @@ pub(super) struct Lanes {
 impl Lanes {
     pub fn new(database: &Database) -> Self {
         Self {
-            quick: database.sibling(6),
-            waiting: database.sibling(3).with_max_lock_wait(LATER_TURN),
-            slow: database.sibling(4),
+            quick: database.sibling(QUICK_CONNECTIONS),
+            waiting: database
+                .sibling(WAITING_CONNECTIONS)
+                .with_max_lock_wait(LATER_TURN),
+            slow: database.sibling(SLOW_CONNECTIONS),
         }
     }
 

@@ -61,7 +61,9 @@ type At = Path<OrderPath>;
 
 impl Caller {
     async fn call(&self, Path(at): At, note: Option<String>, call: Call) -> Result<Json<Order>> {
-        let (at, call, actor) = (&at, &call, &self.noting(note));
+        let at = &at;
+        let call = &call;
+        let actor = &self.noting(note);
         let calling = |database| async move {
             shop::call(&database, &at.tenant, &at.reference, call, actor).await
         };
@@ -204,7 +206,9 @@ async fn enqueue(
     tenant: Path<Tenant>,
     Input(input): Input<OwnMessage>,
 ) -> Result<Json<Enqueued>> {
-    let (tenant, input, actor) = (&tenant.0, &input, &caller.noting(None));
+    let tenant = &tenant.0;
+    let input = &input;
+    let actor = &caller.noting(None);
     let calling = |database| async move { shop::enqueue(&database, tenant, input, actor).await };
     let is_new = caller.in_turns(calling).await?;
     Ok(Json(Enqueued { is_new }))

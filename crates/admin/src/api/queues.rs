@@ -30,7 +30,9 @@ async fn acknowledge(
     Path(queue): Path<String>,
     Input(input): Input<Finished>,
 ) -> Result<Json<Acknowledged>> {
-    let (queue, id, actor) = (&queue, &input.message_id, &caller.noting(None));
+    let queue = &queue;
+    let id = &input.message_id;
+    let actor = &caller.noting(None);
     if !caller.rights.reaches_message(id) {
         return Err(OperationError::NotFound(format!("no message has the id {id:?}")).into());
     }

@@ -27,7 +27,7 @@ pub(super) struct Pile {
     advice: &'static str,
 }
 
-pub(super) const PILES: &[Pile] = &[
+const PILES: &[Pile] = &[
     Pile {
         name: "Payments under review",
         count: |status| status.open_reviews,
@@ -190,16 +190,25 @@ pub(super) const PILES: &[Pile] = &[
 impl Pile {
     /// Its list's filter, for the tenant that `page` is about.
     pub fn params(&self, page: &Params) -> Params {
-        let tenant = Params::default().with("tenant", page.typed("tenant").unwrap_or_default());
-        self.filter
-            .iter()
-            .fold(tenant, |params, (name, value)| params.with(name, value))
+        let mut params = page.only_tenant();
+        for (name, value) in self.filter {
+            params = params.with(name, value);
+        }
+        params
     }
+}
+
+/// Those that have something in them.
+pub(super) fn piles_in(status: &Status) -> Vec<&'static Pile> {
+    PILES
+        .iter()
+        .filter(|pile| (pile.count)(status) > 0)
+        .collect()
 }
 
 /// What to say beside the piles. The broker counts dead letters by queue, and not by tenant.
 pub(super) fn caveats(session: &Session, params: &Params, is_all_clear: bool) -> Markup {
-    let queues = Params::default().with("tenant", params.typed("tenant").unwrap_or_default());
+    let queues = params.only_tenant();
     html! {
         @if session.tenant_in(params).is_some() {
             p.notice {
@@ -214,9 +223,9 @@ pub(super) fn caveats(session: &Session, params: &Params, is_all_clear: bool) ->
 }
 
 pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) -> PageResult {
-    let status = status::now(session.database(), session.tenant_in(&params).as_deref()).await?;
+    let status = status::counts(session.database(), session.tenant_in(&params).as_deref()).await?;
     let mut sections = Vec::new();
-    for pile in PILES.iter().filter(|pile| (pile.count)(&status) > 0) {
+    for pile in piles_in(&status) {
         let filter = pile.params(&params);
         let wanted = Wanted {
             admin: &admin,

@@ -12,7 +12,7 @@ use super::{
     failure::Failure,
     layout,
     params::Params,
-    session::{COOKIE, LIFE, Session},
+    session::{COOKIE, LIFE, MAX_NAME_CHARS, Session},
 };
 use crate::{Admin, access::policy::READERS};
 
@@ -48,7 +48,7 @@ fn form(params: &Params, problem: Option<&str>) -> Html<String> {
                 @if let Some(problem) = problem { p.notice.bad role="alert" { (problem) } }
                 label {
                     span { "Your name" }
-                    input name="name" maxlength="64" autocomplete="username"
+                    input name="name" maxlength=(MAX_NAME_CHARS) autocomplete="username"
                         placeholder="only for the admin token";
                 }
                 label {

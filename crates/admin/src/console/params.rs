@@ -48,6 +48,11 @@ impl Params {
         self.with(name, "")
     }
 
+    /// What a link to another page keeps of this one.
+    pub fn only_tenant(&self) -> Self {
+        Self::default().with("tenant", self.typed("tenant").unwrap_or_default())
+    }
+
     pub fn pairs(&self) -> Vec<(&str, &str)> {
         self.0
             .iter()

@@ -30,7 +30,8 @@ use crate::{
 
 pub(super) const COOKIE: &str = "shiponce_session";
 pub(super) const LIFE: Duration = Duration::from_secs(8 * 60 * 60);
-const MAX_NAME_CHARS: usize = 64;
+/// Of the name that a person gives with the admin token.
+pub(super) const MAX_NAME_CHARS: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct Session {

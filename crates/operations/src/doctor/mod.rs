@@ -1,8 +1,7 @@
 //! Checking the settings, the database and the broker. A check changes nothing.
 //!
-//! The caller reads the settings and inspects the brokers, and hands over what it found as plain data,
-//! so that this crate links no AMQP client. Whatever the caller could not get is an `Err` with the
-//! reason, and becomes a failed check.
+//! The caller reads the settings and inspects the brokers, and hands over what it found as plain data.
+//! Whatever the caller could not get is an `Err` with the reason, and becomes a failed check.
 
 mod broker;
 mod database;

@@ -143,7 +143,8 @@ impl Endpoints {
         place: &Place,
         actor: &Actor,
     ) -> Result<EndpointView> {
-        let (tenant, name) = (place.tenant.as_str(), place.name.as_str());
+        let tenant = place.tenant.as_str();
+        let name = place.name.as_str();
         let mut tx = database.begin(Limits::PATIENT).await?;
         rows::lock(&mut tx).await?;
         let in_files = self.in_files(&mut tx).await?;

@@ -12,8 +12,7 @@ use crate::{
     console::{
         badge::{Tone, labelled},
         links,
-        parts::{maybe, table, text},
-        session::Session,
+        parts::{self, maybe, text},
     },
 };
 
@@ -26,8 +25,16 @@ pub(super) async fn rows(
     }: Wanted<'_>,
 ) -> Result<Rows> {
     let tenant = session.tenant_in(params);
-    let queues = visible(admin, session, tenant.as_deref()).await?;
-    let rows = queues.iter().map(|queue| {
+    let queues = status::queues(session.database(), tenant.as_deref()).await?;
+    Ok(Rows::new(
+        table(admin, tenant.as_deref(), &queues),
+        None::<i64>,
+    ))
+}
+
+/// Leaves out the queues that the tenant may not see.
+pub(in crate::console) fn table(admin: &Admin, tenant: Option<&str>, queues: &[Queue]) -> Markup {
+    let rows = visible(admin, tenant, queues).into_iter().map(|queue| {
         let of_broker = |count: i64| maybe(tenant.is_none().then_some(count));
         [
             html! { a.id href=(links::queue(&queue.name)) { (queue.name) } },
@@ -48,29 +55,29 @@ pub(super) async fn rows(
         "Undelivered",
         "",
     ];
-    Ok(Rows::new(table(headings, rows), None::<i64>))
+    parts::table(headings, rows)
 }
 
 /// For one tenant, the queues that take its messages.
-pub(in crate::console) async fn visible(
+pub(in crate::console) fn visible<'a>(
     admin: &Admin,
-    session: &Session,
     tenant: Option<&str>,
-) -> Result<Vec<Queue>> {
-    let mut queues = status::queues(session.database(), tenant).await?;
-    if let Some(tenant) = tenant {
-        let own = admin.broker.queues_of(tenant);
-        queues.retain(|queue| {
-            own.contains(&queue.name) || queue.unacknowledged + queue.undelivered > 0
-        });
-    }
-    Ok(queues)
+    queues: &'a [Queue],
+) -> Vec<&'a Queue> {
+    let Some(tenant) = tenant else {
+        return queues.iter().collect();
+    };
+    let own = admin.broker.queues_of(tenant);
+    queues
+        .iter()
+        .filter(|queue| own.contains(&queue.name) || queue.has_unfinished_messages())
+        .collect()
 }
 
 fn trouble(queue: &Queue) -> Markup {
     if queue.dead_letters > 0 {
         labelled(Tone::Bad, "has dead letters")
-    } else if queue.messages > 0 && queue.consumers == 0 {
+    } else if queue.lacks_consumer() {
         labelled(Tone::Warn, "no consumer")
     } else {
         html! {}

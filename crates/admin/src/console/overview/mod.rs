@@ -10,10 +10,10 @@ use maud::{Markup, html};
 use shiponce_operations::status::{self, Status};
 
 use super::{
-    attention::{PILES, caveats},
+    attention::{caveats, piles_in},
     failure::PageResult,
     layout,
-    lists::{List, Wanted},
+    lists::{List, Wanted, queues},
     params::Params,
     parts::{card, time},
     session::Session,
@@ -25,16 +25,16 @@ const ROWS_OF_EACH: i64 = 6;
 
 pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) -> PageResult {
     let as_of = Utc::now();
-    let tenant = Params::default().with("tenant", params.typed("tenant").unwrap_or_default());
+    let tenant = session.tenant_in(&params);
+    let filter = params.only_tenant();
     let wanted = Wanted {
         admin: &admin,
         session: &session,
-        params: &tenant,
+        params: &filter,
         count: ROWS_OF_EACH,
     };
-    let status = status::now(session.database(), session.tenant_in(&params).as_deref()).await?;
+    let status = status::counts(session.database(), tenant.as_deref()).await?;
     let health = health::read(wanted, &status).await?;
-    let queues = List::Queues.rows(wanted).await?;
     let traffic = traffic::charts(&session, &params, &status).await?;
     let latest = List::Receipts.rows(wanted).await?;
 
@@ -55,7 +55,7 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
         (health.processes)
         (tiles(&session, &status, &params))
         (health.endpoints)
-        (card("Queues", queues.table))
+        (card("Queues", queues::table(&admin, tenant.as_deref(), &status.queues)))
         (traffic)
         (card("Latest events", latest.table))
     };
@@ -65,10 +65,7 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
 
 /// Only what has something in it gets a tile, so that no zero can reassure beside a number that should not.
 fn tiles(session: &Session, status: &Status, params: &Params) -> Markup {
-    let piles: Vec<_> = PILES
-        .iter()
-        .filter(|pile| (pile.count)(status) > 0)
-        .collect();
+    let piles = piles_in(status);
     html! {
         (caveats(session, params, piles.is_empty()))
         .tiles {

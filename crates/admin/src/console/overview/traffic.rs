@@ -20,14 +20,19 @@ words! {
 
 impl Range {
     fn span(self) -> Span {
-        let (bucket_seconds, buckets) = match self {
-            Self::Hour => (60, 60),
-            Self::Day => (30 * 60, 48),
-            Self::Week => (3 * 60 * 60, 56),
-        };
-        Span {
-            bucket_seconds,
-            buckets,
+        match self {
+            Self::Hour => Span {
+                bucket_seconds: 60,
+                buckets: 60,
+            },
+            Self::Day => Span {
+                bucket_seconds: 30 * 60,
+                buckets: 48,
+            },
+            Self::Week => Span {
+                bucket_seconds: 3 * 60 * 60,
+                buckets: 56,
+            },
         }
     }
 }

@@ -18,7 +18,8 @@ use crate::{
 
 pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) -> PageResult {
     let shown = endpoint::named(&admin, &session, &params).await?;
-    let (place, view) = (&shown.place, &shown.view);
+    let place = &shown.place;
+    let view = &shown.view;
     let secrets = view.secrets.iter().map(|secret| {
         [
             id(&secret.fingerprint),

@@ -5,7 +5,7 @@ use shiponce_domain::words;
 use shiponce_operations::{
     Actor, Changed, OperationError, Result,
     queues::{self, Redrive},
-    status::Queue,
+    status::{self, Queue},
 };
 
 use super::{Done, Proposal, Remedy, Visit, offer};
@@ -55,8 +55,12 @@ pub(in crate::console) async fn named(
     address: &Params,
 ) -> Result<Queue> {
     let name: String = address.required("name")?;
-    let queues = visible(admin, session, session.tenant().as_deref()).await?;
-    let found = queues.into_iter().find(|queue| queue.name == name);
+    let tenant = session.tenant();
+    let queues = status::queues(session.database(), tenant.as_deref()).await?;
+    let found = visible(admin, tenant.as_deref(), &queues)
+        .into_iter()
+        .find(|queue| queue.name == name)
+        .cloned();
     found.ok_or_else(|| OperationError::NotFound("no relay has seen such a queue".to_owned()))
 }
 
@@ -117,11 +121,12 @@ impl Remedy for OnQueue {
     }
 
     async fn perform(&self, visit: &Visit, _: &Params, actor: &Actor) -> Result<Done> {
-        let (database, name) = (visit.session.database(), self.queue.name.as_str());
+        let database = visit.session.database();
+        let name = self.queue.name.as_str();
         let tenant = visit.session.rights().tenant.as_ref();
         let (verb, changed) = match self.act {
-            Act::Redrive | Act::RedriveAll => ("Redriven", self.at_broker(visit, actor).await?),
-            Act::Discard => ("Discarded", self.at_broker(visit, actor).await?),
+            Act::Redrive | Act::RedriveAll => ("Redriven", self.redrive(visit, actor).await?),
+            Act::Discard => ("Discarded", self.discard(visit, actor).await?),
             Act::Unwatch => (
                 "No longer waited for",
                 queues::unwatch(database, name, tenant, actor).await?,
@@ -159,22 +164,25 @@ impl OnQueue {
         }
     }
 
-    async fn at_broker(&self, visit: &Visit, actor: &Actor) -> Result<Changed> {
+    async fn redrive(&self, visit: &Visit, actor: &Actor) -> Result<Changed> {
         let tenant = visit.session.tenant();
         let broker = visit.admin.broker.reach()?;
         let queues = broker.queues(visit.session.database(), tenant.as_deref());
-        let (queue, message_id) = (self.queue.name.as_str(), self.message_id.as_deref());
-        match (self.act == Act::Discard, message_id) {
-            (true, Some(id)) => queues.discard(queue, id, actor).await,
-            (true, None) => queues.discard_unreadable(queue, actor).await,
-            (false, _) => {
-                let redrive = Redrive {
-                    queue,
-                    message_id,
-                    dry_run: false,
-                };
-                queues.redrive(redrive, actor, drop).await
-            }
+        let redrive = Redrive {
+            queue: &self.queue.name,
+            message_id: self.message_id.as_deref(),
+            dry_run: false,
+        };
+        queues.redrive(redrive, actor, drop).await
+    }
+
+    async fn discard(&self, visit: &Visit, actor: &Actor) -> Result<Changed> {
+        let tenant = visit.session.tenant();
+        let broker = visit.admin.broker.reach()?;
+        let queues = broker.queues(visit.session.database(), tenant.as_deref());
+        match &self.message_id {
+            Some(id) => queues.discard(&self.queue.name, id, actor).await,
+            None => queues.discard_unreadable(&self.queue.name, actor).await,
         }
     }
 }

@@ -54,7 +54,7 @@ pub enum Reread {
     NoEndpoint,
 }
 
-/// Reads a stored webhook with today's adapters, which this crate does not link.
+/// Reads a stored webhook with today's adapters, by the settings that the caller has.
 pub trait Rereader: Sync {
     fn read(&self, webhook: StoredWebhook) -> Reread;
 }
