@@ -22,6 +22,7 @@ const POOL_DEADLINE: Duration = Duration::from_secs(5);
 const FIRST_ANSWER_DEADLINE: Duration = Duration::from_millis(1500);
 /// Lets a changed password, address or certificate take effect.
 const MAX_CONNECTION_AGE: Duration = Duration::from_secs(30 * 60);
+const GOODBYE_DEADLINE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug)]
 pub struct Database {
@@ -68,9 +69,10 @@ impl Manager for Connector {
     }
 
     async fn recycle(&self, _: &mut Link, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
-        (metrics.age() < MAX_CONNECTION_AGE)
-            .then_some(())
-            .ok_or(RecycleError::message("old"))
+        if metrics.age() >= MAX_CONNECTION_AGE {
+            return Err(RecycleError::message("old"));
+        }
+        Ok(())
     }
 }
 
@@ -178,7 +180,7 @@ impl Database {
             .into_iter()
             .map(|link| link.postgres.close());
         let _ = within(
-            Duration::from_millis(500),
+            GOODBYE_DEADLINE,
             futures_util::future::try_join_all(goodbyes),
         )
         .await;

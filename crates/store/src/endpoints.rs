@@ -3,7 +3,7 @@
 use serde_json::Value;
 use shiponce_domain::Time;
 
-use crate::{Database, Limits, Result, Tx};
+use crate::{Database, Limits, Result, Tx, columns::column};
 
 /// A removed one keeps its row, so that every process hears of the removal.
 #[derive(Clone, Debug, Default)]
@@ -163,10 +163,6 @@ pub async fn secrets(
         name
     );
     Ok(query.fetch_all(tx).await?)
-}
-
-fn column<'a, T>(secrets: &'a [SecretUse], cell: impl Fn(&'a SecretUse) -> T) -> Vec<T> {
-    secrets.iter().map(cell).collect()
 }
 
 /// These become the only secrets of their endpoints. One that was there keeps its last match.

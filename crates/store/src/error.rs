@@ -14,6 +14,16 @@ const NO_SUCH_SCHEMA: &str = "3F000";
 const NO_SUCH_TABLE: &str = "42P01";
 const NO_SUCH_FUNCTION: &str = "42883";
 
+// A code's class is its first two characters.
+/// A deadlock or a serialization failure.
+const ROLLBACK_CLASS: &str = "40";
+const PASSING_CLASSES: [&str; 4] = [
+    "08", // The connection failed.
+    "53", // The server is short of disk, memory or connections.
+    "57", // An operator stepped in.
+    "58", // The server's own system failed.
+];
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("{}", describe(.0))]
@@ -71,9 +81,7 @@ impl StoreError {
     pub fn may_pass(&self) -> bool {
         let is_passing = |code: String| {
             code == READ_ONLY_TRANSACTION
-                || ["08", "53", "57", "58"]
-                    .iter()
-                    .any(|class| code.starts_with(class))
+                || PASSING_CLASSES.iter().any(|class| code.starts_with(class))
         };
         self.fault() != Fault::Refused || self.code().is_some_and(is_passing)
     }
@@ -110,8 +118,7 @@ fn fault_of(error: &sqlx::Error) -> Fault {
     match answer.code() {
         _ if ends_connection || is_from_pooler => Fault::Unavailable,
         LOCK_NOT_AVAILABLE | QUERY_CANCELED => Fault::Contended,
-        // A deadlock or a serialization failure.
-        code if code.starts_with("40") => Fault::Contended,
+        code if code.starts_with(ROLLBACK_CLASS) => Fault::Contended,
         _ => Fault::Refused,
     }
 }

@@ -3,11 +3,14 @@
 use std::{collections::HashMap, time::Duration};
 
 use shiponce_domain::{
-    EndpointName, GatewayName, GatewayRef, OrderOwner, Owner, Ownership, PaymentEvent, PaymentId,
+    EndpointName, GatewayName, GatewayRef, OrderOwner, Ownership, PaymentEvent, PaymentId,
     Reference, Tenant,
 };
 
-use crate::{Database, Limits, Result, Tx};
+use crate::{
+    Database, Limits, Result, Tx,
+    columns::{column, parse_optional},
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct DeliveryId {
@@ -40,10 +43,10 @@ pub async fn ownerships(tx: &mut Tx, receipt_ids: &[i64]) -> Result<HashMap<i64,
     let mut all = HashMap::new();
     for row in rows.fetch_all(tx).await? {
         let ownership = Ownership {
-            receipt: owner(row.receipt)?,
-            payment: owner(row.payment)?,
+            receipt: parse_optional(row.receipt)?,
+            payment: parse_optional(row.payment)?,
             order: OrderOwner {
-                owner: owner(row.order)?,
+                owner: parse_optional(row.order)?,
                 is_final: row.is_shipped.unwrap_or_default(),
             },
         };
@@ -72,25 +75,18 @@ pub async fn ownership_of_event(
         tenant.as_str(),
         gateway.as_str(),
         event.payment_id().map(PaymentId::as_str),
-        gateway_refs
-            .iter()
-            .map(GatewayRef::as_str)
-            .collect::<Vec<_>>() as _,
+        column(&gateway_refs, GatewayRef::as_str) as _,
         event.likeliest_reference().map(Reference::as_str)
     );
     let row = row.fetch_one(database).await?;
     Ok(Ownership {
         receipt: None,
-        payment: owner(row.payment)?,
+        payment: parse_optional(row.payment)?,
         order: OrderOwner {
-            owner: owner(row.order)?,
+            owner: parse_optional(row.order)?,
             is_final: row.is_shipped.unwrap_or_default(),
         },
     })
-}
-
-fn owner(word: Option<String>) -> Result<Option<Owner>> {
-    Ok(word.as_deref().map(str::parse).transpose()?)
 }
 
 pub async fn take_turn(

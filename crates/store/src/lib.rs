@@ -4,6 +4,7 @@
 //! [`Database`] is a transaction of its own, unless it returns the `Tx`.
 
 pub mod backfill;
+mod columns;
 mod database;
 mod dialer;
 pub mod duties;
@@ -25,7 +26,6 @@ pub mod reconciling;
 pub mod retry;
 pub mod schema;
 pub mod sent_forms;
-mod statement;
 pub mod tokens;
 pub mod trace;
 mod transaction;

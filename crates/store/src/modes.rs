@@ -2,7 +2,7 @@
 
 use shiponce_domain::{Class, GatewayName, Mode};
 
-use crate::{Result, Tx};
+use crate::{Result, Tx, columns::column};
 
 /// An endpoint as its receiver's file has it.
 #[derive(Clone, Debug)]
@@ -31,7 +31,6 @@ pub struct Served<'a> {
 }
 
 pub async fn list_endpoints(tx: &mut Tx, served: &[Served<'_>]) -> Result<()> {
-    let listings = || served.iter().map(|one| &one.listing);
     sqlx::query!(
         "insert into shiponce.endpoints (tenant, name, mode, has_old_handler, gateway, is_shared_account, settings)
          select * from unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::text[], $6::boolean[],
@@ -40,13 +39,13 @@ pub async fn list_endpoints(tx: &mut Tx, served: &[Served<'_>]) -> Result<()> {
          on conflict (tenant, name) do update
          set mode = excluded.mode, has_old_handler = excluded.has_old_handler, gateway = excluded.gateway,
              is_shared_account = excluded.is_shared_account, settings = excluded.settings",
-        listings().map(|listing| listing.tenant.as_str()).collect::<Vec<_>>() as _,
-        listings().map(|listing| listing.name.as_str()).collect::<Vec<_>>() as _,
-        listings().map(|listing| listing.mode.as_str()).collect::<Vec<_>>() as _,
-        listings().map(|listing| listing.has_old_handler).collect::<Vec<_>>() as _,
-        served.iter().map(|one| one.gateway.as_str()).collect::<Vec<_>>() as _,
-        served.iter().map(|one| one.is_shared_account).collect::<Vec<_>>() as _,
-        served.iter().map(|one| one.settings).collect::<Vec<_>>() as _,
+        column(served, |one| one.listing.tenant.as_str()) as _,
+        column(served, |one| one.listing.name.as_str()) as _,
+        column(served, |one| one.listing.mode.as_str()) as _,
+        column(served, |one| one.listing.has_old_handler) as _,
+        column(served, |one| one.gateway.as_str()) as _,
+        column(served, |one| one.is_shared_account) as _,
+        column(served, |one| one.settings) as _,
     )
     .execute(&mut *tx)
     .await?;
@@ -67,12 +66,12 @@ pub async fn endpoints(tx: &mut Tx) -> Result<Vec<Listing>> {
     .fetch_all(tx)
     .await?;
     rows.into_iter()
-        .map(|r| {
+        .map(|row| {
             Ok(Listing {
-                mode: r.mode.parse()?,
-                tenant: r.tenant,
-                name: r.name,
-                has_old_handler: r.has_old_handler,
+                mode: row.mode.parse()?,
+                tenant: row.tenant,
+                name: row.name,
+                has_old_handler: row.has_old_handler,
             })
         })
         .collect()
@@ -83,12 +82,12 @@ pub async fn overrides(tx: &mut Tx) -> Result<Vec<Override>> {
         .fetch_all(tx)
         .await?;
     rows.into_iter()
-        .map(|r| {
+        .map(|row| {
             Ok(Override {
-                class: r.class.parse()?,
-                mode: r.mode.parse()?,
-                tenant: r.tenant,
-                name: r.name,
+                class: row.class.parse()?,
+                mode: row.mode.parse()?,
+                tenant: row.tenant,
+                name: row.name,
             })
         })
         .collect()

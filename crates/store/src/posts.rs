@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use shiponce_domain::Time;
 
-use crate::{Database, Limits, Result, Tx, operator::actions::Actor};
+use crate::{Database, Limits, Result, Tx, columns::column, operator::actions::Actor};
 
 pub const LIMITS: Limits = Limits {
     pins_plans: true,
@@ -96,12 +96,12 @@ pub async fn add(tx: &mut Tx, queue: &str, posts: &[NewPost<'_>]) -> Result<Keys
          where known.is_given_up
          returning key",
         queue,
-        posts.iter().map(|post| post.message_id).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.tenant).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.ordering_key).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.sequence).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.traceparent).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.body).collect::<Vec<_>>() as _,
+        column(posts, |post| post.message_id) as _,
+        column(posts, |post| post.tenant) as _,
+        column(posts, |post| post.ordering_key) as _,
+        column(posts, |post| post.sequence) as _,
+        column(posts, |post| post.traceparent) as _,
+        column(posts, |post| post.body) as _,
     );
     Ok(keys.fetch_all(tx).await?.into_iter().flatten().collect())
 }
@@ -133,11 +133,11 @@ pub async fn fail(tx: &mut Tx, posts: &[FailedPost]) -> Result<()> {
          from unnest($1::bigint[], $2::integer[], $3::text[], $4::timestamptz[], $5::float8[])
              f(id, strikes, answer, failed_at, seconds)
          where p.id = f.id",
-        posts.iter().map(|post| post.id).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.strikes).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.answer.as_str()).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.failed_at).collect::<Vec<_>>() as _,
-        posts.iter().map(|post| post.retry_in.map(|wait| wait.as_secs_f64())).collect::<Vec<_>>() as _,
+        column(posts, |post| post.id) as _,
+        column(posts, |post| post.strikes) as _,
+        column(posts, |post| post.answer.as_str()) as _,
+        column(posts, |post| post.failed_at) as _,
+        column(posts, |post| post.retry_in.map(|wait| wait.as_secs_f64())) as _,
     )
     .execute(tx)
     .await?;

@@ -14,6 +14,7 @@ use sqlx::types::Json;
 
 use crate::{
     Database, Result, StoreError, Tx,
+    columns::{column, parse_optional},
     ledger::{BOUNDED_BYTES, Load, Locks},
     transaction::Prepared,
     wire::{self, DeliveryRow, Loaded, Saved, VerdictRow},
@@ -88,10 +89,6 @@ impl NewReceipt<'_> {
     }
 }
 
-fn column<'a, Row, T>(rows: &[&'a Row], cell: impl Fn(&'a Row) -> T) -> Vec<T> {
-    rows.iter().copied().map(cell).collect()
-}
-
 /// Inserts each receipt unless its event has one. The unique constraint is the lock: a copy that is
 /// in another open transaction makes this one wait, and then tells it the truth.
 ///
@@ -131,6 +128,7 @@ pub async fn insert(
     Ok((arrivals.collect::<Result<_>>()?, snapshot))
 }
 
+/// What the insert returns. `loaded` is null unless every receipt was new and the load fitted.
 struct Intake {
     inserted: Json<Vec<Inserted>>,
     loaded: Option<Json<Loaded>>,
@@ -289,9 +287,9 @@ pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<HashMap<i64, Locked>> {
         let verdict = Verdict {
             outcome: row.outcome.parse()?,
             reason: row.reason,
-            reference: row.reference.map(Reference::try_from).transpose()?,
-            payment_id: row.payment_id.map(PaymentId::try_from).transpose()?,
-            handled_by: row.handled_by.as_deref().map(str::parse).transpose()?,
+            reference: parse_optional(row.reference)?,
+            payment_id: parse_optional(row.payment_id)?,
+            handled_by: parse_optional(row.handled_by)?,
         };
         locked.insert(
             row.id,

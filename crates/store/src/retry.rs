@@ -4,6 +4,11 @@ use std::time::Duration;
 
 use backoff::{ExponentialBackoff, backoff::Backoff as _};
 
+/// By then any ceiling has been reached.
+const MAX_DOUBLINGS: i32 = 16;
+/// How often work that meets a lock is tried at short waits.
+const EAGER_TRIES: i32 = 30;
+
 /// Waits that double, with jitter, up to a ceiling. It never gives up.
 #[derive(Debug)]
 pub struct Backoff(ExponentialBackoff);
@@ -30,7 +35,7 @@ impl Backoff {
     /// The wait for a row that has already been tried `tries` times, which is counted in the database.
     pub fn after(tries: i32, longest: Duration) -> Duration {
         let mut backoff = Self::new(Duration::from_millis(500), longest);
-        for _ in 0..tries.clamp(0, 16) {
+        for _ in 0..tries.clamp(0, MAX_DOUBLINGS) {
             backoff.next_wait();
         }
         backoff.next_wait()
@@ -44,8 +49,8 @@ impl Backoff {
     /// The wait for work that has met a lock or a slow trigger. For its first two minutes or so, it
     /// goes on within 5 s of the way being clear.
     pub fn after_locks(tries: i32) -> Duration {
-        let longest = if tries < 30 { 4 } else { 30 };
-        Self::after(tries, Duration::from_secs(longest))
+        let longest_seconds = if tries < EAGER_TRIES { 4 } else { 30 };
+        Self::after(tries, Duration::from_secs(longest_seconds))
     }
 
     pub fn next_wait(&mut self) -> Duration {

@@ -45,7 +45,7 @@ fn migrator() -> Migrator {
 }
 
 /// The version that this program brings.
-pub fn latest_version() -> i64 {
+fn latest_version() -> i64 {
     migrator()
         .iter()
         .map(|migration| migration.version)

@@ -2,7 +2,7 @@
 
 use shiponce_domain::{OrderKey, Owner, Reference, Tenant, Time};
 
-use crate::{Database, Limits, Result, Tx};
+use crate::{Database, Limits, Result, Tx, columns::parse_optional};
 
 pub struct Unaccepted {
     /// Of its `order.paid` row.
@@ -106,7 +106,7 @@ pub async fn lock(tx: &mut Tx, order: &OrderKey) -> Result<Standing> {
     );
     let row = row.fetch_one(tx).await?;
     Ok(Standing {
-        owner: row.handled_by.as_deref().map(str::parse).transpose()?,
+        owner: parse_optional(row.handled_by)?,
         is_revoked: row.is_revoked,
         is_accepted: row.is_noted || row.word.as_deref() == Some("accepted"),
         is_being_forwarded: row.word.as_deref() == Some("forwarding"),

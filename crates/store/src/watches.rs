@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use shiponce_domain::Time;
 
-use crate::{Database, Limits, Result, Tx};
+use crate::{Database, Limits, Result, Tx, columns::column};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Watch {
@@ -26,15 +26,9 @@ pub(crate) async fn begin(tx: &mut Tx, watches: &[(i64, &Watch)]) -> Result<()> 
     }
     sqlx::query!(
         "select from shiponce.begin_watches($1, $2, $3)",
-        watches.iter().map(|(id, _)| *id).collect::<Vec<_>>() as _,
-        watches
-            .iter()
-            .map(|(_, watch)| watch.queue.as_str())
-            .collect::<Vec<_>>() as _,
-        watches
-            .iter()
-            .map(|(_, watch)| watch.within.as_secs_f64())
-            .collect::<Vec<_>>() as _,
+        column(watches, |(id, _)| *id) as _,
+        column(watches, |(_, watch)| watch.queue.as_str()) as _,
+        column(watches, |(_, watch)| watch.within.as_secs_f64()) as _,
     )
     .execute(tx)
     .await?;

@@ -159,14 +159,7 @@ impl Target {
             }
         }
         parameters.retain(|_, value| !value.is_empty());
-        for (name, harmless, remedy) in UNSUPPORTED {
-            if parameters
-                .remove(name)
-                .is_some_and(|value| !harmless.contains(&value.as_str()))
-            {
-                return Err(format!("shiponce cannot honour `{name}`; {remedy}"));
-            }
-        }
+        refuse_unsupported(&mut parameters)?;
         let session = parameters
             .remove("target_session_attrs")
             .map(|word| word.parse());
@@ -191,40 +184,53 @@ impl Target {
                 "`hostaddr` must be an IP address, and `statement-cache-capacity` a number";
             target.options_for(host).map_err(|_| problem)?;
         }
-        for name in parameters
-            .keys()
-            .filter(|name| !IGNORED.contains(&name.as_str()))
-        {
-            // After a password with a raw `&`, the name may be the rest of it.
-            let name = if has_password_in_query {
-                "not shown"
-            } else {
-                name
-            };
-            tracing::warn!(
-                name,
-                "DATABASE_URL has a parameter that Postgres does not know; it is ignored"
-            );
-        }
+        warn_of_unknown(&parameters, has_password_in_query);
         Ok(target)
     }
 
     /// Made for each connection, so that a changed password file takes effect.
     pub fn options_for(&self, host: &Host) -> sqlx::Result<PgConnectOptions> {
+        let name = host.name.as_ref().or(host.address.as_ref());
         let mut url = Url::parse("postgres:///").map_err(sqlx::Error::config)?;
         url.query_pairs_mut()
             .extend_pairs(&self.login)
-            .extend_pairs(
-                host.name
-                    .iter()
-                    .chain(&host.address)
-                    .take(1)
-                    .map(|name| ("host", name)),
-            )
+            .extend_pairs(name.map(|name| ("host", name)))
             .extend_pairs(host.address.iter().map(|address| ("hostaddr", address)))
             .extend_pairs(host.port.map(|port| ("port", port.to_string())));
         let options = PgConnectOptions::from_url(&url)?.application_name(&self.application);
         Ok(options.extra_float_digits(None).disable_statement_logging())
+    }
+}
+
+/// Takes each of [`UNSUPPORTED`] out of `parameters`.
+fn refuse_unsupported(parameters: &mut Parameters) -> Result<(), String> {
+    for (name, harmless, remedy) in UNSUPPORTED {
+        if parameters
+            .remove(name)
+            .is_some_and(|value| !harmless.contains(&value.as_str()))
+        {
+            return Err(format!("shiponce cannot honour `{name}`; {remedy}"));
+        }
+    }
+    Ok(())
+}
+
+/// For the parameters that nothing has taken.
+fn warn_of_unknown(parameters: &Parameters, has_password_in_query: bool) {
+    for name in parameters
+        .keys()
+        .filter(|name| !IGNORED.contains(&name.as_str()))
+    {
+        // After a password with a raw `&`, the name may be the rest of it.
+        let name = if has_password_in_query {
+            "not shown"
+        } else {
+            name
+        };
+        tracing::warn!(
+            name,
+            "DATABASE_URL has a parameter that Postgres does not know; it is ignored"
+        );
     }
 }
 
@@ -234,31 +240,35 @@ pub(super) fn one_of(name: &str, words: &[impl ToString]) -> String {
 }
 
 fn hosts(parameters: &mut Parameters) -> Result<Vec<Host>, String> {
-    let [names, addresses, ports] =
-        ["host", "hostaddr", "port"].map(|name| parameters.remove(name).unwrap_or_default());
-    let [names, addresses, ports] =
-        [&names, &addresses, &ports].map(|list| list.split(',').collect::<Vec<_>>());
+    let names = take_list(parameters, "host");
+    let addresses = take_list(parameters, "hostaddr");
+    let ports = take_list(parameters, "port");
     let count = names.len().max(addresses.len());
     if ![1, count].contains(&ports.len()) {
         return Err("give one port, or one for each host".to_owned());
     }
-    let item = |list: &[&str], place: usize| {
-        list.get(place)
-            .filter(|item| !item.is_empty())
-            .map(|item| (*item).to_owned())
-    };
     let mut hosts = Vec::new();
     for place in 0..count {
-        let port = item(&ports, place % ports.len())
-            .map(|port| port.parse())
-            .transpose();
+        // A single port serves every host.
+        let port = ports[place % ports.len()].as_deref();
+        let port = port.map(str::parse::<u16>).transpose().map_err(
+            |_| "a port is not a number; write it as postgres://user:password@host:5432/database",
+        )?;
         hosts.push(Host {
-            name: item(&names, place),
-            address: item(&addresses, place),
-            port: port.map_err(|_| "a port is not a number; write it as postgres://user:password@host:5432/database")?,
+            name: names.get(place).cloned().flatten(),
+            address: addresses.get(place).cloned().flatten(),
+            port,
         });
     }
     Ok(hosts)
+}
+
+/// The items between a parameter's commas, of which an empty one is absent. There is at least one.
+fn take_list(parameters: &mut Parameters, name: &str) -> Vec<Option<String>> {
+    let list = parameters.remove(name).unwrap_or_default();
+    list.split(',')
+        .map(|item| (!item.is_empty()).then(|| item.to_owned()))
+        .collect()
 }
 
 #[cfg(test)]

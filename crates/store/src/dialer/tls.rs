@@ -18,6 +18,7 @@ use super::{target::one_of, url::Parameters, verifier::Verifier};
 
 /// Its length, and the code that asks for TLS.
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
+/// The `sslrootcert` that stands for the system's authorities.
 const SYSTEM: &str = "system";
 
 words! {
@@ -48,36 +49,11 @@ impl Tls {
             let path = format!("{}/.postgresql/{name}", home.as_ref()?);
             Path::new(&path).exists().then_some(path)
         };
-        let asked = parameters
-            .remove("sslmode")
-            .map(|word| word.to_lowercase().parse());
-        let asked = asked
-            .transpose()
-            .map_err(|_| one_of("sslmode", SslMode::ALL))?;
-        let mut root_file = parameters
+        let root_file = parameters
             .remove("sslrootcert")
             .or_else(|| usual("root.crt"));
-        let mode = match asked {
-            None | Some(SslMode::VerifyFull)
-                if root_file.take_if(|file| file == SYSTEM).is_some() =>
-            {
-                SslMode::VerifyFull
-            }
-            Some(_) if root_file.as_deref() == Some(SYSTEM) => {
-                return Err("sslrootcert=system proves nothing without the host's name; use sslmode=verify-full".to_owned());
-            }
-            Some(SslMode::VerifyCa) if root_file.is_none() => {
-                return Err("sslmode=verify-ca would take any public certificate; give sslrootcert, or use verify-full".to_owned());
-            }
-            Some(mode) => mode,
-            None if parameters
-                .get("requiressl")
-                .is_some_and(|value| value == "1") =>
-            {
-                SslMode::Require
-            }
-            None => SslMode::Prefer,
-        };
+        let mode = take_mode(parameters, root_file.as_deref())?;
+        let root_file = root_file.filter(|file| file != SYSTEM);
         if root_file.is_some() && mode != SslMode::Disable && usual("root.crl").is_some() {
             return Err(
                 "shiponce cannot honour ~/.postgresql/root.crl; run it as a user who has none"
@@ -191,6 +167,33 @@ impl Tls {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.iter().cloned());
         Ok(Some((roots, certificates)))
+    }
+}
+
+/// The mode that is asked for, or else libpq's default. One that would prove less than it seems to is refused.
+fn take_mode(parameters: &mut Parameters, root_file: Option<&str>) -> Result<SslMode, String> {
+    let asked = parameters
+        .remove("sslmode")
+        .map(|word| word.to_lowercase().parse::<SslMode>())
+        .transpose()
+        .map_err(|_| one_of("sslmode", SslMode::ALL))?;
+    let trusts_system = root_file == Some(SYSTEM);
+    let requires_ssl = parameters
+        .get("requiressl")
+        .is_some_and(|value| value == "1");
+    match asked {
+        None | Some(SslMode::VerifyFull) if trusts_system => Ok(SslMode::VerifyFull),
+        Some(_) if trusts_system => Err(
+            "sslrootcert=system proves nothing without the host's name; use sslmode=verify-full"
+                .to_owned(),
+        ),
+        Some(SslMode::VerifyCa) if root_file.is_none() => Err(
+            "sslmode=verify-ca would take any public certificate; give sslrootcert, or use verify-full"
+                .to_owned(),
+        ),
+        Some(mode) => Ok(mode),
+        None if requires_ssl => Ok(SslMode::Require),
+        None => Ok(SslMode::Prefer),
     }
 }
 

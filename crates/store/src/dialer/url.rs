@@ -37,9 +37,10 @@ pub(super) fn read(url: &str) -> Result<Parameters, String> {
     let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let (hosts, ports): (Vec<_>, Vec<_>) = hosts.split(',').map(host_and_port).unzip();
+    let hosts = hosts.join(",");
+    let ports = ports.join(",");
 
     let mut parameters = Parameters::new();
-    let (hosts, ports) = (hosts.join(","), ports.join(","));
     for (name, value) in [
         ("user", user),
         ("password", password),

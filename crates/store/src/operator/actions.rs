@@ -2,8 +2,8 @@
 
 use shiponce_domain::{Tenant, Time};
 
-use super::{Window, parse_optional};
-use crate::{Database, Result, Tx};
+use super::Window;
+use crate::{Database, Result, Tx, columns::parse_optional};
 
 /// Who is acting, and why.
 #[derive(Clone, Debug)]

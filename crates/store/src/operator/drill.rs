@@ -6,7 +6,7 @@ use serde::Deserialize;
 use shiponce_domain::{GatewayName, GatewayRef, Money, Outcome, PaymentId, Reference, Tenant};
 use sqlx::AssertSqlSafe;
 
-use crate::{Database, Result};
+use crate::{Database, Result, columns::spelled};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -99,8 +99,8 @@ impl Checks {
                 .bind(order.amount.currency.as_str())
                 .bind(order.tenant.as_str())
                 .bind(order.gateway.as_str())
-                .bind(texts(&order.payment_ids))
-                .bind(texts(&order.gateway_order_ids))
+                .bind(spelled(&order.payment_ids))
+                .bind(spelled(&order.gateway_order_ids))
                 .execute(database)
                 .await?;
         }
@@ -116,13 +116,9 @@ impl Check {
             self.sql.trim().trim_end_matches(';')
         );
         let query = sqlx::query_scalar(AssertSqlSafe(sql))
-            .bind(texts(&expected.all))
-            .bind(texts(&expected.must_ship))
-            .bind(texts(&expected.must_not_ship));
+            .bind(spelled(&expected.all))
+            .bind(spelled(&expected.must_ship))
+            .bind(spelled(&expected.must_not_ship));
         Ok(query.fetch_all(database).await?)
     }
-}
-
-fn texts(ids: &[impl ToString]) -> Vec<String> {
-    ids.iter().map(ToString::to_string).collect()
 }

@@ -4,8 +4,7 @@
 
 use shiponce_domain::{OrderKey, words};
 
-use super::spelled;
-use crate::{Database, Result, Tx};
+use crate::{Database, Result, Tx, columns::spelled};
 
 /// A step of a search reads this many rows or, if that is less, this many bytes.
 const STEP_ROWS: i64 = 2000;

@@ -7,11 +7,10 @@ use shiponce_domain::{
 };
 use sqlx::types::Json;
 
-use super::parse_optional;
-use crate::{Result, Tx};
+use crate::{Result, Tx, columns::parse_optional};
 
 /// An order that has had more deliveries than this shows the first ones.
-pub const MAX_DELIVERIES: i64 = 2000;
+pub(super) const MAX_DELIVERIES: i64 = 2000;
 
 #[derive(Debug)]
 pub struct Payment {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use shiponce_domain::{EventType, Naming, OutboxMove, OutboxState, Tenant, Time};
 
-use super::{Window, actions::Actor, spelled};
-use crate::{Database, Result, Tx};
+use super::{Window, actions::Actor};
+use crate::{Database, Result, Tx, columns::spelled};
 
 #[derive(Debug)]
 pub struct Message {

@@ -25,8 +25,6 @@ pub mod shipments;
 pub mod shop;
 pub mod unjudged;
 
-use std::str::FromStr;
-
 /// A stretch of a table, by id.
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
@@ -34,17 +32,4 @@ pub struct Window {
     pub past: Option<i64>,
     pub is_oldest_first: bool,
     pub limit: i64,
-}
-
-fn parse_optional<T: FromStr>(text: Option<String>) -> Result<Option<T>, T::Err> {
-    text.map(|text| text.parse()).transpose()
-}
-
-fn parse_each<T: FromStr>(texts: &[String]) -> Result<Vec<T>, T::Err> {
-    texts.iter().map(|text| text.parse()).collect()
-}
-
-/// A list of states as an SQL parameter.
-fn spelled<T: ToString>(states: impl IntoIterator<Item = T>) -> Vec<String> {
-    states.into_iter().map(|state| state.to_string()).collect()
 }

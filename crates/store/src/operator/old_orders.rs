@@ -9,9 +9,11 @@ use sqlx::Executor;
 use super::{
     actions::{self, Actor},
     health::MAX_COUNT,
-    parse_optional,
 };
-use crate::{Database, Limits, Result, Tx};
+use crate::{
+    Database, Limits, Result, Tx,
+    columns::{column, parse_optional},
+};
 
 /// An order with more receipts than this, leaving out failed attempts, is not replayed.
 const MAX_RECEIPTS: i64 = 300;
@@ -152,14 +154,8 @@ pub async fn records(tx: &mut Tx, orders: &[OrderKey]) -> Result<Vec<Record>> {
                          and r.erased_at is null offset 0) r
                    where p.reference = o.reference and p.tenant = o.tenant
                    order by 2, 1 limit $3::bigint + 1) first) kept"#,
-        orders
-            .iter()
-            .map(|order| order.tenant.as_str())
-            .collect::<Vec<_>>() as _,
-        orders
-            .iter()
-            .map(|order| order.reference.as_str())
-            .collect::<Vec<_>>() as _,
+        column(orders, |order| order.tenant.as_str()) as _,
+        column(orders, |order| order.reference.as_str()) as _,
         MAX_RECEIPTS
     );
     let mut records = Vec::new();
@@ -233,13 +229,9 @@ pub async fn links(tx: &mut Tx, keys: &[GatewayKey]) -> Result<Vec<Link>> {
         "select l.tenant, l.gateway, l.gateway_ref, l.reference
          from unnest($1::text[], $2::text[], $3::text[]) wanted(tenant, gateway, gateway_ref)
          join shiponce.links l using (tenant, gateway, gateway_ref)",
-        keys.iter()
-            .map(|key| key.tenant.as_str())
-            .collect::<Vec<_>>() as _,
-        keys.iter()
-            .map(|key| key.gateway.as_str())
-            .collect::<Vec<_>>() as _,
-        keys.iter().map(|key| key.id.as_str()).collect::<Vec<_>>() as _
+        column(keys, |key| key.tenant.as_str()) as _,
+        column(keys, |key| key.gateway.as_str()) as _,
+        column(keys, |key| key.id.as_str()) as _
     );
     let mut links = Vec::new();
     for row in rows.fetch_all(tx).await? {

@@ -4,8 +4,7 @@ use serde_json::value::RawValue;
 use shiponce_domain::{OrderStatus, Owner, Reference, Tenant, Time};
 use sqlx::types::Json;
 
-use super::parse_optional;
-use crate::{Database, Result, Tx};
+use crate::{Database, Result, Tx, columns::parse_optional};
 
 #[derive(Debug)]
 pub struct Order {

@@ -6,8 +6,7 @@
 
 use shiponce_domain::{OutboxState, Outcome, Tenant, Time};
 
-use super::spelled;
-use crate::{Database, Result, Tx};
+use crate::{Database, Result, Tx, columns::spelled};
 
 /// How many rows one step looks at, whether or not they can go.
 const STRIDE: i64 = 1000;

@@ -9,9 +9,11 @@ use super::{
     Window,
     actions::Actor,
     history::{Delivery, DeliveryColumns, MAX_DELIVERIES},
-    parse_optional, spelled,
 };
-use crate::{Database, Result, Tx};
+use crate::{
+    Database, Result, Tx,
+    columns::{parse_optional, spelled},
+};
 
 words! {
     /// The receipts behind one of the counts of `status`.

@@ -4,8 +4,10 @@ use shiponce_domain::{
     EndpointName, EventId, GatewayEventType, GatewayName, PaymentId, Reference, Tenant, Time,
 };
 
-use super::{parse_each, parse_optional};
-use crate::{Database, Result};
+use crate::{
+    Database, Result,
+    columns::{parse_each, parse_optional},
+};
 
 /// The longest list that a report holds.
 pub const MAX_ROWS: i64 = 100_000;

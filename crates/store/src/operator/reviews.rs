@@ -2,8 +2,7 @@
 
 use shiponce_domain::{GatewayName, PaymentId, Reference, Resolution, ReviewReason, Tenant, Time};
 
-use super::parse_optional;
-use crate::{Result, Tx};
+use crate::{Result, Tx, columns::parse_optional};
 
 #[derive(Debug)]
 pub struct Review {

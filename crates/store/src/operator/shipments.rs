@@ -2,8 +2,7 @@
 
 use shiponce_domain::OutboxState;
 
-use super::parse_optional;
-use crate::{Database, Result};
+use crate::{Database, Result, columns::parse_optional};
 
 pub struct Shipment {
     /// Absent if there is no such row, or it has been pruned.

@@ -21,6 +21,7 @@ pub struct Row {
 
 /// The rows that were still pending and free, by id.
 pub async fn lock(database: &Database, plan: &Plan) -> Result<(Tx, HashMap<i64, Row>)> {
+    // A follower is locked only with its head, which stands at the same place of `their_heads`.
     let mut heads = Vec::new();
     let mut followers = Vec::new();
     let mut their_heads = Vec::new();

@@ -54,7 +54,8 @@ pub async fn sightings(database: &Database, stretches: &[Stretch]) -> Result<Vec
         .collect()
 }
 
-/// The columns are read by place, which is much cheaper than by name.
+/// The columns are read by place, which is much cheaper than by name. After the stretch's own place
+/// come those of `key_fronts`: `met_at`, `id`, `other_type`, `other_state` and `bytes`.
 fn sighting(stretch: &Stretch, rows: &[&PgRow]) -> Result<Sighting> {
     let mut fronts: Vec<Front> = Vec::new();
     for row in rows {

@@ -6,6 +6,7 @@ use shiponce_scheduler::Route;
 use super::{LIMITS, array_literal};
 use crate::{
     Database, Result, Tx,
+    columns::column,
     watches::{self, Watch},
 };
 
@@ -67,10 +68,10 @@ async fn write(tx: &mut Tx, verdicts: &[&Verdict]) -> Result<()> {
            and (o.state || '' = 'pending' or (o.state || '' = 'held' and v.state = 'published'))
            and (v.state <> 'pending' or o.attempts < $5 or o.last_error is distinct from v.error
                 or o.due_at <= o.queued_at)",
-        verdicts.iter().map(|verdict| verdict.id).collect::<Vec<_>>() as _,
-        verdicts.iter().map(|verdict| verdict.queued_at).collect::<Vec<_>>() as _,
-        verdicts.iter().map(|verdict| verdict.state.as_str()).collect::<Vec<_>>() as _,
-        verdicts.iter().map(|verdict| verdict.error.as_deref()).collect::<Vec<_>>() as _,
+        column(verdicts, |verdict| verdict.id) as _,
+        column(verdicts, |verdict| verdict.queued_at) as _,
+        column(verdicts, |verdict| verdict.state.as_str()) as _,
+        column(verdicts, |verdict| verdict.error.as_deref()) as _,
         COUNTED_TRIES,
     )
     .execute(tx)

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use shiponce_domain::{Money, OutboxState, Time};
+use shiponce_domain::{Money, OutboxState, Owner, Time};
 use sqlx::types::Json;
 
 use super::Place;
-use crate::{Database, Result};
+use crate::{Database, Result, columns::parse_optional};
 
 /// How many payments one step of the search for missing ones looks at.
 const STRIDE: i64 = 2000;
@@ -96,8 +96,8 @@ pub async fn captures(
             reference: row.reference,
             is_under_review: row.is_under_review,
             is_shipped: row.is_shipped.unwrap_or_default(),
-            is_old_handlers: row.handled_by.as_deref() == Some("legacy"),
-            message_state: row.message_state.as_deref().map(str::parse).transpose()?,
+            is_old_handlers: row.handled_by.as_deref() == Some(Owner::Legacy.as_str()),
+            message_state: parse_optional(row.message_state)?,
             is_unconsumed: row.is_unconsumed,
             is_unjudged: row.is_unjudged,
         };

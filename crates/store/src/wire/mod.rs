@@ -137,16 +137,11 @@ impl Loaded {
             snapshot.payments.push(row.into());
         }
         snapshot.links = self.links.into_iter().map(Into::into).collect();
-        for GatewayIdRow {
-            tenant,
-            gateway,
-            id,
-        } in self.taken_refund_ids
-        {
+        for row in self.taken_refund_ids {
             snapshot.taken_refund_ids.push(GatewayKey {
-                tenant,
-                gateway,
-                id,
+                tenant: row.tenant,
+                gateway: row.gateway,
+                id: row.id,
             });
         }
         Ok(snapshot)

@@ -4,78 +4,32 @@
 //! here for a server that has gone silent. A connection whose statement was cut short is closed and
 //! never returns to the pool.
 
+mod executor;
+mod limits;
+mod statement;
+
 use std::time::Duration;
 
 use deadpool::managed::Object;
-use futures_util::{
-    FutureExt, StreamExt, TryFutureExt, TryStreamExt,
-    future::BoxFuture,
-    stream::{self, BoxStream},
-};
+use futures_util::TryStreamExt;
 use sqlx::{
-    AssertSqlSafe, Connection, Describe, Either, Execute, Executor, Postgres, SqlStr,
-    postgres::{PgArguments, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
+    AssertSqlSafe, Connection, Either, Execute, Executor, Postgres,
+    postgres::{PgArguments, PgQueryResult, PgRow},
     query::Map,
 };
 
+pub use self::limits::Limits;
+use self::statement::Statement;
 use crate::{
     Database, Result,
     database::{Pooled, within},
     error::calls_for_new_connection,
-    statement::Statement,
 };
-
-/// A frozen process loses its locks after this long.
-const IDLE_LIMIT: Duration = Duration::from_secs(20);
 
 /// An idle connection shows its last statement. By the comment, `doctor` tells it from one of 0.1.0.
 pub(crate) const MARK: &str = "/* shiponce */";
-pub(crate) const COMMIT: &str = "/* shiponce */ commit";
-pub(crate) const ROLLBACK: &str = "/* shiponce */ rollback";
-
-/// Dropping a future cancels no statement, so the server is told each limit too.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub statement: Duration,
-    pub lock: Duration,
-    /// Allows only index scans, for a table whose statistics lag behind a sudden backlog.
-    pub pins_plans: bool,
-}
-
-impl Limits {
-    /// For a step of a loop that will come round again.
-    pub const BRIEF: Self = Self {
-        statement: Duration::from_secs(5),
-        lock: Duration::from_secs(1),
-        pins_plans: false,
-    };
-    /// For what a person asked for and waits on.
-    pub const PATIENT: Self = Self {
-        statement: Duration::from_secs(120),
-        lock: Duration::from_secs(5),
-        ..Self::BRIEF
-    };
-
-    /// How long to wait for the server before giving up on the connection.
-    pub(crate) fn answer(self) -> Duration {
-        self.statement + Duration::from_secs(3)
-    }
-
-    fn begin(self) -> String {
-        let statement = self.statement.as_millis();
-        let lock = self.lock.as_millis();
-        let idle = IDLE_LIMIT.as_millis();
-        let pins =
-            "set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
-                    set local enable_hashjoin = off; set local enable_mergejoin = off";
-        format!(
-            "begin isolation level read committed; set local statement_timeout = {statement};
-             set local lock_timeout = {lock}; set local idle_in_transaction_session_timeout = {idle};
-             set local tcp_user_timeout = {idle}; set local jit = off; {}",
-            if self.pins_plans { pins } else { "" }
-        )
-    }
-}
+const COMMIT: &str = "/* shiponce */ commit";
+const ROLLBACK: &str = "/* shiponce */ rollback";
 
 /// Rolls back when dropped.
 #[derive(Debug)]
@@ -95,6 +49,7 @@ impl Drop for InUse {
     }
 }
 
+/// What a statement yields: each of its rows, and then its count.
 type Step = Either<PgQueryResult, PgRow>;
 
 fn rows(steps: Vec<Step>) -> Vec<PgRow> {
@@ -102,20 +57,16 @@ fn rows(steps: Vec<Step>) -> Vec<PgRow> {
 }
 
 /// Runs one statement. Gives the connection back if it is still good.
-pub(crate) async fn run<'q>(
+async fn run<'q>(
     slot: &mut Option<Pooled>,
     deadline: Duration,
     query: impl Execute<'q, Postgres> + 'q,
 ) -> sqlx::Result<Vec<Step>> {
-    run_statement(
-        slot,
-        deadline,
-        Statement {
-            query,
-            is_kept: false,
-        },
-    )
-    .await
+    let statement = Statement {
+        query,
+        is_kept: false,
+    };
+    run_statement(slot, deadline, statement).await
 }
 
 async fn run_statement<'q>(
@@ -228,30 +179,6 @@ impl Tx {
     }
 }
 
-impl Database {
-    /// Hands over each row as it comes, for a result too large to hold. Its connection is its own.
-    pub(crate) async fn for_each<Row: Send + Unpin>(
-        &self,
-        query: Map<'_, Postgres, impl FnMut(PgRow) -> sqlx::Result<Row> + Send, PgArguments>,
-        mut each: impl FnMut(Row) -> Result<()>,
-    ) -> Result<()> {
-        let limits = Limits::PATIENT;
-        let mut connection = self.unpooled().await?;
-        within(
-            limits.answer(),
-            connection.execute(AssertSqlSafe(limits.begin())),
-        )
-        .await?;
-        let mut rows = query.fetch(&mut connection);
-        while let Some(row) = within(limits.answer(), rows.try_next()).await? {
-            each(row)?;
-        }
-        drop(rows);
-        within(limits.answer(), connection.execute(COMMIT)).await?;
-        Ok(within(limits.answer(), connection.close()).await?)
-    }
-}
-
 impl Drop for Tx {
     fn drop(&mut self) {
         let mut in_use = InUse(self.connection.take());
@@ -274,78 +201,37 @@ impl Database {
     pub(crate) async fn read(&self, query: String) -> Result<Vec<PgRow>> {
         let mut connection = Some(self.connection().await?);
         let deadline = Limits::BRIEF.answer();
-        Ok(rows(
-            run(
-                &mut connection,
-                deadline,
-                AssertSqlSafe(format!("{MARK} {query}")),
-            )
-            .await?,
-        ))
+        let query = AssertSqlSafe(format!("{MARK} {query}"));
+        let steps = run(&mut connection, deadline, query).await?;
+        Ok(rows(steps))
     }
 
+    /// Hands over each row as it comes, for a result too large to hold. Its connection is its own.
+    pub(crate) async fn for_each<Row: Send + Unpin>(
+        &self,
+        query: Map<'_, Postgres, impl FnMut(PgRow) -> sqlx::Result<Row> + Send, PgArguments>,
+        mut each: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        let limits = Limits::PATIENT;
+        let mut connection = self.unpooled().await?;
+        within(
+            limits.answer(),
+            connection.execute(AssertSqlSafe(limits.begin())),
+        )
+        .await?;
+        let mut rows = query.fetch(&mut connection);
+        while let Some(row) = within(limits.answer(), rows.try_next()).await? {
+            each(row)?;
+        }
+        drop(rows);
+        within(limits.answer(), connection.execute(COMMIT)).await?;
+        Ok(within(limits.answer(), connection.close()).await?)
+    }
+
+    /// One statement, as a transaction of its own.
     async fn run<'q>(&self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<Step>> {
         let mut tx = self.try_begin(Limits::PATIENT).await?;
         let steps = tx.run(query).await?;
         tx.try_commit().await.map(|()| steps)
     }
-}
-
-/// Lets sqlx's checked queries run on a type that has a `run` method.
-macro_rules! executor {
-    ($target:ty) => {
-        impl<'c> Executor<'c> for $target {
-            type Database = Postgres;
-
-            fn fetch_many<'e, 'q: 'e, E>(self, query: E) -> BoxStream<'e, sqlx::Result<Step>>
-            where
-                'c: 'e,
-                E: 'q + Execute<'q, Postgres>,
-            {
-                self.run(query)
-                    .map_ok(|steps| stream::iter(steps).map(Ok))
-                    .try_flatten_stream()
-                    .boxed()
-            }
-
-            fn fetch_optional<'e, 'q: 'e, E>(
-                self,
-                query: E,
-            ) -> BoxFuture<'e, sqlx::Result<Option<PgRow>>>
-            where
-                'c: 'e,
-                E: 'q + Execute<'q, Postgres>,
-            {
-                self.run(query)
-                    .map_ok(|steps| steps.into_iter().find_map(Either::right))
-                    .boxed()
-            }
-
-            fn prepare_with<'e>(
-                self,
-                _: SqlStr,
-                _: &'e [PgTypeInfo],
-            ) -> BoxFuture<'e, sqlx::Result<PgStatement>>
-            where
-                'c: 'e,
-            {
-                async { Err(never_prepared()) }.boxed()
-            }
-
-            fn describe<'e>(self, _: SqlStr) -> BoxFuture<'e, sqlx::Result<Describe<Postgres>>>
-            where
-                'c: 'e,
-            {
-                async { Err(never_prepared()) }.boxed()
-            }
-        }
-    };
-}
-
-executor!(&'c mut Tx);
-executor!(&'c Database);
-executor!(Prepared<'c>);
-
-fn never_prepared() -> sqlx::Error {
-    sqlx::Error::InvalidArgument("only `Prepared` knows whether a statement may be prepared".into())
 }

@@ -7,7 +7,7 @@ use sqlx::{
     postgres::{PgArguments, PgStatement},
 };
 
-pub(crate) struct Statement<Query> {
+pub(super) struct Statement<Query> {
     pub query: Query,
     pub is_kept: bool,
 }
