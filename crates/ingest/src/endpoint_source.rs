@@ -27,10 +27,8 @@ impl Source {
         tenant: &Tenant,
         name: &EndpointName,
     ) -> Result<Option<Arc<Self>>> {
-        Ok(last_listed(database, tenant, name)
-            .await?
-            .as_ref()
-            .map(Self::of))
+        let endpoint = last_listed_endpoint(database, tenant, name).await?;
+        Ok(endpoint.as_ref().map(Self::of))
     }
 
     fn new(endpoint: &Arc<Endpoint>, listed: Option<Arc<Endpoint>>) -> Arc<Self> {
@@ -53,11 +51,11 @@ pub async fn reader_of(
     tenant: &Tenant,
     name: &EndpointName,
 ) -> Result<Option<Box<dyn Reader>>> {
-    let endpoint = last_listed(database, tenant, name).await?;
+    let endpoint = last_listed_endpoint(database, tenant, name).await?;
     Ok(endpoint.map(|endpoint| Box::new(EndpointReader(endpoint)) as Box<dyn Reader>))
 }
 
-async fn last_listed(
+async fn last_listed_endpoint(
     database: &Database,
     tenant: &Tenant,
     name: &EndpointName,

@@ -83,9 +83,12 @@ impl Fallback {
                 Err(failure) => failure.error,
             };
             drop(turn);
-            tries_at_payment += u32::from(step.scope == WriteScope::Payment);
-            let may_wait = Instant::now() < job.deadlines.park_at
-                || (1..TRIES_AT_PAYMENT).contains(&tries_at_payment);
+            if step.scope == WriteScope::Payment {
+                tries_at_payment += 1;
+            }
+            // The tries at the payment are made even when the time to wait for a lock is over.
+            let has_tries_left = (1..TRIES_AT_PAYMENT).contains(&tries_at_payment);
+            let may_wait = Instant::now() < job.deadlines.park_at || has_tries_left;
             match step.after(fault(job.origin, &error), error.to_string(), may_wait) {
                 Next::Again => sleep(backoff.next_wait()).await,
                 Next::Down(lower) => {

@@ -53,6 +53,7 @@ pub use crate::{
 };
 
 const MOST_EVENTS_OF_A_PAYMENT: i64 = 16;
+const LOOK_UP_CONNECTIONS: usize = 2;
 
 pub struct Ingest {
     database: Database,
@@ -72,7 +73,7 @@ impl Ingest {
             batcher: Batcher::start(database.clone()),
             database,
             sources: Sources::new(sources),
-            look_ups: Gate::new(2),
+            look_ups: Gate::new(LOOK_UP_CONNECTIONS),
             receipt_due: Notify::new(),
             listed: Notify::new(),
         }

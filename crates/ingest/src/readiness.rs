@@ -19,12 +19,20 @@ impl Refusal {
     pub fn raise(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
+
+    fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    fn clear(&self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
 }
 
 impl Ingest {
     pub async fn check_readiness(&self) -> Result<()> {
         let refusal = self.batcher.refusal();
-        let was_refused = refusal.0.load(Ordering::Relaxed);
+        let was_refused = refusal.is_raised();
         let receipts = if was_refused {
             RECEIPTS_AFTER_A_REFUSAL
         } else {
@@ -32,7 +40,7 @@ impl Ingest {
         };
         readiness::rehearse(&self.database, receipts).await?;
         if was_refused {
-            refusal.0.store(false, Ordering::Relaxed);
+            refusal.clear();
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use shiponce_domain::{Ledger, PaymentEvent, PaymentLocator};
+use shiponce_domain::{Ledger, PaymentEvent, PaymentLocator, Snapshot};
 use shiponce_store::{
     Database, Fault, Limits, Result, StoreError, Tx,
     forwards::{self, DeliveryId},
@@ -81,28 +81,43 @@ async fn take_and_load<'a>(
     jobs: &[&'a Job],
     scope: WriteScope,
 ) -> Result<(Vec<Entry<'a>>, Ledger)> {
-    let as_read = jobs
-        .iter()
-        .map(|job| (*job, job.observation.reading.payment_event()));
-    let can_load_at_once = as_read.clone().all(|(job, event)| {
-        let needs_look_up =
-            event.is_some_and(|event| matches!(event.payment, PaymentLocator::Alias(_)));
-        job.origin == Origin::Delivery && !needs_look_up
-    });
-    let load_if_all_new = load_for(as_read, scope).filter(|_| can_load_at_once);
-    let (entries, mut snapshot) = entry::take_receipts(tx, jobs, load_if_all_new.as_ref()).await?;
+    let load_if_all_new = load_with_insert(jobs, scope);
+    let (entries, snapshot) = entry::take_receipts(tx, jobs, load_if_all_new.as_ref()).await?;
+    let snapshot = match snapshot {
+        Some(snapshot) => snapshot,
+        None => load_afterwards(tx, &entries, scope).await?,
+    };
+    Ok((entries, Ledger::from(snapshot)))
+}
 
-    if snapshot.is_none()
-        && let Some(load) = load_for(
-            entries
-                .iter()
-                .map(|entry| (entry.job, entry.event.as_deref())),
-            scope,
-        )
-    {
-        snapshot = Some(ledger::load(tx, &load).await?);
+/// Absent if the load must wait for another statement: a retry's receipt has to be locked first, and
+/// an alias has to be looked up.
+fn load_with_insert(jobs: &[&Job], scope: WriteScope) -> Option<Load> {
+    let mut events = Vec::new();
+    for &job in jobs {
+        let event = job.observation.reading.payment_event();
+        let has_alias =
+            event.is_some_and(|event| matches!(event.payment, PaymentLocator::Alias(_)));
+        if job.origin != Origin::Delivery || has_alias {
+            return None;
+        }
+        events.push((job, event));
     }
-    Ok((entries, snapshot.unwrap_or_default().into()))
+    load_for(events.into_iter(), scope)
+}
+
+async fn load_afterwards(
+    tx: &mut Tx,
+    entries: &[Entry<'_>],
+    scope: WriteScope,
+) -> Result<Snapshot> {
+    let events = entries
+        .iter()
+        .map(|entry| (entry.job, entry.event.as_deref()));
+    let Some(load) = load_for(events, scope) else {
+        return Ok(Snapshot::default());
+    };
+    ledger::load(tx, &load).await
 }
 
 fn load_for<'a>(

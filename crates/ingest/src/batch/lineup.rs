@@ -139,7 +139,9 @@ impl<T: Item> Lineup<T> {
                 self.fill_own(&first, slot)
             }
         };
-        self.taken.extend(batch.slot.clone());
+        if let Some(slot) = &batch.slot {
+            self.taken.push(slot.clone());
+        }
         Some(batch)
     }
 
@@ -147,14 +149,14 @@ impl<T: Item> Lineup<T> {
         self.taken.iter().filter(|taken| *taken == slot).count()
     }
 
+    fn is_trusted(&self, tenant: &Tenant) -> bool {
+        !self.distrusted.contains_key(tenant)
+    }
+
     fn fill_shared(&mut self) -> Batch<T> {
         let mut batch = Batch::new(Some(Slot::Shared));
-        let is_trusted = |lineup: &Self, tenant: &Tenant| !lineup.distrusted.contains_key(tenant);
         while !batch.is_full()
-            && let Some(place) = self
-                .turns
-                .iter()
-                .position(|tenant| is_trusted(self, tenant))
+            && let Some(place) = self.turns.iter().position(|tenant| self.is_trusted(tenant))
         {
             self.serve(place, &mut batch);
         }
@@ -189,6 +191,7 @@ impl<T: Item> Lineup<T> {
         }
     }
 
+    /// Moves a batch's tenants between the states of the table above.
     pub fn note(&mut self, tenants: Vec<Tenant>, ending: Ending) {
         let was_alone = tenants.len() == 1;
         for tenant in tenants {
@@ -204,8 +207,9 @@ impl<T: Item> Lineup<T> {
                 (Ending::Quick, true, Some(Distrust::Suspect) | None) => None,
                 (Ending::Quick, false, _) => before,
             };
-            self.distrusted
-                .extend(after.map(|distrust| (tenant, distrust)));
+            if let Some(distrust) = after {
+                self.distrusted.insert(tenant, distrust);
+            }
         }
     }
 }

@@ -29,6 +29,7 @@ const GATHER: Duration = Duration::from_micros(500);
 const SLOT_TIME: Duration = Duration::from_millis(50);
 /// A batch is slow if it takes this long, besides its round trips.
 const SLOW: Duration = Duration::from_millis(100);
+/// How many round trips a batch is allowed, each as long as its `begin` took.
 const ROUND_TRIPS: u32 = 10;
 const OWN_LIMITS: Limits = Limits {
     statement: Duration::from_millis(400),
