@@ -64,3 +64,22 @@ async fn an_appeal_is_a_stage_of_its_own_and_can_be_won() {
     runs.give(&appeal, "won").await;
     stage.close().await;
 }
+
+#[tokio::test]
+async fn a_later_stage_at_payu_is_heard_although_it_ends_as_the_first_did() {
+    let stage = Stage::open().await;
+    let first = event(Payu, DisputeWon, 1).webhook();
+    let later = first
+        .clone()
+        .with(r#""cb_status""#, r#""cb_type":"Pre-Arb","cb_status""#);
+    let runs = stage
+        .story("two stages")
+        .after(event(Payu, Captured, 1))
+        .in_every_order([first, later])
+        .await;
+    runs.end_as(&format!(
+        "{PAID} dispute.opened dispute.closed dispute.opened dispute.closed"
+    ))
+    .await;
+    stage.close().await;
+}

@@ -26,6 +26,9 @@ use crate::{
     json::{self, Object},
 };
 
+/// Of a dispute.
+const FIRST_STAGE: &str = "chargeback";
+
 /// How much of a form is PayU's own word. The buyer sees the hash, and can change the rest.
 #[derive(Clone, Copy)]
 pub(super) enum Trust {
@@ -197,8 +200,13 @@ fn refund(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning,
 
 fn dispute_notice(settings: &Settings, notice: &Object) -> Parsed {
     let status = notice.field("cb_status").lowercase();
+    // Each stage goes through the same statuses, under one `cb_id`.
+    let step = match notice.field("cb_type").lowercase().as_str() {
+        "" | FIRST_STAGE => status.clone(),
+        stage => format!("{stage}:{status}"),
+    };
     Parsed {
-        event_id: notice_id("dispute", notice.field("cb_id"), &status),
+        event_id: notice_id("dispute", notice.field("cb_id"), &step),
         event_type: "dispute".to_owned(),
         gateway_time: notice_time(notice),
         meaning: dispute(settings, notice, &status),
@@ -217,7 +225,7 @@ fn dispute(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning
     let dispute = Dispute {
         appealable_at: None,
         dispute_id: notice.field("cb_id").id()?,
-        stage: stage.unwrap_or_else(|_| DisputeStage::fitting("chargeback")),
+        stage: stage.unwrap_or_else(|_| DisputeStage::fitting(FIRST_STAGE)),
         amount_minor: amount.ok().map(|disputed| disputed.minor),
         result,
     };
