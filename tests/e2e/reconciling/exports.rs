@@ -239,6 +239,8 @@ async fn no_spelling_of_a_refund_or_a_dispute_lets_its_capture_be_applied() {
         "kept,500.00,success,UPI,",
         "signed,₹500.00,success,UPI,",
         "signed,₹-500.00,success,UPI,",
+        "dashed,500.00,success,UPI,",
+        "dashed,–500.00,success,UPI,",
         "odd,500.00,success,UPI,",
         "odd,500.00,Refund Initiated,UPI,",
         "typed,500.00,success,UPI,",
@@ -254,6 +256,44 @@ async fn no_spelling_of_a_refund_or_a_dispute_lets_its_capture_be_applied() {
         shop.sql("select payment_id from shiponce.payments").await,
         "kept"
     );
+}
+
+#[tokio::test]
+async fn without_a_status_only_a_row_that_says_it_is_a_capture_is_applied() {
+    let shop = Shop::open().await;
+    for file in [
+        "txnid,amount,captured\nflagged,500,Y\nno,500,N\nfalse,500,f\nblank,500,\nodd,500,later\n",
+        "txnid,amount,type\ntyped,500,payment\nuntyped,500,\n",
+    ] {
+        shop.write("export.csv", file);
+        shop.cli("reconcile payu --file export.csv --apply --include-history")
+            .await
+            .ok();
+    }
+    assert_eq!(
+        shop.sql("select payment_id from shiponce.payments order by 1")
+            .await,
+        "flagged\ntyped"
+    );
+}
+
+#[tokio::test]
+async fn an_apply_that_loses_its_reader_does_not_pass_for_a_whole_one() {
+    let shop = Shop::open().await;
+    let rows: String = (0..2000)
+        .map(|number| format!("t{number},500,failed\n"))
+        .collect();
+    shop.write("export.csv", format!("txnid,amount,status\n{rows}"));
+    let unread = |more: &[&str]| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = shop.command(&["reconcile", "payu", "--file", "export.csv", "--csv"]);
+        command.args(more).stdout(writer).output().unwrap()
+    };
+    assert!(unread(&[]).status.success());
+    let applying = unread(&["--apply"]);
+    assert!(!applying.status.success());
+    assert!(String::from_utf8_lossy(&applying.stderr).contains("run it again"));
 }
 
 #[tokio::test]

@@ -207,10 +207,10 @@ impl Row<'_> {
             return Ok(Kind::NoCapture("a total or a remark".to_owned()));
         }
         let is_taken_back = match status.as_str() {
-            _ if matches!(self.word(Field::Captured).as_str(), "false" | "0" | "no") => {
+            _ if self.says_captured() == Some(false) => {
                 return Ok(Kind::NoCapture("not captured".to_owned()));
             }
-            "" if !self.layout.has(Field::Status) => false,
+            "" if self.is_capture_without_status() => false,
             "captured" | "paid" | "success" | "successful" | "succeeded" | "settled" => false,
             "refunded" | "partiallyrefunded" | "partialrefund" | "disputed" => true,
             _ if has_failed || is_unpaid(&status) => {
@@ -241,6 +241,26 @@ impl Row<'_> {
             refunded,
             is_taken_back: is_taken_back || !matches!(self.text(Field::Dispute), "" | "-"),
         })
+    }
+
+    fn says_captured(&self) -> Option<bool> {
+        match self.word(Field::Captured).as_str() {
+            "true" | "t" | "yes" | "y" | "1" | "captured" => Some(true),
+            "false" | "f" | "no" | "n" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// In a file with no status, the best column that it does have must say so. With none, only
+    /// `--all-captured` lets a row be applied.
+    fn is_capture_without_status(&self) -> bool {
+        if self.layout.has(Field::Status) {
+            false
+        } else if self.layout.has(Field::Captured) {
+            self.says_captured() == Some(true)
+        } else {
+            !self.layout.has(Field::Type) || !self.text(Field::Type).is_empty()
+        }
     }
 
     fn currency(&self) -> Result<Currency, Problem> {

@@ -64,7 +64,8 @@ pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String,
 
 /// Of a text that reads as an amount. The sign may stand on either side of a currency.
 pub(super) fn is_negative(text: &str) -> bool {
-    text.contains(['-', '(', '−'])
+    let is_dash = |c| ('\u{2010}'..='\u{2015}').contains(&c);
+    text.contains(['-', '(', '−', '－']) || text.contains(is_dash)
 }
 
 /// Without its currency, its sign, and the spaces or apostrophes that group its digits.

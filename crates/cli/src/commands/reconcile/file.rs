@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use chrono::FixedOffset;
 use shiponce_domain::Currency;
 use shiponce_ingest::{Ingest, Source};
@@ -29,7 +29,7 @@ pub(super) struct FileFlags {
     #[arg(long, requires = "file", conflicts_with = "json")]
     csv: bool,
     /// Which heading holds a field: payment, amount, currency, status, time, reference, receipt,
-    /// order, refunded, captured, type, refund, refund_of, notes or order_notes. Repeat it for each
+    /// order, refunded, captured, type, refund, refund_of, dispute, notes or order_notes. Repeat it for each
     #[arg(long, requires = "file", value_parser = column, value_name = "FIELD=HEADING")]
     column: Vec<(Field, String)>,
     /// The decimal mark, where no amount shows it
@@ -93,6 +93,10 @@ pub(super) async fn run(
     let flags = &command.file_flags;
     let name = path.display();
     let about_file = |error| match error {
+        // A closed pipe is otherwise no failure.
+        ExportError::Output(error) if flags.apply => {
+            anyhow!("cannot print ({error}), so later rows were not applied; run it again")
+        }
         ExportError::Output(error) => anyhow::Error::from(error),
         ExportError::Store(_) | ExportError::Recording(_) => error.into(),
         ExportError::File(_) | ExportError::Row { .. } | ExportError::Io(_) => {
