@@ -109,11 +109,12 @@ async fn follow(
 async fn work(ingest: &Ingest, accounts: &Accounts) -> Infallible {
     let mut running = HashSet::new();
     let mut works = FuturesUnordered::new();
+    let mut is_failing = false;
     loop {
         // The works go on while this waits for Postgres.
         let mut polling = std::pin::pin!(async {
             sleep(POLL).await;
-            passes::due(ingest.database()).await.unwrap_or_default()
+            passes::due(ingest.database()).await
         });
         let due = loop {
             tokio::select! {
@@ -121,7 +122,13 @@ async fn work(ingest: &Ingest, accounts: &Accounts) -> Infallible {
                 Some(ended) = works.next() => { running.remove(&ended); }
             }
         };
-        for due in due {
+        if let Err(error) = &due
+            && !is_failing
+        {
+            tracing::warn!(%error, "cannot see what is due; will keep trying");
+        }
+        is_failing = due.is_err();
+        for due in due.unwrap_or_default() {
             let name = format!("{}/{}", due.tenant, due.endpoint);
             let Some(account) = accounts.borrow().get(&name).cloned() else {
                 continue;
@@ -132,8 +139,8 @@ async fn work(ingest: &Ingest, accounts: &Accounts) -> Infallible {
                 (Work::Questions, due.questions),
             ] {
                 let key = (name.clone(), work);
-                let has_room = work == Work::Checks || running.len() < MAX_AT_ONCE;
-                if is_due && has_room && running.insert(key.clone()) {
+                let may_start = work == Work::Checks || has_room(&running);
+                if is_due && may_start && running.insert(key.clone()) {
                     let account = account.clone();
                     works.push(Box::pin(async move {
                         Worker {
@@ -150,6 +157,11 @@ async fn work(ingest: &Ingest, accounts: &Accounts) -> Infallible {
     }
 }
 
+fn has_room(running: &HashSet<(String, Work)>) -> bool {
+    let limited = running.iter().filter(|(_, work)| *work != Work::Checks);
+    limited.count() < MAX_AT_ONCE
+}
+
 async fn enrol(ingest: &Ingest, account: &Account, counts_from_zero: bool) {
     if counts_from_zero {
         for outcome in [
@@ -162,10 +174,8 @@ async fn enrol(ingest: &Ingest, account: &Account, counts_from_zero: bool) {
         }
     }
     let mut backoff = Backoff::for_outage();
-    while passes::enrol(ingest.database(), account.place(), account.every)
-        .await
-        .is_err()
-    {
+    while let Err(error) = passes::enrol(ingest.database(), account.place(), account.every).await {
+        tracing::warn!(endpoint = %account, %error, "cannot enrol the endpoint; will keep trying");
         sleep(backoff.next_wait()).await;
     }
     tracing::info!(endpoint = %account, every = ?account.every, "will ask the gateway");

@@ -127,15 +127,16 @@ impl Relay {
         loop {
             let started = Instant::now();
             match outbox::release_held(&self.database, RELEASED_AT_ONCE).await {
-                Ok(0) | Err(_) => {
-                    // A slow look is repeated less often, to keep to a twentieth of the time.
-                    let pause = started.elapsed() * 20;
-                    sleep(pause.clamp(SHORTEST_RELEASE_POLL, LONGEST_RELEASE_POLL)).await;
-                }
+                Ok(0) => {}
                 Ok(rows) => {
-                    tracing::info!(rows, "released rows that no longer wait behind a dead one")
+                    tracing::info!(rows, "released rows that no longer wait behind a dead one");
+                    continue;
                 }
+                Err(error) => tracing::debug!(%error, "cannot look for held rows"),
             }
+            // A slow look is repeated less often, to keep to a twentieth of the time.
+            let pause = started.elapsed() * 20;
+            sleep(pause.clamp(SHORTEST_RELEASE_POLL, LONGEST_RELEASE_POLL)).await;
         }
     }
 
