@@ -1,5 +1,7 @@
 //! Exporting captures, and drilling a handler with them.
 
+use std::os::unix::fs::MetadataExt;
+
 use shiponce_tests::sql::sql;
 
 use crate::prelude::*;
@@ -32,7 +34,10 @@ async fn capture(shop: &Shop, receiver: &Server, gateways: &[Gateway]) {
             }
         }
     }
+    shop.write("week.jsonl", "an export that anyone may read");
     shop.cli("capture export --output week.jsonl").await.ok();
+    let mode = shop.path("week.jsonl").metadata().unwrap().mode();
+    assert_eq!(mode & 0o777, 0o600);
 }
 
 #[tokio::test]

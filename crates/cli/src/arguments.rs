@@ -2,6 +2,7 @@
 
 use std::{fmt::Display, io};
 
+use anyhow::{anyhow, ensure};
 use chrono::{NaiveDate, NaiveTime, TimeDelta, Utc};
 use clap::{
     Args,
@@ -9,7 +10,7 @@ use clap::{
 };
 use serde::Serialize;
 use shiponce_domain::{Tenant, Time, UnknownWord};
-use shiponce_operations::{Actor, Changed, Page, Paging};
+use shiponce_operations::{Actor, Changed, Page, Paging, endpoints::Place};
 
 use crate::output;
 
@@ -32,6 +33,21 @@ impl Scope {
 
     pub fn owned_tenant(&self) -> Option<String> {
         self.tenant().map(str::to_owned)
+    }
+
+    /// The endpoint that `TENANT/NAME`, or a bare `NAME`, stands for.
+    pub fn place(&self, endpoint: &str) -> anyhow::Result<Place> {
+        let own = self.tenant.clone().unwrap_or_default();
+        let (tenant, name) = endpoint.split_once('/').unwrap_or((own.as_str(), endpoint));
+        ensure!(
+            self.tenant().is_none_or(|flag| flag == tenant),
+            "--tenant names another tenant than {endpoint:?}"
+        );
+        let invalid = |problem| anyhow!("each name in {endpoint:?} {problem}");
+        Ok(Place {
+            tenant: tenant.parse().map_err(invalid)?,
+            name: name.parse().map_err(invalid)?,
+        })
     }
 
     pub fn print<T: Serialize>(

@@ -115,6 +115,9 @@ async fn one_class_can_move_to_dedupe_and_every_change_is_recorded() {
     shop.cli("mode set default/razorpay enforce --class refund")
         .await
         .fails_saying("whole endpoint");
+    shop.cli("mode set default/razorpay enforce --tenant other")
+        .await
+        .fails_saying("another tenant");
     shop.cli("mode set default/nobody shadow")
         .await
         .fails_saying("no receiver has");

@@ -1,9 +1,9 @@
 //! `shiponce capture`: writes each line of an export to a private file, or to standard output.
 
 use std::{
-    fs::File,
+    fs::{File, Permissions},
     io::{self, BufWriter, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -13,6 +13,8 @@ use shiponce_domain::Tenant;
 use shiponce_drill::{Scrubbing, Selection};
 
 use crate::{arguments::Range, context::Context, output};
+
+const OWNER_ONLY: u32 = 0o600;
 
 /// The database's clock may be ahead of ours.
 const CLOCK_MARGIN: TimeDelta = TimeDelta::seconds(1);
@@ -102,12 +104,20 @@ fn open(path: Option<&Path>) -> Result<Box<dyn Write>> {
     let Some(path) = path else {
         return Ok(Box::new(io::stdout()));
     };
+    let file = create_private(path).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(Box::new(file))
+}
+
+fn create_private(path: &Path) -> io::Result<File> {
     let file = File::options()
         .write(true)
         .create(true)
         .truncate(true)
-        .mode(0o600)
-        .open(path)
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(Box::new(file))
+        .mode(OWNER_ONLY)
+        .open(path)?;
+    // One that was there already has kept its own mode.
+    if file.metadata()?.is_file() {
+        file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
+    }
+    Ok(file)
 }

@@ -5,12 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
-use shiponce_operations::{
-    Rights,
-    endpoints::{EndpointView, Place},
-};
+use shiponce_operations::{Rights, endpoints::EndpointView};
 use tokio::sync::watch;
 
 use crate::{
@@ -80,11 +77,13 @@ impl Endpoints {
                 scope.print(&all, |all| print_list(all))
             }
             Command::Show(named) => scope.print(
-                &endpoints.show(database, &named.place(scope)?).await?,
+                &endpoints
+                    .show(database, &scope.place(&named.endpoint)?)
+                    .await?,
                 print,
             ),
             Command::Put { named, file, who } => {
-                let place = named.place(scope)?;
+                let place = scope.place(&named.endpoint)?;
                 let keys = read_keys(file.as_deref())?;
                 scope.print(
                     &endpoints
@@ -94,7 +93,7 @@ impl Endpoints {
                 )
             }
             Command::Delete { named, who } => {
-                let place = named.place(scope)?;
+                let place = scope.place(&named.endpoint)?;
                 let removed = endpoints.delete(database, &place, &who.actor()).await?;
                 scope.print(&removed, |_| output::line(format!("deleted: {place}")))
             }
@@ -111,26 +110,6 @@ impl Endpoints {
                 Ok(())
             }
         }
-    }
-}
-
-impl Named {
-    fn place(&self, scope: &Scope) -> Result<Place> {
-        let own = scope.tenant.clone().unwrap_or_default();
-        let (tenant, name) = self
-            .endpoint
-            .split_once('/')
-            .unwrap_or((own.as_str(), &self.endpoint));
-        ensure!(
-            scope.tenant().is_none_or(|flag| flag == tenant),
-            "--tenant names another tenant than {:?}",
-            self.endpoint
-        );
-        let invalid = |problem| anyhow!("each name in {:?} {problem}", self.endpoint);
-        Ok(Place {
-            tenant: tenant.parse().map_err(invalid)?,
-            name: name.parse().map_err(invalid)?,
-        })
     }
 }
 

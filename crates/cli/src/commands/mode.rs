@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use shiponce_domain::{Class, Mode as EndpointMode};
-use shiponce_operations::modes::{self, ModeChange};
+use shiponce_operations::{
+    endpoints::Place,
+    modes::{self, ModeChange},
+};
 
 use crate::{
     arguments::{Scope, Who, word},
@@ -80,15 +83,17 @@ impl Mode {
                 class,
                 who,
             } => {
+                let place = scope.place(&endpoint)?;
                 let change = ModeChange {
                     mode: Some(mode),
                     class,
-                    ..unset(&endpoint, scope)
+                    ..unset(&place)
                 };
                 modes::set(database, &in_file, change, &who.actor()).await?
             }
             Command::Unset { endpoint, who } => {
-                modes::set(database, &in_file, unset(&endpoint, scope), &who.actor()).await?
+                let place = scope.place(&endpoint)?;
+                modes::set(database, &in_file, unset(&place), &who.actor()).await?
             }
         };
         if after.payment == EndpointMode::Shadow && !after.has_old_handler {
@@ -100,13 +105,11 @@ impl Mode {
     }
 }
 
-/// The change that takes `TENANT/NAME`, or a bare `NAME`, back to the file's mode.
-fn unset<'a>(name: &'a str, scope: &'a Scope) -> ModeChange<'a> {
-    let own_tenant = scope.tenant().unwrap_or("default");
-    let (tenant, endpoint) = name.split_once('/').unwrap_or((own_tenant, name));
+/// The change that takes an endpoint back to the file's mode.
+fn unset(place: &Place) -> ModeChange<'_> {
     ModeChange {
-        tenant,
-        endpoint,
+        tenant: place.tenant.as_str(),
+        endpoint: place.name.as_str(),
         mode: None,
         class: None,
     }

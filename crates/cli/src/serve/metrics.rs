@@ -60,7 +60,7 @@ impl Metrics {
             let database = self.database.clone();
             let reading = tokio::spawn(async move {
                 let started = Instant::now();
-                match status::now(&database, None).await {
+                match status::counts(&database, None).await {
                     Ok(status) => {
                         gauge!("shiponce_database_up").set(1);
                         record(&status);

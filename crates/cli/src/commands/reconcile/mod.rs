@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 use shiponce_domain::Reference;
+use shiponce_operations::endpoints::Place;
 use shiponce_store::{Limits, operator::actions, reconciling::passes};
 
 use self::file::FileFlags;
@@ -98,14 +99,10 @@ impl Reconcile {
 
     /// It reads no settings, because the endpoint may have been taken out of them.
     async fn forget(self, context: &Context) -> Result<()> {
-        let given = self.endpoint.unwrap_or_default();
-        let (tenant, name) = match given.split_once('/') {
-            Some((tenant, name)) => (tenant.parse()?, name),
-            None => (self.scope.tenant.unwrap_or_default(), given.as_str()),
-        };
+        let Place { tenant, name } = self.scope.place(&self.endpoint.unwrap_or_default())?;
         let target = format!("{tenant}/{name}");
         let mut tx = context.database()?.begin(Limits::PATIENT).await?;
-        let was_enrolled = passes::forget(&mut tx, tenant.as_str(), name).await?;
+        let was_enrolled = passes::forget(&mut tx, tenant.as_str(), name.as_str()).await?;
         ensure!(was_enrolled, "no reconciler has asked {target}");
         actions::record(
             &mut tx,
