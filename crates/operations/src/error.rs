@@ -31,6 +31,15 @@ pub enum OperationError {
 
 pub type Result<T> = std::result::Result<T, OperationError>;
 
+/// Whether a look-up found what it asked for. A failure to look is not a no.
+pub fn exists<T>(found: Result<T>) -> Result<bool> {
+    match found {
+        Ok(_) => Ok(true),
+        Err(OperationError::NotFound(_)) => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
 impl From<StoreError> for OperationError {
     fn from(error: StoreError) -> Self {
         let message = error

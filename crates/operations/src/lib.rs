@@ -50,7 +50,7 @@ pub use shiponce_store::operator::actions::Actor;
 
 pub use crate::{
     bulk::{Bulk, Changed},
-    error::{OperationError, Result},
+    error::{OperationError, Result, exists},
     packed::Packed,
     paging::{Page, Paging},
     rights::{Rights, Role},

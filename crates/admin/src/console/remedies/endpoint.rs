@@ -7,6 +7,7 @@ use shiponce_domain::{Class, Mode, words};
 use shiponce_operations::{
     Actor, OperationError, Result,
     endpoints::{EndpointView, GatewayKind, Place},
+    exists,
     modes::{self, EndpointModes, ModeChange},
 };
 
@@ -251,13 +252,8 @@ fn changing(act: Act, shown: &Shown) -> Proposal {
 
 async fn add(visit: &Visit, entered: &Params, actor: &Actor) -> Result<Done> {
     let place = place_in(&visit.session, entered)?;
-    if visit
-        .admin
-        .endpoints
-        .show(visit.session.database(), &place)
-        .await
-        .is_ok()
-    {
+    let endpoints = &visit.admin.endpoints;
+    if exists(endpoints.show(visit.session.database(), &place).await)? {
         return Err(OperationError::Conflict(format!(
             "there is an endpoint {place} already"
         )));

@@ -7,7 +7,7 @@ use shiponce_operations::{
     Actor, OperationError, Result,
     actions::{self, Action},
     amounts::{self, ReceiptSummary},
-    orders, readings,
+    exists, orders, readings,
     receipts::{self, Change, Receipt, ReceiptFilter},
     shop::{self, Call, Link, Registration},
 };
@@ -298,7 +298,7 @@ impl OnReceipt {
                 OperationError::Invalid(format!("the metadata is not JSON: {cause}"))
             })?,
         };
-        if orders::get(database, tenant, &reference).await.is_ok() {
+        if exists(orders::get(database, tenant, &reference).await)? {
             let problem = "that order is registered already; go back, and link the payment to it";
             return Err(OperationError::Conflict(problem.to_owned()));
         }
