@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use shiponce_domain::OrderKey;
+
 /// One field of every row, as an array parameter. A query puts the rows together again with `unnest`.
 pub(crate) fn column<'a, Row, T>(rows: &'a [Row], cell: impl Fn(&'a Row) -> T) -> Vec<T> {
     rows.iter().map(cell).collect()
@@ -18,4 +20,11 @@ pub(crate) fn parse_optional<T: FromStr>(text: Option<String>) -> Result<Option<
 
 pub(crate) fn parse_each<T: FromStr>(texts: &[String]) -> Result<Vec<T>, T::Err> {
     texts.iter().map(|text| text.parse()).collect()
+}
+
+pub(crate) fn order_key(tenant: String, reference: String) -> crate::Result<OrderKey> {
+    Ok(OrderKey {
+        tenant: tenant.try_into()?,
+        reference: reference.try_into()?,
+    })
 }

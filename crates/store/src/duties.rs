@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use shiponce_domain::{EndpointName, EventId, GatewayName, Mode, OrderKey, ReceiptSource, Tenant};
 
-use crate::{Database, Limits, Result, Tx};
+use crate::{Database, Limits, Result, Tx, columns::order_key};
 
 const PINNED: Limits = Limits {
     pins_plans: true,
@@ -289,10 +289,7 @@ pub async fn lease_orders(
     for row in rows {
         due.push(DueOrder {
             id: row.id,
-            order: OrderKey {
-                tenant: row.tenant.try_into()?,
-                reference: row.reference.try_into()?,
-            },
+            order: order_key(row.tenant, row.reference)?,
             tries: row.tries,
         });
     }

@@ -191,14 +191,20 @@ pub async fn due(
     Ok(posts.fetch_all(tx).await?)
 }
 
-/// Removes one whether or not it was given up, which lets the rest of its key go. False if there is none.
-pub async fn discard(tx: &mut Tx, queue: &str, message_id: &str) -> Result<bool> {
+/// Waits for the deliverer's transaction, which could put a post behind one that is being removed.
+async fn hold_off_deliverer(tx: &mut Tx, queue: &str) -> Result<()> {
     sqlx::query!(
         "select from shiponce.deliverers where queue = $1 for update",
         queue
     )
-    .execute(&mut *tx)
+    .execute(tx)
     .await?;
+    Ok(())
+}
+
+/// Removes one whether or not it was given up, which lets the rest of its key go. False if there is none.
+pub async fn discard(tx: &mut Tx, queue: &str, message_id: &str) -> Result<bool> {
+    hold_off_deliverer(tx, queue).await?;
     let keys = sqlx::query_scalar!(
         "delete from shiponce.posts where message_id = $2 and queue = $1 returning key",
         queue,
@@ -217,6 +223,7 @@ pub async fn discard_all(
     tenant: Option<&str>,
     actor: &Actor,
 ) -> Result<u64> {
+    hold_off_deliverer(tx, queue).await?;
     let query = sqlx::query!(
         "with gone as (
              delete from shiponce.posts where queue = $1 and ($2::text is null or tenant = $2)

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Database, Limits, Result, Tx,
-    columns::{column, parse_optional},
+    columns::{column, order_key, parse_optional},
 };
 
 /// An order with more receipts than this, leaving out failed attempts, is not replayed.
@@ -64,13 +64,6 @@ pub struct Stride {
     /// Where the next step starts. Absent at the oldest receipt.
     pub last_id: Option<i64>,
     pub ids: Vec<i64>,
-}
-
-fn order_key(tenant: String, reference: String) -> Result<OrderKey> {
-    Ok(OrderKey {
-        tenant: tenant.try_into()?,
-        reference: reference.try_into()?,
-    })
 }
 
 /// Sees one moment throughout, so that a payment that arrives meanwhile is no disagreement.

@@ -106,6 +106,7 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
             r#"with receipts as (
                    delete from shiponce.webhook_receipts where id = any(array(
                        select id from shiponce.webhook_receipts where id = any($1) and retry_at is null and erased_at is null
+                         and outcome = any($2)
                        for update skip locked))
                    returning *
                ), deliveries as (
@@ -122,7 +123,8 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
                    select receipt_id, jsonb_agg(to_jsonb(d) - '{id,receipt_id}'::text[] order by id) as list
                    from deliveries d group by receipt_id) d on d.receipt_id = r.id
                order by r.id"#,
-            ids
+            ids,
+            &finished_outcomes()
         )
         .fetch_all(tx)
         .await,
