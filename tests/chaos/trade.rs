@@ -1,13 +1,16 @@
 //! The simulated gateways, which duplicate, shuffle and retry until they get a 200.
 
 use std::{
-    sync::atomic::{AtomicUsize, Ordering::SeqCst},
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
     time::Duration,
 };
 
 use futures_util::{StreamExt, future::join_all, stream};
 use rand::{SeedableRng, rngs::StdRng};
-use shiponce_tests::{gateway::Webhook, http, shop::Shop, sql::try_sql};
+use shiponce_tests::{gateway::Webhook, http, shop::Shop, sql::Session};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{gateways::Gateways, order::Order};
@@ -53,6 +56,10 @@ impl Trade {
     /// Returns when every delivery has been answered with 200.
     pub async fn run(&self, receivers: &[String], database_url: &str, gateways: &Gateways) {
         let client = &http::client();
+        let sessions = &Sessions {
+            database_url,
+            idle: Mutex::default(),
+        };
         let sell = async |(place, order): (usize, &Order)| {
             while place >= self.allowed.load(SeqCst) {
                 sleep(Duration::from_millis(20)).await;
@@ -71,7 +78,7 @@ impl Trade {
                 .await;
             };
             let call = async |statements: &str| {
-                self.insist(async |_| try_sql(database_url, statements).await.is_ok())
+                self.insist(async |_| sessions.call(statements).await.is_ok())
                     .await;
             };
             let shop = async {
@@ -117,5 +124,24 @@ impl Trade {
             self.orders.len(),
             self.retries.load(SeqCst)
         )
+    }
+}
+
+/// The shop's connections. One that fails or is given up on is not used again.
+struct Sessions<'a> {
+    database_url: &'a str,
+    idle: Mutex<Vec<Session>>,
+}
+
+impl Sessions<'_> {
+    async fn call(&self, statements: &str) -> sqlx::Result<()> {
+        let idle = self.idle.lock().unwrap().pop();
+        let mut session = match idle {
+            Some(session) => session,
+            None => Session::open(self.database_url).await?,
+        };
+        session.try_sql(statements).await?;
+        self.idle.lock().unwrap().push(session);
+        Ok(())
     }
 }

@@ -9,7 +9,8 @@ use crate::prelude::*;
 
 const ROWS: &str = "select (select count(*) from shiponce.webhook_receipts)
     + (select count(*) from shiponce.webhook_deliveries)
-                         + (select count(*) from shiponce.payments) + (select count(*) from shiponce.fulfilment_outbox)";
+    + (select count(*) from shiponce.payments)
+    + (select count(*) from shiponce.fulfilment_outbox)";
 
 #[tokio::test]
 async fn a_tampered_unsigned_forged_or_stale_request_gets_401_and_leaves_no_row() {

@@ -80,10 +80,8 @@ async fn the_starter_file_works_however_an_editor_saves_it() {
         utf16,
     ] {
         shop.write("shiponce.toml", saved);
-        assert_ne!(
-            shop.receiver().await.send(Razorpay, Captured, "o").await,
-            "401"
-        );
+        let webhook = Razorpay.webhook(Captured, "o").signed();
+        assert_eq!(shop.receiver().await.post(&webhook).await.status, 200);
     }
     shop.write("shiponce.toml", uncommented);
     assert_eq!(

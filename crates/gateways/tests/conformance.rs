@@ -262,6 +262,7 @@ fn each_currency_arrives_in_iso_minor_units() {
     }
 }
 
+/// `VECTORS` may name another file of the same form.
 #[test]
 fn signatures_from_the_gateways_own_sdks_verify() {
     let vectors = std::env::var("VECTORS")

@@ -57,7 +57,7 @@ async fn revoking_expiring_and_signing_out_each_end_access_on_every_replica() {
     ];
     assert!(!visitors[0].get("/").await.text.contains("claimed"));
     shop.cli("tokens revoke asha").await.ok();
-    shop.sql("update shiponce.tokens set expires_at = now()")
+    shop.sql("update shiponce.tokens set expires_at = now() where name = 'brief'")
         .await;
     // One of the same name is another token.
     token(&shop, "asha", "--role operate").await;
