@@ -13,20 +13,8 @@ use tokio::time::{Instant, sleep};
 use crate::{
     queues, settings,
     trade::Trade,
-    world::{CONSUMERS, DELIVERERS, RECEIVERS, RECONCILERS, RELAYS, World},
+    world::{Role, World},
 };
-
-const FIRST_DELIVERER: usize = RECEIVERS + RELAYS + CONSUMERS;
-const FIRST_RECONCILER: usize = FIRST_DELIVERER + DELIVERERS;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Role {
-    Receiver,
-    Relay,
-    Consumer,
-    Deliverer,
-    Reconciler,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Link {
@@ -162,30 +150,30 @@ async fn thaw(world: &World, frozen: &mut Vec<Frozen>) {
     }
 }
 
+fn victim(world: &World, role: Role, luck: u64) -> usize {
+    let places = role.places();
+    if role == Role::Deliverer {
+        // The one that stands by would show nothing.
+        let delivered_at = |place: &usize| world.processes[*place].last_line_with("delivering");
+        return places.into_iter().max_by_key(delivered_at).unwrap();
+    }
+    places[luck as usize % places.len()]
+}
+
 async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &mut Vec<Frozen>) {
-    // The one that stands by would show nothing.
-    let delivered_at = |place: &usize| world.processes[*place].last_line_with("delivering");
-    let deliverer = (FIRST_DELIVERER..FIRST_RECONCILER)
-        .max_by_key(delivered_at)
-        .unwrap();
-    let victim = |role| match role {
-        Role::Deliverer => deliverer,
-        Role::Receiver => luck as usize % RECEIVERS,
-        Role::Relay => RECEIVERS + luck as usize % RELAYS,
-        Role::Consumer => RECEIVERS + RELAYS + luck as usize % CONSUMERS,
-        Role::Reconciler => FIRST_RECONCILER + luck as usize % RECONCILERS,
-    };
     let length = Duration::from_millis(200 + luck % 800);
     match fault {
         Fault::Kill(role) => {
+            let place = victim(world, role, luck);
             assert!(
-                world.processes[victim(role)].is_running(),
+                world.processes[place].is_running(),
                 "a {role:?} died by itself"
             );
-            world.processes[victim(role)].restart();
+            world.processes[place].restart();
         }
         Fault::Freeze(role) => {
-            world.processes[victim(role)].signal(Signal::SIGSTOP);
+            let place = victim(world, role, luck);
+            world.processes[place].signal(Signal::SIGSTOP);
             // Some for long enough to lose their locks.
             let pause = if luck % 5 == 0 {
                 Duration::from_secs(25)
@@ -193,7 +181,7 @@ async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &
                 length * 3
             };
             frozen.push(Frozen {
-                place: victim(role),
+                place,
                 until: Instant::now() + pause,
             });
         }
@@ -235,11 +223,12 @@ async fn strike(world: &mut World, &Planned { fault, luck }: &Planned, frozen: &
         }
         Fault::KillReconcilers => {
             // One that is frozen would never ask.
-            for reconciler in &world.processes[FIRST_RECONCILER..] {
-                reconciler.signal(Signal::SIGCONT);
+            for place in Role::Reconciler.places() {
+                world.processes[place].signal(Signal::SIGCONT);
             }
             world.gateways.stall_a_page().await;
-            for reconciler in &mut world.processes[FIRST_RECONCILER..] {
+            for place in Role::Reconciler.places() {
+                let reconciler = &mut world.processes[place];
                 assert!(reconciler.is_running(), "a reconciler died by itself");
                 reconciler.restart();
             }

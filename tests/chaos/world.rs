@@ -1,5 +1,4 @@
-//! Every process of a run: 2 receivers, 3 relays, 2 consumers, 2 deliverers, 2 reconcilers and an
-//! admin, behind proxies.
+//! Every process of a run, and the servers that they reach through proxies.
 
 use std::sync::Arc;
 
@@ -23,14 +22,42 @@ const ACTED_ON: [&str; 6] = [
     "*.payment.received",
     "*.refund.succeeded",
 ];
-pub const RECEIVERS: usize = 2;
-pub const RELAYS: usize = 3;
-pub const CONSUMERS: usize = 2;
-pub const DELIVERERS: usize = 2;
-pub const RECONCILERS: usize = 2;
+/// How many processes have each role.
+const CAST: [(Role, usize); 5] = [
+    (Role::Receiver, 2),
+    (Role::Relay, 3),
+    (Role::Consumer, 2),
+    (Role::Deliverer, 2),
+    (Role::Reconciler, 2),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Receiver,
+    Relay,
+    Consumer,
+    Deliverer,
+    Reconciler,
+}
+
+impl Role {
+    /// Of each of the world's processes.
+    fn of_each() -> impl Iterator<Item = Self> {
+        CAST.into_iter()
+            .flat_map(|(role, count)| std::iter::repeat_n(role, count))
+    }
+
+    /// Among the world's processes.
+    pub fn places(self) -> Vec<usize> {
+        let own = Self::of_each()
+            .enumerate()
+            .filter(|(_, role)| *role == self);
+        own.map(|(place, _)| place).collect()
+    }
+}
 
 pub struct World {
-    /// The receivers, then the relays, the consumers, the deliverers and the reconcilers.
+    /// In the order of `CAST`.
     pub processes: Vec<Process>,
     pub admin: Server,
     pub receivers: Vec<String>,
@@ -91,10 +118,8 @@ impl World {
         }
 
         let mut processes = Vec::new();
-        let receivers = [(); RECEIVERS]
-            .map(|()| format!("127.0.0.1:{}", free_port()))
-            .to_vec();
-        for place in 0..RECEIVERS + RELAYS + CONSUMERS + DELIVERERS + RECONCILERS {
+        let mut receivers = Vec::new();
+        for role in Role::of_each() {
             urls.rotate_left(1);
             shop.env = vec![
                 ("DATABASE_URL", database_proxy.url(&shop.database_url)),
@@ -102,16 +127,16 @@ impl World {
                 ("QUEUE", CONSUMERS_QUEUE.to_owned()),
             ];
             shop.use_keys(&["a"]);
-            processes.push(match place {
-                _ if let Some(address) = receivers.get(place) => {
-                    shop.serve("receiver", address).await.process
+            processes.push(match role {
+                Role::Receiver => {
+                    let address = format!("127.0.0.1:{}", free_port());
+                    receivers.push(address.clone());
+                    shop.serve("receiver", &address).await.process
                 }
-                _ if place < RECEIVERS + RELAYS => shop.relay().await,
-                _ if place >= RECEIVERS + RELAYS + CONSUMERS + DELIVERERS => {
-                    shop.reconciler().await
-                }
-                _ if place >= RECEIVERS + RELAYS + CONSUMERS => shop.spawn_deliver(),
-                _ => {
+                Role::Relay => shop.relay().await,
+                Role::Reconciler => shop.reconciler().await,
+                Role::Deliverer => shop.spawn_deliver(),
+                Role::Consumer => {
                     let mut command = shop.program(std::env::current_exe().unwrap());
                     command.arg("--consume");
                     Process::spawn(command)
