@@ -47,9 +47,7 @@ impl Meter {
         let idle = machine.idle - self.machine_before.idle;
         let broker = ticks(&self.broker_pid) - self.broker_before;
         let relay = ticks(&relay.pid().to_string());
-        let backends = "select pid from pg_stat_activity
-                        where datname = current_database() and application_name = 'shiponce relay'";
-        let backends: f64 = shop.sql(backends).await.lines().map(ticks).sum();
+        let backends: f64 = relay_backends(shop).await.lines().map(ticks).sum();
         let mut note = |who: &str, ticks: f64| {
             let micros = ticks * MICROS_PER_TICK / f64::from(messages);
             run.note(&format!("drain: CPU of {who}, µs a message"), micros);
@@ -86,4 +84,13 @@ pub fn ticks(pid: &str) -> f64 {
         .take(2)
         .map(|field| field.parse::<f64>().unwrap())
         .sum()
+}
+
+/// Their process ids, one to a line.
+pub async fn relay_backends(shop: &Shop) -> String {
+    shop.sql(
+        "select pid from pg_stat_activity
+         where datname = current_database() and application_name = 'shiponce relay'",
+    )
+    .await
 }

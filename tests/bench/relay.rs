@@ -172,12 +172,7 @@ pub async fn idle(run: &mut Run) {
     let shop = open().await;
     let relay = Process::spawn(shop.command(&["relay"]));
     sleep(Duration::from_secs(3)).await;
-    let backends = shop
-        .sql(
-            "select pid from pg_stat_activity where datname = current_database() \
-             and application_name = 'shiponce relay'",
-        )
-        .await;
+    let backends = crate::cpu::relay_backends(&shop).await;
     let pids: Vec<String> = backends
         .lines()
         .map(str::to_owned)

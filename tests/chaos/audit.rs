@@ -224,6 +224,7 @@ async fn settle(world: &World, owed: usize) -> String {
     let mut last = None;
     let mut moved_at = Instant::now();
     loop {
+        let asked_at = Instant::now();
         let effects: usize = world
             .shop
             .sql("select count(*) from effects")
@@ -243,6 +244,8 @@ async fn settle(world: &World, owed: usize) -> String {
         {
             return now.0;
         }
-        sleep(Duration::from_secs(1)).await;
+        // Counting a long backlog is slow, and takes the cores from those who drain it.
+        let pause = asked_at.elapsed() * 10;
+        sleep(pause.clamp(Duration::from_secs(1), Duration::from_secs(10))).await;
     }
 }

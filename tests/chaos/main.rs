@@ -16,9 +16,13 @@ mod world;
 use std::time::Instant;
 
 use clap::Parser;
+use futures_util::future::join_all;
 use shiponce_inbox::Consumer;
 
 use crate::{audit::Evidence, trade::Trade, world::World};
+
+/// Each waits for one commit at a time, so one alone falls far behind the gateways.
+const WORKERS_IN_A_CONSUMER: usize = 6;
 
 #[derive(Parser)]
 struct Flags {
@@ -104,22 +108,20 @@ async fn consume() {
     let broker = std::env::var("AMQP_URL").unwrap();
     let queue = std::env::var("QUEUE").unwrap();
     let pool = sqlx::pool::PoolOptions::new().acquire_timeout(std::time::Duration::from_secs(3));
-    let consumer = Consumer::new(
-        "chaos",
-        pool.connect_lazy(&database).unwrap(),
-        &broker,
-        &queue,
-    )
-    .unwrap();
+    let pool = pool.connect_lazy(&database).unwrap();
     let effect = async |tx: &mut sqlx::PgConnection, message: &shiponce_inbox::Message| {
         let insert = sqlx::query("insert into effects values ($1, $2)")
             .bind(&message.event_type)
             .bind(&message.subject);
         Ok(insert.execute(tx).await.map(drop)?)
     };
-    consumer
-        .acknowledging()
-        .handler_deadline(std::time::Duration::from_secs(5))
-        .run(std::future::pending(), effect)
-        .await;
+    let work = async |_| {
+        Consumer::new("chaos", pool.clone(), &broker, &queue)
+            .unwrap()
+            .acknowledging()
+            .handler_deadline(std::time::Duration::from_secs(5))
+            .run(std::future::pending(), effect)
+            .await;
+    };
+    join_all((0..WORKERS_IN_A_CONSUMER).map(work)).await;
 }
