@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::{
     baselines::{broker_alone, close},
-    cpu::Meter,
+    cpu::{Meter, relay_backends},
     figures::Run,
     peers::Peers,
 };
@@ -172,7 +172,7 @@ pub async fn idle(run: &mut Run) {
     let shop = open().await;
     let relay = Process::spawn(shop.command(&["relay"]));
     sleep(Duration::from_secs(3)).await;
-    let backends = crate::cpu::relay_backends(&shop).await;
+    let backends = relay_backends(&shop).await;
     let pids: Vec<String> = backends
         .lines()
         .map(str::to_owned)

@@ -125,7 +125,7 @@ impl RabbitMq {
                 process: Process::spawn(servers("rabbitmq", &[&arguments, settings].concat())),
                 folder: folder.clone(),
             };
-            node.process.says("completed with").await;
+            node.await_start().await;
             if let Some(first) = nodes.first() {
                 for step in [
                     &["stop_app"][..],
@@ -179,7 +179,11 @@ impl Node {
     /// SIGKILL, and a new start.
     pub async fn restart(&mut self) {
         self.process.restart();
-        // With 100,000 messages to recover on busy cores, it can take longer than any other wait.
+        self.await_start().await;
+    }
+
+    /// On busy cores, or with 100,000 messages to recover, it can take longer than any other wait.
+    async fn await_start(&self) {
         let has_started = async || self.process.log().contains("completed with");
         wait::until_eq_within(wait::DEADLINE * 4, "the broker starts", true, has_started).await;
     }
