@@ -137,7 +137,9 @@ pub async fn drain(run: &mut Run, peers: Option<&Peers>) {
         .into_iter()
         .flat_map(|peers| [(peers, 1), (peers, 100)])
     {
-        let debezium = peers.relay(&format!("debezium --rows {ROWS} --rows-per-txn {size}"));
+        // The runner allows 45 s for loading, which is too little for that many commits on a slow disk.
+        let rows = if size == 1 { ROWS / 2 } else { ROWS };
+        let debezium = peers.relay(&format!("debezium --rows {rows} --rows-per-txn {size}"));
         let theirs = run.note(
             &format!("drain: Debezium at {size} to a transaction, rows/s"),
             debezium("rows_per_s"),
