@@ -36,6 +36,8 @@ async fn each_example_enrols_once_and_they_share_an_inbox() {
             receiver.send(Razorpay, Captured, order).await;
         };
         pay("a", json!({ "user": "asha", "course": "rust" })).await;
+        // Different orders' messages may overtake each other.
+        shop.expect("table enrolments", "asha|rust|a").await;
         pay("poison", json!({})).await;
         pay("bought-twice", json!({ "user": "asha", "course": "rust" })).await;
         shop.expect("select count(*) from shiponce.acknowledgements", "2")

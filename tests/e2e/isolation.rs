@@ -116,6 +116,9 @@ async fn a_late_order_goes_before_another_tenants_slow_receipts() {
 async fn a_fresh_receipt_goes_before_its_own_tenants_old_failures() {
     let (shop, receiver) = neighbours().await;
     register(&shop, "a", 30).await;
+    // An order's wake-up that is still unused would make its failure fresh again.
+    shop.expect("select count(*) from shiponce.wakeups", "0")
+        .await;
     add_trigger(&shop, "after update on shiponce.orders", "raise 'no'").await;
     for number in 1..=30 {
         assert_eq!(receiver.deliver(&payment("a", number)).await, "error");
