@@ -169,8 +169,12 @@ impl Node {
     }
 
     /// On RabbitMQ 3.10, a quorum queue whose node is killed seconds after declaring it may never
-    /// confirm again. A clean stop puts it safely on disk.
+    /// confirm again. A clean stop puts it safely on disk. On 4.2 that stop does harm: a node that has
+    /// just joined a cluster may come back without starting its queues.
     pub async fn save_queues(&self) {
+        if !self.control(&["version"]).await.starts_with("3.") {
+            return;
+        }
         for step in ["stop_app", "start_app"] {
             self.control(&[step]).await;
         }
