@@ -4,7 +4,7 @@
 
 use std::{io::IsTerminal, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use opentelemetry::{global, trace::TracerProvider};
 use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
@@ -43,8 +43,9 @@ pub fn start(format: LogFormat) -> Result<Telemetry> {
             .boxed(),
         LogFormat::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
     };
-    let provider =
-        provider().context("cannot export traces; check the OTEL_EXPORTER_OTLP_* variables")?;
+    // The cause would quote the URL, which may hold a token.
+    let provider = provider()
+        .map_err(|_| anyhow!("cannot export traces; check the OTEL_EXPORTER_OTLP_* variables"))?;
     let traces = provider.as_ref().map(|provider| {
         let ours = Targets::new().with_target("shiponce", Level::INFO);
         tracing_opentelemetry::layer()

@@ -108,7 +108,7 @@ impl EndpointSettings {
         table["forward_to"] = self
             .forward_to
             .as_ref()
-            .and_then(|url| url.split('?').next())
+            .and_then(|url| url.split(['?', '#']).next())
             .into();
         drop_nulls(&mut table);
         table
@@ -153,11 +153,10 @@ impl EndpointSettings {
         self.currency.clone().unwrap_or_else(Currency::inr)
     }
 
-    pub(crate) fn kind(&self) -> Result<GatewayKind, SettingError> {
+    pub fn kind(&self) -> Result<GatewayKind, SettingError> {
         self.gateway.parse().map_err(|_| {
             let known = gateway_names().collect::<Vec<_>>().join(", ");
-            let problem = format!("is {:?}, which is not one of: {known}", self.gateway);
-            SettingError::new("gateway", problem)
+            SettingError::new("gateway", format!("is not one of: {known}"))
         })
     }
 

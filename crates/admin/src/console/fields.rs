@@ -18,6 +18,8 @@ enum Kind {
     /// With the input's `type`.
     Line(&'static str),
     Lines,
+    /// What was typed may hold a secret, so a refused form has the initial text again.
+    SecretLines,
     /// It is never sent back to the browser.
     Secret,
     /// Each value, and its label.
@@ -45,6 +47,10 @@ impl Field {
 
     pub fn lines(name: &str, label: &str) -> Self {
         Self::new(name, label, Kind::Lines)
+    }
+
+    pub fn secret_lines(name: &str, label: &str) -> Self {
+        Self::new(name, label, Kind::SecretLines)
     }
 
     pub fn secret(name: &str, label: &str) -> Self {
@@ -101,6 +107,7 @@ impl Field {
                         input name=(self.name) type=(kind) value=(value) required[self.is_required] autocomplete="off";
                     }
                     Kind::Lines => { textarea name=(self.name) rows="6" spellcheck="false" { (value) } }
+                    Kind::SecretLines => { textarea name=(self.name) rows="6" spellcheck="false" { (self.initial) } }
                     Kind::Secret => {
                         input name=(self.name) type="password" required[self.is_required] autocomplete="new-password";
                     }
