@@ -28,6 +28,7 @@ pub mod prune;
 pub mod queues;
 pub mod readings;
 pub mod receipts;
+pub mod redact;
 pub mod reports;
 pub mod reviews;
 mod rights;
