@@ -56,7 +56,7 @@ impl FromStr for BrokerUrls {
         let text = text.replace(",amqp", " amqp");
         let mut urls = Vec::new();
         for (number, text) in (1..).zip(text.split_whitespace()) {
-            if has_password_cut_short(text) {
+            if has_stray_password(text) {
                 return Err(BrokerError::InvalidUrl(number));
             }
             let mut uri: AMQPUri = text
@@ -78,11 +78,14 @@ impl FromStr for BrokerUrls {
     }
 }
 
-/// The rest of such a password would pass for the vhost, and be shown.
-fn has_password_cut_short(url: &str) -> bool {
+/// A password that is cut short, or is written after the host, would pass for the vhost and be shown.
+fn has_stray_password(url: &str) -> bool {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    rest.split_once(['/', '?'])
-        .is_some_and(|(_, after_host)| after_host.contains('@'))
+    rest.split_once(['/', '?', '#'])
+        .is_some_and(|(_, after_host)| {
+            let vhost = after_host.split('?').next().unwrap_or_default();
+            after_host.contains('@') || vhost.to_lowercase().contains("password=")
+        })
 }
 
 impl BrokerUrls {

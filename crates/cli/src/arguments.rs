@@ -41,9 +41,9 @@ impl Scope {
         let (tenant, name) = endpoint.split_once('/').unwrap_or((own.as_str(), endpoint));
         ensure!(
             self.tenant().is_none_or(|flag| flag == tenant),
-            "--tenant names another tenant than {endpoint:?}"
+            "--tenant names another tenant than the endpoint's"
         );
-        let invalid = |problem| anyhow!("each name in {endpoint:?} {problem}");
+        let invalid = |problem| anyhow!("each name in TENANT/NAME {problem}");
         Ok(Place {
             tenant: tenant.parse().map_err(invalid)?,
             name: name.parse().map_err(invalid)?,

@@ -11,6 +11,7 @@ mod output;
 mod serve;
 mod settings;
 mod telemetry;
+mod usage;
 
 use std::{io::ErrorKind, process::ExitCode, time::Duration};
 
@@ -51,7 +52,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse()) else {
+    let cli = Cli::try_parse().unwrap_or_else(|error| usage::redacted(error).exit());
+    let Err(error) = run(cli) else {
         return ExitCode::SUCCESS;
     };
     // The reader has seen enough, as with `| head`.

@@ -17,6 +17,8 @@ const LIMITS: Limits = Limits {
     max_reply_bytes: 64 << 10,
 };
 const QUOTED_CHARACTERS: usize = 200;
+/// A shorter value in a query, such as the 2 of `v=2`, would be found all over an answer.
+const MIN_TOKEN_BYTES: usize = 6;
 
 pub struct Target {
     url: Uri,
@@ -61,7 +63,7 @@ impl Target {
         };
         match reply {
             Ok(reply) if reply.status().is_success() => Ok(()),
-            Ok(reply) => Err(Refusal::of_reply(&reply)),
+            Ok(reply) => Err(Refusal::of_reply(&reply, &self.url)),
             Err(error) => Err(Refusal::of_error(&error)),
         }
     }
@@ -117,9 +119,12 @@ fn signature(key: &SecretSlice<u8>, id: &str, timestamp: i64, body: &[u8]) -> St
 }
 
 impl Refusal {
-    fn of_reply(reply: &Reply) -> Self {
+    fn of_reply(reply: &Reply, url: &Uri) -> Self {
         let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
-        let start: String = body.chars().take(QUOTED_CHARACTERS).collect();
+        let start: String = without_query(&body, url)
+            .chars()
+            .take(QUOTED_CHARACTERS)
+            .collect();
         let quoted = start.replace(char::is_control, " ");
         let answer = format!("{} {quoted}", reply.status().as_u16());
         Self {
@@ -145,6 +150,15 @@ impl Refusal {
     }
 }
 
+/// An error page may repeat the URL, whose query may hold a token.
+fn without_query(answer: &str, url: &Uri) -> String {
+    let pairs = url.query().unwrap_or_default().split('&');
+    pairs
+        .map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value))
+        .filter(|value| value.len() >= MIN_TOKEN_BYTES)
+        .fold(answer.to_owned(), |text, value| text.replace(value, "…"))
+}
+
 /// In seconds, or as a date.
 fn retry_after(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
     let text = headers.get(header::RETRY_AFTER)?.to_str().ok()?.trim();
@@ -159,6 +173,15 @@ fn retry_after(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_answer_that_repeats_the_url_loses_its_token() {
+        let url = Uri::from_static("http://shop/hook?v=2&token=eCwWELxi");
+        assert_eq!(
+            without_query("No route for /hook?v=2&amp;token=eCwWELxi", &url),
+            "No route for /hook?v=2&amp;token=…"
+        );
+    }
 
     #[test]
     fn retry_after_is_seconds_or_a_date_that_is_still_to_come() {

@@ -1,7 +1,7 @@
 //! An endpoint's `api` table, as it is written. Only the reconciler looks up its keys.
 
 use secrecy::SecretString;
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ApiSettings {
@@ -9,9 +9,21 @@ pub struct ApiSettings {
     pub key: Option<SecretString>,
     #[serde(skip)]
     pub secret: Option<SecretString>,
+    #[serde(serialize_with = "origin_only")]
     pub url: Option<String>,
     pub every: Option<String>,
     pub max_per_minute: Option<u32>,
+}
+
+/// Only a reconciler refuses a URL that has more than an origin, and the rest may hold a key.
+fn origin_only<S: Serializer>(url: &Option<String>, output: S) -> Result<S::Ok, S::Error> {
+    let is_origin = |url: &str| {
+        url.split_once("://")
+            .is_some_and(|(_, rest)| !rest.trim_end_matches('/').contains(['@', '/', '?', '#']))
+    };
+    url.as_deref()
+        .map(|url| if is_origin(url) { url } else { "hidden" })
+        .serialize(output)
 }
 
 /// A value of the wrong type. The usual error would quote it, and it may be a key.

@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use shiponce_domain::{OrderKey, Reference, Tenant};
-use shiponce_operations::Paging;
+use shiponce_operations::{Paging, redact};
 use utoipa::IntoParams;
 
 use super::{Refusal, Result};
@@ -91,9 +91,9 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
             .map_err(|_| StatusCode::REQUEST_TIMEOUT.into_response())?
             .map_err(IntoResponse::into_response)?;
         let parsed = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body });
-        parsed
-            .map(Self)
-            .map_err(|error| Refusal::invalid(format!("the body: {error}")).into_response())
+        parsed.map(Self).map_err(|error| {
+            Refusal::invalid(format!("the body: {}", redact::parse_error(error))).into_response()
+        })
     }
 }
 

@@ -17,6 +17,8 @@ use crate::{
     settings::{read_text, read_text_from},
 };
 
+/// Four times what an endpoint may hold, which leaves room for white space.
+const MAX_INPUT_BYTES: u64 = 64 << 10;
 const SECRET_FIELDS: [&str; 3] = ["fingerprint", "expires_at", "last_matched_at"];
 
 #[derive(clap::Args)]
@@ -115,8 +117,8 @@ impl Endpoints {
 
 fn read_keys(file: Option<&Path>) -> Result<Value> {
     let text = match file {
-        Some(path) => read_text(path)?,
-        None => read_text_from(io::stdin(), "standard input")?,
+        Some(path) => read_text(path, MAX_INPUT_BYTES)?,
+        None => read_text_from(io::stdin(), "standard input", MAX_INPUT_BYTES)?,
     };
     serde_json::from_str(&text).context("the endpoint is not JSON")
 }

@@ -5,35 +5,47 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::de::DeserializeOwned;
+use shiponce_operations::redact;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
-
-pub fn read_text(path: &Path) -> Result<String> {
-    let name = path.display().to_string();
-    read_text_from(
-        File::open(path).with_context(|| format!("cannot read {name}"))?,
-        &name,
-    )
+pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", shown(path)))?;
+    read_text_from(file, &path.display().to_string(), max_bytes)
 }
 
-pub fn read_text_from(source: impl Read, name: &str) -> Result<String> {
+pub fn read_text_from(source: impl Read, name: &str, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
     source
-        .take(MAX_FILE_BYTES + 1)
+        .take(max_bytes + 1)
         .read_to_end(&mut bytes)
         .with_context(|| format!("cannot read {name}"))?;
     ensure!(
-        bytes.len() as u64 <= MAX_FILE_BYTES,
-        "{name} is over 16 MiB"
+        bytes.len() as u64 <= max_bytes,
+        "{name} is over the limit of {}",
+        in_units(max_bytes)
     );
     decode(&bytes).ok_or_else(|| anyhow!("{name} is not text in UTF-8; save it as UTF-8"))
 }
 
-pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = read_text(path)?;
-    toml::from_str(&text)
-        .map_err(|error| anyhow!("{}, {}", path.display(), describe(&error, &text)))
+fn in_units(bytes: u64) -> String {
+    match bytes >> 20 {
+        0 => format!("{} KiB", bytes >> 10),
+        mebibytes => format!("{mebibytes} MiB"),
+    }
+}
+
+/// A path that cannot be opened may be what the file should hold, given in its place.
+fn shown(path: &Path) -> &str {
+    let text = path.to_str().unwrap_or(redact::NOT_SHOWN);
+    let unknown_part = path
+        .ancestors()
+        .find(|folder| folder.is_dir())
+        .and_then(|folder| path.strip_prefix(folder).ok()?.to_str());
+    let has_known_suffix = text.ends_with(".toml") || text.ends_with(".json");
+    if has_known_suffix || redact::is_name(unknown_part.unwrap_or(text)) {
+        text
+    } else {
+        redact::NOT_SHOWN
+    }
 }
 
 fn decode(bytes: &[u8]) -> Option<String> {
@@ -52,18 +64,6 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
     }
     let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
     String::from_utf16(&units).ok()
-}
-
-/// Gives the line's number and key. toml's own text would quote the line, which may hold a secret.
-fn describe(error: &toml::de::Error, text: &str) -> String {
-    let start = error.span().map_or(0, |span| span.start);
-    let before = text.get(..start).unwrap_or_default();
-    let number = before.matches('\n').count() + 1;
-    let line = before.rsplit('\n').next().unwrap_or_default();
-    match line.split_once('=') {
-        Some((key, _)) => format!("line {number}, `{}`: {}", key.trim(), error.message()),
-        None => format!("line {number}: {}", error.message()),
-    }
 }
 
 #[cfg(test)]
@@ -89,11 +89,12 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_is_placed_and_not_quoted() {
-        let text = "a = 1\ntoken = 'hidden";
-        let error = toml::from_str::<toml::Table>(text).expect_err("the quote is open");
-        let described = describe(&error, text);
-        assert!(described.starts_with("line 2, `token`: "), "{described}");
-        assert!(!described.contains("hidden"));
+    fn a_missing_file_is_named_unless_its_name_may_be_a_secret() {
+        for path in ["Shop2026.toml", "/no/such/folder/salt"] {
+            assert_eq!(shown(Path::new(path)), path);
+        }
+        for path in ["/eCwWELxi/salt", "secrets = ['salt']"] {
+            assert_eq!(shown(Path::new(path)), redact::NOT_SHOWN);
+        }
     }
 }

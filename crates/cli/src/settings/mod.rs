@@ -4,6 +4,7 @@
 //! relay starts without any gateway's secret: those are looked up only to build endpoints.
 
 mod distinct;
+mod document;
 mod file;
 mod live;
 mod reader;
@@ -23,7 +24,8 @@ use shiponce_gateways::{Endpoint, EndpointSettings};
 use shiponce_store::modes::Listing;
 
 pub use self::{
-    file::{read_text, read_text_from, read_toml},
+    document::read_toml,
+    file::{read_text, read_text_from},
     live::Live,
     reader::Reader,
 };
@@ -46,7 +48,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(path: PathBuf) -> Result<Self> {
-        let settings = read_toml(&path)?;
+        let settings = document::read_settings(&path)?;
         Ok(Self { path, ..settings })
     }
 
@@ -82,12 +84,17 @@ impl Settings {
 
     /// The endpoints, as far as they can be described without their secrets.
     pub fn listings(&self) -> Vec<Listing> {
-        self.endpoint.iter().map(listing).collect()
+        self.of_known_gateways().map(listing).collect()
     }
 
     /// Each `tenant/name` in the file.
     pub fn names(&self) -> Vec<String> {
-        self.endpoint.iter().map(full_name).collect()
+        self.of_known_gateways().map(full_name).collect()
+    }
+
+    /// An endpoint is called after its `gateway` by default, and an unknown one may be any text.
+    fn of_known_gateways(&self) -> impl Iterator<Item = &EndpointSettings> {
+        self.endpoint.iter().filter(|table| table.kind().is_ok())
     }
 
     /// Where both have a name, the file's holds.
@@ -154,7 +161,10 @@ impl Settings {
         );
         let folder = folder_of(&self.path);
         let mut endpoints = Vec::new();
-        for table in self.endpoint {
+        for (number, table) in (1..).zip(self.endpoint) {
+            table
+                .kind()
+                .with_context(|| format!("{file}, endpoint number {number}"))?;
             let place = format!("{file}, endpoint {}", full_name(&table));
             endpoints.push(endpoint(table, folder).context(place)?);
         }

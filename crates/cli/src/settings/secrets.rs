@@ -1,15 +1,18 @@
 //! Finding an endpoint's secrets.
 //!
 //! `env:NAME` stands for a variable and `file:PATH` for a file, relative to the settings file.
-//! Anything else is the secret itself. No error quotes a secret.
+//! Anything else is the secret itself. No error quotes a secret, even one that follows `env:` or `file:`.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use shiponce_gateways::{EndpointSettings, GatewayKind};
+use shiponce_operations::redact;
 
 use super::file::read_text;
+
+const MAX_FILE_BYTES: u64 = 16 << 10;
 
 /// Those that verify a webhook.
 pub fn look_up_all(table: &mut EndpointSettings, folder: &Path) -> Result<()> {
@@ -42,9 +45,10 @@ pub fn look_up_each<'a>(
     secrets: impl IntoIterator<Item = &'a mut SecretString>,
     folder: &Path,
 ) -> Result<()> {
-    let variable =
-        |name: &str| std::env::var(name).map_err(|_| anyhow!("the variable {name} is not set"));
-    let file = |path: &str| read_text(&folder.join(path));
+    let variable = |name: &str| {
+        std::env::var(name).map_err(|_| anyhow!("the variable {} is not set", redact::name(name)))
+    };
+    let file = |path: &str| read_text(&folder.join(path), MAX_FILE_BYTES);
     for secret in secrets {
         *secret = look_up(secret, variable, file)?;
     }

@@ -6,10 +6,11 @@
 
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
+use serde_path_to_error::Segment;
 use shiponce_gateways::EndpointSettings;
 
 use super::{Place, invalid};
-use crate::Result;
+use crate::{Result, redact};
 
 /// Every receiver keeps every endpoint in memory, and tries each secret on a request.
 const MAX_BYTES: usize = 16 << 10;
@@ -45,7 +46,7 @@ pub(super) fn read(
             keep_secret(secret, before)?;
         }
     }
-    let mut table: EndpointSettings = serde_json::from_value(keys).map_err(invalid)?;
+    let mut table = parse(keys)?;
     if table
         .url_token
         .as_ref()
@@ -55,7 +56,7 @@ pub(super) fn read(
         table.url_token = Some(kept.ok_or_else(|| invalid("there is no `url_token` to keep"))?);
     }
     if let Some(old) = before.and_then(|before| before.forward_to.as_ref())
-        && table.forward_to.as_deref() == old.split('?').next()
+        && table.forward_to.as_deref() == old.split(['?', '#']).next()
     {
         table.forward_to = Some(old.clone());
     }
@@ -76,6 +77,25 @@ pub(super) fn read(
     {
         api.key.clone_from(&old.key);
         api.secret.clone_from(&old.secret);
+    }
+    Ok(table)
+}
+
+/// An error names the key, and never a value.
+fn parse(keys: Value) -> Result<EndpointSettings> {
+    let table: EndpointSettings = serde_path_to_error::deserialize(keys).map_err(|error| {
+        let problem = redact::parse_error(error.inner());
+        match error.path().iter().next() {
+            Some(Segment::Map { key }) if redact::is_name(key) => {
+                invalid(format!("`{key}`: {problem}"))
+            }
+            Some(_) | None => invalid(problem),
+        }
+    })?;
+    for (key, value) in table.public().as_object().into_iter().flatten() {
+        if redact::holds_secret(&value.to_string()) {
+            return Err(invalid(format!("`{key}` {}", redact::MISPLACED_SECRET)));
+        }
     }
     Ok(table)
 }

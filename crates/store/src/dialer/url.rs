@@ -9,6 +9,8 @@ pub(super) type Parameters = BTreeMap<String, String>;
 
 const UNESCAPED: &str = "it has a `#`, `/`, `?` or `@` out of place, most likely in the password; \
                          percent-encode those as %23, %2F, %3F and %40";
+const STRAY_PASSWORD: &str = "its password has run into another part; write it as \
+                              postgres://user:password@host:5432/database";
 /// The only parameters in which an `@` is no sign of a password that was cut short.
 const MAY_HOLD_AT: [&str; 9] = [
     "user",
@@ -61,7 +63,19 @@ pub(super) fn read(url: &str) -> Result<Parameters, String> {
         }
         add(&mut parameters, &decoded(name)?, value)?;
     }
+    if has_stray_password(&parameters) {
+        return Err(STRAY_PASSWORD.to_owned());
+    }
     Ok(parameters)
+}
+
+/// As in `/shop&password=…` or `user%3Apassword@`. The server's refusal would quote such a name.
+fn has_stray_password(parameters: &Parameters) -> bool {
+    parameters.iter().any(|(name, value)| match name.as_str() {
+        "password" | "sslpassword" | "options" => false,
+        "user" if value.contains(':') && !parameters.contains_key("password") => true,
+        _ => value.to_lowercase().contains("password="),
+    })
 }
 
 fn host_and_port(text: &str) -> (&str, &str) {
@@ -138,6 +152,19 @@ mod tests {
             spelled("postgres://u:p@:+%23%zz@h"),
             "host=h password=p@:+#%zz user=u"
         );
+    }
+
+    #[test]
+    fn a_password_that_has_run_into_another_part_is_refused() {
+        for rest in [
+            "h/d&password=p",
+            "h;Password=p",
+            "h?user=u?password=p",
+            "u%3Ap@h",
+        ] {
+            let problem = read(&format!("postgres://{rest}")).unwrap_err();
+            assert_eq!(problem, STRAY_PASSWORD, "{rest}");
+        }
     }
 
     #[test]

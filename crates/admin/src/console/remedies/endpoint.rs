@@ -9,6 +9,7 @@ use shiponce_operations::{
     endpoints::{EndpointView, GatewayKind, Place},
     exists,
     modes::{self, EndpointModes, ModeChange},
+    redact,
 };
 
 use super::{Done, Proposal, Remedy, Visit, offer};
@@ -191,7 +192,7 @@ fn adding(own_tenant: Option<&str>) -> Proposal {
             Field::text("name", "Name, usually the gateway's").required(),
             Field::word("gateway", "Gateway", None, GatewayKind::ALL),
             Field::secret("secret", "The webhook's secret").required(),
-            Field::lines("settings", "Other settings as JSON, if any"),
+            Field::secret_lines("settings", "Other settings as JSON, if any"),
         ],
         button: "Add",
         back: "/endpoints".to_owned(),
@@ -219,7 +220,9 @@ fn changing(act: Act, shown: &Shown) -> Proposal {
             };
             let mut fields = vec![Field::secret("secret", "A new secret, if any")];
             fields.extend(fingerprints.iter().map(fate));
-            fields.push(Field::lines("settings", "Settings as JSON").starting_at(Some(&settings)));
+            fields.push(
+                Field::secret_lines("settings", "Settings as JSON").starting_at(Some(&settings)),
+            );
             (
                 "Every receiver follows within 2 s. Keep an old secret until it has stopped matching.",
                 fields,
@@ -306,6 +309,7 @@ async fn set_mode(visit: &Visit, place: &Place, entered: &Params, actor: &Actor)
 fn keys_in(entered: &Params, mut secrets: Vec<Value>) -> Result<Map<String, Value>> {
     let settings = serde_json::from_str(entered.typed("settings").unwrap_or("{}"));
     let mut keys: Map<String, Value> = settings.map_err(|cause| {
+        let cause = redact::parse_error(cause);
         OperationError::Invalid(format!("the settings are not a JSON object: {cause}"))
     })?;
     secrets.extend(entered.typed("secret").map(Value::from));
