@@ -37,6 +37,7 @@ mod release;
 mod resting;
 mod scheduling;
 mod schema;
+mod secrets;
 mod settings;
 mod shop_calls;
 mod telemetry;
