@@ -1,5 +1,7 @@
 //! Starting up: the settings file and the environment.
 
+use shiponce_tests::{built, process::Ran};
+
 use crate::prelude::*;
 
 #[tokio::test]
@@ -47,6 +49,52 @@ async fn a_mistake_in_the_settings_stops_the_start_and_is_named() {
     ] {
         shop.env = vec![(name, " ".to_owned())];
         shop.cli(command).await.fails_saying(name);
+    }
+}
+
+#[tokio::test]
+async fn an_admin_token_that_could_be_guessed_is_refused() {
+    let mut shop = Shop::open().await;
+    for token in ["a", "fifteen-letters"] {
+        shop.env = vec![("SHIPONCE_ADMIN_TOKEN", token.to_owned())];
+        let ran = shop.cli("admin --listen 127.0.0.1:0").await;
+        ran.fails_saying("at least 16 characters; set it to a long random text");
+    }
+    let token = "sixteen--letters";
+    shop.env = vec![("SHIPONCE_ADMIN_TOKEN", token.to_owned())];
+    let admin = shop.admin().await;
+    let answer = admin.api_as(token, "GET /v1/status", Value::Null).await;
+    assert_eq!(answer.status, 200);
+}
+
+#[tokio::test]
+async fn a_file_is_read_or_refused_within_a_gibibyte_of_memory() {
+    let shop = Shop::unmigrated(&from_runner("DATABASE_URL"), "").await;
+    let capped = async |line: &str| {
+        let mut command = shop.program("sh".into());
+        command.args(["-c", &format!("ulimit -v 1048576; exec \"$0\" {line}")]);
+        command.arg(built("shiponce"));
+        Ran::of(command).await
+    };
+    let list = |item: &str, count| format!("a = [{}]", item.repeat(count));
+    // Each dot makes a table, which is the most that a byte can cost.
+    let tables = format!("{{{}a=1}},", "a.".repeat(47));
+    let endpoints = (0..10_000).map(|number| Stripe.endpoint(&format!("tenant = 't{number}'")));
+    let secret_file = Stripe.endpoint("").replace(SECRET, "file:large");
+    shop.write("large", "x".repeat(65 << 10));
+    for (text, words) in [
+        (list("1,", 15 << 19), "over the limit of 4 MiB"),
+        (list(&tables, 40_000), "over 250000 keys and values"),
+        (list(&tables, 4999), "unknown field `a`"),
+        (endpoints.collect(), "t9999/stripe"),
+        (secret_file, "large is over the limit of 16 KiB"),
+    ] {
+        shop.write("shiponce.toml", text);
+        capped("send nobody").await.fails_saying(words);
+    }
+    for input in ["--file large", "< large"] {
+        let ran = capped(&format!("endpoints put a {input}")).await;
+        ran.fails_saying("over the limit of 64 KiB");
     }
 }
 

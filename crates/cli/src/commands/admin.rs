@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use secrecy::SecretString;
 use shiponce_operations::queues::Broker;
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
 
 /// For probes and gauges. Each kind of call has connections of its own.
 const CONNECTIONS: usize = 2;
-const SAFE_TOKEN_BYTES: usize = 16;
+const MIN_TOKEN_CHARS: usize = 16;
 
 #[derive(clap::Args)]
 #[command(
@@ -34,13 +35,7 @@ impl Admin {
             Ok(settings.topology().map(Arc::new).map_err(in_words))
         })?;
         let endpoints = context.endpoints(settings.names())?;
-        let token = required_variable(
-            "SHIPONCE_ADMIN_TOKEN",
-            "a long random text, such as `openssl rand -hex 24` prints",
-        )?;
-        if token.len() < SAFE_TOKEN_BYTES {
-            tracing::warn!("SHIPONCE_ADMIN_TOKEN is short enough to guess");
-        }
+        let token = admin_token()?;
         let database = context.database_for("shiponce admin", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
         // Only dead letters need the broker, so the rest is served without it.
@@ -50,7 +45,7 @@ impl Admin {
         };
         let listener = http::listen("admin", &self.listen).await?;
         let stop = service.stop.clone();
-        let router = shiponce_admin::router(database, &token.into(), endpoints, broker);
+        let router = shiponce_admin::router(database, &token, endpoints, broker);
         service
             .run(
                 needs_nothing_else(),
@@ -58,4 +53,14 @@ impl Admin {
             )
             .await
     }
+}
+
+fn admin_token() -> Result<SecretString> {
+    let example = "a long random text, such as `openssl rand -hex 24` prints";
+    let token = required_variable("SHIPONCE_ADMIN_TOKEN", example)?;
+    ensure!(
+        token.chars().count() >= MIN_TOKEN_CHARS,
+        "SHIPONCE_ADMIN_TOKEN must have at least {MIN_TOKEN_CHARS} characters; set it to {example}"
+    );
+    Ok(token.into())
 }
