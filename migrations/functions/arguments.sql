@@ -38,9 +38,28 @@ begin
     return upper(value collate "C");
 end $$;
 
+-- The limit is on the value as text, which a message carries. A number is stored in a few bytes and
+-- may print as thousands of digits, as 1e131071 and 0e-16383 do, so numbers are measured one at a time first.
 create or replace function shiponce.checked_json(argument text, value jsonb) returns jsonb language plpgsql as $$
+declare
+    max_bytes constant integer := 262144;
+    numbers   constant jsonpath := 'strict $.** ? (@.type() == "number")';
+    digits    integer := 0;
+    number    jsonb;
+    -- No value is stored in more than eight times the bytes of its text.
+    fits      boolean := pg_column_size(value) <= 8 * max_bytes;
 begin
-    if octet_length(value::text) > 262144 then
+    if fits and value @? numbers then
+        for number in select jsonb_path_query(value, numbers) loop
+            digits := digits + octet_length(number::text);
+            fits := digits <= max_bytes;
+            exit when not fits;
+        end loop;
+    end if;
+    if fits then
+        fits := octet_length(value::text) <= max_bytes;
+    end if;
+    if not fits then
         perform shiponce.refuse(argument || ' must be at most 256 KiB');
     end if;
     return value;

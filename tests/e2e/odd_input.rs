@@ -1,6 +1,7 @@
 //! Authentic bodies that are odd. None may cost a payment or earn a 5xx.
 
 use sha2::{Digest, Sha256};
+use shiponce_tests::shop::ADMIN_TOKEN;
 
 use crate::prelude::*;
 
@@ -215,4 +216,59 @@ async fn notes_of_any_shape_and_ids_as_numbers_are_read_wherever_they_can_be() {
             .await,
         "8"
     );
+}
+
+#[tokio::test]
+async fn numbers_that_print_far_longer_than_they_are_written_are_refused_unprinted() {
+    let shop = Shop::open().await;
+    let admin = shop.admin().await;
+    let refusal = "must be at most 256 KiB";
+    // As text, each list is over the gibibyte that Postgres can hold. So to print it is another error.
+    let list = |number: &str, count| format!("[{}]", vec![number; count].join(","));
+    let large = list("1e131071", 9000);
+    for json in [
+        &large,
+        &list(r#"{"a":-1e131071}"#, 9000),
+        &list("0e-16383", 70_000),
+    ] {
+        for call in [
+            format!("register_order('o', 1, 'INR', '{json}')"),
+            format!("enqueue('note', 'k', '{json}')"),
+        ] {
+            let error = shop.sql_error(&format!("select shiponce.{call}")).await;
+            assert!(error.contains(refusal), "{error}");
+        }
+    }
+    shop.cli(&format!(
+        "orders register o --amount 1 --currency INR --metadata {large}"
+    ))
+    .await
+    .fails_saying(refusal);
+    let client = http::client();
+    let url = |path: &str| format!("http://{}/v1/{path}", admin.address);
+    for request in [
+        client.put(url("orders/default/o")).body(format!(
+            r#"{{"amount_minor":1,"currency":"INR","metadata":{large}}}"#
+        )),
+        client.post(url("enqueue/default")).body(format!(
+            r#"{{"event_type":"note","dedupe_key":"k","payload":{large}}}"#
+        )),
+    ] {
+        let answer = http::send(request.bearer_auth(ADMIN_TOKEN)).await;
+        assert!(
+            answer.status == 400 && answer.text.contains(refusal),
+            "{answer:?}"
+        );
+    }
+
+    // The limit is still on the text, to the byte: `[0, 0]` has three for each item.
+    for json in ["[1e131071, 1.5]".to_owned(), list("0", 262_144 / 3)] {
+        let call = format!(
+            "select shiponce.enqueue('note', '{}', '{json}')",
+            json.len()
+        );
+        assert_eq!(shop.sql(&call).await, "t");
+    }
+    shop.expect_outbox("pending 2").await;
+    assert_eq!(shop.sql("select count(*) from shiponce.orders").await, "0");
 }
