@@ -1,13 +1,40 @@
+-- What `erase` and `prune` must leave, and the one change that `erase` makes to the audit.
+
+-- Whether an order waits for a person, for the judge, or for the old handler to accept its shipment.
+create or replace function shiponce.has_open_work(reference text, tenant text) returns boolean
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+    return exists (select from shiponce.reviews v where v.reference = $1 and v.tenant = $2 and v.resolution is null)
+        or exists (select from shiponce.orders_to_judge j where j.reference = $1 and j.tenant = $2)
+        or exists (select from shiponce.fulfilment_outbox m
+                   where m.dedupe_key = ($2 || ':order.paid:' || $1) collate "C"
+                     and shiponce.is_unaccepted(m.state, m.event_type, m.accepted_at, m.ordering_key, m.tenant));
+end $$;
+
 -- Whether an order may yet send a message, which would need its metadata.
 create or replace function shiponce.is_open_order(reference text, tenant text) returns boolean
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
     return exists (
-        select from shiponce.orders o where o.reference = $1 and o.tenant = $2 and (
-            o.status in ('payment_pending', 'authorized', 'partially_paid')
-            or exists (select from shiponce.reviews v where v.reference = $1 and v.tenant = $2 and v.resolution is null)
-            or exists (select from shiponce.orders_to_judge j where j.reference = $1 and j.tenant = $2)
-            or exists (select from shiponce.fulfilment_outbox m
-                       where m.dedupe_key = ($2 || ':order.paid:' || $1) collate "C"
-                         and shiponce.is_unaccepted(m.state, m.event_type, m.accepted_at, m.ordering_key, m.tenant))));
+        select from shiponce.orders o where o.reference = $1 and o.tenant = $2
+          and (o.status in ('payment_pending', 'authorized', 'partially_paid') or shiponce.has_open_work($1, $2)));
 end $$;
+
+-- Whether a queue that went missing may yet be refilled with a message that was published at this time.
+-- While the queue is still missing, the refill's end is the one that `lock_refill` will choose.
+create or replace function shiponce.is_owed_as_refill(published_at timestamptz) returns boolean
+language plpgsql stable set jit = off as $$
+begin
+    return exists (
+        select from shiponce.queues q
+        where $1 >= q.refill_after and $1 <= coalesce(q.refill_until, (
+            select min(o.published_at) + interval '10 minutes' from shiponce.fulfilment_outbox o
+            where o.published_at >= q.refill_after)));
+end $$;
+
+-- No role may update `operator_actions`, so this runs with its owner's rights. It can only replace a
+-- note with a mark: who did what, and when, stays.
+create or replace function shiponce.erase_notes(action_ids bigint[]) returns void
+language sql security definer set search_path = pg_catalog, pg_temp as $$
+    update shiponce.operator_actions set note = '[erased]' where id = any($1) and note is not null
+$$;

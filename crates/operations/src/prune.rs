@@ -70,6 +70,8 @@ pub struct Pruned {
     pub messages: u64,
     pub before: Time,
     pub dry_run: bool,
+    /// Each keeps the published messages that it has not acknowledged.
+    pub queues_with_dead_letters: Vec<String>,
 }
 
 struct Pruner<'a> {
@@ -110,6 +112,7 @@ pub async fn run(
         messages: pruner.all(Kind::Message, &progress).await?,
         before,
         dry_run: prune.dry_run,
+        queues_with_dead_letters: prune::queues_with_dead_letters(database).await?,
     })
 }
 
@@ -140,10 +143,12 @@ impl Pruner<'_> {
     }
 
     async fn batch(&self, kind: Kind, ids: &[i64]) -> Result<u64, PruneError> {
-        let Some(folder) = &self.folder else {
-            return Ok(ids.len() as u64);
-        };
         let mut tx = self.database.begin(Limits::PATIENT).await?;
+        let Some(folder) = &self.folder else {
+            let closed = prune::closed(&mut tx, table_of(kind), ids).await?;
+            tx.commit().await?;
+            return Ok(closed.len() as u64);
+        };
         let removed = prune::remove(&mut tx, table_of(kind), ids).await?;
         let count = removed.len() as u64;
         if count > 0 {

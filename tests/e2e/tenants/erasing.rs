@@ -27,6 +27,20 @@ async fn buy(
     webhook
 }
 
+/// Each `table.column` of the whole schema that holds what the regular expression matches.
+async fn columns_holding(shop: &Shop, regex: &str) -> String {
+    let search = shop
+        .sql(&format!(
+            "select string_agg(format('select %L from shiponce.%I where %s ~* %L', table_name || '.' || column_name,
+                 table_name, format(case data_type when 'bytea' then 'encode(%I, ''escape'')' else '%I::text' end,
+                 column_name), '{regex}'), ' union ')
+             from information_schema.columns where table_schema = 'shiponce'"
+        ))
+        .await;
+    let columns = shop.sql(&search).await;
+    Vec::from_iter(BTreeSet::from_iter(columns.lines())).join(" ")
+}
+
 async fn archived_text(shop: &Shop) -> String {
     let mut command = shop.program("sh".into());
     command.args(["-c", "ls -A old; gzip -dc old/*"]);
@@ -173,4 +187,117 @@ async fn an_order_is_erased_from_the_archive_too_and_its_event_is_not_stored_aga
     assert_eq!(receiver.deliver(&paid).await, "duplicate");
     assert_eq!(shop.sql(TRACES).await, "1");
     shop.expect_outbox("").await;
+}
+
+#[tokio::test]
+async fn every_copy_of_a_whole_value_goes_and_no_longer_value_does() {
+    let (mut shop, receiver) = shop_with_receiver().await;
+    let relay = shop.relay().await;
+    let buy = async |reference: &str, email: &str, spelling: &str| {
+        shop.sql(&format!(
+            r#"select shiponce.register_order('{reference}', 50000, 'INR', '{{"email": "{email}"}}')"#
+        ))
+        .await;
+        let webhook = Stripe.webhook(Captured, reference).with("Buyer", spelling);
+        assert_eq!(receiver.deliver(&webhook).await, "applied");
+        webhook
+    };
+    buy("archived", "", r"Asha\u0040example.com").await;
+    buy(
+        "archived-other",
+        "natasha@example.com",
+        "n.asha@example.com",
+    )
+    .await;
+    shop.expect_outbox("published 2").await;
+    shop.sql(
+        "update shiponce.fulfilment_outbox set last_error = 'on asha@example.com' where id = 1",
+    )
+    .await;
+    shop.cli("prune --older-than 0s --force --archive old")
+        .await
+        .ok();
+    let paid = buy("live", "asha@example.com", "Asha <asha@example.com>").await;
+    assert_eq!(receiver.deliver(&paid.with("50000", "7")).await, "conflict");
+    buy("other", "asha@example.com.au", "natasha@example.com").await;
+    shop.sql(
+        "select shiponce.register_order('free', 0, 'INR'), shiponce.mark_paid('free', 'for asha@example.com'),
+                shiponce.enqueue('note', 'k', '\"to=asha%40example.com\"')",
+    )
+    .await;
+    shop.expect_outbox("published 4").await;
+    drop((relay, receiver));
+    let error = "'cannot take (asha@example.com)'";
+    shop.sql(&format!(
+        "update shiponce.webhook_receipts set reason = {error} where reference = 'other';
+         update shiponce.fulfilment_outbox set last_error = {error} where ordering_key = 'order:other';
+         insert into shiponce.orders_to_judge (tenant, reference, last_error) values ('default', 'gone', {error});
+         insert into shiponce.reconciliations (tenant, endpoint, every, last_error) values ('default', 'e', '1h', {error});
+         insert into shiponce.sent_forms (key, actor, outcome) values ('k', 'me', {error});
+         insert into shiponce.posts (queue, message_id, tenant, last_answer, body, is_given_up)
+         values ('{}', 'default:note:pruned', 'default', {error}, {error}, true)",
+        shop.name
+    ))
+    .await;
+    let asha = r"(?<![a-z.])asha(@|%40|\\+u0040)example\.com(?!\.au)";
+    let everywhere = "fulfilment_outbox.body fulfilment_outbox.last_error operator_actions.note \
+        orders.metadata orders.paid_note orders_to_judge.last_error posts.body posts.last_answer \
+        reconciliations.last_error sent_forms.outcome webhook_deliveries.body webhook_receipts.body \
+        webhook_receipts.reason";
+    use_role(&mut shop, "service").await;
+
+    let erase = "erase --containing asha@example.com --archive old";
+    let mut preview = shop.json(&format!("{erase} --dry-run")).await;
+    let orders = ["archived", "free", "live"]
+        .map(|reference| json!({ "tenant": "default", "reference": reference }));
+    assert_eq!(preview["affected_orders"], json!(orders));
+    let for_people = shop.cli(&format!("{erase} --dry-run")).await.ok();
+    assert!(for_people.contains(" live"), "{for_people}");
+    assert_eq!(columns_holding(&shop, asha).await, everywhere);
+
+    preview["dry_run"] = json!(false);
+    assert_eq!(shop.json(erase).await, preview);
+    assert_eq!(preview["skipped"][0]["id"], "default:note:pruned");
+    assert_eq!(columns_holding(&shop, asha).await, "posts.body");
+    shop.cli(&format!("queues discard {} default:note:pruned", shop.name))
+        .await
+        .ok();
+    assert_eq!(shop.json(erase).await["skipped_count"], 0);
+    assert_eq!(columns_holding(&shop, asha).await, "");
+
+    assert_eq!(
+        columns_holding(&shop, "natasha|com.au").await,
+        "fulfilment_outbox.body orders.metadata webhook_receipts.body"
+    );
+    let archived = archived_text(&shop).await;
+    assert!(archived.contains("natasha@") && archived.contains("n.asha@"));
+    assert!(!archived.contains("u0040") && !archived.contains(" asha@"));
+}
+
+#[tokio::test]
+async fn the_notes_about_an_order_go_with_it() {
+    let (shop, _receiver) = shop_with_receiver().await;
+    let _relay = shop.relay().await;
+    for (order, note) in [("a", "for Okafor"), ("b", "for Rao")] {
+        shop.sql(&format!(
+            "select shiponce.register_order('{order}', 0, 'INR'), shiponce.mark_paid('{order}', '{note}')"
+        ))
+        .await;
+    }
+    shop.expect_outbox("published 2").await;
+    shop.cli("outbox resend default:order.paid:a --note Okafor")
+        .await
+        .ok();
+    shop.expect_outbox("published 2").await;
+
+    assert_eq!(
+        shop.json("erase --reference a --note asked").await["notes"],
+        2
+    );
+    assert_eq!(columns_holding(&shop, "okafor").await, "");
+    assert_eq!(
+        shop.sql("select string_agg(note, ', ' order by id) from shiponce.operator_actions")
+            .await,
+        "[erased], for Rao, [erased], asked"
+    );
 }

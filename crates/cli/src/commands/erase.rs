@@ -22,7 +22,7 @@ pub struct Erase {
     /// All that belongs to this order
     #[arg(long, group = "subject")]
     reference: Option<Reference>,
-    /// Each body and each order's metadata that holds this, however it is spelt
+    /// Each body, note and order's metadata that holds this whole value, however it is spelt
     #[arg(
         long,
         group = "subject",
@@ -33,7 +33,7 @@ pub struct Erase {
     /// Also in the folder that `prune` wrote to
     #[arg(long, value_name = "DIR")]
     archive: Option<PathBuf>,
-    /// Only count them
+    /// Only count them, and name each order
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -76,9 +76,11 @@ fn print(erased: &Erased) -> io::Result<()> {
         "Erased"
     };
     output::line(format!(
-        "{verb} {} orders' metadata, {} receipts, {} messages and {} archived rows.",
-        erased.orders, erased.receipts, erased.messages, erased.archived
+        "{verb} {} orders' metadata, {} receipts, {} messages, {} notes and {} archived rows.",
+        erased.orders, erased.receipts, erased.messages, erased.notes, erased.archived
     ))?;
+    let orders = Vec::from_iter(&erased.affected_orders);
+    output::section("Orders", &["tenant", "reference"], &orders)?;
     if erased.skipped_count > 0 {
         let title = format!(
             "Skipped {}, which are still needed. Finish them, and erase again",

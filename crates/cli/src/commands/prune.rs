@@ -71,5 +71,12 @@ fn print(pruned: &Pruned) -> io::Result<()> {
         pruned.receipts,
         pruned.messages,
         pruned.before.format("%Y-%m-%d %H:%M")
-    ))
+    ))?;
+    for queue in &pruned.queues_with_dead_letters {
+        output::line(format!(
+            "The queue {queue} has dead letters, so the messages that it has not acknowledged stay. \
+             Run `shiponce queues redrive` or `queues discard`, and prune again."
+        ))?;
+    }
+    Ok(())
 }

@@ -8,13 +8,16 @@ use std::path::Path;
 use chrono::Utc;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
-use shiponce_store::operator::erase::{self as rows, OrderRows};
+use shiponce_store::operator::erase::{self as rows, OrderRows, notes};
 
-use super::{EraseError, Eraser, Subject};
+use super::{AffectedOrder, EraseError, Erased, Eraser, Subject};
 use crate::archive::{
     ArchiveError, Kind, Row,
     files::{Draft, Folder, Reader, whole_files},
 };
+
+/// The members of an archived row that may quote its body.
+const NOTES: [&str; 2] = ["reason", "last_error"];
 
 /// The rows of one kind that are to be erased.
 struct Wanted<'a> {
@@ -48,11 +51,10 @@ impl Eraser<'_> {
             order,
         };
         for path in whole_files(&folder.path)? {
-            let count = wanted.count_in(&path)?;
+            let count = wanted.report_on(&path, &mut self.report)?;
             if count > 0 && !self.report.dry_run {
                 self.rewrite(&path, &wanted).await?;
             }
-            self.report.archived += count;
         }
         Ok(())
     }
@@ -77,12 +79,17 @@ impl Eraser<'_> {
 }
 
 impl Wanted<'_> {
-    fn count_in(&self, path: &Path) -> Result<u64, ArchiveError> {
+    /// Returns how many rows of the file it takes.
+    fn report_on(&self, path: &Path, report: &mut Erased) -> Result<u64, ArchiveError> {
         let mut reader = Reader::open(path)?;
         let mut count = 0;
         while let Some((row, _)) = reader.row()? {
-            count += u64::from(self.takes(&row)?);
+            if self.takes(&row)? {
+                count += 1;
+                report.affected_orders.extend(order_of(&row));
+            }
         }
+        report.archived += count;
         Ok(count)
     }
 
@@ -110,9 +117,20 @@ impl Wanted<'_> {
             Subject::Containing { needle, .. } => {
                 needle.is_in(&row.body()?)
                     || conflicting_bodies(row).any(|body| needle.is_in(&body))
+                    || NOTES
+                        .iter()
+                        .any(|name| needle.is_in(row.text(name).as_bytes()))
             }
         })
     }
+}
+
+fn order_of(row: &Row) -> Option<AffectedOrder> {
+    let of_message = || Some(row.text("ordering_key").strip_prefix("order:")?.to_owned());
+    Some(AffectedOrder {
+        tenant: row.text("tenant"),
+        reference: row.get("reference").or_else(of_message)?,
+    })
 }
 
 fn conflicting_bodies(row: &Row) -> impl Iterator<Item = Vec<u8>> + use<> {
@@ -125,6 +143,11 @@ fn conflicting_bodies(row: &Row) -> impl Iterator<Item = Vec<u8>> + use<> {
 /// Does to an archived row what the store does to a table's.
 fn blank(row: &mut Row, kind: Kind) {
     row.set("erased_at", &Utc::now());
+    for name in NOTES {
+        if !row.text(name).is_empty() {
+            row.set(name, &notes::MARK);
+        }
+    }
     if kind == Kind::Message {
         let stub =
             json!({ "id": row.text("dedupe_key"), "type": row.text("event_type"), "erased": true });
@@ -132,9 +155,6 @@ fn blank(row: &mut Row, kind: Kind) {
         return;
     }
     row.set_body(Vec::new());
-    if let Some((reason, _cause)) = row.text("reason").split_once("; ") {
-        row.set("reason", &reason);
-    }
     let deliveries: Vec<Box<RawValue>> = row.get("deliveries").unwrap_or_default();
     let without_body = |delivery: &RawValue| {
         let mut delivery = Row::parse(delivery.get()).ok()?;

@@ -1,4 +1,4 @@
-//! Removing a buyer's data from bodies, metadata, settled messages and archives.
+//! Removing a buyer's data from bodies, metadata, settled messages, notes and archives.
 //!
 //! It goes in small steps, and each stands alone, so an erasure that was cut short is simply run again.
 //! A row that is still needed is left whole and reported. The text is matched here and not in SQL, so
@@ -7,7 +7,10 @@
 mod archived;
 mod needle;
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::Path,
+};
 
 use serde::Serialize;
 use shiponce_domain::{OrderKey, Tenant};
@@ -15,7 +18,7 @@ use shiponce_store::{
     Database, Limits, StoreError, Tx,
     operator::{
         actions,
-        erase::{self as rows, Kind, Verdict},
+        erase::{self as rows, Kind, Verdict, notes},
     },
 };
 use utoipa::ToSchema;
@@ -31,7 +34,7 @@ const ROWS_AT_ONCE: usize = 200;
 const ALWAYS_OUT_OF_REACH: [&str; 4] = [
     "messages in the broker's queues and dead-letter queues, and your consumers' copies",
     "backups, replicas' WAL, and old row versions until Postgres has vacuumed them",
-    "ids, references and operators' notes, which stay as they are",
+    "ids, references and operators' names, which stay as they are",
     "files from `capture export --no-scrub`",
 ];
 
@@ -50,12 +53,23 @@ pub struct Erased {
     pub receipts: u64,
     pub messages: u64,
     pub archived: u64,
+    /// Operators' notes, and the texts of errors.
+    pub notes: u64,
     pub dry_run: bool,
+    /// Each order that loses its metadata, a receipt or a message.
+    #[schema(value_type = Vec<AffectedOrder>)]
+    pub affected_orders: BTreeSet<AffectedOrder>,
     /// The first thousand rows that are still needed. Finish them, and erase again.
     pub skipped: Vec<Skipped>,
     pub skipped_count: u64,
     /// Where the data may still be.
     pub out_of_reach: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+pub struct AffectedOrder {
+    pub tenant: String,
+    pub reference: String,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -82,6 +96,8 @@ struct Eraser<'a> {
     report: Erased,
     /// A dry run erases nothing, so it would meet a receipt again by its conflicts.
     receipts_met: HashSet<i64>,
+    /// A message that is skipped is not listed again for its posts.
+    messages_skipped: HashSet<String>,
 }
 
 impl From<StoreError> for EraseError {
@@ -175,6 +191,7 @@ impl<'a> Eraser<'a> {
                 ..Erased::default()
             },
             receipts_met: HashSet::new(),
+            messages_skipped: HashSet::new(),
         })
     }
 
@@ -191,12 +208,19 @@ impl<'a> Eraser<'a> {
                 }
                 self.order(order.tenant.as_str(), order.reference.as_str())
                     .await?;
+                if !found.is_open {
+                    let ids = notes::of_order(self.database, order, &found.receipts).await?;
+                    self.notes(notes::ACTION_NOTES, &ids).await?;
+                }
                 self.receipts(found.receipts).await?;
-                self.messages(&found.messages).await
+                self.messages(&found.messages).await?;
+                self.posts(&found.posts).await
             }
             Subject::Containing { needle, tenant } => {
-                self.search(needle, tenant.as_ref().map(Tenant::as_str))
-                    .await
+                let tenant = tenant.as_ref().map(Tenant::as_str);
+                // Notes go first, because erasing a body takes some with it, and a dry run would count more.
+                self.search_notes(needle, tenant).await?;
+                self.search(needle, tenant).await
             }
         }
     }
@@ -217,13 +241,19 @@ impl<'a> Eraser<'a> {
                 break;
             }
         }
-        for column in [Column::Receipt, Column::Conflict, Column::Message] {
+        for column in [
+            Column::Receipt,
+            Column::Conflict,
+            Column::Message,
+            Column::Post,
+        ] {
             let mut past = 0;
             loop {
                 let step = match column {
                     Column::Receipt => rows::receipt_texts(self.database, tenant, past).await?,
                     Column::Conflict => rows::conflict_texts(self.database, tenant, past).await?,
                     Column::Message => rows::message_texts(self.database, tenant, past).await?,
+                    Column::Post => rows::post_texts(self.database, tenant, past).await?,
                 };
                 let Some(last) = step.last() else { break };
                 past = last.place;
@@ -235,9 +265,35 @@ impl<'a> Eraser<'a> {
                 match column {
                     Column::Receipt | Column::Conflict => self.receipts(ids).await?,
                     Column::Message => self.messages(&ids).await?,
+                    Column::Post => self.posts(&ids).await?,
                 }
             }
         }
+        Ok(())
+    }
+
+    async fn search_notes(&mut self, needle: &Needle, tenant: Option<&str>) -> Result<()> {
+        for column in notes::COLUMNS {
+            let mut past = i64::MIN;
+            loop {
+                let step = column.read(self.database, tenant, past).await?;
+                let Some((last, _)) = step.last() else { break };
+                past = *last;
+                let ids: Vec<i64> = step
+                    .into_iter()
+                    .filter_map(|(id, text)| needle.is_in(text?.as_bytes()).then_some(id))
+                    .collect();
+                self.notes(column, &ids).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn notes(&mut self, column: notes::Column, ids: &[i64]) -> Result<()> {
+        if !ids.is_empty() && !self.report.dry_run {
+            column.erase(self.database, ids).await?;
+        }
+        self.report.notes += ids.len() as u64;
         Ok(())
     }
 
@@ -266,35 +322,56 @@ impl<'a> Eraser<'a> {
         Ok(())
     }
 
-    /// A dry run rolls back.
-    async fn settle(&mut self, tx: Tx, kind: Kind, verdicts: Vec<Verdict>) -> Result<()> {
-        let report = &mut self.report;
-        if !report.dry_run {
-            tx.commit().await?;
-        }
-        for Verdict {
-            tenant,
-            id,
-            needed_as,
-        } in verdicts
-        {
-            match (needed_as, kind) {
-                (None, Kind::Order) => report.orders += 1,
-                (None, Kind::Receipt) => report.receipts += 1,
-                (None, Kind::Message) => report.messages += 1,
-                (Some(reason), _) => {
-                    report.skipped_count += 1;
-                    report.skipped.push(Skipped {
-                        kind,
-                        tenant,
-                        id,
-                        reason,
-                    });
-                }
+    async fn posts(&mut self, ids: &[i64]) -> Result<()> {
+        for verdict in rows::posts(self.database, ids).await? {
+            if !self.messages_skipped.contains(&verdict.id) {
+                self.record(Kind::Message, verdict);
             }
         }
-        report.skipped.truncate(MAX_SKIPPED);
         Ok(())
+    }
+
+    /// A dry run rolls back.
+    async fn settle(&mut self, tx: Tx, kind: Kind, verdicts: Vec<Verdict>) -> Result<()> {
+        if !self.report.dry_run {
+            tx.commit().await?;
+        }
+        for verdict in verdicts {
+            self.record(kind, verdict);
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, kind: Kind, verdict: Verdict) {
+        let Verdict {
+            tenant,
+            id,
+            reference,
+            needed_as,
+        } = verdict;
+        let report = &mut self.report;
+        let Some(reason) = needed_as else {
+            match kind {
+                Kind::Order => report.orders += 1,
+                Kind::Receipt => report.receipts += 1,
+                Kind::Message => report.messages += 1,
+            }
+            let order = reference.map(|reference| AffectedOrder { tenant, reference });
+            report.affected_orders.extend(order);
+            return;
+        };
+        if kind == Kind::Message {
+            self.messages_skipped.insert(id.clone());
+        }
+        report.skipped_count += 1;
+        if report.skipped.len() < MAX_SKIPPED {
+            report.skipped.push(Skipped {
+                kind,
+                tenant,
+                id,
+                reason,
+            });
+        }
     }
 }
 
@@ -304,4 +381,5 @@ enum Column {
     Receipt,
     Conflict,
     Message,
+    Post,
 }

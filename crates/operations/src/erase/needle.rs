@@ -1,7 +1,8 @@
-//! Finding a text however a body spells it.
+//! Finding a whole value however a body spells it.
 //!
-//! A body may hold JSON in a form in JSON. So its layers are peeled one at a time, and the text is
-//! looked for under each. Letter case is ignored, and `+` is taken for a space.
+//! A body may hold JSON in a form in JSON, so all its escapes are decoded first. The value is then looked
+//! for in any letter case. It counts only where it is not part of a longer word, number or address:
+//! `asha@example.com` is in `Asha <asha@example.com>`, and not in `n.asha@example.com`.
 
 use percent_encoding::percent_decode_str;
 
@@ -10,49 +11,70 @@ use crate::{OperationError, Result};
 /// A shorter text would be found in nearly everything.
 const MIN_CHARS: usize = 3;
 const MAX_LAYERS: usize = 4;
+/// These join the parts of one address, name or number, where more of it lies beyond them.
+const JOINERS: [char; 4] = ['.', '-', '+', '@'];
+/// An apostrophe joins what is before it too, as in `o'neil`. After a name it does not, as in `Asha's`.
+const LEADING_JOINERS: [char; 5] = ['.', '-', '+', '@', '\''];
 
 pub struct Needle(String);
 
 impl Needle {
     pub fn new(text: &str) -> Result<Self> {
-        let folded = fold(text.trim());
-        if folded.trim().chars().count() < MIN_CHARS {
+        let value = without_pluses(&normalised(text)).trim().to_owned();
+        if value.chars().count() < MIN_CHARS {
             return Err(OperationError::Invalid(
                 "the text to erase must have at least three characters".to_owned(),
             ));
         }
-        Ok(Self(folded))
+        Ok(Self(value))
     }
 
     pub fn is_in(&self, bytes: &[u8]) -> bool {
-        let mut text = String::from_utf8_lossy(bytes).into_owned();
-        let holds = |text: &str| fold(text).contains(&self.0);
-        if holds(&text) {
-            return true;
-        }
-        for _ in 0..MAX_LAYERS {
-            let length = text.len();
-            for peel in [without_json_escapes, without_percent_escapes] {
-                let inner = peel(&text);
-                if inner != text && holds(&inner) {
-                    return true;
-                }
-                text = inner;
-            }
-            if text.len() == length {
-                break;
-            }
-        }
-        false
+        let text = normalised(&String::from_utf8_lossy(bytes));
+        without_pluses(&text)
+            .match_indices(&self.0)
+            .any(|(start, value)| {
+                let before = text[..start].trim_end_matches(LEADING_JOINERS);
+                let after = text[start + value.len()..].trim_start_matches(JOINERS);
+                !before.ends_with(is_word_character) && !after.starts_with(is_word_character)
+            })
     }
 }
 
-fn fold(text: &str) -> String {
-    text.replace('+', " ").to_lowercase().replace('ς', "σ")
+/// With the combining accents, and the stand-in for a letter of another encoding.
+fn is_word_character(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '\u{300}'..='\u{36f}' | char::REPLACEMENT_CHARACTER)
 }
 
-fn without_percent_escapes(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
+/// Within a value `+` and a space are alike, because senders confuse them. No offset changes.
+fn without_pluses(text: &str) -> String {
+    text.replace('+', " ")
+}
+
+/// Decoded, and in lower case.
+fn normalised(text: &str) -> String {
+    let mut text = text.to_owned();
+    for _ in 0..MAX_LAYERS {
+        let inner = without_form_escapes(&without_json_escapes(&text));
+        if inner == text {
+            break;
+        }
+        text = inner;
+    }
+    text.to_lowercase().replace('ς', "σ")
+}
+
+/// A `+` is a space only in a form's field. One with a bare `@` has not been encoded, and keeps its `+`.
+fn without_form_escapes(text: &str) -> String {
+    let mut spaced = String::with_capacity(text.len());
+    for part in text.split_inclusive(|c: char| c.is_whitespace() || c == '"' || c == '&') {
+        if part.contains('=') && !part.contains('@') {
+            spaced.push_str(&without_pluses(part));
+        } else {
+            spaced.push_str(part);
+        }
+    }
+    percent_decode_str(&spaced).decode_utf8_lossy().into_owned()
 }
 
 /// It works on any text, because a body that is not valid JSON is stored too.
@@ -95,6 +117,55 @@ mod tests {
             assert!(needle.is_in(body.as_bytes()), "{body}");
         }
         assert!(!needle.is_in(b"\xff Zoe O x@mail.test \\ \\u12 \\ud83d"));
+    }
+
+    #[test]
+    fn a_value_is_found_among_other_words() {
+        let needle = Needle::new("asha@example.com").unwrap();
+        for body in [
+            "asha@example.com",
+            "Asha <asha@example.com>",
+            "Write to 'asha@example.com'.",
+            "natasha@example.com,asha@example.com.",
+            r#"{"note": "Mail:\nasha@example.com\nThanks"}"#,
+            "note=write+to+asha%40example.com+today&a=1",
+            "url=https%3A%2F%2Fshop%2F%3Fto%3Dasha%2540example.com",
+        ] {
+            assert!(needle.is_in(body.as_bytes()), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_part_of_a_longer_value_is_not_found_in_any_spelling() {
+        let needle = Needle::new("asha@example.com").unwrap();
+        for body in [
+            "natasha@example.com",
+            "n.asha@example.com",
+            "_asha@example.com",
+            "d'asha@example.com",
+            "asha@example.com.au",
+            "asha@example.community",
+            "asha@example.com-mail.net",
+            r#"{"a": "shop+asha@example.com"}"#,
+            r#"{"a": "n\u00e9asha@example.com", "b": "asha@example.com\u002eau"}"#,
+            "a=shop%2Basha%40example.com&b=asha%40example.com%2Eau&c=n%E9asha%40example.com",
+            "a=shop+asha@example.com",
+        ] {
+            assert!(!needle.is_in(body.as_bytes()), "{body}");
+        }
+        for part in ["example.com", "asha", "98765"] {
+            let needle = Needle::new(part).unwrap();
+            assert!(!needle.is_in(b"asha@example.com 9876543210"), "{part}");
+        }
+    }
+
+    #[test]
+    fn a_phone_number_is_found_with_or_without_its_plus() {
+        let needle = Needle::new("+919876543210").unwrap();
+        for body in ["\"+919876543210\"", "a=%2B919876543210", "a=919876543210"] {
+            assert!(needle.is_in(body.as_bytes()), "{body}");
+        }
+        assert!(!needle.is_in(b"+9198765432101"));
     }
 
     #[test]

@@ -2,6 +2,8 @@
 //!
 //! Each function that erases locks its rows, leaves those that are still needed, and says which is which.
 
+pub mod notes;
+
 use shiponce_domain::{OrderKey, words};
 
 use crate::{Database, Result, Tx, columns::spelled};
@@ -36,6 +38,8 @@ pub struct Verdict {
     pub tenant: String,
     /// Its reference, event id or message id.
     pub id: String,
+    /// Of the order that it belongs to.
+    pub reference: Option<String>,
     /// Why it was left, if it was.
     pub needed_as: Option<String>,
 }
@@ -50,6 +54,7 @@ pub struct OrderRows {
     pub relayed_ids: Vec<String>,
     pub receipts: Vec<i64>,
     pub messages: Vec<i64>,
+    pub posts: Vec<i64>,
 }
 
 pub async fn receipt_texts(
@@ -114,6 +119,23 @@ pub async fn message_texts(
     Ok(query.fetch_all(database).await?)
 }
 
+/// The copies that `deliver` has still to post, or has given up on.
+pub async fn post_texts(database: &Database, tenant: Option<&str>, past: i64) -> Result<Vec<Text>> {
+    let query = sqlx::query_as!(
+        Text,
+        r#"select id, id as place, body as bytes from (
+               select *, sum(octet_length(body)) over (order by id) - octet_length(body) as bytes_before from (
+                   select id, body from shiponce.posts
+                   where id > $2 and ($1::text is null or tenant = $1) order by id limit $3) step) sized
+           where bytes_before < $4 order by id"#,
+        tenant,
+        past,
+        STEP_ROWS,
+        STEP_BYTES
+    );
+    Ok(query.fetch_all(database).await?)
+}
+
 /// Each order's metadata and note.
 pub async fn order_texts(
     database: &Database,
@@ -155,7 +177,10 @@ pub async fn rows_of(database: &Database, order: &OrderKey) -> Result<OrderRows>
                   array(select id from shiponce.fulfilment_outbox
                         where tenant = $1
                           and (ordering_key = 'order:' || $2 or dedupe_key in (select relayed_id from receipts))
-                        order by id) as "messages!""#,
+                        order by id) as "messages!",
+                  array(select id from shiponce.posts
+                        where key = ($1 || ' order:' || $2) collate "C"
+                           or message_id in (select relayed_id from receipts) order by id) as "posts!""#,
         order.tenant.as_str(),
         order.reference.as_str()
     );
@@ -174,7 +199,7 @@ pub async fn order(tx: &mut Tx, tenant: &str, reference: &str) -> Result<Option<
              update shiponce.orders set metadata = '{}', paid_note = null
              where reference = $2 and tenant = $1 and exists (select from found where has_data and needed_as is null)
          )
-         select tenant, reference as id, needed_as from found where has_data or needed_as is not null",
+         select tenant, reference as id, reference as \"reference?\", needed_as from found where has_data or needed_as is not null",
         tenant,
         reference
     );
@@ -186,10 +211,12 @@ pub async fn receipts(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Verdict>> {
     let query = sqlx::query_as!(
         Verdict,
         "with found as (
-             select id, tenant, event_id, case
+             select id, tenant, event_id, coalesce(reference, (
+                 select p.reference from shiponce.payments p
+                 where (p.payment_id, p.gateway, p.tenant) = (r.payment_id, r.gateway, r.tenant))) as reference, case
                  when outcome = any($2) or retry_at is not null then 'an unfinished receipt'
                  when shiponce.is_open_order(reference, tenant) then 'a receipt of an open order' end as needed_as
-             from shiponce.webhook_receipts where id = any($1) and erased_at is null order by id for no key update
+             from shiponce.webhook_receipts r where id = any($1) and erased_at is null order by id for no key update
          ), erased as (
              update shiponce.webhook_receipts set body = '', reason = split_part(reason, '; ', 1), erased_at = now()
              where id = any(array(select id from found where needed_as is null)) returning id
@@ -197,7 +224,7 @@ pub async fn receipts(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Verdict>> {
              update shiponce.webhook_deliveries set body = null
              where receipt_id = any(array(select id from erased)) and body is not null
          )
-         select tenant, event_id as id, needed_as from found",
+         select tenant, event_id as id, reference, needed_as from found",
         ids,
         &spelled(shiponce_domain::Outcome::UNFINISHED)
     );
@@ -208,23 +235,38 @@ pub async fn messages(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Verdict>> {
     let query = sqlx::query_as!(
         Verdict,
         r#"with found as (
-               select id, tenant, dedupe_key, case
+               select id, tenant, dedupe_key, substring(ordering_key collate "default" from '^order:(.*)$') as reference, case
                    when state in ('pending', 'dead', 'held') or (state, event_type) = ('unrouted', 'order.renewed')
                        then 'a message that is not published'
                    when shiponce.is_awaited(dedupe_key) then 'an unacknowledged message'
+                   when state = 'published' and shiponce.is_owed_as_refill(published_at)
+                       then 'a message that a missing queue is owed'
                    when starts_with(ordering_key, 'order:')
                         and shiponce.is_open_order(substr(ordering_key, length('order:') + 1) collate "default", tenant)
                        then 'a message of an open order' end as needed_as
                from shiponce.fulfilment_outbox where id = any($1) and erased_at is null order by id for no key update
            ), erased as (
                update shiponce.fulfilment_outbox
-               set body = json_build_object('id', dedupe_key, 'type', event_type, 'erased', true), erased_at = now()
+               set body = json_build_object('id', dedupe_key, 'type', event_type, 'erased', true),
+                   last_error = null, erased_at = now()
                where id = any(array(select id from found where needed_as is null))
            )
-           select tenant, dedupe_key as id, needed_as from found"#,
+           select tenant, dedupe_key as id, reference, needed_as from found"#,
         ids
     );
     Ok(query.fetch_all(tx).await?)
+}
+
+/// A post is removed once it is delivered or discarded, so each one that exists is still needed.
+pub async fn posts(database: &Database, ids: &[i64]) -> Result<Vec<Verdict>> {
+    let query = sqlx::query_as!(
+        Verdict,
+        "select tenant, message_id as id, null::text as reference,
+                format('an undelivered message of the queue %s', queue) as needed_as
+         from shiponce.posts where id = any($1) order by posts.id",
+        ids
+    );
+    Ok(query.fetch_all(database).await?)
 }
 
 /// Puts an archived receipt back without its body, so that a repeat of its event is not stored again.
