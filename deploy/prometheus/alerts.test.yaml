@@ -103,17 +103,6 @@ tests:
               summary: An authentic webhook could not be applied.
               runbook: docs/operating.md#a-receipt-is-in-error
   - interval: 1m
-    input_series: [{ series: 'shiponce_oldest_waiting_seconds', values: 30x30 1000x30 }]
-    alert_rule_test:
-      - { alertname: ShiponceReceiptsWaiting, eval_time: 29m }
-      - alertname: ShiponceReceiptsWaiting
-        eval_time: 59m
-        exp_alerts:
-          - exp_labels: { severity: ticket }
-            exp_annotations:
-              summary: A webhook has waited a quarter of an hour for its order.
-              runbook: docs/operating.md#a-receipt-is-waiting
-  - interval: 1m
     input_series: [{ series: 'shiponce_webhooks_total{tenant="acme",endpoint="stripe",outcome="conflict"}', values: 0x30 1x30 }]
     alert_rule_test:
       - { alertname: ShiponceConflict, eval_time: 29m }

@@ -66,8 +66,8 @@ groups:
           summary: An authentic webhook could not be applied.
           runbook: docs/operating.md#a-receipt-is-in-error
       - alert: ShiponceReceiptsWaiting
-        # The first leaves out others' payments on a shared account. 0.1.0 exports only the second.
-        expr: (max(shiponce_oldest_own_waiting_seconds) or max(shiponce_oldest_waiting_seconds)) > 900
+        # This leaves out others' payments on a shared account.
+        expr: max(shiponce_oldest_own_waiting_seconds) > 900
         for: 5m
         labels: { severity: ticket }
         annotations:

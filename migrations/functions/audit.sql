@@ -1,7 +1,7 @@
 -- The record of actions, as the shop's functions write it.
 --
 -- The shop's role has no right on `operator_actions`, so this one function runs with its owner's.
--- It can only add a row, for one of four actions, about an order that exists.
+-- It can only add a row, for one of five actions, about an order that exists, and the row names the login role.
 --
 -- Three settings, each local to the transaction, tie it to the API and the command line. They set
 -- `shiponce.actor` and `shiponce.note` before a call. Afterwards `shiponce.audited` tells them
@@ -15,15 +15,13 @@ declare
     actor text := coalesce(nullif(current_setting('shiponce.actor', true), ''), 'sql:' || session_user);
 begin
     if action is null
-    or action not in ('orders.mark_paid', 'orders.allow_parts', 'orders.record_payment', 'orders.amend') then
+    or action not in ('orders.mark_paid', 'orders.allow_parts', 'orders.record_payment', 'orders.amend',
+                      'orders.revoke') then
         perform shiponce.refuse(format('%L is not an action of the shop''s functions', action));
     end if;
     perform shiponce.read_order(reference, tenant);
-    insert into shiponce.operator_actions (tenant, action, target, actor, note)
-    values (tenant, action, reference, actor,
+    insert into shiponce.operator_actions (tenant, action, target, actor, login, note)
+    values (tenant, action, reference, actor, session_user,
             nullif(coalesce(shiponce.checked_note(note), current_setting('shiponce.note', true)), ''));
     perform set_config('shiponce.audited', action || ' ' || reference, true);
 end $$;
-
--- Whoever may call `mark_paid` must be able to call this, whatever the default privileges are.
-grant execute on function shiponce.audit(text, text, text, text) to public;

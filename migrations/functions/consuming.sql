@@ -49,16 +49,6 @@ begin
                    where w.message_id = $1 collate "C" and not shiponce.is_finished(w.queue, w.message_id));
 end $$;
 
--- Whether this is the `order.paid` of an order that has since been refunded or cancelled, or has lost
--- its payment to another.
-create or replace function shiponce.is_revoked_shipment(message_id text) returns boolean language sql stable as $$
-    select exists (
-        select from regexp_match($1 collate "default", '^([^:]+):order\.paid:(.*)$') id, shiponce.orders o
-        where o.tenant = id[1] and o.reference = id[2] and (
-            o.status in ('refunded', 'cancelled')
-            or o.status in ('payment_pending', 'authorized') and not o.allows_parts and o.is_shipped))
-$$;
-
 -- The rest runs with the owner's rights, for a relay and for the gauges.
 
 -- A message that is sent again keeps its first deadline.
@@ -106,6 +96,3 @@ create or replace function shiponce.count_queues(only_tenant text, max_count big
             select taken_at from shiponce.posts where queue = name and ($1 is null or tenant = $1) limit $2) s) p
     order by name
 $$;
-
-grant execute on function shiponce.begin_watches(bigint[], text[], float8[]), shiponce.review_watches(bigint),
-    shiponce.count_queues(text, bigint) to public;

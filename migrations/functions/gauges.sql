@@ -11,7 +11,7 @@ set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as 
         select r.tenant, r.gateway, r.payment_id, r.endpoint from shiponce.webhook_receipts r
         where r.outcome in ('waiting', 'unmatched', 'error') and ($1 is null or r.tenant = $1) limit $2
     ), without_order as (
-        -- 0.1.0 did not keep what a payment names, so its payments count as naming an order.
+        -- A payment with no `details` was stored without what it names, and counts as naming an order.
         select distinct r.tenant, r.gateway, r.payment_id,
                p.claimed_reference is not null or p.details is null as names_an_order
         from unfinished r, lateral (
@@ -46,7 +46,7 @@ language sql stable security definer set search_path = pg_catalog, pg_temp set j
     select
         (select count(distinct (tenant, reference)) from (
             select j.tenant, j.reference from shiponce.orders_to_judge j
-            where shiponce.is_overdue(j.tries, j.due_at) and ($1 is null or j.tenant = $1) limit $2) s),
+            where shiponce.is_overdue(j.failures, j.due_at) and ($1 is null or j.tenant = $1) limit $2) s),
         (select count(distinct receipt_id) from (
             select d.receipt_id from shiponce.webhook_deliveries d
             where d.outcome = 'conflict' and d.acknowledged_at is null and ($1 is null or d.tenant = $1) limit $2) s),
@@ -83,7 +83,3 @@ begin
         end if;
     end loop;
 end $$;
-
--- A role from before these existed must be able to call them, whatever the default privileges are.
-grant execute on function shiponce.count_resting_money(text, bigint), shiponce.count_stalled(text, bigint),
-    shiponce.sequences_behind() to public;

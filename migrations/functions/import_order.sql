@@ -67,6 +67,8 @@ begin
         set paid_minor = greatest(o.paid_minor, amount_minor),
             refunded_minor = greatest(o.refunded_minor, refunded_minor),
             handled_by = 'shiponce', is_shipped = true, unshipped_parts_since = null,
+            is_revoked = case when o.is_shipped then o.is_revoked end,
+            withheld = case when o.is_shipped then o.withheld end,
             shipped_by = case when o.is_shipped then o.shipped_by else label end,
             covered_by = array_remove(o.covered_by, label) || label
         where o.reference = reference and o.tenant = tenant

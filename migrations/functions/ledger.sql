@@ -4,9 +4,14 @@
 -- Every look-up is a scalar or lateral subquery that the planner cannot turn into a join, so a plan
 -- cached while a table was small stays good as it grows.
 
+-- An order that the judge has not written yet, and that is refunded, is so for all its captures.
+create or replace function shiponce.withheld(o shiponce.orders) returns text[] language sql immutable as $$
+    select coalesce(o.withheld, case when o.status = 'refunded' then o.covered_by else '{}' end)
+$$;
+
 -- Locks, as far as it is told to, the wanted payments and then every order that they may belong to.
 -- Returns null if what it has loaded is over `max_bytes`.
-create or replace function shiponce.load_rows(
+create or replace function shiponce.load_payments(
     wanted jsonb, locks_payments boolean, locks_orders boolean, max_bytes integer
 ) returns json language plpgsql strict
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
@@ -17,6 +22,7 @@ declare
     payments shiponce.payments[];
     taken    json[] := '{}';
     purchase record;
+    invoice  record;
     own_keys text[];
     result   json;
 begin
@@ -25,7 +31,7 @@ begin
         from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text));
     if locks_payments then
         -- A payment that is not there yet has no row to lock, so its id is locked too. Whoever inserts
-        -- it without that lock, such as an import, makes `save_rows` fail and this be done again.
+        -- it without that lock, such as an import, makes `save_payments` fail and this be done again.
         perform pg_advisory_xact_lock(hashtextextended('shiponce.payments:' || key, 0)) from unnest(own_keys) key;
         payments := array(
             select p.payment from jsonb_to_recordset(wanted -> 'payments') w(tenant text, gateway text, id text), lateral (
@@ -49,6 +55,19 @@ begin
             select p from shiponce.payments p
             where p.reference is null and p.details ? 'purchases' and p.details -> 'purchases' ? purchase.id
               and p.gateway || '' = purchase.gateway and p.tenant || '' = purchase.tenant
+            for no key update);
+    end loop;
+
+    -- So may the other reports of an invoice.
+    for invoice in
+        select * from jsonb_to_recordset(wanted -> 'invoices') w(tenant text, gateway text, id text)
+        union
+        select p.tenant, p.gateway, p.invoice_id from unnest(payments) p where p.invoice_id is not null
+    loop
+        payments := payments || array(
+            select p from shiponce.payments p
+            where p.invoice_id = invoice.id and p.reference || '' is null
+              and p.gateway || '' = invoice.gateway and p.tenant || '' = invoice.tenant
             for no key update);
     end loop;
 
@@ -110,7 +129,8 @@ begin
         'orders', array(
             select to_json(o) from unnest(tenants, refs) c(tenant, reference), lateral (
                 select o.tenant, o.reference, o.status, o.amount_minor, o.currency, o.paid_minor, o.refunded_minor,
-                       o.metadata, o.allows_parts, o.ship_at_minor, o.needs_rules,
+                       o.metadata, o.allows_parts, o.ship_at_minor,
+                       shiponce.is_revoked(o) as is_revoked, o.is_revoked_by_hand, shiponce.withheld(o) as withheld,
                        o.unshipped_parts_since is not null as holds_unshipped_parts,
                        o.cancelled_at is not null as is_cancelled, o.marked_paid_at is not null as is_marked_paid,
                        o.handled_by, o.is_shipped, o.shipped_by, o.covered_by, o.announced, o.last_sequence,
@@ -140,7 +160,7 @@ begin
     return case when octet_length(result::text) <= max_bytes then result end;
 end $$;
 
-create or replace function shiponce.save_rows(changes jsonb) returns void language plpgsql strict
+create or replace function shiponce.save_payments(changes jsonb) returns void language plpgsql strict
 set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
     changed           record;
@@ -150,16 +170,16 @@ begin
     with saved as (
         insert into shiponce.payments (
             tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
-            disputes, needs_rules, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
+            disputes, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
             updated_at)
         select tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
-               disputes, needs_rules, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
+               disputes, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
                now()
         from jsonb_populate_recordset(null::shiponce.payments, changes -> 'payments')
         on conflict (payment_id, gateway, tenant) do update
         set reference = excluded.reference, status = excluded.status, captured_minor = excluded.captured_minor,
             currency = excluded.currency, handled_by = excluded.handled_by, figures = excluded.figures,
-            has_failed = excluded.has_failed, disputes = excluded.disputes, needs_rules = excluded.needs_rules,
+            has_failed = excluded.has_failed, disputes = excluded.disputes,
             match_rank = excluded.match_rank, claimed_reference = excluded.claimed_reference,
             claim_rank = excluded.claim_rank, invoice_id = excluded.invoice_id, is_stand_in = excluded.is_stand_in,
             is_renewal = excluded.is_renewal, details = excluded.details, updated_at = excluded.updated_at
@@ -179,15 +199,15 @@ begin
     if changes @? '$.payments[*].refunds[0]' then
         insert into shiponce.refunds as known (
             tenant, gateway, payment_id, refund_id, status, amount_minor, merchant_ref, gateway_time,
-            currency, attempt, releases, has_shared_id, is_folded)
+            currency, attempt, releases, has_shared_id, is_folded, failed_at)
         select p.tenant, p.gateway, p.payment_id, r.refund_id, r.status, r.amount_minor, r.merchant_ref, r.gateway_time,
-               r.currency, r.attempt, r.releases, r.has_shared_id, r.is_folded
+               r.currency, r.attempt, r.releases, r.has_shared_id, r.is_folded, r.failed_at
         from jsonb_to_recordset(changes -> 'payments') p(tenant text, gateway text, payment_id text, refunds jsonb),
              jsonb_populate_recordset(null::shiponce.refunds, p.refunds) r
         on conflict (payment_id, gateway, tenant, refund_id) do update
         set status = excluded.status, amount_minor = excluded.amount_minor, merchant_ref = excluded.merchant_ref,
             gateway_time = excluded.gateway_time, currency = excluded.currency, attempt = excluded.attempt,
-            releases = excluded.releases, is_folded = excluded.is_folded
+            releases = excluded.releases, is_folded = excluded.is_folded, failed_at = excluded.failed_at
         where known is distinct from excluded;
     end if;
 
@@ -198,18 +218,20 @@ begin
         update shiponce.orders o
         set status = c.status, paid_minor = c.paid_minor, refunded_minor = c.refunded_minor, handled_by = c.handled_by,
             is_shipped = c.is_shipped, shipped_by = c.shipped_by, covered_by = c.covered_by,
-            last_sequence = c.last_sequence, needs_rules = c.needs_rules,
-            -- Left as it is where it can be, because 0.1.0 kept every message's id here.
+            last_sequence = c.last_sequence, is_revoked = c.is_revoked, is_revoked_by_hand = c.is_revoked_by_hand,
+            withheld = c.withheld,
+            -- Left as it is where it can be, because a long list is stored out of line.
             announced = case when c.newly_announced = '{}' then o.announced else o.announced || c.newly_announced end,
             unshipped_parts_since = case when c.holds_unshipped_parts then coalesce(o.unshipped_parts_since, now()) end
         from jsonb_to_recordset(changes -> 'orders') c(tenant text, reference text, status text, paid_minor bigint,
             refunded_minor bigint, handled_by text, is_shipped boolean, shipped_by text, covered_by text[],
-            newly_announced text[], last_sequence bigint, holds_unshipped_parts boolean, needs_rules smallint)
+            newly_announced text[], last_sequence bigint, holds_unshipped_parts boolean, is_revoked boolean,
+            is_revoked_by_hand boolean, withheld text[])
         where o.ctid = (select k.ctid from shiponce.orders k where k.reference = c.reference and k.tenant = c.tenant)
           and (o.status, o.paid_minor, o.refunded_minor, o.handled_by, o.is_shipped, o.covered_by, o.last_sequence,
-               o.needs_rules) is distinct from
+               shiponce.is_revoked(o), shiponce.withheld(o)) is distinct from
               (c.status, c.paid_minor, c.refunded_minor, c.handled_by, c.is_shipped, c.covered_by, c.last_sequence,
-               c.needs_rules);
+               c.is_revoked, c.withheld);
     end if;
 
     if changes @? '$.orders[*].reviews[0]' then

@@ -122,7 +122,7 @@ begin
     end if;
 
     update shiponce.orders o
-    set allows_parts = true, ship_at_minor = ship_at_minor, needs_rules = greatest(o.needs_rules, 2),
+    set allows_parts = true, ship_at_minor = ship_at_minor,
         -- A hold is no part.
         status = case o.status when 'authorized' then 'payment_pending' else o.status end,
         -- An order that ships unpaid has no payment to say whose it is.

@@ -8,5 +8,3 @@ returns boolean language sql security definer set search_path = pg_catalog, pg_t
     on conflict (id) do update set seen_at = now(), file_endpoints = coalesce($3, p.file_endpoints), refusals = $4
     returning xmax <> 0
 $$;
-
-grant execute on function shiponce.note_process(text, text, text[], jsonb) to public;

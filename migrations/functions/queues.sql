@@ -96,7 +96,8 @@ begin
         order by o.published_at, o.id limit max_rows) step;
     update shiponce.fulfilment_outbox o set state = 'pending', queued_at = now(), due_at = now()
     where o.id = any(ids) and o.state = 'published' and o.erased_at is null
-      and '.' || o.tenant || '.' || o.event_type ~ any(key_regexes);
+      and '.' || o.tenant || '.' || o.event_type ~ any(key_regexes)
+      and (o.event_type not in ('order.paid', 'order.restored') or not shiponce.ships_revoked_order(o.dedupe_key));
     get diagnostics moved = row_count;
     if cardinality(ids) = max_rows then
         perform shiponce.advance_refill(queue, last_at, ids[max_rows]);
@@ -105,10 +106,3 @@ begin
     end if;
     return moved;
 end $$;
-
--- A role from before these existed must be able to call them, whatever the default privileges are.
-grant execute on function shiponce.queue_records(text[]), shiponce.note_queue_seen(text, timestamptz),
-    shiponce.note_queue_contents(text, bigint, bigint, bigint),
-    shiponce.note_queue_missing(text, bigint), shiponce.lock_refill(text, bigint, timestamptz),
-    shiponce.advance_refill(text, timestamptz, bigint),
-    shiponce.refill_queue(text, bigint, timestamptz, text[], bigint) to public;

@@ -30,7 +30,7 @@ begin
         update shiponce.webhook_receipts r
         set event_type = changed.event_type, fact = changed.fact, outcome = changed.outcome, reason = changed.reason,
             reference = changed.reference, payment_id = changed.payment_id, handled_by = changed.handled_by,
-            has_failed = is_failure, tries = r.tries + 1,
+            last_try_failed = is_failure, tries = r.tries + 1,
             retry_at = now() + changed.retry_in_ms * interval '1 millisecond'
         where r.id = changed.id;
     end loop;
@@ -49,7 +49,8 @@ end $$;
 -- Whether a receipt is of a payment that names no order, on an account that the shop shares with others.
 create or replace function shiponce.is_someone_elses(tenant text, endpoint text, gateway text, payment_id text)
 returns boolean language sql stable as $$
-    select exists (select from shiponce.endpoints e where e.tenant = $1 and e.name = $2 and e.is_shared_account)
+    select exists (select from shiponce.endpoints e
+                   where e.tenant = $1 and e.name = $2 and e.gateway = $3 and e.is_shared_account)
        and exists (select from shiponce.payments p
                    where p.payment_id = $4 and p.gateway = $3 and p.tenant = $1
                      and p.reference is null and p.claimed_reference is null and p.details is not null)

@@ -30,7 +30,7 @@ create or replace function shiponce.is_unaccepted(
     select case when $1 = 'suppressed' and $2 = 'order.paid' and $3 is null then exists (
         select from shiponce.orders o
         where o.reference = substr($4, length('order:') + 1) collate "default" and o.tenant = $5
-          and o.handled_by = 'legacy' and o.status <> 'refunded'
+          and o.handled_by = 'legacy' and not shiponce.is_revoked(o)
           and shiponce.old_handlers_word(o.reference, o.tenant) is null) else false end
 $$;
 
@@ -59,5 +59,3 @@ set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as 
         greatest(0, extract(epoch from max(now() - coalesce(read_until, begun_at) - every)))::float8
     from shiponce.reconciliations c where $1 is null or c.tenant = $1
 $$;
-
-grant execute on function shiponce.count_reconciling(text, bigint) to public;

@@ -68,7 +68,7 @@ end $$;
 
 -- Locks those of the rows that are still pending and free. A follower is taken only with its head,
 -- which stands at the same place of `their_heads`. `state || ''` leaves only the primary key to use.
-create or replace function shiponce.lock_runs(heads bigint[], followers bigint[], their_heads bigint[])
+create or replace function shiponce.lock_messages(heads bigint[], followers bigint[], their_heads bigint[])
 returns table (id bigint, tenant text, event_type text, dedupe_key text, queued_at timestamptz, traceparent text, body text)
 language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_generic_plan as $$

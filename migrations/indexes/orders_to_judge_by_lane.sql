@@ -1,2 +1,2 @@
 create index concurrently if not exists orders_to_judge_by_lane on shiponce.orders_to_judge (tenant,
-    (tries > 0), due_at);
+    (failures > 0), due_at);

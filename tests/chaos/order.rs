@@ -21,6 +21,8 @@ pub struct Order {
     /// A `record_payment` that races with its webhooks.
     pub recording: Option<String>,
     pub deliveries: Vec<Webhook>,
+    /// Deliveries that must come after the others have had their effect.
+    pub sequels: Vec<Sequel>,
     /// What its gateways' read APIs show.
     pub readable: Vec<Webhook>,
     /// How many of those have no delivery.
@@ -31,6 +33,12 @@ pub struct Order {
     pub owed: Vec<&'static str>,
     /// Absent if it stays `payment_pending`.
     pub end: Option<End>,
+}
+
+pub struct Sequel {
+    /// A query that gives a row once the time for the webhook has come.
+    pub once: String,
+    pub webhook: Webhook,
 }
 
 pub struct End {
@@ -49,6 +57,8 @@ const UNUSUAL: &[Plan] = &[
     Order::converted,
     Order::subscription,
     Order::overruled_note,
+    Order::charged_back,
+    Order::refunded_before_its_capture,
 ];
 
 fn registration(reference: &str) -> String {
@@ -69,6 +79,7 @@ impl Order {
             is_late: random.random_bool(0.03),
             recording: None,
             deliveries: Vec::new(),
+            sequels: Vec::new(),
             readable: Vec::new(),
             lost: 0,
             unreadable_at: None,
@@ -193,6 +204,50 @@ impl Order {
         self.send(self.event(gateway, Kind::Authorized));
         self.deliveries
             .extend(self.event(gateway, Kind::Released).release());
+    }
+
+    fn ends_refunded(&mut self) {
+        self.end = Some(End {
+            status: "refunded",
+            paid_minor: PRICE,
+            refunded_minor: PRICE,
+        });
+    }
+
+    fn send_once(&mut self, once: String, event: Event) {
+        let webhook = event.webhook();
+        self.sequels.push(Sequel { once, webhook });
+    }
+
+    fn charged_back(&mut self, random: &mut StdRng) {
+        let gateway = one_of(&Gateway::having(&[Kind::DisputeLost]), random);
+        self.unreadable_at = Some(gateway);
+        self.send(self.event(gateway, Kind::Captured));
+        self.send(self.event(gateway, Kind::DisputeOpened));
+        let reference = &self.reference;
+        let has_shipped =
+            format!("select from shiponce.orders where reference = '{reference}' and is_shipped");
+        self.send_once(has_shipped, self.event(gateway, Kind::DisputeLost));
+        self.owed.extend(["order.paid", "order.refunded"]);
+        self.ends_refunded();
+    }
+
+    /// It must never ship.
+    fn refunded_before_its_capture(&mut self, random: &mut StdRng) {
+        let gateway = one_of(&Gateway::having(&[Kind::RefundPending]), random);
+        self.unreadable_at = Some(gateway);
+        let capture = self.event(gateway, Kind::Captured);
+        self.send(self.event(gateway, Kind::RefundPending));
+        let payment = &capture.payment;
+        let is_pending = format!("select from shiponce.refunds where payment_id = '{payment}'");
+        let is_captured = format!(
+            "select from shiponce.orders where reference = '{}' and paid_minor > 0",
+            self.reference
+        );
+        self.send_once(is_pending, capture);
+        self.send_once(is_captured, self.event(gateway, Kind::Refund));
+        self.owed.push("refund.succeeded");
+        self.ends_refunded();
     }
 
     fn instalments(&mut self, random: &mut StdRng) {

@@ -93,6 +93,11 @@ impl Trade {
                 join_all(order.deliveries.iter().enumerate().map(deliver)),
                 shop
             );
+            for sequel in &order.sequels {
+                // It fails while the query gives no row.
+                call(&format!("select 1 / count(*) from ({}) found", sequel.once)).await;
+                join_all([&sequel.webhook; 2].into_iter().enumerate().map(deliver)).await;
+            }
         };
         stream::iter(self.orders.iter().enumerate())
             .for_each_concurrent(BUYERS, sell)
@@ -117,7 +122,11 @@ impl Trade {
             .iter()
             .filter(|order| order.end.is_some())
             .count();
-        let deliveries: usize = self.orders.iter().map(|order| order.deliveries.len()).sum();
+        let deliveries: usize = self
+            .orders
+            .iter()
+            .map(|order| order.deliveries.len() + 2 * order.sequels.len())
+            .sum();
         let lost: usize = self.orders.iter().map(|order| order.lost).sum();
         format!(
             "{} orders, {paid} paid, {deliveries} deliveries, {lost} webhooks that never came, {} retries",

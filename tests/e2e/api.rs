@@ -46,6 +46,7 @@ const BARE_REQUESTS: &[(&str, u16)] = &[
     ("POST /v1/orders/tenant/reference/cancel", 404),
     ("POST /v1/orders/tenant/reference/dismiss", 404),
     ("POST /v1/orders/tenant/reference/mark-paid", 404),
+    ("POST /v1/orders/tenant/reference/revoke", 404),
 ];
 
 #[tokio::test]

@@ -237,7 +237,7 @@ async fn a_receiver_is_ready_only_while_it_can_commit_and_says_why_not() {
 async fn a_payment_that_another_writer_stores_meanwhile_is_judged_afresh() {
     let (shop, receiver) = shop_with_receiver().await;
     shop.register("o").await;
-    // It takes no lock on the payment's id, as an import or a receiver of 0.1.0 does not.
+    // It takes no lock on the payment's id, as an import does not.
     let mut writer = shop.session().await;
     writer
         .sql(

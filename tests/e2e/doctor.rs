@@ -36,33 +36,6 @@ async fn a_sequence_that_is_behind_is_named_with_the_statement_that_mends_it() {
 }
 
 #[tokio::test]
-async fn an_idle_process_of_0_1_is_named_where_the_role_can_see_it() {
-    let (mut shop, _receiver) = shop_with_receiver().await;
-    assert_eq!(findings(&shop, "processes").await[0]["level"], "ok");
-
-    // This is how 0.1.0 names itself and ends a transaction.
-    let mut old = shop.session().await;
-    old.sql("set application_name = 'shiponce admin'; begin")
-        .await;
-    old.sql("commit").await;
-    let found = &findings(&shop, "processes").await[0];
-    assert_eq!(found["level"], "warn");
-    let words = found["finding"].as_str().unwrap();
-    assert!(
-        words.contains("0.1.0 is connected: shiponce admin"),
-        "{words}"
-    );
-    assert!(!words.contains("receiver"), "{words}");
-
-    use_role(&mut shop, "service").await;
-    let words = findings(&shop, "processes").await[0]["finding"].to_string();
-    assert!(
-        words.contains("not checked, because this role lacks"),
-        "{words}"
-    );
-}
-
-#[tokio::test]
 async fn an_index_that_migrate_has_not_built_is_named() {
     let shop = Shop::open().await;
     shop.sql("drop index shiponce.refunds_unfolded").await;

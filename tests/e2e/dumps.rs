@@ -199,3 +199,44 @@ async fn what_each_release_stored_migrates_and_carries_on() {
         assert_eq!(shipped, ["free", "held", "short", "waits"].into());
     }
 }
+
+#[tokio::test]
+async fn the_upgrade_sends_nothing_and_reviews_the_orders_that_were_left_wrong() {
+    for release in ["0.1.0", "0.2.0"] {
+        let shop = Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await;
+        let dump = repository(&format!("tests/releases/{release}.sql"));
+        shop.sql(&std::fs::read_to_string(dump).unwrap()).await;
+        // The dump's `paid` has an open dispute, and its `back` was revoked by a refund that then failed.
+        shop.sql(r#"update shiponce.payments set disputes = jsonb_set(disputes, '{0,result}', '"lost"') where reference = 'paid'"#).await;
+        let messages = "select count(*) from shiponce.fulfilment_outbox";
+        let before = shop.sql(messages).await;
+        shop.cli("migrate").await.ok();
+        assert_eq!(shop.sql(messages).await, before, "{release}");
+
+        let receiver = shop.receiver().await;
+        for order in ["paid", "back"] {
+            receiver.send(Razorpay, Sibling, order).await;
+        }
+        let reviews = "select reference, status, reason from shiponce.reviews join shiponce.orders using (reference)
+                       where resolution is null and is_shipped order by 1";
+        assert_eq!(
+            shop.sql(reviews).await,
+            "back|paid|refund_reversed\npaid|paid|charged_back",
+            "{release}"
+        );
+
+        shop.cli("orders accept back").await.ok();
+        shop.cli("orders revoke paid").await.ok();
+        shop.expect_order(
+            "back",
+            "paid: order.paid refund.succeeded order.refunded refund.failed order.restored",
+        )
+        .await;
+        shop.expect_order(
+            "paid",
+            "refunded: order.paid dispute.opened dispute.closed order.refunded",
+        )
+        .await;
+        assert_eq!(shop.sql(reviews).await, "", "{release}");
+    }
+}

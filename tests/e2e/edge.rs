@@ -105,19 +105,17 @@ async fn either_secret_works_during_a_rotation_from_the_environment_or_a_file() 
 }
 
 #[tokio::test]
-async fn payus_unsigned_notices_need_the_token_in_the_url() {
+async fn payu_needs_the_token_in_the_url() {
     let shop = Shop::open().await;
-    shop.configure(
-        &(Payu.endpoint("") + &Payu.endpoint("name = 'bare'").replace("url_token", "#")),
-        &["#"],
-    );
+    shop.configure(&Payu.endpoint("").replace("url_token", "#"), &["#"]);
+    shop.cli("receiver").await.fails_saying("url_token");
+    shop.configure(&Payu.endpoint(""), &["#"]);
     let receiver = shop.receiver().await;
     for (kind, path) in [
         (Captured, "payu"),
         (Captured, "payu?token=wrong"),
         (Refund, "payu"),
-        (Refund, "bare"),
-        (DisputeOpened, "bare"),
+        (DisputeOpened, "payu?token="),
     ] {
         let mut request = Payu.webhook(kind, "o").signed();
         request.path = format!("/webhooks/{path}");
@@ -311,26 +309,4 @@ async fn endpoints_beyond_the_first_two_hundred_share_their_series() {
     );
     assert_eq!(receiver.metric(&rejected("*", "*")).await, Some(10.0));
     assert!(!receiver.ops("/metrics").await.text.contains("\"t1\""));
-}
-
-#[tokio::test]
-async fn one_payu_hash_under_ever_new_ids_leaves_few_receipts_and_hides_no_capture() {
-    let shop = Shop::open().await;
-    shop.configure(&Payu.endpoint("").replace("url_token", "#"), &["#"]);
-    let receiver = shop.receiver().await;
-    shop.register("o").await;
-    let hold = Payu.webhook(Authorized, "o");
-    for number in 0..60 {
-        let forged = hold
-            .clone()
-            .with("mihpayid=", &format!("mihpayid={number}"));
-        assert_eq!(receiver.post(&forged.signed()).await.status, 200);
-    }
-    assert_eq!(
-        shop.sql("select count(*) from shiponce.webhook_receipts")
-            .await,
-        "17"
-    );
-    assert_eq!(receiver.send(Payu, Captured, "o").await, "applied");
-    assert_eq!(shop.sql("select status from shiponce.orders").await, "paid");
 }

@@ -104,7 +104,7 @@ async fn a_late_order_goes_before_another_tenants_slow_receipts() {
     slow_down_a(&shop, "after update on shiponce.orders").await;
     register(&shop, "a", 150).await;
     shop.expect(
-        "select count(*) > 0 from shiponce.webhook_receipts where has_failed",
+        "select count(*) > 0 from shiponce.webhook_receipts where last_try_failed",
         "t",
     )
     .await;
@@ -144,7 +144,7 @@ async fn an_order_marked_paid_goes_before_another_tenants_slow_ones() {
     shop.sql(&for_each_order("mark_paid('o' || n, 'cash'", "a", 30))
         .await;
     shop.expect(
-        "select count(*) > 0 from shiponce.orders_to_judge where tries > 0",
+        "select count(*) > 0 from shiponce.orders_to_judge where failures > 0",
         "t",
     )
     .await;

@@ -57,7 +57,7 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
         receiver
             .deliver(&Razorpay.raw(
                 "evt_renewal",
-                r#"{"event":"subscription.charged","price":1.10}"#
+                r#"{"event":"subscription.updated","price":1.10}"#
             ))
             .await,
         "applied"
@@ -145,6 +145,8 @@ async fn send_can_make_every_kind_of_event_that_each_gateway_has() {
         "expired",
         "dispute-opened",
         "dispute-closed",
+        "dispute-lost",
+        "refund-pending",
         "refund",
         "refund-failed",
     ];
@@ -158,8 +160,9 @@ async fn send_can_make_every_kind_of_event_that_each_gateway_has() {
                 ))
                 .await;
             if ran.code == Some(0) {
+                let understood = ["\"applied\"", "\"no_change\"", "\"review\""];
                 assert!(
-                    ran.out.contains("\"applied\"") || ran.out.contains("\"no_change\""),
+                    understood.iter().any(|outcome| ran.out.contains(outcome)),
                     "{ran:?}"
                 );
                 sent.push(gateway.clone());
@@ -170,7 +173,7 @@ async fn send_can_make_every_kind_of_event_that_each_gateway_has() {
     }
     assert_eq!(
         tally(sent),
-        "cashfree 8, payu 9, razorpay 8, standard 5, stripe 10, vyapar 3"
+        "cashfree 10, payu 11, razorpay 10, standard 6, stripe 12, vyapar 3"
     );
     assert_eq!(
         shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'")

@@ -145,25 +145,30 @@ async fn what_is_unknown_or_unreadable_is_stored_with_a_reason() {
         Razorpay
             .webhook(Refund, "o")
             .with("\"processed\"", "\"mislaid\""),
-        Stripe
-            .webhook(Captured, "o")
-            .with("payment_intent.succeeded", "customer.created"),
         Stripe.webhook(Sibling, "o").with("\"paid\"", "\"maybe\""),
         Payu.webhook(Captured, "o")
             .with("status=success", "status=unheard"),
         Cashfree
             .webhook(Captured, "o")
             .with("\"SUCCESS\"", "\"MISLAID\""),
+        Vyapar.webhook(Captured, "o").with("success", "queued"),
+    ];
+    for event in &unknown {
+        assert_eq!(receiver.deliver(event).await, "error", "{event:?}");
+    }
+    let not_about_money = [
+        Stripe
+            .webhook(Captured, "o")
+            .with("payment_intent.succeeded", "customer.created"),
         Cashfree.raw(
             "",
             r#"{"type":"WEBHOOK","data":{"test_object":{"test_key":"x"}}}"#,
         ),
-        Vyapar.webhook(Captured, "o").with("success", "queued"),
         Standard
             .webhook(Captured, "o")
             .with("payment.captured", "user.created"),
     ];
-    for event in &unknown {
+    for event in &not_about_money {
         assert_eq!(receiver.deliver(event).await, "ignored", "{event:?}");
     }
     for gateway in Gateway::ALL {

@@ -15,13 +15,6 @@ async fn migrating_is_safe_twice_at_once_and_beside_the_shops_own_migrations() {
     for ran in join_all((0..4).map(|_| shop.cli("migrate"))).await {
         ran.ok();
     }
-    // A newer release has been here.
-    shop.sql("insert into shiponce.migrations values (9999, 'later', now(), true, '', 0)")
-        .await;
-    assert_eq!(
-        shop.cli("migrate").await.ok(),
-        "The schema is at version 9999.\n"
-    );
     assert_eq!(shop.sql("table _sqlx_migrations").await, "99");
 }
 

@@ -100,27 +100,6 @@ async fn refunds_count_once_each_and_the_last_one_revokes() {
 }
 
 #[tokio::test]
-async fn stripes_running_total_of_refunds_is_ignored() {
-    let (shop, receiver) = shop_with_receiver().await;
-    shop.register("o").await;
-    receiver.send(Stripe, Captured, "o").await;
-    let total = Stripe
-        .event(Refund, "o")
-        .case("total")
-        .of(1500)
-        .webhook()
-        .with("refund.created", "charge.refunded");
-    assert_eq!(receiver.deliver(&total).await, "ignored");
-    receiver
-        .deliver(&Stripe.event(Refund, "o").of(1500).webhook())
-        .await;
-    assert_eq!(
-        shop.sql("select refunded_minor from shiponce.orders").await,
-        "1500"
-    );
-}
-
-#[tokio::test]
 async fn a_failed_refund_stops_counting_for_good() {
     let (shop, receiver) = shop_with_receiver().await;
     for gateway in Gateway::having(&[RefundFailed]) {
@@ -353,7 +332,7 @@ async fn test_traffic_and_other_tenants_leave_an_order_untouched() {
                         .with("\"livemode\":true", foreign)
                 )
                 .await,
-            "ignored"
+            "error"
         );
     }
     shop.expect_order("live", "payment_pending:").await;

@@ -1,5 +1,7 @@
 //! The roles of `deploy/roles.sql`: each process runs as its own, and is refused what it does not need.
 
+use shiponce_tests::sql::try_sql;
+
 use crate::prelude::*;
 
 #[tokio::test]
@@ -8,8 +10,7 @@ async fn the_least_privilege_roles_suffice_and_allow_no_more() {
     let name = shop.name.clone();
     let url = shop.database_url.clone();
     let url_of = |role: &str| url.replace("postgres@", &format!("{name}_{role}@"));
-    let run_as =
-        async |role: &str, sql: &str| shiponce_tests::sql::try_sql(&url_of(role), sql).await;
+    let run_as = async |role: &str, sql: &str| try_sql(&url_of(role), sql).await;
     shop.sql(&format!(
         "create role {name}_owner login createrole; grant create on database {name} to {name}_owner"
     ))
@@ -22,6 +23,11 @@ async fn the_least_privilege_roles_suffice_and_allow_no_more() {
     )
     .await
     .unwrap();
+    // `migrate` gives the roles what a new release's functions need, before `roles.sql` is run again.
+    let as_before = "revoke execute on all functions in schema shiponce from shiponce_service, shiponce_relay, shiponce_shop;
+        drop function shiponce.installed_revision";
+    run_as("owner", as_before).await.unwrap();
+    shop.cli("migrate").await.ok();
     for role in ["service", "relay", "shop"] {
         shop.sql(&format!(
             "create role {name}_{role} login in role shiponce_{role}"
@@ -42,10 +48,10 @@ async fn the_least_privilege_roles_suffice_and_allow_no_more() {
     assert_eq!(receiver.send(Stripe, Refund, "unowned").await, "200");
     let calls = "set search_path = shiponce; select register_order(r, 1, 'INR') from unnest('{a,b,c}'::text[]) r;
         select amend_order('a', 50000), link_order('a', 'stripe', 'cs'), cancel_order('b'), mark_paid('c', 'cash'),
-               import_order('d', 1, 'INR', 'stripe', 'pi', now()), enqueue('mail', '1', '{}', 'k'), \
+               import_order('d', 1, 'INR', 'stripe', 'pi', now()), revoke_order('d', 'fraud'), enqueue('mail', '1', '{}', 'k'), \
                    enqueue('mail', '2', '{}', 'k')";
     run_as("shop", calls).await.unwrap();
-    shop.expect_outbox("published 4").await;
+    shop.expect_outbox("published 5").await;
     let in_parts =
         "set search_path = shiponce; select register_order('e', 5, 'INR'), allow_parts('e');
         select record_payment('e', 'payu', 'txn', 2, 'INR') from generate_series(1, 2)";
@@ -94,30 +100,61 @@ async fn the_least_privilege_roles_suffice_and_allow_no_more() {
 }
 
 #[tokio::test]
-async fn the_functions_of_0_1_0_need_no_grant_that_it_did_not_give() {
-    let shop = Shop::open().await;
-    let role = format!("{}_old_shop", shop.name);
-    shop.sql(&format!(
-        "create role {role} login; grant usage on schema shiponce to {role}; set search_path = shiponce;
-         grant select on orders, payments, refunds, links, fulfilment_outbox, ordering_keys, sequence_counters to {role};
-         grant insert on orders, payments, links, fulfilment_outbox, wakeups, orders_to_judge, ordering_keys,
-             sequence_counters to {role};
-         grant update on orders, payments, refunds, ordering_keys, sequence_counters to {role}"
-    ))
-    .await;
-    let url = shop.database_url.replace("postgres@", &format!("{role}@"));
-    let calls = "set search_path = shiponce; select register_order(r, 1, 'INR') from unnest('{a,b,c,d}'::text[]) r;
-        select amend_order('a', 2), link_order('a', 'stripe', 'cs'), cancel_order('b'), mark_paid('c', 'free'),
-               import_order('d', 1, 'INR', 'stripe', 'pi', now()), enqueue('mail', '1', '{}', 'k')";
-    shiponce_tests::sql::sql(&url, calls).await;
-    assert_eq!(
-        shop.sql("select action, target, actor, note from shiponce.operator_actions order by id")
-            .await,
-        format!("orders.amend|a|sql:{role}|\norders.mark_paid|c|sql:{role}|free")
-    );
+async fn each_role_may_call_and_read_just_what_is_listed() {
+    let mut shop = Shop::open().await;
+    use_role(&mut shop, "service").await;
+    let mut all = String::new();
+    for kind in ["public", "consumer", "shop", "relay", "service"] {
+        let role = match kind {
+            "public" => kind.to_owned(),
+            _ => format!("{}_{kind}", shop.name),
+        };
+        let rights = format!(
+            "select 'call ' || proname from pg_proc
+             where pronamespace = 'shiponce'::regnamespace and has_function_privilege('{role}', oid, 'execute')
+             union all
+             select verb || ' ' || relname || case when has_table_privilege('{role}', c.oid, verb) then '' else (
+                 select ' (' || string_agg(attname, ', ' order by attname) || ')' from pg_attribute
+                 where attrelid = c.oid and attnum > 0 and not attisdropped
+                   and has_column_privilege('{role}', c.oid, attnum, verb)) end
+             from pg_class c, unnest('{{select,insert,update}}'::text[]) verb
+             where relnamespace = 'shiponce'::regnamespace and relkind in ('r', 'v')
+               and has_any_column_privilege('{role}', c.oid, verb)
+             union all
+             select 'delete ' || relname from pg_class
+             where relnamespace = 'shiponce'::regnamespace and relkind in ('r', 'v')
+               and has_table_privilege('{role}', oid, 'delete')
+             order by 1"
+        );
+        all += &format!("# {kind}\n{}\n", shop.sql(&rights).await);
+    }
+    insta::assert_snapshot!("roles", all);
+}
+
+#[tokio::test]
+async fn the_audit_log_cannot_be_forged_and_names_the_login_role() {
+    let mut shop = Shop::open().await;
+    shop.register("o").await;
+    use_role(&mut shop, "consumer").await;
+    for call in [
+        "audit('orders.amend', 'o', null, 'default')",
+        "advance_refill('q', null, null)",
+        "note_process('1', 'relay', null, '{}')",
+    ] {
+        let refused = try_sql(&shop.env[0].1, &format!("select shiponce.{call}")).await;
+        assert!(
+            refused
+                .unwrap_err()
+                .to_string()
+                .contains("permission denied"),
+            "{call}"
+        );
+    }
+
+    use_role(&mut shop, "shop").await;
     for (call, words) in [
         (
-            "audit('outbox.discard', 'a', null, 'default')",
+            "audit('outbox.discard', 'o', null, 'default')",
             "is not an action",
         ),
         (
@@ -125,7 +162,14 @@ async fn the_functions_of_0_1_0_need_no_grant_that_it_did_not_give() {
             "has no order",
         ),
     ] {
-        let error = shop.sql_error(&format!("select shiponce.{call}")).await;
-        assert!(error.contains(words), "{call}: {error}");
+        let refused = try_sql(&shop.env[0].1, &format!("select shiponce.{call}")).await;
+        assert!(refused.unwrap_err().to_string().contains(words), "{call}");
     }
+    let as_asha =
+        "begin; set local shiponce.actor = 'asha'; select shiponce.mark_paid('o', 'gift'); commit";
+    try_sql(&shop.env[0].1, as_asha).await.unwrap();
+    let record = shop
+        .sql("select actor, login from shiponce.operator_actions")
+        .await;
+    assert_eq!(record, format!("asha|{}_shop", shop.name));
 }

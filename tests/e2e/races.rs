@@ -62,7 +62,8 @@ async fn sibling_events_get_a_receipt_each_and_ship_once() {
         let stripe = order_for(&shop, Stripe, &number.to_string()).await;
         let charge = Stripe
             .webhook(Refund, &stripe)
-            .with("refund.created", "charge.captured");
+            .with("refund.created", "charge.captured")
+            .with("\"amount\":", "\"amount_captured\":50000,\"amount\":");
         events.extend([
             Razorpay.webhook(Captured, &razorpay),
             Razorpay.webhook(Sibling, &razorpay),

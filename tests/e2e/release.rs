@@ -44,7 +44,7 @@ async fn the_sql_functions_and_the_stable_columns_stand() {
         .sql(
             "select proname || '(' || pg_get_function_arguments(oid) || ') ' || pg_get_function_result(oid) from pg_proc
              where pronamespace = 'shiponce'::regnamespace \
-                 and proname ~ '^((register|amend|link|cancel|import)_order|mark_paid|allow_parts|record_payment|enqueue)$' order by 1",
+                 and proname ~ '^((register|amend|link|cancel|import|revoke)_order|mark_paid|allow_parts|record_payment|enqueue)$' order by 1",
         )
         .await;
     let manual = std::fs::read_to_string(repository("docs/orders.md")).unwrap();
@@ -66,43 +66,4 @@ async fn the_sql_functions_and_the_stable_columns_stand() {
         surface += &format!("\n{}", shop.sql(&query).await);
     }
     insta::assert_snapshot!("sql", surface);
-}
-
-/// A receiver of 0.1.0 renews the lease on work that it cannot finish, so that work is never due.
-#[tokio::test]
-async fn work_that_an_old_receiver_keeps_leasing_is_finished() {
-    let (shop, receiver) = shop_with_receiver().await;
-    assert_eq!(receiver.send(Razorpay, Captured, "late").await, "waiting");
-    drop(receiver);
-    shop.register("late").await;
-    shop.register("marked").await;
-    shop.sql(
-        "select shiponce.mark_paid('marked', 'free');
-         delete from shiponce.wakeups;
-         delete from shiponce.waits;
-         update shiponce.webhook_receipts set retry_at = now() + interval '3 s';
-         update shiponce.orders_to_judge set due_at = now() + interval '3 s'",
-    )
-    .await;
-    let renew = "update shiponce.webhook_receipts set retry_at = now() + interval '3 s'
-                 where retry_at < now() + interval '200 ms';
-                 update shiponce.orders_to_judge set due_at = now() + interval '3 s'
-                 where due_at < now() + interval '200 ms'";
-    let mut old_receiver = shop.session().await;
-    let renewing = async {
-        let mut ticks = tokio::time::interval(std::time::Duration::from_millis(20));
-        loop {
-            ticks.tick().await;
-            old_receiver.sql(renew).await;
-        }
-    };
-    let finishing = async {
-        let _receiver = shop.receiver().await;
-        shop.expect_order("late", "paid: order.paid").await;
-        shop.expect_order("marked", "paid: order.paid").await;
-    };
-    tokio::select! {
-        () = finishing => {}
-        () = renewing => {}
-    }
 }

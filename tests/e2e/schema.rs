@@ -10,7 +10,7 @@ async fn install_other_revision(shop: &Shop, revision: &str) {
     shop.sql(&format!(
         "create or replace function shiponce.cancel_order(reference text, tenant text default 'default')
              returns text language sql as 'select ''other''';
-         create or replace function shiponce.functions_revision() returns integer
+         create or replace function shiponce.installed_revision() returns integer
              language sql as 'select {revision}'"
     ))
     .await;
@@ -20,8 +20,8 @@ async fn install_other_revision(shop: &Shop, revision: &str) {
 async fn migrate_replaces_older_functions_and_keeps_their_grants() {
     let shop = Shop::open().await;
     let current = shop.sql(BODY).await;
-    install_other_revision(&shop, "shiponce.functions_revision() - 1").await;
-    shop.sql("revoke execute on function shiponce.cancel_order from public")
+    install_other_revision(&shop, "shiponce.installed_revision() - 1").await;
+    shop.sql("grant execute on function shiponce.cancel_order to pg_monitor")
         .await;
     let grants = "select proacl from pg_proc where oid = 'shiponce.cancel_order'::regproc";
     let before = shop.sql(grants).await;
@@ -40,8 +40,10 @@ async fn migrate_replaces_older_functions_and_keeps_their_grants() {
 #[tokio::test]
 async fn migrate_leaves_newer_functions_alone() {
     let shop = Shop::open().await;
-    install_other_revision(&shop, "shiponce.functions_revision() + 1").await;
-    shop.cli("migrate").await.ok();
+    install_other_revision(&shop, "shiponce.installed_revision() + 1").await;
+    shop.cli("migrate")
+        .await
+        .fails_saying("the schema is newer");
     assert_eq!(shop.sql(BODY).await, "select 'other'");
 }
 

@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use shiponce_operations::OperationError;
+use shiponce_store::StoreError;
 
 pub(crate) fn status_of(error: &OperationError) -> StatusCode {
     match error {
@@ -10,7 +11,8 @@ pub(crate) fn status_of(error: &OperationError) -> StatusCode {
         OperationError::NotFound(_) => StatusCode::NOT_FOUND,
         OperationError::Conflict(_) => StatusCode::CONFLICT,
         OperationError::Store(error) if error.may_pass() => StatusCode::SERVICE_UNAVAILABLE,
-        OperationError::Broker(_) => StatusCode::SERVICE_UNAVAILABLE,
+        OperationError::Store(StoreError::NewerSchema | StoreError::NotMigrated)
+        | OperationError::Broker(_) => StatusCode::SERVICE_UNAVAILABLE,
         OperationError::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }

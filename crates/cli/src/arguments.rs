@@ -109,16 +109,21 @@ impl Who {
     }
 
     pub fn actor(self) -> Actor {
-        let user = || {
-            std::env::var("SUDO_USER")
-                .or_else(|_| std::env::var("USER"))
-                .ok()
-        };
         Actor {
-            name: self.actor.or_else(user).unwrap_or_else(|| "cli".to_owned()),
+            name: actor_name(self.actor),
             note: self.note,
         }
     }
+}
+
+/// What `--actor` gave, or else who is logged in.
+pub fn actor_name(given: Option<String>) -> String {
+    let user = || {
+        std::env::var("SUDO_USER")
+            .or_else(|_| std::env::var("USER"))
+            .ok()
+    };
+    given.or_else(user).unwrap_or_else(|| "cli".to_owned())
 }
 
 #[derive(Args)]

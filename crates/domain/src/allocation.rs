@@ -8,6 +8,7 @@ use chrono::TimeDelta;
 
 use crate::{
     Invoice, Minor, Order, OrderStatus, Payment, Resolution, ReviewReason, Time,
+    money_back::Counting,
     tender::{self, Balance, Funds, Tender},
 };
 
@@ -19,7 +20,7 @@ pub(crate) enum Purpose {
     Covers,
     /// It pays a later invoice of the order's subscription.
     Renews,
-    /// It has an invoice that may turn out to be a renewal's.
+    /// It may turn out to pay a later invoice, or to be an invoice's payment that is counted already.
     AwaitsInvoice,
     /// A subscription's invoice with no money, as for a trial.
     Free,
@@ -36,6 +37,8 @@ pub(crate) struct Share<'a> {
     pub is_new: bool,
     /// An operator has said that it covers.
     pub is_accepted: bool,
+    /// Pending refunds would take all that it has left.
+    is_going: bool,
 }
 
 pub(crate) struct Allocation<'a> {
@@ -43,16 +46,44 @@ pub(crate) struct Allocation<'a> {
     pub shares: Vec<Share<'a>>,
 }
 
+/// Whether a person has shipped the order in spite of its chargeback, or is to say if that revokes it.
+fn is_chargeback_left_to_a_person(tender: &Tender, order: &Order) -> bool {
+    let is_revoked = order.is_revoked || order.is_revoked_by_hand;
+    let mut reviews = order
+        .reviews
+        .iter()
+        .filter(|review| tender.has(&review.payment));
+    !is_revoked
+        && reviews.any(|review| {
+            review.is_standing(ReviewReason::ChargedBack)
+                || (review.reason == ReviewReason::Disputed
+                    && review.resolution == Some(Resolution::Accepted))
+        })
+}
+
 impl<'a> Share<'a> {
     fn new(tender: Tender<'a>, order: &Order) -> Self {
         let is_accepted = order.reviews.iter().any(|review| {
             tender.has(&review.payment)
                 && review.resolution == Some(Resolution::Accepted)
-                && review.reason != ReviewReason::RefundUnclear
+                && review.reason.accepts_payment()
         });
+        let is_gone = |counting| tender.balance(order, counting).funds == Funds::Gone;
+        let mut counting = Counting {
+            chargebacks: true,
+            pending_refunds: false,
+        };
+        if is_chargeback_left_to_a_person(&tender, order) && is_gone(counting) {
+            counting.chargebacks = false;
+        }
+        let with_pending = Counting {
+            pending_refunds: true,
+            ..counting
+        };
         let mut payments = tender.payments().iter();
         Self {
-            balance: tender.balance(order),
+            balance: tender.balance(order, counting),
+            is_going: tender.has_pending_refund() && is_gone(with_pending),
             purpose: Purpose::Stray,
             is_new: payments.any(|payment| !order.covered_by.contains(&payment.key)),
             is_accepted,
@@ -62,6 +93,29 @@ impl<'a> Share<'a> {
 
     pub fn has_money(&self) -> bool {
         self.balance.funds != Funds::Gone
+    }
+
+    /// Whether it has money that is not on its way back.
+    pub fn keeps_money(&self) -> bool {
+        self.has_money() && !self.is_going
+    }
+
+    /// Whether its money was gone, or going, and no person has said since that it pays for the order.
+    pub fn was_withheld(&self, order: &Order) -> bool {
+        let is_under_review = order.reviews.iter().any(|review| {
+            review.reason == ReviewReason::RefundReversed
+                && review.resolution.is_none()
+                && self.tender.has(&review.payment)
+        });
+        is_under_review || order.withheld.iter().any(|key| self.tender.has(key))
+    }
+
+    /// Whether its money can ship the order. Once a refund or a chargeback has been in the way, the
+    /// buyer does not expect the goods, so only a person ships them.
+    pub fn is_good_to_ship(&self, order: &Order) -> bool {
+        self.keeps_money()
+            && !self.was_withheld(order)
+            && (self.is_accepted || !self.tender.has_lost_dispute())
     }
 
     /// Its money came before shiponce knew of the order, and is no news.
@@ -116,7 +170,6 @@ impl<'a> Share<'a> {
         self.tender.is_captured()
             && self.fits(order)
             && !order.is_cancelled
-            && !self.tender.has_lost_dispute()
             && !was_dismissed_as_disputed
     }
 
@@ -126,24 +179,23 @@ impl<'a> Share<'a> {
             .filter(|invoice| invoice.subscription.is_some())
     }
 
-    /// `is_paid_for` says that the order needs nothing more than what came before this.
-    fn purpose(&self, order: &Order, is_paid_for: bool, now: Time) -> Purpose {
+    /// `is_paid_for` says that the order needs nothing more than what came before this. `has_twin`
+    /// says that a capture which covers it may be the same money.
+    fn purpose(&self, order: &Order, is_paid_for: bool, has_twin: bool, now: Time) -> Purpose {
         let covers = self.can_cover(order);
-        let Some(invoice) = self.tender.invoice() else {
-            return if covers {
-                Purpose::Covers
-            } else {
-                Purpose::Stray
-            };
-        };
-        let has_subscription = invoice.subscription.is_some();
-        let is_later = self.did_renew() || (has_subscription && is_paid_for && !invoice.is_first);
-        let may_be_later = !invoice.is_described && is_paid_for && !self.did_cover(order);
+        let invoice = self.tender.invoice();
+        let later_invoice = self
+            .subscription_invoice()
+            .filter(|invoice| !invoice.is_first);
+        let has_subscription = self.subscription_invoice().is_some();
+        let is_later = self.did_renew() || (later_invoice.is_some() && is_paid_for);
+        let may_be_later = is_paid_for && invoice.is_some_and(|invoice| !invoice.is_described);
+        let is_in_doubt = (may_be_later || has_twin) && !self.did_cover(order);
         if has_subscription && self.tender.is_free() && (is_later || !covers) {
             Purpose::Free
         } else if is_later {
             Purpose::Renews
-        } else if may_be_later && now < self.grace_ends() {
+        } else if is_in_doubt && now < self.grace_ends() {
             Purpose::AwaitsInvoice
         } else if covers {
             Purpose::Covers
@@ -165,8 +217,13 @@ impl<'a> Allocation<'a> {
         let was_shipped_by_invoice = shares
             .iter()
             .any(|share| share.has_shipped(order) && share.subscription_invoice().is_some());
+        let has_twin = |share: &Share| {
+            let mut covering = shares.iter().filter(|other| other.did_cover(order));
+            covering.any(|other| other.tender.may_be_same_money_as(&share.tender))
+        };
+        let twins: Vec<bool> = shares.iter().map(has_twin).collect();
         let mut allocation = Self { shares: Vec::new() };
-        for mut share in shares {
+        for (mut share, has_twin) in shares.into_iter().zip(twins) {
             // Whether the order needs nothing more than the shares that sort before this one.
             let is_paid_for = if order.parts.is_some() {
                 order.is_marked_paid
@@ -179,7 +236,7 @@ impl<'a> Allocation<'a> {
             } else {
                 order.is_shipped
             };
-            share.purpose = share.purpose(order, is_paid_for, now);
+            share.purpose = share.purpose(order, is_paid_for, has_twin, now);
             allocation.shares.push(share);
         }
         allocation
@@ -188,7 +245,7 @@ impl<'a> Allocation<'a> {
     fn has_paying_invoice(&self, order: &Order) -> bool {
         self.covering().any(|share| {
             share.subscription_invoice().is_some()
-                && (share.has_money() || share.has_shipped(order))
+                && (share.keeps_money() || share.has_shipped(order))
         })
     }
 
@@ -229,6 +286,9 @@ impl<'a> Allocation<'a> {
     }
 
     pub fn status(&self, order: &Order, payments: &[&Payment]) -> OrderStatus {
+        if order.is_revoked_by_hand {
+            return OrderStatus::Refunded;
+        }
         if order.is_marked_paid {
             return OrderStatus::Paid;
         }
@@ -237,6 +297,11 @@ impl<'a> Allocation<'a> {
         };
         if let Some(ship_at) = order.ship_at() {
             return self.status_of_parts(order, ship_at, best);
+        }
+        // A shop's trigger may ship on `paid`, so money that is on its way back does not make it that.
+        let is_all_going = best != Funds::Gone && !self.covering().any(Share::keeps_money);
+        if is_all_going && !order.is_shipped {
+            return status_without_money(order, payments);
         }
         match best {
             Funds::Whole => OrderStatus::Paid,

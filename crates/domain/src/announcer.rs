@@ -90,6 +90,14 @@ impl<'a> News<'a> {
         })
     }
 
+    /// For news that can come more than once: its key gains the sequence number that it will have.
+    pub fn numbered(self, order: &Order) -> Self {
+        Self {
+            key: format!("{}:{}", self.key, order.last_sequence + 1),
+            ..self
+        }
+    }
+
     fn id(&self, tenant: &Tenant) -> MessageId {
         MessageId::new(tenant, self.kind.as_str(), &self.key)
     }
@@ -105,6 +113,14 @@ impl Announcer {
 
     pub fn has_announced(&self, tenant: &Tenant, news: &News) -> bool {
         self.known.contains(&news.id(tenant))
+    }
+
+    /// Writes a message about what has just happened, even if the like has happened before.
+    pub fn announce_anew(&mut self, order: &mut Order, mut news: News, now: Time) {
+        if self.has_announced(&order.tenant, &news) {
+            news = news.numbered(order);
+        }
+        self.announce(order, news, now);
     }
 
     /// Writes the order's next message, and returns true. Returns false if it has been written

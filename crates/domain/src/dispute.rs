@@ -4,14 +4,16 @@
 //! every report. Stripe names an appeal only while it is open: its verdict looks just like the
 //! first one. So for such a dispute the times of its reports are kept in an [`Appeal`], and they
 //! say which verdict belongs to which stage.
+//!
+//! The last stage that was won or lost says where the money is.
 
-use crate::{DisputeId, DisputeStage, Minor, Time, words};
+use crate::{Currency, DisputeId, DisputeStage, Minor, Money, Time, words};
 
 const APPEAL: &str = "appeal";
 const CHARGEBACK: &str = "chargeback";
 
 words! {
-    /// Where reports of one stage differ, the one further down stands.
+    /// Where reports of one stage differ and their times do not tell, the one further down stands.
     DisputeResult {
         Closed = "closed",
         Won = "won",
@@ -25,8 +27,14 @@ pub struct Dispute {
     pub dispute_id: DisputeId,
     pub stage: DisputeStage,
     pub amount_minor: Option<Minor>,
+    /// Absent where the report gave none. It is then the charge's.
+    pub currency: Option<Currency>,
     /// Absent while it is open.
     pub result: Option<DisputeResult>,
+    /// When the gateway reported that result.
+    pub decided_at: Option<Time>,
+    /// Its result has replaced another. The ledger sets it, and no report does.
+    pub is_revised: bool,
     /// The event's time, from a gateway whose verdicts do not say if they end an appeal. It is not
     /// kept on the stage.
     pub appealable_at: Option<Time>,
@@ -51,12 +59,66 @@ pub struct Disputes {
 }
 
 impl Dispute {
+    pub fn new(dispute_id: DisputeId, stage: &str, result: Option<DisputeResult>) -> Self {
+        Self {
+            dispute_id,
+            stage: DisputeStage::fitting(stage),
+            amount_minor: None,
+            currency: None,
+            result,
+            decided_at: None,
+            is_revised: false,
+            appealable_at: None,
+        }
+    }
+
+    /// With the amount that is disputed.
+    pub fn of(self, amount: Option<Money>) -> Self {
+        Self {
+            amount_minor: amount.as_ref().map(|amount| amount.minor),
+            currency: amount.map(|amount| amount.currency),
+            ..self
+        }
+    }
+
     pub(crate) fn is_same_stage(&self, other: &Self) -> bool {
         self.dispute_id == other.dispute_id && self.stage == other.stage
     }
 
     fn is_appeal(&self) -> bool {
         self.stage.as_str() == APPEAL
+    }
+
+    fn is_decided(&self) -> bool {
+        matches!(self.result, Some(DisputeResult::Won | DisputeResult::Lost))
+    }
+
+    /// How late in a case its stage comes. A name that is not known counts as the chargeback itself.
+    fn stage_number(&self) -> u8 {
+        let name = self.stage.as_str().replace(['-', '_', ' '], "");
+        match name.as_str() {
+            "inquiry" | "fraud" | "retrieval" => 0,
+            "dispute" => 1,
+            APPEAL | "prearb" | "prearbitration" => 3,
+            "arb" | "arbitration" => 4,
+            _ => 2,
+        }
+    }
+
+    /// Of two reports of one stage, the greater stands: a win or a loss, and then the later one. A
+    /// loss with no time is never taken back.
+    fn weight(&self) -> (bool, Option<Time>, Option<DisputeResult>) {
+        let at = match self.result {
+            Some(DisputeResult::Lost) => self.decided_at.or(Some(Time::MAX_UTC)),
+            Some(DisputeResult::Won) => self.decided_at,
+            Some(DisputeResult::Closed) | None => None,
+        };
+        (self.is_decided(), at, self.result)
+    }
+
+    fn set_result(&mut self, result: Option<DisputeResult>) {
+        self.is_revised |= self.result.is_some() && self.result != result;
+        self.result = result;
     }
 }
 
@@ -86,11 +148,14 @@ impl Disputes {
             Some(appeal) if appeal.has_begun() => {
                 // Only a lost dispute is appealed.
                 self.stage(report, CHARGEBACK).result = Some(DisputeResult::Lost);
-                self.stage(report, APPEAL).result = appeal.result();
+                self.stage(report, APPEAL).set_result(appeal.result());
             }
             Some(_) | None => {
                 let stage = self.stage(report, report.stage.as_str());
-                stage.result = stage.result.max(report.result);
+                if report.weight() > stage.weight() {
+                    stage.set_result(report.result);
+                    stage.decided_at = report.decided_at;
+                }
             }
         }
     }
@@ -128,6 +193,7 @@ impl Disputes {
         let new = Dispute {
             stage: DisputeStage::fitting(name),
             result: None,
+            decided_at: None,
             appealable_at: None,
             ..report.clone()
         };
@@ -141,6 +207,7 @@ impl Disputes {
         });
         let stage = &mut self.stages[place];
         stage.amount_minor = stage.amount_minor.max(report.amount_minor);
+        stage.currency = stage.currency.take().max(report.currency.clone());
         stage
     }
 
@@ -150,22 +217,25 @@ impl Disputes {
             .any(|stage| stage.dispute_id == *id && stage.result == Some(DisputeResult::Lost))
     }
 
-    /// Whether a dispute has taken the money, and no appeal has brought it back.
-    pub(crate) fn is_lost(&self) -> bool {
-        let is_won_back = |id: &DisputeId| {
-            self.stages.iter().any(|stage| {
-                stage.dispute_id == *id
-                    && stage.is_appeal()
-                    && stage.result == Some(DisputeResult::Won)
-            })
-        };
-        self.stages.iter().any(|stage| {
-            stage.result == Some(DisputeResult::Lost) && !is_won_back(&stage.dispute_id)
+    /// For each dispute that has taken money and not given it back, the stage that decided so.
+    pub(crate) fn lost(&self) -> impl Iterator<Item = &Dispute> {
+        let place =
+            |stage: &'_ Dispute| (stage.stage_number(), stage.weight(), stage.stage.clone());
+        self.stages.iter().filter(move |stage| {
+            let is_overruled = self.stages.iter().any(|other| {
+                other.dispute_id == stage.dispute_id
+                    && other.is_decided()
+                    && place(other) > place(stage)
+            });
+            stage.result == Some(DisputeResult::Lost) && !is_overruled
         })
     }
 
-    pub(crate) fn has_appeal(&self) -> bool {
-        self.appeals.iter().any(Appeal::has_begun)
+    /// What shows of each stage from outside.
+    pub(crate) fn states(&self) -> impl Iterator<Item = (Option<DisputeResult>, Option<Minor>)> {
+        self.stages
+            .iter()
+            .map(|stage| (stage.result, stage.amount_minor))
     }
 }
 
@@ -175,12 +245,40 @@ mod tests {
 
     fn report(second: i64, stage: &str, result: Option<DisputeResult>) -> Dispute {
         Dispute {
-            dispute_id: "du_1".parse().unwrap(),
-            stage: stage.parse().unwrap(),
-            amount_minor: None,
-            result,
             appealable_at: Time::from_timestamp(second, 0),
+            ..Dispute::new("du_1".parse().unwrap(), stage, result)
         }
+    }
+
+    /// Whether the money is gone after these verdicts, at a gateway that names each one's stage.
+    fn is_lost(verdicts: &[(&str, DisputeResult)]) -> bool {
+        let reports = verdicts
+            .iter()
+            .zip(1..)
+            .map(|((stage, result), second)| Dispute {
+                decided_at: Time::from_timestamp(second, 0),
+                ..Dispute::new("du_1".parse().unwrap(), stage, Some(*result))
+            });
+        let reports: Vec<Dispute> = reports.collect();
+        let (mut forwards, mut backwards) = (Disputes::default(), Disputes::default());
+        reports.iter().for_each(|report| forwards.record(report));
+        reports
+            .iter()
+            .rev()
+            .for_each(|report| backwards.record(report));
+        assert_eq!(forwards.lost().count(), backwards.lost().count());
+        forwards.lost().count() == 1
+    }
+
+    #[test]
+    fn the_last_win_or_loss_says_where_the_money_is() {
+        assert!(is_lost(&[(CHARGEBACK, Closed), (CHARGEBACK, Lost)]));
+        assert!(is_lost(&[(CHARGEBACK, Lost), (CHARGEBACK, Closed)]));
+        assert!(is_lost(&[(CHARGEBACK, Won), (CHARGEBACK, Lost)]));
+        assert!(is_lost(&[(CHARGEBACK, Won), ("pre_arbitration", Lost)]));
+        assert!(is_lost(&[(CHARGEBACK, Lost), ("arbitration", Closed)]));
+        assert!(!is_lost(&[(CHARGEBACK, Lost), (CHARGEBACK, Won)]));
+        assert!(!is_lost(&[(CHARGEBACK, Lost), ("pre-arb", Won)]));
     }
 
     /// The results of the chargeback and the appeal, which must be the same in every order.

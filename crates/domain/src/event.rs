@@ -5,6 +5,7 @@
 
 use crate::{
     Claim, Class, Dispute, DisputeResult, GatewayRef, Invoice, Money, PaymentId, Reference, Refund,
+    RefundTotal,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +45,7 @@ pub enum Fact {
     /// Released or expired, with nothing captured.
     Cancelled,
     Refund(Refund),
+    RefundTotal(RefundTotal),
     Dispute(Dispute),
     /// What a charge would pay for, said before or apart from the capture.
     Price(Price),
@@ -221,6 +223,7 @@ impl Fact {
             Self::Failed { .. } => "failed".to_owned(),
             Self::Cancelled => "cancelled".to_owned(),
             Self::Refund(refund) => format!("refund {} {}", refund.refund_id, refund.status),
+            Self::RefundTotal(total) => format!("refunds of {}", total.amount),
             Self::Dispute(dispute) => {
                 let result = dispute.result.map_or("open", DisputeResult::as_str);
                 format!("dispute {} {} {result}", dispute.dispute_id, dispute.stage)
@@ -238,7 +241,7 @@ impl Fact {
             | Self::Price(_)
             | Self::Invoice(_)
             | Self::Vouched(_) => Class::Payment,
-            Self::Refund(_) => Class::Refund,
+            Self::Refund(_) | Self::RefundTotal(_) => Class::Refund,
             Self::Dispute(_) => Class::Dispute,
         }
     }

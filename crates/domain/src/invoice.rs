@@ -4,7 +4,7 @@
 //! first, the invoice knows its time, and a bare payment knows only the invoice's id. Each report
 //! is merged into what the payment already has.
 
-use crate::{GatewayRef, Time};
+use crate::{GatewayRef, Minor, Money, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invoice {
@@ -21,6 +21,16 @@ pub struct Invoice {
     /// The event has the invoice's money but not the payment's id, so the session's or the
     /// invoice's id stands in. It counts only until the payment itself is known.
     pub is_stand_in: bool,
+    /// Absent until the gateway has called the invoice paid.
+    pub settlement: Option<Settlement>,
+}
+
+/// What paid an invoice.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settlement {
+    pub total: Money,
+    /// What its payments took. The rest is the customer's credit, or money outside the gateway.
+    pub charged_minor: Minor,
 }
 
 /// Sorts a subscription's invoices as the gateway made them. What is unknown comes last.
@@ -43,6 +53,7 @@ impl Invoice {
             number: None,
             issued_at: None,
             is_stand_in: false,
+            settlement: None,
         }
     }
 
@@ -52,6 +63,7 @@ impl Invoice {
         self.is_first |= report.is_first;
         self.number = self.number.max(report.number);
         self.issued_at = self.issued_at.into_iter().chain(report.issued_at).min();
+        self.settlement = self.settlement.take().or(report.settlement.clone());
         self.is_stand_in &= report.is_stand_in;
     }
 

@@ -7,6 +7,7 @@
 //! |--------------------------------------------------------|------------------------------------|
 //! | Add its facts to its [`Payment`]                       | `payment`, `refund`, `dispute`     |
 //! | Find the payment's [`Order`]                           | `matching`, `ledger/placing`       |
+//! | Add up how much of it has gone back                    | `money_back`                       |
 //! | Work out what each of the order's captures is for      | `tender`, `allocation`             |
 //! | Set the status, and say what is new and what is wrong  | `judge`, `review`, `announcer`     |
 //!
@@ -24,6 +25,7 @@ mod matching;
 mod message;
 mod mode;
 mod money;
+mod money_back;
 mod order;
 mod outbox;
 mod ownership;
@@ -32,7 +34,6 @@ mod reading;
 mod receipt;
 mod refund;
 mod review;
-mod rules;
 mod stored_body;
 mod tender;
 mod words;
@@ -41,7 +42,7 @@ pub use announcer::{Announcement, Topic};
 pub use dispute::{Appeal, Dispute, DisputeResult, Disputes};
 pub use event::{Capture, Closing, Fact, PaymentEvent, PaymentLocator, Price};
 pub use ids::*;
-pub use invoice::Invoice;
+pub use invoice::{Invoice, Settlement};
 pub use ledger::{
     Alias, Changes, Effect, Foresight, GatewayKey, Ledger, Link, Reminder, Report, Snapshot,
 };
@@ -49,6 +50,7 @@ pub use matching::{Claim, Matching, Rank};
 pub use message::{Message, MessageType};
 pub use mode::{Class, Mode, Modes};
 pub use money::{Currency, Minor, Money, MoneyError};
+pub use money_back::RefundTotal;
 pub use order::{Order, OrderStatus, Parts};
 pub use outbox::*;
 pub use ownership::{Forwarding, OrderOwner, Owner, Ownership, Routing};

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use crate::{
     Currency, DisputeId, DisputeResult, DisputeStage, EventId, EventType, GatewayName, GatewayRef,
     MessageId, Minor, Order, OrderStatus, OutboxState, Owner, Payment, PaymentId, Reference,
-    RefundId, ReviewReason, Tenant, Time, words,
+    RefundId, Tenant, Time, words,
 };
 
 words! {
@@ -15,6 +15,7 @@ words! {
     MessageType {
         OrderPaid = "order.paid",
         OrderRefunded = "order.refunded",
+        OrderRestored = "order.restored",
         OrderAuthorized = "order.authorized",
         OrderSettled = "order.settled",
         OrderCancelled = "order.cancelled",
@@ -59,7 +60,7 @@ pub(crate) struct Details<'a> {
     pub gateway: Option<&'a GatewayName>,
     pub payment_id: Option<&'a PaymentId>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<ReviewReason>,
+    pub reason: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub captured_minor: Option<Minor>,
     #[serde(skip_serializing_if = "Option::is_none")]

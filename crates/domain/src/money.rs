@@ -110,7 +110,7 @@ impl Minor {
     }
 
     /// Never below zero.
-    pub(crate) fn less(self, other: Self) -> Self {
+    pub fn less(self, other: Self) -> Self {
         Self((self.0 - other.0).max(0))
     }
 

@@ -48,8 +48,13 @@ pub struct Order {
     pub reviews: Vec<Review>,
     /// It is in parts, and has money but has not shipped.
     pub holds_unshipped_parts: bool,
-    /// A process of 0.1.0 would misjudge it.
-    pub needs_current_rules: bool,
+    /// Its revocation has been written, and no `order.restored` since. Its status does not say so:
+    /// a revoked order whose refund fails is `paid` again.
+    pub is_revoked: bool,
+    /// The shop has called `revoke_order`.
+    pub is_revoked_by_hand: bool,
+    /// The captures whose money was gone, or going, while the order was unshipped or revoked.
+    pub withheld: BTreeSet<PaymentKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +84,9 @@ impl Order {
             last_sequence: 0,
             reviews: Vec::new(),
             holds_unshipped_parts: false,
-            needs_current_rules: false,
+            is_revoked: false,
+            is_revoked_by_hand: false,
+            withheld: BTreeSet::new(),
         }
     }
 
@@ -108,11 +115,6 @@ impl Order {
         self.is_marked_paid || self.ship_at() == Some(Minor::ZERO)
     }
 
-    /// Whether it shipped on money that is now all gone.
-    pub(crate) fn is_revoked(&self) -> bool {
-        self.is_shipped && self.status == OrderStatus::Refunded
-    }
-
     /// What holds after every judging. Only debug builds check, which is what the tests run.
     pub(crate) fn assert_invariants(&self) {
         let is_covered = !self.covered_by.is_empty();
@@ -124,6 +126,7 @@ impl Order {
             self.is_shipped || self.shipped_by.is_none(),
             "has a shipper, unshipped"
         );
+        debug_assert!(self.is_shipped || !self.is_revoked, "revoked, unshipped");
         debug_assert!(
             is_covered || self.paid_minor == Minor::ZERO,
             "paid by nothing"

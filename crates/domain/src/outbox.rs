@@ -106,7 +106,7 @@ impl PublishFailure {
 impl fmt::Display for PublishFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            // Relays of other versions write the same text to the same table, so it cannot change.
+            // Stored rows are recognised by this text, so it cannot change.
             Self::NoQueue { routing_key } => write!(f, "no queue is bound for {routing_key}"),
             Self::Rejected(reason) => f.write_str(reason),
         }

@@ -2,13 +2,13 @@
 //!
 //! Facts only accumulate: a status only rises, a set only grows, and of two amounts the larger
 //! stands. So the same facts give the same payment in any order. What it all means for an order is
-//! worked out afresh each time, in `refund`, `tender` and `allocation`.
+//! worked out afresh each time, in `money_back`, `tender` and `allocation`.
 
 use std::collections::BTreeSet;
 
 use crate::{
     Capture, Closing, Dispute, Disputes, Fact, GatewayRef, Invoice, Matching, Minor, Money, Owner,
-    PaymentKey, Price, Reference, Refund, RefundId, RefundStatus, Tenant, Time, words,
+    PaymentKey, Price, Reference, Refund, RefundId, RefundStatus, RefundTotal, Tenant, Time, words,
 };
 
 /// A payment keeps at most this many of its tries, prices or purchases.
@@ -65,6 +65,7 @@ pub struct Details {
     /// What the folded refunds add up to, in the charge's currency.
     pub folded_minor: Minor,
     pub has_folded: bool,
+    pub refund_total: Option<RefundTotal>,
     /// When the last news of it came. A doubt that an event may yet clear is timed from here.
     pub heard_at: Option<Time>,
 }
@@ -131,6 +132,12 @@ impl Payment {
             Fact::Captured(capture) => self.record_capture(capture),
             Fact::Vouched(amount) => self.record_vouch(amount),
             Fact::Refund(refund) => self.record_refund(refund),
+            Fact::RefundTotal(report) => {
+                let totals = [self.details.refund_total.take(), Some(report.clone())];
+                let totals = totals.into_iter().flatten();
+                self.details.refund_total =
+                    totals.max_by_key(|total| (total.at, total.amount.minor));
+            }
             Fact::Dispute(dispute) => self.disputes.record(dispute),
             Fact::Price(price) => {
                 let prices = &mut self.details.prices;
@@ -248,7 +255,8 @@ impl Payment {
             || self.charged != before.charged
             || self.figures != before.figures
             || self.has_failed != before.has_failed
-            || self.disputes.stages != before.disputes.stages
+            || !self.disputes.states().eq(before.disputes.states())
+            || self.unlisted_refunds() != before.unlisted_refunds()
             || !self.refund_states().eq(before.refund_states())
     }
 
@@ -268,6 +276,12 @@ impl Payment {
     pub(crate) fn dispute_at_import(&self, dispute: &Dispute) -> Option<&Dispute> {
         let mut known = self.import.iter().flat_map(|import| &import.known_disputes);
         known.find(|known| known.is_same_stage(dispute))
+    }
+
+    /// Whether the import found this stage of the dispute closed as it now is.
+    pub(crate) fn was_verdict_imported(&self, dispute: &Dispute) -> bool {
+        self.dispute_at_import(dispute)
+            .is_some_and(|then| then.result == dispute.result)
     }
 }
 

@@ -26,6 +26,13 @@ impl Reading {
         }
     }
 
+    pub fn foreign_event(&self) -> Option<&PaymentEvent> {
+        match &self.meaning {
+            Ok(Meaning::Foreign { event, .. }) => event.as_deref(),
+            Ok(Meaning::Payment(_) | Meaning::Ignored { .. }) | Err(_) => None,
+        }
+    }
+
     /// The payment that it is about, whether or not it has a use for it.
     pub fn payment_id(&self) -> Option<&PaymentId> {
         match &self.meaning {
@@ -52,14 +59,17 @@ pub struct Relayed {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Meaning {
     Payment(Box<PaymentEvent>),
-    /// `payment_id` keeps the event from an old handler that does not own that payment.
+    /// It is not about money. `payment_id` keeps the event from an old handler that does not own that payment.
     Ignored {
         reason: String,
         payment_id: Option<PaymentId>,
     },
-    /// From another account, or test traffic at a live endpoint. Never relayed.
+    /// From another account or mode. It is never applied or relayed. If it names one of the shop's
+    /// orders, it is an error.
     Foreign {
         reason: String,
+        /// What it would say at its own endpoint, if it is about a payment.
+        event: Option<Box<PaymentEvent>>,
     },
 }
 
@@ -71,15 +81,9 @@ impl Meaning {
         }
     }
 
+    /// For a type that is known to move no money of an order's.
     pub fn unhandled_type(payment_id: Option<PaymentId>) -> Self {
         Self::ignored("this type of event changes no order", payment_id)
-    }
-
-    pub fn unknown_status(status: &str, payment_id: Option<PaymentId>) -> Self {
-        Self::ignored(
-            format!("unknown status {:?}", fitting_key(status)),
-            payment_id,
-        )
     }
 }
 
@@ -89,7 +93,8 @@ impl From<PaymentEvent> for Meaning {
     }
 }
 
-/// Why an authentic body could not be understood. It names the field and never quotes the body.
+/// Why an authentic body could not be understood. It names the field, and quotes nothing but a status
+/// or a type.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}")]
 pub struct Unreadable {
@@ -103,6 +108,17 @@ impl Unreadable {
         Self {
             cause: format!("{subject} {problem}"),
             payment_id: None,
+        }
+    }
+
+    /// For a status or a type that may be about money, and that the adapter has no rule for.
+    pub fn unknown(subject: &str, word: &str) -> Self {
+        match word {
+            "" => Self::new(subject, "is missing"),
+            _ => Self::new(
+                subject,
+                format!("is {:?}, which is not known here", fitting_key(word)),
+            ),
         }
     }
 

@@ -1,10 +1,13 @@
-//! Refunds, and how much of a payment they have taken back.
+//! Refunds, and which of them count.
 //!
 //! Not everything that a gateway calls a refund takes back captured money, so each has a
-//! [`Role`]. Those that count are measured against what was charged in their own currency.
+//! [`Role`]. `money_back` adds up those that count.
+
+use std::cmp::Ordering;
 
 use crate::{
-    Currency, GatewayRef, MerchantRef, Minor, Money, Payment, PaymentStatus, RefundId, Time, words,
+    Currency, GatewayRef, Import, MerchantRef, Minor, Money, Payment, PaymentStatus, RefundId,
+    Time, words,
 };
 
 /// A payment with more refunds than this keeps a total of the old ones, and no longer loads them.
@@ -39,6 +42,8 @@ pub struct Refund {
     pub merchant_ref: Option<MerchantRef>,
     /// When the gateway says that it was made.
     pub gateway_time: Option<Time>,
+    /// When the gateway said that it had failed.
+    pub failed_at: Option<Time>,
     /// Which try it refunds, at a gateway where several share the payment's id.
     pub attempt: Option<GatewayRef>,
     pub releases: Releases,
@@ -62,13 +67,8 @@ pub(crate) enum Role {
     Unclear,
     /// As `Unclear`, but an event that may yet come would tell.
     UnknownAttempt,
-}
-
-/// What a payment's refunds add up to.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Refunded {
-    pub in_charge_currency: Minor,
-    pub in_order_currency: Minor,
+    /// It has no date, so the imported total may already count it. A person is asked.
+    MaybeImported,
 }
 
 impl Refund {
@@ -92,6 +92,7 @@ impl Refund {
             currency: None,
             merchant_ref: None,
             gateway_time: None,
+            failed_at: None,
             attempt: None,
             releases: Releases::Never,
             has_shared_id: false,
@@ -109,6 +110,7 @@ impl Refund {
             .into_iter()
             .chain(report.gateway_time)
             .min();
+        self.failed_at = self.failed_at.into_iter().chain(report.failed_at).min();
         self.attempt = self.attempt.take().max(report.attempt.clone());
         self.releases = self.releases.max(report.releases);
     }
@@ -133,7 +135,8 @@ impl Payment {
             PaymentStatus::Captured => self
                 .role_by_attempt(refund)
                 .or_else(|| self.role_as_remainder(refund))
-                .unwrap_or_else(|| match self.measure_of(refund, price) {
+                .unwrap_or_else(|| match self.whole_in(refund.currency.as_ref(), price) {
+                    Some(_) if self.may_be_imported(refund) => Role::MaybeImported,
                     Some(_) => Role::Counts,
                     None => Role::Unclear,
                 }),
@@ -168,10 +171,17 @@ impl Payment {
         if earliest.refund_id != refund.refund_id {
             return None;
         }
-        let is_certain = remainder > captured
-            || candidates().count() > 1
-            // If it could as well be a refund of the whole capture, too much hangs on the guess.
-            || (refund.releases == Releases::AsRefunds && remainder != captured);
+        let standing = self
+            .refunds
+            .iter()
+            .filter(|refund| refund.status != RefundStatus::Failed && !refund.is_folded);
+        let all_refunds: Minor = standing.map(|refund| refund.amount_minor).sum();
+        let is_certain = match all_refunds.plus(self.details.folded_minor).cmp(&captured) {
+            Ordering::Greater => true,
+            // Were it no release, nothing would be left. Too much hangs on that guess.
+            Ordering::Equal => false,
+            Ordering::Less => refund.releases == Releases::AsRefunds || candidates().count() > 1,
+        };
         Some(if is_certain {
             Role::Release
         } else {
@@ -180,81 +190,11 @@ impl Payment {
     }
 
     /// What was held and not captured.
-    pub(crate) fn remainder(&self) -> Option<Minor> {
+    fn remainder(&self) -> Option<Minor> {
         let held = self.details.held.as_ref()?;
         let charged = self.charged.as_ref()?;
         let is_partial = held.currency == charged.currency && held.minor > charged.minor;
         is_partial.then(|| held.minor.less(charged.minor))
-    }
-
-    /// The whole payment in the refund's currency: the charge, a figure, or else the order's price.
-    fn measure_of<'a>(&'a self, refund: &Refund, price: &'a Money) -> Option<&'a Money> {
-        let charged = self.charged.as_ref()?;
-        let Some(currency) = &refund.currency else {
-            return Some(charged);
-        };
-        let is_its = |money: &&Money| money.currency == *currency;
-        let figure = self
-            .figures
-            .iter()
-            .filter(is_its)
-            .max_by_key(|figure| figure.minor);
-        [Some(charged), Some(price), figure]
-            .into_iter()
-            .flatten()
-            .find(is_its)
-    }
-
-    /// `price` is what the payment stands for in its order's currency.
-    pub(crate) fn refunded(&self, price: &Money) -> Refunded {
-        let Some(charged) = &self.charged else {
-            return Refunded::default();
-        };
-        // For each currency: the whole payment in it, and what has been refunded in it.
-        let mut totals = vec![(charged, self.details.folded_minor)];
-        let mut before_import = Minor::ZERO;
-        for refund in &self.refunds {
-            let Some(measure) = self.measure_of(refund, price) else {
-                continue;
-            };
-            if refund.is_folded || self.role_of(refund, price) != Role::Counts {
-                continue;
-            }
-            let minor = refund.counted_minor();
-            if self.is_history(refund) {
-                before_import = before_import.plus(minor);
-            } else if let Some((_, total)) = totals.iter_mut().find(|(known, _)| *known == measure)
-            {
-                *total = total.plus(minor);
-            } else {
-                totals.push((measure, minor));
-            }
-        }
-        if let Some(import) = &self.import {
-            totals.push((charged, import.refunded_minor.max(before_import)));
-        }
-
-        // Each currency is added up before it is converted, so that a whole refund stays whole.
-        let converted = |target: &Money| -> Minor {
-            let share = |(measure, total): &(&Money, Minor)| {
-                if measure.currency == target.currency {
-                    *total
-                } else {
-                    target.minor.share(*total, measure.minor)
-                }
-            };
-            totals.iter().map(share).sum()
-        };
-        Refunded {
-            in_charge_currency: converted(charged),
-            in_order_currency: converted(price),
-        }
-    }
-
-    pub(crate) fn is_refunded_in_full(&self, price: &Money) -> bool {
-        let refunded = self.refunded(price).in_charge_currency;
-        let charged = self.charged.as_ref();
-        refunded > Minor::ZERO && charged.is_some_and(|charged| refunded >= charged.minor)
     }
 
     pub(crate) fn has_succeeded_refund(&self, role: Role, price: &Money) -> bool {
@@ -266,13 +206,24 @@ impl Payment {
     /// Whether the imported total already counts this refund, so that a resend must not add to it.
     pub(crate) fn is_history(&self, refund: &Refund) -> bool {
         self.import.as_ref().is_some_and(|import| {
-            refund.amount_minor <= import.refunded_minor
-                && refund.gateway_time.is_some_and(|at| at < import.at)
+            let is_earlier = match refund.gateway_time {
+                Some(at) => at < import.at,
+                // There would be no room for it otherwise.
+                None => refund.amount_minor.plus(import.refunded_minor) > self.charged_in_all(),
+            };
+            is_earlier && refund.amount_minor <= import.refunded_minor
         })
     }
 
+    fn may_be_imported(&self, refund: &Refund) -> bool {
+        let fits = |import: &Import| refund.amount_minor <= import.refunded_minor;
+        refund.gateway_time.is_none()
+            && self.import.as_ref().is_some_and(fits)
+            && !self.is_history(refund)
+    }
+
     /// Whether it is in the charge's currency and simply counts, whatever the order is for.
-    pub(crate) fn is_plain(&self, refund: &Refund) -> bool {
+    fn is_plain(&self, refund: &Refund) -> bool {
         self.charged.as_ref().is_some_and(|charged| {
             refund
                 .currency
@@ -283,7 +234,7 @@ impl Payment {
     }
 
     /// Adds up old refunds into one total, so that the next event need not load them. The newest
-    /// stays out, and so does any whose message is still to be written.
+    /// stays out, and so does any that has not succeeded or whose message is still to be written.
     pub(crate) fn fold_refunds(&mut self, is_announced: impl Fn(&Self, &Refund) -> bool) {
         if self.refunds.len() <= MAX_UNFOLDED {
             return;
@@ -291,6 +242,7 @@ impl Payment {
         for place in 0..self.refunds.len() - 1 {
             let refund = &self.refunds[place];
             let can_fold = !refund.is_folded
+                && refund.status == RefundStatus::Succeeded
                 && self.is_plain(refund)
                 && !self.is_history(refund)
                 && is_announced(self, refund);

@@ -7,7 +7,9 @@
 use crate::{
     Order, OrderStatus, PaymentKey, Time,
     allocation::{Allocation, Purpose, Share},
+    money_back::Counting,
     refund::Role,
+    tender::Funds,
     words,
 };
 
@@ -17,7 +19,7 @@ words! {
         CurrencyMismatch = "currency_mismatch",
         OrderCancelled = "order_cancelled",
         AlreadyPaid = "already_paid",
-        /// A refund failed on an order that it had kept from shipping.
+        /// Money has come back to an order that had been revoked, or kept from shipping, for want of it.
         RefundReversed = "refund_reversed",
         /// The payment names this order, and has already shipped another.
         ReferenceConflict = "reference_conflict",
@@ -29,6 +31,8 @@ words! {
         RefundUnclear = "refund_unclear",
         /// The shop vouched for a capture, and the gateway says that it released the money.
         CaptureReleased = "capture_released",
+        /// `migrate` found its chargeback lost and its order not revoked. The judge never raises this.
+        ChargedBack = "charged_back",
     }
 }
 
@@ -79,13 +83,19 @@ impl ReviewReason {
             | Self::ReferenceConflict
             | Self::Disputed
             | Self::Overpaid => Kind::Fit,
-            Self::RefundUnclear | Self::CaptureReleased => Kind::Money,
+            Self::RefundUnclear | Self::CaptureReleased | Self::ChargedBack => Kind::Money,
         }
+    }
+
+    /// Whether to accept it is to say that the payment pays for the order. Otherwise that only closes it.
+    pub fn accepts_payment(self) -> bool {
+        !matches!(self, Self::RefundUnclear | Self::ChargedBack)
     }
 
     /// One review says that a capture does not fit, and a second reason for that is no news.
     fn repeats(self, earlier: &Review) -> bool {
-        let is_news_of_its_own = matches!(self, Self::RefundReversed | Self::Overpaid);
+        let is_news_of_its_own =
+            matches!(self, Self::RefundReversed | Self::Overpaid | Self::Disputed);
         let is_about_fit = self.kind() == Kind::Fit && earlier.reason.kind() == Kind::Fit;
         let still_stands = earlier.resolution != Some(Resolution::Cleared);
         earlier.reason == self || (is_about_fit && still_stands && !is_news_of_its_own)
@@ -107,13 +117,22 @@ impl ReviewReason {
 }
 
 impl Review {
+    fn is_decided_by_a_person(&self) -> bool {
+        match self.resolution {
+            Some(Resolution::Accepted | Resolution::Dismissed) => true,
+            None | Some(Resolution::Shipped | Resolution::Refunded | Resolution::Cleared) => false,
+        }
+    }
+
+    /// Whether it has this reason, and the facts have not closed it.
+    pub(crate) fn is_standing(&self, reason: ReviewReason) -> bool {
+        self.reason == reason && (self.resolution.is_none() || self.is_decided_by_a_person())
+    }
+
     /// Does nothing to a review that an operator has closed.
     pub(crate) fn follow_facts(&mut self, resolution: Option<Resolution>) {
-        match self.resolution {
-            Some(Resolution::Accepted | Resolution::Dismissed) => {}
-            None | Some(Resolution::Shipped | Resolution::Refunded | Resolution::Cleared) => {
-                self.resolution = resolution;
-            }
+        if !self.is_decided_by_a_person() {
+            self.resolution = resolution;
         }
     }
 }
@@ -123,8 +142,6 @@ pub(crate) struct Examination<'a> {
     pub order: &'a Order,
     pub allocation: &'a Allocation<'a>,
     pub share: &'a Share<'a>,
-    /// The order had been revoked before this judging.
-    pub was_revoked: bool,
 }
 
 impl Examination<'_> {
@@ -157,8 +174,19 @@ impl Examination<'_> {
     /// How the facts close one of this tender's reviews, if they do.
     pub fn resolution(&self, review: &Review, concerns: &[Concern]) -> Option<Resolution> {
         let kind = review.reason.kind();
-        let is_concerned = concerns.iter().any(|concern| concern.reason.kind() == kind);
-        if !is_concerned && kind == Kind::Fit && self.share.has_shipped(self.order) {
+        let is_about_chargeback = matches!(
+            review.reason,
+            ReviewReason::Disputed | ReviewReason::ChargedBack
+        );
+        let is_concerned = concerns.iter().any(|concern| {
+            concern.reason == review.reason
+                || (concern.reason.kind() == kind && !is_about_chargeback)
+        });
+        if self.is_repeated_for_invoice(review) {
+            Some(Resolution::Cleared)
+        } else if is_concerned && is_about_chargeback {
+            None
+        } else if !is_concerned && kind == Kind::Fit && self.share.has_shipped(self.order) {
             Some(Resolution::Shipped)
         } else if !self.share.has_money()
             || (kind == Kind::Fit && self.is_refunded_part(&review.payment))
@@ -169,6 +197,23 @@ impl Examination<'_> {
         } else {
             Some(Resolution::Cleared)
         }
+    }
+
+    /// An invoice and its payment may each get a review before they are known to be one. The one that a
+    /// person has decided stands, or else the payment's.
+    fn is_repeated_for_invoice(&self, review: &Review) -> bool {
+        let tender = &self.share.tender;
+        let mut others = self.order.reviews.iter().filter(|other| {
+            other.payment != review.payment
+                && tender.has(&other.payment)
+                && review.reason.repeats(other)
+        });
+        tender
+            .payments()
+            .iter()
+            .any(|payment| payment.is_stand_in())
+            && others
+                .any(|other| other.is_decided_by_a_person() || other.payment == tender.lead().key)
     }
 
     /// Whether this is a part other than the tender's lead, and has been refunded in full.
@@ -187,6 +232,12 @@ impl Examination<'_> {
             Purpose::Renews | Purpose::Free => return None,
             Purpose::AwaitsInvoice => Some(ReviewReason::AlreadyPaid.after_grace(self.share)),
             Purpose::Stray => self.why_stray(),
+            Purpose::Covers if self.is_kept_from_shipping_by_chargeback() => {
+                Some(ReviewReason::Disputed.at_once())
+            }
+            Purpose::Covers if self.has_money_again() => {
+                Some(ReviewReason::RefundReversed.at_once())
+            }
             Purpose::Covers if self.order.parts.is_some() => {
                 self.about_part().map(ReviewReason::at_once)
             }
@@ -195,14 +246,24 @@ impl Examination<'_> {
         by_purpose.or_else(|| self.about_vouched_amount().map(ReviewReason::at_once))
     }
 
+    fn is_kept_from_shipping_by_chargeback(&self) -> bool {
+        let Self { order, share, .. } = self;
+        let is_refunded = || share.tender.balance(order, Counting::default()).funds == Funds::Gone;
+        !order.is_shipped && share.tender.has_lost_dispute() && !is_refunded()
+    }
+
+    fn has_money_again(&self) -> bool {
+        let Self { order, share, .. } = self;
+        (!order.is_shipped || order.is_revoked) && share.keeps_money() && share.was_withheld(order)
+    }
+
     fn why_stray(&self) -> Option<Concern> {
         let Self { order, share, .. } = self;
-        // 0.1.0 stored no figure for a capture with no list price. `doctor` lists those.
-        if !share.tender.is_captured() || share.tender.figures().next().is_none() {
+        if !share.tender.is_captured() {
             return None;
         }
-        let mut figures = share.tender.figures();
-        let mismatch = if figures.any(|figure| figure.currency == order.amount.currency) {
+        let mut amounts = share.tender.figures().chain(&share.tender.lead().charged);
+        let mismatch = if amounts.any(|figure| figure.currency == order.amount.currency) {
             ReviewReason::AmountMismatch
         } else {
             ReviewReason::CurrencyMismatch
@@ -229,7 +290,7 @@ impl Examination<'_> {
                 .then_some(ReviewReason::AlreadyPaid)
         } else if order.is_shipped {
             (share.has_money() || share.is_new).then_some(ReviewReason::AlreadyPaid)
-        } else if !share.has_money() {
+        } else if !share.keeps_money() {
             None
         } else if share.tender.has_refunded_earlier_part(order) {
             Some(ReviewReason::AmountMismatch)
@@ -240,15 +301,12 @@ impl Examination<'_> {
 
     fn about_part(&self) -> Option<ReviewReason> {
         let Self { order, share, .. } = self;
-        let mut shares = self.allocation.shares.iter();
-        let has_been_revoked = self.was_revoked
-            || shares.any(|other| self.has_review(other, ReviewReason::AlreadyPaid));
         if !share.has_money() {
             None
         } else if order.status == OrderStatus::Cancelled {
             Some(ReviewReason::OrderCancelled)
         } else if self.has_review(share, ReviewReason::AlreadyPaid)
-            || (share.is_new && (has_been_revoked || order.is_marked_paid))
+            || (share.is_new && (order.is_revoked || order.is_marked_paid))
         {
             Some(ReviewReason::AlreadyPaid)
         } else {
@@ -290,15 +348,31 @@ impl Examination<'_> {
         if !share.tender.is_captured() {
             return Some(ReviewReason::CaptureReleased.at_once());
         }
-        if share.purpose != Purpose::Covers {
+        if share.purpose != Purpose::Covers || !share.has_money() {
             return None;
+        }
+        let mut reviews = order
+            .reviews
+            .iter()
+            .filter(|review| share.tender.has(&review.payment));
+        if share.tender.has_lost_dispute()
+            && !order.is_revoked_by_hand
+            && reviews.any(|review| {
+                review.reason == ReviewReason::ChargedBack && review.resolution.is_none()
+            })
+        {
+            return Some(ReviewReason::ChargedBack.at_once());
         }
         let price = share.tender.price(order);
         let has_refund_that_is = |role| {
             let mut carriers = share.tender.carriers();
             carriers.any(|payment| payment.has_succeeded_refund(role, &price))
         };
-        if has_refund_that_is(Role::Unclear) {
+        let mut carriers = share.tender.carriers();
+        if has_refund_that_is(Role::Unclear)
+            || has_refund_that_is(Role::MaybeImported)
+            || carriers.any(|payment| payment.has_unmeasured_money_back(&price))
+        {
             Some(ReviewReason::RefundUnclear.at_once())
         } else if has_refund_that_is(Role::UnknownAttempt) || share.balance.has_only_unheard_money {
             Some(ReviewReason::RefundUnclear.after_grace(share))

@@ -5,16 +5,20 @@
 //! - The captures of one purchase that the gateway calls paid, such as 450 and 50 on a Razorpay
 //!   order of 500.
 //! - The reports of one invoice: the payment itself, and any session or invoice that stood in for
-//!   it. They are the same money, so a stand-in counts only while it is alone.
+//!   it. They are the same money, so a stand-in counts only while it is alone. What the invoice's total
+//!   has beyond its payments, such as the customer's credit, counts too.
 
-use crate::{Invoice, Minor, Money, Order, Payment, PaymentKey, PaymentStatus};
+use crate::{
+    Invoice, Minor, Money, Order, Payment, PaymentKey, PaymentStatus, RefundStatus, Settlement,
+    money_back::Counting,
+};
 
 pub(crate) struct Tender<'a> {
     /// The first is the one that messages and reviews name.
     payments: Vec<&'a Payment>,
 }
 
-/// How much of a tender is left after its refunds.
+/// How much of a tender is left after its refunds and chargebacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Funds {
     Gone,
@@ -121,7 +125,7 @@ impl<'a> Tender<'a> {
     }
 
     pub fn is_free(&self) -> bool {
-        self.charged() == Minor::ZERO
+        self.charged().plus(self.beyond_payments()) == Minor::ZERO
     }
 
     pub fn awaits_price(&self) -> bool {
@@ -133,14 +137,32 @@ impl<'a> Tender<'a> {
     pub fn has_lost_dispute(&self) -> bool {
         self.payments
             .iter()
-            .any(|payment| payment.disputes.is_lost())
+            .any(|payment| payment.disputes.lost().next().is_some())
+    }
+
+    pub fn has_pending_refund(&self) -> bool {
+        let mut refunds = self.carriers().flat_map(|payment| &payment.refunds);
+        refunds.any(|refund| refund.status == RefundStatus::Pending)
+    }
+
+    /// Whether one is an invoice's stand-in, and the other may yet turn out to be its payment.
+    pub fn may_be_same_money_as(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.lead(), other.lead());
+        let stands_in_for =
+            |one: &Payment, two: &Payment| one.is_stand_in() && two.invoice.is_none();
+        ours.key.gateway == theirs.key.gateway
+            && ours.charged == theirs.charged
+            && (stands_in_for(ours, theirs) || stands_in_for(theirs, ours))
     }
 
     /// Whether a part from before the closing one has been refunded. The purchase may then never
     /// have been whole.
     pub fn has_refunded_earlier_part(&self, order: &Order) -> bool {
         let mut earlier = self.carriers().skip(1);
-        earlier.any(|part| part.refunded(&order.amount).in_charge_currency > Minor::ZERO)
+        earlier.any(|part| {
+            let refunded = part.money_back(&order.amount, Counting::default());
+            refunded.in_charge_currency > Minor::ZERO
+        })
     }
 
     /// What it pays for in the order's currency. Absent if no report gives that.
@@ -157,7 +179,7 @@ impl<'a> Tender<'a> {
         let price = prices.map(|price| price.minor).max();
         price.or(self
             .is_charged_in_currency_of(order)
-            .then(|| self.charged()))
+            .then(|| self.charged().plus(self.beyond_payments())))
     }
 
     /// What a refund in another currency than the charge's is measured against.
@@ -178,10 +200,32 @@ impl<'a> Tender<'a> {
     }
 
     fn charged(&self) -> Minor {
-        self.carriers().map(charged_in_all).sum()
+        self.carriers().map(Payment::charged_in_all).sum()
     }
 
-    pub fn balance(&self, order: &Order) -> Balance {
+    fn settlement(&self) -> Option<Settlement> {
+        let charged = self.lead().charged.as_ref()?;
+        let settlement = self.invoice()?.settlement;
+        settlement.filter(|settlement| settlement.total.currency == charged.currency)
+    }
+
+    /// What paid its invoice besides the payments that are known.
+    fn beyond_payments(&self) -> Minor {
+        let total = self.settlement().map(|settlement| settlement.total.minor);
+        total.unwrap_or_default().less(self.charged())
+    }
+
+    /// What the gateway says was charged for its purchase or invoice, and no event has told of yet.
+    fn unheard(&self) -> Minor {
+        let charged_in_all = match (&self.lead().details.closing, self.settlement()) {
+            (Some(closing), _) if closing.is_in_parts => closing.price.minor,
+            (_, Some(settlement)) => settlement.charged_minor,
+            (Some(_) | None, None) => Minor::ZERO,
+        };
+        charged_in_all.less(self.charged())
+    }
+
+    pub fn balance(&self, order: &Order, counting: Counting) -> Balance {
         let price = self.price(order);
         let mut refunded = Minor::ZERO;
         let mut has_refund = false;
@@ -189,19 +233,16 @@ impl<'a> Tender<'a> {
         // What was taken by further tries that succeeded under one payment id.
         let mut surplus = Minor::ZERO;
         for payment in self.carriers() {
-            let back = payment.refunded(&price);
+            let back = payment.money_back(&price, counting);
             refunded = refunded.plus(back.in_order_currency);
             has_refund |= back.in_charge_currency > Minor::ZERO;
-            heard_left = heard_left.plus(charged_in_all(payment).less(back.in_charge_currency));
-            surplus = surplus.plus(charged_in_all(payment).less(charged_once(payment)));
+            heard_left = heard_left.plus(payment.charged_in_all().less(back.in_charge_currency));
+            surplus = surplus.plus(payment.charged_in_all().less(charged_once(payment)));
         }
-        // The parts of a paid purchase that no event has told of yet.
-        let unheard = match &self.lead().details.closing {
-            Some(closing) if closing.is_in_parts => closing.price.minor.less(self.charged()),
-            Some(_) | None => Minor::ZERO,
-        };
-        let left = heard_left.plus(unheard);
-        let whole = self.charged().plus(unheard).less(surplus);
+        let unheard = self.unheard();
+        let uncounted = unheard.max(self.beyond_payments());
+        let left = heard_left.plus(uncounted);
+        let whole = self.charged().plus(uncounted).less(surplus);
         let funds = if !has_refund || (left >= whole && left > Minor::ZERO) {
             Funds::Whole
         } else if left > Minor::ZERO {
@@ -211,7 +252,7 @@ impl<'a> Tender<'a> {
         };
         Balance {
             paid: if self.is_charged_in_currency_of(order) {
-                self.charged()
+                self.charged().plus(self.beyond_payments())
             } else {
                 price.minor
             },
@@ -219,7 +260,7 @@ impl<'a> Tender<'a> {
             funds,
             worth: price.minor,
             worth_left: if has_refund {
-                price.minor.share(left, self.charged().plus(unheard))
+                price.minor.share(left, self.charged().plus(uncounted))
             } else {
                 price.minor
             },
@@ -236,10 +277,4 @@ fn charged_once(payment: &Payment) -> Minor {
         .charged
         .as_ref()
         .map_or(Minor::ZERO, |charged| charged.minor)
-}
-
-/// Each try that succeeded took the same amount.
-fn charged_in_all(payment: &Payment) -> Minor {
-    let tries = payment.details.captured_attempts.len().max(1);
-    std::iter::repeat_n(charged_once(payment), tries).sum()
 }

@@ -69,7 +69,7 @@ impl Expectation {
 
 fn takes_money_back(fact: &Fact) -> bool {
     match fact {
-        Fact::Refund(_) => true,
+        Fact::Refund(_) | Fact::RefundTotal(_) => true,
         Fact::Dispute(dispute) => dispute.result == Some(DisputeResult::Lost),
         Fact::Pending
         | Fact::Authorized { .. }
@@ -194,13 +194,11 @@ mod tests {
 
     #[test]
     fn an_order_whose_dispute_is_lost_may_ship_or_not() {
-        let lost = Fact::Dispute(Dispute {
-            dispute_id: "du_1".parse().unwrap(),
-            stage: "chargeback".parse().unwrap(),
-            amount_minor: None,
-            result: Some(DisputeResult::Lost),
-            appealable_at: None,
-        });
+        let lost = Fact::Dispute(Dispute::new(
+            "du_1".parse().unwrap(),
+            "chargeback",
+            Some(DisputeResult::Lost),
+        ));
         let events = [seen("a", lost), seen("a", Fact::captured(rupees(500)))];
         let expected = Expectation::of(&events).expected;
         assert_eq!(names(&expected.all), ["a"]);

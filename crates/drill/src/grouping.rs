@@ -141,6 +141,7 @@ fn figure(fact: &Fact) -> Option<&Money> {
         | Fact::Failed { .. }
         | Fact::Cancelled
         | Fact::Refund(_)
+        | Fact::RefundTotal(_)
         | Fact::Dispute(_)
         | Fact::Price(_)
         | Fact::Invoice(_)

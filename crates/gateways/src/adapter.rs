@@ -30,11 +30,6 @@ pub(crate) trait Adapter: Send + Sync {
     /// The part of a body that is the same in every attempt to deliver one event.
     fn content(&self, body: &[u8]) -> Vec<u8>;
 
-    /// Whether a buyer who has seen one request can make others of it, under new event ids.
-    fn lets_ids_be_forged(&self) -> bool {
-        false
-    }
-
     /// Whether two bodies with one event id are the same event.
     fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
         self.content(first) == self.content(second)

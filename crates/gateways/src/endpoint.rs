@@ -15,6 +15,7 @@ use crate::{
     adapters,
     json::{self, Object},
     secrets::Secret,
+    sent_by,
 };
 
 pub struct Endpoint {
@@ -40,6 +41,7 @@ pub struct Endpoint {
 
 struct Verifier {
     adapter: Box<dyn Adapter>,
+    secret: Secret,
     mark: SecretMark,
 }
 
@@ -49,6 +51,8 @@ pub struct Verified {
     event_id: Option<EventId>,
     /// Of the secret that matched. Absent for a stored receipt.
     pub fingerprint: Option<String>,
+    /// Who ran `shiponce send`, if that is where it came from.
+    pub sent_by: Option<String>,
 }
 
 impl Verified {
@@ -58,6 +62,7 @@ impl Verified {
             body,
             event_id: Some(event_id),
             fingerprint: None,
+            sent_by: None,
         }
     }
 }
@@ -72,6 +77,7 @@ impl Endpoint {
         for secret in &table.secrets {
             verifiers.push(Verifier {
                 adapter: adapters::build(kind, &table, Secret::new(&secret.value))?,
+                secret: Secret::new(&secret.value),
                 mark: secret.mark(),
             });
         }
@@ -118,22 +124,24 @@ impl Endpoint {
             query,
             body,
         };
-        let (proof, mark) = self.prove(request, now)?;
+        let (proof, verifier) = self.prove(request, now)?;
         if !self.is_fresh(&proof, now) {
             return Err(Rejection::Stale);
         }
         Ok(Verified {
             body: body.clone(),
             event_id: proof.event_id,
-            fingerprint: Some(mark.fingerprint.clone()),
+            fingerprint: Some(verifier.mark.fingerprint.clone()),
+            sent_by: sent_by::read(headers, &verifier.secret, body),
         })
     }
 
-    fn prove(&self, request: Request, now: Time) -> Result<(Proof, &SecretMark), Rejection> {
-        for Verifier { adapter, mark } in &self.verifiers {
+    fn prove(&self, request: Request, now: Time) -> Result<(Proof, &Verifier), Rejection> {
+        for verifier in &self.verifiers {
+            let Verifier { adapter, mark, .. } = verifier;
             match adapter.verify(request) {
                 Ok(proof) if mark.expires_at.is_none_or(|expires_at| now < expires_at) => {
-                    return Ok((proof, mark));
+                    return Ok((proof, verifier));
                 }
                 Ok(_) | Err(Rejection::Mismatch) => {}
                 // No other secret would change that.
@@ -189,24 +197,11 @@ impl Endpoint {
             match self.relayed(&parsed.event_type, body) {
                 Ok(relayed) => reading.relayed = Some(relayed),
                 // A payment still counts when its event cannot be relayed.
-                Err(_) if reading.payment_event().is_some() => {}
+                Err(_) if reading.payment_event().is_some() || reading.meaning.is_err() => {}
                 Err(unreadable) => reading.meaning = Err(unreadable),
             }
         }
         reading
-    }
-
-    /// Where ids can be forged, one that depends only on what is signed and on what it comes to. A
-    /// payment that has had too many events gets this id, so its receipts stay few.
-    pub fn spare_event_id(&self, verified: &Verified, reading: &Reading) -> Option<EventId> {
-        if !self.adapter().lets_ids_be_forged() {
-            return None;
-        }
-        let mut content = self.adapter().content(&verified.body);
-        if let Some(event) = reading.payment_event() {
-            content.extend(event.label().into_bytes());
-        }
-        Some(EventId::digest(&content))
     }
 
     /// Reads what the caller has fetched from the gateway of one payment.
@@ -218,11 +213,12 @@ impl Endpoint {
 
     fn relays(&self, event_type: &str, reading: &Reading) -> bool {
         match reading.meaning {
-            Ok(Meaning::Payment(_) | Meaning::Ignored { .. }) => self
+            Err(_) if event_type.is_empty() => false,
+            Ok(Meaning::Payment(_) | Meaning::Ignored { .. }) | Err(_) => self
                 .relay_events
                 .iter()
                 .any(|pattern| pattern.matches(event_type)),
-            Ok(Meaning::Foreign { .. }) | Err(_) => false,
+            Ok(Meaning::Foreign { .. }) => false,
         }
     }
 
@@ -250,6 +246,11 @@ impl Endpoint {
     pub fn compose(&self, sample: &Sample) -> Option<Outgoing> {
         let body = self.adapter().sample(sample)?;
         Some(self.sign(&sample.event_id(), body, sample.time))
+    }
+
+    /// Has the receiver put this person on the record for the test webhook.
+    pub fn sent_by(&self, outgoing: Outgoing, name: &str) -> Outgoing {
+        sent_by::add(outgoing, &self.verifiers[0].secret, name)
     }
 }
 

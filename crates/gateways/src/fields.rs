@@ -71,6 +71,27 @@ impl<'a> Field<'a> {
         Unreadable::new(&format!("`{}`", self.name), problem)
     }
 
+    /// The error for a status or a type that the adapter has no rule for.
+    pub fn unknown(&self) -> Unreadable {
+        Unreadable::unknown(&format!("`{}`", self.name), self.text())
+    }
+
+    /// For a status that the event's type implies. It may be left out, but must not say otherwise.
+    pub fn absent_or_one_of(&self, words: &[&str]) -> Result<(), Unreadable> {
+        if !self.is_present() || words.contains(&self.lowercase().as_str()) {
+            return Ok(());
+        }
+        Err(self.unknown())
+    }
+
+    /// Reads a field that may be left out. One that is there must be readable.
+    pub fn if_present<T>(
+        &self,
+        read: impl FnOnce(&Self) -> Result<T, Unreadable>,
+    ) -> Result<Option<T>, Unreadable> {
+        self.is_present().then(|| read(self)).transpose()
+    }
+
     fn required(&self) -> Result<&str, Unreadable> {
         match self.text.as_deref() {
             None => Err(self.fault("is not valid Unicode")),

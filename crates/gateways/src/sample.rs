@@ -21,9 +21,12 @@ words! {
         Failed = "failed",
         Expired = "expired",
         Refund = "refund",
+        RefundPending = "refund-pending",
         RefundFailed = "refund-failed",
         DisputeOpened = "dispute-opened",
+        /// Won.
         DisputeClosed = "dispute-closed",
+        DisputeLost = "dispute-lost",
         /// A later invoice of the order's subscription, with a payment of its own.
         Renewal = "renewal",
     }

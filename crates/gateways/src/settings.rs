@@ -71,7 +71,7 @@ pub struct EndpointSettings {
     #[serde(default)]
     pub(crate) shared_account: bool,
     pub(crate) tolerance_seconds: Option<u32>,
-    pub(crate) livemode: Option<bool>,
+    livemode: Option<bool>,
     pub account: Option<String>,
     invoices: Option<bool>,
     pub merchant_key: Option<String>,
@@ -127,12 +127,36 @@ impl EndpointSettings {
     pub fn blinded(mut self) -> Self {
         let random = || SecretString::from(hex::encode(rand::random::<[u8; 16]>()));
         self.secrets = vec![WebhookSecret::lasting(random())];
-        self.url_token = self.url_token.map(|_| random());
+        if self.url_token.is_some() || self.gateway == GatewayKind::PayU.as_str() {
+            self.url_token = Some(random());
+        }
         self
     }
 
     pub fn mode_or_default(&self) -> Mode {
         self.mode.unwrap_or(Mode::Enforce)
+    }
+
+    pub fn livemode_or_default(&self) -> bool {
+        self.livemode.unwrap_or(true)
+    }
+
+    /// Refuses a setting that shows itself to be of the other mode. It is never quoted.
+    pub fn check_mode(
+        &self,
+        setting: &'static str,
+        is_live: Option<bool>,
+    ) -> Result<(), SettingError> {
+        let problem = match (is_live, self.livemode_or_default()) {
+            (Some(false), true) => {
+                "is for test mode, and the endpoint is live: use the live one, or set `livemode = false`"
+            }
+            (Some(true), false) => {
+                "is for live mode, and the endpoint has `livemode = false`: use the test one"
+            }
+            (Some(true), true) | (Some(false), false) | (None, _) => return Ok(()),
+        };
+        Err(SettingError::new(setting, problem))
     }
 
     pub fn reference_key_or_default(&self) -> String {

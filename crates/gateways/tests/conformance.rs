@@ -9,7 +9,8 @@ use http::{HeaderMap, HeaderName};
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
 use shiponce_domain::{
-    EventId, Fact, Money, PaymentEvent, PaymentLocator, Reference, RefundStatus, Time,
+    DisputeResult, EventId, Fact, Money, PaymentEvent, PaymentLocator, Reference, RefundStatus,
+    Time,
 };
 use shiponce_gateways::*;
 
@@ -19,6 +20,7 @@ fn endpoint(gateway: &str, more: Value) -> Endpoint {
     let mut settings = json!({ "gateway": gateway, "secrets": [SECRET] });
     if gateway == "payu" {
         settings["merchant_key"] = json!("key");
+        settings["url_token"] = json!("token");
     }
     settings
         .as_object_mut()
@@ -28,10 +30,7 @@ fn endpoint(gateway: &str, more: Value) -> Endpoint {
 }
 
 fn endpoints() -> impl Iterator<Item = Endpoint> {
-    gateway_names().map(|name| match name {
-        "payu" => endpoint(name, json!({ "url_token": "a token" })),
-        _ => endpoint(name, Value::Null),
-    })
+    gateway_names().map(|name| endpoint(name, Value::Null))
 }
 
 fn now() -> Time {
@@ -107,6 +106,11 @@ fn means(kind: SampleKind, event: &PaymentEvent) -> bool {
             refund.status == RefundStatus::Succeeded
                 && refund.amount_minor == amount.minor
                 && refund.currency == Some(amount.currency)
+        }
+        (SampleKind::RefundPending, Fact::Refund(refund)) => refund.status == RefundStatus::Pending,
+        (SampleKind::DisputeLost, Fact::Dispute(dispute)) => {
+            dispute.result == Some(DisputeResult::Lost)
+                && dispute.amount_minor == Some(amount.minor)
         }
         (SampleKind::RefundFailed, Fact::Refund(refund)) => refund.status == RefundStatus::Failed,
         (SampleKind::DisputeOpened, Fact::Dispute(dispute)) => dispute.result.is_none(),
@@ -284,7 +288,7 @@ fn signatures_from_the_gateways_own_sdks_verify() {
             .map(|(name, value)| (name.clone(), value.as_str().unwrap().to_owned()));
         let request = Outgoing {
             headers: headers.collect(),
-            query: String::new(),
+            query: "token=token".to_owned(),
             body: vector["body"].as_str().unwrap().into(),
         };
         let gateway = vector["gateway"].as_str().unwrap();
@@ -315,7 +319,7 @@ fn payu_reads_multipart_and_refuses_a_repeated_field() {
         &payu,
         &Outgoing {
             body: multipart.into(),
-            ..Outgoing::default()
+            ..form.clone()
         },
     )
     .unwrap();

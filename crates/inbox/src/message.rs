@@ -35,6 +35,8 @@ pub enum Event {
     OrderPaid(Order),
     /// The order to revoke.
     OrderRefunded(Refund),
+    /// A revoked order, to grant again.
+    OrderRestored(Order),
     OrderAuthorized(Order),
     PaymentFailed(Order),
     PaymentNeedsReview(Review),
@@ -80,7 +82,7 @@ pub struct Refund {
     pub refund_minor: i64,
     /// Of `refund_minor`, and not always the order's. Absent in a message that shiponce 0.1.0 wrote.
     pub refund_currency: Option<String>,
-    /// `reference_conflict` where the order is revoked because its payment went to another.
+    /// Why an order is revoked, where no refund did it: `chargeback`, `revoked` or `reference_conflict`.
     pub reason: Option<String>,
 }
 
@@ -146,6 +148,7 @@ impl Message {
         Ok(match self.event_type.as_str() {
             "order.paid" => Event::OrderPaid(self.data()?),
             "order.refunded" => Event::OrderRefunded(self.data()?),
+            "order.restored" => Event::OrderRestored(self.data()?),
             "order.authorized" => Event::OrderAuthorized(self.data()?),
             "payment.failed" => Event::PaymentFailed(self.data()?),
             "payment.needs_review" => Event::PaymentNeedsReview(self.data()?),

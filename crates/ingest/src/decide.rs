@@ -54,6 +54,7 @@ pub(crate) fn all<'a>(
         recorded.push(Recorded {
             outcome: verdict.outcome,
             reason: verdict.reason,
+            reference: verdict.reference,
             delivery: None,
             owner: verdict.handled_by,
             is_due: false,
@@ -70,6 +71,7 @@ fn repeat(outcome: Outcome, is_due: bool) -> Recorded {
     Recorded {
         outcome,
         reason: None,
+        reference: None,
         delivery: None,
         owner: None,
         is_due,
@@ -83,6 +85,15 @@ fn try_once(entry: &Entry, ledger: &mut Ledger, step: &Step, now: Time) -> Verdi
         Some(event) => apply(observation, event, ledger, step.scope, now),
         None => observation.expected_verdict(),
     };
+    if let Some(foreign) = observation.reading.foreign_event()
+        && let Some(reference) = ledger.order_named_by(observation.report(foreign))
+    {
+        verdict.outcome = Outcome::Error;
+        verdict.reason = verdict
+            .reason
+            .map(|reason| format!("it names a registered order, but {reason}"));
+        verdict.reference = Some(reference.clone());
+    }
     if step.scope == WriteScope::Order
         && let Some(message) = relayed_message(observation, now)
     {
@@ -133,7 +144,7 @@ fn apply(
 
 /// Why work is left undone. An observation that needs only its receipt is finished on any step.
 fn parking<'s>(entry: &Entry, step: &'s Step) -> Option<&'s Parking> {
-    let needs_more = entry.event.is_some() || entry.observation().reading.relayed.is_some();
+    let needs_more = entry.asked_event().is_some() || entry.observation().reading.relayed.is_some();
     if needs_more {
         step.parking.as_ref()
     } else {

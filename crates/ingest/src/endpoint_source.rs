@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use shiponce_domain::{EndpointName, EventId, Reading, ReceiptSource, Tenant};
+use shiponce_domain::{EndpointName, EventId, GatewayName, Reading, ReceiptSource, Tenant};
 use shiponce_gateways::{Endpoint, EndpointSettings, Verified};
 use shiponce_store::{Database, Result, endpoints};
 
@@ -26,8 +26,9 @@ impl Source {
         database: &Database,
         tenant: &Tenant,
         name: &EndpointName,
+        gateway: &GatewayName,
     ) -> Result<Option<Arc<Self>>> {
-        let endpoint = last_listed_endpoint(database, tenant, name).await?;
+        let endpoint = last_listed_endpoint(database, tenant, name, gateway).await?;
         Ok(endpoint.as_ref().map(Self::of))
     }
 
@@ -50,8 +51,9 @@ pub async fn reader_of(
     database: &Database,
     tenant: &Tenant,
     name: &EndpointName,
+    gateway: &GatewayName,
 ) -> Result<Option<Box<dyn Reader>>> {
-    let endpoint = last_listed_endpoint(database, tenant, name).await?;
+    let endpoint = last_listed_endpoint(database, tenant, name, gateway).await?;
     Ok(endpoint.map(|endpoint| Box::new(EndpointReader(endpoint)) as Box<dyn Reader>))
 }
 
@@ -59,8 +61,11 @@ async fn last_listed_endpoint(
     database: &Database,
     tenant: &Tenant,
     name: &EndpointName,
+    gateway: &GatewayName,
 ) -> Result<Option<Arc<Endpoint>>> {
-    let settings = endpoints::last_settings(database, tenant.as_str(), name.as_str()).await?;
+    let settings =
+        endpoints::last_settings(database, tenant.as_str(), name.as_str(), gateway.as_str())
+            .await?;
     let table = settings.and_then(|settings| EndpointSettings::from_public(settings).ok());
     Ok(table
         .and_then(|table| Endpoint::new(table.blinded()).ok())

@@ -100,9 +100,12 @@ async fn repeat(
         return Ok(Receipt::Conflict);
     }
     // Stripe sends one event to the endpoints of every account, and the wrong one may be first.
-    let was_ignored_elsewhere = earlier.outcome == Outcome::Ignored && earlier.is_from_elsewhere;
-    if was_ignored_elsewhere && new.expected.outcome == Outcome::Applied {
-        receipts::hand_over(tx, earlier.receipt_id, new).await?;
+    let was_of_no_use = matches!(earlier.outcome, Outcome::Ignored | Outcome::Error);
+    if was_of_no_use
+        && earlier.is_from_elsewhere
+        && new.expected.outcome == Outcome::Applied
+        && receipts::hand_over(tx, earlier.receipt_id, new).await?
+    {
         return Ok(Receipt::Duplicate { is_due: true });
     }
     Ok(Receipt::Duplicate {
@@ -162,6 +165,17 @@ impl<'a> Entry<'a> {
             event.to_mut().payment = PaymentLocator::Id(id);
         }
         Ok(())
+    }
+
+    /// What the ledger is asked about: its event, or else what it would say at another endpoint.
+    pub fn asked_event(&self) -> Option<&PaymentEvent> {
+        match self.receipt {
+            Receipt::New(_) | Receipt::Retried { .. } => self
+                .event
+                .as_deref()
+                .or(self.observation().reading.foreign_event()),
+            Receipt::Duplicate { .. } | Receipt::Conflict => None,
+        }
     }
 
     pub fn key(&self) -> EventKey<'a> {

@@ -31,11 +31,7 @@ mod transaction;
 
 use std::sync::Arc;
 
-use shiponce_domain::Reading;
-use shiponce_store::{
-    Database,
-    receipts::{self, EventKey},
-};
+use shiponce_store::Database;
 use tokio::sync::Notify;
 
 use crate::{
@@ -52,15 +48,10 @@ pub use crate::{
     throttle::Throttle,
 };
 
-const MOST_EVENTS_OF_A_PAYMENT: i64 = 16;
-const LOOK_UP_CONNECTIONS: usize = 2;
-
 pub struct Ingest {
     database: Database,
     sources: Sources,
     batcher: Batcher,
-    /// For what is asked before a submission.
-    look_ups: Gate,
     /// Tells the duty that retries receipts that one has just fallen due.
     receipt_due: Notify,
     /// Says that the sources have been listed in the database.
@@ -73,7 +64,6 @@ impl Ingest {
             batcher: Batcher::start(database.clone()),
             database,
             sources: Sources::new(sources),
-            look_ups: Gate::new(LOOK_UP_CONNECTIONS),
             receipt_due: Notify::new(),
             listed: Notify::new(),
         }
@@ -103,24 +93,6 @@ impl Ingest {
             self.receipt_due.notify_one();
         }
         Ok(recorded)
-    }
-
-    /// Whether the event would be new, of a payment that has had more than a real one does.
-    pub async fn has_too_many_events(
-        &self,
-        source: &Source,
-        reading: &Reading,
-    ) -> shiponce_store::Result<bool> {
-        let Some(payment_id) = reading.payment_id() else {
-            return Ok(true);
-        };
-        let key = EventKey {
-            tenant: &source.tenant,
-            gateway: &source.gateway,
-            event_id: &reading.event_id,
-        };
-        let _pass = self.look_ups.enter(&source.tenant).await;
-        receipts::is_one_too_many(&self.database, key, payment_id, MOST_EVENTS_OF_A_PAYMENT).await
     }
 
     /// For a command that runs no duties, which otherwise do this.

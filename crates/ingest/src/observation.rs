@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use shiponce_domain::{
-    Meaning, Mode, Outcome, Owner, PaymentEvent, Reading, ReceiptSource, Report, Routing, Verdict,
+    Meaning, Mode, Outcome, Owner, PaymentEvent, Reading, ReceiptSource, Reference, Report,
+    Routing, Verdict,
 };
 use shiponce_store::forwards::DeliveryId;
 
@@ -20,6 +21,8 @@ pub struct Observation {
     /// The source's mode when it was first observed. Every later try is made in the same one.
     pub mode: Mode,
     pub traceparent: Option<String>,
+    /// Who ran `shiponce send`, if that is where it has just come from.
+    pub sent_by: Option<String>,
 }
 
 impl Observation {
@@ -59,7 +62,7 @@ impl Observation {
                     verdict.ignore(reason);
                 }
             }
-            Ok(Meaning::Foreign { reason }) => verdict.ignore(reason),
+            Ok(Meaning::Foreign { reason, .. }) => verdict.ignore(reason),
             Err(unreadable) => {
                 verdict.outcome = Outcome::Error;
                 verdict.reason = Some(unreadable.to_string());
@@ -74,6 +77,7 @@ impl Observation {
 pub struct Recorded {
     pub outcome: Outcome,
     pub reason: Option<String>,
+    pub(crate) reference: Option<Reference>,
     /// Absent for a retry, which is no new delivery.
     pub delivery: Option<DeliveryId>,
     /// Whose event it is, where that is known.

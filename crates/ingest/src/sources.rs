@@ -48,7 +48,7 @@ impl Source {
 /// The sources of one process.
 pub struct Sources {
     by_tenant: watch::Sender<BTreeMap<Tenant, Vec<Arc<Source>>>>,
-    /// Absent until the database has been heard from.
+    /// Absent until the database has been heard from, and once its schema is too new to read.
     overrides: watch::Sender<Option<Vec<Override>>>,
 }
 
@@ -115,6 +115,14 @@ impl Sources {
         timeout(deadline, overrides.wait_for(Option::is_some))
             .await
             .is_ok()
+    }
+
+    pub fn are_modes_known(&self) -> bool {
+        self.overrides.borrow().is_some()
+    }
+
+    pub(crate) fn forget_overrides(&self) {
+        self.overrides.send_replace(None);
     }
 
     pub fn modes(&self, source: &Source) -> Modes {

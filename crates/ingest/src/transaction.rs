@@ -5,11 +5,12 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use shiponce_domain::{Ledger, PaymentEvent, PaymentLocator, Snapshot};
+use shiponce_domain::{Ledger, PaymentEvent, PaymentLocator, Reference, Snapshot};
 use shiponce_store::{
     Database, Fault, Limits, Result, StoreError, Tx,
     forwards::{self, DeliveryId},
     ledger::{self, Load, Locks},
+    operator::actions::{self, Actor},
     receipts::{self, NewDelivery},
 };
 use tokio::time::Instant;
@@ -95,7 +96,8 @@ async fn take_and_load<'a>(
 fn load_with_insert(jobs: &[&Job], scope: WriteScope) -> Option<Load> {
     let mut events = Vec::new();
     for &job in jobs {
-        let event = job.observation.reading.payment_event();
+        let reading = &job.observation.reading;
+        let event = reading.payment_event().or(reading.foreign_event());
         let has_alias =
             event.is_some_and(|event| matches!(event.payment, PaymentLocator::Alias(_)));
         if job.origin != Origin::Delivery || has_alias {
@@ -111,9 +113,7 @@ async fn load_afterwards(
     entries: &[Entry<'_>],
     scope: WriteScope,
 ) -> Result<Snapshot> {
-    let events = entries
-        .iter()
-        .map(|entry| (entry.job, entry.event.as_deref()));
+    let events = entries.iter().map(|entry| (entry.job, entry.asked_event()));
     let Some(load) = load_for(events, scope) else {
         return Ok(Snapshot::default());
     };
@@ -160,6 +160,7 @@ async fn write(
             deliveries.push(entry.delivery(recorded.outcome));
         }
     }
+    record_test_webhooks(tx, entries, &recorded).await?;
     receipts::make_due(tx, &due).await?;
     let mut delivery_ids = receipts::save(tx, &changes, &updates, &deliveries)
         .await?
@@ -174,6 +175,36 @@ async fn write(
         }
     }
     Ok(recorded)
+}
+
+/// Puts on the record each event that came from `shiponce send`, and not from a gateway.
+async fn record_test_webhooks(
+    tx: &mut Tx,
+    entries: &[Entry<'_>],
+    recorded: &[Recorded],
+) -> Result<()> {
+    for (entry, recorded) in entries.iter().zip(recorded) {
+        let observation = entry.observation();
+        let (Some(name), Some(event)) = (&observation.sent_by, entry.event.as_deref()) else {
+            continue;
+        };
+        let event_id = &observation.reading.event_id;
+        let reference = recorded.reference.as_ref().or(event.likeliest_reference());
+        let actor = Actor {
+            name: name.clone(),
+            note: Some(format!("a test webhook, {event_id}: {}", event.label())),
+        };
+        let target = reference.map_or(event_id.as_str(), Reference::as_str);
+        actions::record(
+            tx,
+            &actor,
+            "orders.send",
+            Some(&observation.source.tenant),
+            target,
+        )
+        .await?;
+    }
+    Ok(())
 }
 
 /// Finds whose each delivery is, where an old handler may want it. That is done here, because a

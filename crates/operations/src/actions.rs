@@ -16,6 +16,8 @@ pub struct Action {
     pub action: String,
     pub target: String,
     pub actor: String,
+    /// The role that logged in to Postgres. Empty where that was not recorded.
+    pub login: String,
     pub note: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub at: Time,
@@ -29,6 +31,7 @@ impl From<rows::Action> for Action {
             action: row.action,
             target: row.target,
             actor: row.actor,
+            login: row.login,
             note: row.note,
             at: row.at,
         }

@@ -23,7 +23,7 @@ pub struct Bulk<Change, Filter> {
 pub struct Changed {
     pub changed: u64,
     pub dry_run: bool,
-    /// The first thousand `order.paid` that were not sent again, because their orders have been revoked.
+    /// The first thousand messages that were not sent again, because their orders have been revoked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
 }

@@ -23,6 +23,8 @@ pub struct Order {
     pub refunded_minor: i64,
     /// `order.paid` has been written, or the order was imported.
     pub is_shipped: bool,
+    /// Its revocation has been written, and no `order.restored` since.
+    pub is_revoked: bool,
     /// Its captures add up.
     pub allows_parts: bool,
     /// How much an order in parts takes to ship. Null for the whole amount.
@@ -51,6 +53,7 @@ impl From<rows::Order> for Order {
             paid_minor: row.paid_minor,
             refunded_minor: row.refunded_minor,
             is_shipped: row.is_shipped,
+            is_revoked: row.is_revoked,
             allows_parts: row.allows_parts,
             ship_at_minor: row.ship_at_minor,
             unshipped_parts_since: row.unshipped_parts_since,

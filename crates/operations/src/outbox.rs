@@ -7,7 +7,10 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use shiponce_domain::{EventType, Naming, OutboxMove, OutboxState, Tenant, Time};
-use shiponce_store::{Database, Limits, operator::messages as rows, watches};
+use shiponce_store::{
+    Database, Limits,
+    operator::{messages as rows, shipments},
+};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
@@ -176,7 +179,7 @@ pub async fn show(database: &Database, dedupe_key: &str) -> Result<MessageDetail
     })
 }
 
-/// Tells `progress` the count so far.
+/// Tells `progress` the count so far. A message that would ship a revoked order is never sent again.
 pub async fn change(
     database: &Database,
     bulk: Bulk<OutboxMove, MessageFilter>,
@@ -204,28 +207,29 @@ pub async fn change(
         let Some(last) = found.last() else { break };
         past = Some(last.id);
         found.retain(|message| message.erased_at.is_none());
-        if change == OutboxMove::Resend && filter.is_unacknowledged {
+        let mut tx = database.begin(Limits::PATIENT).await?;
+        if change != OutboxMove::Discard {
             let keys: Vec<&str> = found
                 .iter()
                 .map(|message| message.dedupe_key.as_str())
                 .collect();
-            let revoked = watches::revoked_shipments(database, &keys).await?;
+            let revoked = shipments::of_revoked_orders(&mut tx, &keys).await?;
             found.retain(|message| !revoked.contains(&message.dedupe_key));
             changed.skip(revoked);
         }
         let ids: Vec<i64> = found.iter().map(|message| message.id).collect();
-        if dry_run {
-            changed.changed += ids.len() as u64;
+        changed.changed += if dry_run {
+            ids.len() as u64
         } else {
-            let mut tx = database.begin(Limits::PATIENT).await?;
-            changed.changed += rows::apply(&mut tx, &ids, change, naming, actor).await?;
-            tx.commit().await?;
-        }
+            rows::apply(&mut tx, &ids, change, naming, actor).await?
+        };
+        tx.commit().await?;
         progress(changed.changed);
     }
 
     // One row was named and did not move, so the caller is told why.
     if changed.changed == 0
+        && changed.skipped.is_empty()
         && !filter.is_unacknowledged
         && let Some(dedupe_key) = &filter.dedupe_key
     {

@@ -35,7 +35,13 @@ async fn reader_for(database: &Database, receipt: &Receipt) -> Result<Option<Box
     if receipt.erased_at.is_some() {
         return Ok(None);
     }
-    Ok(reader_of(database, &receipt.tenant, &receipt.endpoint).await?)
+    Ok(reader_of(
+        database,
+        &receipt.tenant,
+        &receipt.endpoint,
+        &receipt.gateway,
+    )
+    .await?)
 }
 
 /// Every id and reference that an event holds.
@@ -71,6 +77,7 @@ pub fn in_words(fact: &Fact) -> String {
             };
             format!("refund {} of {amount}, {}", refund.refund_id, refund.status)
         }
+        Fact::RefundTotal(total) => format!("refunds of {} in all", total.amount),
         Fact::Dispute(dispute) => {
             let result = dispute.result.map_or("open", |result| result.as_str());
             format!("dispute {}, {result}", dispute.dispute_id)

@@ -1,7 +1,7 @@
 //! Whether a paid order's `order.paid` has really left. Its status alone does not say.
 
 use shiponce_domain::{MessageId, MessageType, OutboxState, Reference, Tenant};
-use shiponce_store::{Database, operator::shipments as rows, watches};
+use shiponce_store::{Database, Limits, operator::shipments as rows};
 
 use crate::{Result, orders::Order};
 
@@ -20,11 +20,12 @@ pub fn message_id(tenant: &Tenant, reference: &Reference) -> MessageId {
     MessageId::new(tenant, MessageType::OrderPaid.as_str(), reference.as_str())
 }
 
-/// Whether this is the `order.paid` of an order that has since been revoked.
+/// Whether the message would ship or restore an order that is revoked.
 pub async fn is_revoked(database: &Database, message_id: &str) -> Result<bool> {
-    Ok(!watches::revoked_shipments(database, &[message_id])
-        .await?
-        .is_empty())
+    let mut tx = database.begin(Limits::PATIENT).await?;
+    let revoked = rows::of_revoked_orders(&mut tx, &[message_id]).await?;
+    tx.commit().await?;
+    Ok(!revoked.is_empty())
 }
 
 /// One for each order, in their order.

@@ -100,6 +100,9 @@ pub enum Call {
     MarkPaid {
         note: String,
     },
+    Revoke {
+        note: String,
+    },
     AllowParts(PartsTerms),
     RecordPayment(RecordedPayment),
     Import(Import),
@@ -110,7 +113,7 @@ pub enum Call {
 pub struct Called {
     /// As it then stands.
     pub order: Order,
-    /// The function recorded the call itself. `amend_order`, `mark_paid`, `allow_parts` and
+    /// The function recorded the call itself. `amend_order`, `mark_paid`, `revoke_order`, `allow_parts` and
     /// `record_payment` do so if, and only if, they take effect.
     pub is_audited: bool,
 }
@@ -124,6 +127,7 @@ impl Call {
             Self::Link(_) => "orders.link",
             Self::Cancel => "orders.cancel",
             Self::MarkPaid { .. } => "orders.mark_paid",
+            Self::Revoke { .. } => "orders.revoke",
             Self::AllowParts(_) => "orders.allow_parts",
             Self::RecordPayment(_) => "orders.record_payment",
             Self::Import(_) => "orders.import",
@@ -147,6 +151,7 @@ impl Call {
             },
             Self::Cancel => rows::Call::Cancel,
             Self::MarkPaid { note } => rows::Call::MarkPaid { note },
+            Self::Revoke { note } => rows::Call::Revoke { note },
             Self::AllowParts(terms) => rows::Call::AllowParts {
                 ship_at_minor: terms.ship_at_minor,
             },

@@ -6,7 +6,11 @@
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{OrderKey, Owner, Reference, Tenant, Time};
 pub use shiponce_store::unaccepted::Standing;
-use shiponce_store::{Database, Limits, Tx, operator::actions, unaccepted as rows};
+use shiponce_store::{
+    Database, Limits, Tx,
+    operator::{actions, shipments},
+    unaccepted as rows,
+};
 use utoipa::ToSchema;
 
 use crate::{
@@ -87,12 +91,10 @@ pub async fn take_over(database: &Database, order: &OrderKey, actor: &Actor) -> 
                 "the old handler may have this payment in hand just now; try again in half a minute".to_owned(),
             ));
         }
-        let shipment = message_id(&order.tenant, &order.reference);
-        let is_void = |id: &String| standing.is_revoked && id == shipment.as_str();
-        (skipped, sent) = rows::suppressed(&mut tx, order)
-            .await?
-            .into_iter()
-            .partition(is_void);
+        sent = rows::suppressed(&mut tx, order).await?;
+        let ids: Vec<&str> = sent.iter().map(String::as_str).collect();
+        skipped = shipments::of_revoked_orders(&mut tx, &ids).await?;
+        sent.retain(|id| !skipped.contains(id));
         rows::take(&mut tx, order).await?;
         rows::send(&mut tx, &sent).await?;
         record(&mut tx, order, "orders.take_over", actor).await?;

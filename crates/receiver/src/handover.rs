@@ -15,7 +15,7 @@ use std::{
 use shiponce_domain::{Forwarding, Outcome, Owner, Reading, Routing, Tenant};
 use shiponce_ingest::{Gate, Recorded, Source};
 use shiponce_store::{
-    Database,
+    Database, StoreError,
     forwards::{self, DeliveryId, Turn},
     retry::Backoff,
 };
@@ -110,7 +110,11 @@ impl Handover {
         let answer = timeout(OWNER_DEADLINE, asking).await;
         self.was_answered
             .store(matches!(answer, Ok(Ok(_))), Ordering::Relaxed);
-        !matches!(answer, Ok(Ok(ownership)) if ownership.owner() == Some(Owner::Shiponce))
+        match answer {
+            Ok(Ok(ownership)) => ownership.owner() != Some(Owner::Shiponce),
+            Ok(Err(StoreError::NewerSchema)) => false,
+            Ok(Err(_)) | Err(_) => true,
+        }
     }
 
     pub async fn forward_unrecorded(&self, webhook: &Webhook) -> Answer {

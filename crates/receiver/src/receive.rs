@@ -28,7 +28,8 @@ enum Arrival {
     Admitted(Verified, Seat),
     /// It is authentic, and its tenant has no room left.
     Overloaded(Verified, Seat),
-    Unverified(Seat),
+    /// With the answer that it gets unless it passes to the old handler.
+    Unverified(Answer, Seat),
 }
 
 pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Answer {
@@ -89,13 +90,15 @@ impl Receiver {
         let Webhook { route, head, body } = webhook;
         let bytes = overhead_bytes(head) + body.len();
         let tenant = &route.endpoint.tenant;
-        let passes = |class: &Class| self.routing(route, *class).forwards_unrecorded();
         let verified = match self.verify(webhook) {
             Ok(verified) => verified,
             // Its class cannot be trusted, so it passes while any class is in shadow.
-            Err(_) if Class::ALL.iter().any(passes) => {
+            Err(refusal) if self.is_any_class_in_shadow(route) => {
                 let seat = self.rooms.unverified.admit(tenant, bytes);
-                return Ok(Arrival::Unverified(seat.ok_or(Answer::Overloaded)?));
+                return Ok(Arrival::Unverified(
+                    refusal,
+                    seat.ok_or(Answer::Overloaded)?,
+                ));
             }
             Err(refusal) => return Err(refusal),
         };
@@ -103,7 +106,7 @@ impl Receiver {
             return Ok(Arrival::Admitted(verified, seat));
         }
         let refusal = counted(route, Answer::Overloaded);
-        if !Class::ALL.iter().any(passes) {
+        if !self.is_any_class_in_shadow(route) {
             return Err(refusal);
         }
         let seat = self.rooms.overflow.admit(tenant, bytes).ok_or(refusal)?;
@@ -140,7 +143,19 @@ impl Receiver {
 
     async fn handle(&self, webhook: &Webhook, arrival: Arrival) -> Answer {
         match arrival {
-            Arrival::Unverified(_seat) => self.handover.forward_unrecorded(webhook).await,
+            Arrival::Unverified(refusal, _seat) => {
+                let sources = self.ingest.sources();
+                if !sources
+                    .are_modes_known_within(Deadlines::for_shadow().time_left())
+                    .await
+                {
+                    Answer::NotCommitted
+                } else if self.is_any_class_in_shadow(&webhook.route) {
+                    self.handover.forward_unrecorded(webhook).await
+                } else {
+                    refusal
+                }
+            }
             Arrival::Overloaded(verified, _seat) => {
                 self.refuse(webhook, &verified, Answer::Overloaded).await
             }
@@ -157,7 +172,7 @@ impl Receiver {
     /// Returns the routing under which it was recorded, too.
     async fn record(&self, webhook: &Webhook, verified: &Verified) -> Option<(Routing, Recorded)> {
         let route = &webhook.route;
-        let mut reading = route.endpoint.read(verified);
+        let reading = route.endpoint.read(verified);
         let class = reading.class();
         let deadlines = if self.routing(route, class).forwards_unrecorded() {
             Deadlines::for_shadow()
@@ -168,12 +183,6 @@ impl Receiver {
         if !sources.are_modes_known_within(deadlines.time_left()).await {
             return None;
         }
-        if let Some(spare_id) = route.endpoint.spare_event_id(verified, &reading) {
-            let asking = self.ingest.has_too_many_events(&route.source, &reading);
-            if timeout(deadlines.time_left(), asking).await.ok()?.ok()? {
-                reading.event_id = spare_id;
-            }
-        }
         let routing = self.routing(route, class);
         let event_id = reading.event_id.clone();
         let observation = Observation {
@@ -183,6 +192,7 @@ impl Receiver {
             evidence: webhook.body.clone(),
             mode: routing.mode,
             traceparent: trace::traceparent(&Span::current(), webhook.traceparent()),
+            sent_by: verified.sent_by.clone(),
         };
         let recorded = self.ingest.submit(observation, deadlines).await.ok()?;
 
@@ -198,11 +208,14 @@ impl Receiver {
     }
 
     /// In shadow, an authentic event that was not recorded goes to the old handler, unless Postgres
-    /// says that its payment is shiponce's.
+    /// says that its payment is shiponce's. The file's mode alone is not enough: an operator may have
+    /// overridden it.
     async fn refuse(&self, webhook: &Webhook, verified: &Verified, refusal: Answer) -> Answer {
         let route = &webhook.route;
         let reading = route.endpoint.read(verified);
-        if !self.routing(route, reading.class()).forwards_unrecorded() {
+        if !self.ingest.sources().are_modes_known()
+            || !self.routing(route, reading.class()).forwards_unrecorded()
+        {
             return refusal;
         }
         let handover = &self.handover;
@@ -214,6 +227,11 @@ impl Receiver {
         } else {
             refusal
         }
+    }
+
+    fn is_any_class_in_shadow(&self, route: &Route) -> bool {
+        let passes = |class: &Class| self.routing(route, *class).forwards_unrecorded();
+        Class::ALL.iter().any(passes)
     }
 
     fn routing(&self, route: &Route, class: Class) -> Routing {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use shiponce_gateways::{ApiSettings, EndpointSettings, GatewayKind, SettingError};
+use shiponce_gateways::{
+    ApiSettings, EVERY_ACCOUNT, EndpointSettings, GatewayKind, SettingError, is_live_key,
+};
 use url::{Host, Url};
 
 const DEFAULT_EVERY: Duration = Duration::from_secs(600);
@@ -46,19 +48,28 @@ impl Access {
         let Some(api) = &table.api else {
             return Ok(None);
         };
-        let (credentials, live_origin) = match kind {
-            GatewayKind::Stripe => (stripe(table, api)?, "https://api.stripe.com"),
-            GatewayKind::Razorpay => (
-                Credentials::Razorpay(pair(api)?),
-                "https://api.razorpay.com",
-            ),
+        let (credentials, live_host, test_host) = match kind {
+            GatewayKind::Stripe => (stripe(table, api)?, "api.stripe.com", None),
+            GatewayKind::Razorpay => (Credentials::Razorpay(pair(api)?), "api.razorpay.com", None),
             GatewayKind::Cashfree => (
                 Credentials::Cashfree(pair(api)?),
-                "https://api.cashfree.com",
+                "api.cashfree.com",
+                Some("sandbox.cashfree.com"),
             ),
-            GatewayKind::PayU => (payu(table, api)?, "https://info.payu.in"),
+            GatewayKind::PayU => (payu(table, api)?, "info.payu.in", Some("test.payu.in")),
             GatewayKind::Vyapar | GatewayKind::Standard => return Ok(None),
         };
+        for (setting, key) in [("api.key", &api.key), ("api.secret", &api.secret)] {
+            let key = key.as_ref().map_or("", |key| key.expose_secret());
+            table.check_mode(setting, is_live_key(key.as_bytes()))?;
+        }
+        let own_host = test_host
+            .filter(|_| !table.livemode_or_default())
+            .unwrap_or(live_host);
+        let origin = origin(api.url.as_ref().unwrap_or(&format!("https://{own_host}")))?;
+        if test_host.is_some() && [Some(live_host), test_host].contains(&origin.host_str()) {
+            table.check_mode("api.url", Some(origin.host_str() == Some(live_host)))?;
+        }
         if api.max_per_minute == Some(0) {
             return Err(SettingError::new(
                 "api.max_per_minute",
@@ -66,7 +77,7 @@ impl Access {
             ));
         }
         Ok(Some(Self {
-            origin: origin(api.url.as_deref().unwrap_or(live_origin))?,
+            origin,
             credentials,
             every: api.every.as_deref().map_or(Ok(DEFAULT_EVERY), every)?,
             max_per_minute: api.max_per_minute,
@@ -89,6 +100,11 @@ fn stripe(table: &EndpointSettings, api: &ApiSettings) -> Result<Credentials, Se
     if api.key.is_some() {
         let problem = "does not apply to stripe; put the restricted key in `api.secret`";
         return Err(SettingError::new("api.key", problem));
+    }
+    if table.account.as_deref() == Some(EVERY_ACCOUNT) {
+        let problem =
+            "cannot go with `account = \"*\"`, because Stripe lists one account at a time";
+        return Err(SettingError::new("api", problem));
     }
     Ok(Credentials::Stripe {
         secret: required("api.secret", api.secret.as_ref())?,

@@ -3,6 +3,8 @@
 //! A list's row is only a lead. Most say what is already stored, and cost no further request. For
 //! any other the whole payment is fetched, with its refunds, and only that is ever recorded.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use chrono::Utc;
 use shiponce_domain::{Outcome, ReceiptSource, Reference};
@@ -11,7 +13,7 @@ use shiponce_store::reconciling::questions::{self, Clues};
 
 use crate::{
     Account, AskError, Findings, Options, Recorder, Result, Window,
-    api::{Api, Lead, takes_money_back},
+    api::{Api, Lead, takes_money_back, unlisted_refund},
     recorder::{Candidate, Standing},
     schedule,
 };
@@ -27,6 +29,8 @@ pub struct Inquiry<'a> {
     /// The first lead that could not be followed.
     failure: Option<AskError>,
     failures_in_a_row: u32,
+    /// The subjects of which a list has shown a refund.
+    refunded: HashSet<String>,
 }
 
 impl<'a> Inquiry<'a> {
@@ -38,6 +42,7 @@ impl<'a> Inquiry<'a> {
             recorder: Recorder::new(ingest, account.source.clone(), options).await?,
             failure: None,
             failures_in_a_row: 0,
+            refunded: HashSet::new(),
         })
     }
 
@@ -98,6 +103,9 @@ impl<'a> Inquiry<'a> {
 
     async fn follow_all(&mut self, mut leads: Vec<Lead>) -> Result<()> {
         self.findings.looked_at += leads.len() as u64;
+        let refunds = leads.iter().filter(|lead| lead.is_refund);
+        self.refunded
+            .extend(refunds.map(|lead| lead.subject.clone()));
         leads.retain(|lead| !self.account.has_followed(lead.fingerprint));
         let glimpses = leads
             .iter()
@@ -123,7 +131,7 @@ impl<'a> Inquiry<'a> {
     /// A lead that promises news and brings none is followed again in the next pass, because a list
     /// can be ahead of the rest of an API.
     async fn follow(&mut self, lead: &Lead, promises_news: bool) -> Result<()> {
-        match Box::pin(self.api.follow(lead)).await {
+        match Box::pin(self.fetch(lead)).await {
             Ok(evidence) => {
                 // Only a row about a refund or a dispute has no glimpse.
                 let is_lacking = lead.glimpse.is_none() && !takes_money_back(&evidence);
@@ -144,6 +152,20 @@ impl<'a> Inquiry<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A capture that would be news waits for the refund that the list has shown.
+    async fn fetch(&self, lead: &Lead) -> Result<Vec<String>> {
+        let evidence = self.api.follow(lead).await?;
+        if self.refunded.contains(&lead.subject) && !takes_money_back(&evidence) {
+            let bodies = evidence.iter().cloned().map(Bytes::from).collect();
+            let candidates = self.recorder.sift(ReceiptSource::Api, bodies).await?;
+            let would_ship = |one: &Candidate| one.standing == Standing::News && one.has_capture();
+            if candidates.iter().any(would_ship) {
+                return Err(unlisted_refund(&lead.subject));
+            }
+        }
+        Ok(evidence)
     }
 
     /// One after another, because an order's earlier payments bear on its later ones. Returns whether

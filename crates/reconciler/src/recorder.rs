@@ -120,6 +120,7 @@ impl<'a> Recorder<'a> {
             evidence,
             mode,
             traceparent: None,
+            sent_by: None,
         }
     }
 

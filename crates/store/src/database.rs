@@ -14,6 +14,8 @@ use sqlx::{Connection, Executor, PgConnection, Row, postgres::PgRow};
 use crate::{
     Limits, Result, StoreError, Tx,
     dialer::{CONNECT_DEADLINE, Dialer, Statements},
+    error::calls_for_new_connection,
+    schema,
 };
 
 /// For a free connection, beyond the time that a new one may take.
@@ -28,6 +30,7 @@ const GOODBYE_DEADLINE: Duration = Duration::from_millis(500);
 pub struct Database {
     pool: Pool<Connector>,
     max_lock_wait: Duration,
+    requires_schema: bool,
 }
 
 pub(crate) type Pooled = Object<Connector>;
@@ -46,7 +49,8 @@ impl Connector {
     async fn connect(&self) -> sqlx::Result<Link> {
         let mut postgres = self.0.connect(Statements::Cached).await?;
         // A pooler opens the session under no name or its own, and sets the client's afterwards.
-        let query = "/* shiponce */ select setting from pg_settings where name = 'application_name' and source = 'client'";
+        let query =
+            "select setting from pg_settings where name = 'application_name' and source = 'client'";
         let opened_as: Option<String> =
             match within(CONNECT_DEADLINE, postgres.fetch_optional(query)).await? {
                 Some(row) => row.try_get(0)?,
@@ -111,6 +115,14 @@ impl Database {
         }
     }
 
+    /// For asking about the server itself, whatever schema it has.
+    pub fn with_any_schema(self) -> Self {
+        Self {
+            requires_schema: false,
+            ..self
+        }
+    }
+
     fn of(dialer: Arc<Dialer>, max_connections: usize) -> Self {
         let pool = Pool::builder(Connector(dialer))
             .max_size(max_connections)
@@ -119,6 +131,7 @@ impl Database {
         Self {
             pool: pool.expect("a pool with no timeouts of its own needs no runtime"),
             max_lock_wait: Duration::MAX,
+            requires_schema: true,
         }
     }
 
@@ -140,6 +153,11 @@ impl Database {
             lock: limits.lock.min(self.max_lock_wait),
             ..limits
         };
+        let first = &if self.requires_schema {
+            format!("{}; {first}", *schema::REQUIRE)
+        } else {
+            first.to_owned()
+        };
         let connection = self.connection().await?;
         let has_lain_idle = Object::metrics(&connection).recycled.is_some();
         let deadline = if has_lain_idle {
@@ -149,7 +167,7 @@ impl Database {
         };
         match Tx::begin(connection, limits, first, deadline).await {
             // The failure emptied the pool, so this one is new.
-            Err(_) if has_lain_idle => {
+            Err(error) if has_lain_idle && calls_for_new_connection(&error) => {
                 Tx::begin(self.connection().await?, limits, first, limits.answer()).await
             }
             begun => begun,

@@ -11,10 +11,6 @@ const PINNED: Limits = Limits {
     ..Limits::BRIEF
 };
 
-/// A receiver of 0.1.0 leases work that it cannot finish, and leases it again the moment that the lease
-/// ends. So fresh work is taken this long before it is due, and our own leases are as much longer.
-const HEAD_START: Duration = Duration::from_secs(1);
-
 const SOMEONE_ELSES: &str = "it names no order, and the account is shared";
 
 pub struct DueReceipt {
@@ -35,17 +31,6 @@ pub struct Lane {
     pub has_failed: bool,
 }
 
-impl Lane {
-    /// What has failed waits out its backoff in full.
-    fn head_start(&self) -> Duration {
-        if self.has_failed {
-            Duration::ZERO
-        } else {
-            HEAD_START
-        }
-    }
-}
-
 /// An endpoint whose receipts the caller can read.
 pub struct Readable<'a> {
     pub gateway: &'a GatewayName,
@@ -64,7 +49,7 @@ pub struct ReceiptLease<'a> {
 pub struct DueOrder {
     pub id: i64,
     pub order: OrderKey,
-    pub tries: i32,
+    pub failures: i32,
 }
 
 /// Uses up wake-ups, making due the receipts that wait for them. Returns how many it used.
@@ -80,7 +65,7 @@ pub async fn wake(database: &Database, limit: i64) -> Result<i64> {
                    lateral (select receipt_id from shiponce.waits where lead = taken.lead offset 0) w,
                    lateral (select from shiponce.webhook_receipts where id = w.receipt_id offset 0) r
            ), woken as (
-               update shiponce.webhook_receipts set retry_at = now(), has_failed = false where id = any(array(
+               update shiponce.webhook_receipts set retry_at = now(), last_try_failed = false where id = any(array(
                    select id from shiponce.webhook_receipts where id = any(array(select receipt_id from waiting))
                    for no key update skip locked))
                returning id
@@ -168,17 +153,16 @@ pub async fn due_receipt_lanes(database: &Database) -> Result<Vec<Lane>> {
     let rows = sqlx::query_as!(
         LaneRow,
         r#"with recursive heads as (
-               (select tenant, has_failed, retry_at from shiponce.webhook_receipts
+               (select tenant, last_try_failed as has_failed, retry_at from shiponce.webhook_receipts
                 where retry_at is not null order by 1, 2, 3 limit 1)
                union all
                select next.* from heads, lateral (
-                   select tenant, has_failed, retry_at from shiponce.webhook_receipts r
-                   where retry_at is not null and (r.tenant, r.has_failed) > (heads.tenant, heads.has_failed)
+                   select tenant, last_try_failed, retry_at from shiponce.webhook_receipts r
+                   where retry_at is not null and (r.tenant, r.last_try_failed) > (heads.tenant, heads.has_failed)
                    order by 1, 2, 3 limit 1) next
            )
            select tenant as "tenant!", has_failed as "has_failed!" from heads
-           where retry_at <= now() + make_interval(secs => case when has_failed then 0 else $1::float8 end)"#,
-        HEAD_START.as_secs_f64()
+           where retry_at <= now()"#
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
@@ -190,16 +174,15 @@ pub async fn due_order_lanes(database: &Database) -> Result<Vec<Lane>> {
     let rows = sqlx::query_as!(
         LaneRow,
         r#"with recursive heads as (
-               (select tenant, tries > 0 as has_failed, due_at from shiponce.orders_to_judge order by 1, 2, 3 limit 1)
+               (select tenant, failures > 0 as has_failed, due_at from shiponce.orders_to_judge order by 1, 2, 3 limit 1)
                union all
                select next.* from heads, lateral (
-                   select tenant, tries > 0, due_at from shiponce.orders_to_judge o
-                   where (o.tenant, o.tries > 0) > (heads.tenant, heads.has_failed)
+                   select tenant, failures > 0, due_at from shiponce.orders_to_judge o
+                   where (o.tenant, o.failures > 0) > (heads.tenant, heads.has_failed)
                    order by 1, 2, 3 limit 1) next
            )
            select tenant as "tenant!", has_failed as "has_failed!" from heads
-           where due_at <= now() + make_interval(secs => case when has_failed then 0 else $1::float8 end)"#,
-        HEAD_START.as_secs_f64()
+           where due_at <= now()"#
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
@@ -215,14 +198,13 @@ pub async fn lease_receipts(
     lease: ReceiptLease<'_>,
 ) -> Result<Vec<DueReceipt>> {
     let readable = || lease.readable.iter();
-    let head_start = lease.lane.head_start();
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
         "update shiponce.webhook_receipts set retry_at = now() + make_interval(secs => $7) where id = any(array(
              select id from (
                  select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from (
                      select id, octet_length(body) as bytes from shiponce.webhook_receipts r
-                     where tenant = $1 and has_failed = $2 and retry_at <= now() + make_interval(secs => $8) and (
+                     where tenant = $1 and last_try_failed = $2 and retry_at <= now() and (
                          endpoint = any($3)
                          or source <> 'shop' and exists (
                              select from shiponce.endpoints e
@@ -240,8 +222,7 @@ pub async fn lease_receipts(
         readable().map(|one| one.gateway.as_str()).collect::<Vec<_>>() as _,
         lease.max_rows as i64,
         lease.max_bytes,
-        (lease.duration + head_start).as_secs_f64(),
-        head_start.as_secs_f64()
+        lease.duration.as_secs_f64()
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
@@ -269,19 +250,16 @@ pub async fn lease_orders(
     limit: i64,
     lease: Duration,
 ) -> Result<Vec<DueOrder>> {
-    let head_start = lane.head_start();
     let mut tx = database.begin(PINNED).await?;
     let rows = sqlx::query!(
         "update shiponce.orders_to_judge set due_at = now() + make_interval(secs => $2) where id = any(array(
-             select id from shiponce.orders_to_judge where tenant = $3 and (tries > 0) = $4
-               and due_at <= now() + make_interval(secs => $5)
+             select id from shiponce.orders_to_judge where tenant = $3 and (failures > 0) = $4 and due_at <= now()
              order by due_at limit $1 for no key update skip locked))
-         returning id, tenant, reference, tries",
+         returning id, tenant, reference, failures",
         limit,
-        (lease + head_start).as_secs_f64(),
+        lease.as_secs_f64(),
         lane.tenant.as_str(),
-        lane.has_failed,
-        head_start.as_secs_f64()
+        lane.has_failed
     );
     let rows = rows.fetch_all(&mut tx).await?;
     tx.commit().await?;
@@ -290,7 +268,7 @@ pub async fn lease_orders(
         due.push(DueOrder {
             id: row.id,
             order: order_key(row.tenant, row.reference)?,
-            tries: row.tries,
+            failures: row.failures,
         });
     }
     Ok(due)
@@ -315,7 +293,7 @@ pub async fn postpone_order(
     let mut tx = database.begin(Limits::BRIEF).await?;
     sqlx::query!(
         "update shiponce.orders_to_judge
-         set due_at = now() + make_interval(secs => $2), tries = tries + 1, last_error = $3 where id = $1",
+         set due_at = now() + make_interval(secs => $2), failures = failures + 1, last_error = $3 where id = $1",
         id,
         wait.as_secs_f64(),
         cause

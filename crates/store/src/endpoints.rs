@@ -129,12 +129,22 @@ pub async fn sharing_ids(
     Ok(query.fetch_all(tx).await?)
 }
 
-/// The settings that it had when it was last listed, whether or not it is still there.
-pub async fn last_settings(database: &Database, tenant: &str, name: &str) -> Result<Option<Value>> {
-    let mut tx = database.begin(Limits::BRIEF).await?;
-    let found = listed(&mut tx, Some(tenant), Some(name)).await?.pop();
-    tx.commit().await?;
-    Ok(found.and_then(|listed| listed.settings))
+/// The settings that it had when it was last listed at this gateway, whether or not it is still there.
+pub async fn last_settings(
+    database: &Database,
+    tenant: &str,
+    name: &str,
+    gateway: &str,
+) -> Result<Option<Value>> {
+    let query = sqlx::query_scalar!(
+        "select coalesce(
+             (select settings from shiponce.endpoints where tenant = $1 and name = $2 and gateway = $3),
+             (select settings from shiponce.replaced_endpoints where tenant = $1 and name = $2 and gateway = $3))",
+        tenant,
+        name,
+        gateway
+    );
+    Ok(query.fetch_one(database).await?)
 }
 
 /// Forgets a removed endpoint's modes and secrets.

@@ -13,6 +13,9 @@ const READ_ONLY_TRANSACTION: &str = "25006";
 const NO_SUCH_SCHEMA: &str = "3F000";
 const NO_SUCH_TABLE: &str = "42P01";
 const NO_SUCH_FUNCTION: &str = "42883";
+// These two are raised by `shiponce.require_schema`.
+const NEWER_SCHEMA: &str = "SO001";
+const OLDER_SCHEMA: &str = "SO002";
 
 // A code's class is its first two characters.
 /// A deadlock or a serialization failure.
@@ -30,6 +33,8 @@ pub enum StoreError {
     Sql(sqlx::Error),
     #[error("the schema is missing or older than this program: run `shiponce migrate`")]
     NotMigrated,
+    #[error("the schema is newer than this program, so it takes no work: upgrade shiponce")]
+    NewerSchema,
     /// It never quotes the URL, which holds a password.
     #[error("{0}")]
     InvalidUrl(String),
@@ -63,7 +68,7 @@ impl StoreError {
     pub fn fault(&self) -> Fault {
         match self {
             Self::Sql(error) => fault_of(error),
-            Self::NotMigrated | Self::ReadOnly => Fault::Unavailable,
+            Self::NotMigrated | Self::NewerSchema | Self::ReadOnly => Fault::Unavailable,
             Self::Migration(
                 MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _),
             ) => fault_of(error),
@@ -79,6 +84,9 @@ impl StoreError {
     /// Whether it is worth a caller's while to ask again. A refusal's code may say so: that of a
     /// standby, a connection, resources, an operator or the system.
     pub fn may_pass(&self) -> bool {
+        if matches!(self, Self::NewerSchema) {
+            return false;
+        }
         let is_passing = |code: String| {
             code == READ_ONLY_TRANSACTION
                 || PASSING_CLASSES.iter().any(|class| code.starts_with(class))
@@ -140,10 +148,14 @@ fn describe(error: &sqlx::Error) -> String {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        if error.as_database_error().is_some_and(lacks_our_schema) {
-            Self::NotMigrated
-        } else {
-            Self::Sql(error)
+        let Some(answer) = error.as_database_error() else {
+            return Self::Sql(error);
+        };
+        match answer.code().as_deref() {
+            Some(NEWER_SCHEMA) => Self::NewerSchema,
+            Some(OLDER_SCHEMA) => Self::NotMigrated,
+            _ if lacks_our_schema(answer) => Self::NotMigrated,
+            _ => Self::Sql(error),
         }
     }
 }

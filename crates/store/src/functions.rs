@@ -1,14 +1,13 @@
 //! The SQL functions in `migrations/functions`, and how `migrate` installs them.
 //!
 //! Each has one current body, which is edited in place. The set has a revision, which the database
-//! keeps as a function of its own. `migrate` installs the set only over an older one, so an older
-//! program never puts older bodies back. `create or replace` keeps a function's grants, and so a
-//! function that has been released keeps its name, arguments and result for good.
+//! keeps as a function of its own. `migrate` installs the set only over an older one. To change a
+//! function's arguments or result, drop it in a migration.
 
 use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
 /// Raise this with every change to a file. A test sees to that.
-pub(crate) const REVISION: i32 = 1;
+pub(crate) const REVISION: i32 = 2;
 
 macro_rules! files {
     ($($name:literal),+ $(,)?) => {
@@ -17,10 +16,12 @@ macro_rules! files {
 }
 
 const FILES: &[&str] = files![
+    "schema.sql",
     "arguments.sql",
     "leads.sql",
     "audit.sql",
     "orders.sql",
+    "revoking.sql",
     "record_payment.sql",
     "import_order.sql",
     "enqueue.sql",
@@ -33,40 +34,34 @@ const FILES: &[&str] = files![
     "processes.sql",
     "reconciling.sql",
     "erase.sql",
-    "release_0_1.sql",
-    "release_0_1_relay.sql",
     "search.sql",
+    "privileges.sql",
 ];
 
-/// The revision in the database. The functions that 0.1.0 installed are revision 0.
-pub(crate) async fn installed_revision<'c, E>(executor: &'c mut E) -> sqlx::Result<i32>
-where
-    for<'e> &'e mut E: Executor<'e, Database = sqlx::Postgres>,
-{
-    let has_revision = sqlx::query_scalar!(
-        r#"select to_regprocedure('shiponce.functions_revision()') is not null as "exists!""#
-    );
-    if !has_revision.fetch_one(&mut *executor).await? {
+/// The revision in the database, or 0 if it has none.
+pub(crate) async fn installed_revision(connection: &mut PgConnection) -> sqlx::Result<i32> {
+    let has_revision = "select to_regprocedure('shiponce.installed_revision()') is not null";
+    let has_revision: bool = sqlx::query_scalar(has_revision)
+        .fetch_one(&mut *connection)
+        .await?;
+    if !has_revision {
         return Ok(0);
     }
-    sqlx::query_scalar("select shiponce.functions_revision()")
-        .fetch_one(executor)
+    sqlx::query_scalar("select shiponce.installed_revision()")
+        .fetch_one(connection)
         .await
 }
 
 /// The caller holds the migration's lock.
 pub(crate) async fn install(connection: &mut PgConnection) -> sqlx::Result<()> {
-    if installed_revision(connection).await? >= REVISION {
-        return Ok(());
-    }
-    for file in FILES {
-        connection.execute(*file).await?;
-    }
     let mark = format!(
-        "create or replace function shiponce.functions_revision() returns integer
+        "create or replace function shiponce.installed_revision() returns integer
          language sql stable as 'select {REVISION}'"
     );
     connection.execute(AssertSqlSafe(mark)).await?;
+    for file in FILES {
+        connection.execute(*file).await?;
+    }
     Ok(())
 }
 
@@ -81,7 +76,7 @@ mod tests {
         let digest = hex::encode(Sha256::digest(FILES.concat()));
         assert_eq!(
             (REVISION, &digest[..16]),
-            (1, "74682a94bcb7966d"),
+            (2, "b0dcc8a649aba9ee"),
             "raise REVISION, and then put the new pair here"
         );
     }

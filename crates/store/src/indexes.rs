@@ -52,7 +52,6 @@ const ALL: &[Index] = files![
     "orders_with_unshipped_parts",
     "orders_by_time",
     "outbox_unrouted_renewals",
-    "orders_judged_by_0_1",
     "outbox_unaccepted",
     "links_by_order",
     "receipts_found",

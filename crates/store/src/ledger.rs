@@ -115,7 +115,7 @@ pub async fn load(tx: &mut Tx, load: &Load) -> Result<Snapshot> {
         return Ok(Snapshot::default());
     }
     let query = sqlx::query_scalar!(
-        r#"select shiponce.load_rows($1, $2, $3, $4) as "loaded: Json<Loaded>""#,
+        r#"select shiponce.load_payments($1, $2, $3, $4) as "loaded: Json<Loaded>""#,
         Json(&load.wanted) as _,
         load.locks != Locks::None,
         load.locks == Locks::All,
@@ -127,7 +127,7 @@ pub async fn load(tx: &mut Tx, load: &Load) -> Result<Snapshot> {
 
 pub async fn save(tx: &mut Tx, changes: &Changes) -> Result<()> {
     if let Some(saved) = Saved::of(changes) {
-        sqlx::query!("select from shiponce.save_rows($1)", Json(saved) as _)
+        sqlx::query!("select from shiponce.save_payments($1)", Json(saved) as _)
             .execute(tx)
             .await?;
     }

@@ -32,6 +32,19 @@ pub struct Served<'a> {
 
 pub async fn list_endpoints(tx: &mut Tx, served: &[Served<'_>]) -> Result<()> {
     sqlx::query!(
+        "insert into shiponce.replaced_endpoints (tenant, name, gateway, settings)
+         select tenant, name, e.gateway, e.settings
+         from unnest($1::text[], $2::text[], $3::text[]) new(tenant, name, gateway)
+         join shiponce.endpoints e using (tenant, name)
+         where e.gateway <> new.gateway and e.settings is not null order by 1, 2
+         on conflict (tenant, name, gateway) do update set settings = excluded.settings",
+        column(served, |one| one.listing.tenant.as_str()) as _,
+        column(served, |one| one.listing.name.as_str()) as _,
+        column(served, |one| one.gateway.as_str()) as _,
+    )
+    .execute(&mut *tx)
+    .await?;
+    sqlx::query!(
         "insert into shiponce.endpoints (tenant, name, mode, has_old_handler, gateway, is_shared_account, settings)
          select * from unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::text[], $6::boolean[],
              $7::text[]::jsonb[])

@@ -57,10 +57,10 @@ impl Lease {
     /// Takes or renews it, unless another process has it.
     pub async fn hold(&self, tx: &mut Tx) -> Result<bool> {
         let query = sqlx::query!(
-            "insert into shiponce.deliverers as held (queue, holder, expires_at)
+            "insert into shiponce.deliverers as held (queue, process_id, expires_at)
              values ($1, $2, now() + make_interval(secs => $3))
-             on conflict (queue) do update set holder = excluded.holder, expires_at = excluded.expires_at
-             where held.holder = excluded.holder or held.expires_at < now()",
+             on conflict (queue) do update set process_id = excluded.process_id, expires_at = excluded.expires_at
+             where held.process_id = excluded.process_id or held.expires_at < now()",
             self.queue,
             self.holder,
             self.duration.as_secs_f64()
@@ -70,7 +70,7 @@ impl Lease {
 
     pub async fn give_up(&self, database: &Database) -> Result<()> {
         let query = sqlx::query!(
-            "update shiponce.deliverers set expires_at = '-infinity' where queue = $1 and holder = $2",
+            "update shiponce.deliverers set expires_at = '-infinity' where queue = $1 and process_id = $2",
             self.queue,
             self.holder
         );
@@ -229,8 +229,8 @@ pub async fn discard_all(
              delete from shiponce.posts where queue = $1 and ($2::text is null or tenant = $2)
              returning tenant, message_id
          )
-         insert into shiponce.operator_actions (tenant, action, target, actor, note)
-         select tenant, 'queues.discard', message_id, $3, $4 from gone",
+         insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
+         select session_user, tenant, 'queues.discard', message_id, $3, $4 from gone",
         queue,
         tenant,
         actor.name,

@@ -13,12 +13,15 @@ use shiponce_domain::{
 use sqlx::types::Json;
 
 use crate::{
-    Database, Result, StoreError, Tx,
+    Result, StoreError, Tx,
     columns::{column, parse_optional},
     ledger::{BOUNDED_BYTES, Load, Locks},
     transaction::Prepared,
     wire::{self, DeliveryRow, Loaded, Saved, VerdictRow},
 };
+
+/// Begins the reason of a receipt that a person has closed. Stored rows are recognised by it.
+pub(crate) const DISMISSED: &str = "dismissed by an operator";
 
 /// What identifies an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -170,7 +173,7 @@ async fn insert_new(
                returning id, tenant, gateway, event_id
            )
            select coalesce(json_agg(inserted), '[]') as "inserted!: Json<Vec<Inserted>>",
-                  case when count(*) = cardinality($1) then shiponce.load_rows($17, true, $18, $19) end
+                  case when count(*) = cardinality($1) then shiponce.load_payments($17, true, $18, $19) end
                       as "loaded: Json<Loaded>"
            from inserted"#,
         column(receipts, |r| r.key.tenant.as_str()) as _,
@@ -252,26 +255,6 @@ async fn find_earlier(tx: &mut Tx, receipts: &[&NewReceipt<'_>]) -> Result<Vec<E
     Ok(earlier)
 }
 
-/// Whether this event would be new, and its payment already has `limit` receipts.
-pub async fn is_one_too_many(
-    database: &Database,
-    key: EventKey<'_>,
-    payment_id: &PaymentId,
-    limit: i64,
-) -> Result<bool> {
-    let query = sqlx::query_scalar!(
-        r#"select not exists (select from shiponce.webhook_receipts where event_id = $3 and gateway = $2 and tenant = $1)
-              and exists (select from shiponce.webhook_receipts
-                          where payment_id = $4 and gateway = $2 and tenant = $1 offset $5::bigint - 1) as "is!""#,
-        key.tenant.as_str(),
-        key.gateway.as_str(),
-        key.event_id.as_str(),
-        payment_id.as_str(),
-        limit
-    );
-    Ok(query.fetch_one(database).await?)
-}
-
 /// Leaves out a receipt that has been pruned.
 pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<HashMap<i64, Locked>> {
     if ids.is_empty() {
@@ -302,19 +285,20 @@ pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<HashMap<i64, Locked>> {
     Ok(locked)
 }
 
-/// Gives a receipt that one endpoint ignored to another that has a use for it.
-pub async fn hand_over(tx: &mut Tx, id: i64, to: &NewReceipt<'_>) -> Result<()> {
-    sqlx::query!(
+/// Gives a receipt that one endpoint had no use for to another that has. Returns false for one that
+/// has been dismissed or erased.
+pub async fn hand_over(tx: &mut Tx, id: i64, to: &NewReceipt<'_>) -> Result<bool> {
+    let query = sqlx::query!(
         "update shiponce.webhook_receipts
          set endpoint = $2, mode = $3, outcome = 'waiting', reason = null, handled_by = null
-         where id = $1 and outcome = 'ignored' and erased_at is null",
+         where id = $1 and outcome in ('ignored', 'error') and erased_at is null
+           and not starts_with(coalesce(reason, ''), $4)",
         id,
         to.endpoint.as_str(),
-        to.mode.as_str()
-    )
-    .execute(tx)
-    .await?;
-    Ok(())
+        to.mode.as_str(),
+        DISMISSED
+    );
+    Ok(query.execute(tx).await?.rows_affected() > 0)
 }
 
 /// Has these tried again. One that is locked is being tried at this moment.
@@ -341,7 +325,7 @@ pub async fn save(
     deliveries: &[NewDelivery<'_>],
 ) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar!(
-        r#"select shiponce.save_verdicts($2, $3) as "ids!" from shiponce.save_rows($1)"#,
+        r#"select shiponce.save_verdicts($2, $3) as "ids!" from shiponce.save_payments($1)"#,
         Saved::of(changes).map(Json) as _,
         Json(wire::rows::<_, VerdictRow>(updates)) as _,
         Json(wire::rows::<_, DeliveryRow>(deliveries)) as _

@@ -3,10 +3,16 @@
 //! One transaction applies the numbered migrations that are missing, and then the current
 //! `functions`. Traffic sees the old schema or the new one, and never a mix. What reads a whole
 //! table comes afterwards, from `indexes` and `backfill`.
+//!
+//! A program works only on the schema that it brings. Each transaction begins with [`REQUIRE`], so a
+//! process that is left running after a newer `migrate` takes no more work.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
-use sqlx::{Executor, migrate::Migrator};
+use sqlx::{
+    Executor,
+    migrate::{MigrateError, Migrator},
+};
 
 use crate::{Database, Limits, Result, StoreError, functions, indexes};
 
@@ -37,8 +43,6 @@ fn migrator() -> Migrator {
     let mut migrator = sqlx::migrate!("../../migrations");
     // A table of our own, because the shop may run sqlx migrations in the same database.
     migrator.dangerous_set_table_name("shiponce.migrations");
-    // In a rolling deploy an older program meets a newer schema.
-    migrator.set_ignore_missing(true);
     // sqlx's lock belongs to a session, which PgBouncer does not keep.
     migrator.set_locking(false);
     migrator
@@ -53,6 +57,12 @@ fn latest_version() -> i64 {
         .unwrap_or_default()
 }
 
+/// A statement that gives no row, and fails unless the schema is this program's.
+pub(crate) static REQUIRE: LazyLock<String> = LazyLock::new(|| {
+    let (version, revision) = (latest_version(), functions::REVISION);
+    format!("select where not shiponce.require_schema({version}, {revision})")
+});
+
 /// Applies what is missing, all or nothing.
 pub async fn migrate(database: &Database) -> Result<()> {
     let mut connection = database.unpooled().await?;
@@ -65,29 +75,28 @@ pub async fn migrate(database: &Database) -> Result<()> {
         tx.execute("set local statement_timeout = 0").await?;
         tx.execute(GIVE_WAY).await?;
         tx.execute(CREATE_SCHEMA).await?;
+        let revision = functions::installed_revision(&mut tx).await?;
+        if revision > functions::REVISION {
+            return Ok(Err(StoreError::NewerSchema));
+        }
         migrator().run_direct(None, &mut *tx, false).await?;
-        functions::install(&mut tx).await?;
+        if revision < functions::REVISION {
+            functions::install(&mut tx).await?;
+        }
         indexes::build_on_small_tables(&mut tx).await?;
-        tx.commit().await
+        tx.commit().await.map(Ok)
     };
     match crate::database::within(DEADLINE, work).await {
-        Err(sqlx::Error::Migrate(error)) => Err(StoreError::Migration(*error)),
-        result => Ok(result?),
+        Err(sqlx::Error::Migrate(error)) => Err(match *error {
+            MigrateError::VersionMissing(_) => StoreError::NewerSchema,
+            other => StoreError::Migration(other),
+        }),
+        result => result?,
     }
 }
 
-/// The version in the database, which is never older than this program's.
+/// The version in the database, if that is this program's.
 pub async fn check(database: &Database) -> Result<i64> {
-    let mut tx = database.begin(Limits::BRIEF).await?;
-    let version = sqlx::query_scalar!("select max(version) from shiponce.migrations")
-        .fetch_one(&mut tx)
-        .await?;
-    let revision = functions::installed_revision(&mut tx).await?;
-    tx.commit().await?;
-    match version {
-        Some(version) if version >= latest_version() && revision >= functions::REVISION => {
-            Ok(version)
-        }
-        Some(_) | None => Err(StoreError::NotMigrated),
-    }
+    database.begin(Limits::BRIEF).await?.commit().await?;
+    Ok(latest_version())
 }

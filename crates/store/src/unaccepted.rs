@@ -96,7 +96,7 @@ pub async fn lock(tx: &mut Tx, order: &OrderKey) -> Result<Standing> {
     .execute(&mut *tx)
     .await?;
     let row = sqlx::query!(
-        r#"select o.handled_by, o.is_shipped and o.status = 'refunded' as "is_revoked!",
+        r#"select o.handled_by, shiponce.is_revoked(o) as "is_revoked!",
                   shiponce.old_handlers_word($1, $2) as word,
                   exists (select from shiponce.fulfilment_outbox
                           where dedupe_key = $2 || ':order.paid:' || $1 and accepted_at is not null) as "is_noted!"

@@ -84,15 +84,6 @@ pub async fn end(
     Ok(query.execute(tx).await?.rows_affected())
 }
 
-/// Those of these ids that are the `order.paid` of an order that has since been revoked.
-pub async fn revoked_shipments(database: &Database, message_ids: &[&str]) -> Result<Vec<String>> {
-    let query = sqlx::query_scalar!(
-        r#"select id as "id!" from unnest($1::text[]) id where shiponce.is_revoked_shipment(id)"#,
-        message_ids as _
-    );
-    Ok(query.fetch_all(database).await?)
-}
-
 /// Forgets old acknowledgements of messages that have been pruned. Returns how many.
 pub async fn forget(database: &Database, tenant: Option<&str>, limit: i64) -> Result<u64> {
     let query = sqlx::query!(

@@ -64,6 +64,10 @@ fn payment() -> Payment {
             number: Some(2),
             issued_at: Some(time(1)),
             is_stand_in: true,
+            settlement: Some(Settlement {
+                total: money("13", "USD"),
+                charged_minor: money("14", "USD").minor,
+            }),
         }),
         is_renewal: true,
         details: Details {
@@ -86,6 +90,10 @@ fn payment() -> Payment {
             }),
             folded_minor: money("12", "USD").minor,
             has_folded: true,
+            refund_total: Some(RefundTotal {
+                amount: money("15", "USD"),
+                at: Some(time(7)),
+            }),
             heard_at: Some(time(2)),
         },
         // Only `import_order` writes it, and the end-to-end tests read that back.
@@ -96,6 +104,7 @@ fn payment() -> Payment {
             amount_minor: money("1", "USD").minor,
             merchant_ref: Some(id("mine")),
             gateway_time: Some(time(3)),
+            failed_at: Some(time(8)),
             currency: Some(id("USD")),
             attempt: Some(id("try_1")),
             releases: Releases::AsRefunds,
@@ -107,7 +116,10 @@ fn payment() -> Payment {
                 dispute_id: id("du_1"),
                 stage: id("inquiry"),
                 amount_minor: Some(money("2", "USD").minor),
+                currency: Some(id("USD")),
                 result: Some(DisputeResult::Won),
+                decided_at: Some(time(9)),
+                is_revised: true,
                 // Only a report has it.
                 appealable_at: None,
             }],
@@ -139,7 +151,9 @@ fn order() -> Order {
         covered_by: [id("stripe:pi:1")].into(),
         paid_minor: money("4", "INR").minor,
         holds_unshipped_parts: true,
-        needs_current_rules: true,
+        is_revoked: true,
+        is_revoked_by_hand: true,
+        withheld: [id("stripe:pi:1")].into(),
         last_sequence: 7,
         reviews: vec![Review {
             payment: id("stripe:pi:1"),

@@ -224,7 +224,7 @@ async fn an_order_is_asked_about_recorded_judged_or_taken_over() {
     )
     .await;
     shop.expect(
-        "select bool_or(tries > 0) from shiponce.orders_to_judge",
+        "select bool_or(failures > 0) from shiponce.orders_to_judge",
         "t",
     )
     .await;

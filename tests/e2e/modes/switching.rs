@@ -276,3 +276,26 @@ async fn once_the_old_handler_is_gone_a_new_payment_ships_and_an_import_tells_no
         "default:order.paid:retried"
     );
 }
+
+#[tokio::test]
+async fn a_receiver_that_has_not_read_the_modes_forwards_nothing() {
+    let old = Mock::accepting().await;
+    let mut shop = shop_in("shadow", &old).await;
+    let receiver = shop.receiver().await;
+    shop.expect("select count(*) from shiponce.endpoints", "6")
+        .await;
+    shop.cli("mode set stripe enforce").await.ok();
+    drop(receiver);
+
+    let proxy = use_database_proxy(&mut shop).await;
+    proxy.set(Fault::Cut);
+    let receiver = shop.serve("receiver", shiponce_tests::shop::ANY_PORT).await;
+    let mut unsigned = Stripe.webhook(Captured, "o").signed();
+    unsigned.headers.clear();
+    let (signed, unsigned) = tokio::join!(
+        receiver.send(Stripe, Captured, "o"),
+        receiver.post(&unsigned)
+    );
+    assert_eq!((signed.as_str(), unsigned.status), ("503", 503));
+    assert_eq!(old.seen().len(), 0);
+}

@@ -33,7 +33,7 @@ async fn cost(shop: &Shop) -> usize {
     let rows = shop
         .sql(&format!(
             "begin;
-             select shiponce.load_rows('{wanted}', true, true, 1000000);
+             select shiponce.load_payments('{wanted}', true, true, 1000000);
              select o from shiponce.orders o;
              select p from shiponce.payments p where payment_id = '{id}';
              rollback"

@@ -71,7 +71,8 @@ async fn a_real_refund_after_a_partial_capture_counts_in_both_of_stripes_generat
 async fn a_release_that_cannot_be_told_from_a_refund_needs_a_person_and_revokes_nothing() {
     let stage = Stage::open().await;
     let revoked = "refunded paid=25000 refunded=25000 order.paid refund.succeeded order.refunded";
-    for api in [Api::Old, Api::Unstated] {
+    // An event's version says how it is rendered, and not which version made the capture.
+    for api in [Api::Old, Api::Unstated, Api::New] {
         let events = [
             hold(api),
             partial_capture(api, 25000),
@@ -87,13 +88,6 @@ async fn a_release_that_cannot_be_told_from_a_refund_needs_a_person_and_revokes_
         runs.end_as(&format!("{revoked} payment.needs_review"))
             .await;
     }
-
-    // Here a release makes no Refund, so there is no doubt.
-    let events = [hold(Api::New), partial_capture(Api::New, 25000)];
-    let story = stage.story("New").priced("25000, 'INR'");
-    let runs = story.in_every_order(events).await;
-    runs.then(refund(Api::New, "all", 25000)).await;
-    runs.end_as(revoked).await;
     stage.close().await;
 }
 

@@ -2,11 +2,14 @@
 //! plays in every order of their events.
 
 mod attempts;
+mod chargebacks;
 mod currencies;
 mod disputes;
 mod fixtures;
+mod going_back;
 mod history;
 mod holds;
+mod invoices;
 mod list_price;
 mod parts;
 mod ranks;

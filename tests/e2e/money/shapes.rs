@@ -97,7 +97,8 @@ async fn an_organisations_event_is_compared_by_its_context() {
             let story = stage.story(format!("{account} at [{settings}]"));
             let runs = story.in_this_order([capture]).await;
             let is_ours = settings.contains(account);
-            runs.end_as(if is_ours { PAID } else { UNPAID }).await;
+            let in_error = format!("{UNPAID} unfinished=1");
+            runs.end_as(if is_ours { PAID } else { &in_error }).await;
         }
         stage.close().await;
     }

@@ -279,7 +279,7 @@ async fn history_is_reported_and_held_back_until_it_is_asked_for() {
     let reconciler = shop.reconciler().await;
     await_pass(&shop, 4).await;
     shop.expect(
-        "select count(*) from shiponce.questions where times_asked = 0",
+        "select count(*) from shiponce.questions where ask_count = 0",
         "0",
     )
     .await;

@@ -126,7 +126,7 @@ async fn replicas_share_one_rate_limit() {
     let apis = simulate(&shop, &[Stripe], "every = '100ms', max_per_minute = 4").await;
     let _reconcilers = [shop.reconciler().await, shop.reconciler().await];
     // The fifth pass has its lease and renews it, for as long as it waits for the limit.
-    let is_waiting = "select passes = 4 and due_at > read_until + interval '11 seconds' from shiponce.reconciliations";
+    let is_waiting = "select pass_count = 4 and due_at > read_until + interval '11 seconds' from shiponce.reconciliations";
     shop.expect(is_waiting, "t").await;
     assert_eq!(apis[0].count("/events"), 4);
 }
@@ -179,4 +179,24 @@ async fn a_mistake_in_the_api_setting_is_named_and_quotes_no_key() {
         ran.fails_saying(words);
         assert!(!ran.err.contains("hidden"), "{}", ran.err);
     }
+}
+
+#[tokio::test]
+async fn a_capture_waits_for_the_refund_that_the_list_has_shown() {
+    let shop = Shop::open().await;
+    let api = simulate(&shop, &[Cashfree], IDLE).await.remove(0);
+    shop.register("o").await;
+    for kind in [Captured, Refund] {
+        api.happen(&Cashfree.webhook(kind, "o"));
+    }
+    for (status, body) in [(404, "{}"), (200, "[]")] {
+        api.state().trouble = Trouble::Answers("refunds", status, body);
+        shop.cli("reconcile cashfree --since 1h")
+            .await
+            .fails_saying("refund");
+        shop.expect_order("o", "payment_pending:").await;
+    }
+    api.state().trouble = Trouble::None;
+    shop.cli("reconcile cashfree --since 1h").await.ok();
+    shop.expect_order("o", "refunded: refund.succeeded").await;
 }

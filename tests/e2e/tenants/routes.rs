@@ -44,6 +44,7 @@ const API: &[(&str, &str, &str)] = &[
     ("POST /orders/{tenant}/{reference}/dismiss", OPERATE, ""),
     ("POST /orders/{tenant}/{reference}/import", OPERATE, ""),
     ("POST /orders/{tenant}/{reference}/leave", OPERATE, ""),
+    ("POST /orders/{tenant}/{reference}/revoke", OPERATE, ""),
     ("POST /orders/{tenant}/{reference}/take-over", OPERATE, ""),
     (
         "POST /orders/{tenant}/{reference}/mark-paid",

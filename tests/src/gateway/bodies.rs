@@ -39,8 +39,10 @@ fn razorpay(e: &Event) -> Option<Value> {
         Kind::Sibling => ("order.paid", Some(("order", order))),
         Kind::Failed => ("payment.failed", None),
         Kind::Refund => ("refund.processed", Some(("refund", case("processed")))),
+        Kind::RefundPending => ("refund.created", Some(("refund", case("pending")))),
         Kind::RefundFailed => ("refund.failed", Some(("refund", case("failed")))),
         Kind::DisputeOpened => ("payment.dispute.created", Some(("dispute", case("open")))),
+        Kind::DisputeLost => ("payment.dispute.lost", Some(("dispute", case("lost")))),
         Kind::DisputeWon => ("payment.dispute.won", Some(("dispute", case("won")))),
         Kind::Pending | Kind::Released => return None,
     };
@@ -76,8 +78,10 @@ fn stripe(e: &Event) -> Option<Value> {
         Kind::Failed => ("payment_intent.payment_failed", intent),
         Kind::Released => ("checkout.session.expired", session("unpaid")),
         Kind::Refund => ("refund.created", case("succeeded")),
+        Kind::RefundPending => ("refund.created", case("pending")),
         Kind::RefundFailed => ("refund.failed", case("failed")),
         Kind::DisputeOpened => ("charge.dispute.created", case("needs_response")),
+        Kind::DisputeLost => ("charge.dispute.closed", case("lost")),
         Kind::DisputeWon => ("charge.dispute.closed", case("won")),
     };
     Some(
@@ -133,8 +137,10 @@ fn payu(e: &Event, amount: &str) -> Option<String> {
         Kind::Failed => form("failure", "failed"),
         Kind::Released => form("failure", "cancelled"),
         Kind::Refund => refund("success"),
+        Kind::RefundPending => refund("pending"),
         Kind::RefundFailed => refund("failure"),
         Kind::DisputeOpened => dispute("Pending Response"),
+        Kind::DisputeLost => dispute("Closed Customer Favour"),
         Kind::DisputeWon => dispute("Closed in Merchant Favour"),
         Kind::Sibling => return None,
     })
@@ -162,8 +168,10 @@ fn cashfree(e: &Event) -> Option<Value> {
         Kind::Captured => ("PAYMENT_SUCCESS_WEBHOOK", payment("SUCCESS")),
         Kind::Failed => ("PAYMENT_FAILED_WEBHOOK", payment("FAILED")),
         Kind::Refund => ("REFUND_STATUS_WEBHOOK", refund("SUCCESS")),
+        Kind::RefundPending => ("REFUND_STATUS_WEBHOOK", refund("PENDING")),
         Kind::RefundFailed => ("REFUND_STATUS_WEBHOOK", refund("FAILED")),
         Kind::DisputeOpened => ("DISPUTE_CREATED", dispute("CHARGEBACK_CREATED")),
+        Kind::DisputeLost => ("DISPUTE_CLOSED", dispute("CHARGEBACK_MERCHANT_LOST")),
         Kind::DisputeWon => ("DISPUTE_CLOSED", dispute("CHARGEBACK_MERCHANT_WON")),
         Kind::Authorized | Kind::Sibling | Kind::Released => return None,
     };
@@ -190,6 +198,7 @@ fn standard(e: &Event) -> Option<Value> {
         Kind::Captured => "payment.captured",
         Kind::Failed => "payment.failed",
         Kind::Refund => "refund.succeeded",
+        Kind::RefundPending => "refund.pending",
         Kind::RefundFailed => "refund.failed",
         _ => return None,
     };

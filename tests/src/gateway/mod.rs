@@ -28,9 +28,11 @@ pub enum Kind {
     Failed,
     Released,
     Refund,
+    RefundPending,
     RefundFailed,
     DisputeOpened,
     DisputeWon,
+    DisputeLost,
 }
 
 /// One event, before it is written in its gateway's format.

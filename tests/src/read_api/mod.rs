@@ -47,6 +47,8 @@ pub enum Trouble {
     None,
     /// 503, for every request whose path or command holds this text.
     Down(&'static str),
+    /// This status and body, for every request whose path or command holds this text.
+    Answers(&'static str, u16, &'static str),
     /// 429, for this many requests.
     Throttled(u32),
     /// No answer at all, for a list.
@@ -181,6 +183,9 @@ impl State {
         match &mut self.trouble {
             Trouble::Down(text) if name.contains(*text) => {
                 return Some(StatusCode::SERVICE_UNAVAILABLE.into_response());
+            }
+            Trouble::Answers(text, status, body) if name.contains(*text) => {
+                return Some((StatusCode::from_u16(*status).unwrap(), *body).into_response());
             }
             Trouble::Throttled(left @ 1..) => {
                 *left -= 1;

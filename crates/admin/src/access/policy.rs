@@ -40,7 +40,7 @@ fn of_order(method: &str, route: &str) -> Option<(&'static [Role], Lane)> {
             (CHECKOUTS, Quick)
         }
         ("GET", "/timeline") => (READERS, Slow),
-        ("POST", "/import" | "/mark-paid" | "/record-payment") => (OPERATORS, Quick),
+        ("POST", "/import" | "/mark-paid" | "/revoke" | "/record-payment") => (OPERATORS, Quick),
         ("POST", "/accept" | "/dismiss" | "/take-over" | "/leave") => (OPERATORS, Slow),
         _ => return None,
     })

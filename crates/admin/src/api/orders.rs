@@ -30,6 +30,7 @@ pub(super) fn router() -> OpenApiRouter<Admin> {
         .routes(routes!(import))
         .routes(routes!(cancel))
         .routes(routes!(mark_paid))
+        .routes(routes!(revoke))
         .routes(routes!(allow_parts))
         .routes(routes!(record_payment))
         .routes(routes!(accept))
@@ -152,6 +153,14 @@ async fn cancel(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Js
 async fn mark_paid(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Json<Order>> {
     let note = input.note.clone().unwrap_or_default();
     caller.call(at, input.note, Call::MarkPaid { note }).await
+}
+
+/// Takes back an order that has shipped, with `order.refunded`. No money moves.
+#[utoipa::path(post, path = "/orders/{tenant}/{reference}/revoke", params(OrderPath),
+    request_body = Noted, responses((status = 200, body = Order)))]
+async fn revoke(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Json<Order>> {
+    let note = input.note.clone().unwrap_or_default();
+    caller.call(at, input.note, Call::Revoke { note }).await
 }
 
 /// Lets the order's captures add up, unless it has shipped, is cancelled or is covered already.

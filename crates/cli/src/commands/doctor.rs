@@ -3,19 +3,15 @@
 use std::{io, time::Duration};
 
 use anyhow::{Result, ensure};
-use chrono::TimeDelta;
 use futures_util::{StreamExt, stream};
 use shiponce_broker::{ENDLESS_DELIVERIES, Topology, inspect};
-use shiponce_domain::{Meaning, OrderKey, Reference, Tenant};
-use shiponce_gateways::{Endpoint, Verified};
+use shiponce_domain::Tenant;
 use shiponce_operations::doctor::{
-    self, Broker, Finding, Inspection, Installation, Level, Messaging, Queue, Recheck, Reread,
-    Rereader, StoredWebhook,
+    self, Broker, Finding, Inspection, Installation, Level, Messaging, Queue,
 };
 use shiponce_reconciler::Account;
 
 use crate::{
-    arguments::{self, Who},
     context::Context,
     output::{self, in_words},
     settings::{Reader, Settings},
@@ -32,57 +28,10 @@ pub struct Doctor {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Spend this long on the orders that 0.1.0 judged, newest first
-    #[arg(long, default_value = "20s", value_parser = arguments::age, value_name = "DURATION")]
-    recheck_for: TimeDelta,
-    /// Check nothing, and record that this old order has been dealt with
-    #[arg(long, value_name = "REFERENCE", conflicts_with = "json")]
-    settled: Option<Reference>,
-    /// The settled order's tenant
-    #[arg(long, default_value = "default", requires = "settled")]
-    tenant: Tenant,
-    #[command(flatten)]
-    who: Who,
-}
-
-/// The endpoints of the settings, which need no secret to read a stored body.
-struct Adapters(Vec<Endpoint>);
-
-impl Rereader for Adapters {
-    fn read(&self, webhook: StoredWebhook) -> Reread {
-        // The endpoint that took it or, if that has been renamed, another of the same account.
-        let endpoint = self
-            .0
-            .iter()
-            .filter(|one| one.tenant == *webhook.tenant && one.gateway == *webhook.gateway)
-            .min_by_key(|one| one.name != *webhook.endpoint);
-        let Some(endpoint) = endpoint else {
-            return Reread::NoEndpoint;
-        };
-        let body = webhook.body.to_vec().into();
-        let reading = endpoint.read(&Verified::from_receipt(webhook.event_id.clone(), body));
-        match reading.meaning {
-            Ok(Meaning::Payment(event)) => Reread::Payment(event),
-            Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }) | Err(_) => Reread::Other,
-        }
-    }
 }
 
 impl Doctor {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let Some(reference) = self.settled else {
-            return self.examine(context).await;
-        };
-        let order = OrderKey {
-            tenant: self.tenant,
-            reference,
-        };
-        doctor::settle(context.database()?, &order, &self.who.actor()).await?;
-        output::line(format!("settled: {}/{}", order.tenant, order.reference))?;
-        Ok(())
-    }
-
-    async fn examine(&self, context: &Context) -> Result<()> {
         let topology = context
             .settings()
             .and_then(|settings| settings.topology())
@@ -105,22 +54,12 @@ impl Doctor {
         {
             endpoints = Err(problem.clone());
         }
-        // Settings that cannot be read are a finding of their own.
-        let readable = settings
-            .clone()
-            .ok()
-            .and_then(|settings| settings.endpoints_without_secrets().ok());
-        let adapters = Adapters(readable.unwrap_or_default());
         let readers = settings.ok().and_then(|settings| settings.readers().ok());
         let installation = Installation {
             endpoints,
             tenants: tenants(context),
             database: context.database().map_err(in_words),
             messaging,
-            recheck: Recheck {
-                reader: &adapters,
-                budget: self.recheck_for.to_std()?,
-            },
         };
         let (mut findings, keys) = tokio::join!(
             Box::pin(doctor::examine(installation, self.long_transaction)),

@@ -1,11 +1,17 @@
-//! `shiponce migrate`: the schema, then the indexes of large tables, then the backfill.
+//! `shiponce migrate`: the schema, then the indexes of large tables, then the backfills.
 //!
 //! Each step is tried again while Postgres is down or busy, but not once it has refused.
 
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use shiponce_store::{Database, StoreError, backfill, indexes, retry::Backoff, schema};
+use shiponce_store::{
+    Database, StoreError,
+    backfill::{self, Backfill},
+    indexes,
+    retry::Backoff,
+    schema,
+};
 use tokio::time::Instant;
 
 use crate::{context::Context, output};
@@ -38,17 +44,19 @@ impl Migrate {
                 .await
                 .with_context(|| unfinished(&format!("build the index {}", index.name)))?;
         }
-        self.backfill(database)
-            .await
-            .with_context(|| unfinished("fill in paid_minor"))?;
+        for backfill in backfill::ALL {
+            self.backfill(database, backfill)
+                .await
+                .with_context(|| unfinished(backfill.purpose))?;
+        }
         output::line(format!("The schema is at version {version}."))?;
         Ok(())
     }
 
-    async fn backfill(&self, database: &Database) -> Result<(), StoreError> {
+    async fn backfill(&self, database: &Database, backfill: Backfill) -> Result<(), StoreError> {
         loop {
             let started = Instant::now();
-            if self.retrying(|| backfill::next_batch(database)).await? {
+            if self.retrying(|| backfill.next_batch(database)).await? {
                 return Ok(());
             }
             // Leaves the disk and the table to payments for a part of the time.

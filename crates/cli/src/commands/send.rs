@@ -15,7 +15,7 @@ use shiponce_operations::{
 };
 use url::Url;
 
-use crate::{client, context::Context, output};
+use crate::{arguments::actor_name, client, context::Context, output};
 
 const MAX_AT_ONCE: usize = 256;
 /// Long enough to hear from a receiver that waits out a slow old handler.
@@ -24,7 +24,7 @@ const ANSWER_DEADLINE: Duration = Duration::from_secs(35);
 #[derive(clap::Args)]
 #[command(after_help = "\
 The payment's ids follow from the reference, so a refund finds the capture that was sent before.
-The signature is real: an order that it pays is shipped.
+The signature is real: an order that it pays is shipped. The receiver records who sent it.
 Stripe and Razorpay also have --event renewal, where --number says which renewal it is.
 
 Examples:
@@ -42,7 +42,7 @@ pub struct Send {
     #[arg(long)]
     reference: Option<Reference>,
     /// In minor units, such as paise
-    #[arg(long, default_value_t = 49900, visible_alias = "amount-minor")]
+    #[arg(long, default_value_t = 49900)]
     amount: i64,
     #[arg(long, default_value = "INR")]
     currency: Currency,
@@ -61,6 +61,9 @@ pub struct Send {
     /// Deliver the copies at once
     #[arg(long)]
     parallel: bool,
+    /// Who is doing this, for the record [default: $USER]
+    #[arg(long, env = "SHIPONCE_ACTOR", hide_env_values = true)]
+    actor: Option<String>,
     /// The receiver. With no path, the endpoint's is added
     #[arg(long, env = "SHIPONCE_URL", hide_env_values = true, value_parser = client::url, value_name = "URL")]
     #[arg(default_value = "http://127.0.0.1:8080")]
@@ -72,7 +75,8 @@ impl Send {
         let endpoints = context.settings_with_stored().await?.endpoints()?;
         let endpoint = choose(&endpoints, self.endpoint.as_deref())?;
         let sample = self.sample()?;
-        let outgoing = compose(endpoint, &sample)?;
+        let outgoing =
+            endpoint.sent_by(compose(endpoint, &sample)?, &actor_name(self.actor.clone()));
         if self.register {
             self.register(context, endpoint, &sample).await?;
         }

@@ -17,7 +17,7 @@ pub use self::{
 };
 use crate::{
     Fact, GatewayName, Message, MessageType, Order, OrderKey, Outcome, Owner, Payment,
-    PaymentEvent, PaymentId, Reference, Refund, RefundId, Routing, Tenant, Time,
+    PaymentEvent, PaymentId, PaymentKey, Reference, Refund, RefundId, Routing, Tenant, Time,
     announcer::{Announcer, News},
     judge::judge,
 };
@@ -39,6 +39,15 @@ pub struct Effect {
     pub outcome: Outcome,
     pub reference: Option<Reference>,
     pub owner: Option<Owner>,
+}
+
+/// What has just happened to an order, where its facts do not show that.
+#[derive(Clone, Copy, Default)]
+struct Occasion<'a> {
+    /// This payment has been taken from it.
+    departed: Option<&'a PaymentAddress>,
+    /// A person has said that this payment pays for it.
+    accepted: Option<&'a PaymentKey>,
 }
 
 #[derive(Debug, Default)]
@@ -176,19 +185,33 @@ impl Ledger {
         effect
     }
 
-    /// Judges an order on the facts as they stand. An order that was not loaded is left alone.
-    pub fn judge(&mut self, key: &OrderKey, now: Time) {
-        self.judge_without(key, None, now);
+    /// The registered order that the event leads to: by its payment, a link or a reference.
+    pub fn order_named_by(&self, report: Report) -> Option<&Reference> {
+        let order = self.likeliest_order(report, &report.address()?)?;
+        Some(&order.reference)
     }
 
-    /// `departed` is a payment that has just been taken from the order.
-    fn judge_without(&mut self, key: &OrderKey, departed: Option<&PaymentAddress>, now: Time) {
+    /// Judges an order on the facts as they stand. An order that was not loaded is left alone.
+    pub fn judge(&mut self, key: &OrderKey, now: Time) {
+        self.judge_after(key, Occasion::default(), now);
+    }
+
+    fn judge_after(&mut self, key: &OrderKey, occasion: Occasion, now: Time) {
         let Some(order) = self.orders.get_mut(key) else {
             return;
         };
         let payments = payments_of(&self.payments, key);
-        let departed = departed.and_then(|address| self.payments.get(address));
-        let judgement = judge(order, &payments, departed, &mut self.announcer, now);
+        let departed = occasion
+            .departed
+            .and_then(|address| self.payments.get(address));
+        let judgement = judge(
+            order,
+            &payments,
+            departed,
+            occasion.accepted,
+            &mut self.announcer,
+            now,
+        );
 
         for renewal in &judgement.renewals {
             let address = GatewayKey::of_payment(&key.tenant, renewal);

@@ -4,10 +4,10 @@
 //! and judges each order that was touched. A payment that has shipped something is not moved. The
 //! order with the better claim gets a review, and only an operator's decision moves it.
 
-use super::{GatewayKey, Ledger, Link, PaymentAddress, Report, payments_of};
+use super::{GatewayKey, Ledger, Link, Occasion, PaymentAddress, Report, payments_of};
 use crate::{
-    Claim, Order, OrderKey, Payment, PaymentKey, Rank, Reference, Resolution, Review, ReviewReason,
-    Time, judge::raise_review, matching::challenger, tender,
+    Claim, GatewayRef, Order, OrderKey, Payment, PaymentKey, Rank, Reference, Resolution, Review,
+    ReviewReason, Time, judge::raise_review, matching::challenger, tender,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -177,14 +177,18 @@ impl Ledger {
         let key = order_key(address, &reference);
         if let Some(order) = self.orders.get_mut(&key) {
             order.covered_by.remove(&payment.key);
-            order.needs_current_rules |= order.shipped_by.is_some();
+            order.withheld.remove(&payment.key);
             for review in &mut order.reviews {
                 if review.payment == payment.key {
                     review.follow_facts(Some(Resolution::Cleared));
                 }
             }
         }
-        self.judge_without(&key, Some(address), now);
+        let occasion = Occasion {
+            departed: Some(address),
+            ..Occasion::default()
+        };
+        self.judge_after(&key, occasion, now);
     }
 
     /// Links the event's other ids to the order, so that events which name nothing find it too.
@@ -220,22 +224,27 @@ impl Ledger {
         }
     }
 
-    /// Gives the order the waiting parts of a purchase that this payment closes. Their own receipts
-    /// would bring them a moment later, when the order had been judged without their refunds.
-    fn gather_parts(&mut self, report: Report, closer: &PaymentAddress, reference: &Reference) {
-        let details = &self.payments[closer].details;
-        if details.closing.is_none() {
-            return;
-        }
-        let mut purchases = details.purchases.clone();
-        purchases
-            .retain(|purchase| self.links.get(&report.key(purchase.clone())) == Some(reference));
+    /// Gives the order the payments that wait, and are the same sale as this one: the other parts of a
+    /// purchase that it closes, and the other reports of its invoice. Their own receipts would bring
+    /// them a moment later, when the order had been judged without their refunds.
+    fn gather_parts(&mut self, report: Report, placed: &PaymentAddress, reference: &Reference) {
+        let payment = &self.payments[placed];
+        let is_linked =
+            |id: &GatewayRef| self.links.get(&report.key(id.clone())) == Some(reference);
+        let mut purchases = payment.details.purchases.clone();
+        purchases.retain(|purchase| payment.details.closing.is_some() && is_linked(purchase));
+        let invoice = payment.invoice.as_ref().map(|invoice| &invoice.id);
+        let invoice = invoice.filter(|id| is_linked(id));
         let mut parts = Vec::new();
-        for (address, payment) in &self.payments {
-            let is_part = address.tenant == closer.tenant
-                && address.gateway == closer.gateway
-                && !payment.details.purchases.is_disjoint(&purchases);
-            if is_part && payment.reference.is_none() {
+        for (address, other) in &self.payments {
+            let has_invoice = other
+                .invoice
+                .as_ref()
+                .is_some_and(|its| Some(&its.id) == invoice);
+            let is_part = address.tenant == placed.tenant
+                && address.gateway == placed.gateway
+                && (has_invoice || !other.details.purchases.is_disjoint(&purchases));
+            if is_part && other.reference.is_none() {
                 parts.push(address.clone());
             }
         }
@@ -272,7 +281,6 @@ impl Ledger {
                 review.follow_facts(is_refunded.then_some(Resolution::Refunded));
             }
         }
-        order.needs_current_rules = true;
         self.changed_orders.insert(key);
     }
 
@@ -304,9 +312,18 @@ impl Ledger {
             self.attach(&address, &Claim::new(Rank::Shop, key.reference.clone()));
             self.judge_with(&address, &key.reference, now);
             self.changed_payments.insert(address);
-        } else {
-            self.judge(key, now);
         }
+        // An excess was part of the order already, so accepting it says nothing new.
+        let is_accepted = |reason: &ReviewReason| {
+            resolution == Resolution::Accepted
+                && reason.accepts_payment()
+                && *reason != ReviewReason::Overpaid
+        };
+        let occasion = Occasion {
+            accepted: reasons.iter().any(is_accepted).then_some(payment),
+            ..Occasion::default()
+        };
+        self.judge_after(key, occasion, now);
         !reasons.is_empty()
     }
 }

@@ -6,9 +6,10 @@ use proptest::{prop_assert, prop_assert_eq, test_runner::TestCaseResult};
 use shiponce_domain::*;
 
 use crate::{
+    heard::Heard,
     model::{self, Charge, Covers, Totals},
     steps::RELEASE,
-    store::{self, Store},
+    store::{self, Shipment, Store},
     trade::{Naming, Terms, Trade},
 };
 
@@ -30,6 +31,7 @@ impl<'a> Audit<'a> {
             audit.ships_once_and_is_revoked_when_empty(order)?;
             audit.sequence_has_no_gap(order)?;
         }
+        audit.nothing_ships_while_its_money_is_gone_or_going()?;
         audit.nothing_is_revoked_while_money_is_left()?;
         audit.no_message_repeats_or_tells_of_a_release()?;
         audit.no_capture_rests_in_silence()
@@ -108,7 +110,19 @@ impl<'a> Audit<'a> {
                 "o{number} has shipped, is empty, and is not revoked"
             );
         }
+        prop_assert!(
+            revocations <= 1 && order.is_revoked == (revocations == 1),
+            "o{number}"
+        );
+        let is_under_review = order
+            .reviews
+            .iter()
+            .any(|review| review.resolution.is_none());
+        let mut charges = self.charges.iter();
+        let is_going = charges.any(|charge| charge.order == number && charge.is_going());
         if let Terms::Parts { ship_at } = terms
+            && !is_under_review
+            && !is_going
             && order.paid_minor.get() - order.refunded_minor.get() >= ship_at
         {
             prop_assert!(
@@ -131,34 +145,54 @@ impl<'a> Audit<'a> {
         Ok(())
     }
 
-    /// Every true refund of each covering payment had been heard of, and they come to all of it.
-    fn nothing_is_revoked_while_money_is_left(&self) -> TestCaseResult {
-        let revocations = self.store.revocations.iter();
-        for payment in revocations.flat_map(|revocation| &revocation.covering) {
-            let mut pieces = self.charges.iter().flat_map(|charge| &charge.pieces);
-            let Some(piece) = pieces.find(|piece| piece.payment == payment.key.id.as_str()) else {
-                continue;
+    fn nothing_ships_while_its_money_is_gone_or_going(&self) -> TestCaseResult {
+        for Shipment { order, heard } in &self.store.shipments {
+            let is_gone_or_going = |key: &PaymentKey| {
+                let charge = self
+                    .charges
+                    .iter()
+                    .find(|charge| charge.has(key.id.as_str()));
+                // The shop may have vouched for more than was captured, and more than has gone back.
+                let is_vouched = self.store.payments[&key.id]
+                    .details
+                    .vouch
+                    .as_ref()
+                    .is_some_and(|vouch| vouch.amount.minor.get() > charge.unwrap().paid());
+                let by = |count: &usize| {
+                    Heard(&self.store.heard[..*count]).is_gone_or_going(charge.unwrap())
+                };
+                !is_vouched && heard.iter().all(by)
             };
-            let mut given_back = 0;
-            for (number, refund) in piece.refunds.iter().enumerate() {
-                let is_imported = number == 0
-                    && payment
-                        .import
-                        .as_ref()
-                        .is_some_and(|import| import.refunded_minor > Minor::ZERO);
-                let is_heard = payment.refunds.iter().any(|heard| {
-                    heard.refund_id.as_str() == refund.id && heard.status != RefundStatus::Pending
-                });
-                if is_imported || is_heard {
-                    given_back += refund.minor;
-                }
+            let has_shipped_on_nothing = match order.parts {
+                Some(parts) if parts.ship_at_minor == Some(Minor::ZERO) => false,
+                Some(_) => order.covered_by.iter().all(is_gone_or_going),
+                None => order.shipped_by.iter().all(is_gone_or_going),
+            };
+            prop_assert!(!has_shipped_on_nothing, "{} shipped", order.reference);
+        }
+        Ok(())
+    }
+
+    /// The events had said of each covering payment that all of it was gone.
+    fn nothing_is_revoked_while_money_is_left(&self) -> TestCaseResult {
+        for revocation in &self.store.revocations {
+            let heard = Heard(&self.store.heard[..revocation.heard]);
+            for payment in &revocation.covering {
+                let mut pieces = self.charges.iter().flat_map(|charge| &charge.pieces);
+                let Some(piece) = pieces.find(|piece| piece.payment == payment.key.id.as_str())
+                else {
+                    continue;
+                };
+                let imported = payment
+                    .import
+                    .as_ref()
+                    .map(|import| import.refunded_minor.get());
+                prop_assert!(
+                    heard.has_been_gone(piece, imported.unwrap_or(0)),
+                    "revoked with money on {}",
+                    &piece.payment
+                );
             }
-            prop_assert_eq!(
-                given_back,
-                piece.minor,
-                "revoked with money on {}",
-                &piece.payment
-            );
         }
         Ok(())
     }
@@ -177,7 +211,8 @@ impl<'a> Audit<'a> {
     }
 
     fn no_capture_rests_in_silence(&self) -> TestCaseResult {
-        for charge in self.charges.iter().filter(|charge| charge.left() > 0) {
+        let has_money = |charge: &&Charge| charge.left() > 0 && !charge.is_going();
+        for charge in self.charges.iter().filter(has_money) {
             let is_its = |key: &PaymentKey| charge.has(key.id.as_str());
             let is_seen_to = |order: &Order| {
                 let has_shipped = order.shipped_by.as_ref().is_some_and(is_its);
@@ -188,7 +223,7 @@ impl<'a> Audit<'a> {
                 let mut reviews = order.reviews.iter();
                 let is_under_review =
                     reviews.any(|review| review.resolution.is_none() && is_its(&review.payment));
-                has_shipped || is_a_part || is_under_review
+                ((has_shipped || is_a_part) && !order.is_revoked) || is_under_review
             };
             let renews = charge.invoice.as_ref().is_some_and(|invoice| {
                 let id = format!(":order.renewed:gateway:{invoice}");

@@ -50,6 +50,7 @@ fn a_first_invoice_stays_under_review_if_a_later_one_has_shipped_and_revoked_the
             invoices: 2,
             has_stand_ins: false,
             first_refunds: Refunds::None,
+            first_dispute: None,
             later_refunds: Refunds::Halves,
         })],
         sales: Vec::new(),

@@ -7,6 +7,7 @@
 
 mod audit;
 mod cases;
+mod heard;
 mod model;
 mod steps;
 mod store;
@@ -16,7 +17,7 @@ use proptest::{
     prelude::*,
     test_runner::{RngSeed, TestCaseResult},
 };
-use shiponce_domain::Outcome;
+use shiponce_domain::{MessageType, Outcome, Review, ReviewReason};
 
 use crate::{
     audit::Audit,
@@ -42,8 +43,9 @@ fn play(trade: &Trade, script: &Script, steps: &[Step], batch: usize) -> TestCas
     store.play(&script.opening, 1);
     store.play(steps, batch);
     store.pause();
-    let result =
-        Audit::check(trade, &store).and_then(|()| nothing_is_news_again(&mut store, script));
+    let result = Audit::check(trade, &store)
+        .and_then(|()| nothing_is_news_again(&mut store, script))
+        .and_then(|()| accepting_returned_money_gives_the_goods(&mut store));
     result.map_err(|error| TestCaseError::fail(format!("{error}\n{}\n", store.journal.join("\n"))))
 }
 
@@ -73,6 +75,27 @@ fn nothing_is_news_again(store: &mut Store, script: &Script) -> TestCaseResult {
             format!("{before:?}"),
             format!("{:?}", store.orders[&reference])
         );
+    }
+    Ok(())
+}
+
+fn accepting_returned_money_gives_the_goods(store: &mut Store) -> TestCaseResult {
+    for order in Vec::from_iter(store.orders.values().cloned()) {
+        let mut reviews = order.reviews.iter();
+        let is_open = |review: &&Review| {
+            review.reason == ReviewReason::RefundReversed && review.resolution.is_none()
+        };
+        let Some(review) = reviews.find(is_open) else {
+            continue;
+        };
+        store.accept(&order.reference, &review.payment);
+        let after = &store.orders[&order.reference];
+        let restorations = store
+            .messages
+            .iter()
+            .filter(|message| store::is(message, MessageType::OrderRestored, after));
+        prop_assert_eq!(restorations.count(), usize::from(order.is_revoked));
+        prop_assert!(!after.is_revoked && (after.is_shipped || after.parts.is_some()));
     }
     Ok(())
 }

@@ -3,10 +3,11 @@
 //! It reads the trade, and never an event or anything that the ledger worked out. Where the manual
 //! lets arrival decide whether a capture covers, it gives the totals for both.
 
-use shiponce_domain::{DisputeResult, OrderStatus};
+use shiponce_domain::OrderStatus;
 
 use crate::trade::{
-    self, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Repayment, Sale, Terms, Trade,
+    self, Case, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Repayment, Sale, Terms,
+    Trade,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,9 @@ pub struct Piece {
     pub payment: String,
     pub minor: i64,
     pub refunds: Vec<Repayment>,
+    /// What its dispute is for, if it has one.
+    pub disputed: i64,
+    is_charged_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,21 +53,41 @@ impl Piece {
             refunds: refunds.of(&payment, minor),
             payment,
             minor,
+            disputed: minor,
+            is_charged_back: false,
         }
+    }
+
+    /// A chargeback takes only what the refunds have left.
+    fn gone(&self, counts: impl Fn(&Repayment) -> bool) -> i64 {
+        let refunds = self
+            .refunds
+            .iter()
+            .filter(|refund| !refund.fails && counts(refund));
+        let refunded: i64 = refunds.map(|refund| refund.minor).sum();
+        let lost = if self.is_charged_back {
+            self.disputed
+        } else {
+            0
+        };
+        (refunded + lost).min(self.minor)
     }
 }
 
 impl Charge {
-    fn paid(&self) -> i64 {
+    pub fn paid(&self) -> i64 {
         self.pieces.iter().map(|piece| piece.minor).sum()
     }
 
     fn refunded(&self) -> i64 {
-        let refunds = self.pieces.iter().flat_map(|piece| &piece.refunds);
-        refunds
-            .filter(|refund| !refund.fails)
-            .map(|refund| refund.minor)
-            .sum()
+        let gone = |piece: &Piece| piece.gone(|refund| !refund.stays_pending);
+        self.pieces.iter().map(gone).sum()
+    }
+
+    /// Whether it has money, and pending refunds would take all of that.
+    pub fn is_going(&self) -> bool {
+        let going: i64 = self.pieces.iter().map(|piece| piece.gone(|_| true)).sum();
+        self.left() > 0 && going == self.paid()
     }
 
     pub fn left(&self) -> i64 {
@@ -88,7 +112,7 @@ fn charge_of_sale(trade: &Trade, number: usize) -> Option<Charge> {
     let sale = &trade.sales[number];
     let own = |minor, refunds| Piece::new(trade::sale_payment(number), minor, refunds);
     let first = |refunds| Piece::new(trade::first_part(number), FIRST_PART, refunds);
-    let pieces = match sale.payment {
+    let mut pieces = match sale.payment {
         Paying::Held | Paying::Released => return None,
         Paying::Captured(minor) | Paying::Cash(minor) | Paying::Vouched(minor) => {
             vec![own(minor, sale.refunds)]
@@ -106,6 +130,9 @@ fn charge_of_sale(trade: &Trade, number: usize) -> Option<Charge> {
         | Paying::TwoTries
         | Paying::VouchedAndReleased => vec![own(PRICE, sale.refunds)],
     };
+    let last = pieces.last_mut()?;
+    last.is_charged_back = sale.dispute.is_some_and(Case::is_lost);
+    last.disputed = sale.disputed_part().unwrap_or(last.minor);
     let mut charge = Charge {
         order: sale.order,
         pieces,
@@ -121,9 +148,7 @@ fn charge_of_sale(trade: &Trade, number: usize) -> Option<Charge> {
             Covers::IfFirst
         } else if !fits {
             Covers::No
-        } else if sale.dispute == Some(DisputeResult::Lost)
-            || sale.payment == Paying::VouchedAndReleased
-        {
+        } else if sale.payment == Paying::VouchedAndReleased {
             Covers::IfFirst
         } else {
             Covers::Yes
@@ -154,11 +179,11 @@ pub fn charges(trade: &Trade) -> Vec<Charge> {
                     };
                     charges.push(Charge {
                         order,
-                        pieces: vec![Piece::new(
-                            trade::invoice_payment(order, number),
-                            PRICE,
-                            refunds,
-                        )],
+                        pieces: vec![Piece {
+                            is_charged_back: is_first
+                                && subscription.first_dispute.is_some_and(Case::is_lost),
+                            ..Piece::new(trade::invoice_payment(order, number), PRICE, refunds)
+                        }],
                         invoice: Some(trade::invoice(order, number)),
                         covers: if is_first {
                             Covers::Yes
@@ -174,14 +199,18 @@ pub fn charges(trade: &Trade) -> Vec<Charge> {
     charges
 }
 
-/// Whether a later invoice may be the order's payment, because the first was refunded in full
+/// Whether a later invoice may be the order's payment, because the first had lost its money
 /// before it could ship anything.
 pub fn may_ship_on_a_later_invoice(terms: Terms) -> bool {
     let Terms::Subscription(subscription) = terms else {
         return false;
     };
-    subscription.invoices > 1
-        && !matches!(subscription.first_refunds, Refunds::None | Refunds::Half)
+    let keeps_money = matches!(subscription.first_refunds, Refunds::None | Refunds::Half)
+        && matches!(
+            subscription.first_dispute,
+            None | Some(Case::Closed | Case::Won)
+        );
+    subscription.invoices > 1 && !keeps_money
 }
 
 /// Just one, unless a capture covers only if it came first.
@@ -214,6 +243,17 @@ pub fn possible_totals(trade: &Trade, order: usize) -> Vec<Totals> {
     let mut possible = Vec::new();
     for covering in &choices {
         possible.extend(terms.iter().map(|terms| totals(*terms, covering, is_held)));
+        // It is not paid if the pending refund was heard of in time to keep it from shipping.
+        if covering
+            .iter()
+            .all(|charge| charge.left() == 0 || charge.is_going())
+            && covering.iter().any(|charge| charge.is_going())
+        {
+            possible.push(Totals {
+                status: totals(terms[0], &[], is_held).status,
+                ..totals(terms[0], covering, is_held)
+            });
+        }
     }
     possible
 }

@@ -6,7 +6,8 @@ use chrono::TimeDelta;
 use shiponce_domain::*;
 
 use crate::trade::{
-    self, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Sale, Subscription, Terms, Trade,
+    self, Case, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Sale, Subscription, Terms,
+    Trade,
 };
 
 /// Begins the id of what a gateway calls a refund, and only gives back a hold.
@@ -123,14 +124,16 @@ impl Script {
     fn add_import(&mut self, order: usize, refunds: Refunds) {
         let payment = trade::imported_payment(order);
         self.send(event(&payment, Fact::captured(rupees(PRICE))));
-        for (number, mut report) in refund_reports(&payment, PRICE, refunds, rupees)
+        for (number, mut fact) in refund_reports(&payment, PRICE, refunds, rupees)
             .into_iter()
             .enumerate()
         {
-            if number == 0 && refunds.begins_before_import() {
-                report.gateway_time = Some(Time::default() - TimeDelta::days(1));
+            if let Fact::Refund(report) = &mut fact {
+                let is_earlier = number == 0 && refunds.begins_before_import();
+                let days = TimeDelta::days(if is_earlier { -1 } else { 1 });
+                report.gateway_time = Some(Time::default() + days);
             }
-            self.send(event(&payment, Fact::Refund(report)));
+            self.send(event(&payment, fact));
         }
     }
 
@@ -172,9 +175,14 @@ impl Script {
             } else {
                 subscription.later_refunds
             };
-            for report in refund_reports(&payment, PRICE, refunds, rupees) {
-                self.send(event(&payment, Fact::Refund(report)));
+            for fact in refund_reports(&payment, PRICE, refunds, rupees) {
+                self.send(event(&payment, fact));
             }
+            self.add_dispute(
+                &payment,
+                subscription.first_dispute.filter(|_| number == 1),
+                None,
+            );
         }
     }
 
@@ -230,17 +238,26 @@ impl Script {
             });
         }
         self.add_refunds(number, sale);
-        if let Some(result) = sale.dispute {
-            for result in [None, Some(result)] {
-                let dispute = Dispute {
-                    dispute_id: DisputeId::fitting(&format!("dispute{number}")),
-                    stage: DisputeStage::fitting("chargeback"),
-                    amount_minor: None,
-                    result,
-                    appealable_at: None,
-                };
-                self.send(event(&payment, Fact::Dispute(dispute)));
-            }
+        self.add_dispute(&payment, sale.dispute, sale.disputed_part());
+    }
+
+    fn add_dispute(&mut self, payment: &str, case: Option<Case>, part: Option<i64>) {
+        use DisputeResult::{Closed, Lost, Won};
+        let verdicts: &[_] = match case {
+            None => return,
+            Some(Case::Closed) => &[("chargeback", Closed)],
+            Some(Case::Won) => &[("chargeback", Won)],
+            Some(Case::Lost | Case::HalfLost) => &[("chargeback", Lost)],
+            Some(Case::ClosedAndLost) => &[("chargeback", Closed), ("chargeback", Lost)],
+            Some(Case::WonBack) => &[("chargeback", Lost), ("arbitration", Won)],
+        };
+        let verdicts = verdicts
+            .iter()
+            .map(|(stage, result)| (*stage, Some(*result)));
+        for (stage, result) in [("chargeback", None)].into_iter().chain(verdicts) {
+            let id = DisputeId::fitting(&format!("dispute-{payment}"));
+            let dispute = Dispute::new(id, stage, result).of(part.map(rupees));
+            self.send(event(payment, Fact::Dispute(dispute)));
         }
     }
 
@@ -269,11 +286,13 @@ impl Script {
             } => dollars(2 * minor),
             _ => rupees(minor),
         };
-        for mut report in refund_reports(&payment, minor, sale.refunds, money) {
-            if sale.payment == Paying::TwoTries {
+        for mut fact in refund_reports(&payment, minor, sale.refunds, money) {
+            if let Fact::Refund(report) = &mut fact
+                && sale.payment == Paying::TwoTries
+            {
                 report.attempt = Some(GatewayRef::fitting("good"));
             }
-            self.send(event(&payment, Fact::Refund(report)));
+            self.send(event(&payment, fact));
         }
     }
 }
@@ -283,23 +302,36 @@ fn refund_reports(
     minor: i64,
     refunds: Refunds,
     money: impl Fn(i64) -> Money,
-) -> Vec<Refund> {
+) -> Vec<Fact> {
+    use RefundStatus::{Failed, Pending, Succeeded};
+    let day = |number| Some(Time::default() + TimeDelta::days(number));
     let mut reports = Vec::new();
-    for repayment in refunds.of(payment, minor) {
-        let report = refund(&repayment.id, money(repayment.minor));
-        reports.push(report.clone());
-        if repayment.fails {
-            reports.push(Refund {
-                status: RefundStatus::Failed,
-                ..report.clone()
-            });
-        }
-        if refunds == Refunds::Whole {
-            reports.push(Refund {
-                status: RefundStatus::Pending,
-                ..report
-            });
-        }
+    for (number, repayment) in refunds.of(payment, minor).into_iter().enumerate() {
+        let statuses: &[_] = match refunds {
+            Refunds::OnlyTotal => &[],
+            Refunds::HalfAndTotal if number > 0 => &[],
+            Refunds::Whole => &[Succeeded, Pending],
+            Refunds::Pending => &[Pending],
+            Refunds::PendingAndFailed => &[Pending, Failed],
+            _ if repayment.fails => &[Succeeded, Failed],
+            _ => &[Succeeded],
+        };
+        reports.extend(statuses.iter().map(|status| {
+            Fact::Refund(Refund {
+                status: *status,
+                failed_at: day(3).filter(|_| *status == Failed),
+                ..refund(&repayment.id, money(repayment.minor))
+            })
+        }));
+    }
+    if matches!(
+        refunds,
+        Refunds::OnlyTotal | Refunds::HalfAndTotal | Refunds::ReversedWithTotal
+    ) {
+        reports.push(Fact::RefundTotal(RefundTotal {
+            amount: money(minor),
+            at: day(2),
+        }));
     }
     reports
 }

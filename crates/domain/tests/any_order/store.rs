@@ -25,6 +25,9 @@ pub struct Store {
     pub messages: Vec<Message>,
     /// The events whose receipts are `waiting`.
     pub waiting: Vec<PaymentEvent>,
+    /// Every event so far, repeats too.
+    pub heard: Vec<PaymentEvent>,
+    pub shipments: Vec<Shipment>,
     pub revocations: Vec<Revocation>,
     /// One line for each thing that happened, to show with a failure.
     pub journal: Vec<String>,
@@ -39,6 +42,15 @@ pub struct Store {
 pub struct Revocation {
     /// The payments that covered the order both before and after that transaction.
     pub covering: Vec<Payment>,
+    /// How many events had been heard by the end of it.
+    pub heard: usize,
+}
+
+/// How things stood when an `order.paid` was written.
+pub struct Shipment {
+    pub order: Order,
+    /// How many events had been heard before that transaction, and by the end of it.
+    pub heard: [usize; 2],
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -165,13 +177,22 @@ impl Store {
     pub fn judge(&mut self, reference: &Reference) {
         let mut ledger = Ledger::from(self.load(&[], Some(reference)));
         ledger.judge(&self.orders[reference].key(), self.now);
-        self.save(ledger.into_changes());
+        self.save(ledger.into_changes(), 0);
+    }
+
+    pub fn accept(&mut self, reference: &Reference, payment: &PaymentKey) {
+        self.journal.push(format!("accept {payment}"));
+        let mut ledger = Ledger::from(self.load(&[], Some(reference)));
+        let order = self.orders[reference].key();
+        assert!(ledger.decide(&order, payment, Resolution::Accepted, self.now));
+        self.save(ledger.into_changes(), 0);
     }
 
     /// One transaction. Returns the events' outcomes.
     pub fn receive(&mut self, events: Vec<PaymentEvent>) -> Vec<Outcome> {
         self.now += TimeDelta::milliseconds(1);
         let mut ledger = Ledger::from(self.load(&events, None));
+        self.heard.extend(events.clone());
         let mut outcomes = Vec::new();
         for event in events {
             let report = Report {
@@ -192,7 +213,7 @@ impl Store {
             }
             outcomes.push(effect.outcome);
         }
-        self.save(ledger.into_changes());
+        self.save(ledger.into_changes(), outcomes.len());
         outcomes
     }
 
@@ -256,7 +277,7 @@ impl Store {
                     .taken_refund_ids
                     .push(key(refund.refund_id.clone()));
             }
-            let is_wanted = if payment.is_renewal {
+            let is_wanted = if payment.is_renewal || payment.reference.is_none() {
                 payment
                     .invoice
                     .as_ref()
@@ -301,7 +322,8 @@ impl Store {
         snapshot
     }
 
-    fn save(&mut self, changes: Changes) {
+    fn save(&mut self, changes: Changes, event_count: usize) {
+        let heard = self.heard.len();
         for mut payment in changes.payments {
             if let Some(stored) = self.payments.remove(&payment.key.id) {
                 for refund in stored.refunds {
@@ -332,7 +354,14 @@ impl Store {
                     .covered_by
                     .intersection(&self.orders[&order.reference].covered_by);
                 let covering = covering.map(|key| self.payments[&key.id].clone()).collect();
-                self.revocations.push(Revocation { covering });
+                self.revocations.push(Revocation { covering, heard });
+            }
+            let mut messages = changes.messages.iter();
+            if messages.any(|message| is(message, MessageType::OrderPaid, &order)) {
+                self.shipments.push(Shipment {
+                    order: order.clone(),
+                    heard: [heard - event_count, heard],
+                });
             }
             self.orders.insert(order.reference.clone(), order);
         }

@@ -3,7 +3,6 @@
 //! `model` works out from this what each order must come to. `steps` tells the same as events.
 
 use proptest::{collection::vec, option, prelude::*, sample::select};
-use shiponce_domain::DisputeResult;
 
 /// Of every order, in paise.
 pub const PRICE: i64 = 1000;
@@ -40,6 +39,7 @@ pub struct Subscription {
     /// An invoice's own event has its money and not its payment, as at Stripe.
     pub has_stand_ins: bool,
     pub first_refunds: Refunds,
+    pub first_dispute: Option<Case>,
     pub later_refunds: Refunds,
 }
 
@@ -49,7 +49,7 @@ pub struct Sale {
     pub naming: Naming,
     pub payment: Paying,
     pub refunds: Refunds,
-    pub dispute: Option<DisputeResult>,
+    pub dispute: Option<Case>,
 }
 
 /// How a sale's events name its order. The decoy is the next order.
@@ -111,6 +111,30 @@ pub enum Refunds {
     Many,
     /// The first of them fails in the end.
     ManyButOne,
+    /// A whole refund stays pending.
+    Pending,
+    /// A whole refund is pending, and then fails.
+    PendingAndFailed,
+    /// Two halves, of which only the gateway's running total tells.
+    OnlyTotal,
+    /// Two halves, with a running total. The second's own event is lost.
+    HalfAndTotal,
+    /// As `Reversed`, with a running total from before the failure.
+    ReversedWithTotal,
+}
+
+/// How a dispute goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Case {
+    Closed,
+    Won,
+    Lost,
+    /// It is for half of a plain capture, and for all of any other.
+    HalfLost,
+    /// Both at one stage.
+    ClosedAndLost,
+    /// Lost, and won at arbitration.
+    WonBack,
 }
 
 #[derive(Clone, Debug)]
@@ -118,14 +142,20 @@ pub struct Repayment {
     pub id: String,
     pub minor: i64,
     pub fails: bool,
+    pub stays_pending: bool,
 }
 
 impl Refunds {
     pub fn of(self, payment: &str, minor: i64) -> Vec<Repayment> {
         let count = match self {
             Self::None => 0,
-            Self::Half | Self::Whole | Self::Reversed => 1,
-            Self::Halves => 2,
+            Self::Half
+            | Self::Whole
+            | Self::Reversed
+            | Self::Pending
+            | Self::PendingAndFailed
+            | Self::ReversedWithTotal => 1,
+            Self::Halves | Self::OnlyTotal | Self::HalfAndTotal => 2,
             Self::Many | Self::ManyButOne => MANY_REFUNDS,
         };
         let repayment = |number| Repayment {
@@ -135,7 +165,15 @@ impl Refunds {
             } else {
                 minor / count
             },
-            fails: number == 0 && matches!(self, Self::Reversed | Self::ManyButOne),
+            fails: number == 0
+                && matches!(
+                    self,
+                    Self::Reversed
+                        | Self::ManyButOne
+                        | Self::PendingAndFailed
+                        | Self::ReversedWithTotal
+                ),
+            stays_pending: self == Self::Pending,
         };
         (0..count).map(repayment).collect()
     }
@@ -146,7 +184,21 @@ impl Refunds {
     }
 }
 
+impl Case {
+    pub fn is_lost(self) -> bool {
+        matches!(self, Self::Lost | Self::HalfLost | Self::ClosedAndLost)
+    }
+}
+
 impl Sale {
+    /// Absent where all of the payment is disputed.
+    pub fn disputed_part(&self) -> Option<i64> {
+        match (self.dispute, self.payment) {
+            (Some(Case::HalfLost), Paying::Captured(minor)) => Some(minor / 2),
+            _ => None,
+        }
+    }
+
     pub fn decoy(&self) -> usize {
         (self.order + 1) % ORDERS
     }
@@ -181,8 +233,20 @@ fn refunds() -> impl Strategy<Value = Refunds> {
     prop_oneof![
         12 => Just(Refunds::None),
         14 => select(vec![Refunds::Half, Refunds::Halves, Refunds::Whole, Refunds::Reversed]),
+        10 => select(vec![
+            Refunds::Pending, Refunds::PendingAndFailed, Refunds::OnlyTotal, Refunds::HalfAndTotal,
+            Refunds::ReversedWithTotal,
+        ]),
         1 => select(vec![Refunds::Many, Refunds::ManyButOne]),
     ]
+}
+
+fn dispute() -> impl Strategy<Value = Option<Case>> {
+    use Case::*;
+    option::weighted(
+        0.25,
+        select(vec![Closed, Won, Lost, HalfLost, ClosedAndLost, WonBack]),
+    )
 }
 
 prop_compose! {
@@ -190,9 +254,10 @@ prop_compose! {
         invoices in 1..4_u32,
         has_stand_ins in any::<bool>(),
         first_refunds in refunds(),
+        first_dispute in dispute(),
         later_refunds in refunds(),
     ) -> Subscription {
-        Subscription { invoices, has_stand_ins, first_refunds, later_refunds }
+        Subscription { invoices, has_stand_ins, first_refunds, first_dispute, later_refunds }
     }
 }
 
@@ -241,7 +306,7 @@ prop_compose! {
         naming in naming(),
         payment in paying(),
         refunds in refunds(),
-        dispute in option::weighted(0.15, select(DisputeResult::ALL)),
+        dispute in dispute(),
     ) -> Sale {
         let mut sale = Sale { order, naming, payment, refunds, dispute };
         if matches!(payment, Paying::Held | Paying::Released | Paying::VouchedAndReleased) {

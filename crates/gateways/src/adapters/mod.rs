@@ -13,6 +13,7 @@ mod vyapar;
 
 use shiponce_domain::words;
 
+pub use self::stripe::EVERY_ACCOUNT;
 use crate::{EndpointSettings, SettingError, adapter::Adapter, secrets::Secret};
 
 words! {

@@ -1,14 +1,10 @@
 //! PayU: discounts, attempts, and payments as JSON.
 
 use serde_json::{Value, json};
-use shiponce_domain::{Capture, Fact};
+use shiponce_domain::Fact;
 use shiponce_gateways::Rejection;
 
 use crate::{Shop, inr};
-
-fn without_token() -> Shop {
-    Shop::new(json!({ "gateway": "payu", "merchant_key": "k" }))
-}
 
 fn shop() -> Shop {
     Shop::new(json!({ "gateway": "payu", "merchant_key": "k", "url_token": "t" }))
@@ -19,27 +15,25 @@ fn form(more: &str) -> Value {
 }
 
 fn as_json() -> Value {
-    json!({ "txnid": "t1", "mihpayid": 6, "amount": "100.00", "status": "success", "key": "", "hash": "0" })
+    json!({ "txnid": "t1", "mihpayid": 6, "amount": "100.00", "status": "success", "unmappedstatus": "captured", "key": "", "hash": "0" })
 }
 
 #[test]
-fn unhashed_fields_count_only_with_the_token() {
-    let discounted = form("status=success&discount=10.00&net_amount_debit=90");
+fn a_discount_lowers_what_was_charged_and_not_what_it_pays_for() {
+    let discounted =
+        form("status=success&unmappedstatus=captured&discount=10.00&net_amount_debit=90");
     let capture = shop().capture(&discounted);
     assert_eq!(capture.charged, inr(9000));
     assert_eq!(capture.figures, [inr(10000)]);
     assert_eq!(capture.attempt.unwrap().as_str(), "6");
-    assert_eq!(
-        without_token().capture(&discounted),
-        Capture::of(inr(10000))
-    );
-    assert_eq!(without_token().fact(&form("status=failure")), Fact::FAILED);
 }
 
 #[test]
 fn a_debit_that_is_no_discount_changes_nothing() {
-    for debit in ["0", "102.36", "", "n/a"] {
-        let body = form(&format!("status=success&net_amount_debit={debit}"));
+    for debit in ["0", "102.36", ""] {
+        let body = form(&format!(
+            "status=success&unmappedstatus=captured&net_amount_debit={debit}"
+        ));
         assert_eq!(shop().capture(&body).charged, inr(10000), "{debit}");
     }
 }
@@ -59,28 +53,26 @@ fn failures_and_refunds_name_their_attempt() {
 
 #[test]
 fn a_hashed_payment_as_json_is_the_same_event_as_its_form() {
-    for shop in [shop(), without_token()] {
-        let form = form("status=success");
-        assert_eq!(shop.event(&as_json()), shop.event(&form));
-        assert_eq!(shop.read(&as_json()).event_id, shop.read(&form).event_id);
-        let mut request = shop.sign(&as_json());
-        assert!(
-            shop.endpoint
-                .is_same_event(&request.body, &shop.sign(&form).body)
-        );
+    let shop = shop();
+    let form = form("status=success&unmappedstatus=captured");
+    assert_eq!(shop.event(&as_json()), shop.event(&form));
+    assert_eq!(shop.read(&as_json()).event_id, shop.read(&form).event_id);
+    let mut request = shop.sign(&as_json());
+    assert!(
+        shop.endpoint
+            .is_same_event(&request.body, &shop.sign(&form).body)
+    );
 
-        let text = String::from_utf8(request.body).unwrap();
-        request.body = text.replace("100.00", "900.00").into_bytes();
-        assert_eq!(shop.receive(&request).err(), Some(Rejection::Mismatch));
-    }
+    let text = String::from_utf8(request.body).unwrap();
+    request.body = text.replace("100.00", "900.00").into_bytes();
+    assert_eq!(shop.receive(&request).err(), Some(Rejection::Mismatch));
 }
 
 #[test]
-fn a_payments_hash_does_not_vouch_for_a_refund() {
-    let shop = without_token();
-    let mut request = shop.sign(&as_json());
-    request.body.splice(1..1, *br#""action":"refund","#);
-    assert_eq!(shop.receive(&request).err(), Some(Rejection::Token));
+fn a_payments_hash_vouches_for_nothing_without_the_token() {
+    let mut request = shop().sign(&as_json());
+    request.query.clear();
+    assert_eq!(shop().receive(&request).err(), Some(Rejection::Token));
 }
 
 #[test]

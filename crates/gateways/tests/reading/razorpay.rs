@@ -71,7 +71,7 @@ fn a_refund_of_what_was_never_captured_is_a_release() {
         shop().fact(&refund("refund.processed", false)),
         Fact::Cancelled
     );
-    assert!(shop().ignores(&refund("refund.failed", false)));
+    assert_eq!(shop().fact(&refund("refund.failed", false)), Fact::Pending);
     let real = shop().refund(&refund("refund.processed", true));
     assert_eq!(real.currency, Some(inr(0).currency));
 }

@@ -82,7 +82,7 @@ fn a_partial_capture_knows_its_hold() {
 }
 
 #[test]
-fn the_api_version_says_whether_a_refund_may_be_a_release() {
+fn a_refund_may_be_a_release_in_any_api_version() {
     let releases = |version| {
         shop()
             .refund(&merged(
@@ -92,8 +92,8 @@ fn the_api_version_says_whether_a_refund_may_be_a_release() {
             .releases
     };
     assert_eq!(releases(Some("2025-02-24.acacia")), Releases::AsRefunds);
-    assert_eq!(releases(Some("2025-03-31.basil")), Releases::Never);
-    assert_eq!(releases(None), Releases::Unknown);
+    assert_eq!(releases(Some("2025-03-31.basil")), Releases::AsRefunds);
+    assert_eq!(releases(None), Releases::AsRefunds);
     let expired = refund(json!({ "reason": "expired_uncaptured_charge" }));
     assert_eq!(shop().fact(&expired), Fact::Cancelled);
 }
@@ -124,7 +124,7 @@ fn an_unpaid_session_leaves_its_list_price() {
 #[test]
 fn any_dispute_but_an_inquiry_can_be_appealed() {
     let dispute = |status| {
-        let object = json!({ "id": "du_1", "charge": "ch_1", "status": status });
+        let object = json!({ "id": "du_1", "charge": "ch_1", "amount": 500, "status": status });
         match shop().fact(&event("charge.dispute.updated", object)) {
             Fact::Dispute(dispute) => dispute,
             other => panic!("{other:?}"),
@@ -187,7 +187,7 @@ fn a_subscribing_session_stands_in_and_a_trial_only_links() {
     assert_eq!(shop().fact(&trial), Fact::Pending);
     assert_eq!(ids(&shop().event(&trial)), ids(&paid));
     assert_eq!(
-        shop().fact(&invoice(json!({ "amount_paid": 0 }))),
+        shop().fact(&invoice(json!({ "amount_paid": 0, "total": 0 }))),
         Fact::Pending
     );
 }
@@ -209,4 +209,30 @@ fn without_invoices_nothing_is_read_of_them() {
         subscribing,
         json!({ "payment_status": "no_payment_required" })
     ))));
+}
+
+#[test]
+fn what_may_be_about_money_and_cannot_be_read_is_an_error_with_its_cause() {
+    let thin = |name| json!({ "id": "evt_1", "object": "v2.core.event", "type": name, "related_object": { "id": "pi_1" } });
+    for (body, cause) in [
+        (thin("v1.payment_intent.succeeded"), "thin event"),
+        (
+            intent(json!({ "capture_method": "manual" })),
+            "`amount_received` is missing",
+        ),
+        (
+            refund(json!({ "payment_intent": null })),
+            "`payment_intent` and `charge` are missing",
+        ),
+        (invoice(json!({ "amount_paid": 0 })), "`total` is missing"),
+        (
+            event("charge.succeeded", json!({ "id": "ch_1", "amount": 500 })),
+            "`captured` is missing",
+        ),
+    ] {
+        let fault = shop().read(&body).meaning.unwrap_err().to_string();
+        assert!(fault.contains(cause), "{fault}");
+    }
+    assert!(shop().ignores(&thin("v1.billing.meter.no_meter_found")));
+    assert!(shop().ignores(&event("payment_intent.created", json!({ "id": "pi_1" }))));
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use shiponce_gateways::Endpoint;
 use shiponce_store::{
-    Limits, Result,
+    Limits, Result, StoreError,
     modes::{self, Served},
 };
 
@@ -21,6 +21,9 @@ pub(super) async fn run(ingest: &Ingest) {
     loop {
         if let Err(error) = read_modes(ingest).await {
             tracing::debug!(%error, "cannot read the modes");
+            if matches!(error, StoreError::NewerSchema) {
+                ingest.sources.forget_overrides();
+            }
         } else if changes.has_changed().unwrap_or_default() {
             changes.mark_unchanged();
             let in_file: Vec<_> = ingest

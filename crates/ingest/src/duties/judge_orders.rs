@@ -51,11 +51,11 @@ async fn judge_alone(database: &Database, due: &DueOrder, limits: Limits) -> Res
         return Ok(());
     };
     let wait = match error.fault() {
-        Fault::Contended | Fault::Unavailable => Backoff::after_locks(due.tries),
+        Fault::Contended | Fault::Unavailable => Backoff::after_locks(due.failures),
         Fault::Refused => {
             let reference = due.order.reference.as_str();
             tracing::error!(%error, reference, "the database refused a change to an order");
-            Backoff::after_refusals(due.tries)
+            Backoff::after_refusals(due.failures)
         }
     };
     duties::postpone_order(database, due.id, wait, &error.to_string()).await

@@ -73,6 +73,7 @@ async fn retry(ingest: &Ingest, mut receipt: DueReceipt, has_failed: bool) {
         evidence: evidence.clone(),
         mode,
         traceparent: None,
+        sent_by: None,
     };
     // If its own endpoint has been renamed, the right one is that whose account it is.
     let is_foreign = |observation: &Observation| {
@@ -119,9 +120,9 @@ async fn endpoint_sources(ingest: &Ingest, receipt: &DueReceipt) -> Vec<(Arc<Sou
     {
         sources.truncate(1);
     } else {
-        match Source::last_listed(&ingest.database, tenant, endpoint).await {
-            Ok(Some(source)) if source.gateway == *gateway => sources = vec![source],
-            Ok(_) => {}
+        match Source::last_listed(&ingest.database, tenant, endpoint, gateway).await {
+            Ok(Some(source)) => sources = vec![source],
+            Ok(None) => {}
             Err(_) => sources.clear(),
         }
     }

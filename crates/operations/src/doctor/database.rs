@@ -6,12 +6,12 @@ use std::{collections::BTreeSet, time::Duration};
 use chrono::Utc;
 use shiponce_domain::{MessageType, Time};
 use shiponce_store::{
-    Database, Result,
+    Database, Result, StoreError,
     operator::health::{self, OpenTransaction, Server},
     schema,
 };
 
-use super::{Finding, Recheck, installation, old_orders};
+use super::{Finding, installation};
 
 /// Gateways' signatures go stale at 300.
 const MAX_SKEW_SECONDS: f64 = 5.0;
@@ -21,13 +21,13 @@ const MAX_SKEW_SECONDS: f64 = 5.0;
 pub(super) async fn check(
     database: &Database,
     long_transaction: Duration,
-    recheck: &Recheck<'_>,
     required: &mut BTreeSet<String>,
     findings: &mut Vec<Finding>,
 ) -> Result<()> {
+    let postgres = &database.clone().with_any_schema();
     // The first query opens the connection, and the time that takes must not count as skew.
-    health::server(database).await?;
-    let server = health::server(database).await?;
+    health::server(postgres).await?;
+    let server = health::server(postgres).await?;
     findings.extend([
         role(&server),
         durability(&server),
@@ -35,7 +35,7 @@ pub(super) async fn check(
     ]);
 
     let seconds = long_transaction.as_secs_f64();
-    let open = health::transactions_older_than(database, seconds).await?;
+    let open = health::transactions_older_than(postgres, seconds).await?;
     if open.is_empty() {
         findings.push(Finding::ok(
             "transactions",
@@ -47,11 +47,11 @@ pub(super) async fn check(
     match schema::check(database).await {
         Ok(version) => findings.push(Finding::ok("schema", format!("version {version}"))),
         Err(error) => {
-            findings.push(Finding::fail(
-                "schema",
-                error.to_string(),
-                "run `shiponce migrate`",
-            ));
+            let remedy = match error {
+                StoreError::NewerSchema => "use the release that last ran `shiponce migrate`",
+                _ => "run `shiponce migrate`",
+            };
+            findings.push(Finding::fail("schema", error.to_string(), remedy));
             return Ok(());
         }
     }
@@ -69,7 +69,6 @@ pub(super) async fn check(
         findings.push(unrouted(&event_type, count));
     }
     installation::check(database, findings).await?;
-    findings.extend(old_orders::check(database, recheck).await?);
     Ok(())
 }
 

@@ -7,7 +7,6 @@ mod broker;
 mod database;
 mod finding;
 mod installation;
-mod old_orders;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -17,7 +16,6 @@ use shiponce_store::Database;
 pub use self::{
     broker::{Broker, Inspection, Messaging, Queue},
     finding::{Finding, Level},
-    old_orders::{Recheck, Reread, Rereader, StoredWebhook, settle},
 };
 
 pub struct Installation<'a> {
@@ -28,8 +26,6 @@ pub struct Installation<'a> {
     pub database: Result<&'a Database, String>,
     /// Absent where the settings for it are not sound.
     pub messaging: Option<Messaging<'a>>,
-    /// How to check the orders that 0.1.0 judged.
-    pub recheck: Recheck<'a>,
 }
 
 /// Warns of any transaction that has been open for `long_transaction`.
@@ -51,15 +47,9 @@ pub async fn examine(installation: Installation<'_>, long_transaction: Duration)
         .collect();
 
     let checked = match installation.database {
-        Ok(database) => database::check(
-            database,
-            long_transaction,
-            &installation.recheck,
-            &mut required,
-            &mut findings,
-        )
-        .await
-        .map_err(|error| error.to_string()),
+        Ok(database) => database::check(database, long_transaction, &mut required, &mut findings)
+            .await
+            .map_err(|error| error.to_string()),
         Err(problem) => Err(problem),
     };
     if let Err(problem) = checked {

@@ -12,7 +12,7 @@ use shiponce_domain::{Tenant, Time};
 use shiponce_store::{Database, Limits, operator::actions, posts, watches};
 
 pub use self::broker::{Broker, Reachable};
-use crate::{Actor, Changed, OperationError, Page, Paging, Result, convert, status};
+use crate::{Actor, Changed, OperationError, Page, Paging, Result, convert, shipments, status};
 
 pub struct Queues<'a> {
     pub database: &'a Database,
@@ -137,9 +137,8 @@ impl Queues<'_> {
         let mut letters = self.open(redrive.queue).await?;
         while let Some((letter, envelope)) = self.next(&mut letters, redrive.message_id).await? {
             let id = envelope.as_ref().map_or("", |envelope| &envelope.id);
-            let revoked = watches::revoked_shipments(self.database, &[id]).await?;
-            if !revoked.is_empty() {
-                changed.skip(revoked);
+            if shipments::is_revoked(self.database, id).await? {
+                changed.skip(vec![id.to_owned()]);
                 continue;
             }
             if !redrive.dry_run {

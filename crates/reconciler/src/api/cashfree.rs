@@ -129,19 +129,26 @@ impl Cashfree {
         Err(endless_list())
     }
 
-    async fn of_order(&self, rate: Rate, order_id: &str) -> Result<String> {
-        let text = self
-            .send(rate, &["orders", order_id, rate.resource], None)
-            .await?;
-        Ok(text.unwrap_or_else(|| "[]".to_owned()))
+    /// The refunds or the disputes of an order that has a payment. An empty list is a 200, so a 404
+    /// says nothing of them.
+    async fn cases(&self, rate: Rate, order_id: &str) -> Result<String> {
+        let path = ["orders", order_id, rate.resource];
+        self.send(rate, &path, None).await?.ok_or_else(|| {
+            AskError::Unexpected(format!(
+                "the {} of {order_id:?} are not found",
+                rate.resource
+            ))
+        })
     }
 
     pub async fn follow(&self, order_id: &str) -> Result<Vec<String>> {
         if !is_segment(order_id) {
             return Ok(Vec::new());
         }
-        let payments = self.of_order(PAYMENTS, order_id).await?;
-        let mut payments = bare_list(&payments)?;
+        let payments = self
+            .send(PAYMENTS, &["orders", order_id, "payments"], None)
+            .await?;
+        let mut payments = bare_list(payments.as_deref().unwrap_or("[]"))?;
         if payments.is_empty() {
             return Ok(Vec::new());
         }
@@ -155,8 +162,8 @@ impl Cashfree {
             .iter()
             .any(|payment| payment.text("payment_status") == "SUCCESS")
         {
-            refunds = self.of_order(REFUNDS, order_id).await?;
-            disputes = self.of_order(DISPUTES, order_id).await?;
+            refunds = self.cases(REFUNDS, order_id).await?;
+            disputes = self.cases(DISPUTES, order_id).await?;
         }
         let refunds = bare_list(&refunds)?;
         let disputes = bare_list(&disputes)?;
@@ -171,7 +178,7 @@ impl Cashfree {
                 .with("order", &order)
                 .with("payment", payment.json())
                 .with_list("refunds", refunds.iter().filter(is_its).map(Object::json))
-                .with_list("disputes", disputes.iter().filter(is_its).map(Object::json))
+                .with_disputes(disputes.iter().filter(is_its).map(Object::json))
                 .finish()
         };
         Ok(payments.iter().map(evidence).collect())
@@ -217,8 +224,12 @@ fn lead(row: &Object) -> Option<Lead> {
     if order_id.is_empty() {
         return None;
     }
-    if field("event_details", "event_type") != "PAYMENT" {
-        return Some(Lead::new(order_id, row.json(), None));
+    let event_type = field("event_details", "event_type");
+    if event_type != "PAYMENT" {
+        return Some(Lead {
+            is_refund: matches!(event_type.as_str(), "REFUND" | "DISPUTE" | "CHARGEBACK"),
+            ..Lead::new(order_id, row.json(), None)
+        });
     }
     if matches!(
         field("event_details", "event_status").as_str(),

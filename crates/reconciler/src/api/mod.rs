@@ -13,7 +13,7 @@ use std::{
     sync::Arc,
 };
 
-use chrono::FixedOffset;
+use chrono::{FixedOffset, Utc};
 use shiponce_domain::{Reference, Time};
 use shiponce_gateways::{Endpoint, Object, list_items};
 use shiponce_store::reconciling::questions::Clues;
@@ -41,6 +41,8 @@ pub(crate) struct Lead {
     pub glimpse: Option<String>,
     /// Changes with anything that the list says of it.
     pub fingerprint: u64,
+    /// The list says that money of its subject has gone back.
+    pub is_refund: bool,
 }
 
 /// What a gateway has of one order.
@@ -140,6 +142,7 @@ impl Lead {
             subject,
             glimpse: glimpse.map(Evidence::finish),
             fingerprint: hasher.finish(),
+            is_refund: false,
         }
     }
 }
@@ -154,6 +157,17 @@ impl Evidence {
         let items: Vec<T> = items.into_iter().collect();
         let items: Vec<&str> = items.iter().map(T::as_ref).collect();
         self.with(name, &format!("[{}]", items.join(",")))
+    }
+
+    /// With the time, which tells whether a verdict is later than one that a webhook brought.
+    fn with_disputes<T: AsRef<str>>(self, disputes: impl IntoIterator<Item = T>) -> Self {
+        let disputes: Vec<T> = disputes.into_iter().collect();
+        if disputes.is_empty() {
+            return self;
+        }
+        let now = Utc::now().timestamp().to_string();
+        self.with_list("disputes", disputes)
+            .with("fetched_at", &now)
     }
 
     fn finish(self) -> String {
@@ -176,7 +190,7 @@ fn endless_list() -> AskError {
 }
 
 /// The payment is left for a later pass, because without its refund it would ship.
-fn unlisted_refund(payment_id: &str) -> AskError {
+pub(crate) fn unlisted_refund(payment_id: &str) -> AskError {
     AskError::Unexpected(format!(
         "{payment_id:?} has a refund that is not listed yet"
     ))

@@ -264,7 +264,7 @@ impl Razorpay {
         refunds.extend(listed("refunds"));
         evidence = evidence
             .with_list("refunds", refunds)
-            .with_list("disputes", listed("disputes"));
+            .with_disputes(listed("disputes"));
         Ok(evidence.finish())
     }
 

@@ -53,8 +53,8 @@ impl Stripe {
             body: None,
         };
         let answer = self.client.send(&call).await?;
-        // Without its events or refunds, a key would seem to find nothing.
-        let may_be_absent = !matches!(path, ["events" | "refunds"]);
+        // A list that is not found must not pass for an empty one.
+        let may_be_absent = !matches!(path, ["events" | "refunds" | "disputes"]);
         match answer.status {
             status if status.is_success() => Ok(Some(answer.text)),
             StatusCode::NOT_FOUND if may_be_absent => Ok(None),
@@ -189,13 +189,7 @@ impl Stripe {
         }
         evidence = evidence.with_list("refunds", self.of_payment(&["refunds"], payment_id).await?);
         let disputes = self.of_payment(&["disputes"], payment_id).await?;
-        if !disputes.is_empty() {
-            let now = Utc::now().timestamp().to_string();
-            evidence = evidence
-                .with_list("disputes", disputes)
-                .with("fetched_at", &now);
-        }
-        Ok(evidence)
+        Ok(evidence.with_disputes(disputes))
     }
 
     /// Stripe cannot be asked by reference, only by an id that is linked to the order.

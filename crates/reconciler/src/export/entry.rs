@@ -84,6 +84,7 @@ pub(super) fn read(
         format,
         notation,
     };
+    row.check_mode()?;
     let id = row.id(Field::Payment)?;
     let kind = row.kind(&id)?;
     let mut entry = Entry {
@@ -152,6 +153,20 @@ impl Row<'_> {
             .or(text.strip_prefix('\''))
             .unwrap_or(text)
             .to_owned())
+    }
+
+    /// PayU's `mode` is the means of payment, so any other word says nothing.
+    fn check_mode(&self) -> Result<(), Problem> {
+        let cause = match (self.word(Field::Mode).as_str(), self.format.livemode) {
+            ("test" | "sandbox" | "false", true) => {
+                "the row is of test mode, and the endpoint is live"
+            }
+            ("live" | "production" | "true", false) => {
+                "the row is of live mode, and the endpoint has `livemode = false`"
+            }
+            _ => return Ok(()),
+        };
+        Err(self.about(Field::Mode, Problem::Wrong(cause.to_owned())))
     }
 
     fn is_own_id(&self, id: &str) -> bool {

@@ -35,6 +35,8 @@ words! {
         /// JSON that holds `reference_key`: a payment's, and an order's.
         Notes = "notes",
         OrderNotes = "order_notes",
+        /// Whether the row is of live or of test mode.
+        Mode = "mode",
     }
 }
 
@@ -124,6 +126,7 @@ fn known_headings(kind: GatewayKind, field: Field, reference_key: &str) -> Vec<S
         (Field::Order, Razorpay) => &["orderid"],
         (Field::Order, Stripe) => &["checkoutsessionid"],
         (Field::Refunded, _) => &["amountrefunded", "refundedamount"],
+        (Field::Mode, _) => &["livemode", "mode", "environment"],
         (Field::Captured, _) => &["captured"],
         (Field::Type, _) => &[
             "transactionentity",

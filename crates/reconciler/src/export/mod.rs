@@ -37,6 +37,7 @@ use crate::{AskError, api::INDIA};
 pub struct Format {
     kind: GatewayKind,
     reference_key: String,
+    livemode: bool,
     /// The heading of each field that the operator has named.
     pub columns: BTreeMap<Field, String>,
     pub notation: Notation,
@@ -78,6 +79,7 @@ impl Format {
         Self {
             kind,
             reference_key: table.reference_key_or_default(),
+            livemode: table.livemode_or_default(),
             columns: BTreeMap::new(),
             notation: Notation::default(),
             zone: if is_indian { INDIA } else { Utc.fix() },

@@ -19,6 +19,7 @@ pub struct Action {
     pub action: String,
     pub target: String,
     pub actor: String,
+    pub login: String,
     pub note: Option<String>,
     pub at: Time,
 }
@@ -32,7 +33,8 @@ pub async fn record(
     target: &str,
 ) -> Result<()> {
     sqlx::query!(
-        "insert into shiponce.operator_actions (tenant, action, target, actor, note) values ($1, $2, $3, $4, $5)",
+        "insert into shiponce.operator_actions (tenant, action, target, actor, note, login)
+         values ($1, $2, $3, $4, $5, session_user)",
         tenant.map(Tenant::as_str),
         action,
         target,
@@ -108,6 +110,7 @@ pub async fn list(
                 action: row.action,
                 target: row.target,
                 actor: row.actor,
+                login: row.login,
                 note: row.note,
                 at: row.at,
             })

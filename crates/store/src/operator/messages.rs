@@ -161,8 +161,8 @@ pub async fn apply(
              set state = $3, due_at = now(), queued_at = case when state = 'pending' then queued_at else now() end
              where id = any($1) and state = any($2) and erased_at is null returning id, tenant, dedupe_key
          )
-         insert into shiponce.operator_actions (tenant, action, target, actor, note)
-         select tenant, $4, dedupe_key, $5, $6 from moved order by id",
+         insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
+         select session_user, tenant, $4, dedupe_key, $5, $6 from moved order by id",
         ids,
         &spelled(change.sources(naming)),
         change.target().as_str(),

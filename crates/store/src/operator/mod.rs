@@ -14,7 +14,6 @@ pub mod history;
 pub mod installation;
 pub mod liveness;
 pub mod messages;
-pub mod old_orders;
 pub mod orders;
 pub mod prune;
 pub mod receipts;

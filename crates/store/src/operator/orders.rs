@@ -16,6 +16,7 @@ pub struct Order {
     pub paid_minor: i64,
     pub refunded_minor: i64,
     pub is_shipped: bool,
+    pub is_revoked: bool,
     pub allows_parts: bool,
     pub ship_at_minor: Option<i64>,
     pub unshipped_parts_since: Option<Time>,
@@ -35,6 +36,7 @@ struct OrderColumns {
     paid_minor: i64,
     refunded_minor: i64,
     is_shipped: bool,
+    is_revoked: bool,
     allows_parts: bool,
     ship_at_minor: Option<i64>,
     unshipped_parts_since: Option<Time>,
@@ -55,6 +57,7 @@ impl OrderColumns {
             paid_minor: self.paid_minor,
             refunded_minor: self.refunded_minor,
             is_shipped: self.is_shipped,
+            is_revoked: self.is_revoked,
             allows_parts: self.allows_parts,
             ship_at_minor: self.ship_at_minor,
             unshipped_parts_since: self.unshipped_parts_since,
@@ -101,7 +104,7 @@ pub async fn list(
         OrderColumns,
         r#"select tenant, reference, status, amount_minor, currency, refunded_minor, metadata as "metadata: _",
                   paid_at, handled_by, created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
-                  unshipped_parts_since
+                  shiponce.is_revoked(orders) as "is_revoked!", unshipped_parts_since
            from shiponce.orders
            where ($1::text is null or tenant || '' = $1) and ($2::text is null or status = $2)
              and ($3::text is null or handled_by = $3) and ($4::text is null or currency = $4)
@@ -132,7 +135,7 @@ pub async fn get(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<
         OrderColumns,
         r#"select tenant, reference, status, amount_minor, currency, refunded_minor, metadata as "metadata: _",
                   paid_at, handled_by, created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
-                  unshipped_parts_since
+                  shiponce.is_revoked(orders) as "is_revoked!", unshipped_parts_since
            from shiponce.orders where reference = $1 and tenant = $2"#,
         reference.as_str(),
         tenant.as_str()
@@ -153,7 +156,7 @@ pub async fn search(database: &Database, tenant: Option<&str>, text: &str) -> Re
            )
            select o.tenant, o.reference, status, amount_minor, currency, refunded_minor, metadata as "metadata: _",
                   paid_at, handled_by, created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
-                  unshipped_parts_since
+                  shiponce.is_revoked(o) as "is_revoked!", unshipped_parts_since
            from named join shiponce.orders o using (tenant, reference)
            where $1::text is null or o.tenant = $1
            order by o.reference <> $2, o.tenant, o.reference limit 50"#,

@@ -224,7 +224,7 @@ pub async fn remove(tx: &mut Tx, table: Table, ids: &[i64]) -> Result<Vec<Remove
                ), leases as (
                    delete from shiponce.forward_leases where receipt_id = any(array(select id from receipts))
                )
-               select (to_jsonb(r) - '{body,tries,retry_at,has_failed,erased_at}'::text[]
+               select (to_jsonb(r) - '{body,tries,retry_at,last_try_failed,erased_at}'::text[]
                           || jsonb_build_object('deliveries', coalesce(d.list, '[]')))::text as "columns!",
                       r.body as "body!"
                from receipts r left join (

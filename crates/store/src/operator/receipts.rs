@@ -173,12 +173,12 @@ pub async fn deliveries(database: &Database, id: i64) -> Result<Vec<Delivery>> {
 pub async fn replay(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
     let replayed = sqlx::query!(
         "with due as (
-             update shiponce.webhook_receipts set retry_at = now(), has_failed = false
+             update shiponce.webhook_receipts set retry_at = now(), last_try_failed = false
              where id = any($1) and erased_at is null
              returning id, tenant, gateway, event_id
          )
-         insert into shiponce.operator_actions (tenant, action, target, actor, note)
-         select tenant, 'receipts.replay', gateway || ':' || event_id, $2, $3 from due order by id",
+         insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
+         select session_user, tenant, 'receipts.replay', gateway || ':' || event_id, $2, $3 from due order by id",
         ids,
         actor.name,
         actor.note
@@ -191,17 +191,18 @@ pub async fn dismiss(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
     let dismissed = sqlx::query!(
         "with closed as (
              update shiponce.webhook_receipts
-             set outcome = 'ignored', reason = concat_ws('; ', 'dismissed by an operator', reason), retry_at = null
+             set outcome = 'ignored', reason = concat_ws('; ', $5::text, reason), retry_at = null
              where id = any($1) and outcome = any($4) returning id, tenant, gateway, event_id
          ), forgotten as (
              delete from shiponce.waits where receipt_id = any(array(select id from closed))
          )
-         insert into shiponce.operator_actions (tenant, action, target, actor, note)
-         select tenant, 'receipts.dismiss', gateway || ':' || event_id, $2, $3 from closed order by id",
+         insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
+         select session_user, tenant, 'receipts.dismiss', gateway || ':' || event_id, $2, $3 from closed order by id",
         ids,
         actor.name,
         actor.note,
-        &spelled(Outcome::UNFINISHED)
+        &spelled(Outcome::UNFINISHED),
+        crate::receipts::DISMISSED
     );
     Ok(dismissed.execute(tx).await?.rows_affected())
 }
@@ -214,8 +215,8 @@ pub async fn acknowledge(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64>
              where receipt_id = any($1) and outcome = 'conflict' and acknowledged_at is null
              returning tenant, gateway, event_id
          )
-         insert into shiponce.operator_actions (tenant, action, target, actor, note)
-         select distinct tenant, 'receipts.acknowledge', gateway || ':' || event_id, $2::text, $3::text from seen",
+         insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
+         select distinct session_user, tenant, 'receipts.acknowledge', gateway || ':' || event_id, $2::text, $3::text from seen",
         ids,
         actor.name,
         actor.note

@@ -2,7 +2,7 @@
 
 use shiponce_domain::OutboxState;
 
-use crate::{Database, Result, columns::parse_optional};
+use crate::{Database, Result, Tx, columns::parse_optional};
 
 pub struct Shipment {
     /// Absent if there is no such row, or it has been pruned.
@@ -31,4 +31,13 @@ pub async fn of(database: &Database, message_ids: &[String]) -> Result<Vec<Shipm
         });
     }
     Ok(shipments)
+}
+
+/// Those of these messages that would ship or restore an order that is revoked.
+pub async fn of_revoked_orders(tx: &mut Tx, message_ids: &[&str]) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
+        r#"select id as "id!" from unnest($1::text[]) id where shiponce.ships_revoked_order(id)"#,
+        message_ids as _
+    );
+    Ok(query.fetch_all(tx).await?)
 }

@@ -36,6 +36,9 @@ pub enum Call<'a> {
     MarkPaid {
         note: &'a str,
     },
+    Revoke {
+        note: &'a str,
+    },
     AllowParts {
         ship_at_minor: Option<i64>,
     },
@@ -113,6 +116,12 @@ pub async fn call(
                 tenant
             )
         }
+        Call::Revoke { note } => sqlx::query!(
+            "select from shiponce.revoke_order($1, $2, $3)",
+            reference,
+            note,
+            tenant
+        ),
         Call::AllowParts { ship_at_minor } => sqlx::query!(
             "select from shiponce.allow_parts($1, $2, $3)",
             reference,

@@ -22,8 +22,8 @@ pub async fn list(
 ) -> Result<Vec<Unjudged>> {
     let rows = sqlx::query_as!(
         Unjudged,
-        "select id, tenant, reference, tries, due_at, last_error from shiponce.orders_to_judge
-         where shiponce.is_overdue(tries, due_at) and ($1::text is null or tenant = $1) and id > coalesce($2::bigint, 0)
+        "select id, tenant, reference, failures as tries, due_at, last_error from shiponce.orders_to_judge
+         where shiponce.is_overdue(failures, due_at) and ($1::text is null or tenant = $1) and id > coalesce($2::bigint, 0)
          order by id limit $3",
         tenant,
         past,

@@ -31,7 +31,7 @@ pub async fn lock(database: &Database, plan: &Plan) -> Result<(Tx, HashMap<i64, 
         their_heads.resize(followers.len(), *head);
     }
     let query = format!(
-        "select * from shiponce.lock_runs({}, {}, {})",
+        "select * from shiponce.lock_messages({}, {}, {})",
         array_literal(heads),
         array_literal(followers),
         array_literal(their_heads)

@@ -81,7 +81,7 @@ pub async fn lease(
          where (tenant, endpoint) = (
              select tenant, endpoint from shiponce.reconciliations
              where tenant = $1 and endpoint = $2 and due_at <= now() for no key update skip locked)
-         returning read_until, passes",
+         returning read_until, pass_count as passes",
         place.tenant.as_str(),
         place.endpoint.as_str(),
         lease.as_secs_f64()
@@ -112,7 +112,7 @@ pub async fn finish(
     sqlx::query!(
         "update shiponce.reconciliations
          set read_until = greatest(read_until, $3), last_error = $4, due_at = now() + make_interval(secs => $5),
-             passes = passes + ($3::timestamptz is not null)::int
+             pass_count = pass_count + ($3::timestamptz is not null)::int
          where tenant = $1 and endpoint = $2",
         place.tenant.as_str(),
         place.endpoint.as_str(),

@@ -84,7 +84,7 @@ pub async fn lease(
              select reference from shiponce.questions
              where tenant = $1 and endpoint = $2 and is_urgent = $3 and due_at <= now()
              order by due_at limit $4 for no key update skip locked))
-         returning reference, times_asked",
+         returning reference, ask_count",
         place.tenant.as_str(),
         place.endpoint.as_str(),
         is_urgent,
@@ -95,7 +95,7 @@ pub async fn lease(
     for row in rows.fetch_all(database).await? {
         questions.push(Question {
             reference: row.reference.try_into()?,
-            times_asked: row.times_asked,
+            times_asked: row.ask_count,
         });
     }
     Ok(questions)
@@ -122,7 +122,7 @@ pub async fn finish(
              where (tenant, endpoint, reference, is_urgent) = ($1, $2, $3, $4) and $5::float8 is null
          )
          update shiponce.questions
-         set is_urgent = false, due_at = now() + make_interval(secs => $5), times_asked = $6
+         set is_urgent = false, due_at = now() + make_interval(secs => $5), ask_count = $6
          where (tenant, endpoint, reference, is_urgent) = ($1, $2, $3, $4) and $5 is not null",
         place.tenant.as_str(),
         place.endpoint.as_str(),

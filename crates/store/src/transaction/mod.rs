@@ -24,12 +24,8 @@ use crate::{
     Database, Result,
     database::{Pooled, within},
     error::calls_for_new_connection,
+    schema,
 };
-
-/// An idle connection shows its last statement. By the comment, `doctor` tells it from one of 0.1.0.
-pub(crate) const MARK: &str = "/* shiponce */";
-const COMMIT: &str = "/* shiponce */ commit";
-const ROLLBACK: &str = "/* shiponce */ rollback";
 
 /// Rolls back when dropped.
 #[derive(Debug)]
@@ -137,13 +133,15 @@ impl Tx {
     /// Runs `last` and commits, in one round trip. Postgres skips the commit if `last` fails.
     pub(crate) async fn commit_with(self, last: &str) -> Result<()> {
         Ok(self
-            .finish(AssertSqlSafe(format!("{MARK} {last}; commit")))
+            .finish(AssertSqlSafe(format!("{last}; commit")))
             .await?)
     }
 
     /// Postgres runs a deferred trigger at the commit, where no statement limit holds. This runs it first.
+    /// It also looks at the schema again, because the transaction may have waited for a migration's locks.
     pub async fn commit_within_limits(self) -> Result<()> {
-        self.commit_with("set constraints all immediate").await
+        let last = format!("set constraints all immediate; {}", *schema::REQUIRE);
+        self.commit_with(&last).await
     }
 
     /// After an `Unavailable` error, nobody knows whether it committed.
@@ -152,7 +150,7 @@ impl Tx {
     }
 
     async fn try_commit(self) -> sqlx::Result<()> {
-        self.finish(COMMIT).await
+        self.finish("commit").await
     }
 
     async fn finish<'q>(mut self, commit: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<()> {
@@ -187,7 +185,7 @@ impl Drop for Tx {
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(async move {
-                if run(&mut in_use.0, deadline, ROLLBACK).await.is_ok() {
+                if run(&mut in_use.0, deadline, "rollback").await.is_ok() {
                     release(&mut in_use.0);
                 }
                 drop(in_use);
@@ -201,8 +199,7 @@ impl Database {
     pub(crate) async fn read(&self, query: String) -> Result<Vec<PgRow>> {
         let mut connection = Some(self.connection().await?);
         let deadline = Limits::BRIEF.answer();
-        let query = AssertSqlSafe(format!("{MARK} {query}"));
-        let steps = run(&mut connection, deadline, query).await?;
+        let steps = run(&mut connection, deadline, AssertSqlSafe(query)).await?;
         Ok(rows(steps))
     }
 
@@ -224,7 +221,7 @@ impl Database {
             each(row)?;
         }
         drop(rows);
-        within(limits.answer(), connection.execute(COMMIT)).await?;
+        within(limits.answer(), connection.execute("commit")).await?;
         Ok(within(limits.answer(), connection.close()).await?)
     }
 

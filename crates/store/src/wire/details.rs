@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
     Appeal, Closing, Currency, Details, DisputeId, GatewayRef, Invoice, Minor, Money, Payment,
-    Price, Time, Vouch,
+    Price, RefundTotal, Settlement, Time, Vouch,
 };
 
 use super::rows;
@@ -36,6 +36,8 @@ pub(super) struct DetailsRow {
     folded_minor: Minor,
     #[serde(skip_serializing_if = "is_default")]
     has_folded: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    refund_total: Option<RefundTotalRow>,
     #[serde(skip_serializing_if = "is_default")]
     heard_at: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
@@ -78,6 +80,19 @@ struct InvoiceRow {
     is_first: bool,
     number: Option<u32>,
     issued_at: Option<Time>,
+    settlement: Option<SettlementRow>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct SettlementRow {
+    total: MoneyRow,
+    charged_minor: Minor,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct RefundTotalRow {
+    amount: MoneyRow,
+    at: Option<Time>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -112,6 +127,10 @@ impl DetailsRow {
             }),
             folded_minor: details.folded_minor,
             has_folded: details.has_folded,
+            refund_total: details.refund_total.as_ref().map(|total| RefundTotalRow {
+                amount: (&total.amount).into(),
+                at: total.at,
+            }),
             heard_at: details.heard_at,
             has_moved: payment.matching.has_moved,
             invoice: payment.invoice.as_ref().map(|invoice| InvoiceRow {
@@ -120,6 +139,10 @@ impl DetailsRow {
                 is_first: invoice.is_first,
                 number: invoice.number,
                 issued_at: invoice.issued_at,
+                settlement: invoice.settlement.as_ref().map(|settlement| SettlementRow {
+                    total: (&settlement.total).into(),
+                    charged_minor: settlement.charged_minor,
+                }),
             }),
             appeals: rows(&payment.disputes.appeals),
         }
@@ -144,6 +167,10 @@ impl DetailsRow {
             }),
             folded_minor: self.folded_minor,
             has_folded: self.has_folded,
+            refund_total: self.refund_total.map(|row| RefundTotal {
+                amount: row.amount.into(),
+                at: row.at,
+            }),
             heard_at: self.heard_at,
         };
         payment.matching.has_moved = self.has_moved;
@@ -155,6 +182,10 @@ impl DetailsRow {
                 is_first: row.is_first,
                 number: row.number,
                 issued_at: row.issued_at,
+                settlement: row.settlement.map(|row| Settlement {
+                    total: row.total.into(),
+                    charged_minor: row.charged_minor,
+                }),
                 ..named
             });
         }

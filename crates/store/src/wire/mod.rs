@@ -23,19 +23,7 @@ use self::{
 };
 use crate::Result;
 
-/// The values of `needs_rules`.
-const RULES_OF_0_1: i16 = 1;
-const CURRENT_RULES: i16 = 2;
-
-fn needs_rules(needs_current_rules: bool) -> i16 {
-    if needs_current_rules {
-        CURRENT_RULES
-    } else {
-        RULES_OF_0_1
-    }
-}
-
-/// What `load_rows` returns.
+/// What `load_payments` returns.
 #[derive(Deserialize)]
 pub(crate) struct Loaded {
     orders: Vec<LoadedOrder>,
@@ -44,7 +32,7 @@ pub(crate) struct Loaded {
     taken_refund_ids: Vec<GatewayIdRow<RefundId>>,
 }
 
-/// What `save_rows` takes.
+/// What `save_payments` takes.
 #[derive(Serialize)]
 pub(crate) struct Saved<'a> {
     payments: Vec<PaymentRow>,
@@ -178,7 +166,7 @@ impl<'a> From<&'a Reminder> for ReminderRow<'a> {
 }
 
 impl<'a> Saved<'a> {
-    /// Absent if there is nothing to write. `save_rows` does nothing for a null.
+    /// Absent if there is nothing to write. `save_payments` does nothing for a null.
     pub fn of(changes: &'a Changes) -> Option<Self> {
         if changes.payments.is_empty() && changes.orders.is_empty() && changes.messages.is_empty() {
             return None;

@@ -7,7 +7,7 @@ use shiponce_domain::{
     PaymentId, PaymentKey, Reference, Resolution, Review, ReviewReason, Tenant, Topic,
 };
 
-use super::{RULES_OF_0_1, needs_rules, rows};
+use super::rows;
 use crate::Result;
 
 #[derive(Deserialize)]
@@ -32,7 +32,9 @@ pub(super) struct LoadedOrder {
     pub announced: Vec<MessageId>,
     last_sequence: i64,
     holds_unshipped_parts: bool,
-    needs_rules: i16,
+    is_revoked: bool,
+    is_revoked_by_hand: bool,
+    withheld: Vec<String>,
     reviews: Vec<ReviewRow>,
 }
 
@@ -51,7 +53,9 @@ pub(super) struct SavedOrder<'a> {
     newly_announced: Vec<&'a MessageId>,
     last_sequence: i64,
     holds_unshipped_parts: bool,
-    needs_rules: i16,
+    is_revoked: bool,
+    is_revoked_by_hand: bool,
+    withheld: Vec<String>,
     reviews: Vec<ReviewRow>,
 }
 
@@ -66,6 +70,7 @@ struct ReviewRow {
 impl LoadedOrder {
     pub fn into_order(self) -> Result<Order> {
         let covered_by = self.covered_by.iter().map(|key| key.parse());
+        let withheld = self.withheld.iter().map(|key| key.parse());
         Ok(Order {
             tenant: self.tenant,
             reference: self.reference,
@@ -87,7 +92,9 @@ impl LoadedOrder {
             }),
             paid_minor: self.paid_minor,
             holds_unshipped_parts: self.holds_unshipped_parts,
-            needs_current_rules: self.needs_rules > RULES_OF_0_1,
+            is_revoked: self.is_revoked,
+            is_revoked_by_hand: self.is_revoked_by_hand,
+            withheld: withheld.collect::<Result<_, _>>()?,
             last_sequence: self.last_sequence,
             reviews: self.reviews.into_iter().map(Into::into).collect(),
         })
@@ -114,7 +121,9 @@ impl<'a> SavedOrder<'a> {
             newly_announced,
             paid_minor: order.paid_minor,
             holds_unshipped_parts: order.holds_unshipped_parts,
-            needs_rules: needs_rules(order.needs_current_rules),
+            is_revoked: order.is_revoked,
+            is_revoked_by_hand: order.is_revoked_by_hand,
+            withheld: order.withheld.iter().map(PaymentKey::to_string).collect(),
             last_sequence: order.last_sequence,
             reviews: rows(&order.reviews),
         }

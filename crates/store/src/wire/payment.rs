@@ -9,7 +9,6 @@ use shiponce_domain::{
 
 use super::{
     details::{DetailsRow, MoneyRow},
-    needs_rules,
     refund::{DisputeRow, RefundRow},
     rows,
 };
@@ -28,7 +27,6 @@ pub(super) struct PaymentRow {
     has_failed: bool,
     disputes: Vec<DisputeRow>,
     refunds: Vec<RefundRow>,
-    needs_rules: i16,
     match_rank: Option<Rank>,
     claimed_reference: Option<Reference>,
     claim_rank: Option<Rank>,
@@ -129,7 +127,6 @@ impl From<&Payment> for PaymentRow {
             has_failed: payment.has_failed,
             disputes: rows(&payment.disputes.stages),
             refunds: rows(&payment.refunds),
-            needs_rules: needs_rules(payment.needs_current_rules()),
             match_rank: payment.matching.rank,
             claimed_reference: claim.map(|claim| claim.reference.clone()),
             claim_rank: claim.map(|claim| claim.rank),

@@ -15,6 +15,7 @@ pub(super) struct RefundRow {
     merchant_ref: Option<MerchantRef>,
     #[serde(deserialize_with = "time_if_readable")]
     gateway_time: Option<Time>,
+    failed_at: Option<Time>,
     attempt: Option<GatewayRef>,
     releases: Releases,
     has_shared_id: bool,
@@ -26,10 +27,14 @@ pub(super) struct DisputeRow {
     dispute_id: DisputeId,
     stage: DisputeStage,
     amount_minor: Option<Minor>,
+    currency: Option<Currency>,
     result: Option<DisputeResult>,
+    decided_at: Option<Time>,
+    #[serde(default)]
+    is_revised: bool,
 }
 
-/// 0.1.0 could store a time past the year 9999, which must not make its payment unreadable.
+/// A stored time past the year 9999 must not make its payment unreadable.
 fn time_if_readable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Time>, D::Error> {
     let text = Option::<String>::deserialize(input)?;
     Ok(text.and_then(|text| text.parse().ok()))
@@ -44,6 +49,7 @@ impl From<RefundRow> for Refund {
             currency: row.currency,
             merchant_ref: row.merchant_ref,
             gateway_time: row.gateway_time,
+            failed_at: row.failed_at,
             attempt: row.attempt,
             releases: row.releases,
             has_shared_id: row.has_shared_id,
@@ -61,6 +67,7 @@ impl From<&Refund> for RefundRow {
             currency: refund.currency.clone(),
             merchant_ref: refund.merchant_ref.clone(),
             gateway_time: refund.gateway_time,
+            failed_at: refund.failed_at,
             attempt: refund.attempt.clone(),
             releases: refund.releases,
             has_shared_id: refund.has_shared_id,
@@ -75,7 +82,10 @@ impl From<DisputeRow> for Dispute {
             dispute_id: row.dispute_id,
             stage: row.stage,
             amount_minor: row.amount_minor,
+            currency: row.currency,
             result: row.result,
+            decided_at: row.decided_at,
+            is_revised: row.is_revised,
             appealable_at: None,
         }
     }
@@ -87,7 +97,10 @@ impl From<&Dispute> for DisputeRow {
             dispute_id: dispute.dispute_id.clone(),
             stage: dispute.stage.clone(),
             amount_minor: dispute.amount_minor,
+            currency: dispute.currency.clone(),
             result: dispute.result,
+            decided_at: dispute.decided_at,
+            is_revised: dispute.is_revised,
         }
     }
 }

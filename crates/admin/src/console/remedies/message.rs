@@ -20,11 +20,13 @@ use crate::console::{
     session::Session,
 };
 
+const REVOKED: &str = "Its order has since been revoked, and must not ship.";
+
 pub(super) struct OnMessage {
     change: OutboxMove,
     message: Message,
     amount: Option<String>,
-    /// It is the `order.paid` of an order that has since been revoked.
+    /// It would ship an order that is revoked.
     is_revoked: bool,
     last_action: Option<Action>,
 }
@@ -110,8 +112,9 @@ impl Remedy for OnMessage {
             },
             dry_run: false,
         };
-        outbox::change(visit.session.database(), bulk, actor, drop).await?;
+        let changed = outbox::change(visit.session.database(), bulk, actor, drop).await?;
         let outcome = match self.change {
+            _ if !changed.skipped.is_empty() => REVOKED,
             OutboxMove::Retry => "A relay will try it again.",
             OutboxMove::Discard => "Discarded.",
             OutboxMove::Resend => "A relay will send it again.",
@@ -151,7 +154,7 @@ impl OnMessage {
                 self.message.state
             ))
         } else if self.is_revoked && self.change != OutboxMove::Discard {
-            Some("Its order has since been revoked, and must not ship.".to_owned())
+            Some(REVOKED.to_owned())
         } else {
             None
         }

@@ -177,14 +177,16 @@ impl OnReview {
     fn effect_of_accepting(&self) -> String {
         let order = &self.order;
         let only_closes =
-            |reason| matches!(reason, ReviewReason::Overpaid | ReviewReason::RefundUnclear);
+            |reason: ReviewReason| !reason.accepts_payment() || reason == ReviewReason::Overpaid;
         if self.open().all(only_closes) {
             return "The review is closed, and nothing is revoked. No money moves.".to_owned();
         }
         let paid = paid(&self.reviews[0]).unwrap_or_else(|| "This payment".to_owned());
         let due = amount(order.amount_minor, &order.currency);
         let mut effect = format!("{paid} will count for an order of {due}. ");
-        effect += if order.is_shipped {
+        effect += if order.is_revoked {
+            "The order was revoked, and will be restored."
+        } else if order.is_shipped {
             "The order has shipped already, and nothing ships again."
         } else if order.handled_by == Some(Owner::Legacy) {
             "The order is the old handler's, so shiponce sends nothing unless you then take it over."

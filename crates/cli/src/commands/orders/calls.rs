@@ -19,7 +19,7 @@ pub(super) enum ShopCall {
     /// Tell shiponce what an order awaits
     Register {
         /// In minor units, such as paise
-        #[arg(long, visible_alias = "amount-minor")]
+        #[arg(long)]
         amount: i64,
         #[arg(long)]
         currency: String,
@@ -32,7 +32,7 @@ pub(super) enum ShopCall {
     /// Change the amount of an order that has not shipped
     Amend {
         /// In minor units, such as paise
-        #[arg(long, visible_alias = "amount-minor")]
+        #[arg(long)]
         amount: i64,
         /// JSON to pass on in its messages, in place of what it has
         #[arg(long, value_parser = json)]
@@ -45,7 +45,7 @@ pub(super) enum ShopCall {
         #[arg(long)]
         gateway: String,
         /// The id of a payment, an order, a session, a link or a subscription
-        #[arg(long, visible_alias = "id", value_name = "ID")]
+        #[arg(long, value_name = "ID")]
         gateway_ref: String,
         #[command(flatten)]
         target: Target,
@@ -54,10 +54,12 @@ pub(super) enum ShopCall {
     Cancel(Target),
     /// Ship a free order. For money that was paid, use record-payment
     MarkPaid(Target),
+    /// Take back an order that has shipped. No money moves
+    Revoke(Target),
     /// Let an order's captures add up
     AllowParts {
         /// How much it takes to ship, in minor units; 0 ships now [default: the whole amount]
-        #[arg(long, visible_alias = "ship-at-minor", value_name = "AMOUNT")]
+        #[arg(long, value_name = "AMOUNT")]
         ship_at: Option<i64>,
         #[command(flatten)]
         target: Target,
@@ -68,10 +70,10 @@ pub(super) enum ShopCall {
         #[arg(long)]
         gateway: String,
         /// The id that the gateway's webhooks use
-        #[arg(long, visible_alias = "payment-id", value_name = "ID")]
+        #[arg(long, value_name = "ID")]
         payment: String,
         /// In minor units, such as paise
-        #[arg(long, visible_alias = "amount-minor")]
+        #[arg(long)]
         amount: i64,
         #[arg(long)]
         currency: String,
@@ -134,6 +136,10 @@ impl ShopCall {
                 let note = target.who.note().unwrap_or_default();
                 target.call(database, tenant, Call::MarkPaid { note }).await
             }
+            Self::Revoke(target) => {
+                let note = target.who.note().unwrap_or_default();
+                target.call(database, tenant, Call::Revoke { note }).await
+            }
             Self::AllowParts { ship_at, target } => {
                 let terms = PartsTerms {
                     ship_at_minor: ship_at,
@@ -189,6 +195,10 @@ fn check_effect(call: &Call, called: &Called) -> Result<()> {
         Call::MarkPaid { .. } => ensure!(
             called.is_audited,
             "the order is already {state}, so it was not marked paid"
+        ),
+        Call::Revoke { .. } => ensure!(
+            order.is_shipped,
+            "the order is {state} and has not shipped, so it was not revoked"
         ),
         Call::AllowParts(terms) => ensure!(
             order.allows_parts && order.ship_at_minor == terms.ship_at_minor && !is_cancelled,

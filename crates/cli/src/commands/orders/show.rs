@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::{Result, bail};
-use shiponce_domain::Owner;
+use shiponce_domain::{OrderStatus, Owner};
 use shiponce_operations::{
     orders::{self, Order},
     text::{amount, clock},
@@ -52,6 +52,9 @@ pub(super) fn print_order(order: &Order) -> io::Result<()> {
     }
     if order.allows_parts && order.is_shipped {
         line.push_str(", shipped");
+    }
+    if order.is_revoked && order.status != OrderStatus::Refunded {
+        line.push_str(", revoked");
     }
     if order.refunded_minor > 0 {
         let refunded = amount(order.refunded_minor, &order.currency);

@@ -4,7 +4,7 @@
 //! thing reported. A hold and its capture both have the status `SUCCESS`, so the id of a
 //! pre-authorised payment also says how its [`Hold`] stands.
 
-use shiponce_domain::{Claim, EventId, Fact, PaymentEvent, Rank, words};
+use shiponce_domain::{Claim, EventId, Fact, PaymentEvent, Rank, Time, words};
 
 use super::settings::Settings;
 use crate::{
@@ -28,6 +28,8 @@ words! {
 /// The parts of `data` that an event lacks are empty.
 pub(super) struct Event<'a> {
     pub event_type: String,
+    /// When Cashfree said so.
+    pub time: Option<Time>,
     pub order: Object<'a>,
     pub payment: Object<'a>,
     pub refund: Object<'a>,
@@ -40,6 +42,7 @@ impl<'a> Event<'a> {
         let data = envelope.object("data");
         let event_type = envelope.text("type");
         Self {
+            time: envelope.field("event_time").time(),
             order: data.object("order").or(data.object("order_details")),
             payment: data.object("payment"),
             refund: data.object("refund").or(data.object("auto_refund")),
@@ -101,17 +104,12 @@ impl<'a> Event<'a> {
             return Some(Hold::Captured);
         }
         let message = self.payment.field("payment_message");
-        if !message.text().starts_with(PRE_AUTHORIZED_MESSAGE_PREFIX) {
-            return None;
-        }
+        let is_pre_authorized = message.text().starts_with(PRE_AUTHORIZED_MESSAGE_PREFIX);
         match self.payment.field("is_captured").flag() {
-            Some(true) => Some(Hold::Captured),
-            Some(false) | None => Some(Hold::Open),
+            Some(false) => Some(Hold::Open),
+            Some(true) => is_pre_authorized.then_some(Hold::Captured),
+            None => is_pre_authorized.then_some(Hold::Open),
         }
-    }
-
-    pub fn unknown_status(&self, status: &str) -> Meaning {
-        Meaning::unknown_status(status, self.payment_id().optional_id())
     }
 
     pub fn event_id(&self) -> Option<EventId> {

@@ -2,16 +2,13 @@
 
 use shiponce_domain::Fact;
 
-use super::{
-    event::{Event, Hold},
-    read,
-    settings::Settings,
-};
+use super::{event::Event, read, settings::Settings};
 use crate::{Meaning, Unreadable, fetched::Parts, json::Object};
 
 pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
     let event = || Event {
         event_type: String::new(),
+        time: evidence.field("fetched_at").time(),
         // A payment repeats its order's id and amount.
         order: evidence.object("order").or(evidence.object("payment")),
         payment: evidence.object("payment"),
@@ -33,11 +30,13 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
 }
 
 fn payment(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
-    let is_only_held = event.payment.field("is_captured").flag() == Some(false);
-    let hold = event.hold().or(is_only_held.then_some(Hold::Open));
     match event.status().lowercase().as_str() {
-        "success" | "void" => read::payment(settings, event, hold),
+        "success" | "void" => read::payment(settings, event),
         "failed" | "user_dropped" | "cancelled" => event.report(settings, Fact::FAILED),
-        other => Ok(event.unknown_status(other)),
+        "pending" | "not_attempted" => Ok(Meaning::ignored("no money has moved yet", None)),
+        _ => Err(event
+            .status()
+            .unknown()
+            .about(event.payment_id().optional_id())),
     }
 }

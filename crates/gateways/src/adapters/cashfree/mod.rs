@@ -66,7 +66,7 @@ impl Adapter for Cashfree {
             "data.order.transaction_id|transaction_status",
             "data.cf_link_id|link_id|link_status|link_currency|link_amount|link_amount_paid",
             "data.link_notes.$",
-            "data.payment.payment_message",
+            "data.payment.payment_message|is_captured",
             "data.payment.authorization.action|status|captured_amount",
             "data.payment.cf_payment_id|payment_status|payment_amount|payment_currency|payment_time|payment_group",
             "data.refund|auto_refund.cf_refund_id|cf_payment_id|refund_id|order_id|created_at|processed_at",

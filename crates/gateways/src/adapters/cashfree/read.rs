@@ -3,9 +3,7 @@
 //! An event's `data` holds the order and a payment, a refund or a dispute, or else a payment link.
 //! [`meaning`] hands it to the function for that family of events.
 
-use shiponce_domain::{
-    Capture, Dispute, DisputeResult, DisputeStage, Fact, Money, Refund, RefundStatus,
-};
+use shiponce_domain::{Capture, Dispute, DisputeResult, Fact, Money, Refund, RefundStatus};
 
 use super::{
     event::{Event, Hold},
@@ -25,6 +23,9 @@ const STAGES: [&str; 5] = [
     "pre_arbitration",
     "arbitration",
 ];
+/// A type that begins so is about an order's money, unless it is one of [`WITHOUT_MONEY`].
+const MONEY_FAMILIES: [&str; 4] = ["PAYMENT_", "REFUND_", "AUTO_REFUND_", "DISPUTE_"];
+const WITHOUT_MONEY: [&str; 2] = ["PAYMENT_CHARGES_WEBHOOK", "PAYMENT_VERIFICATION_UPDATE"];
 /// Amounts are compared in thousandths, which is exact in each of Cashfree's currencies.
 const COMPARED_DECIMALS: i32 = 3;
 
@@ -34,7 +35,7 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
     let event = Event::new(&envelope);
     Ok(Parsed {
         event_id: event.event_id(),
-        gateway_time: envelope.field("event_time").time(),
+        gateway_time: event.time,
         meaning: meaning(settings, &event)
             .map_err(|fault| fault.about(event.payment_id().optional_id())),
         event_type: event.event_type,
@@ -59,27 +60,38 @@ pub(super) fn content(body: &[u8]) -> Vec<u8> {
 
 fn meaning(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     match event.event_type.as_str() {
-        "PAYMENT_SUCCESS_WEBHOOK" => payment(settings, event, event.hold()),
+        "PAYMENT_SUCCESS_WEBHOOK" => payment(settings, event),
         "PAYMENT_LINK_EVENT" => link(settings, event),
         "PAYMENT_FAILED_WEBHOOK" if event.hold() == Some(Hold::Voided) => {
             event.report(settings, Fact::Cancelled)
         }
         "PAYMENT_FAILED_WEBHOOK" | "PAYMENT_USER_DROPPED_WEBHOOK" => {
+            event.status().absent_or_one_of(&[
+                "failed",
+                "user_dropped",
+                "cancelled",
+                "not_attempted",
+            ])?;
             event.report(settings, Fact::FAILED)
         }
         "REFUND_STATUS_WEBHOOK" | "AUTO_REFUND_STATUS_WEBHOOK" => refund(settings, event),
         "DISPUTE_CREATED" | "DISPUTE_UPDATED" | "DISPUTE_CLOSED" => dispute(settings, event),
         "WEBHOOK" => Ok(Meaning::ignored("the dashboard's test ping", None)),
+        name if is_about_money(name) => Err(Unreadable::unknown("`type`", name)),
         _ => Ok(Meaning::unhandled_type(event.payment_id().optional_id())),
     }
 }
 
-pub(super) fn payment(
-    settings: &Settings,
-    event: &Event,
-    hold: Option<Hold>,
-) -> Result<Meaning, Unreadable> {
-    let fact = match (event.status().lowercase().as_str(), hold) {
+/// An event with no type may be anything.
+fn is_about_money(event_type: &str) -> bool {
+    let has_family = MONEY_FAMILIES
+        .iter()
+        .any(|family| event_type.starts_with(family));
+    event_type.is_empty() || (has_family && !WITHOUT_MONEY.contains(&event_type))
+}
+
+pub(super) fn payment(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
+    let fact = match (event.status().lowercase().as_str(), event.hold()) {
         (_, Some(Hold::Voided)) => Fact::Cancelled,
         ("success", None) => Fact::Captured(capture(event)?),
         ("success", Some(Hold::Open)) => Fact::Authorized {
@@ -88,7 +100,7 @@ pub(super) fn payment(
         },
         ("success", Some(Hold::Captured)) => Fact::Captured(capture_of_hold(event)?),
         ("pending", _) => Fact::Pending,
-        (other, _) => return Ok(event.unknown_status(other)),
+        (_, _) => return Err(event.status().unknown()),
     };
     event.report(settings, fact)
 }
@@ -100,10 +112,13 @@ fn link(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     let fact = match event.status().lowercase().as_str() {
         "success" => Fact::Captured(capture(event)?),
         "" if has_money => Fact::Captured(capture(event)?),
-        "" => return Ok(Meaning::ignored("the link took no payment", None)),
+        "" if matches!(link_status.as_str(), "active" | "expired" | "cancelled") => {
+            return Ok(Meaning::ignored("the link took no payment", None));
+        }
+        "" => return Err(event.link.field("link_status").unknown()),
         "pending" => Fact::Pending,
         "failed" | "user_dropped" => Fact::FAILED,
-        other => return Ok(event.unknown_status(other)),
+        _ => return Err(event.status().unknown()),
     };
     event.report(settings, fact)
 }
@@ -113,9 +128,12 @@ fn ordered(event: &Event) -> Result<Money, Unreadable> {
     amount.major(event.currency().currency()?)
 }
 
+/// A link's event has only the order that Cashfree made for the payment.
 fn paid(event: &Event) -> Result<Money, Unreadable> {
-    let ordered = event.order.field("order_amount");
-    let amount = event.payment.field("payment_amount").or(ordered);
+    if !event.link.is_empty() {
+        return ordered(event);
+    }
+    let amount = event.payment.field("payment_amount");
     let currency = event.payment.field("payment_currency").or(event.currency());
     amount.major(currency.currency()?)
 }
@@ -131,10 +149,10 @@ fn capture(event: &Event) -> Result<Capture, Unreadable> {
 /// `payment_amount` stays what was held. A capture of less does not pay for the whole order.
 fn capture_of_hold(event: &Event) -> Result<Capture, Unreadable> {
     let whole = capture(event)?;
-    let amount = event.authorization().field("captured_amount");
-    if !amount.is_present() {
+    if event.authorization().is_empty() {
         return Ok(whole);
     }
+    let amount = event.authorization().field("captured_amount");
     let captured = amount.major(whole.charged.currency.clone())?;
     if captured == whole.charged {
         return Ok(whole);
@@ -150,7 +168,7 @@ pub(super) fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unre
         "success" => RefundStatus::Succeeded,
         "failed" | "cancelled" => RefundStatus::Failed,
         "pending" | "onhold" | "initiated" => RefundStatus::Pending,
-        other => return Ok(event.unknown_status(other)),
+        _ => return Err(event.status().unknown()),
     };
     let refund_id = event.refund.field("cf_refund_id").id()?;
     let currency = event.currency().currency()?;
@@ -166,28 +184,29 @@ pub(super) fn refund(settings: &Settings, event: &Event) -> Result<Meaning, Unre
 pub(super) fn dispute(settings: &Settings, event: &Event) -> Result<Meaning, Unreadable> {
     let status = event.status().lowercase();
     let stage = STAGES.into_iter().find(|stage| status.starts_with(stage));
+    let stage = stage.ok_or_else(|| event.status().unknown())?;
+    let result = match &status[stage.len()..] {
+        "_merchant_won" => Some(DisputeResult::Won),
+        "_merchant_lost" | "_merchant_accepted" => Some(DisputeResult::Lost),
+        // Closed in one of these states, it may have been lost.
+        "_created" | "_docs_received" | "_under_review" | "_insufficient_evidence"
+            if event.event_type != "DISPUTE_CLOSED" =>
+        {
+            None
+        }
+        _ => return Err(event.status().unknown()),
+    };
     let currency = event
         .dispute
         .field("dispute_amount_currency")
         .or(event.currency());
-    let amount = currency
-        .currency()
-        .and_then(|currency| event.dispute.field("dispute_amount").major(currency));
-    let result = if status.ends_with("merchant_won") {
-        Some(DisputeResult::Won)
-    } else if status.ends_with("merchant_lost") || status.ends_with("merchant_accepted") {
-        Some(DisputeResult::Lost)
-    } else if event.event_type == "DISPUTE_CLOSED" {
-        Some(DisputeResult::Closed)
-    } else {
-        None
-    };
+    let amount = event
+        .dispute
+        .field("dispute_amount")
+        .major(currency.currency()?)?;
     let dispute = Dispute {
-        appealable_at: None,
-        dispute_id: event.dispute.field("dispute_id").id()?,
-        stage: DisputeStage::fitting(stage.unwrap_or("dispute")),
-        amount_minor: amount.ok().map(|disputed| disputed.minor),
-        result,
+        decided_at: event.time,
+        ..Dispute::new(event.dispute.field("dispute_id").id()?, stage, result).of(Some(amount))
     };
     event.report(settings, Fact::Dispute(dispute))
 }

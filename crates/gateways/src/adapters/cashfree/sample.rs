@@ -18,6 +18,7 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::Captured => event("PAYMENT_SUCCESS_WEBHOOK", payment(sample, "SUCCESS")),
         SampleKind::Failed => event("PAYMENT_FAILED_WEBHOOK", payment(sample, "FAILED")),
         SampleKind::Refund => event("REFUND_STATUS_WEBHOOK", refund(sample, "SUCCESS")),
+        SampleKind::RefundPending => event("REFUND_STATUS_WEBHOOK", refund(sample, "PENDING")),
         SampleKind::RefundFailed => event("REFUND_STATUS_WEBHOOK", refund(sample, "FAILED")),
         SampleKind::DisputeOpened => {
             event("DISPUTE_CREATED", dispute(sample, "CHARGEBACK_CREATED"))
@@ -25,6 +26,10 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::DisputeClosed => {
             event("DISPUTE_CLOSED", dispute(sample, "CHARGEBACK_MERCHANT_WON"))
         }
+        SampleKind::DisputeLost => event(
+            "DISPUTE_CLOSED",
+            dispute(sample, "CHARGEBACK_MERCHANT_LOST"),
+        ),
         SampleKind::Authorized => event("PAYMENT_SUCCESS_WEBHOOK", hold(sample)),
         SampleKind::OrderPaid | SampleKind::Expired | SampleKind::Renewal => return None,
     };
@@ -52,6 +57,7 @@ fn payment(sample: &Sample, status: &str) -> Value {
 fn hold(sample: &Sample) -> Value {
     let mut data = payment(sample, "SUCCESS");
     data["payment"]["payment_message"] = json!("PRE_AUTH|Held");
+    data["payment"]["is_captured"] = json!(false);
     data
 }
 

@@ -1,6 +1,8 @@
 //! Cashfree's part of an endpoint's table, with the defaults filled in.
 
-use crate::{EndpointSettings, SettingError, secrets::Secret, settings::GatewaySetting};
+use crate::{
+    EndpointSettings, SettingError, is_live_key, secrets::Secret, settings::GatewaySetting,
+};
 
 pub(super) struct Settings {
     pub secret: Secret,
@@ -12,7 +14,9 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&[GatewaySetting::ToleranceSeconds])?;
+        table.allow_only(&[GatewaySetting::ToleranceSeconds, GatewaySetting::Livemode])?;
+        // Webhooks are signed with the API's secret.
+        table.check_mode("secrets", is_live_key(secret.key()))?;
         Ok(Self {
             secret,
             tolerance_seconds: table.tolerance_seconds,

@@ -52,8 +52,11 @@ fn listed_form(row: &Object) -> Form {
     let detail = row.field("status").lowercase();
     let status = match detail.as_str() {
         "captured" | "auth" => "success",
-        "failed" | "bounced" | "dropped" | "usercancelled" | "cancelled" => "failure",
-        _ => "pending",
+        "failed" | "bounced" | "dropped" | "usercancelled" | "cancelled" | "autorefund" => {
+            "failure"
+        }
+        "initiated" | "in progress" | "pending" => "pending",
+        unknown => unknown,
     };
     let mut form = Form::from_json(row);
     form.set("mihpayid", &row.text("id"));
@@ -80,14 +83,15 @@ fn attempt(settings: &Settings, form: &Form) -> Result<Meaning, Unreadable> {
         ("success", detail) if detail.contains("refund") => "captured",
         (_, detail) => detail,
     };
-    read::payment(settings, form, read::Trust::Whole, &status, detail)
+    read::payment(settings, form, &status, detail)
 }
 
 fn refund(settings: &Settings, txnid: Field, row: &Object) -> Result<Meaning, Unreadable> {
     let status = match row.field("Status").lowercase().as_str() {
         "success" => RefundStatus::Succeeded,
         "failure" | "failed" => RefundStatus::Failed,
-        _ => RefundStatus::Pending,
+        "pending" | "queued" | "requested" | "in progress" | "od_hit" => RefundStatus::Pending,
+        _ => return Err(row.field("Status").unknown().about(txnid.optional_id())),
     };
     let amount = row.field("Amount").major(settings.currency.clone())?;
     let refund = Refund {

@@ -1,5 +1,5 @@
-//! PayU India. Payments are hashed forms. Refunds and disputes are unsigned JSON, which only the
-//! token in the URL can vouch for.
+//! PayU India. Payments are hashed forms. Refunds and disputes are unsigned JSON. Only the token in
+//! the URL can vouch for those, and for the field of a form that tells a capture from a hold.
 
 mod body;
 mod fetched;
@@ -51,10 +51,6 @@ impl Adapter for PayU {
 
     fn content(&self, body: &[u8]) -> Vec<u8> {
         read::content(body)
-    }
-
-    fn lets_ids_be_forged(&self) -> bool {
-        self.settings.url_token.is_none()
     }
 
     fn payload(&self, body: &[u8]) -> Result<Box<RawValue>, Unreadable> {

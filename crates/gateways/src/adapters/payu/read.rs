@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 use shiponce_domain::{
-    Capture, Claim, Dispute, DisputeResult, DisputeStage, EventId, Fact, GatewayRef, Minor,
-    PaymentEvent, PaymentId, PaymentLocator, Rank, Refund, RefundStatus, Time,
+    Capture, Claim, Dispute, DisputeResult, EventId, Fact, GatewayRef, Minor, PaymentEvent,
+    PaymentId, PaymentLocator, Rank, Refund, RefundStatus, Time,
 };
 
 use super::{
@@ -29,13 +29,25 @@ use crate::{
 /// Of a dispute.
 const FIRST_STAGE: &str = "chargeback";
 
-/// How much of a form is PayU's own word. The buyer sees the hash, and can change the rest.
-#[derive(Clone, Copy)]
-pub(super) enum Trust {
-    HashedFields,
-    /// It came with the endpoint's token, or from PayU's API.
-    Whole,
-}
+/// The statuses of a dispute that is not decided.
+const OPEN_STATUSES: [&str; 7] = [
+    "new",
+    "pending response",
+    "pending doc review",
+    "insufficient document",
+    "submitted to bank",
+    "bank comm sent",
+    "under review",
+];
+/// A notice that has one of these is about a payment.
+const PAYMENT_FIELDS: [&str; 6] = [
+    "txnid",
+    "merchantTxnId",
+    "mihpayid",
+    "txn_id",
+    "request_id",
+    "cb_id",
+];
 
 pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadable> {
     if !json::looks_like_object(body) {
@@ -82,10 +94,6 @@ fn payment_form(settings: &Settings, form: &Form) -> Parsed {
     let mihpayid = form.field("mihpayid");
     let status = form.field("status").lowercase();
     let detail = form.field("unmappedstatus").lowercase();
-    let trust = match settings.url_token {
-        Some(_) => Trust::Whole,
-        None => Trust::HashedFields,
-    };
     Parsed {
         event_id: Some(derived_event_id(&[
             txnid.text(),
@@ -95,7 +103,7 @@ fn payment_form(settings: &Settings, form: &Form) -> Parsed {
         ])),
         event_type: format!("payment.{status}"),
         gateway_time: form.field("addedon").indian_time(),
-        meaning: payment(settings, form, trust, &status, &detail)
+        meaning: payment(settings, form, &status, &detail)
             .map_err(|fault| fault.about(txnid.optional_id())),
     }
 }
@@ -103,28 +111,27 @@ fn payment_form(settings: &Settings, form: &Form) -> Parsed {
 pub(super) fn payment(
     settings: &Settings,
     form: &Form,
-    trust: Trust,
     status: &str,
     detail: &str,
 ) -> Result<Meaning, Unreadable> {
     let payment_id: PaymentId = form.field("txnid").id()?;
     let amount = || form.field("amount").major(settings.currency.clone());
-    let mihpayid: Option<GatewayRef> = unhashed(trust, form, "mihpayid").optional_id();
+    let mihpayid: Option<GatewayRef> = form.field("mihpayid").optional_id();
     let fact = match (status, detail) {
-        ("success", "captured" | "") => Fact::Captured(Capture {
+        ("success", "captured") => Fact::Captured(Capture {
             attempt: mihpayid.clone(),
-            ..capture(settings, form, trust)?
+            ..capture(settings, form)?
         }),
         ("success", "auth") => Fact::authorized(amount()?),
         ("success" | "failure" | "failed", "cancelled") => Fact::Cancelled,
+        ("success", _) | ("failure" | "failed", "captured" | "auth") => {
+            return Err(Unreadable::unknown("`unmappedstatus`", detail));
+        }
         ("failure" | "failed", _) => Fact::Failed {
             attempt: mihpayid.clone(),
         },
         ("pending", _) => Fact::Pending,
-        _ => {
-            let status = format!("{status} {detail}");
-            return Ok(Meaning::unknown_status(&status, Some(payment_id)));
-        }
+        _ => return Err(Unreadable::unknown("`status`", status)),
     };
     let mut report = PaymentEvent::new(payment_id, fact);
     report.alias = mihpayid;
@@ -140,25 +147,17 @@ pub(super) fn payment(
 }
 
 /// `amount` is what the shop asked for. After a discount, the buyer pays and gets back less.
-fn capture(settings: &Settings, form: &Form, trust: Trust) -> Result<Capture, Unreadable> {
+fn capture(settings: &Settings, form: &Form) -> Result<Capture, Unreadable> {
     let amount = form.field("amount").major(settings.currency.clone())?;
     let mut capture = Capture::of(amount);
-    let debited = unhashed(trust, form, "net_amount_debit").major(settings.currency.clone());
-    if let Ok(debited) = debited
+    let debited = form.field("net_amount_debit");
+    if let Some(debited) = debited.if_present(|field| field.major(settings.currency.clone()))?
         && debited.minor > Minor::ZERO
         && debited.minor < capture.charged.minor
     {
         capture.charged = debited;
     }
     Ok(capture)
-}
-
-/// A field that the hash leaves out.
-fn unhashed(trust: Trust, form: &Form, name: &'static str) -> Field<'static> {
-    match trust {
-        Trust::Whole => form.field(name),
-        Trust::HashedFields => Field::new(name, String::new()),
-    }
 }
 
 fn refund_notice(settings: &Settings, notice: &Object) -> Parsed {
@@ -180,7 +179,7 @@ fn refund(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning,
         "success" => RefundStatus::Succeeded,
         "failure" | "failed" => RefundStatus::Failed,
         "pending" | "queued" | "requested" => RefundStatus::Pending,
-        other => return Ok(Meaning::unknown_status(other, Some(payment_id))),
+        other => return Err(Unreadable::unknown("`status`", other)),
     };
     let refund_id = notice.field("request_id").id()?;
     let amount = notice.field("amt").major(settings.currency.clone())?;
@@ -214,20 +213,22 @@ fn dispute_notice(settings: &Settings, notice: &Object) -> Parsed {
 }
 
 fn dispute(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning, Unreadable> {
-    let stage = notice.field("cb_type").lowercase().parse();
-    let amount = notice.field("cb_amount").major(settings.currency.clone());
+    let amount = notice.field("cb_amount").major(settings.currency.clone())?;
     let result = match status {
         "closed in merchant favour" => Some(DisputeResult::Won),
         "closed customer favour" | "closed under fraud liability" => Some(DisputeResult::Lost),
-        other if other.starts_with("closed") => Some(DisputeResult::Closed),
-        _ => None,
+        open if OPEN_STATUSES.contains(&open) => None,
+        other => return Err(Unreadable::unknown("`cb_status`", other)),
+    };
+    let stage = notice.field("cb_type").lowercase();
+    let stage = if stage.is_empty() {
+        FIRST_STAGE
+    } else {
+        &stage
     };
     let dispute = Dispute {
-        appealable_at: None,
-        dispute_id: notice.field("cb_id").id()?,
-        stage: stage.unwrap_or_else(|_| DisputeStage::fitting(FIRST_STAGE)),
-        amount_minor: amount.ok().map(|disputed| disputed.minor),
-        result,
+        decided_at: notice.field("updated_at").time(),
+        ..Dispute::new(notice.field("cb_id").id()?, stage, result).of(Some(amount))
     };
     let report = PaymentEvent {
         payment: PaymentLocator::Alias(notice.field("txn_id").id()?),
@@ -240,11 +241,20 @@ fn dispute(settings: &Settings, notice: &Object, status: &str) -> Result<Meaning
 }
 
 fn other_notice(notice: &Object) -> Parsed {
+    let kind = notice.field("action").or(notice.field("event"));
+    let is_about_money = PAYMENT_FIELDS
+        .iter()
+        .any(|name| notice.field(name).is_present());
+    let txnid = notice.field("merchantTxnId").or(notice.field("txnid"));
     Parsed {
         event_id: None,
-        event_type: notice.field("action").or(notice.field("event")).lowercase(),
+        event_type: kind.lowercase(),
         gateway_time: None,
-        meaning: Ok(Meaning::unhandled_type(None)),
+        meaning: if is_about_money {
+            Err(kind.unknown().about(txnid.optional_id()))
+        } else {
+            Ok(Meaning::unhandled_type(None))
+        },
     }
 }
 

@@ -17,9 +17,11 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::Failed => payment(settings, sample, "failure", "failed"),
         SampleKind::Expired => payment(settings, sample, "failure", "cancelled"),
         SampleKind::Refund => refund(settings, sample, "success"),
+        SampleKind::RefundPending => refund(settings, sample, "pending"),
         SampleKind::RefundFailed => refund(settings, sample, "failure"),
         SampleKind::DisputeOpened => dispute(sample, "Pending Response"),
         SampleKind::DisputeClosed => dispute(sample, "Closed in Merchant Favour"),
+        SampleKind::DisputeLost => dispute(sample, "Closed Customer Favour"),
         SampleKind::OrderPaid | SampleKind::Renewal => return None,
     };
     Some(body.into_bytes())

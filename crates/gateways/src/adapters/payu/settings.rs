@@ -12,8 +12,7 @@ pub(super) struct Settings {
     pub merchant_key: String,
     /// PayU's bodies name none.
     pub currency: Currency,
-    /// Without one, only the hashed forms are accepted.
-    pub url_token: Option<SecretString>,
+    pub url_token: SecretString,
     pub reference_field: ReferenceField,
 }
 
@@ -29,12 +28,13 @@ impl Settings {
             GatewaySetting::MerchantKey,
             GatewaySetting::Currency,
             GatewaySetting::UrlToken,
+            GatewaySetting::Livemode,
         ])?;
         Ok(Self {
             secret,
             merchant_key: merchant_key(table)?,
             currency: table.currency_or_default(),
-            url_token: table.url_token.clone(),
+            url_token: url_token(table)?,
             reference_field: reference_field(table)?,
         })
     }
@@ -45,6 +45,14 @@ fn merchant_key(table: &EndpointSettings) -> Result<String, SettingError> {
         Some(key) if !key.trim().is_empty() => Ok(key.clone()),
         _ => Err(SettingError::new("merchant_key", "is required for payu")),
     }
+}
+
+fn url_token(table: &EndpointSettings) -> Result<SecretString, SettingError> {
+    let problem = "is required for payu, whose hash does not cover whether a payment was captured. \
+        Make a token with `openssl rand -hex 24`. In PayU's dashboard, add `?token=` and the token to \
+        each webhook's URL, but not to `surl` or `furl`. Then set `url_token` to it";
+    let token = table.url_token.clone();
+    token.ok_or_else(|| SettingError::new("url_token", problem))
 }
 
 fn reference_field(table: &EndpointSettings) -> Result<ReferenceField, SettingError> {

@@ -1,6 +1,6 @@
 //! What vouches for a PayU request.
 //!
-//! Where the endpoint has a `url_token`, every request must carry it in its query. A payment must
+//! Every request must carry the `url_token` in its query. A payment must
 //! also have the right hash. A JSON notice is unsigned, so it is accepted on the token alone.
 
 use std::collections::BTreeMap;
@@ -18,15 +18,8 @@ use crate::{
     signature::any_match,
 };
 
-/// No payment is this large, and mending JSON can make it six times larger.
-const MAX_JSON_WITHOUT_TOKEN: usize = 64 << 10;
-
 pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
-    if let Some(token) = &settings.url_token {
-        verify_token(token, request.query)?;
-    } else if request.body.len() > MAX_JSON_WITHOUT_TOKEN && json::looks_like_object(request.body) {
-        return Err(Rejection::Token);
-    }
+    verify_token(&settings.url_token, request.query)?;
     match hashed_payment(request.body) {
         Some(form) => hash::verify(settings, &form)?,
         None => verify_notice(settings, request.body)?,
@@ -43,9 +36,6 @@ fn verify_token(token: &SecretString, query: &str) -> Result<(), Rejection> {
 }
 
 fn verify_notice(settings: &Settings, body: &[u8]) -> Result<(), Rejection> {
-    if settings.url_token.is_none() {
-        return Err(Rejection::Token);
-    }
     let text = json::repair(body);
     let key = Object::parse(&text).unwrap_or_default().field("key");
     if key.is_present() && key.text() != settings.merchant_key {
@@ -62,11 +52,9 @@ pub(super) fn sign(settings: &Settings, body: Vec<u8>) -> Outgoing {
         hash::sign(settings, &mut form);
         Outgoing::form(form.encode())
     };
-    if let Some(token) = &settings.url_token {
-        outgoing.query = form_urlencoded::Serializer::new(String::new())
-            .append_pair("token", token.expose_secret())
-            .finish();
-    }
+    outgoing.query = form_urlencoded::Serializer::new(String::new())
+        .append_pair("token", settings.url_token.expose_secret())
+        .finish();
     outgoing
 }
 

@@ -1,6 +1,6 @@
 //! The entities of a Razorpay event, and the ids in them that tie it to a payment and an order.
 
-use shiponce_domain::{Claim, Fact, GatewayRef, Invoice, Money, PaymentEvent, Rank};
+use shiponce_domain::{Claim, Fact, GatewayRef, Invoice, Money, PaymentEvent, Rank, Time};
 
 use super::settings::Settings;
 use crate::{
@@ -13,6 +13,8 @@ use crate::{
 pub(super) struct Event<'a> {
     pub settings: &'a Settings,
     pub event_type: &'a str,
+    /// When Razorpay said so.
+    pub time: Option<Time>,
     pub payment: Object<'a>,
     pub order: Object<'a>,
     pub payment_link: Object<'a>,
@@ -46,6 +48,7 @@ impl<'a> Event<'a> {
         Self {
             settings,
             event_type,
+            time: None,
             payment: entity("payment"),
             order: entity("order"),
             payment_link: entity("payment_link"),

@@ -16,7 +16,12 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
         meanings.push(read::refund(&Event { refund, ..event() }));
     }
     for dispute in evidence.objects("disputes") {
-        meanings.push(read::dispute(&Event { dispute, ..event() }));
+        let time = evidence.field("fetched_at").time();
+        meanings.push(read::dispute(&Event {
+            dispute,
+            time,
+            ..event()
+        }));
     }
     Parts {
         made_at: event().payment.field("created_at").time(),
@@ -31,6 +36,11 @@ fn payment(event: &Event) -> Result<Meaning, Unreadable> {
         "captured" | "refunded" => event.report(capture::fact(event)?),
         "authorized" => read::authorization(event),
         "failed" => read::failure(event),
-        other => Ok(Meaning::unknown_status(other, None)),
+        "created" | "pending" => Ok(Meaning::ignored("no money has moved yet", None)),
+        _ => Err(event
+            .payment
+            .field("status")
+            .unknown()
+            .about(event.payment_id().optional_id())),
     }
 }

@@ -26,11 +26,13 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::Failed => alone("payment.failed", "failed"),
         SampleKind::OrderPaid => after_capture("order.paid", paid_order(sample)),
         SampleKind::Refund => after_capture("refund.processed", refund(sample, "processed")),
+        SampleKind::RefundPending => after_capture("refund.created", refund(sample, "pending")),
         SampleKind::RefundFailed => after_capture("refund.failed", refund(sample, "failed")),
         SampleKind::DisputeOpened => {
             after_capture("payment.dispute.created", dispute(sample, "open"))
         }
         SampleKind::DisputeClosed => after_capture("payment.dispute.won", dispute(sample, "won")),
+        SampleKind::DisputeLost => after_capture("payment.dispute.lost", dispute(sample, "lost")),
         SampleKind::Renewal => {
             after_capture("subscription.charged", subscription(settings, sample))
         }

@@ -14,7 +14,7 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&[GatewaySetting::Invoices])?;
+        table.allow_only(&[GatewaySetting::Invoices, GatewaySetting::Livemode])?;
         Ok(Self {
             secret,
             reference_key: table.reference_key_or_default(),

@@ -6,7 +6,7 @@ use shiponce_domain::{Fact, Money, PaymentEvent, Rank, Refund, RefundStatus, Tim
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
-    fields::claims,
+    fields::{Field, claims},
     json::{self, Object},
 };
 
@@ -36,14 +36,27 @@ fn meaning(event_type: &str, data: &Object, time: Option<Time>) -> Result<Meanin
         "payment.authorized" => Fact::authorized(amount(data)?),
         "payment.captured" => Fact::captured(amount(data)?),
         "payment.failed" => Fact::FAILED,
+        "refund.pending" => refund(data, RefundStatus::Pending, time)?,
         "refund.succeeded" => refund(data, RefundStatus::Succeeded, time)?,
         "refund.failed" => refund(data, RefundStatus::Failed, time)?,
+        _ if is_about_money(event_type, data) => {
+            return Err(Unreadable::unknown("`type`", event_type));
+        }
         _ => return Ok(Meaning::unhandled_type(payment_id.optional_id())),
     };
     let claims = claims(&[(Rank::Key, data.field("reference"))])?;
     let mut report = PaymentEvent::new(payment_id.id()?, fact);
     report.claims = claims;
     Ok(report.into())
+}
+
+/// An event with no type may be anything.
+fn is_about_money(event_type: &str, data: &Object) -> bool {
+    let family = event_type.split('.').next();
+    matches!(
+        family,
+        Some("" | "payment" | "refund" | "dispute" | "chargeback")
+    ) || (data.field("payment_id").is_present() && data.field("amount_minor").is_present())
 }
 
 fn amount(data: &Object) -> Result<Money, Unreadable> {
@@ -55,7 +68,7 @@ fn refund(data: &Object, status: RefundStatus, time: Option<Time>) -> Result<Fac
     let refund_id = data.field("refund_id").id()?;
     let amount_minor = data.field("amount_minor").minor_units()?;
     Ok(Fact::Refund(Refund {
-        currency: data.field("currency").currency().ok(),
+        currency: data.field("currency").if_present(Field::currency)?,
         gateway_time: time,
         ..Refund::without_currency(refund_id, status, amount_minor)
     }))

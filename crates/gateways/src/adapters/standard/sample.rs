@@ -10,12 +10,14 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::Captured => "payment.captured",
         SampleKind::Failed => "payment.failed",
         SampleKind::Refund => "refund.succeeded",
+        SampleKind::RefundPending => "refund.pending",
         SampleKind::RefundFailed => "refund.failed",
         SampleKind::Pending
         | SampleKind::OrderPaid
         | SampleKind::Expired
         | SampleKind::DisputeOpened
         | SampleKind::DisputeClosed
+        | SampleKind::DisputeLost
         | SampleKind::Renewal => return None,
     };
     let mut data = json!({

@@ -18,24 +18,29 @@ use crate::{AmountBasis, Meaning, Unreadable, amount_basis::add_price};
 pub(super) fn session(event: &Event) -> Result<Meaning, Unreadable> {
     let session = &event.object;
     let mode = session.field("mode");
+    let payment_status = session.field("payment_status");
     let is_subscribing = mode.text() == "subscription" && event.settings.reads_invoices;
     let mut report = match event.event_type {
-        "checkout.session.completed" => match session.field("payment_status").text() {
+        "checkout.session.completed" => match payment_status.text() {
             "paid" => paid(event)?,
             "unpaid" => unpaid(event)?,
             // A promotion code for the whole price.
             "no_payment_required" if mode.text() == "payment" => paid(event)?,
             // A trial. It ties the subscription to the order.
             "no_payment_required" if is_subscribing => event.report(Fact::Pending)?,
-            "no_payment_required" => {
+            "no_payment_required" if matches!(mode.text(), "setup" | "subscription") => {
                 return Ok(Meaning::ignored("the session took no payment", None));
             }
-            other => return Ok(event.unknown_status(other)),
+            "no_payment_required" => return Err(mode.unknown()),
+            _ => return Err(payment_status.unknown()),
         },
-        "checkout.session.async_payment_succeeded" => paid(event)?,
+        "checkout.session.async_payment_succeeded" => {
+            payment_status.absent_or_one_of(&["paid"])?;
+            paid(event)?
+        }
         "checkout.session.async_payment_failed" => event.report(Fact::FAILED)?,
         "checkout.session.expired" => event.report(Fact::Cancelled)?,
-        _ => return Ok(event.unhandled()),
+        _ => return Err(event.unknown_type()),
     };
     report.links.extend(session.field("id").optional_id());
     if event.settings.reads_invoices {

@@ -3,7 +3,7 @@
 //! During an upgrade, Stripe sends one event to two endpoints, each in its own API version. The
 //! objects then differ in shape, so only their [`Subject`] can be compared.
 
-use super::settings::Settings;
+use super::settings::{EVERY_ACCOUNT, Settings};
 use crate::{
     fields::Field,
     json::{self, Object},
@@ -73,11 +73,11 @@ pub(super) fn why_foreign(settings: &Settings, envelope: &Object) -> Option<Stri
     }
     let account = account(envelope);
     let is_ours = match &settings.account {
-        Some(connected) => account.text() == connected,
+        Some(connected) => connected == EVERY_ACCOUNT || account.text() == connected,
         None => account.text().is_empty(),
     };
     if is_ours {
         return None;
     }
-    Some("the event is for another account than the endpoint's".to_owned())
+    Some("the event is for another account than the endpoint's `account`".to_owned())
 }

@@ -12,8 +12,6 @@ use crate::{
 pub(super) struct Event<'a> {
     pub settings: &'a Settings,
     pub event_type: &'a str,
-    /// Empty if the event gives none.
-    pub api_version: &'a str,
     pub created: Option<Time>,
     pub object: Object<'a>,
 }
@@ -95,8 +93,19 @@ impl<'a> Event<'a> {
         }
     }
 
-    pub fn unknown_status(&self, status: &str) -> Meaning {
-        Meaning::unknown_status(status, self.payment_id().optional_id())
+    /// A refund or a dispute is no payment, so its own id must not be taken for one.
+    pub fn require_named_payment(&self) -> Result<(), Unreadable> {
+        if self.named_payment().is_present() {
+            return Ok(());
+        }
+        Err(Unreadable::new(
+            "`payment_intent` and `charge`",
+            "are missing",
+        ))
+    }
+
+    pub fn unknown_type(&self) -> Unreadable {
+        Unreadable::unknown("`type`", self.event_type)
     }
 
     /// The object may be anything, such as a customer, so only an intent's id counts as a payment's.

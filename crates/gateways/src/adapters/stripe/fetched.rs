@@ -9,18 +9,17 @@ use crate::{Meaning, fetched::Parts, json::Object};
 pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
     let mut parts = Parts::default();
     let mut times = Times::default();
-    // The version in which the payment was captured says whether a refund may be a release.
-    let mut api_version = String::new();
     for envelope in evidence.objects("events") {
         if let Some(reason) = envelope::why_fetched_is_foreign(settings, &envelope) {
-            parts.meanings.push(Ok(Meaning::Foreign { reason }));
+            parts.meanings.push(Ok(Meaning::Foreign {
+                reason,
+                event: None,
+            }));
             continue;
         }
-        api_version = envelope.text("api_version");
         let event = Event {
             settings,
             event_type: &envelope.text("type"),
-            api_version: &api_version,
             created: envelope.field("created").time(),
             object: envelope.object("data").object("object"),
         };
@@ -31,13 +30,15 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
 
     for (event_type, object) in current_objects(evidence) {
         if let Some(reason) = envelope::why_fetched_is_foreign(settings, &object) {
-            parts.meanings.push(Ok(Meaning::Foreign { reason }));
+            parts.meanings.push(Ok(Meaning::Foreign {
+                reason,
+                event: None,
+            }));
             continue;
         }
         let event = Event {
             settings,
             event_type,
-            api_version: &api_version,
             created: evidence.field("fetched_at").time(),
             object,
         };
@@ -77,7 +78,10 @@ fn intent_event_type(intent: &Object) -> Option<&'static str> {
         _ if !intent.object("last_payment_error").is_empty() => {
             Some("payment_intent.payment_failed")
         }
-        _ => None,
+        "requires_payment_method" | "requires_confirmation" | "requires_action" => None,
+        _ if intent.is_empty() => None,
+        // Its status is then reported as unknown.
+        _ => Some("payment_intent.succeeded"),
     }
 }
 

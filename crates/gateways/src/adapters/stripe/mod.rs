@@ -7,12 +7,14 @@ mod event;
 mod fetched;
 mod invoice;
 mod read;
+mod refund;
 mod sample;
 mod settings;
 mod verify;
 
 use shiponce_domain::Time;
 
+pub use self::settings::EVERY_ACCOUNT;
 use self::settings::Settings;
 use crate::{
     EndpointSettings, Outgoing, Rejection, Sample, SettingError, Unreadable,
@@ -77,7 +79,7 @@ impl Adapter for Stripe {
             "data.object.amount|amount_received|amount_capturable|amount_captured|amount_refunded",
             "data.object.amount_total|amount_subtotal|amount_paid|amount_due",
             "data.object.currency_conversion.amount_total|amount_subtotal|source_currency",
-            "data.object.subtotal|total|billing_reason|reason",
+            "data.object.subtotal|total|billing_reason|reason|capture_method",
             "data.object.payment_intent|charge|invoice|subscription.id",
             "data.object.payment.type|payment_intent|charge",
             "data.object.metadata.$",

@@ -35,11 +35,13 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
             session(sample, "expired", "unpaid"),
         ),
         SampleKind::Refund => event("refund.created", refund(sample, "succeeded")),
+        SampleKind::RefundPending => event("refund.created", refund(sample, "pending")),
         SampleKind::RefundFailed => event("refund.failed", refund(sample, "failed")),
         SampleKind::DisputeOpened => {
             event("charge.dispute.created", dispute(sample, "needs_response"))
         }
         SampleKind::DisputeClosed => event("charge.dispute.closed", dispute(sample, "won")),
+        SampleKind::DisputeLost => event("charge.dispute.closed", dispute(sample, "lost")),
         SampleKind::Renewal => event("invoice.paid", invoice(settings, sample)),
     };
     Some(event.to_string().into_bytes())
@@ -111,6 +113,7 @@ fn invoice(settings: &Settings, sample: &Sample) -> Value {
         "subscription": format!("sub_{}", sample.subscription_id()),
         "subscription_details": { "metadata": { &settings.reference_key: sample.reference } },
         "subtotal": amount,
+        "total": amount,
         "amount_paid": amount,
         "currency": currency(sample),
         "customer_email": "buyer@example.com",

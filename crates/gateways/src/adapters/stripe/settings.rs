@@ -6,6 +6,8 @@ use crate::{
     settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
 };
 
+pub const EVERY_ACCOUNT: &str = "*";
+
 pub(super) struct Settings {
     pub secret: Secret,
     pub tolerance_seconds: u32,
@@ -14,7 +16,7 @@ pub(super) struct Settings {
     pub amount_basis: AmountBasis,
     pub livemode: bool,
     /// A connected account, or one of an organisation's. With `None`, the endpoint takes the shop's
-    /// own events.
+    /// own events, and with [`EVERY_ACCOUNT`] anybody's.
     pub account: Option<String>,
     pub reads_invoices: bool,
 }
@@ -32,7 +34,7 @@ impl Settings {
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
             reference_key: table.reference_key_or_default(),
             amount_basis: table.amount_basis_or_default(),
-            livemode: table.livemode.unwrap_or(true),
+            livemode: table.livemode_or_default(),
             account: table.account.clone(),
             reads_invoices: table.invoices_or_default(),
         })

@@ -44,11 +44,17 @@ fn event_id(event: &Object) -> Option<EventId> {
 
 fn meaning(settings: &Settings, event: &Object) -> Result<Meaning, Unreadable> {
     let event_type = event.field("event");
-    match event_type.text() {
-        "payment.success" | "payment.failed" | "payment.expired" => payment(settings, event),
-        _ if !event_type.is_present() => payment(settings, event),
+    let status = event.field("status").lowercase();
+    let is_about_money = payment_id(event).is_present() || event.field("amount").is_present();
+    if !event_type.is_present() || event_type.text() == format!("payment.{status}") {
+        payment(settings, event)
+    } else if event_type.text().starts_with("payment.") {
+        Err(Unreadable::new("`event` and `status`", "do not agree"))
+    } else if is_about_money {
         // Some other event, a refund perhaps, could also have the status "success".
-        _ => Ok(Meaning::unhandled_type(payment_id(event).optional_id())),
+        Err(event_type.unknown())
+    } else {
+        Ok(Meaning::unhandled_type(None))
     }
 }
 
@@ -57,12 +63,7 @@ fn payment(settings: &Settings, event: &Object) -> Result<Meaning, Unreadable> {
         "success" => Fact::captured(amount(settings, event)?),
         "failed" => Fact::FAILED,
         "expired" => Fact::Cancelled,
-        other => {
-            return Ok(Meaning::unknown_status(
-                other,
-                payment_id(event).optional_id(),
-            ));
-        }
+        _ => return Err(event.field("status").unknown()),
     };
     let claims = claims(&[(Rank::Field, event.field("client_txn_id"))])?;
     let mut report = PaymentEvent::new(payment_id(event).id()?, fact);

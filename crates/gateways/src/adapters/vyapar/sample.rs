@@ -15,7 +15,9 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
         | SampleKind::Refund
         | SampleKind::RefundFailed
         | SampleKind::DisputeOpened
+        | SampleKind::RefundPending
         | SampleKind::DisputeClosed
+        | SampleKind::DisputeLost
         | SampleKind::Renewal => return None,
     };
     let event = json!({

@@ -1,0 +1,93 @@
+-- What each role may do. PUBLIC may call nothing.
+--
+-- deploy/roles.sql calls these for the roles that it makes. `migrate` calls them again for those of the
+-- four that are in use, so a checkout goes on working between the two.
+
+create or replace procedure shiponce.grant_to(role_name text, variadic privileges text[]) language plpgsql as $$
+declare
+    privilege text;
+begin
+    execute format('grant usage on schema shiponce to %I', role_name);
+    foreach privilege in array privileges loop
+        execute format('grant %s to %I', privilege, role_name);
+    end loop;
+end $$;
+
+create or replace procedure shiponce.grant_service(role_name text) language plpgsql as $$
+begin
+    call shiponce.grant_to(role_name,
+        'select, insert, update, delete on all tables in schema shiponce',
+        'execute on all functions in schema shiponce');
+    execute format('revoke insert, update, delete on shiponce.migrations from %I', role_name);
+    execute format('revoke update, delete on shiponce.operator_actions from %I', role_name);
+    -- These are what stop a replayed event from shipping again.
+    execute format('revoke delete on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.announcements,
+        shiponce.sequence_counters from %I', role_name);
+end $$;
+
+create or replace procedure shiponce.grant_relay(role_name text) language plpgsql as $$
+begin
+    call shiponce.grant_to(role_name,
+        'select on shiponce.migrations, shiponce.fulfilment_outbox',
+        'update (state, attempts, last_error, queued_at, due_at, published_at) on shiponce.fulfilment_outbox',
+        'execute on function shiponce.require_schema, shiponce.note_process,
+            shiponce.pending_routes, shiponce.key_fronts, shiponce.lock_messages, shiponce.mark_published,
+            shiponce.begin_watches, shiponce.review_watches,
+            shiponce.queue_records, shiponce.note_queue_seen, shiponce.note_queue_contents, shiponce.note_queue_missing,
+            shiponce.refill_queue, shiponce.lock_refill, shiponce.advance_refill, shiponce.ships_revoked_order',
+        -- The rest is for the gauges on /metrics. No body is among them.
+        'select (tenant, outcome, received_at) on shiponce.webhook_receipts',
+        'select (tenant, outcome, received_at, receipt_id) on shiponce.webhook_deliveries',
+        'select (tenant, resolution) on shiponce.reviews',
+        'execute on function shiponce.count_resting_money, shiponce.count_stalled, shiponce.count_reconciling,
+            shiponce.count_queues');
+end $$;
+
+-- The shop's functions run with the caller's rights, so that the shop's triggers do too. Receipts,
+-- deliveries and operators' actions are left out, because they hold raw bodies and other people's notes.
+create or replace procedure shiponce.grant_shop(role_name text) language plpgsql as $$
+begin
+    call shiponce.grant_to(role_name,
+        'execute on function shiponce.register_order, shiponce.amend_order, shiponce.link_order, shiponce.cancel_order,
+            shiponce.allow_parts, shiponce.record_payment, shiponce.mark_paid, shiponce.import_order,
+            shiponce.revoke_order, shiponce.enqueue',
+        -- What those call in turn.
+        'execute on function shiponce.refuse, shiponce.refuse_unknown_order, shiponce.read_order, shiponce.lock_order,
+            shiponce.checked_name, shiponce.checked_key, shiponce.checked_amount, shiponce.checked_currency,
+            shiponce.checked_json, shiponce.checked_note, shiponce.check_payment_id, shiponce.check_payment_is_free,
+            shiponce.lead_of_reference, shiponce.lead_of_gateway_ref, shiponce.is_revoked, shiponce.audit',
+        'select on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.links, shiponce.payment_aliases,
+            shiponce.fulfilment_outbox, shiponce.ordering_keys, shiponce.sequence_counters',
+        'insert on shiponce.orders, shiponce.payments, shiponce.links, shiponce.fulfilment_outbox, shiponce.wakeups,
+            shiponce.orders_to_judge, shiponce.ordering_keys, shiponce.sequence_counters',
+        'update on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.ordering_keys,
+            shiponce.sequence_counters',
+        -- For record_payment, which leaves a receipt and recognises a repeat.
+        'select (tenant, gateway, event_id, body_sha256) on shiponce.webhook_receipts',
+        'insert (tenant, gateway, event_id, event_type, reference, payment_id, fact, outcome, reason, source, endpoint,
+            mode, body, body_sha256, retry_at) on shiponce.webhook_receipts');
+end $$;
+
+create or replace procedure shiponce.grant_consumer(role_name text) language plpgsql as $$
+begin
+    call shiponce.grant_to(role_name,
+        'execute on function shiponce.acknowledge, shiponce.refuse',
+        'select (dedupe_key) on shiponce.fulfilment_outbox',
+        'select (queue, message_id, is_http_answer), insert (queue, message_id, actor) on shiponce.acknowledgements');
+end $$;
+
+-- Postgres lets PUBLIC execute each new function, so this file is the last to be installed.
+revoke execute on all routines in schema shiponce from public;
+
+-- Roles belong to the whole server. One that has been granted nothing here is another database's.
+do $$
+declare
+    kind text;
+begin
+    foreach kind in array array['service', 'relay', 'shop', 'consumer'] loop
+        if exists (select from pg_namespace n, aclexplode(n.nspacl) granted
+                   where n.nspname = 'shiponce' and granted.grantee = to_regrole('shiponce_' || kind)) then
+            execute format('call shiponce.grant_%s(%L)', kind, 'shiponce_' || kind);
+        end if;
+    end loop;
+end $$;
