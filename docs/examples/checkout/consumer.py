@@ -1,4 +1,4 @@
-"""The consumer of docs/tutorial.md: `order.paid` grants access, `order.refunded` revokes it.
+"""The consumer of docs/tutorial.md: it grants and revokes access as the order's messages say.
 
 It reads DATABASE_URL and AMQP_URL, and QUEUE names another queue. Run it under a
 supervisor: it exits when Postgres or the broker goes away, and loses nothing.
@@ -12,7 +12,7 @@ import pika
 import psycopg
 
 QUEUE = os.environ.get("QUEUE", "shiponce.fulfilment")
-ACCESS_AFTER = {"order.paid": True, "order.refunded": False}
+ACCESS_AFTER = {"order.paid": True, "order.refunded": False, "order.restored": True}
 # A message that comes after a later one of its order changes no row.
 SET_ACCESS = """
     update purchases
