@@ -164,9 +164,7 @@ async fn what_is_unknown_or_unreadable_is_stored_with_a_reason() {
             "",
             r#"{"type":"WEBHOOK","data":{"test_object":{"test_key":"x"}}}"#,
         ),
-        Standard
-            .webhook(Captured, "o")
-            .with("payment.captured", "user.created"),
+        Standard.raw("user", r#"{"type":"user.created","data":{"id":"u1"}}"#),
     ];
     for event in &not_about_money {
         assert_eq!(receiver.deliver(event).await, "ignored", "{event:?}");

@@ -11,6 +11,7 @@ use clap::{
 use serde::Serialize;
 use shiponce_domain::{Tenant, Time, UnknownWord};
 use shiponce_operations::{Actor, Changed, Page, Paging, endpoints::Place};
+use strum::VariantArray;
 
 use crate::output;
 
@@ -181,11 +182,17 @@ pub fn age(text: &str) -> Result<TimeDelta, &'static str> {
 }
 
 /// Parses one of the domain's words, and lists them in `--help` and in completions.
-pub fn word<T>(all: &'static [T], spell: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+pub fn word<T>() -> impl TypedValueParser<Value = T>
 where
-    T: Copy + Send + Sync + std::str::FromStr<Err = UnknownWord>,
+    T: Copy
+        + Send
+        + Sync
+        + VariantArray
+        + Into<&'static str>
+        + std::str::FromStr<Err = UnknownWord>,
 {
-    PossibleValuesParser::new(all.iter().copied().map(spell)).try_map(|text| text.parse::<T>())
+    PossibleValuesParser::new(T::VARIANTS.iter().copied().map(T::into))
+        .try_map(|text| text.parse::<T>())
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use shiponce_http_client::{Client, Limits};
+use shiponce_service::http_client::{Client, Limits};
 use url::Url;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);

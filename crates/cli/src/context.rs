@@ -7,10 +7,10 @@ use std::{path::PathBuf, sync::OnceLock};
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use shiponce_broker::BrokerUrls;
+use shiponce_endpoints::{Entry, KEY_VARIABLE, Keys, Vault, open, read_all};
 use shiponce_operations::endpoints::Endpoints;
+use shiponce_postgres::Database;
 use shiponce_reconciler::Access;
-use shiponce_registry::{Entry, KEY_VARIABLE, Keys, Vault, open, read_all};
-use shiponce_store::Database;
 use tokio::sync::watch;
 
 use crate::{settings::Settings, telemetry::LogFormat};

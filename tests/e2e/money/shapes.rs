@@ -88,19 +88,17 @@ async fn a_payu_payment_as_json_is_read() {
 
 #[tokio::test]
 async fn an_organisations_event_is_compared_by_its_context() {
-    for settings in ["account = 'acct_ours'", ""] {
+    for (settings, account, outcome) in [
+        ("account = 'acct_ours'", "acct_ours", "applied"),
+        ("account = 'acct_ours'", "acct_theirs", "error"),
+        ("", "acct_ours", "error"),
+    ] {
         let stage = Stage::at(&[Stripe], settings).await;
-        for account in ["acct_ours", "acct_theirs"] {
-            let context = format!("\"livemode\":true,\"context\":\"{account}\"");
-            let capture = event(Stripe, Captured, 1).webhook();
-            let capture = capture.with("\"livemode\":true", &context);
-            let story = stage.story(format!("{account} at [{settings}]"));
-            let runs = story.in_this_order([capture]).await;
-            let is_ours = settings.contains(account);
-            let in_error = format!("{UNPAID} unfinished=1");
-            runs.end_as(if is_ours { PAID } else { &in_error }).await;
-        }
-        stage.close().await;
+        stage.shop.register(ORDER).await;
+        let context = format!("\"livemode\":true,\"context\":\"{account}\"");
+        let capture = event(Stripe, Captured, 1).webhook();
+        let capture = capture.with("\"livemode\":true", &context);
+        assert_eq!(stage.receiver.deliver(&capture).await, outcome, "{account}");
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Drill {
     #[arg(long, value_name = "FILE")]
     checks: Option<PathBuf>,
     /// Only this scenario; may be repeated
-    #[arg(long, value_parser = word(Scenario::ALL, Scenario::as_str))]
+    #[arg(long, value_parser = word::<Scenario>())]
     scenario: Vec<Scenario>,
     /// How long the first attempt hangs in `stalled`
     #[arg(long, default_value = "30s", value_parser = humantime::parse_duration, value_name = "DURATION")]

@@ -5,13 +5,9 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use shiponce_store::{
-    Database, StoreError,
-    backfill::{self, Backfill},
-    indexes,
-    retry::Backoff,
-    schema,
-};
+use shiponce_operations::queries::{backfill, backfill::Backfill};
+use shiponce_postgres::{Database, DatabaseError, indexes, schema};
+use shiponce_service::Backoff;
 use tokio::time::Instant;
 
 use crate::{context::Context, output};
@@ -53,7 +49,7 @@ impl Migrate {
         Ok(())
     }
 
-    async fn backfill(&self, database: &Database, backfill: Backfill) -> Result<(), StoreError> {
+    async fn backfill(&self, database: &Database, backfill: Backfill) -> Result<(), DatabaseError> {
         loop {
             let started = Instant::now();
             if self.retrying(|| backfill.next_batch(database)).await? {
@@ -64,9 +60,9 @@ impl Migrate {
         }
     }
 
-    async fn retrying<T, F>(&self, step: impl Fn() -> F) -> Result<T, StoreError>
+    async fn retrying<T, F>(&self, step: impl Fn() -> F) -> Result<T, DatabaseError>
     where
-        F: Future<Output = Result<T, StoreError>>,
+        F: Future<Output = Result<T, DatabaseError>>,
     {
         let started = Instant::now();
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1));

@@ -35,10 +35,10 @@ enum Command {
     Set {
         /// TENANT/NAME
         endpoint: String,
-        #[arg(value_parser = word(EndpointMode::ALL, EndpointMode::as_str))]
+        #[arg(value_parser = word::<EndpointMode>())]
         mode: EndpointMode,
         /// Only this class of events, between shadow and dedupe
-        #[arg(long, value_parser = word(Class::ALL, Class::as_str))]
+        #[arg(long, value_parser = word::<Class>())]
         class: Option<Class>,
         #[command(flatten)]
         who: Who,

@@ -9,7 +9,7 @@ use shiponce_operations::{
     outbox::{self, MessageDetail, MessageFilter},
     text::in_lines,
 };
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 
 use crate::{
     arguments::{Pages, Range, Scope, Who, word},
@@ -51,7 +51,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Filter {
-    #[arg(long, value_parser = word(OutboxState::ALL, OutboxState::as_str))]
+    #[arg(long, value_parser = word::<OutboxState>())]
     state: Option<OutboxState>,
     /// Only those that a watched queue has not acknowledged in time
     #[arg(long)]

@@ -9,7 +9,7 @@ use shiponce_operations::{
     receipts::{self, Change, ReceiptDetail, ReceiptFilter},
     text::in_lines,
 };
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 
 use crate::{
     arguments::{Pages, Range, Scope, Who, word},
@@ -68,7 +68,7 @@ struct Selection {
 
 #[derive(clap::Args)]
 struct Filter {
-    #[arg(long, value_parser = word(Outcome::ALL, Outcome::as_str))]
+    #[arg(long, value_parser = word::<Outcome>())]
     outcome: Option<Outcome>,
     #[arg(long)]
     gateway: Option<String>,

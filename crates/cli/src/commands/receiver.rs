@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use shiponce_endpoints::{Keys, Name, follow, open};
 use shiponce_gateways::Endpoint;
-use shiponce_registry::{Keys, Name, follow, open};
 
 use crate::{
     context::Context,

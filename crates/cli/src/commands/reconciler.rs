@@ -3,10 +3,10 @@
 use std::{convert::Infallible, sync::Arc};
 
 use anyhow::Result;
+use shiponce_endpoints::{Catalog, Entry, Keys, Name, follow, open};
 use shiponce_gateways::Endpoint;
 use shiponce_ingest::{Ingest, Source};
 use shiponce_reconciler::{Access, Asked};
-use shiponce_registry::{Catalog, Entry, Keys, Name, follow, open};
 use tokio::sync::watch;
 
 use crate::{

@@ -4,6 +4,7 @@ use std::{io, time::Duration};
 
 use anyhow::{Context as _, Result};
 use chrono::Utc;
+use http::Method;
 use serde::{Serialize, de::DeserializeOwned};
 use shiponce_operations::{
     Packed,
@@ -12,6 +13,7 @@ use shiponce_operations::{
     signature_failures::{self, METRIC, SignatureFailures},
     spreadsheet,
 };
+use shiponce_service::http_client::{self, Body};
 use url::Url;
 
 use super::orders::UNACCEPTED_FIELDS;
@@ -144,11 +146,10 @@ async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<Si
             url.set_path("/metrics");
         }
         let answer = http
-            .get(url.clone())
-            .text()
+            .text(http_client::request(Method::GET, &url).body(Body::default()))
             .await
             .with_context(|| format!("cannot read {url}"))?;
-        let counters = signature_failures::from_metrics(&answer.body, scope.tenant.as_ref())
+        let counters = signature_failures::from_metrics(answer.body(), scope.tenant.as_ref())
             .with_context(|| format!("{url} has no {METRIC}; is it a receiver's --ops-listen?"))?;
         all.extend(counters);
     }

@@ -136,19 +136,19 @@ impl Send {
         let http = client::new(ANSWER_DEADLINE);
         let at_once = if self.parallel { MAX_AT_ONCE } else { 1 };
         let mut answers = stream::iter(0..self.times)
-            .map(|_| webhook::post(&http, &self.to, endpoint, outgoing).text())
+            .map(|_| http.text(webhook::post(&self.to, endpoint, outgoing)))
             .buffer_unordered(at_once);
         let origin = self.to.origin().ascii_serialization();
         let mut refused = 0;
         while let Some(answer) = answers.next().await {
             let answer = answer.with_context(|| format!("is a receiver at {origin}?"))?;
-            if !answer.status.is_success() {
+            if !answer.status().is_success() {
                 refused += 1;
             }
             output::line(format!(
                 "  {} {}",
-                answer.status.as_u16(),
-                answer.body.trim()
+                answer.status().as_u16(),
+                answer.body().trim()
             ))?;
         }
         ensure!(

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use shiponce_domain::Time;
 use shiponce_operations::tail::{Follower, Published};
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 
 use crate::{
     arguments::{Scope, time},

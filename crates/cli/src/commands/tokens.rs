@@ -42,7 +42,7 @@ enum Command {
     Create {
         /// Who or what will use it, for the record of what it changes
         name: String,
-        #[arg(long, value_parser = word(Role::ALL, Role::as_str))]
+        #[arg(long, value_parser = word::<Role>())]
         role: Role,
         /// For a consumer, the only queue that it may acknowledge for
         #[arg(long)]

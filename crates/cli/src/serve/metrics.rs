@@ -7,7 +7,7 @@ use metrics::gauge;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use shiponce_domain::{OutboxState, Outcome};
 use shiponce_operations::status::{self, Status};
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 use tokio::{
     sync::Mutex,
     time::{Instant, timeout},

@@ -14,8 +14,9 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use futures_util::future::BoxFuture;
+use shiponce_postgres::{Database, schema};
 use shiponce_receiver::RefusalCounts;
-use shiponce_store::{Database, retry::Backoff, schema};
+use shiponce_service::Backoff;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,

@@ -12,7 +12,7 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-use shiponce_store::{Database, readiness, schema};
+use shiponce_postgres::{Database, readiness, schema};
 use tokio_util::sync::CancellationToken;
 
 use super::{Unready, metrics::Metrics};
@@ -59,7 +59,7 @@ impl Probes {
         answer.unwrap_or_else(|_| Some("Postgres does not answer".to_owned()))
     }
 
-    async fn check_database(&self) -> shiponce_store::Result<()> {
+    async fn check_database(&self) -> shiponce_postgres::Result<()> {
         schema::check(&self.database).await?;
         readiness::check_writable(&self.database).await
     }

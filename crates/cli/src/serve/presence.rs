@@ -4,8 +4,9 @@
 
 use std::time::Duration;
 
+use shiponce_postgres::Database;
 use shiponce_receiver::RefusalCounts;
-use shiponce_store::{Database, processes};
+use shiponce_service::processes;
 use tokio::{sync::watch, time::timeout};
 
 const EVERY: Duration = Duration::from_secs(5);

@@ -20,8 +20,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use shiponce_broker::{BrokerSettings, QueueSettings, Topology};
 use shiponce_deliver::{Deliveries, Target};
+use shiponce_endpoints::modes::Listing;
 use shiponce_gateways::{Endpoint, EndpointSettings};
-use shiponce_store::modes::Listing;
 
 pub use self::{
     document::read_toml,

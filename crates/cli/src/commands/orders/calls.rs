@@ -10,7 +10,7 @@ use shiponce_operations::{
     orders::Order,
     shop::{self, Amendment, Call, Called, Link, PartsTerms, RecordedPayment, Registration},
 };
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 
 use crate::arguments::Who;
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use shiponce_domain::{Currency, OrderStatus, Owner};
 use shiponce_operations::order_list::{self, Cursor, OrderFilter};
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 
 use crate::{
     arguments::{Range, Scope, word},
@@ -24,9 +24,9 @@ const COLUMNS: &[&str] = &[
 
 #[derive(clap::Args)]
 pub(super) struct List {
-    #[arg(long, value_parser = word(OrderStatus::ALL, OrderStatus::as_str))]
+    #[arg(long, value_parser = word::<OrderStatus>())]
     status: Option<OrderStatus>,
-    #[arg(long, value_parser = word(Owner::ALL, Owner::as_str), value_name = "OWNER")]
+    #[arg(long, value_parser = word::<Owner>(), value_name = "OWNER")]
     handled_by: Option<Owner>,
     #[arg(long)]
     currency: Option<Currency>,

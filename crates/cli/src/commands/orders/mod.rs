@@ -12,7 +12,7 @@ use shiponce_operations::{
     reviews::{self, Case, Decision},
     unjudged,
 };
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 
 pub(super) use self::unaccepted::FIELDS as UNACCEPTED_FIELDS;
 use self::{

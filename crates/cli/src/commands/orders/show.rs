@@ -9,7 +9,7 @@ use shiponce_operations::{
     text::{amount, clock},
     timeline::{self, Timeline},
 };
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 
 use crate::{arguments::Scope, output};
 

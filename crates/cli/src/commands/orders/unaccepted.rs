@@ -7,7 +7,7 @@ use shiponce_operations::{
     orders::Order,
     unaccepted::{self, TakenOver},
 };
-use shiponce_store::Database;
+use shiponce_postgres::Database;
 
 use super::{Named, show::print_order};
 use crate::{

@@ -9,8 +9,8 @@ use shiponce_domain::{Owner, Reference};
 use shiponce_gateways::GatewayKind;
 use shiponce_ingest::{Ingest, Source};
 use shiponce_operations::{Actor, OperationError, orders};
+use shiponce_postgres::{Database, Limits, audit};
 use shiponce_reconciler::{Account, Findings, Inquiry, Options, Window};
-use shiponce_store::{Database, Limits, operator::actions};
 
 use super::Reconcile;
 use crate::{context::Context, output, settings::Reader};
@@ -192,7 +192,7 @@ async fn record_action(
         Job::Order(reference) => reference.to_string(),
     };
     let mut tx = database.begin(Limits::PATIENT).await?;
-    actions::record(
+    audit::record(
         &mut tx,
         actor,
         action,

@@ -33,10 +33,10 @@ pub(super) struct FileFlags {
     #[arg(long, requires = "file", value_parser = column, value_name = "FIELD=HEADING")]
     column: Vec<(Field, String)>,
     /// The decimal mark, where no amount shows it
-    #[arg(long, requires = "file", value_parser = word(DecimalMark::ALL, DecimalMark::as_str), value_name = "MARK")]
+    #[arg(long, requires = "file", value_parser = word::<DecimalMark>(), value_name = "MARK")]
     decimal: Option<DecimalMark>,
     /// Whether dates begin with the day or the month, where none shows it
-    #[arg(long, requires = "file", value_parser = word(DateOrder::ALL, DateOrder::as_str), value_name = "ORDER")]
+    #[arg(long, requires = "file", value_parser = word::<DateOrder>(), value_name = "ORDER")]
     dates: Option<DateOrder>,
     /// Of times that name none [default: +00:00 for Stripe, +05:30 for the Indian gateways]
     #[arg(

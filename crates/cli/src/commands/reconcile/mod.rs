@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 use shiponce_domain::Reference;
-use shiponce_operations::endpoints::Place;
-use shiponce_store::{Limits, operator::actions, reconciling::passes};
+use shiponce_operations::{endpoints::Place, queries::checks};
+use shiponce_postgres::{Limits, audit};
 
 use self::file::FileFlags;
 use crate::{
@@ -102,9 +102,9 @@ impl Reconcile {
         let Place { tenant, name } = self.scope.place(&self.endpoint.unwrap_or_default())?;
         let target = format!("{tenant}/{name}");
         let mut tx = context.database()?.begin(Limits::PATIENT).await?;
-        let was_enrolled = passes::forget(&mut tx, tenant.as_str(), name.as_str()).await?;
+        let was_enrolled = checks::forget(&mut tx, tenant.as_str(), name.as_str()).await?;
         ensure!(was_enrolled, "no reconciler has asked {target}");
-        actions::record(
+        audit::record(
             &mut tx,
             &self.who.actor(),
             "reconcile.forget",

@@ -1,0 +1,276 @@
+//! One `[[endpoint]]` table of the settings file, as it is written.
+//!
+//! The table is flat and has every gateway's settings, so that the parser can name the line of a
+//! mistake. It is checked once, by `Endpoint::new`. What all gateways share is checked here; each
+//! gateway's `settings` module takes its own part, and then the table is dropped.
+
+use http::{HeaderName, Uri};
+use secrecy::SecretString;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde_json::Value;
+use shiponce_domain::{Currency, EndpointName, Mode, Tenant};
+use strum::{IntoStaticStr, VariantArray};
+
+use crate::{
+    AmountBasis, ApiSettings, GatewayKind, WebhookSecret, gateway_names,
+    secrets::{self, is_blank},
+};
+
+/// For the gateways that sign each attempt afresh.
+pub(crate) const DEFAULT_TOLERANCE_SECONDS: u32 = 300;
+const DEFAULT_REFERENCE_KEY: &str = "order_ref";
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{setting}` {problem}")]
+pub struct SettingError {
+    pub setting: &'static str,
+    pub problem: String,
+}
+
+impl SettingError {
+    pub fn new(setting: &'static str, problem: impl Into<String>) -> Self {
+        Self {
+            setting,
+            problem: problem.into(),
+        }
+    }
+}
+
+/// The settings that only some gateways have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum GatewaySetting {
+    ToleranceSeconds,
+    Livemode,
+    Account,
+    Invoices,
+    MerchantKey,
+    Currency,
+    UrlToken,
+    SignatureHeader,
+    TimestampHeader,
+}
+
+/// It is serialised without its secrets.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct EndpointSettings {
+    #[serde(default)]
+    pub tenant: Tenant,
+    /// Still text, so that a command that builds no endpoint runs whatever it says.
+    gateway: String,
+    name: Option<EndpointName>,
+    #[serde(deserialize_with = "secrets::list", skip_serializing)]
+    pub secrets: Vec<WebhookSecret>,
+    pub api: Option<ApiSettings>,
+    pub reference_key: Option<String>,
+    amount_basis: Option<AmountBasis>,
+    #[serde(default)]
+    pub(crate) relay_events: Vec<String>,
+    mode: Option<Mode>,
+    pub forward_to: Option<String>,
+    #[serde(default)]
+    pub(crate) shared_account: bool,
+    pub(crate) tolerance_seconds: Option<u32>,
+    livemode: Option<bool>,
+    pub account: Option<String>,
+    invoices: Option<bool>,
+    pub merchant_key: Option<String>,
+    currency: Option<Currency>,
+    #[serde(default, deserialize_with = "token", serialize_with = "hidden")]
+    pub url_token: Option<SecretString>,
+    pub(crate) signature_header: Option<String>,
+    pub(crate) timestamp_header: Option<String>,
+}
+
+/// Says only that there is one.
+fn hidden<S: Serializer>(secret: &Option<SecretString>, output: S) -> Result<S::Ok, S::Error> {
+    secret.as_ref().map(|_| "hidden").serialize(output)
+}
+
+/// The usual error would quote the value.
+fn token<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretString>, D::Error> {
+    Option::deserialize(input).map_err(|_| D::Error::custom("`url_token` must be a string"))
+}
+
+impl EndpointSettings {
+    /// An endpoint with no `name` is called after its gateway.
+    pub fn name_or_default(&self) -> &str {
+        match &self.name {
+            Some(name) => name.as_str(),
+            None => &self.gateway,
+        }
+    }
+
+    /// The keys that are set, without any secret.
+    pub fn public(&self) -> Value {
+        let mut table = serde_json::to_value(self).expect("it holds only text, numbers and lists");
+        // A query may hold a token.
+        table["forward_to"] = self
+            .forward_to
+            .as_ref()
+            .and_then(|url| url.split(['?', '#']).next())
+            .into();
+        drop_nulls(&mut table);
+        table
+    }
+
+    /// The reverse of `public`, with no secrets.
+    pub fn from_public(mut table: Value) -> serde_json::Result<Self> {
+        if let Some(table) = table.as_object_mut() {
+            table.insert("secrets".to_owned(), Value::Array(Vec::new()));
+        }
+        serde_json::from_value(table)
+    }
+
+    /// Puts secrets that nobody knows in place of those that verify a webhook. Its endpoint can then
+    /// only read.
+    pub fn blinded(mut self) -> Self {
+        let random = || SecretString::from(hex::encode(rand::random::<[u8; 16]>()));
+        self.secrets = vec![WebhookSecret::lasting(random())];
+        if self.url_token.is_some() || self.gateway == GatewayKind::PayU.into_str() {
+            self.url_token = Some(random());
+        }
+        self
+    }
+
+    pub fn mode_or_default(&self) -> Mode {
+        self.mode.unwrap_or(Mode::Enforce)
+    }
+
+    pub fn livemode_or_default(&self) -> bool {
+        self.livemode.unwrap_or(true)
+    }
+
+    /// Refuses a setting that shows itself to be of the other mode. It is never quoted.
+    pub fn check_mode(
+        &self,
+        setting: &'static str,
+        is_live: Option<bool>,
+    ) -> Result<(), SettingError> {
+        let problem = match (is_live, self.livemode_or_default()) {
+            (Some(false), true) => {
+                "is for test mode, and the endpoint is live: use the live one, or set `livemode = false`"
+            }
+            (Some(true), false) => {
+                "is for live mode, and the endpoint has `livemode = false`: use the test one"
+            }
+            (Some(true), true) | (Some(false), false) | (None, _) => return Ok(()),
+        };
+        Err(SettingError::new(setting, problem))
+    }
+
+    pub fn reference_key_or_default(&self) -> String {
+        let key = self.reference_key.as_deref();
+        key.unwrap_or(DEFAULT_REFERENCE_KEY).to_owned()
+    }
+
+    pub(crate) fn amount_basis_or_default(&self) -> AmountBasis {
+        self.amount_basis.unwrap_or(AmountBasis::Charged)
+    }
+
+    /// An old handler keeps the shop's subscriptions until the shop says otherwise.
+    pub(crate) fn invoices_or_default(&self) -> bool {
+        self.invoices.unwrap_or(self.forward_to.is_none())
+    }
+
+    pub fn currency_or_default(&self) -> Currency {
+        self.currency.clone().unwrap_or_else(Currency::inr)
+    }
+
+    pub fn kind(&self) -> Result<GatewayKind, SettingError> {
+        self.gateway.parse().map_err(|_| {
+            let known = gateway_names().collect::<Vec<_>>().join(", ");
+            SettingError::new("gateway", format!("is not one of: {known}"))
+        })
+    }
+
+    /// Refuses the values that are wrong for any gateway.
+    pub(crate) fn check_values(&self) -> Result<(), SettingError> {
+        if self.secrets.is_empty() || self.secrets.iter().any(|secret| is_blank(&secret.value)) {
+            return Err(SettingError::new(
+                "secrets",
+                "must list at least one secret, and no empty one",
+            ));
+        }
+        if self.url_token.as_ref().is_some_and(is_blank) {
+            return Err(SettingError::new("url_token", "is empty"));
+        }
+        if self.mode == Some(Mode::Dedupe) && self.forward_to.is_none() {
+            return Err(SettingError::new("forward_to", "is needed in dedupe mode"));
+        }
+        if self.tolerance_seconds == Some(0) {
+            return Err(SettingError::new("tolerance_seconds", "must be at least 1"));
+        }
+        check_header_name("signature_header", self.signature_header.as_deref())?;
+        check_header_name("timestamp_header", self.timestamp_header.as_deref())
+    }
+
+    pub(crate) fn check_api(&self, kind: GatewayKind) -> Result<(), SettingError> {
+        if self.api.is_some() && matches!(kind, GatewayKind::Vyapar | GatewayKind::Standard) {
+            let problem = format!("does not apply to {kind}, which has no read API");
+            return Err(SettingError::new("api", problem));
+        }
+        Ok(())
+    }
+
+    /// Refuses any other gateway's setting. One that silently did nothing, such as a `url_token`,
+    /// would be trusted all the same.
+    pub(crate) fn allow_only(&self, own: &[GatewaySetting]) -> Result<(), SettingError> {
+        for &setting in GatewaySetting::VARIANTS {
+            if self.has(setting) && !own.contains(&setting) {
+                let problem = format!("does not apply to {}", self.gateway);
+                return Err(SettingError::new(setting.into_str(), problem));
+            }
+        }
+        Ok(())
+    }
+
+    fn has(&self, setting: GatewaySetting) -> bool {
+        match setting {
+            GatewaySetting::ToleranceSeconds => self.tolerance_seconds.is_some(),
+            GatewaySetting::Livemode => self.livemode.is_some(),
+            GatewaySetting::Account => self.account.is_some(),
+            GatewaySetting::Invoices => self.invoices.is_some(),
+            GatewaySetting::MerchantKey => self.merchant_key.is_some(),
+            GatewaySetting::Currency => self.currency.is_some(),
+            GatewaySetting::UrlToken => self.url_token.is_some(),
+            GatewaySetting::SignatureHeader => self.signature_header.is_some(),
+            GatewaySetting::TimestampHeader => self.timestamp_header.is_some(),
+        }
+    }
+
+    pub(crate) fn old_handler(&self) -> Result<Option<Uri>, SettingError> {
+        let Some(url) = &self.forward_to else {
+            return Ok(None);
+        };
+        match url.parse() {
+            Ok(uri) if is_http_without_password(&uri) => Ok(Some(uri)),
+            _ => Err(SettingError::new(
+                "forward_to",
+                "must be an http:// or https:// URL with no password",
+            )),
+        }
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    if let Value::Object(table) = value {
+        table.retain(|_, value| !value.is_null());
+        table.values_mut().for_each(drop_nulls);
+    }
+}
+
+fn check_header_name(setting: &'static str, name: Option<&str>) -> Result<(), SettingError> {
+    if name.is_some_and(|name| HeaderName::try_from(name).is_err()) {
+        return Err(SettingError::new(setting, "is not a header name"));
+    }
+    Ok(())
+}
+
+fn is_http_without_password(uri: &Uri) -> bool {
+    let Some(authority) = uri.authority() else {
+        return false;
+    };
+    matches!(uri.scheme_str(), Some("http" | "https")) && !authority.as_str().contains('@')
+}

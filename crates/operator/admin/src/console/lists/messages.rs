@@ -1,0 +1,87 @@
+//! Outbox rows, newest first.
+
+use maud::{Markup, html};
+use shiponce_domain::OutboxState;
+use shiponce_operations::{
+    Result, amounts,
+    outbox::{self, Message, MessageFilter},
+};
+
+use super::{Rows, Wanted, period};
+use crate::console::{
+    badge::badge,
+    fields::Field,
+    links,
+    parts::{self, maybe, text, time},
+    remedies,
+    session::Session,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Only {
+    Unacknowledged,
+}
+
+pub(super) fn filters() -> Vec<Field> {
+    let mut fields = vec![
+        Field::word("state", "State", Some("any"), OutboxState::ALL),
+        Field::word("only", "Only", Some("all"), Only::ALL),
+        Field::text("type", "Type"),
+        Field::text("key", "Ordering key"),
+    ];
+    fields.extend(period());
+    fields
+}
+
+pub(super) async fn rows(
+    Wanted {
+        session,
+        params,
+        count,
+        ..
+    }: Wanted<'_>,
+) -> Result<Rows> {
+    let filter = MessageFilter {
+        tenant: session.tenant_in(params),
+        dedupe_key: None,
+        event_type: params.optional("type")?,
+        ordering_key: params.optional("key")?,
+        state: params.optional("state")?,
+        unacknowledged: params.optional("only")? == Some(Only::Unacknowledged),
+        since: params.time("since")?,
+        until: params.time("until")?,
+    };
+    let page = outbox::list(session.database(), &filter, params.paging(count)?).await?;
+    Ok(Rows::new(table(session, &page.items).await?, page.next))
+}
+
+pub(in crate::console) async fn table(session: &Session, messages: &[Message]) -> Result<Markup> {
+    let amounts = amounts::of_messages(session.database(), messages).await?;
+    let rows = messages.iter().map(|message| {
+        [
+            links::to_message(&message.dedupe_key),
+            text(message.tenant.as_str()),
+            maybe(amounts.get(&message.id)),
+            html! { (badge(&message.state)) @if let Some(why) = why(message) { small { (why) } } },
+            time(message.created_at),
+            remedies::message::buttons(session, message),
+        ]
+    });
+    Ok(parts::table(
+        ["Message", "Tenant", "Amount", "State", "Written (UTC)", ""],
+        rows,
+    ))
+}
+
+/// Why it is not published.
+pub(in crate::console) fn why(message: &Message) -> Option<&str> {
+    match message.state {
+        OutboxState::Published => None,
+        OutboxState::Held => Some("behind a message of its key that the broker refuses"),
+        OutboxState::Suppressed => Some("the old handler has its order"),
+        OutboxState::Pending
+        | OutboxState::Dead
+        | OutboxState::Unrouted
+        | OutboxState::Discarded => message.last_error.as_deref(),
+    }
+}

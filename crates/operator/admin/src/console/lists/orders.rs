@@ -1,0 +1,87 @@
+//! Orders, newest first.
+
+use maud::Markup;
+use shiponce_domain::{OrderStatus, Owner};
+use shiponce_operations::{
+    Result,
+    order_list::{self, OrderFilter},
+    orders::Order,
+    shipments,
+    text::amount,
+};
+
+use super::{Rows, Wanted, period};
+use crate::console::{
+    badge,
+    fields::Field,
+    links,
+    parts::{self, maybe, text, time},
+    session::Session,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Only {
+    InParts,
+    UnshippedParts,
+}
+
+pub(super) fn filters() -> Vec<Field> {
+    let mut fields = vec![
+        Field::word("status", "Status", Some("any"), OrderStatus::ALL),
+        Field::word("handler", "Handled by", Some("anyone"), Owner::ALL),
+        Field::text("currency", "Currency"),
+        Field::word("only", "Only", Some("all"), Only::ALL),
+    ];
+    fields.extend(period());
+    fields
+}
+
+pub(super) async fn rows(
+    Wanted {
+        session,
+        params,
+        count,
+        ..
+    }: Wanted<'_>,
+) -> Result<Rows> {
+    let only = params.optional("only")?;
+    let filter = OrderFilter {
+        tenant: session.tenant_in(params),
+        status: params.optional("status")?,
+        handled_by: params.optional("handler")?,
+        currency: params.optional("currency")?,
+        since: params.time("since")?,
+        until: params.time("until")?,
+        in_parts: (only == Some(Only::InParts)).then_some(true),
+        unshipped_parts: only == Some(Only::UnshippedParts),
+    };
+    let after = params.text("after").map(str::parse).transpose()?;
+    let page = order_list::list(session.database(), &filter, after.as_ref(), Some(count)).await?;
+    Ok(Rows::new(table(session, &page.items).await?, page.next))
+}
+
+pub(in crate::console) async fn table(session: &Session, orders: &[Order]) -> Result<Markup> {
+    let holdups = shipments::holdups(session.database(), orders).await?;
+    let rows = orders.iter().zip(holdups).map(|(order, holdup)| {
+        let unless_zero = |minor| maybe((minor > 0).then(|| amount(minor, &order.currency)));
+        [
+            links::to_order(&order.tenant, &order.reference),
+            text(order.tenant.as_str()),
+            text(amount(order.amount_minor, &order.currency)),
+            unless_zero(order.paid_minor),
+            unless_zero(order.refunded_minor),
+            badge::of_order(order.status, holdup),
+            time(order.created_at),
+        ]
+    });
+    let headings = [
+        "Order",
+        "Tenant",
+        "Due",
+        "Received",
+        "Refunded",
+        "Status",
+        "Registered (UTC)",
+    ];
+    Ok(parts::table(headings, rows))
+}

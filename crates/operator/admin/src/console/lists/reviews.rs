@@ -1,0 +1,93 @@
+//! Reviews, oldest first. Unless the address says otherwise, the open ones.
+
+use maud::{Markup, html};
+use shiponce_domain::ReviewReason;
+use shiponce_operations::{
+    Result,
+    reviews::{self, Review, ReviewFilter},
+    text::amount,
+};
+
+use super::{Rows, Wanted};
+use crate::console::{
+    badge::badge,
+    fields::Field,
+    links,
+    parts::{self, maybe, text, time},
+    remedies,
+    session::Session,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Closed,
+    Any,
+}
+
+pub(super) fn filters() -> Vec<Field> {
+    vec![
+        Field::word("state", "State", Some("open"), State::ALL),
+        Field::word("reason", "Reason", Some("any"), ReviewReason::ALL),
+        Field::text("reference", "Order"),
+    ]
+}
+
+pub(super) async fn rows(
+    Wanted {
+        session,
+        params,
+        count,
+        ..
+    }: Wanted<'_>,
+) -> Result<Rows> {
+    let tenant = session.tenant_in(params);
+    let filter = ReviewFilter {
+        tenant: tenant.as_deref(),
+        reference: params.typed("reference"),
+        reason: params.optional("reason")?,
+        is_open: match params.optional("state")? {
+            None => Some(true),
+            Some(State::Closed) => Some(false),
+            Some(State::Any) => None,
+        },
+    };
+    let page = reviews::list(session.database(), filter, params.paging(count)?).await?;
+    Ok(Rows::new(table(session, &page.items), page.next))
+}
+
+/// What the payment captured, in its own currency.
+pub(in crate::console) fn paid(review: &Review) -> Option<String> {
+    Some(amount(
+        review.captured_minor?,
+        review.captured_currency.as_ref()?,
+    ))
+}
+
+pub(in crate::console) fn table(session: &Session, reviews: &[Review]) -> Markup {
+    let rows = reviews.iter().map(|review| {
+        [
+            links::to_order(&review.tenant, &review.reference),
+            text(review.tenant.as_str()),
+            text(amount(review.amount_minor, &review.currency)),
+            maybe(paid(review)),
+            html! { (review.reason) small { (review.gateway) " " span.id { (review.payment_id) } } },
+            time(review.raised_at),
+            match &review.resolution {
+                Some(resolution) => badge(resolution),
+                None => remedies::review::buttons(session, review),
+            },
+        ]
+    });
+    parts::table(
+        [
+            "Order",
+            "Tenant",
+            "Due",
+            "Paid",
+            "Reason",
+            "Raised (UTC)",
+            "",
+        ],
+        rows,
+    )
+}

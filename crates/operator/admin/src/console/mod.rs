@@ -1,0 +1,105 @@
+//! The web console: pages rendered on the server, with no script and nothing from elsewhere.
+//!
+//! A page takes a `Session`, which only `session::guard` makes. No page changes anything: each
+//! button leads to one of the `remedies`, which says what will happen and then does it once.
+
+mod attention;
+mod badge;
+mod failure;
+mod fields;
+mod layout;
+mod links;
+mod lists;
+mod login;
+mod overview;
+mod pages;
+mod params;
+mod parts;
+mod remedies;
+mod sent_forms;
+mod session;
+mod stored_sessions;
+
+use std::time::Duration;
+
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, Request},
+    http::{HeaderValue, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+
+use self::failure::Failure;
+use crate::Admin;
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
+                      form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+/// An endpoint's settings may be 16 KiB, and grow threefold in a form.
+const MAX_FORM_BYTES: usize = 64 << 10;
+const DEADLINE: Duration = Duration::from_secs(30);
+
+pub(crate) fn router(admin: &Admin) -> Router<Admin> {
+    let asset = |kind: &'static str, text: &'static str| {
+        get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
+    };
+    Router::new()
+        .route("/", get(overview::page))
+        .route("/attention", get(attention::page))
+        .merge(lists::router())
+        .merge(pages::router())
+        .merge(remedies::router())
+        .route("/logout", post(login::sign_out))
+        .route_layer(middleware::from_fn_with_state(
+            admin.clone(),
+            session::guard,
+        ))
+        // What follows needs no session, and can reach no data.
+        .route("/login", get(login::page).post(login::sign_in))
+        .route(
+            "/console.css",
+            asset("text/css", include_str!("console.css")),
+        )
+        .route(
+            "/icon.svg",
+            asset("image/svg+xml", include_str!("icon.svg")),
+        )
+        .fallback(|| async { Failure::no_such_page() })
+        .method_not_allowed_fallback(|| async { Failure::wrong_method() })
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
+        .layer(middleware::from_fn(protect))
+}
+
+async fn protect(request: Request, next: Next) -> Response {
+    // This also covers the login form, which has no session to bind a CSRF token to.
+    let is_from_elsewhere = request
+        .headers()
+        .get("sec-fetch-site")
+        .is_some_and(|site| site != "same-origin");
+    let mut response = if is_from_elsewhere && !request.method().is_safe() {
+        Failure::new(
+            StatusCode::FORBIDDEN,
+            "Forms are taken only from the console itself.",
+        )
+        .into_response()
+    } else {
+        let response = tokio::time::timeout(DEADLINE, next.run(request)).await;
+        response.unwrap_or_else(|_| {
+            let problem =
+                "This took over 30 seconds. If you asked for a change, it may still be made.";
+            Failure::new(StatusCode::GATEWAY_TIMEOUT, problem).into_response()
+        })
+    };
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,246 @@
+//! Putting, showing and removing the endpoints that are kept in the database.
+//!
+//! A change is listed in `shiponce.endpoints` by its own transaction, and the listing outlives a removal.
+//! So a receipt can always be read again by the settings that it came under.
+
+mod table;
+mod view;
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde_json::Value;
+use shiponce_domain::{EndpointName, Tenant};
+use shiponce_endpoints::{
+    Keys, Vault, modes, open, queries as rows, queries::Stored, seal, secrets_of, served,
+};
+pub use shiponce_gateways::GatewayKind;
+use shiponce_gateways::{Endpoint, EndpointSettings, SettingError};
+use shiponce_postgres::{Database, Limits, Tx, audit};
+use shiponce_service::processes;
+use tokio::sync::watch;
+
+pub use self::view::{EndpointView, SecretView};
+use crate::{Actor, OperationError, Result, Rights, queries::checks};
+
+const REKEYED_AT_ONCE: i64 = 200;
+
+pub struct Endpoints {
+    pub vault: Vault,
+    /// Each `tenant/name` in this process's settings file.
+    pub in_file: watch::Receiver<Vec<String>>,
+    /// Whether a reconciler could use the table's `api`.
+    pub check_api: fn(&EndpointSettings, GatewayKind) -> std::result::Result<(), SettingError>,
+}
+
+pub struct Place {
+    pub tenant: Tenant,
+    pub name: EndpointName,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Rekeyed {
+    pub rekeyed: u64,
+    /// No key opens these.
+    pub unusable: Vec<String>,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.tenant, self.name)
+    }
+}
+
+impl Place {
+    fn missing(&self) -> OperationError {
+        OperationError::NotFound(format!("there is no endpoint {self}"))
+    }
+}
+
+fn invalid(problem: impl ToString) -> OperationError {
+    OperationError::Invalid(problem.to_string())
+}
+
+fn conflict(problem: impl ToString) -> OperationError {
+    OperationError::Conflict(problem.to_string())
+}
+
+impl Endpoints {
+    pub async fn list(
+        &self,
+        database: &Database,
+        tenant: Option<&str>,
+    ) -> Result<Vec<EndpointView>> {
+        let mut tx = database.begin(Limits::PATIENT).await?;
+        let in_files = self.in_files(&mut tx).await?;
+        let views = view::read(&mut tx, &in_files, tenant, None).await?;
+        tx.commit().await?;
+        Ok(views)
+    }
+
+    pub async fn show(&self, database: &Database, place: &Place) -> Result<EndpointView> {
+        let mut tx = database.begin(Limits::PATIENT).await?;
+        let in_files = self.in_files(&mut tx).await?;
+        let view = view::one(&mut tx, &in_files, place).await?;
+        tx.commit().await?;
+        Ok(view)
+    }
+
+    /// `keys` are those of an `[[endpoint]]`. They replace all that it had.
+    pub async fn put(
+        &self,
+        database: &Database,
+        place: &Place,
+        keys: Value,
+        rights: &Rights,
+        actor: &Actor,
+    ) -> Result<EndpointView> {
+        let mut tx = database.begin(Limits::PATIENT).await?;
+        rows::lock(&mut tx).await?;
+        let in_files = self.in_files(&mut tx).await?;
+        if in_files.contains(&place.to_string()) {
+            return Err(belongs_to_file(place));
+        }
+        let row = rows::get(&mut tx, place.tenant.as_str(), place.name.as_str()).await?;
+        let before = row.and_then(|row| open(&self.vault, &row, Keys::All).ok());
+        let table = table::read(place, keys, before.as_ref())?;
+        if rights.tenant.is_some() && table::names_new_url(&table, before.as_ref()) {
+            return Err(OperationError::Forbidden(
+                "only a token with no tenant may set `forward_to` or `api.url`".to_owned(),
+            ));
+        }
+        let endpoint = Endpoint::new(table.clone()).map_err(invalid)?;
+        (self.check_api)(&table, endpoint.kind).map_err(invalid)?;
+        check_id_space(&mut tx, &endpoint).await?;
+
+        rows::put(&mut tx, &seal(&self.vault, &table).map_err(conflict)?).await?;
+        rows::set_secrets(&mut tx, &Vec::from_iter(secrets_of(&endpoint))).await?;
+        modes::list_endpoints(&mut tx, &[served(&endpoint)]).await?;
+        if table.api.is_none() {
+            checks::forget(&mut tx, place.tenant.as_str(), place.name.as_str()).await?;
+        }
+        audit::record(
+            &mut tx,
+            actor,
+            "endpoints.put",
+            Some(&place.tenant),
+            &place.to_string(),
+        )
+        .await?;
+        let view = view::one(&mut tx, &in_files, place).await?;
+        tx.commit().await?;
+        Ok(view)
+    }
+
+    /// Returns it as it was.
+    pub async fn delete(
+        &self,
+        database: &Database,
+        place: &Place,
+        actor: &Actor,
+    ) -> Result<EndpointView> {
+        let tenant = place.tenant.as_str();
+        let name = place.name.as_str();
+        let mut tx = database.begin(Limits::PATIENT).await?;
+        rows::lock(&mut tx).await?;
+        let in_files = self.in_files(&mut tx).await?;
+        let is_in_file = in_files.contains(&place.to_string());
+        if rows::get(&mut tx, tenant, name).await?.is_none() {
+            return Err(if is_in_file {
+                belongs_to_file(place)
+            } else {
+                place.missing()
+            });
+        }
+        let view = view::one(&mut tx, &in_files, place).await?;
+        let removed = Stored {
+            tenant: tenant.to_owned(),
+            name: name.to_owned(),
+            ..Stored::default()
+        };
+        rows::put(&mut tx, &removed).await?;
+        // Where a file has taken its name over, these are the file's now.
+        if !is_in_file {
+            rows::forget(&mut tx, tenant, name).await?;
+            checks::forget(&mut tx, tenant, name).await?;
+        }
+        audit::record(
+            &mut tx,
+            actor,
+            "endpoints.delete",
+            Some(&place.tenant),
+            &place.to_string(),
+        )
+        .await?;
+        tx.commit().await?;
+        Ok(view)
+    }
+
+    /// Seals every endpoint's secrets again, under the first key.
+    pub async fn rekey(&self, database: &Database, actor: &Actor) -> Result<Rekeyed> {
+        let mut done = Rekeyed::default();
+        let last_version = rows::latest_version(database).await?;
+        let mut past = 0;
+        while past < last_version {
+            let mut tx = database.begin(Limits::PATIENT).await?;
+            rows::lock(&mut tx).await?;
+            let found = rows::changed_since(&mut tx, past, REKEYED_AT_ONCE).await?;
+            past = found.last().map_or(last_version, |row| row.version);
+            for row in found
+                .iter()
+                .filter(|row| row.version <= last_version && row.settings.is_some())
+            {
+                let Ok(table) = open(&self.vault, row, Keys::All) else {
+                    done.unusable.push(format!("{}/{}", row.tenant, row.name));
+                    continue;
+                };
+                rows::put(&mut tx, &seal(&self.vault, &table).map_err(conflict)?).await?;
+                done.rekeyed += 1;
+            }
+            if past >= last_version {
+                audit::record(
+                    &mut tx,
+                    actor,
+                    "endpoints.rekey",
+                    None,
+                    &format!("{} endpoints", done.rekeyed),
+                )
+                .await?;
+            }
+            tx.commit().await?;
+        }
+        Ok(done)
+    }
+
+    async fn in_files(&self, tx: &mut Tx) -> Result<HashSet<String>> {
+        let mut names = HashSet::from_iter(processes::file_endpoints(tx).await?);
+        names.extend(self.in_file.borrow().iter().cloned());
+        Ok(names)
+    }
+}
+
+fn belongs_to_file(place: &Place) -> OperationError {
+    conflict(format!(
+        "{place} is in a settings file, and can be changed only there"
+    ))
+}
+
+/// A name keeps its wire format, by which its receipts are read. And a `standard` sender's name is its id space.
+async fn check_id_space(tx: &mut Tx, endpoint: &Endpoint) -> Result<()> {
+    for other in rows::sharing_ids(
+        tx,
+        endpoint.tenant.as_str(),
+        endpoint.name.as_str(),
+        endpoint.gateway.as_str(),
+    )
+    .await?
+    {
+        if other.format != endpoint.format() {
+            return Err(conflict(format!(
+                "{}/{} is or was a {} endpoint, and the two would share their ids; choose another name",
+                endpoint.tenant, other.name, other.format
+            )));
+        }
+    }
+    Ok(())
+}

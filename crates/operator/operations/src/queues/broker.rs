@@ -1,0 +1,61 @@
+//! The broker, for a process that can do most of its work without one.
+
+use std::sync::Arc;
+
+use shiponce_broker::{BrokerUrls, Topology};
+use shiponce_domain::MessageType;
+use shiponce_postgres::Database;
+use tokio::sync::watch;
+
+use super::Queues;
+use crate::{OperationError, Result};
+
+/// Each part, or why it is missing.
+pub struct Broker {
+    pub urls: std::result::Result<Arc<BrokerUrls>, String>,
+    pub topology: watch::Receiver<std::result::Result<Arc<Topology>, String>>,
+}
+
+pub struct Reachable {
+    urls: Arc<BrokerUrls>,
+    topology: Arc<Topology>,
+}
+
+impl Broker {
+    pub fn reach(&self) -> Result<Reachable> {
+        let missing =
+            |cause| OperationError::Conflict(format!("admin cannot reach dead letters: {cause}"));
+        Ok(Reachable {
+            urls: self.urls.clone().map_err(missing)?,
+            topology: self.topology.borrow().clone().map_err(missing)?,
+        })
+    }
+
+    /// The queues of the settings that take any of a tenant's messages about orders.
+    pub fn queues_of(&self, tenant: &str) -> Vec<String> {
+        let Ok(topology) = self.topology.borrow().clone() else {
+            return Vec::new();
+        };
+        let mut names = Vec::new();
+        for kind in MessageType::ALL {
+            let routing_key = format!("{tenant}.{kind}");
+            names.extend(
+                topology
+                    .queues_for(&routing_key)
+                    .map(|queue| queue.name.clone()),
+            );
+        }
+        names
+    }
+}
+
+impl Reachable {
+    pub fn queues<'a>(&'a self, database: &'a Database, tenant: Option<&'a str>) -> Queues<'a> {
+        Queues {
+            database,
+            urls: &self.urls,
+            topology: &self.topology,
+            tenant,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Posts a queue's messages to an HTTP endpoint.
+//!
+//! RabbitMQ cannot set one key aside, and takes back what a consumer holds for too long. So each
+//! message is moved into Postgres and acked at once, and is posted from there. One process at a time
+//! holds a queue's lease, which keeps the order of arrival. The others stand by.
+//!
+//! `courier` is the loop. `intake` is its end of the queue, `target` posts one message, and `strikes`
+//! decides what follows from the answer.
+
+mod courier;
+mod intake;
+mod posts;
+mod strikes;
+mod target;
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::join_all;
+use shiponce_broker::{BrokerUrls, QueueSettings, Topology};
+use shiponce_postgres::Database;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub use crate::target::Target;
+use crate::{courier::Courier, posts::Lease};
+
+/// How soon another process takes over from one that has died.
+const LEASE: Duration = Duration::from_secs(6);
+
+/// One queue, and all that it takes to deliver it.
+struct Line {
+    database: Database,
+    urls: BrokerUrls,
+    topology: Arc<Topology>,
+    queue: QueueSettings,
+    target: Arc<Target>,
+    lease: Lease,
+}
+
+/// What the settings ask for.
+pub struct Deliveries {
+    pub topology: Arc<Topology>,
+    pub targets: Vec<(QueueSettings, Arc<Target>)>,
+}
+
+/// Runs until `stop`, and then lets the posts under way end. A change of the settings starts it afresh.
+pub async fn run(
+    database: &Database,
+    urls: &BrokerUrls,
+    mut settings: watch::Receiver<Arc<Deliveries>>,
+    stop: &CancellationToken,
+) {
+    while !stop.is_cancelled() {
+        let deliveries = settings.borrow_and_update().clone();
+        if deliveries.targets.is_empty() {
+            tracing::warn!("no [[queue]] has `deliver_to`, so there is nothing to deliver");
+        }
+        let until_change = stop.child_token();
+        let end_at_change = async {
+            if let Some(Ok(())) = stop.run_until_cancelled(settings.changed()).await {
+                until_change.cancel();
+            }
+        };
+        tokio::join!(
+            deliver(database, urls, &deliveries, &until_change),
+            end_at_change
+        );
+    }
+}
+
+async fn deliver(
+    database: &Database,
+    urls: &BrokerUrls,
+    deliveries: &Deliveries,
+    stop: &CancellationToken,
+) {
+    let holder = hex::encode(rand::random::<[u8; 16]>());
+    let couriers = deliveries.targets.iter().cloned().map(|(queue, target)| {
+        let line = Line {
+            database: database.clone(),
+            urls: urls.clone(),
+            topology: deliveries.topology.clone(),
+            lease: Lease {
+                queue: queue.name.clone(),
+                holder: holder.clone(),
+                duration: LEASE,
+            },
+            queue,
+            target,
+        };
+        Courier::new(Arc::new(line)).run(stop)
+    });
+    tokio::join!(join_all(couriers), stop.cancelled());
+}

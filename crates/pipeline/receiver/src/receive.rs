@@ -1,0 +1,263 @@
+//! One request, from its bytes to its answer: read, verify, admit, record, and then answer or forward.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::extract::{Request, State};
+use chrono::Utc;
+use http::Method;
+use shiponce_domain::{Class, Outcome, ReceiptSource, Routing};
+use shiponce_gateways::{Rejection, Verified};
+use shiponce_ingest::{Deadlines, Observation, Recorded};
+use shiponce_service::trace;
+use tokio::time::{Instant, timeout};
+use tracing::{Instrument, Span};
+
+use crate::{
+    Receiver,
+    answer::Answer,
+    body::overhead_bytes,
+    room::Seat,
+    routes::{Destination, Route},
+    webhook::Webhook,
+};
+
+const WAIT_FOR_STORED_ENDPOINTS: Duration = Duration::from_secs(2);
+
+/// What is known of a request before anything is waited for.
+enum Arrival {
+    Admitted(Verified, Seat),
+    /// It is authentic, and its tenant has no room left.
+    Overloaded(Verified, Seat),
+    /// With the answer that it gets unless it passes to the old handler.
+    Unverified(Answer, Seat),
+}
+
+pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Answer {
+    let (head, body) = request.into_parts();
+    let route = match receiver.destination(head.uri.path()).await {
+        Destination::Route(route) => route,
+        Destination::Unusable => return Answer::Unusable,
+        Destination::Unknown => return receiver.strays.answer(&head),
+    };
+    let (head, body) = match receiver.uploads.read(head, body).await {
+        Ok(read) => read,
+        Err(refusal) => return counted(&route, refusal),
+    };
+    let started = Instant::now();
+    let webhook = Webhook { route, head, body };
+    let span = tracing::info_span!("webhook", endpoint = %webhook.route.endpoint);
+    trace::adopt(&span, webhook.traceparent());
+    let arrival = match span.in_scope(|| receiver.admit(&webhook)) {
+        Ok(arrival) => arrival,
+        Err(refusal) => {
+            webhook.route.meter.note_answer(started.elapsed());
+            return refusal;
+        }
+    };
+
+    // A task of its own: a client that hangs up must not cut short a commit or a forward.
+    let tasks = receiver.tasks.clone();
+    let handling = async move {
+        let answer = receiver.handle(&webhook, arrival).await;
+        webhook.route.meter.note_answer(started.elapsed());
+        answer
+    };
+    let handled = tasks.spawn(handling.instrument(span)).await;
+    handled.unwrap_or(Answer::NotCommitted)
+}
+
+impl Receiver {
+    async fn destination(&self, path: &str) -> Destination {
+        let found = self.routes.borrow().at(path, &self.metrics);
+        if !(matches!(found, Destination::Unknown) && self.expects_stored) {
+            return found;
+        }
+        let mut routes = self.routes.subscribe();
+        match timeout(
+            WAIT_FOR_STORED_ENDPOINTS,
+            routes.wait_for(|routes| routes.is_complete),
+        )
+        .await
+        {
+            Ok(Ok(routes)) => routes.at(path, &self.metrics),
+            Ok(Err(_)) | Err(_) => Destination::Unusable,
+        }
+    }
+
+    /// In shadow, what cannot be verified or admitted passes to the old handler all the same. Each of
+    /// the three kinds has a room of its own.
+    fn admit(&self, webhook: &Webhook) -> Result<Arrival, Answer> {
+        let Webhook { route, head, body } = webhook;
+        let bytes = overhead_bytes(head) + body.len();
+        let tenant = &route.endpoint.tenant;
+        let verified = match self.verify(webhook) {
+            Ok(verified) => verified,
+            // Its class cannot be trusted, so it passes while any class is in shadow.
+            Err(refusal) if self.is_any_class_in_shadow(route) => {
+                let seat = self.rooms.unverified.admit(tenant, bytes);
+                return Ok(Arrival::Unverified(
+                    refusal,
+                    seat.ok_or(Answer::Overloaded)?,
+                ));
+            }
+            Err(refusal) => return Err(refusal),
+        };
+        if let Some(seat) = self.rooms.verified.admit(tenant, bytes) {
+            return Ok(Arrival::Admitted(verified, seat));
+        }
+        let refusal = counted(route, Answer::Overloaded);
+        if !self.is_any_class_in_shadow(route) {
+            return Err(refusal);
+        }
+        let seat = self.rooms.overflow.admit(tenant, bytes).ok_or(refusal)?;
+        Ok(Arrival::Overloaded(verified, seat))
+    }
+
+    fn verify(&self, webhook: &Webhook) -> Result<Verified, Answer> {
+        let Webhook { route, head, body } = webhook;
+        match head.method {
+            Method::POST => {}
+            Method::GET | Method::HEAD => return Err(Answer::Probed),
+            _ => return Err(counted(route, Answer::NotPost)),
+        }
+        let query = head.uri.query().unwrap_or_default();
+        let verified = route
+            .endpoint
+            .verify(&head.headers, query, body, Utc::now());
+        let verified = verified.map_err(|cause| self.reject(route, cause))?;
+        route.meter.note_verified();
+        if let Some(fingerprint) = &verified.fingerprint {
+            self.secret_uses.note_match(&route.endpoint, fingerprint);
+        }
+        Ok(verified)
+    }
+
+    fn reject(&self, route: &Route, cause: Rejection) -> Answer {
+        if self.rejection_logs[cause as usize].allows() {
+            tracing::warn!(%cause, "refused a request that failed verification");
+        }
+        route.meter.note_rejected(cause);
+        self.refusals.note(&route.endpoint, cause);
+        counted(route, Answer::Unauthentic)
+    }
+
+    async fn handle(&self, webhook: &Webhook, arrival: Arrival) -> Answer {
+        match arrival {
+            Arrival::Unverified(refusal, _seat) => {
+                let sources = self.ingest.sources();
+                if !sources
+                    .are_modes_known_within(Deadlines::for_shadow().time_left())
+                    .await
+                {
+                    Answer::NotCommitted
+                } else if self.is_any_class_in_shadow(&webhook.route) {
+                    self.handover.forward_unrecorded(webhook).await
+                } else {
+                    refusal
+                }
+            }
+            Arrival::Overloaded(verified, _seat) => {
+                self.refuse(webhook, &verified, Answer::Overloaded).await
+            }
+            Arrival::Admitted(verified, _seat) => match self.record(webhook, &verified).await {
+                Some((routing, recorded)) => self.handover.answer(webhook, routing, recorded).await,
+                None => {
+                    let refusal = counted(&webhook.route, Answer::NotCommitted);
+                    self.refuse(webhook, &verified, refusal).await
+                }
+            },
+        }
+    }
+
+    /// Returns the routing under which it was recorded, too.
+    async fn record(&self, webhook: &Webhook, verified: &Verified) -> Option<(Routing, Recorded)> {
+        let route = &webhook.route;
+        let reading = route.endpoint.read(verified);
+        let class = reading.class();
+        let deadlines = if self.routing(route, class).forwards_unrecorded() {
+            Deadlines::for_shadow()
+        } else {
+            Deadlines::for_gateway()
+        };
+        let sources = self.ingest.sources();
+        if !sources.are_modes_known_within(deadlines.time_left()).await {
+            return None;
+        }
+        let routing = self.routing(route, class);
+        let event_id = reading.event_id.clone();
+        let observation = Observation {
+            source: route.source.clone(),
+            told_by: ReceiptSource::Webhook,
+            reading,
+            evidence: webhook.body.clone(),
+            mode: routing.mode,
+            traceparent: trace::traceparent(&Span::current(), webhook.traceparent()),
+            sent_by: verified.sent_by.clone(),
+        };
+        let recorded = self.ingest.submit(observation, deadlines).await.ok()?;
+
+        route.meter.webhooks(recorded.outcome.as_str()).increment(1);
+        log(event_id.as_str(), &recorded);
+        if routing.strands(class, recorded.owner) {
+            tracing::error!(
+                event_id = event_id.as_str(),
+                "this payment is the old handler's, and the endpoint has no `forward_to`"
+            );
+        }
+        Some((routing, recorded))
+    }
+
+    /// In shadow, an authentic event that was not recorded goes to the old handler, unless Postgres
+    /// says that its payment is shiponce's. The file's mode alone is not enough: an operator may have
+    /// overridden it.
+    async fn refuse(&self, webhook: &Webhook, verified: &Verified, refusal: Answer) -> Answer {
+        let route = &webhook.route;
+        let reading = route.endpoint.read(verified);
+        if !self.ingest.sources().are_modes_known()
+            || !self.routing(route, reading.class()).forwards_unrecorded()
+        {
+            return refusal;
+        }
+        let handover = &self.handover;
+        if handover
+            .may_forward_unrecorded(&route.source, &reading)
+            .await
+        {
+            handover.forward_unrecorded(webhook).await
+        } else {
+            refusal
+        }
+    }
+
+    fn is_any_class_in_shadow(&self, route: &Route) -> bool {
+        let passes = |class: &Class| self.routing(route, *class).forwards_unrecorded();
+        Class::ALL.iter().any(passes)
+    }
+
+    fn routing(&self, route: &Route, class: Class) -> Routing {
+        let source = &route.source;
+        source.routing(self.ingest.sources().modes(source).of(class))
+    }
+}
+
+fn counted(route: &Route, refusal: Answer) -> Answer {
+    route.meter.webhooks(refusal.refusal()).increment(1);
+    refusal
+}
+
+fn log(event_id: &str, recorded: &Recorded) {
+    let outcome = recorded.outcome.as_str();
+    let reason = &recorded.reason;
+    match recorded.outcome {
+        Outcome::Error | Outcome::Conflict => {
+            tracing::error!(event_id, outcome, reason, "needs an operator");
+        }
+        Outcome::Review => tracing::warn!(event_id, outcome, "needs an operator"),
+        Outcome::Applied
+        | Outcome::NoChange
+        | Outcome::Waiting
+        | Outcome::Unmatched
+        | Outcome::Ignored
+        | Outcome::Duplicate => tracing::debug!(event_id, outcome, reason, "recorded"),
+    }
+}

@@ -1,0 +1,126 @@
+//! Recording the captures of a file that shiponce has never seen.
+//!
+//! A file cannot record a refund. So a capture is left out if any row may take its money back, and
+//! the rest go through the `recorder`, which holds back history.
+
+use bytes::Bytes;
+use futures_util::future::try_join_all;
+use shiponce_domain::{Minor, ReceiptSource};
+use shiponce_ingest::ExportedCapture;
+use shiponce_postgres::{Limits, audit, audit::Actor};
+
+use super::{
+    Comparison, ExportError, Standing, Verdict,
+    entry::{Entry, Kind},
+    survey::Survey,
+};
+use crate::{Recorder, recorder};
+
+const APPLIED_AT_ONCE: usize = 50;
+
+/// Notes on each capture that was never seen why it is not recorded, or records it.
+pub(super) async fn never_seen(
+    comparison: &Comparison<'_>,
+    survey: &Survey,
+    entries: &[Entry],
+    verdicts: &mut [Verdict],
+) -> Result<(), ExportError> {
+    let mut ready = Vec::new();
+    for (entry, verdict) in entries.iter().zip(verdicts) {
+        if verdict.standing != Standing::NeverSeen {
+            continue;
+        }
+        match recordable(survey, entry) {
+            Ok(capture) => ready.push((capture, verdict)),
+            Err(why_not) => verdict.note = Some(why_not.to_owned()),
+        }
+    }
+    if let Some(applier) = &comparison.applier {
+        for some in ready.chunks_mut(APPLIED_AT_ONCE) {
+            record(comparison.recorder, &applier.actor, some).await?;
+        }
+    }
+    Ok(())
+}
+
+fn recordable(survey: &Survey, entry: &Entry) -> Result<ExportedCapture, &'static str> {
+    let Kind::Capture {
+        amount,
+        refunded,
+        is_taken_back,
+    } = &entry.kind
+    else {
+        return Err("a refund, which only the gateway's API or a webhook can record");
+    };
+    let payment_id = entry.id.parse().ok().filter(|_| entry.is_own_id);
+    let payment_id =
+        payment_id.ok_or("cannot be applied: shiponce keeps this payment under another id")?;
+    let has_refund = *is_taken_back || refunded.is_some_and(|minor| minor > Minor::ZERO);
+    if has_refund || survey.may_be_taken_back(entry, amount) {
+        return Err("cannot be applied: the file has a refund or a dispute that may be its");
+    }
+    Ok(ExportedCapture {
+        payment_id,
+        amount: amount.clone(),
+        made_at: entry.made_at,
+        links: entry.order_id.parse().into_iter().collect(),
+        claims: entry.claims.clone(),
+    })
+}
+
+/// The record of who did it comes first, so that no payment is recorded without one.
+async fn record(
+    recorder: &Recorder<'_>,
+    actor: &Actor,
+    ready: &mut [(ExportedCapture, &mut Verdict)],
+) -> Result<(), ExportError> {
+    let evidence = ready
+        .iter()
+        .map(|(capture, _)| Bytes::from(capture.evidence()));
+    let candidates = recorder
+        .sift(ReceiptSource::File, evidence.collect())
+        .await?;
+    let mut news = Vec::new();
+    for (candidate, (_, verdict)) in candidates.into_iter().zip(ready) {
+        let why_not = match candidate.standing {
+            recorder::Standing::News => {
+                news.push((candidate, verdict));
+                continue;
+            }
+            recorder::Standing::History => {
+                "held back: it is from before shiponce was installed; see --include-history"
+            }
+            recorder::Standing::Undated => {
+                "held back: it has no time, and may be history; see --include-history"
+            }
+            recorder::Standing::Known | recorder::Standing::Unsettled => {
+                "it has just been recorded"
+            }
+        };
+        verdict.note = Some(why_not.to_owned());
+    }
+    if news.is_empty() {
+        return Ok(());
+    }
+
+    let mut tx = recorder.ingest.database().begin(Limits::PATIENT).await?;
+    for (_, verdict) in &news {
+        let target = verdict.reference.as_ref().unwrap_or(&verdict.id);
+        audit::record(
+            &mut tx,
+            actor,
+            "reconcile.apply",
+            Some(&recorder.source.tenant),
+            target,
+        )
+        .await?;
+    }
+    tx.commit().await?;
+    let apply = async |(candidate, verdict): (_, &mut &mut Verdict)| {
+        let found = recorder.record(candidate).await?;
+        verdict.is_applied = true;
+        verdict.note = Some(format!("recorded, and its receipt is {}", found.outcome));
+        Ok::<_, ExportError>(())
+    };
+    try_join_all(news.into_iter().map(apply)).await.map(drop)
+}

@@ -1,0 +1,204 @@
+//! From evidence to a receipt, if it is news and is not history.
+//!
+//! A webhook's arrival says whose its payment is. For one that is found later, the time at which it
+//! was made says so instead:
+//!
+//! | Made                                                    | Is                                     |
+//! |---------------------------------------------------------|----------------------------------------|
+//! | Before shiponce was installed, or at an unknown time    | held back, unless it is already known  |
+//! | With `forward_to`, before the last switch to `enforce`  | the old handler's                      |
+//! | Otherwise                                               | as a webhook would be now              |
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use metrics::counter;
+use shiponce_domain::{EventId, Foresight, Meaning, Mode, Outcome, ReceiptSource, Time};
+use shiponce_ingest::{Deadlines, Ingest, Observation, Source};
+
+use crate::{AskError, Found, Result, Window, account::place_of, queries, queries::Milestones};
+
+/// How many observations are loaded together.
+const PREVIEWED_AT_ONCE: usize = 50;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub is_dry_run: bool,
+    pub includes_history: bool,
+}
+
+pub struct Recorder<'a> {
+    pub(crate) ingest: &'a Ingest,
+    pub(crate) source: Arc<Source>,
+    milestones: Milestones,
+    options: Options,
+    /// What is being listed. A refund or a dispute in it can lead to a far older payment.
+    pub(crate) window: Option<Window>,
+}
+
+/// An observation, and what would come of it.
+pub(crate) struct Candidate {
+    observation: Observation,
+    foresight: Option<Foresight>,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// It says nothing of a payment, or nothing new.
+    Known,
+    /// Nothing new, of a capture that has shipped nothing.
+    Unsettled,
+    News,
+    History,
+    /// It would be news, and may be history.
+    Undated,
+}
+
+impl<'a> Recorder<'a> {
+    /// Reads the modes afresh, so make one for each piece of work.
+    pub async fn new(ingest: &'a Ingest, source: Arc<Source>, options: Options) -> Result<Self> {
+        ingest.read_modes().await?;
+        Ok(Self {
+            milestones: queries::milestones(ingest.database(), place_of(&source)).await?,
+            ingest,
+            source,
+            options,
+            window: None,
+        })
+    }
+
+    pub(crate) fn installed_at(&self) -> Time {
+        self.milestones.installed_at
+    }
+
+    /// One for each piece of evidence.
+    pub(crate) async fn sift(
+        &self,
+        told_by: ReceiptSource,
+        evidence: Vec<Bytes>,
+    ) -> Result<Vec<Candidate>> {
+        let observations: Vec<Observation> = evidence
+            .into_iter()
+            .map(|one| self.observe(told_by, one))
+            .collect();
+        let mut foresights = Vec::new();
+        for some in observations.chunks(PREVIEWED_AT_ONCE) {
+            foresights.extend(self.ingest.preview(some).await?);
+        }
+        let candidate = |(observation, foresight): (Observation, Option<Foresight>)| Candidate {
+            standing: self.standing(&observation, foresight.as_ref()),
+            observation,
+            foresight,
+        };
+        Ok(observations
+            .into_iter()
+            .zip(foresights)
+            .map(candidate)
+            .collect())
+    }
+
+    fn observe(&self, told_by: ReceiptSource, evidence: Bytes) -> Observation {
+        let source = &self.source;
+        let reading = source
+            .reader
+            .read(told_by, EventId::digest(&evidence), evidence.clone());
+        let mode_now = self.ingest.sources().modes(source).of(reading.class());
+        let was_enforced = self
+            .milestones
+            .enforced_since
+            .is_some_and(|since| reading.gateway_time >= Some(since));
+        let mode = match mode_now {
+            Mode::Enforce if source.has_old_handler && !was_enforced => Mode::Dedupe,
+            Mode::Enforce | Mode::Dedupe | Mode::Shadow => mode_now,
+        };
+        Observation {
+            source: source.clone(),
+            told_by,
+            reading,
+            evidence,
+            mode,
+            traceparent: None,
+            sent_by: None,
+        }
+    }
+
+    fn standing(&self, observation: &Observation, foresight: Option<&Foresight>) -> Standing {
+        match (&observation.reading.meaning, foresight) {
+            (Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }), _) => return Standing::Known,
+            (_, Some(seen)) if !seen.is_news && seen.is_unsettled => return Standing::Unsettled,
+            (_, Some(seen)) if !seen.is_news => return Standing::Known,
+            (_, Some(seen)) if seen.was_known => return Standing::News,
+            (Ok(Meaning::Payment(_)) | Err(_), _) => {}
+        }
+        let made_at = observation.reading.gateway_time;
+        // History is let in only as far as it was asked for, and not by way of a later refund.
+        let is_outside_window = match (self.window, made_at) {
+            (Some(window), Some(made_at)) => made_at < window.since || made_at > window.until,
+            (None, _) | (_, None) => false,
+        };
+        if self.options.includes_history && !is_outside_window {
+            return Standing::News;
+        }
+        match made_at {
+            Some(made_at) if made_at >= self.milestones.installed_at => Standing::News,
+            Some(_) => Standing::History,
+            None => Standing::Undated,
+        }
+    }
+
+    pub(crate) async fn record(&self, candidate: Candidate) -> Result<Found> {
+        let mut found = candidate.describe();
+        if self.options.is_dry_run {
+            return Ok(found);
+        }
+        let submitting = self
+            .ingest
+            .submit(candidate.observation, Deadlines::for_gateway());
+        found.outcome = submitting.await.map_err(|_| AskError::NotRecorded)?.outcome;
+        count(&self.source, found.outcome.as_str(), 1);
+        Ok(found)
+    }
+}
+
+impl Candidate {
+    pub fn has_capture(&self) -> bool {
+        let event = self.observation.reading.payment_event();
+        event.is_some_and(|event| event.capture().is_some())
+    }
+
+    pub fn describe(&self) -> Found {
+        let reading = &self.observation.reading;
+        let event = reading.payment_event();
+        let charged = event
+            .and_then(|event| event.capture())
+            .map(|capture| &capture.charged);
+        let foresight = self.foresight.as_ref();
+        let matched = foresight.and_then(|seen| seen.reference.as_ref());
+        Found {
+            payment_id: match &reading.meaning {
+                Ok(_) => event.and_then(|event| event.payment_id()).cloned(),
+                Err(unreadable) => unreadable.payment_id.clone(),
+            },
+            reference: matched
+                .or(event.and_then(|event| event.likeliest_reference()))
+                .cloned(),
+            facts: event.map(|event| event.labels()).unwrap_or_default(),
+            amount_minor: charged.map(|charged| charged.minor.get()),
+            currency: charged.map(|charged| charged.currency.to_string()),
+            made_at: reading.gateway_time,
+            outcome: foresight.map_or(Outcome::Error, |seen| seen.outcome),
+            handled_by: foresight.and_then(|seen| seen.owner),
+        }
+    }
+}
+
+pub(crate) fn count(source: &Source, outcome: &'static str, amount: u64) {
+    counter!(
+        "shiponce_reconciled_total",
+        "tenant" => source.tenant.to_string(),
+        "endpoint" => source.endpoint.to_string(),
+        "outcome" => outcome,
+    )
+    .increment(amount);
+}

@@ -1,0 +1,127 @@
+//! Sending one batch, and writing down what became of it.
+//!
+//! The broker confirms before anything is written: a crash between the two repeats a message, where
+//! the reverse would lose one. If the writing fails, `unmarked` tries only the writing again.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    time::Duration,
+};
+
+use shiponce_postgres::Tx;
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    broker::Broker,
+    outbox,
+    outbox::{Row, Verdict},
+    publish::Reply,
+    scheduler::{Answers, Route},
+    tally::Tally,
+    wave,
+};
+
+/// After this long no new wave starts, so that what was confirmed is committed soon.
+const WAVES_FOR: Duration = Duration::from_secs(1);
+const KEEP_ALIVE: Duration = Duration::from_secs(4);
+// So a batch that has lost its locks has already stopped starting waves.
+const _: () = assert!(WAVES_FOR.as_millis() < KEEP_ALIVE.as_millis());
+
+/// Rows of one key, in sequence. A row with no key is a run by itself.
+pub(crate) type Run = VecDeque<Row>;
+
+pub(crate) struct Locked {
+    pub tx: Tx,
+    pub runs: Vec<Run>,
+}
+
+pub(crate) struct Sent {
+    /// The error, if the locks were lost while the broker had the rows.
+    tx: shiponce_postgres::Result<Tx>,
+    verdicts: Vec<Verdict>,
+}
+
+impl Locked {
+    pub async fn send(self, broker: &Broker, stop: &CancellationToken) -> (Answers, Sent) {
+        let mut tx = Ok(self.tx);
+        let mut sending = std::pin::pin!(send_waves(self.runs, broker, stop));
+        let tally = loop {
+            if let Ok(tally) = timeout(KEEP_ALIVE, &mut sending).await {
+                break tally;
+            }
+            if let Ok(alive) = &mut tx
+                && let Err(error) = alive.keep_alive().await
+            {
+                tx = Err(error);
+            }
+        };
+        if tally.lacks_own_queue {
+            broker.redeclare();
+        }
+        let verdicts = tally.verdicts;
+        (tally.answers, Sent { tx, verdicts })
+    }
+}
+
+/// Sends in waves of one row for each key, so that a row that fails is never overtaken.
+async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToken) -> Tally {
+    let mut tally = Tally::new();
+    let started = Instant::now();
+    leave_out_unbound(&mut runs, broker, &mut tally).await;
+    while !runs.is_empty() && !stop.is_cancelled() && !broker.is_lost() {
+        let heads: Vec<&Row> = runs.iter().filter_map(Run::front).collect();
+        let mut replies = wave::send(broker, &heads, stop).await.into_iter();
+        runs.retain_mut(|run| {
+            let row = run.pop_front();
+            let reply = replies.next().flatten();
+            // A row with no reply stays pending, and so must the rest of its key.
+            let (Some(row), Some(reply)) = (row, reply) else {
+                return false;
+            };
+            let may_follow = tally.note(row, reply, &broker.topology);
+            may_follow && !run.is_empty()
+        });
+        if started.elapsed() > WAVES_FOR {
+            break;
+        }
+    }
+    tally
+}
+
+/// The broker confirms a message that only one of two queues took, so such routes are bound afresh.
+/// If that fails they are turned away, and the rest of the batch goes on.
+async fn leave_out_unbound(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tally) {
+    let routes: BTreeSet<&Route> = runs.iter().flatten().map(|row| &row.route).collect();
+    let keys: Vec<String> = routes.iter().map(ToString::to_string).collect();
+    let unbound = broker.assert_bindings(keys).await;
+    if unbound.is_empty() {
+        return;
+    }
+    let why_unbound = |row: &Row| unbound.get(&row.route.to_string());
+    // A run keeps only what comes before its first such row.
+    for run in runs.iter_mut() {
+        if let Some(place) = run.iter().position(|row| why_unbound(row).is_some())
+            && let Some(row) = run.split_off(place).pop_front()
+            && let Some(reason) = why_unbound(&row)
+        {
+            tally.note(row, Reply::Declined(reason.clone()), &broker.topology);
+        }
+    }
+    runs.retain(|run| !run.is_empty());
+}
+
+impl Sent {
+    /// Returns what could not be written down.
+    pub async fn settle(self) -> Vec<Verdict> {
+        let result = match self.tx {
+            Ok(tx) => outbox::settle(tx, &self.verdicts).await,
+            Err(error) => Err(error),
+        };
+        let Err(error) = result else {
+            return Vec::new();
+        };
+        tracing::warn!(%error, "could not commit a batch");
+        self.verdicts
+    }
+}

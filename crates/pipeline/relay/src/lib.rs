@@ -1,0 +1,230 @@
+//! Moves outbox rows to RabbitMQ. Any number of relays may run at once, with no leader.
+//!
+//! `drain` is the loop. The `scheduler` crate decides what goes next, and `claim` locks it. `batch`
+//! sends that in waves and commits the result, `wave` and `publish` send one wave, and `tally` says
+//! what each reply means. `unmarked` writes down what a commit could not, and `queues` keeps the
+//! queues declared.
+
+mod batch;
+mod broker;
+mod claim;
+mod drain;
+mod outbox;
+mod publish;
+mod queue_records;
+mod queues;
+pub mod scheduler;
+mod tally;
+mod unmarked;
+mod wave;
+
+use std::{sync::Arc, time::Duration};
+
+use metrics::gauge;
+use shiponce_broker::{BrokerError, BrokerUrls, Topology};
+use shiponce_postgres::Database;
+use shiponce_service::Backoff;
+use tokio::{
+    sync::{Mutex, watch},
+    time::{Instant, sleep},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{broker::Broker, claim::Claimer, outbox::watches};
+
+/// A connection that lasted this long counts as recovered, and the next outage starts afresh.
+const SETTLED_CONNECTION: Duration = Duration::from_secs(5);
+const SHORTEST_RELEASE_POLL: Duration = Duration::from_secs(2);
+const LONGEST_RELEASE_POLL: Duration = Duration::from_secs(20);
+const _: () = assert!(SHORTEST_RELEASE_POLL.as_millis() <= LONGEST_RELEASE_POLL.as_millis());
+const RELEASED_AT_ONCE: i64 = 20_000;
+const WATCH_POLL: Duration = Duration::from_secs(2);
+const WATCHES_AT_ONCE: i64 = 5000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BrokerState {
+    Disconnected,
+    Connected,
+    /// By a memory or disk alarm.
+    Blocked,
+}
+
+pub struct Relay {
+    claimer: Mutex<Claimer>,
+    database: Database,
+    urls: BrokerUrls,
+    topology: watch::Receiver<Arc<Topology>>,
+    state: watch::Sender<BrokerState>,
+}
+
+impl Relay {
+    pub fn new(
+        database: Database,
+        urls: BrokerUrls,
+        topology: watch::Receiver<Arc<Topology>>,
+    ) -> Self {
+        tally::register_metrics();
+        Self {
+            claimer: Mutex::new(Claimer::new(database.clone())),
+            database,
+            urls,
+            topology,
+            state: watch::Sender::new(BrokerState::Disconnected),
+        }
+    }
+
+    pub fn broker_state(&self) -> watch::Receiver<BrokerState> {
+        self.state.subscribe()
+    }
+
+    /// Runs until `stop`, and then commits what the broker has confirmed.
+    pub async fn run(&self, stop: &CancellationToken) {
+        tokio::join!(
+            self.stay_connected(stop),
+            stop.run_until_cancelled(self.release_held()),
+            stop.run_until_cancelled(self.end_watches())
+        );
+        self.claimer.lock().await.finish_markings().await;
+    }
+
+    async fn stay_connected(&self, stop: &CancellationToken) {
+        let mut backoff = Backoff::for_outage();
+        for url in self.urls.in_turn() {
+            if stop.is_cancelled() {
+                return;
+            }
+            self.report(BrokerState::Disconnected);
+            let mut changes = self.topology.clone();
+            let topology = changes.borrow_and_update().clone();
+            let connecting = async {
+                let broker = Broker::connect(url, topology.clone()).await?;
+                queues::prepare(&self.database, &broker).await?;
+                Ok::<_, BrokerError>(Arc::new(broker))
+            };
+            match stop.run_until_cancelled(connecting).await {
+                Some(Ok(broker)) => {
+                    tracing::info!(%url, "connected to the broker");
+                    let connected_at = Instant::now();
+                    let until_change = stop.child_token();
+                    tokio::select! {
+                        () = drain::run(self, broker.clone(), &until_change, stop) => {}
+                        () = end_at_change(changes, &topology, &until_change) => {}
+                        () = queues::keep(&self.database, &broker) => {}
+                    }
+                    if connected_at.elapsed() > SETTLED_CONNECTION {
+                        backoff.reset();
+                    }
+                }
+                Some(Err(error)) => {
+                    tracing::warn!(%url, %error, "cannot use the broker; will keep trying")
+                }
+                None => return,
+            }
+            self.report(BrokerState::Disconnected);
+            stop.run_until_cancelled(sleep(backoff.next_wait())).await;
+        }
+    }
+
+    /// Returns held rows to `pending` once the dead row before them has been retried or discarded.
+    /// It polls, because a relay that read that row as dead may hold more just after the retry.
+    async fn release_held(&self) {
+        loop {
+            let started = Instant::now();
+            match outbox::release_held(&self.database, RELEASED_AT_ONCE).await {
+                Ok(0) => {}
+                Ok(rows) => {
+                    tracing::info!(rows, "released rows that no longer wait behind a dead one");
+                    continue;
+                }
+                Err(error) => tracing::debug!(%error, "cannot look for held rows"),
+            }
+            // A slow look is repeated less often, to keep to a twentieth of the time.
+            let pause = started.elapsed() * 20;
+            sleep(pause.clamp(SHORTEST_RELEASE_POLL, LONGEST_RELEASE_POLL)).await;
+        }
+    }
+
+    /// Only tidies up: a message counts as acknowledged whether or not its watch is still there.
+    async fn end_watches(&self) {
+        loop {
+            let has_watches = self.topology.borrow().has_watches();
+            if has_watches {
+                match watches::review(&self.database, WATCHES_AT_ONCE).await {
+                    Ok(WATCHES_AT_ONCE) => continue,
+                    Ok(_) => {}
+                    Err(error) => tracing::debug!(%error, "cannot review the watches"),
+                }
+            }
+            sleep(WATCH_POLL).await;
+        }
+    }
+
+    fn report(&self, state: BrokerState) {
+        match (self.state.send_replace(state), state) {
+            (BrokerState::Connected, BrokerState::Blocked) => {
+                tracing::warn!("the broker has blocked publishing: clear its memory or disk alarm");
+            }
+            (BrokerState::Blocked, BrokerState::Connected) => {
+                tracing::info!("the broker takes messages again")
+            }
+            _ => {}
+        }
+        gauge!("shiponce_broker_connected").set(u8::from(state != BrokerState::Disconnected));
+        gauge!("shiponce_broker_blocked").set(u8::from(state == BrokerState::Blocked));
+    }
+}
+
+/// Has the drain end as it does at a stop, so that the next connection takes the new settings. Never returns.
+async fn end_at_change(
+    mut changes: watch::Receiver<Arc<Topology>>,
+    current: &Topology,
+    drain: &CancellationToken,
+) {
+    if changes
+        .wait_for(|new| !new.publishes_like(current))
+        .await
+        .is_ok()
+    {
+        tracing::info!("the queues in the settings have changed; connecting again");
+        drain.cancel();
+    }
+    std::future::pending().await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use shiponce_broker::BrokerSettings;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn it_still_tries_to_connect_after_an_hour() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let database = Database::new(&format!("postgres://{address}/none"), "test", 1).unwrap();
+        let topology = Topology::new(BrokerSettings::default(), Vec::new()).unwrap();
+        let relay = Relay::new(
+            database,
+            format!("amqp://{address}").parse().unwrap(),
+            watch::channel(Arc::new(topology)).1,
+        );
+        let stop = CancellationToken::new();
+        let started = Instant::now();
+        let late_tries = AtomicU32::new(0);
+        let hang_up = async {
+            while late_tries.load(Ordering::Relaxed) < 3 {
+                drop(listener.accept().await.unwrap());
+                late_tries.fetch_add(
+                    u32::from(started.elapsed() > Duration::from_secs(3600)),
+                    Ordering::Relaxed,
+                );
+            }
+        };
+        tokio::select! {
+            () = relay.stay_connected(&stop) => panic!("gave up after {:?}", started.elapsed()),
+            () = hang_up => assert!(started.elapsed() > Duration::from_secs(3600)),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Writing down what the broker said of a batch.
+
+use shiponce_domain::{OutboxState, Time};
+use shiponce_postgres::{Database, Result, Tx, columns::column};
+
+use super::{LIMITS, array_literal};
+use crate::{
+    outbox::{watches, watches::Watch},
+    scheduler::Route,
+};
+
+/// After this many tries, a row that stays pending for the same reason is no longer rewritten.
+const COUNTED_TRIES: i32 = 3;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    pub id: i64,
+    pub route: Route,
+    /// As it was when claimed. If it has changed, an operator has asked for the row to go again.
+    pub queued_at: Time,
+    pub state: OutboxState,
+    pub error: Option<String>,
+    /// The queues that must now acknowledge it.
+    pub watches: Vec<Watch>,
+}
+
+/// Commits the transaction that locked the rows.
+pub async fn settle(mut tx: Tx, verdicts: &[Verdict]) -> Result<()> {
+    let (published, others): (Vec<&Verdict>, Vec<&Verdict>) = verdicts
+        .iter()
+        .partition(|verdict| verdict.state == OutboxState::Published);
+    write(&mut tx, &others).await?;
+    begin_watches(&mut tx, verdicts).await?;
+    let ids = array_literal(published.iter().map(|verdict| verdict.id));
+    tx.commit_with(&format!("select shiponce.mark_published({ids})"))
+        .await
+}
+
+/// For when that transaction was lost, and its locks with it. Safe to repeat.
+pub async fn settle_again(database: &Database, verdicts: &[Verdict]) -> Result<()> {
+    let mut tx = database.begin(LIMITS).await?;
+    write(&mut tx, &verdicts.iter().collect::<Vec<_>>()).await?;
+    begin_watches(&mut tx, verdicts).await?;
+    tx.commit().await
+}
+
+async fn begin_watches(tx: &mut Tx, verdicts: &[Verdict]) -> Result<()> {
+    let mut all = Vec::new();
+    for verdict in verdicts {
+        all.extend(verdict.watches.iter().map(|watch| (verdict.id, watch)));
+    }
+    watches::begin(tx, &all).await
+}
+
+/// Leaves alone a row that someone else has settled or queued anew. `due_at` after `queued_at` is
+/// what puts a pending row among the failing ones that `status` and `doctor` show.
+async fn write(tx: &mut Tx, verdicts: &[&Verdict]) -> Result<()> {
+    if verdicts.is_empty() {
+        return Ok(());
+    }
+    sqlx::query!(
+        "update shiponce.fulfilment_outbox o
+         set state = v.state, attempts = o.attempts + 1, last_error = v.error, due_at = statement_timestamp(),
+             published_at = case v.state when 'published' then statement_timestamp() else o.published_at end
+         from unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::text[]) v(id, queued_at, state, error)
+         where o.id = v.id and o.queued_at = v.queued_at
+           and (o.state || '' = 'pending' or (o.state || '' = 'held' and v.state = 'published'))
+           and (v.state <> 'pending' or o.attempts < $5 or o.last_error is distinct from v.error
+                or o.due_at <= o.queued_at)",
+        column(verdicts, |verdict| verdict.id) as _,
+        column(verdicts, |verdict| verdict.queued_at) as _,
+        column(verdicts, |verdict| verdict.state.into_str()) as _,
+        column(verdicts, |verdict| verdict.error.as_deref()) as _,
+        COUNTED_TRIES,
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}

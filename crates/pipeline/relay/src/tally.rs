@@ -1,0 +1,167 @@
+//! What each of the broker's replies means: for the row, for its route, and for the metrics.
+
+use chrono::Utc;
+use metrics::{Counter, Histogram, counter, histogram};
+use shiponce_broker::Topology;
+use shiponce_domain::{MessageType, OutboxState, PublishFailure};
+
+use crate::{
+    outbox::{Row, Verdict, watches::Watch},
+    publish::Reply,
+    scheduler::Answers,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Fate {
+    Published,
+    /// Returned, and nobody needs it.
+    Unrouted,
+    /// Returned, and it must wait for a queue.
+    NoQueue,
+    Declined,
+    Dead,
+}
+
+pub(crate) struct Tally {
+    pub answers: Answers,
+    pub verdicts: Vec<Verdict>,
+    /// A message came back that a queue from the settings should have taken.
+    pub lacks_own_queue: bool,
+    // Looked up once, and not for each row.
+    published: Counter,
+    waits: Histogram,
+}
+
+impl Fate {
+    const ALL: [Self; 5] = [
+        Self::Published,
+        Self::Unrouted,
+        Self::NoQueue,
+        Self::Declined,
+        Self::Dead,
+    ];
+
+    fn counter(self) -> Counter {
+        let result = match self {
+            Self::Published => "published",
+            Self::Unrouted => "unrouted",
+            Self::NoQueue => "no_queue",
+            Self::Declined => "declined",
+            Self::Dead => "dead",
+        };
+        counter!("shiponce_publishes_total", "result" => result)
+    }
+
+    fn state(self) -> OutboxState {
+        match self {
+            Self::Published => OutboxState::Published,
+            Self::Unrouted => OutboxState::Unrouted,
+            Self::NoQueue | Self::Declined => OutboxState::Pending,
+            Self::Dead => OutboxState::Dead,
+        }
+    }
+}
+
+impl Tally {
+    pub fn new() -> Self {
+        Self {
+            answers: Answers::default(),
+            verdicts: Vec::new(),
+            lacks_own_queue: false,
+            published: Fate::Published.counter(),
+            waits: histogram!("shiponce_commit_to_confirm_seconds"),
+        }
+    }
+
+    /// Returns whether the next row of its key may follow.
+    pub fn note(&mut self, row: Row, reply: Reply, topology: &Topology) -> bool {
+        let (fate, failure) = match reply {
+            Reply::Confirmed => {
+                self.confirm(row, topology);
+                return true;
+            }
+            Reply::Returned => {
+                let routing_key = row.route.to_string();
+                let should_route = topology.should_route(&routing_key);
+                self.lacks_own_queue |= should_route;
+                let fate = if should_route || MessageType::is_required(&row.route.event_type) {
+                    Fate::NoQueue
+                } else {
+                    Fate::Unrouted
+                };
+                (fate, PublishFailure::NoQueue { routing_key })
+            }
+            Reply::Declined(reason) => (Fate::Declined, PublishFailure::Rejected(reason)),
+            Reply::Refused(reason) => (Fate::Dead, PublishFailure::Rejected(reason)),
+        };
+        self.fail(row, fate, failure.to_string());
+        fate == Fate::Unrouted
+    }
+
+    fn confirm(&mut self, row: Row, topology: &Topology) {
+        let waited = (Utc::now() - row.queued_at).to_std().unwrap_or_default();
+        self.waits.record(waited);
+        self.published.increment(1);
+        self.answers.confirmed.push(row.id);
+        if !self.answers.flowing.contains(&row.route) {
+            self.answers.flowing.insert(row.route.clone());
+        }
+        self.verdicts.push(Verdict {
+            id: row.id,
+            watches: watches(&row, topology),
+            route: row.route,
+            queued_at: row.queued_at,
+            state: OutboxState::Published,
+            error: None,
+        });
+    }
+
+    fn fail(&mut self, row: Row, fate: Fate, error: String) {
+        fate.counter().increment(1);
+        let id = row.dedupe_key;
+        if fate.state() == OutboxState::Pending {
+            // One row speaks for its route. The others are not written.
+            if !self.answers.turned_away.insert(row.route.clone()) {
+                return;
+            }
+            tracing::warn!(id, error, "not published; will try again");
+        } else {
+            self.answers.flowing.insert(row.route.clone());
+        }
+        if fate == Fate::Dead {
+            tracing::error!(
+                id,
+                error,
+                "the broker refuses this row; retry or discard it"
+            );
+        }
+        self.verdicts.push(Verdict {
+            id: row.id,
+            route: row.route,
+            queued_at: row.queued_at,
+            state: fate.state(),
+            error: Some(error),
+            watches: Vec::new(),
+        });
+    }
+}
+
+fn watches(row: &Row, topology: &Topology) -> Vec<Watch> {
+    if !topology.has_watches() {
+        return Vec::new();
+    }
+    let watch = |(queue, within): (&str, _)| Watch {
+        queue: queue.to_owned(),
+        within,
+    };
+    topology
+        .watches_of(&row.route.to_string())
+        .map(watch)
+        .collect()
+}
+
+pub(crate) fn register_metrics() {
+    for fate in Fate::ALL {
+        fate.counter().increment(0);
+    }
+}

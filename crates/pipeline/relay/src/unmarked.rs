@@ -1,0 +1,29 @@
+//! Marking again what the broker has answered and Postgres would not write down.
+//!
+//! Each route is tried by itself, outside any batch. So a trigger that refuses one tenant's rows
+//! stops that tenant's route and no other, and the relay can change brokers meanwhile.
+
+use shiponce_postgres::Database;
+use shiponce_service::Backoff;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::{outbox, outbox::Verdict};
+
+/// Gives up only when the relay stops. Returns the rows' ids.
+pub(crate) async fn mark(
+    database: Database,
+    verdicts: Vec<Verdict>,
+    stop: CancellationToken,
+) -> Vec<i64> {
+    let mut backoff = Backoff::for_outage();
+    while let Err(error) = outbox::settle_again(&database, &verdicts).await {
+        if stop.is_cancelled() {
+            tracing::warn!(%error, "could not mark some rows; they will be sent again");
+            break;
+        }
+        tracing::warn!(%error, "could not mark some rows; will keep trying, and not send them again");
+        stop.run_until_cancelled(sleep(backoff.next_wait())).await;
+    }
+    verdicts.iter().map(|verdict| verdict.id).collect()
+}

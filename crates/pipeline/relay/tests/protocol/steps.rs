@@ -1,0 +1,396 @@
+//! What can happen next, and what it does. Each step is one statement to Postgres, one message to
+//! the broker, or one call to the scheduler, and any other step may come between two of them.
+
+use std::time::Duration;
+
+use shiponce_domain::OutboxState;
+use shiponce_relay::scheduler::{Answers, Scheduler};
+
+use crate::{
+    outbox::{Outbox, place},
+    shared::Shared,
+    world::{Claim, Flight, Planned, Relay, Stage, Verdict, World},
+};
+
+/// Outlasts every pause of the scheduler's.
+const LONG_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Relay {
+        relay: usize,
+        step: RelayStep,
+    },
+    /// Of the held rows that have no dead row before them.
+    Release,
+    /// An operator's, of a dead row.
+    Retry {
+        id: i64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelayStep {
+    Wait,
+    List,
+    Read,
+    Hold,
+    Lock {
+        dice: u32,
+    },
+    Send {
+        flight: usize,
+        run: usize,
+        reply: Reply,
+    },
+    Answer {
+        flight: usize,
+    },
+    /// The batch's transaction fails, while it is being sent or when it is marked.
+    LoseLocks {
+        flight: usize,
+    },
+    Mark {
+        flight: usize,
+    },
+    End {
+        flight: usize,
+    },
+    Crash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    Confirmed,
+    /// Returned, and of a type that needs no queue.
+    Unrouted,
+    Declined,
+    Refused,
+    /// The broker has the message, but its confirm never comes.
+    Lost,
+}
+
+const BAD_REPLIES: [Reply; 4] = [
+    Reply::Unrouted,
+    Reply::Declined,
+    Reply::Refused,
+    Reply::Lost,
+];
+
+/// A guard that the relay is made to go without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    ClaimsWithoutLocks,
+    ReadsOnlyOneType,
+    MarksBeforeConfirm,
+    EndsBeforeMarkingAgain,
+}
+
+impl Step {
+    pub fn is_fault(self) -> bool {
+        match self {
+            Self::Relay { step, .. } => match step {
+                RelayStep::Send { reply, .. } => reply != Reply::Confirmed,
+                step => matches!(step, RelayStep::Crash | RelayStep::LoseLocks { .. }),
+            },
+            Self::Release | Self::Retry { .. } => false,
+        }
+    }
+}
+
+impl World {
+    pub fn steps(&self) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for (relay, state) in self.relays.iter().enumerate() {
+            for step in self.steps_of(state) {
+                steps.push(Step::Relay { relay, step });
+            }
+        }
+        if self.has_row(OutboxState::Held) {
+            steps.push(Step::Release);
+        }
+        for id in self.outbox.ids() {
+            if self.outbox.row(id).state == OutboxState::Dead && !self.is_locked(id) {
+                steps.push(Step::Retry { id });
+            }
+        }
+        steps
+    }
+
+    fn steps_of(&self, relay: &Relay) -> Vec<RelayStep> {
+        let mut steps = vec![RelayStep::Crash];
+        match &relay.turn {
+            None => steps.extend([RelayStep::Wait, RelayStep::List, RelayStep::Read]),
+            Some(turn) if !turn.to_hold.is_empty() => steps.push(RelayStep::Hold),
+            Some(turn) => {
+                // The dice count only in a collision, and there are no more landings than rows.
+                let collides = turn.plan.runs().any(|run| !self.can_lock(run[0]));
+                let faces = if collides { self.outbox.rows.len() } else { 1 };
+                steps.extend((0..).take(faces).map(|dice| RelayStep::Lock { dice }));
+            }
+        }
+        // A batch's own task goes on during a turn, but the scheduler hears of it only afterwards.
+        let is_listening = relay.turn.is_none();
+        for (flight, state) in relay.flights.iter().enumerate() {
+            for run in 0..state.unsent.len() {
+                for reply in [Reply::Confirmed].into_iter().chain(BAD_REPLIES) {
+                    steps.push(RelayStep::Send { flight, run, reply });
+                }
+            }
+            if !state.locks.is_empty() {
+                steps.push(RelayStep::LoseLocks { flight });
+            }
+            match state.stage {
+                Stage::Sending if state.unsent.is_empty() && is_listening => {
+                    steps.push(RelayStep::Answer { flight });
+                }
+                Stage::Answered if self.can_mark(state) => steps.push(RelayStep::Mark { flight }),
+                Stage::Marked if is_listening => steps.push(RelayStep::End { flight }),
+                Stage::Sending | Stage::Answered | Stage::Marked => {}
+            }
+        }
+        steps
+    }
+
+    /// A marking that has lost its own locks waits for those of others.
+    fn can_mark(&self, flight: &Flight) -> bool {
+        let mut verdicts = flight.verdicts.iter();
+        !flight.locks.is_empty() || verdicts.all(|verdict| !self.is_locked(verdict.claim.id))
+    }
+
+    pub fn take(&mut self, step: Step, flaw: Option<Flaw>) {
+        match step {
+            Step::Relay { relay, step } => self.take_in(relay, step, flaw),
+            Step::Release => self.release(),
+            Step::Retry { id } => self.queue_anew(id),
+        }
+    }
+
+    pub fn take_in(&mut self, relay: usize, step: RelayStep, flaw: Option<Flaw>) {
+        let own = &mut self.relays[relay];
+        match step {
+            RelayStep::Wait => own.scheduler.change(|it| it.elapse(LONG_WAIT)),
+            RelayStep::List => {
+                own.scheduler.change(|it| it.see(self.outbox.list()));
+            }
+            RelayStep::Read => self.read(relay, flaw),
+            RelayStep::Hold => self.hold(relay),
+            RelayStep::Lock { dice } => self.lock(relay, dice, flaw),
+            RelayStep::Send { flight, run, reply } => {
+                let mut sending = own.flights[flight].clone();
+                sending.change(|it| self.send(it, run, reply));
+                self.relays[relay].flights[flight] = sending;
+            }
+            RelayStep::Answer { flight } => own.flights[flight].change(|flight| {
+                let answers = std::mem::take(&mut flight.answers);
+                own.scheduler
+                    .change(|it| it.answered(&flight.batch, &answers));
+                flight.stage = Stage::Answered;
+                set_aside(flight, &mut own.scheduler, &self.outbox, flaw);
+            }),
+            RelayStep::LoseLocks { flight } => own.flights[flight].change(|flight| {
+                flight.locks.clear();
+                set_aside(flight, &mut own.scheduler, &self.outbox, flaw);
+            }),
+            RelayStep::Mark { flight } => self.mark(relay, flight),
+            RelayStep::End { flight } => {
+                let flight = own.flights.remove(flight);
+                if flight.is_set_aside {
+                    for verdict in &flight.verdicts {
+                        own.scheduler.change(|it| it.marked(verdict.claim.id));
+                    }
+                } else {
+                    own.scheduler.change(|it| it.ended(&flight.batch));
+                }
+            }
+            RelayStep::Crash => {
+                *own = Relay::new();
+                self.traces.change(|traces| {
+                    for trace in traces {
+                        trace.is_confirmed_since_crash = false;
+                    }
+                });
+            }
+        }
+    }
+
+    fn read(&mut self, relay: usize, flaw: Option<Flaw>) {
+        let relay = &mut self.relays[relay];
+        let Some(turn) = relay.scheduler.next_turn() else {
+            return;
+        };
+        let mut sightings = self.outbox.read(&turn);
+        if flaw == Some(Flaw::ReadsOnlyOneType) {
+            for front in sightings.iter_mut().flat_map(|it| &mut it.fronts) {
+                front.rows.retain(|row| row.other_type.is_none());
+            }
+        }
+        let plan = relay.scheduler.plan(&turn, &sightings);
+        let to_hold = plan.behind_dead().collect();
+        relay.turn = Some(Shared::new(Planned { plan, to_hold }));
+    }
+
+    fn hold(&mut self, relay: usize) {
+        let turn = self.relays[relay].turn.as_mut().expect("a turn");
+        for first in turn.change(|turn| std::mem::take(&mut turn.to_hold)) {
+            for id in self.outbox.ids() {
+                if id >= first && self.outbox.share_a_key(first, id) && self.can_lock(id) {
+                    self.outbox.change(|it| it.set(id, OutboxState::Held));
+                }
+            }
+        }
+    }
+
+    fn lock(&mut self, relay: usize, dice: u32, flaw: Option<Flaw>) {
+        let turn = self.relays[relay].turn.take().expect("a turn");
+        let mut locks = Vec::new();
+        for run in turn.plan.runs().filter(|run| self.can_lock(run[0])) {
+            locks.extend(run.iter().filter(|id| self.can_lock(**id)));
+        }
+        let is_locked = |id| locks.contains(&id) || flaw == Some(Flaw::ClaimsWithoutLocks);
+        let scheduler = &mut self.relays[relay].scheduler;
+        let Some(batch) = scheduler.change(|it| it.claimed(turn.plan.clone(), is_locked, dice))
+        else {
+            return;
+        };
+        if flaw == Some(Flaw::MarksBeforeConfirm) {
+            for &id in batch.runs.iter().flatten() {
+                self.outbox.change(|it| it.set(id, OutboxState::Published));
+            }
+        }
+        let claim = |&id: &i64| Claim {
+            id,
+            queued_at: self.outbox.row(id).queued_at,
+        };
+        let runs = batch.runs.iter();
+        let unsent = runs.map(|run| run.iter().map(claim).collect()).collect();
+        self.relays[relay].flights.push(Shared::new(Flight {
+            batch,
+            stage: Stage::Sending,
+            is_set_aside: false,
+            locks,
+            unsent,
+            answers: Answers::default(),
+            verdicts: Vec::new(),
+        }));
+    }
+
+    /// Each run goes at its own pace, which allows every order that waves allow.
+    fn send(&mut self, flight: &mut Flight, run: usize, reply: Reply) {
+        let claim = flight.unsent[run].pop_front().expect("a row");
+        self.trace(claim.id, reply);
+
+        let route = self.outbox.row(claim.id).route();
+        let done = match reply {
+            Reply::Confirmed => Some(OutboxState::Published),
+            Reply::Unrouted => Some(OutboxState::Unrouted),
+            Reply::Refused => Some(OutboxState::Dead),
+            Reply::Declined | Reply::Lost => None,
+        };
+        if let Some(state) = done {
+            flight.answers.flowing.insert(route);
+            flight.verdicts.push(Verdict { claim, state });
+        } else if reply == Reply::Declined {
+            flight.answers.turned_away.insert(route);
+        }
+        if reply == Reply::Confirmed {
+            flight.answers.confirmed.push(claim.id);
+        }
+        // The order in which the replies came does not make another state.
+        flight.answers.confirmed.sort_unstable();
+        flight.verdicts.sort_unstable();
+
+        let goes_on = matches!(reply, Reply::Confirmed | Reply::Unrouted);
+        if !goes_on || flight.unsent[run].is_empty() {
+            flight.unsent.remove(run);
+        }
+    }
+
+    fn trace(&mut self, id: i64, reply: Reply) {
+        let is_lone = self.relays.len() == 1;
+        self.traces.change(|traces| {
+            let trace = &mut traces[place(id)];
+            trace.is_sent_though_confirmed |= trace.is_confirmed_since_crash;
+            match reply {
+                Reply::Confirmed => {
+                    trace.copies += 1;
+                    trace.is_confirmed = true;
+                    trace.is_confirmed_since_crash = is_lone;
+                }
+                Reply::Lost => trace.copies += 1,
+                Reply::Unrouted => trace.is_unrouted = true,
+                Reply::Declined | Reply::Refused => {}
+            }
+        });
+    }
+
+    fn mark(&mut self, relay: usize, flight: usize) {
+        self.relays[relay].flights[flight].change(|flight| {
+            let has_locks = !flight.locks.is_empty();
+            for verdict in &flight.verdicts {
+                let id = verdict.claim.id;
+                let row = self.outbox.row(id);
+                let is_open = row.state == OutboxState::Pending
+                    || (row.state == OutboxState::Held && verdict.state == OutboxState::Published);
+                if has_locks || (is_open && row.queued_at == verdict.claim.queued_at) {
+                    self.outbox.change(|it| it.set(id, verdict.state));
+                }
+            }
+            if !flight.is_set_aside {
+                flight.verdicts.clear();
+            }
+            flight.locks.clear();
+            flight.stage = Stage::Marked;
+        });
+    }
+
+    fn release(&mut self) {
+        for id in self.outbox.ids() {
+            let outbox = &self.outbox;
+            let is_dead = |id| outbox.row(id).state == OutboxState::Dead;
+            if outbox.row(id).state == OutboxState::Held && !outbox.key_up_to(id).any(is_dead) {
+                self.queue_anew(id);
+            }
+        }
+    }
+
+    /// `queued_at` is only ever compared with a claim's, so it changes only if there is one. Rows
+    /// that are held and released without end then make no new states.
+    fn queue_anew(&mut self, id: i64) {
+        let mut queued_at = 0;
+        for flight in self.relays.iter().flat_map(|relay| &relay.flights) {
+            let judged = flight.verdicts.iter().map(|verdict| &verdict.claim);
+            for claim in flight.unsent.iter().flatten().chain(judged) {
+                if claim.id == id {
+                    queued_at = queued_at.max(claim.queued_at + 1);
+                }
+            }
+        }
+        self.outbox.change(|outbox| {
+            outbox.set(id, OutboxState::Pending);
+            outbox.rows[place(id)].queued_at = queued_at;
+        });
+    }
+}
+
+/// Ends a batch that has its answers and has lost its locks, and leaves its rows to be marked later.
+fn set_aside(
+    flight: &mut Flight,
+    scheduler: &mut Shared<Scheduler>,
+    outbox: &Outbox,
+    flaw: Option<Flaw>,
+) {
+    if flight.stage != Stage::Answered || !flight.locks.is_empty() || flight.is_set_aside {
+        return;
+    }
+    flight.is_set_aside = true;
+    scheduler.change(|scheduler| {
+        if flaw != Some(Flaw::EndsBeforeMarkingAgain) {
+            for verdict in &flight.verdicts {
+                let id = verdict.claim.id;
+                scheduler.unmarked(id, outbox.row(id).route());
+            }
+        }
+        scheduler.ended(&flight.batch);
+    });
+}

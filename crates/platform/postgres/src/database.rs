@@ -1,0 +1,202 @@
+//! Connections to Postgres, with a deadline on every wait.
+//!
+//! sqlx's own pool pings a returned connection with no timeout, so a silent peer would drain it.
+//! No setting outlives its transaction, and statements are prepared only on a direct connection.
+//! That is what PgBouncer needs.
+
+use std::{io, sync::Arc, time::Duration};
+
+use deadpool::managed::{
+    Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
+};
+use sqlx::{Connection, Executor, PgConnection, Row, postgres::PgRow};
+
+use crate::{
+    DatabaseError, Limits, Result, Tx,
+    dialer::{CONNECT_DEADLINE, Dialer, Statements},
+    error::calls_for_new_connection,
+    schema,
+};
+
+/// For a free connection, beyond the time that a new one may take.
+const POOL_DEADLINE: Duration = Duration::from_secs(5);
+/// How long a connection that has lain idle may take to answer before a new one is tried.
+const FIRST_ANSWER_DEADLINE: Duration = Duration::from_millis(1500);
+/// Lets a changed password, address or certificate take effect.
+const MAX_CONNECTION_AGE: Duration = Duration::from_secs(30 * 60);
+const GOODBYE_DEADLINE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug)]
+pub struct Database {
+    pool: Pool<Connector>,
+    max_lock_wait: Duration,
+    requires_schema: bool,
+}
+
+pub(crate) type Pooled = Object<Connector>;
+
+#[derive(Debug)]
+pub(crate) struct Connector(Arc<Dialer>);
+
+#[derive(Debug)]
+pub(crate) struct Link {
+    pub postgres: PgConnection,
+    /// No pooler is in between, so the server's session is this connection's alone.
+    pub is_direct: bool,
+}
+
+impl Connector {
+    async fn connect(&self) -> sqlx::Result<Link> {
+        let mut postgres = self.0.connect(Statements::Cached).await?;
+        // A pooler opens the session under no name or its own, and sets the client's afterwards.
+        let query =
+            "select setting from pg_settings where name = 'application_name' and source = 'client'";
+        let opened_as: Option<String> =
+            match within(CONNECT_DEADLINE, postgres.fetch_optional(query)).await? {
+                Some(row) => row.try_get(0)?,
+                None => None,
+            };
+        Ok(Link {
+            is_direct: opened_as.as_deref() == Some(self.0.application()),
+            postgres,
+        })
+    }
+}
+
+impl Manager for Connector {
+    type Type = Link;
+    type Error = sqlx::Error;
+
+    async fn create(&self) -> sqlx::Result<Link> {
+        // Boxed, or every future that can reach the database would have to hold a whole handshake.
+        Box::pin(self.connect()).await
+    }
+
+    async fn recycle(&self, _: &mut Link, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
+        if metrics.age() >= MAX_CONNECTION_AGE {
+            return Err(RecycleError::message("old"));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) async fn within<T>(
+    deadline: Duration,
+    work: impl Future<Output = sqlx::Result<T>>,
+) -> sqlx::Result<T> {
+    let silent = || {
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("no answer within {deadline:?}"),
+        )
+    };
+    tokio::time::timeout(deadline, work)
+        .await
+        .unwrap_or_else(|_| Err(silent().into()))
+}
+
+impl Database {
+    /// Connects only when first used, so that a process can start while Postgres is down.
+    pub fn new(url: &str, application: &str, max_connections: usize) -> Result<Self> {
+        let dialer = Dialer::new(url, application).map_err(DatabaseError::InvalidUrl)?;
+        Ok(Self::of(Arc::new(dialer), max_connections))
+    }
+
+    /// The same database, with connections that the work on this one cannot use up.
+    pub fn sibling(&self, max_connections: usize) -> Self {
+        Self::of(self.pool.manager().0.clone(), max_connections)
+    }
+
+    /// No transaction waits longer than this for a lock, whatever its own limits say.
+    pub fn with_max_lock_wait(self, max_lock_wait: Duration) -> Self {
+        Self {
+            max_lock_wait,
+            ..self
+        }
+    }
+
+    /// For asking about the server itself, whatever schema it has.
+    pub fn with_any_schema(self) -> Self {
+        Self {
+            requires_schema: false,
+            ..self
+        }
+    }
+
+    fn of(dialer: Arc<Dialer>, max_connections: usize) -> Self {
+        let pool = Pool::builder(Connector(dialer))
+            .max_size(max_connections)
+            .queue_mode(QueueMode::Lifo)
+            .build();
+        Self {
+            pool: pool.expect("a pool with no timeouts of its own needs no runtime"),
+            max_lock_wait: Duration::MAX,
+            requires_schema: true,
+        }
+    }
+
+    pub async fn begin(&self, limits: Limits) -> Result<Tx> {
+        Ok(Box::pin(self.try_begin(limits)).await?)
+    }
+
+    pub(crate) async fn try_begin(&self, limits: Limits) -> sqlx::Result<Tx> {
+        Ok(self.begin_with(limits, "").await?.0)
+    }
+
+    /// Runs `first` in the same round trip. It must be safe to run twice, and hold no text from outside.
+    pub async fn begin_with(&self, limits: Limits, first: &str) -> sqlx::Result<(Tx, Vec<PgRow>)> {
+        let limits = Limits {
+            lock: limits.lock.min(self.max_lock_wait),
+            ..limits
+        };
+        let first = &if self.requires_schema {
+            format!("{}; {first}", *schema::REQUIRE)
+        } else {
+            first.to_owned()
+        };
+        let connection = self.connection().await?;
+        let has_lain_idle = Object::metrics(&connection).recycled.is_some();
+        let deadline = if has_lain_idle {
+            FIRST_ANSWER_DEADLINE
+        } else {
+            limits.answer()
+        };
+        match Tx::begin(connection, limits, first, deadline).await {
+            // The failure emptied the pool, so this one is new.
+            Err(error) if has_lain_idle && calls_for_new_connection(&error) => {
+                Tx::begin(self.connection().await?, limits, first, limits.answer()).await
+            }
+            begun => begun,
+        }
+    }
+
+    pub(crate) async fn connection(&self) -> sqlx::Result<Pooled> {
+        within(POOL_DEADLINE + self.pool.manager().0.deadline(), async {
+            self.pool.get().await.map_err(|error| match error {
+                PoolError::Backend(error) => error,
+                _ => sqlx::Error::PoolClosed,
+            })
+        })
+        .await
+    }
+
+    /// A connection that is the caller's to keep, and on which nothing stays prepared.
+    pub(crate) async fn unpooled(&self) -> sqlx::Result<PgConnection> {
+        Box::pin(self.pool.manager().0.connect(Statements::Uncached)).await
+    }
+
+    /// Says goodbye on idle connections, which spares the server's log a complaint about each.
+    pub async fn close(&self) {
+        let goodbyes = self
+            .pool
+            .retain(|_, _| false)
+            .removed
+            .into_iter()
+            .map(|link| link.postgres.close());
+        let _ = within(
+            GOODBYE_DEADLINE,
+            futures_util::future::try_join_all(goodbyes),
+        )
+        .await;
+    }
+}

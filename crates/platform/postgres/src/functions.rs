@@ -1,0 +1,89 @@
+//! The SQL functions in `migrations/functions`, and how `migrate` installs them.
+//!
+//! Each has one current body, which is edited in place. The set has a revision, which the database
+//! keeps as a function of its own. `migrate` installs the set only over an older one. To change a
+//! function's arguments or result, drop it in a migration.
+
+use sqlx::{AssertSqlSafe, Executor, PgConnection};
+
+/// Raise this with every change to a file. A test sees to that.
+pub(crate) const REVISION: i32 = 2;
+
+macro_rules! files {
+    ($($name:literal),+ $(,)?) => {
+        &[$(include_str!(concat!("../../../../migrations/functions/", $name))),+]
+    };
+}
+
+const FILES: &[&str] = files![
+    "schema.sql",
+    "arguments.sql",
+    "leads.sql",
+    "audit.sql",
+    "orders.sql",
+    "revoking.sql",
+    "record_payment.sql",
+    "import_order.sql",
+    "enqueue.sql",
+    "ledger.sql",
+    "receipts.sql",
+    "relay.sql",
+    "gauges.sql",
+    "queues.sql",
+    "consuming.sql",
+    "processes.sql",
+    "reconciling.sql",
+    "erase.sql",
+    "search.sql",
+    "privileges.sql",
+];
+
+/// The revision in the database, or 0 if it has none.
+pub(crate) async fn installed_revision(connection: &mut PgConnection) -> sqlx::Result<i32> {
+    let has_revision = "select to_regprocedure('shiponce.installed_revision()') is not null";
+    let has_revision: bool = sqlx::query_scalar(has_revision)
+        .fetch_one(&mut *connection)
+        .await?;
+    if !has_revision {
+        return Ok(0);
+    }
+    sqlx::query_scalar("select shiponce.installed_revision()")
+        .fetch_one(connection)
+        .await
+}
+
+/// The caller holds the migration's lock.
+pub(crate) async fn install(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let mark = format!(
+        "create or replace function shiponce.installed_revision() returns integer
+         language sql stable as 'select {REVISION}'"
+    );
+    connection.execute(AssertSqlSafe(mark)).await?;
+    for file in FILES {
+        connection.execute(*file).await?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use sha2::{Digest, Sha256};
+
+    use super::*;
+
+    #[test]
+    fn a_change_to_a_function_raises_the_revision() {
+        let digest = hex::encode(Sha256::digest(FILES.concat()));
+        assert_eq!(
+            (REVISION, &digest[..16]),
+            (2, "b0dcc8a649aba9ee"),
+            "raise REVISION, and then put the new pair here"
+        );
+    }
+
+    #[test]
+    fn every_file_is_installed() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../migrations/functions");
+        assert_eq!(std::fs::read_dir(folder).unwrap().count(), FILES.len());
+    }
+}

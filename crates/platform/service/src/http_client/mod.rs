@@ -1,0 +1,143 @@
+//! The one HTTP client.
+//!
+//! [`Client::send`] sends a request as it is given: it adds only `Host` and the body's framing,
+//! keeps the query's bytes, follows no redirect and reads no proxy setting. So it can forward a
+//! signed webhook. reqwest could not: it adds `Accept`, and escapes the query anew.
+//!
+//! Each request is bounded by the client's [`Limits`], and as a rule has a connection of its own. No
+//! [`Error`] shows the URL, which may hold a token.
+
+mod body;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use std::{sync::OnceLock, time::Duration};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http::{Method, Request, Response, header, request::Builder};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use percent_encoding::percent_decode_str;
+use tokio::time::{sleep, timeout_at};
+use url::{Position, Url};
+
+pub use self::body::Body;
+use self::transport::Transport;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// For opening the TCP connection. Missing it is [`Error::Unreachable`].
+    pub connect_deadline: Duration,
+    /// For the whole exchange, from connecting to the reply's last byte.
+    pub deadline: Duration,
+    pub max_reply_bytes: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot build the request")]
+    Invalid(#[from] http::Error),
+    /// The server may have the request, and may still be at work on it.
+    #[error("no answer within {0:?}")]
+    TimedOut(Duration),
+    /// No connection was made, or it ended before the reply's status came.
+    #[error(transparent)]
+    Unreachable(hyper_util::client::legacy::Error),
+    #[error("the answer broke off")]
+    BrokenBody(#[source] hyper::Error),
+    #[error("the answer is over {0} bytes")]
+    OversizedBody(usize),
+}
+
+/// The status and headers stand even where the body was late, broken or too large.
+pub type Reply = Response<Result<Bytes, Error>>;
+
+pub struct Client {
+    limits: Limits,
+    keeps_connections: bool,
+    /// Made by the first request, because reading the root certificates costs time and memory.
+    transport: OnceLock<Transport>,
+}
+
+impl Client {
+    pub fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            keeps_connections: false,
+            transport: OnceLock::new(),
+        }
+    }
+
+    /// For a caller that tries again, because a request fails if the server closes a kept connection
+    /// just as it is used.
+    pub fn keeping_connections(limits: Limits) -> Self {
+        Self {
+            keeps_connections: true,
+            ..Self::new(limits)
+        }
+    }
+
+    /// The whole reply, as text. One whose body cannot be read whole is an error.
+    pub async fn text(
+        &self,
+        request: http::Result<Request<Body>>,
+    ) -> Result<Response<String>, Error> {
+        let (head, body) = self.send(request?).await?.into_parts();
+        Ok(Response::from_parts(
+            head,
+            String::from_utf8_lossy(&body?).into_owned(),
+        ))
+    }
+
+    pub async fn send(&self, request: Request<Body>) -> Result<Reply, Error> {
+        // Unlike adding to an `Instant`, this saturates.
+        let deadline = sleep(self.limits.deadline).deadline();
+        let timed_out = || Error::TimedOut(self.limits.deadline);
+        let transport = self
+            .transport
+            .get_or_init(|| transport::new(self.limits.connect_deadline, self.keeps_connections));
+
+        let response = timeout_at(deadline, transport.request(request.map(|body| body.0)))
+            .await
+            .map_err(|_| timed_out())?
+            .map_err(Error::Unreachable)?;
+        let (head, body) = response.into_parts();
+        let body = timeout_at(deadline, read(body, self.limits.max_reply_bytes))
+            .await
+            .unwrap_or_else(|_| Err(timed_out()));
+        Ok(Response::from_parts(head, body))
+    }
+}
+
+/// Begins a request to a URL that a person gave, as `curl` would: it accepts any type, and a user
+/// and password in the URL become basic authentication.
+pub fn request(method: Method, url: &Url) -> Builder {
+    let host_to_query = &url[Position::BeforeHost..Position::AfterQuery];
+    let request = Request::builder()
+        .method(method)
+        .uri(format!("{}://{host_to_query}", url.scheme()))
+        .header(header::ACCEPT, "*/*");
+    if url.username().is_empty() && url.password().is_none() {
+        return request;
+    }
+    let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let login = BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&login)));
+    request.header(header::AUTHORIZATION, format!("Basic {login}"))
+}
+
+async fn read(mut body: Incoming, max_bytes: usize) -> Result<Bytes, Error> {
+    let mut whole = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(Error::BrokenBody)?;
+        let Some(chunk) = frame.data_ref() else {
+            continue;
+        };
+        if whole.len() + chunk.len() > max_bytes {
+            return Err(Error::OversizedBody(max_bytes));
+        }
+        whole.extend_from_slice(chunk);
+    }
+    Ok(whole.into())
+}
