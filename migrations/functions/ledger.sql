@@ -1,5 +1,5 @@
 -- How shiponce itself loads and saves payments and orders, in one call each. No rule lives here:
--- between the two calls, the `domain` crate decides. The JSON is that of `store/src/wire`.
+-- between the two calls, the `domain` crate decides. The JSON is that of `ingest/src/ledger/json`.
 --
 -- Every look-up is a scalar or lateral subquery that the planner cannot turn into a join, so a plan
 -- cached while a table was small stays good as it grows.
@@ -83,8 +83,8 @@ begin
     end if;
 
     with linked as materialized (
-        select l.* from jsonb_to_recordset(wanted -> 'gateway_refs') w(tenant text, gateway text, id text), lateral (
-            select * from shiponce.links l
+        select w.*, l.reference from jsonb_to_recordset(wanted -> 'gateway_refs') w(tenant text, gateway text, id text), lateral (
+            select l.reference from shiponce.links l
             where l.gateway_ref = w.id and l.gateway = w.gateway and l.tenant = w.tenant limit 1) l
     ), candidates as (
         select * from jsonb_to_recordset(wanted -> 'orders') w(tenant text, reference text)
@@ -245,13 +245,11 @@ begin
     if changes @? '$.links[0]' or changes @? '$.aliases[0]' or changes @? '$.matched[0]' then
         with links as (
             insert into shiponce.links (tenant, gateway, gateway_ref, reference)
-            select tenant, gateway, gateway_ref, reference
-            from jsonb_populate_recordset(null::shiponce.links, changes -> 'links')
+            select * from jsonb_to_recordset(changes -> 'links') c(tenant text, gateway text, id text, reference text)
             on conflict do nothing returning tenant, gateway, gateway_ref
         ), aliases as (
             insert into shiponce.payment_aliases (tenant, gateway, alias, payment_id)
-            select tenant, gateway, alias, payment_id
-            from jsonb_populate_recordset(null::shiponce.payment_aliases, changes -> 'aliases')
+            select * from jsonb_to_recordset(changes -> 'aliases') c(tenant text, gateway text, id text, payment_id text)
             on conflict do nothing returning tenant, gateway, alias
         )
         insert into shiponce.wakeups (lead)

@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, ensure};
 use shiponce_drill::{Checks, Grade, Mark, Options, Scenario, Script};
+use strum::VariantArray;
 use url::Url;
 
 use crate::{arguments::word, client, context::Context, output, settings::read_toml};
@@ -87,7 +88,7 @@ impl Drill {
 
     fn scenarios(&self) -> &[Scenario] {
         if self.scenario.is_empty() {
-            Scenario::ALL
+            Scenario::VARIANTS
         } else {
             &self.scenario
         }

@@ -13,6 +13,7 @@ use shiponce_operations::{
     Actor,
     shop::{self, Call, Registration},
 };
+use strum::VariantArray;
 use url::Url;
 
 use crate::{arguments::actor_name, client, context::Context, output};
@@ -163,8 +164,8 @@ impl Send {
 /// A renewal is left out of the flag's list, because the text below the flags explains it.
 fn sample_kind() -> impl TypedValueParser<Value = SampleKind> {
     let value =
-        |kind: &SampleKind| PossibleValue::new(kind.as_str()).hide(*kind == SampleKind::Renewal);
-    PossibleValuesParser::new(SampleKind::ALL.iter().map(value))
+        |kind: &SampleKind| PossibleValue::new(kind.into_str()).hide(*kind == SampleKind::Renewal);
+    PossibleValuesParser::new(SampleKind::VARIANTS.iter().map(value))
         .try_map(|name| name.parse::<SampleKind>())
 }
 
@@ -173,13 +174,13 @@ fn compose(endpoint: &Endpoint, sample: &Sample) -> Result<Outgoing> {
         return Ok(outgoing);
     }
     let mut kinds = Vec::new();
-    for &kind in SampleKind::ALL {
+    for &kind in SampleKind::VARIANTS {
         let other = Sample {
             kind,
             ..sample.clone()
         };
         if endpoint.compose(&other).is_some() {
-            kinds.push(kind.as_str());
+            kinds.push(kind.into_str());
         }
     }
     bail!(

@@ -87,14 +87,15 @@ fn record(status: &Status) {
         (OutboxState::Dead, status.dead),
         (OutboxState::Held, status.held),
     ] {
-        gauge!("shiponce_outbox_rows", "state" => state.as_str()).set(rows as f64);
+        gauge!("shiponce_outbox_rows", "state" => state.into_str()).set(rows as f64);
     }
     for (outcome, receipts) in [
         (Outcome::Waiting, status.waiting),
         (Outcome::Unmatched, status.unmatched),
         (Outcome::Error, status.errors),
     ] {
-        gauge!("shiponce_unfinished_receipts", "outcome" => outcome.as_str()).set(receipts as f64);
+        gauge!("shiponce_unfinished_receipts", "outcome" => outcome.into_str())
+            .set(receipts as f64);
     }
     for queue in &status.queues {
         for (name, value) in [

@@ -39,7 +39,7 @@ pub enum DisputeResult {
 }
 
 /// One stage of a dispute.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dispute {
     pub dispute_id: DisputeId,
     pub stage: DisputeStage,
@@ -51,14 +51,16 @@ pub struct Dispute {
     /// When the gateway reported that result.
     pub decided_at: Option<Time>,
     /// Its result has replaced another. The ledger sets it, and no report does.
+    #[serde(default)]
     pub is_revised: bool,
     /// The event's time, from a gateway whose verdicts do not say if they end an appeal. It is not
     /// kept on the stage.
+    #[serde(skip)]
     pub appealable_at: Option<Time>,
 }
 
 /// When a dispute that can be appealed was reported lost, appealed and won.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Appeal {
     pub dispute_id: DisputeId,
     /// The first report of an open appeal.

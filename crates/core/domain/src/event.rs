@@ -3,9 +3,10 @@
 //! An event names one payment, and brings facts about it and hints at its order. Facts are only
 //! ever added together, so each must be true whatever else is or is not known.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    Claim, Class, Dispute, DisputeResult, GatewayRef, Invoice, Money, PaymentId, Reference, Refund,
-    RefundTotal,
+    Claim, Class, Dispute, GatewayRef, Invoice, Money, PaymentId, Reference, Refund, RefundTotal,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,7 +74,7 @@ pub struct Capture {
     pub closing: Option<Closing>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Closing {
     /// The price of the whole purchase.
     pub price: Money,
@@ -82,7 +83,7 @@ pub struct Closing {
 }
 
 /// A capture of exactly `charge` pays for `price`: its list price, or its worth in the shop's currency.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Price {
     pub charge: Money,
     pub price: Money,

@@ -166,16 +166,27 @@ impl PaymentId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct OrderKey {
     pub tenant: Tenant,
     pub reference: Reference,
 }
 
 /// One payment among a tenant's. It is written `gateway:id`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize
+)]
 pub struct PaymentKey {
     pub gateway: GatewayName,
+    #[serde(rename = "payment_id")]
     pub id: PaymentId,
 }
 

@@ -4,6 +4,8 @@
 //! first, the invoice knows its time, and a bare payment knows only the invoice's id. Each report
 //! is merged into what the payment already has.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{GatewayRef, Minor, Money, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +28,7 @@ pub struct Invoice {
 }
 
 /// What paid an invoice.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settlement {
     pub total: Money,
     /// What its payments took. The rest is the customer's credit, or money outside the gateway.

@@ -59,9 +59,10 @@ impl MessageType {
 }
 
 /// A new outbox row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Message {
     pub tenant: Tenant,
+    #[serde(rename = "dedupe_key")]
     pub id: MessageId,
     pub event_type: String,
     pub ordering_key: Option<String>,

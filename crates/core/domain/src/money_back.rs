@@ -3,10 +3,12 @@
 //! Three things say so: its refunds, the gateway's running total of them, and its lost chargebacks.
 //! The total is a floor under the refunds, and a chargeback takes only what they have left.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Currency, Minor, Money, Payment, RefundStatus, Time, refund::Role};
 
 /// What a gateway says that a payment's refunds come to, pending ones included.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RefundTotal {
     pub amount: Money,
     /// When the gateway said so. The latest total stands, because a refund that fails lowers it.

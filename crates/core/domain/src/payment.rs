@@ -68,29 +68,47 @@ pub struct Payment {
     pub details: Details,
 }
 
-/// What only some payments have.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// What only some payments have. It is stored as JSON, so a field's name can never change, here or in
+/// a type that it holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Details {
     /// The most that any report says was held.
+    #[serde(skip_serializing_if = "is_default")]
     pub held: Option<Money>,
     /// No report of the capture has had the list price.
+    #[serde(skip_serializing_if = "is_default")]
     pub awaits_price: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub prices: Vec<Price>,
+    #[serde(skip_serializing_if = "is_default")]
     pub purchases: BTreeSet<GatewayRef>,
+    #[serde(skip_serializing_if = "is_default")]
     pub closing: Option<Closing>,
+    #[serde(skip_serializing_if = "is_default")]
     pub captured_attempts: BTreeSet<GatewayRef>,
+    #[serde(skip_serializing_if = "is_default")]
     pub failed_attempts: BTreeSet<GatewayRef>,
+    #[serde(skip_serializing_if = "is_default")]
     pub vouch: Option<Vouch>,
     /// What the folded refunds add up to, in the charge's currency.
+    #[serde(skip_serializing_if = "is_default")]
     pub folded_minor: Minor,
+    #[serde(skip_serializing_if = "is_default")]
     pub has_folded: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub refund_total: Option<RefundTotal>,
     /// When the last news of it came. A doubt that an event may yet clear is timed from here.
+    #[serde(skip_serializing_if = "is_default")]
     pub heard_at: Option<Time>,
 }
 
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// The shop's word that the payment was captured.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Vouch {
     pub amount: Money,
     /// The gateway has reported a capture too, and the payment has the gateway's figures.

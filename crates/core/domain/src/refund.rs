@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::{
@@ -63,7 +63,7 @@ pub enum Releases {
     AsRefunds,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refund {
     pub refund_id: RefundId,
     pub status: RefundStatus,
@@ -73,6 +73,7 @@ pub struct Refund {
     /// The shop's own name for the refund.
     pub merchant_ref: Option<MerchantRef>,
     /// When the gateway says that it was made.
+    #[serde(deserialize_with = "time_if_readable")]
     pub gateway_time: Option<Time>,
     /// When the gateway said that it had failed.
     pub failed_at: Option<Time>,
@@ -101,6 +102,12 @@ pub(crate) enum Role {
     UnknownAttempt,
     /// It has no date, so the imported total may already count it. A person is asked.
     MaybeImported,
+}
+
+/// A stored time past the year 9999 must not make its payment unreadable.
+fn time_if_readable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Time>, D::Error> {
+    let text = Option::<String>::deserialize(input)?;
+    Ok(text.and_then(|text| text.parse().ok()))
 }
 
 impl Refund {

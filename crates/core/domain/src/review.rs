@@ -80,8 +80,9 @@ pub enum Resolution {
     Cleared,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Review {
+    #[serde(flatten)]
     pub payment: PaymentKey,
     pub reason: ReviewReason,
     pub resolution: Option<Resolution>,

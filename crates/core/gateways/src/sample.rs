@@ -12,7 +12,16 @@ use strum::{Display, VariantArray};
 pub(crate) const MAJOR_AMOUNT: &str = "@amount";
 const ID_HEX_DIGITS: usize = 14;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Display,
+    strum::EnumString,
+    VariantArray
+)]
 #[strum(serialize_all = "kebab-case")]
 pub enum SampleKind {
     Pending,

@@ -5,6 +5,7 @@
 
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
+use strum::{IntoStaticStr, VariantArray};
 use subtle::ConstantTimeEq;
 
 /// As seconds this is the year 5138 and as milliseconds 1973, so from here on it is milliseconds.
@@ -12,6 +13,8 @@ const LEAST_MILLISECONDS: i64 = 100_000_000_000;
 
 /// Why a request is not authentic. The log and the metrics say which; the answer does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Rejection {
     Missing,
     Malformed,

@@ -51,10 +51,13 @@ pub struct Round<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Grade {
     Pass,
     #[serde(rename = "FAIL")]
+    #[strum(serialize = "FAIL")]
     Fail,
 }
 

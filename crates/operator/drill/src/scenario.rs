@@ -1,9 +1,14 @@
 //! The ways in which gateways deliver. `sender` acts each of them out.
 
 use serde::Serialize;
+use shiponce_domain::UnknownWord;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Scenario {
     Sequence,
     Concurrent,

@@ -9,6 +9,7 @@ use shiponce_endpoints::{
     modes::{Listing, Override},
 };
 use shiponce_postgres::{Database, Limits, Tx, audit};
+use strum::VariantArray;
 use utoipa::ToSchema;
 
 use crate::{Actor, OperationError, Result};
@@ -92,7 +93,7 @@ pub async fn set(
     let classes = change
         .class
         .as_ref()
-        .map_or(Class::ALL, std::slice::from_ref);
+        .map_or(Class::VARIANTS, std::slice::from_ref);
     let mut tx = database.begin(Limits::PATIENT).await?;
     modes::lock(&mut tx).await?;
     modes::set(

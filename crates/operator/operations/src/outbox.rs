@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use shiponce_domain::{EventType, Naming, OutboxMove, OutboxState, Tenant, Time};
 use shiponce_postgres::{Database, Limits};
+use strum::VariantArray;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
@@ -138,7 +139,7 @@ pub async fn list(
     let found = rows::find(
         database,
         &filter.clone().into(),
-        OutboxState::ALL,
+        OutboxState::VARIANTS,
         paging.window(),
     )
     .await?;
@@ -268,7 +269,7 @@ fn wrong_state(change: OutboxMove, naming: Naming, state: OutboxState) -> Operat
     let sources: Vec<&str> = change
         .sources(naming)
         .iter()
-        .map(|source| source.as_str())
+        .map(|source| source.into_str())
         .collect();
     OperationError::Conflict(format!(
         "{change} takes rows that are {}, and not {state}",

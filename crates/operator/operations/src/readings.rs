@@ -79,7 +79,7 @@ pub fn in_words(fact: &Fact) -> String {
         }
         Fact::RefundTotal(total) => format!("refunds of {} in all", total.amount),
         Fact::Dispute(dispute) => {
-            let result = dispute.result.map_or("open", |result| result.as_str());
+            let result = dispute.result.map_or("open", |result| result.into_str());
             format!("dispute {}, {result}", dispute.dispute_id)
         }
         Fact::Price(price) => format!("{} pays for {}", price.charge, price.price),

@@ -12,6 +12,7 @@ use shiponce_domain::{
     Reference, Tenant, Time,
 };
 use shiponce_postgres::{Database, Limits};
+use strum::IntoStaticStr;
 use utoipa::{IntoParams, ToSchema};
 
 pub use crate::queries::receipts::Shortlist;
@@ -28,6 +29,8 @@ const REPLAY_POLL: Duration = Duration::from_millis(100);
 const REPLAY_POLLS: u32 = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Change {
     /// The receivers try it again within a second or so. That never ships twice.
     Replay,

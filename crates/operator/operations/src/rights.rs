@@ -3,12 +3,18 @@
 //! A tenant's token finds nothing of another tenant: every tenant that a request names passes through
 //! [`Rights::narrow`] or [`Rights::reaches`].
 
-use shiponce_domain::{Tenant, Time};
+use serde::{Deserialize, Serialize};
+use shiponce_domain::{Tenant, Time, UnknownWord};
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 /// No tenant can have this name, so a filter with it matches nothing.
 const NO_TENANT: &str = "";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Role {
     Checkout,
     Consumer,

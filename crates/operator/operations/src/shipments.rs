@@ -17,7 +17,11 @@ pub enum Holdup {
 }
 
 pub fn message_id(tenant: &Tenant, reference: &Reference) -> MessageId {
-    MessageId::new(tenant, MessageType::OrderPaid.as_str(), reference.as_str())
+    MessageId::new(
+        tenant,
+        MessageType::OrderPaid.into_str(),
+        reference.as_str(),
+    )
 }
 
 /// Whether the message would ship or restore an order that is revoked.

@@ -151,7 +151,7 @@ pub async fn create(
     let row = rows::NewToken {
         name: &new.name,
         hash: &Sha256::digest(&token),
-        role: new.role.as_str(),
+        role: new.role.into_str(),
         tenant: new.tenant.as_ref().map(Tenant::as_str),
         queue: new.queue.as_deref(),
         created_by: &actor.name,

@@ -9,7 +9,7 @@
 
 mod courier;
 mod intake;
-mod posts;
+pub mod posts;
 mod strikes;
 mod target;
 

@@ -191,7 +191,7 @@ pub async fn due(
 }
 
 /// Waits for the deliverer's transaction, which could put a post behind one that is being removed.
-async fn hold_off_deliverer(tx: &mut Tx, queue: &str) -> Result<()> {
+pub async fn hold_off_deliverer(tx: &mut Tx, queue: &str) -> Result<()> {
     sqlx::query!(
         "select from shiponce.deliverers where queue = $1 for update",
         queue

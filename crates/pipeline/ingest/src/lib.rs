@@ -46,6 +46,7 @@ pub use crate::{
     exported::ExportedCapture,
     gate::Gate,
     observation::{NotRecorded, Observation, Recorded},
+    receipts::DISMISSED,
     sources::{Reader, Source, Sources},
 };
 

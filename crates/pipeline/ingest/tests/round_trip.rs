@@ -4,7 +4,7 @@
 //! compile until it is added, and one that the SQL drops fails the comparison.
 #![allow(clippy::unwrap_used, reason = "a failure here should fail the test")]
 
-use std::{collections::BTreeSet, fmt::Debug, str::FromStr, time::Duration};
+use std::{collections::BTreeSet, fmt::Debug, str::FromStr};
 
 use shiponce_domain::*;
 use shiponce_ingest::{
@@ -231,7 +231,7 @@ async fn a_message_a_wake_up_and_a_reminder_are_written_whole() {
     let changes = Changes {
         reminders: vec![Reminder {
             order: order().key(),
-            wait: Duration::from_secs(3600),
+            wait_ms: 3_600_000,
         }],
         matched: vec![gateway_key("pi_1")],
         messages: vec![Message {

@@ -119,6 +119,8 @@ impl IntoResponse for Answer {
 
 #[cfg(test)]
 mod tests {
+    use strum::VariantArray;
+
     use super::*;
 
     #[test]
@@ -132,7 +134,7 @@ mod tests {
 
     #[test]
     fn every_committed_outcome_is_a_200() {
-        for outcome in Outcome::ALL {
+        for outcome in Outcome::VARIANTS {
             assert_eq!(
                 Answer::Committed(*outcome).into_response().status(),
                 StatusCode::OK

@@ -25,6 +25,7 @@ use shiponce_gateways::{Endpoint, Rejection};
 use shiponce_ingest::Ingest;
 use shiponce_postgres::Database;
 use shiponce_service::LogThrottle;
+use strum::VariantArray;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -61,7 +62,7 @@ pub struct Receiver {
     uploads: Uploads,
     rooms: Rooms,
     /// One for each cause.
-    rejection_logs: [LogThrottle; Rejection::ALL.len()],
+    rejection_logs: [LogThrottle; Rejection::VARIANTS.len()],
     ingest: Ingest,
     handover: Handover,
     /// Work that must outlive a client that hangs up.

@@ -13,6 +13,7 @@ use metrics::{Counter, Gauge, Histogram, Label, counter, gauge, histogram};
 use parking_lot::Mutex;
 use shiponce_domain::Outcome;
 use shiponce_gateways::{Endpoint, Rejection};
+use strum::VariantArray;
 
 use crate::answer::Answer;
 
@@ -84,15 +85,15 @@ impl Meter {
             failures_in_a_row: gauge!("shiponce_signature_failures_in_a_row", labels.clone()),
             labels,
         };
-        for outcome in Outcome::ALL {
+        for outcome in Outcome::VARIANTS {
             if *outcome != Outcome::Unmatched {
-                meter.webhooks(outcome.as_str()).increment(0);
+                meter.webhooks(outcome.into_str()).increment(0);
             }
         }
         for refusal in [Answer::Overloaded, Answer::NotCommitted] {
             meter.webhooks(refusal.refusal()).increment(0);
         }
-        for cause in Rejection::ALL {
+        for cause in Rejection::VARIANTS {
             meter.signature_failures(*cause).increment(0);
         }
         meter.failures_in_a_row.set(0);
@@ -108,7 +109,11 @@ impl Meter {
     }
 
     fn signature_failures(&self, cause: Rejection) -> Counter {
-        self.counter("shiponce_signature_failures_total", "cause", cause.as_str())
+        self.counter(
+            "shiponce_signature_failures_total",
+            "cause",
+            cause.into_str(),
+        )
     }
 
     pub fn note_verified(&self) {

@@ -9,6 +9,7 @@ use shiponce_domain::{Class, Outcome, ReceiptSource, Routing};
 use shiponce_gateways::{Rejection, Verified};
 use shiponce_ingest::{Deadlines, Observation, Recorded};
 use shiponce_service::trace;
+use strum::VariantArray;
 use tokio::time::{Instant, timeout};
 use tracing::{Instrument, Span};
 
@@ -196,7 +197,10 @@ impl Receiver {
         };
         let recorded = self.ingest.submit(observation, deadlines).await.ok()?;
 
-        route.meter.webhooks(recorded.outcome.as_str()).increment(1);
+        route
+            .meter
+            .webhooks(recorded.outcome.into_str())
+            .increment(1);
         log(event_id.as_str(), &recorded);
         if routing.strands(class, recorded.owner) {
             tracing::error!(
@@ -231,7 +235,7 @@ impl Receiver {
 
     fn is_any_class_in_shadow(&self, route: &Route) -> bool {
         let passes = |class: &Class| self.routing(route, *class).forwards_unrecorded();
-        Class::ALL.iter().any(passes)
+        Class::VARIANTS.iter().any(passes)
     }
 
     fn routing(&self, route: &Route, class: Class) -> Routing {
@@ -246,7 +250,7 @@ fn counted(route: &Route, refusal: Answer) -> Answer {
 }
 
 fn log(event_id: &str, recorded: &Recorded) {
-    let outcome = recorded.outcome.as_str();
+    let outcome = recorded.outcome.into_str();
     let reason = &recorded.reason;
     match recorded.outcome {
         Outcome::Error | Outcome::Conflict => {

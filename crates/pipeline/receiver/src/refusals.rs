@@ -23,7 +23,7 @@ impl RefusalCounts {
         let refused = counts.entry(endpoint.to_string()).or_default();
         refused.count += 1;
         refused.last_at = now;
-        refused.last_cause = cause.as_str();
+        refused.last_cause = cause.into_str();
         if cause != Rejection::Missing {
             refused.signed_count += 1;
             refused.last_signed_at = Some(now);

@@ -156,7 +156,7 @@ impl<'a> Recorder<'a> {
             .ingest
             .submit(candidate.observation, Deadlines::for_gateway());
         found.outcome = submitting.await.map_err(|_| AskError::NotRecorded)?.outcome;
-        count(&self.source, found.outcome.as_str(), 1);
+        count(&self.source, found.outcome.into_str(), 1);
         Ok(found)
     }
 }

@@ -172,7 +172,7 @@ async fn enrol(ingest: &Ingest, account: &Account, counts_from_zero: bool) {
             Outcome::Waiting,
             Outcome::Error,
         ] {
-            recorder::count(&account.source, outcome.as_str(), 0);
+            recorder::count(&account.source, outcome.into_str(), 0);
         }
     }
     let mut backoff = Backoff::for_outage();

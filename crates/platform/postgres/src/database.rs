@@ -4,19 +4,15 @@
 //! No setting outlives its transaction, and statements are prepared only on a direct connection.
 //! That is what PgBouncer needs.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use deadpool::managed::{
     Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
 };
+use shiponce_dialer::{CONNECT_DEADLINE, Dialer, Statements, within};
 use sqlx::{Connection, Executor, PgConnection, Row, postgres::PgRow};
 
-use crate::{
-    DatabaseError, Limits, Result, Tx,
-    dialer::{CONNECT_DEADLINE, Dialer, Statements},
-    error::calls_for_new_connection,
-    schema,
-};
+use crate::{DatabaseError, Limits, Result, Tx, error::calls_for_new_connection, schema};
 
 /// For a free connection, beyond the time that a new one may take.
 const POOL_DEADLINE: Duration = Duration::from_secs(5);
@@ -78,21 +74,6 @@ impl Manager for Connector {
         }
         Ok(())
     }
-}
-
-pub(crate) async fn within<T>(
-    deadline: Duration,
-    work: impl Future<Output = sqlx::Result<T>>,
-) -> sqlx::Result<T> {
-    let silent = || {
-        io::Error::new(
-            io::ErrorKind::TimedOut,
-            format!("no answer within {deadline:?}"),
-        )
-    };
-    tokio::time::timeout(deadline, work)
-        .await
-        .unwrap_or_else(|_| Err(silent().into()))
 }
 
 impl Database {

@@ -7,7 +7,6 @@
 pub mod audit;
 pub mod columns;
 mod database;
-mod dialer;
 mod error;
 mod functions;
 pub mod indexes;

@@ -1,7 +1,5 @@
 //! Whether Postgres would commit a write.
 
-use sqlx::Executor;
-
 use crate::{Database, DatabaseError, Limits, Result};
 
 pub async fn check_writable(database: &Database) -> Result<()> {

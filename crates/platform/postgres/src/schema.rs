@@ -23,7 +23,7 @@ const DEADLINE: Duration = Duration::from_secs(30 * 60);
 /// Traffic queues behind a migration that waits for a table, so it must not wait long. And once a
 /// shop's transaction has waited `deadlock_timeout`, Postgres may end it to break a deadlock. With a
 /// seventh of that for each table, a migration that locks six has given way by then.
-pub(crate) const GIVE_WAY: &str = "
+pub const GIVE_WAY: &str = "
     select set_config('lock_timeout', least(setting::integer / 7 + 1, 500)::text, true)
     from pg_settings where name = 'deadlock_timeout'";
 
@@ -86,7 +86,7 @@ pub async fn migrate(database: &Database) -> Result<()> {
         indexes::build_on_small_tables(&mut tx).await?;
         tx.commit().await.map(Ok)
     };
-    match crate::database::within(DEADLINE, work).await {
+    match shiponce_dialer::within(DEADLINE, work).await {
         Err(sqlx::Error::Migrate(error)) => Err(match *error {
             MigrateError::VersionMissing(_) => DatabaseError::NewerSchema,
             other => DatabaseError::Migration(other),

@@ -8,6 +8,7 @@ use std::{
 use serde_json::json;
 use shiponce_operations::spreadsheet::inert;
 use shiponce_reconciler::export::{Standing, Verdict};
+use strum::VariantArray;
 
 use crate::output;
 
@@ -72,7 +73,7 @@ impl Printer {
         };
         Ok(Self {
             sink,
-            counts: Standing::ALL
+            counts: Standing::VARIANTS
                 .iter()
                 .map(|standing| (*standing, 0))
                 .collect(),
@@ -135,7 +136,7 @@ fn print_text(
     applied: u64,
     kept: &BTreeMap<Standing, Vec<Verdict>>,
 ) -> io::Result<()> {
-    let name = |standing: &Standing| standing.as_str().replace('_', " ");
+    let name = |standing: &Standing| standing.into_str().replace('_', " ");
     let mut rows: Vec<Vec<String>> = counts
         .iter()
         .map(|(standing, count)| vec![name(standing), count.to_string()])

@@ -226,7 +226,7 @@ impl Ledger {
         if let Some(at) = judgement.look_again_at {
             self.changes.reminders.push(Reminder {
                 order: key.clone(),
-                wait: (at - now).to_std().unwrap_or_default(),
+                wait_ms: (at - now).num_milliseconds().try_into().unwrap_or_default(),
             });
         }
         self.changed_orders.insert(key.clone());

@@ -1,6 +1,6 @@
 //! What goes into a ledger, and what comes out.
 
-use std::time::Duration;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Announcement, GatewayName, GatewayRef, Message, MessageId, Order, OrderKey, Payment, PaymentId,
@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// One of a gateway's ids, in one tenant's account.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct GatewayKey<Id = GatewayRef> {
     pub tenant: Tenant,
     pub gateway: GatewayName,
@@ -16,24 +16,27 @@ pub struct GatewayKey<Id = GatewayRef> {
 }
 
 /// Ties one of a gateway's ids to an order.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
+    #[serde(flatten)]
     pub key: GatewayKey,
     pub reference: Reference,
 }
 
 /// Ties a gateway's second id for a payment to that payment.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Alias {
+    #[serde(flatten)]
     pub key: GatewayKey,
     pub payment_id: PaymentId,
 }
 
 /// An order to judge again, with no event to cause it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Reminder {
+    #[serde(flatten)]
     pub order: OrderKey,
-    pub wait: Duration,
+    pub wait_ms: u64,
 }
 
 /// What was loaded.

@@ -2,6 +2,7 @@
 
 use axum::http::Method;
 use shiponce_operations::Role::{self, Admin, Checkout, Consumer, Operate, Read};
+use strum::VariantArray;
 
 use super::Lane::{self, Quick, Slow};
 
@@ -48,7 +49,7 @@ fn of_order(method: &str, route: &str) -> Option<(&'static [Role], Lane)> {
 
 fn of_api(method: &str, route: &str) -> Option<(&'static [Role], Lane)> {
     Some(match (method, route) {
-        ("GET", "openapi.json") => (Role::ALL, Quick),
+        ("GET", "openapi.json") => (Role::VARIANTS, Quick),
         ("POST", "queues/{queue}/acknowledgements") => (CONSUMERS, Quick),
         ("POST", "enqueue/{tenant}") => (OPERATORS, Quick),
 

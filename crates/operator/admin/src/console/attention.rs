@@ -214,7 +214,7 @@ pub(super) fn caveats(session: &Session, params: &Params, is_all_clear: bool) ->
             p.notice {
                 @if is_all_clear { "Nothing that is counted needs attention. " }
                 "One tenant's dead letters are not counted. To see them, open each of its "
-                a href=(queues.href(List::Queues.as_str())) { "queues" } "."
+                a href=(queues.href(List::Queues.into_str())) { "queues" } "."
             }
         } @else if is_all_clear {
             p.notice { "No payment or message needs attention." }
@@ -240,7 +240,7 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
                 p.muted { (pile.advice) }
                 (rows.table)
                 @if rows.next.is_some() {
-                    .buttons.pager { a.button href=(filter.href(pile.list.as_str())) { "See all" } }
+                    .buttons.pager { a.button href=(filter.href(pile.list.into_str())) { "See all" } }
                 }
             }
         });

@@ -8,6 +8,8 @@ use shiponce_operations::{shipments::Holdup, wording::EntryResult};
 
 /// A class in `console.css`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Tone {
     Good,
     Bad,

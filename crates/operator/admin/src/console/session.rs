@@ -14,11 +14,11 @@ use axum::{
 };
 use sha2::{Digest, Sha256};
 use shiponce_domain::OrderKey;
-use shiponce_operations::{Actor, OperationError, Result, Rights, queries::tokens as rows, tokens};
+use shiponce_operations::{Actor, OperationError, Result, Rights, tokens};
 use shiponce_postgres::Database;
 use subtle::ConstantTimeEq;
 
-use super::{failure::Failure, login, params::Params};
+use super::{failure::Failure, login, params::Params, stored_sessions};
 use crate::{
     Admin,
     access::{Bearer, Caller, Gate},
@@ -73,10 +73,10 @@ impl Session {
             Bearer::Admin => (hashes.admin, tidy(claimed_name), None),
             Bearer::Named(token) => (hashes.named, token.name, Some(token.id)),
         };
-        rows::begin_session(
+        stored_sessions::begin_session(
             &gate.database,
             &hash,
-            &rows::Session { name, token_id },
+            &stored_sessions::Session { name, token_id },
             LIFE,
         )
         .await?;
@@ -84,7 +84,7 @@ impl Session {
     }
 
     pub async fn end(&self, gate: &Gate) -> Result<()> {
-        Ok(rows::end_session(&gate.database, &self.hashes.both()).await?)
+        Ok(stored_sessions::end_session(&gate.database, &self.hashes.both()).await?)
     }
 
     pub fn database(&self) -> &Database {
@@ -177,7 +177,7 @@ pub(super) async fn guard(
 }
 
 async fn find(gate: &Gate, hashes: &Hashes) -> Result<Option<(Bearer, String)>> {
-    let Some(session) = rows::session(&gate.database, &hashes.both()).await? else {
+    let Some(session) = stored_sessions::session(&gate.database, &hashes.both()).await? else {
         return Ok(None);
     };
     let bearer = match session.token_id {

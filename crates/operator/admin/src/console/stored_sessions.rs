@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use shiponce_domain::Time;
 use shiponce_postgres::{Database, Result};
 
 pub struct Session {

@@ -9,6 +9,7 @@ mod search;
 
 use std::{io, path::PathBuf};
 
+use serde::{Deserialize, Serialize};
 use shiponce_domain::DamagedBody;
 
 pub use self::{row::Row, search::Search};
@@ -35,7 +36,10 @@ pub enum ArchiveError {
     NotOneBody(usize),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Receipt,
     Message,

@@ -1,7 +1,7 @@
 //! The record of every change that an operator makes.
 
 use shiponce_domain::{Tenant, Time};
-use shiponce_postgres::{Database, Result, Tx, columns::parse_optional};
+use shiponce_postgres::{Database, Result, columns::parse_optional};
 
 use super::Window;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use shiponce_domain::{OrderKey, Tenant};
-use shiponce_postgres::{Database, Limits, Result, Tx};
+use shiponce_postgres::{Database, Result, Tx};
 
 pub async fn is_any_enrolled(database: &Database, tenant: &Tenant) -> Result<bool> {
     let query = sqlx::query_scalar!(

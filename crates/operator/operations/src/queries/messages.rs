@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use shiponce_domain::{EventType, Naming, OutboxMove, OutboxState, Tenant, Time};
-use shiponce_postgres::{Database, Result, Tx, columns::spelled};
+use shiponce_postgres::{Database, Result, Tx, audit::Actor, columns::spelled};
 
-use super::{Window, actions::Actor};
+use super::Window;
 
 #[derive(Debug)]
 pub struct Message {
@@ -165,7 +165,7 @@ pub async fn apply(
          select session_user, tenant, $4, dedupe_key, $5, $6 from moved order by id",
         ids,
         &spelled(change.sources(naming)),
-        change.target().as_str(),
+        change.target().into_str(),
         format!("outbox.{change}"),
         actor.name,
         actor.note

@@ -1,5 +1,6 @@
 //! The posts that `deliver` has failed to make.
 
+use shiponce_deliver::posts::{advance, hold_off_deliverer};
 use shiponce_domain::Time;
 use shiponce_postgres::{Database, Result, Tx, audit::Actor};
 

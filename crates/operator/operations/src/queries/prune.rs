@@ -5,6 +5,7 @@
 use shiponce_domain::{OutboxState, Outcome, Tenant, Time};
 use shiponce_postgres::{Database, Result, Tx, columns::spelled};
 use sqlx::PgExecutor;
+use strum::VariantArray;
 
 /// How many rows one step looks at, whether or not they can go.
 const STRIDE: i64 = 1000;
@@ -45,7 +46,7 @@ pub struct Removed {
 /// What may go is listed, and not what must stay, so that a word from a later version keeps its row.
 fn finished_outcomes() -> Vec<String> {
     spelled(
-        Outcome::ALL
+        Outcome::VARIANTS
             .iter()
             .filter(|outcome| !outcome.is_unfinished()),
     )
@@ -53,7 +54,7 @@ fn finished_outcomes() -> Vec<String> {
 
 fn settled_states() -> Vec<String> {
     spelled(
-        OutboxState::ALL
+        OutboxState::VARIANTS
             .iter()
             .filter(|state| !state.is_unfinished()),
     )

@@ -2,21 +2,25 @@
 
 use shiponce_domain::{
     EndpointName, EventId, GatewayEventType, GatewayName, Outcome, PaymentId, ReceiptSource,
-    Reference, Tenant, Time,
+    Reference, Tenant, Time, UnknownWord,
 };
 use shiponce_postgres::{
     Database, Result, Tx,
+    audit::Actor,
     columns::{parse_optional, spelled},
 };
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
     Window,
-    actions::Actor,
     history::{Delivery, DeliveryColumns, MAX_DELIVERIES},
 };
 
 /// The receipts behind one of the counts of `status`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Shortlist {
     /// The unfinished ones of a capture that has no order.
     WithoutOrder,
@@ -109,7 +113,7 @@ pub async fn find(
         window.past,
         window.is_oldest_first,
         window.limit,
-        filter.shortlist.map(|shortlist| shortlist.as_str())
+        filter.shortlist.map(|shortlist| shortlist.into_str())
     );
     let rows = receipts.fetch_all(database).await?;
     rows.into_iter()
@@ -201,7 +205,7 @@ pub async fn dismiss(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
         actor.name,
         actor.note,
         &spelled(Outcome::UNFINISHED),
-        shiponce_ingest::receipts::DISMISSED
+        shiponce_ingest::DISMISSED
     );
     Ok(dismissed.execute(tx).await?.rows_affected())
 }

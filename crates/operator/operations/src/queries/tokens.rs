@@ -1,7 +1,5 @@
 //! Tokens and console sessions. Neither is stored, only its hash.
 
-use std::time::Duration;
-
 use shiponce_domain::Time;
 use shiponce_postgres::{Database, Limits, Result, Tx};
 

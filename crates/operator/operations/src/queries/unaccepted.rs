@@ -1,7 +1,7 @@
 //! Shipments that were left to the old handler, and whether it is known to have accepted them.
 
 use shiponce_domain::{OrderKey, Owner, Reference, Tenant, Time};
-use shiponce_postgres::{Database, Limits, Result, Tx, columns::parse_optional};
+use shiponce_postgres::{Database, Result, Tx, columns::parse_optional};
 
 pub struct Unaccepted {
     /// Of its `order.paid` row.

@@ -1,9 +1,7 @@
 //! The messages that a queue must acknowledge. `functions/consuming.sql` has the mechanism.
 
-use std::time::Duration;
-
 use shiponce_domain::Time;
-use shiponce_postgres::{Database, Limits, Result, Tx, columns::column};
+use shiponce_postgres::{Database, Result, Tx};
 
 pub struct Acknowledgement {
     pub queue: String,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use shiponce_broker::{BrokerUrls, Topology};
 use shiponce_domain::MessageType;
 use shiponce_postgres::Database;
+use strum::VariantArray;
 use tokio::sync::watch;
 
 use super::Queues;
@@ -37,7 +38,7 @@ impl Broker {
             return Vec::new();
         };
         let mut names = Vec::new();
-        for kind in MessageType::ALL {
+        for kind in MessageType::VARIANTS {
             let routing_key = format!("{tenant}.{kind}");
             names.extend(
                 topology

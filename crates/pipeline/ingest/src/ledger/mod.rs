@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use shiponce_domain::{
     Changes, GatewayKey, GatewayName, GatewayRef, Ledger, OrderKey, PaymentEvent, PaymentId,
-    PaymentKey, Reference, Snapshot, Tenant, Time,
+    PaymentKey, Reference, RefundId, Snapshot, Tenant, Time,
 };
 use shiponce_postgres::{DatabaseError, Prepared, Result, Tx};
 use sqlx::types::Json;
 
-use crate::ledger::json::{GatewayIdRow, Loaded, OrderIdRow, RefundIdRow, Saved};
+use self::json::{Loaded, Saved};
 
 /// Several times what a full batch of ordinary orders comes to.
 pub(crate) const BOUNDED_BYTES: i32 = 512 << 10;
@@ -28,12 +28,20 @@ pub struct Load {
 /// What to load. Sorted, so that every transaction takes its locks in the same order.
 #[derive(Debug, Default, Serialize)]
 pub struct Wanted {
-    payments: BTreeSet<GatewayIdRow<PaymentId>>,
-    refunds: BTreeSet<RefundIdRow>,
-    invoices: BTreeSet<GatewayIdRow>,
-    purchases: BTreeSet<GatewayIdRow>,
-    gateway_refs: BTreeSet<GatewayIdRow>,
-    orders: BTreeSet<OrderIdRow>,
+    payments: BTreeSet<GatewayKey<PaymentId>>,
+    refunds: BTreeSet<RefundKey>,
+    invoices: BTreeSet<GatewayKey>,
+    purchases: BTreeSet<GatewayKey>,
+    gateway_refs: BTreeSet<GatewayKey>,
+    orders: BTreeSet<OrderKey>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct RefundKey {
+    tenant: Tenant,
+    gateway: GatewayName,
+    payment_id: PaymentId,
+    refund_id: RefundId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,38 +56,37 @@ pub enum Locks {
 impl Wanted {
     /// The event's payment, and every order that it may belong to.
     pub fn event(&mut self, tenant: &Tenant, gateway: &GatewayName, event: &PaymentEvent) {
-        let row = |id| GatewayIdRow {
+        let key = |id| GatewayKey {
             tenant: tenant.clone(),
             gateway: gateway.clone(),
             id,
         };
         if let Some(id) = event.payment_id() {
-            self.payments.insert(GatewayIdRow {
+            self.payments.insert(GatewayKey {
                 tenant: tenant.clone(),
                 gateway: gateway.clone(),
                 id: id.clone(),
             });
-            self.refunds
-                .extend(event.refunds().map(|refund| RefundIdRow {
-                    tenant: tenant.clone(),
-                    gateway: gateway.clone(),
-                    payment_id: id.clone(),
-                    refund_id: refund.refund_id.clone(),
-                }));
+            self.refunds.extend(event.refunds().map(|refund| RefundKey {
+                tenant: tenant.clone(),
+                gateway: gateway.clone(),
+                payment_id: id.clone(),
+                refund_id: refund.refund_id.clone(),
+            }));
         }
         self.invoices
-            .extend(event.invoice().map(|invoice| row(invoice.id.clone())));
+            .extend(event.invoice().map(|invoice| key(invoice.id.clone())));
         self.purchases
-            .extend(event.closed_purchases().cloned().map(row));
+            .extend(event.closed_purchases().cloned().map(key));
         self.gateway_refs
-            .extend(event.gateway_refs().into_iter().map(row));
+            .extend(event.gateway_refs().into_iter().map(key));
         for claim in &event.claims {
             self.order(tenant, &claim.reference);
         }
     }
 
     pub fn order(&mut self, tenant: &Tenant, reference: &Reference) {
-        self.orders.insert(OrderIdRow {
+        self.orders.insert(OrderKey {
             tenant: tenant.clone(),
             reference: reference.clone(),
         });
@@ -152,7 +159,7 @@ pub async fn lock(tx: &mut Tx, order: &OrderKey, payment: &PaymentKey) -> Result
     let mut rows = Load::new(Locks::All);
     rows.wanted
         .payments
-        .insert((&GatewayKey::of_payment(&order.tenant, payment)).into());
+        .insert(GatewayKey::of_payment(&order.tenant, payment));
     rows.wanted.order(&order.tenant, &order.reference);
     Ok(Ledger::from(load(tx, &rows).await?))
 }

@@ -4,7 +4,8 @@
 //! shows it decides for the whole file, and until then such a date is unclear.
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
-use shiponce_domain::Time;
+use shiponce_domain::{Time, UnknownWord};
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::Problem;
 use crate::api::INDIA;
@@ -16,8 +17,13 @@ const EXCEL_DAY_ZERO: NaiveDate = NaiveDate::from_ymd_opt(1899, 12, 30).expect("
 const UTC: FixedOffset = FixedOffset::east_opt(0).expect("no offset");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum DateOrder {
+    #[strum(serialize = "dmy")]
     DayFirst,
+    #[strum(serialize = "mdy")]
     MonthFirst,
 }
 

@@ -125,7 +125,7 @@ impl Row<'_> {
         let heading = self
             .layout
             .place(field)
-            .map_or(field.as_str(), |place| &self.layout.headings[place]);
+            .map_or(field.into_str(), |place| &self.layout.headings[place]);
         match problem {
             Problem::Wrong(cause) => Problem::Wrong(format!("column {heading:?}: {cause}")),
             Problem::Unclear(cause) => Problem::Unclear(format!("column {heading:?}: {cause}")),

@@ -5,11 +5,16 @@
 
 use std::collections::BTreeMap;
 
+use shiponce_domain::UnknownWord;
 use shiponce_gateways::GatewayKind;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::Format;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Field {
     Payment,
     Amount,
@@ -152,7 +157,7 @@ impl Layout {
         let simple_headings: Vec<String> = headings.iter().copied().map(simple).collect();
         let mut places = BTreeMap::new();
         let mut repeated = None;
-        for &field in Field::ALL {
+        for &field in Field::VARIANTS {
             let given = format.columns.get(&field);
             let wanted = match given {
                 Some(heading) => vec![simple(heading)],

@@ -3,9 +3,15 @@
 //! `1,234.50` shows its decimal mark, and `1,234` does not. So the first amount that shows one
 //! decides for the whole file, and until then such an amount is unclear.
 
+use shiponce_domain::UnknownWord;
+use strum::{EnumString, IntoStaticStr, VariantArray};
+
 use super::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum DecimalMark {
     Point,
     Comma,
@@ -39,7 +45,7 @@ pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String,
     if !bare.contains(['.', ',']) {
         return Ok(bare);
     }
-    let readings = DecimalMark::ALL
+    let readings = DecimalMark::VARIANTS
         .iter()
         .filter_map(|mark| Some((*mark, under(&bare, *mark)?)));
     let mut readings: Vec<(DecimalMark, String)> = readings.collect();

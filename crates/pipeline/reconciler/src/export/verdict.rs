@@ -2,12 +2,16 @@
 
 use serde::Serialize;
 use shiponce_domain::{Minor, Money, OutboxState, Time};
+use strum::{IntoStaticStr, VariantArray};
 
 use super::entry::{Entry, Kind};
 use crate::queries::exports::{StoredPayment, StoredRefund};
 
 /// A row gets the first that holds of it, after `agrees`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(strum::Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Standing {
     Agrees,
     NeverSeen,

@@ -96,7 +96,7 @@ pub async fn captures(
             reference: row.reference,
             is_under_review: row.is_under_review,
             is_shipped: row.is_shipped.unwrap_or_default(),
-            is_old_handlers: row.handled_by.as_deref() == Some(Owner::Legacy.as_str()),
+            is_old_handlers: row.handled_by.as_deref() == Some(Owner::Legacy.into_str()),
             message_state: parse_optional(row.message_state)?,
             is_unconsumed: row.is_unconsumed,
             is_unjudged: row.is_unjudged,

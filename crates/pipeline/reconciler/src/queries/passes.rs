@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use shiponce_domain::{Tenant, Time};
-use shiponce_postgres::{Database, Result, Tx};
+use shiponce_domain::Time;
+use shiponce_postgres::{Database, Result};
 
 use super::Place;
 

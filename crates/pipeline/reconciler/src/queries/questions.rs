@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shiponce_domain::{OrderKey, Reference, Time};
+use shiponce_domain::{Reference, Time};
 use shiponce_postgres::{Database, Result};
 
 use super::Place;

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use deadpool::managed::Object;
 use futures_util::TryStreamExt;
+use shiponce_dialer::within;
 use sqlx::{
     AssertSqlSafe, Connection, Either, Execute, Executor, Postgres,
     postgres::{PgArguments, PgQueryResult, PgRow},
@@ -20,12 +21,7 @@ use sqlx::{
 
 pub use self::limits::Limits;
 use self::statement::Statement;
-use crate::{
-    Database, Result,
-    database::{Pooled, within},
-    error::calls_for_new_connection,
-    schema,
-};
+use crate::{Database, Result, database::Pooled, error::calls_for_new_connection, schema};
 
 /// Rolls back when dropped.
 #[derive(Debug)]

@@ -1,11 +1,12 @@
 //! Outbox rows, newest first.
 
 use maud::{Markup, html};
-use shiponce_domain::OutboxState;
+use shiponce_domain::{OutboxState, UnknownWord};
 use shiponce_operations::{
     Result, amounts,
     outbox::{self, Message, MessageFilter},
 };
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{Rows, Wanted, period};
 use crate::console::{
@@ -18,14 +19,17 @@ use crate::console::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Only {
     Unacknowledged,
 }
 
 pub(super) fn filters() -> Vec<Field> {
     let mut fields = vec![
-        Field::word("state", "State", Some("any"), OutboxState::ALL),
-        Field::word("only", "Only", Some("all"), Only::ALL),
+        Field::word("state", "State", Some("any"), OutboxState::VARIANTS),
+        Field::word("only", "Only", Some("all"), Only::VARIANTS),
         Field::text("type", "Type"),
         Field::text("key", "Ordering key"),
     ];

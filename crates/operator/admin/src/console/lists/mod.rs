@@ -12,6 +12,7 @@ mod stalled;
 use axum::{Router, extract::State, routing::get};
 use maud::{Markup, html};
 use shiponce_operations::Result;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::{
     failure::PageResult, fields::Field, layout, params::Params, remedies, session::Session,
@@ -22,15 +23,26 @@ pub(super) const PAGE_ROWS: i64 = 50;
 
 /// Each is spelled as its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum List {
+#[derive(strum::Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub(super) enum List {
+    #[strum(serialize = "/orders")]
     Orders,
+    #[strum(serialize = "/reviews")]
     Reviews,
+    #[strum(serialize = "/receipts")]
     Receipts,
+    #[strum(serialize = "/messages")]
     Messages,
+    #[strum(serialize = "/actions")]
     Actions,
+    #[strum(serialize = "/unaccepted")]
     Unaccepted,
+    #[strum(serialize = "/unjudged")]
     Unjudged,
+    #[strum(serialize = "/queues")]
     Queues,
+    #[strum(serialize = "/endpoints")]
     Endpoints,
 }
 
@@ -103,9 +115,9 @@ impl List {
 
 pub(super) fn router() -> Router<Admin> {
     let mut router = Router::new();
-    for list in List::ALL {
+    for list in List::VARIANTS {
         let handler = |admin, session, params| page(*list, admin, session, params);
-        router = router.route(list.as_str(), get(handler));
+        router = router.route(list.into_str(), get(handler));
     }
     router
 }
@@ -137,7 +149,7 @@ async fn page(list: List, admin: State<Admin>, session: Session, params: Params)
         section.card {
             @if rows.table.0.is_empty() { p.muted { "Nothing matches." } }
             (rows.table)
-            (pager(list.as_str(), &params, rows.next))
+            (pager(list.into_str(), &params, rows.next))
         }
     };
     Ok(layout::page(&session, list.title(), content))

@@ -1,7 +1,7 @@
 //! Orders, newest first.
 
 use maud::Markup;
-use shiponce_domain::{OrderStatus, Owner};
+use shiponce_domain::{OrderStatus, Owner, UnknownWord};
 use shiponce_operations::{
     Result,
     order_list::{self, OrderFilter},
@@ -9,6 +9,7 @@ use shiponce_operations::{
     shipments,
     text::amount,
 };
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{Rows, Wanted, period};
 use crate::console::{
@@ -20,6 +21,9 @@ use crate::console::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Only {
     InParts,
     UnshippedParts,
@@ -27,10 +31,10 @@ pub enum Only {
 
 pub(super) fn filters() -> Vec<Field> {
     let mut fields = vec![
-        Field::word("status", "Status", Some("any"), OrderStatus::ALL),
-        Field::word("handler", "Handled by", Some("anyone"), Owner::ALL),
+        Field::word("status", "Status", Some("any"), OrderStatus::VARIANTS),
+        Field::word("handler", "Handled by", Some("anyone"), Owner::VARIANTS),
         Field::text("currency", "Currency"),
-        Field::word("only", "Only", Some("all"), Only::ALL),
+        Field::word("only", "Only", Some("all"), Only::VARIANTS),
     ];
     fields.extend(period());
     fields

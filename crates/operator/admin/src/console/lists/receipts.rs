@@ -7,6 +7,7 @@ use shiponce_operations::{
     amounts::{self, ReceiptSummary},
     receipts::{self, Receipt, ReceiptFilter, Shortlist},
 };
+use strum::VariantArray;
 
 use super::{Rows, Wanted, period};
 use crate::console::{
@@ -20,8 +21,8 @@ use crate::console::{
 
 pub(super) fn filters() -> Vec<Field> {
     let mut fields = vec![
-        Field::word("outcome", "Outcome", Some("any"), Outcome::ALL),
-        Field::word("only", "Only", Some("all"), Shortlist::ALL),
+        Field::word("outcome", "Outcome", Some("any"), Outcome::VARIANTS),
+        Field::word("only", "Only", Some("all"), Shortlist::VARIANTS),
         Field::text("gateway", "Gateway"),
         Field::text("type", "Type"),
         Field::text("payment", "Payment"),

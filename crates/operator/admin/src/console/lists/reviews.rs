@@ -1,12 +1,13 @@
 //! Reviews, oldest first. Unless the address says otherwise, the open ones.
 
 use maud::{Markup, html};
-use shiponce_domain::ReviewReason;
+use shiponce_domain::{ReviewReason, UnknownWord};
 use shiponce_operations::{
     Result,
     reviews::{self, Review, ReviewFilter},
     text::amount,
 };
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{Rows, Wanted};
 use crate::console::{
@@ -19,6 +20,9 @@ use crate::console::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum State {
     Closed,
     Any,
@@ -26,8 +30,8 @@ pub enum State {
 
 pub(super) fn filters() -> Vec<Field> {
     vec![
-        Field::word("state", "State", Some("open"), State::ALL),
-        Field::word("reason", "Reason", Some("any"), ReviewReason::ALL),
+        Field::word("state", "State", Some("open"), State::VARIANTS),
+        Field::word("reason", "Reason", Some("any"), ReviewReason::VARIANTS),
         Field::text("reference", "Order"),
     ]
 }

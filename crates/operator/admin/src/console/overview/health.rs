@@ -69,7 +69,7 @@ pub(super) async fn read(
                     h2 { "Endpoints" }
                     (endpoints::table(session, &page.items))
                     @if page.next.is_some() {
-                        .buttons.pager { a.button href=(params.href(List::Endpoints.as_str())) { "See all" } }
+                        .buttons.pager { a.button href=(params.href(List::Endpoints.into_str())) { "See all" } }
                     }
                 }
             }

@@ -70,7 +70,7 @@ fn tiles(session: &Session, status: &Status, params: &Params) -> Markup {
         (caveats(session, params, piles.is_empty()))
         .tiles {
             @for pile in piles {
-                a.card.tile.(pile.tone) href=(pile.params(params).href(pile.list.as_str())) {
+                a.card.tile.(pile.tone) href=(pile.params(params).href(pile.list.into_str())) {
                     span { (pile.name) } strong { ((pile.count)(status)) }
                 }
             }

@@ -1,15 +1,20 @@
 //! Deliveries, duplicates and the backlog over a range of time.
 
 use maud::{Markup, html};
+use shiponce_domain::UnknownWord;
 use shiponce_operations::{
     Result,
     status::{self, Span, Status},
 };
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::chart::bars;
 use crate::console::{params::Params, session::Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Range {
     Hour,
     Day,
@@ -46,8 +51,8 @@ pub(super) async fn charts(session: &Session, params: &Params, status: &Status) 
     let backlog = status.pending + status.dead + status.held;
     Ok(html! {
         nav aria-label="Range" {
-            @for name in Range::ALL {
-                a href=(params.clone().with("range", name.as_str()).href("/"))
+            @for name in Range::VARIANTS {
+                a href=(params.clone().with("range", name.into_str()).href("/"))
                     aria-current=[(*name == range).then_some("true")] { "Last " (name) }
             }
         }

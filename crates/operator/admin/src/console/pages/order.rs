@@ -1,7 +1,6 @@
 //! One order, and its timeline.
 
 use maud::{Markup, html};
-use shiponce_domain::Owner;
 use shiponce_operations::{
     orders::Order,
     search,

@@ -44,7 +44,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
         }
         .card { (facts(&[
             ("Type", html! { (receipt.gateway) " " (receipt.event_type) }),
-            ("Source", text(receipt.source.as_str())),
+            ("Source", text(receipt.source.into_str())),
             ("Tenant", text(receipt.tenant.as_str())),
             ("Order", order_of(receipt, &summary)),
             ("Payment", maybe(receipt.payment_id.as_ref().map(|payment| id(payment.as_str())))),
@@ -83,7 +83,7 @@ fn deliveries(deliveries: &[Delivery]) -> Markup {
         [
             time(delivery.received_at),
             text(delivery.endpoint.as_str()),
-            text(delivery.mode.as_str()),
+            text(delivery.mode.into_str()),
             badge(&delivery.outcome),
             maybe(delivery.forward_status),
         ]

@@ -3,7 +3,7 @@
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
 use serde_json::{Map, Value, json};
-use shiponce_domain::{Class, Mode};
+use shiponce_domain::{Class, Mode, UnknownWord};
 use shiponce_operations::{
     Actor, OperationError, Result,
     endpoints::{EndpointView, GatewayKind, Place},
@@ -11,6 +11,7 @@ use shiponce_operations::{
     modes::{self, EndpointModes, ModeChange},
     redact,
 };
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{Done, Proposal, Remedy, Visit, offer};
 use crate::{
@@ -25,6 +26,9 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Act {
     Change,
     SetMode,
@@ -33,10 +37,16 @@ pub enum Act {
 
 /// What becomes of a secret that is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Fate {
     Keep,
+    #[strum(serialize = "expire in a day")]
     ExpireInDay,
+    #[strum(serialize = "expire in a week")]
     ExpireInWeek,
+    #[strum(serialize = "drop now")]
     Drop,
 }
 
@@ -71,11 +81,11 @@ impl Shown {
         let modes = &self.modes;
         facts(&[
             ("Endpoint", id(self.place.to_string())),
-            ("Payments", text(modes.payment.as_str())),
-            ("Refunds", text(modes.refund.as_str())),
-            ("Disputes", text(modes.dispute.as_str())),
-            ("Other events", text(modes.other.as_str())),
-            ("In its settings", text(modes.file.as_str())),
+            ("Payments", text(modes.payment.into_str())),
+            ("Refunds", text(modes.refund.into_str())),
+            ("Disputes", text(modes.dispute.into_str())),
+            ("Other events", text(modes.other.into_str())),
+            ("In its settings", text(modes.file.into_str())),
             (
                 "Old handler",
                 text(if modes.has_old_handler { "yes" } else { "none" }),
@@ -117,7 +127,7 @@ pub(in crate::console) async fn named(
 
 pub(in crate::console) fn button(session: &Session, act: Act, place: &Place) -> Markup {
     let address = [
-        ("act", act.as_str()),
+        ("act", act.into_str()),
         ("tenant", place.tenant.as_str()),
         ("name", place.name.as_str()),
     ];
@@ -188,7 +198,7 @@ fn adding(own_tenant: Option<&str>) -> Proposal {
                 .starting_at(own_tenant)
                 .required(),
             Field::text("name", "Name, usually the gateway's").required(),
-            Field::word("gateway", "Gateway", None, GatewayKind::ALL),
+            Field::word("gateway", "Gateway", None, GatewayKind::VARIANTS),
             Field::secret("secret", "The webhook's secret").required(),
             Field::secret_lines("settings", "Other settings as JSON, if any"),
         ],
@@ -213,7 +223,7 @@ fn changing(act: Act, shown: &Shown) -> Proposal {
                     &format!("secret_{name}"),
                     &format!("The secret {name}"),
                     None,
-                    Fate::ALL,
+                    Fate::VARIANTS,
                 )
             };
             let mut fields = vec![Field::secret("secret", "A new secret, if any")];
@@ -229,9 +239,9 @@ fn changing(act: Act, shown: &Shown) -> Proposal {
         Act::SetMode => (
             "In shadow the old handler gets every webhook and ships. In dedupe it gets each event once, and ships. In enforce shiponce ships new payments. With no old handler, nothing ships in shadow.",
             vec![
-                Field::word("mode", "Mode", Some("as in its settings"), Mode::ALL)
+                Field::word("mode", "Mode", Some("as in its settings"), Mode::VARIANTS)
                     .starting_at(Some(shown.modes.payment)),
-                Field::word("class", "For", Some("all events"), Class::ALL),
+                Field::word("class", "For", Some("all events"), Class::VARIANTS),
             ],
         ),
         Act::Delete => (

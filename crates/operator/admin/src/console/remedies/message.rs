@@ -9,6 +9,7 @@ use shiponce_operations::{
     outbox::{self, Message, MessageFilter},
     shipments,
 };
+use strum::VariantArray;
 
 use super::{Done, Proposal, Remedy, Visit, offer};
 use crate::console::{
@@ -50,8 +51,8 @@ fn fits(change: OutboxMove, message: &Message) -> bool {
 
 pub(in crate::console) fn buttons(session: &Session, message: &Message) -> Markup {
     html! { .buttons {
-        @for change in OutboxMove::ALL.iter().filter(|change| fits(**change, message)) {
-            (offer::<OnMessage>(session, label(*change), &[("act", change.as_str()), ("id", &message.dedupe_key)]))
+        @for change in OutboxMove::VARIANTS.iter().filter(|change| fits(**change, message)) {
+            (offer::<OnMessage>(session, label(*change), &[("act", change.into_str()), ("id", &message.dedupe_key)]))
         }
     } }
 }
@@ -125,7 +126,7 @@ impl Remedy for OnMessage {
 
 impl OnMessage {
     fn effect(&self) -> String {
-        let is_shipment = self.message.event_type.as_str() == MessageType::OrderPaid.as_str();
+        let is_shipment = self.message.event_type.as_str() == MessageType::OrderPaid.into_str();
         let effect = match self.change {
             OutboxMove::Retry => {
                 "A relay tries to publish it now. Unless the cause has been mended, it will fail again."

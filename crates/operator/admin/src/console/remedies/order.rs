@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
-use shiponce_domain::{Currency, OrderKey, OrderStatus, Owner};
+use shiponce_domain::{Currency, OrderKey, OrderStatus, Owner, UnknownWord};
 use shiponce_operations::{
     Actor, OperationError, Result,
     actions::{self, Action},
@@ -15,6 +15,7 @@ use shiponce_operations::{
     unjudged,
 };
 use shiponce_postgres::Database;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 use tokio::time::sleep;
 
 use super::{Done, Proposal, Remedy, Visit, money_in, offer};
@@ -32,6 +33,9 @@ const JUDGING_POLL: Duration = Duration::from_millis(100);
 const JUDGING_POLLS: u32 = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Act {
     Ask,
     RecordPayment,
@@ -104,7 +108,7 @@ pub(in crate::console) fn button(
     reference: &str,
 ) -> Markup {
     let address = [
-        ("act", act.as_str()),
+        ("act", act.into_str()),
         ("tenant", tenant),
         ("reference", reference),
     ];

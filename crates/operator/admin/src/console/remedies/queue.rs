@@ -1,11 +1,13 @@
 //! Sending dead letters back, and giving up on what a queue has not finished.
 
 use maud::Markup;
+use shiponce_domain::UnknownWord;
 use shiponce_operations::{
     Actor, Changed, OperationError, Result,
     queues::{self, Redrive},
     status::{self, Queue},
 };
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{Done, Proposal, Remedy, Visit, offer};
 use crate::{
@@ -20,6 +22,9 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Act {
     Redrive,
     RedriveAll,
@@ -69,7 +74,7 @@ pub(in crate::console) fn button(
     message_id: Option<&str>,
 ) -> Markup {
     let address = [
-        ("act", act.as_str()),
+        ("act", act.into_str()),
         ("name", queue),
         ("id", message_id.unwrap_or_default()),
     ];

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use serde_json::value::RawValue;
-use shiponce_domain::{PaymentEvent, Reference};
+use shiponce_domain::{PaymentEvent, Reference, UnknownWord};
 use shiponce_operations::{
     Actor, OperationError, Result,
     actions::{self, Action},
@@ -12,6 +12,7 @@ use shiponce_operations::{
     shop::{self, Call, Link, Registration},
 };
 use shiponce_postgres::Database;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
     Done, Proposal, Remedy, Visit,
@@ -29,6 +30,9 @@ use crate::console::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Act {
     Register,
     Link,
@@ -96,7 +100,7 @@ fn button(session: &Session, act: Act, label: &str, receipt: &Receipt) -> Markup
     offer::<OnReceipt>(
         session,
         label,
-        &[("act", act.as_str()), ("id", &receipt.id.to_string())],
+        &[("act", act.into_str()), ("id", &receipt.id.to_string())],
     )
 }
 
@@ -107,7 +111,7 @@ pub(in crate::console) fn buttons(
     summary: &ReceiptSummary,
     names_payment: bool,
 ) -> Markup {
-    let fitting = Act::ALL
+    let fitting = Act::VARIANTS
         .iter()
         .filter(|act| act.fits(receipt, summary, names_payment));
     html! { .buttons { @for act in fitting { (button(session, *act, act.label(), receipt)) } } }
@@ -219,7 +223,10 @@ impl Remedy for OnReceipt {
             ..Proposal::default()
         };
         if self.act == Act::Link && fits {
-            let address = [("act", Act::Link.as_str()), ("id", &receipt.id.to_string())];
+            let address = [
+                ("act", Act::Link.into_str()),
+                ("id", &receipt.id.to_string()),
+            ];
             let question = links::href(Self::PATH, &address);
             self.link_target.add_to(proposal, question)
         } else {

@@ -1,7 +1,7 @@
 //! Accepting or dismissing a payment under review.
 
 use maud::{Markup, html};
-use shiponce_domain::{OrderKey, OrderStatus, Owner, ReviewReason};
+use shiponce_domain::{OrderKey, OrderStatus, Owner, ReviewReason, UnknownWord};
 use shiponce_operations::{
     Actor, OperationError, Result,
     actions::{self, Action},
@@ -10,6 +10,7 @@ use shiponce_operations::{
     text::amount,
     timeline::{self, Refund},
 };
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{Done, Proposal, Remedy, Visit, offer};
 use crate::console::{
@@ -22,6 +23,9 @@ use crate::console::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Act {
     Accept,
     Dismiss,
@@ -41,7 +45,7 @@ pub(super) struct OnReview {
 pub(in crate::console) fn buttons(session: &Session, review: &Review) -> Markup {
     let button = |act: Act, label| {
         let address = [
-            ("act", act.as_str()),
+            ("act", act.into_str()),
             ("tenant", review.tenant.as_str()),
             ("reference", review.reference.as_str()),
             ("payment", review.payment_id.as_str()),

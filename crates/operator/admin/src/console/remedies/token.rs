@@ -7,6 +7,7 @@ use shiponce_operations::{
     Actor, OperationError, Result, Role,
     tokens::{self, NewToken, Token},
 };
+use strum::VariantArray;
 
 use super::{Done, Proposal, Remedy, Visit, offer};
 use crate::console::{
@@ -65,7 +66,7 @@ impl Remedy for OnToken {
                 effect: "The token is shown once, on the next page. Its name is recorded with all that it does.".to_owned(),
                 fields: vec![
                     Field::text("name", "Name").required(),
-                    Field::word("role", "Role", None, Role::ALL).starting_at(Some(Role::Read)),
+                    Field::word("role", "Role", None, Role::VARIANTS).starting_at(Some(Role::Read)),
                     Field::text("tenant", "Tenant, or empty for all that you have").starting_at(own_tenant.as_ref()),
                     Field::text("queue", "Queue, for a consumer"),
                     Field::choice("days", "Lasts", &LIVES).starting_at(Some(90)),
@@ -78,7 +79,7 @@ impl Remedy for OnToken {
                 title: "Revoke this token?".to_owned(),
                 facts: facts(&[
                     ("Name", text(&token.name)),
-                    ("Role", text(token.role.as_str())),
+                    ("Role", text(token.role.into_str())),
                     ("Tenant", text(token.tenant.as_ref().map_or("all", Tenant::as_str))),
                     ("Last used", token.last_used_at.map_or(text("never"), ago)),
                 ]),

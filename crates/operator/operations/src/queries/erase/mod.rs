@@ -4,14 +4,19 @@
 
 pub mod notes;
 
+use serde::Serialize;
 use shiponce_domain::OrderKey;
 use shiponce_postgres::{Database, Result, Tx, columns::spelled};
+use strum::IntoStaticStr;
 
 /// A step of a search reads this many rows or, if that is less, this many bytes.
 const STEP_ROWS: i64 = 2000;
 const STEP_BYTES: i64 = 4 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(strum::Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Kind {
     Order,
     Receipt,

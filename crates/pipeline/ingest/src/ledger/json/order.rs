@@ -1,14 +1,12 @@
-//! An order with its reviews.
+//! An order as the columns of `orders`, with its reviews.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use shiponce_domain::{
-    Announcement, Currency, GatewayName, MessageId, Minor, Money, Order, OrderStatus, Owner, Parts,
-    PaymentId, PaymentKey, Reference, Resolution, Review, ReviewReason, Tenant, Topic,
+    Announcement, Currency, MessageId, Minor, Money, Order, OrderStatus, Owner, Parts, PaymentKey,
+    Reference, Review, Tenant, Topic,
 };
 use shiponce_postgres::Result;
-
-use super::rows;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,7 +33,7 @@ pub(super) struct LoadedOrder {
     is_revoked: bool,
     is_revoked_by_hand: bool,
     withheld: Vec<String>,
-    reviews: Vec<ReviewRow>,
+    reviews: Vec<Review>,
 }
 
 /// Only what the judge decides. The rest is the shop's to write.
@@ -56,15 +54,7 @@ pub(super) struct SavedOrder<'a> {
     is_revoked: bool,
     is_revoked_by_hand: bool,
     withheld: Vec<String>,
-    reviews: Vec<ReviewRow>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct ReviewRow {
-    gateway: GatewayName,
-    payment_id: PaymentId,
-    reason: ReviewReason,
-    resolution: Option<Resolution>,
+    reviews: &'a [Review],
 }
 
 impl LoadedOrder {
@@ -96,7 +86,7 @@ impl LoadedOrder {
             is_revoked_by_hand: self.is_revoked_by_hand,
             withheld: withheld.collect::<Result<_, _>>()?,
             last_sequence: self.last_sequence,
-            reviews: self.reviews.into_iter().map(Into::into).collect(),
+            reviews: self.reviews,
         })
     }
 }
@@ -125,31 +115,7 @@ impl<'a> SavedOrder<'a> {
             is_revoked_by_hand: order.is_revoked_by_hand,
             withheld: order.withheld.iter().map(PaymentKey::to_string).collect(),
             last_sequence: order.last_sequence,
-            reviews: rows(&order.reviews),
-        }
-    }
-}
-
-impl From<ReviewRow> for Review {
-    fn from(row: ReviewRow) -> Self {
-        Self {
-            payment: PaymentKey {
-                gateway: row.gateway,
-                id: row.payment_id,
-            },
-            reason: row.reason,
-            resolution: row.resolution,
-        }
-    }
-}
-
-impl From<&Review> for ReviewRow {
-    fn from(review: &Review) -> Self {
-        Self {
-            gateway: review.payment.gateway.clone(),
-            payment_id: review.payment.id.clone(),
-            reason: review.reason,
-            resolution: review.resolution,
+            reviews: &order.reviews,
         }
     }
 }

@@ -1,16 +1,10 @@
-//! A payment with its refunds and disputes.
+//! A payment as the columns of `payments`, with its refunds and disputes.
 
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
-    Claim, Currency, Details, Disputes, GatewayName, GatewayRef, Import, Invoice, Matching,
-    MessageId, Minor, Money, Owner, Payment, PaymentId, PaymentKey, PaymentStatus, Rank, Reference,
-    RefundId, RefundStatus, Tenant, Time,
-};
-
-use super::{
-    details::{DetailsRow, MoneyRow},
-    refund::{DisputeRow, RefundRow},
-    rows,
+    Appeal, Claim, Currency, Details, Dispute, Disputes, GatewayName, GatewayRef, Import, Invoice,
+    Matching, MessageId, Minor, Money, Owner, Payment, PaymentId, PaymentKey, PaymentStatus, Rank,
+    Reference, Refund, RefundId, RefundStatus, Settlement, Tenant, Time,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -23,17 +17,17 @@ pub(super) struct PaymentRow {
     captured_minor: Option<Minor>,
     currency: Option<Currency>,
     handled_by: Option<Owner>,
-    figures: Vec<MoneyRow>,
+    figures: Vec<Money>,
     has_failed: bool,
-    disputes: Vec<DisputeRow>,
-    refunds: Vec<RefundRow>,
+    disputes: Vec<Dispute>,
+    refunds: Vec<Refund>,
     match_rank: Option<Rank>,
     claimed_reference: Option<Reference>,
     claim_rank: Option<Rank>,
     invoice_id: Option<GatewayRef>,
     is_stand_in: bool,
     is_renewal: bool,
-    details: Option<DetailsRow>,
+    details: Option<DetailsColumn>,
     // The rest is only loaded.
     #[serde(skip_serializing)]
     pub announced: Vec<MessageId>,
@@ -45,10 +39,35 @@ pub(super) struct PaymentRow {
     import_history: Option<ImportHistory>,
 }
 
+/// `payments.details`: what no query looks at. A plain payment has next to nothing here.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct DetailsColumn {
+    #[serde(flatten)]
+    details: Details,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_moved: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    invoice: Option<InvoiceDetails>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    appeals: Vec<Appeal>,
+}
+
+/// An invoice without its id and `is_stand_in`, which are columns.
+#[derive(Default, Serialize, Deserialize)]
+struct InvoiceDetails {
+    is_described: bool,
+    subscription: Option<GatewayRef>,
+    is_first: bool,
+    number: Option<u32>,
+    issued_at: Option<Time>,
+    settlement: Option<Settlement>,
+}
+
 #[derive(Default, Deserialize)]
 struct ImportHistory {
     refunds: Vec<KnownRefund>,
-    disputes: Vec<DisputeRow>,
+    disputes: Vec<Dispute>,
 }
 
 #[derive(Deserialize)]
@@ -68,11 +87,13 @@ impl From<PaymentRow> for Payment {
                 .into_iter()
                 .map(|known| (known.refund_id, known.status))
                 .collect(),
-            known_disputes: history.disputes.into_iter().map(Into::into).collect(),
+            known_disputes: history.disputes,
         });
         let charged = row.currency.zip(row.captured_minor);
         let claim = row.claim_rank.zip(row.claimed_reference);
-        let mut payment = Self {
+        let column = row.details.unwrap_or_default();
+        let invoice = column.invoice.unwrap_or_default();
+        Self {
             tenant: row.tenant,
             key: PaymentKey {
                 gateway: row.gateway,
@@ -82,30 +103,32 @@ impl From<PaymentRow> for Payment {
             handled_by: row.handled_by,
             status: row.status,
             charged: charged.map(|(currency, minor)| Money { currency, minor }),
-            figures: row.figures.into_iter().map(Into::into).collect(),
+            figures: row.figures,
             has_failed: row.has_failed,
             import,
-            refunds: row.refunds.into_iter().map(Into::into).collect(),
+            refunds: row.refunds,
             disputes: Disputes {
-                stages: row.disputes.into_iter().map(Into::into).collect(),
-                appeals: Vec::new(),
+                stages: row.disputes,
+                appeals: column.appeals,
             },
             matching: Matching {
                 rank: row.match_rank,
                 claim: claim.map(|(rank, reference)| Claim::new(rank, reference)),
-                has_moved: false,
+                has_moved: column.has_moved,
             },
             invoice: row.invoice_id.map(|id| Invoice {
+                id,
                 is_stand_in: row.is_stand_in,
-                ..Invoice::named(id)
+                is_described: invoice.is_described,
+                subscription: invoice.subscription,
+                is_first: invoice.is_first,
+                number: invoice.number,
+                issued_at: invoice.issued_at,
+                settlement: invoice.settlement,
             }),
             is_renewal: row.is_renewal,
-            details: Details::default(),
-        };
-        if let Some(details) = row.details {
-            details.add_to(&mut payment);
+            details: column.details,
         }
-        payment
     }
 }
 
@@ -123,17 +146,29 @@ impl From<&Payment> for PaymentRow {
             captured_minor: charged.map(|charged| charged.minor),
             currency: charged.map(|charged| charged.currency.clone()),
             handled_by: payment.handled_by,
-            figures: rows(&payment.figures),
+            figures: payment.figures.clone(),
             has_failed: payment.has_failed,
-            disputes: rows(&payment.disputes.stages),
-            refunds: rows(&payment.refunds),
+            disputes: payment.disputes.stages.clone(),
+            refunds: payment.refunds.clone(),
             match_rank: payment.matching.rank,
             claimed_reference: claim.map(|claim| claim.reference.clone()),
             claim_rank: claim.map(|claim| claim.rank),
             invoice_id: invoice.map(|invoice| invoice.id.clone()),
             is_stand_in: invoice.is_some_and(|invoice| invoice.is_stand_in),
             is_renewal: payment.is_renewal,
-            details: Some(DetailsRow::of(payment)),
+            details: Some(DetailsColumn {
+                details: payment.details.clone(),
+                has_moved: payment.matching.has_moved,
+                invoice: invoice.map(|invoice| InvoiceDetails {
+                    is_described: invoice.is_described,
+                    subscription: invoice.subscription.clone(),
+                    is_first: invoice.is_first,
+                    number: invoice.number,
+                    issued_at: invoice.issued_at,
+                    settlement: invoice.settlement.clone(),
+                }),
+                appeals: payment.disputes.appeals.clone(),
+            }),
             announced: Vec::new(),
             imported_at: None,
             imported_refunded_minor: None,

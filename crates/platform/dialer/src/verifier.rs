@@ -1,7 +1,7 @@
 //! Checking the server's certificate as far as `sslmode` asks.
 
 use rustls::{
-    CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    CertificateError, DigitallySignedStruct, Error, OtherError, RootCertStore, SignatureScheme,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
@@ -12,7 +12,7 @@ use rustls::{
 };
 
 #[derive(Debug)]
-pub(super) struct Verifier {
+pub(crate) struct Verifier {
     /// The authorities, and the certificates that they came from. With none, any server will do, so
     /// its certificate is not even read: rustls cannot read one of X.509 version 1.
     pub trusted: Option<(RootCertStore, Vec<CertificateDer<'static>>)>,
@@ -20,11 +20,13 @@ pub(super) struct Verifier {
     pub algorithms: WebPkiSupportedAlgorithms,
 }
 
-/// A self-signed certificate from `openssl req -x509` calls itself an authority. That is found only
-/// after its dates have passed.
+/// A self-signed certificate from `openssl req -x509` calls itself an authority. webpki reports that
+/// only for a certificate whose dates it has checked.
 fn is_refused_as_authority(error: &Error) -> bool {
-    matches!(error, Error::InvalidCertificate(CertificateError::Other(cause))
-        if cause.to_string().contains("CaUsedAsEndEntity"))
+    let Error::InvalidCertificate(CertificateError::Other(OtherError(cause))) = error else {
+        return false;
+    };
+    cause.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
 }
 
 impl ServerCertVerifier for Verifier {

@@ -1,13 +1,13 @@
 //! Opening a connection as psql would, from the same URL.
 //!
 //! sqlx reads one host, ignores what it does not know, and trusts the system's authorities beside the
-//! one that `sslrootcert` names. So the URL is read here (`url`, `target`), each host is tried in turn,
+//! one that `sslrootcert` names. So the URL is read here (`parameters`, `target`), each host is tried in turn,
 //! and TLS is ours (`tls`). sqlx then speaks through a private socket (`tunnel`).
 
+mod parameters;
 mod target;
 mod tls;
 mod tunnel;
-mod url;
 mod verifier;
 
 use std::{
@@ -21,18 +21,17 @@ use sqlx::{
     postgres::{PgConnectOptions, PgSslMode},
 };
 
-use self::{
+use crate::{
     target::{Host, Session, Target},
     tls::{SslMode, Tls},
 };
-use crate::database::within;
 
-/// For each host.
-pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+/// How long each host has to accept a connection.
+pub const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// Postgres's code for a connection that `pg_hba.conf` turns away.
 const NOT_AUTHORIZED: &str = "28000";
 
-pub(crate) struct Dialer {
+pub struct Dialer {
     target: Target,
     /// The host to begin with. It moves past one that is silent, so that a caller's deadline is not
     /// spent on the same one each time.
@@ -40,7 +39,7 @@ pub(crate) struct Dialer {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Statements {
+pub enum Statements {
     Cached,
     Uncached,
 }
@@ -74,7 +73,7 @@ impl Dialer {
         &self.target.application
     }
 
-    /// For trying every host.
+    /// How long it may take to try every host.
     pub fn deadline(&self) -> Duration {
         CONNECT_DEADLINE * self.target.hosts.len() as u32
     }
@@ -118,8 +117,8 @@ impl Dialer {
         }
     }
 
-    /// Goes on to the next transport only where that may help. Of the failures, the server's own first
-    /// word is the one to report.
+    /// Goes on to the next transport only where that may help. The error that it reports is the
+    /// first that the server itself sent.
     async fn negotiate(
         &self,
         host: &Host,
@@ -142,10 +141,10 @@ impl Dialer {
                 result => return result,
             }
         }
-        let servers_word = failures
+        let from_server = failures
             .iter()
             .position(|error| error.as_database_error().is_some());
-        Err(failures.swap_remove(servers_word.unwrap_or(0)))
+        Err(failures.swap_remove(from_server.unwrap_or(0)))
     }
 
     fn transports(&self, options: &PgConnectOptions) -> &'static [Transport] {
@@ -160,6 +159,22 @@ impl Dialer {
             SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull => &[Tls],
         }
     }
+}
+
+/// Fails with `TimedOut` at the deadline, as sqlx itself never does.
+pub async fn within<T>(
+    deadline: Duration,
+    work: impl Future<Output = sqlx::Result<T>>,
+) -> sqlx::Result<T> {
+    let silent = || {
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("no answer within {deadline:?}"),
+        )
+    };
+    tokio::time::timeout(deadline, work)
+        .await
+        .unwrap_or_else(|_| Err(silent().into()))
 }
 
 async fn over_tls(tls: &Tls, host: &Host, options: PgConnectOptions) -> sqlx::Result<PgConnection> {

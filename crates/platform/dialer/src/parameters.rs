@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::percent_decode_str;
 
 /// As in libpq, `host` and `port` are lists with commas between.
-pub(super) type Parameters = BTreeMap<String, String>;
+pub(crate) type Parameters = BTreeMap<String, String>;
 
 const UNESCAPED: &str = "it has a `#`, `/`, `?` or `@` out of place, most likely in the password; \
                          percent-encode those as %23, %2F, %3F and %40";
@@ -24,7 +24,7 @@ const MAY_HOLD_AT: [&str; 9] = [
     "sslpassword",
 ];
 
-pub(super) fn read(url: &str) -> Result<Parameters, String> {
+pub(crate) fn read(url: &str) -> Result<Parameters, String> {
     let rest = url
         .strip_prefix("postgres://")
         .or_else(|| url.strip_prefix("postgresql://"));
@@ -76,6 +76,12 @@ fn has_stray_password(parameters: &Parameters) -> bool {
         "user" if value.contains(':') && !parameters.contains_key("password") => true,
         _ => value.to_lowercase().contains("password="),
     })
+}
+
+/// The error for a parameter that takes only these words.
+pub(crate) fn one_of(name: &str, words: &[impl ToString]) -> String {
+    let words: Vec<String> = words.iter().map(ToString::to_string).collect();
+    format!("`{name}` must be one of: {}", words.join(", "))
 }
 
 fn host_and_port(text: &str) -> (&str, &str) {

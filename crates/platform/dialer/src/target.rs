@@ -4,7 +4,10 @@ use sqlx::{ConnectOptions, postgres::PgConnectOptions};
 use strum::{Display, EnumString, VariantArray};
 use url::Url;
 
-use super::{tls::Tls, url::Parameters};
+use crate::{
+    parameters::{Parameters, one_of},
+    tls::Tls,
+};
 
 /// Each stands in where the URL has no such parameter. sqlx reads those of the login itself.
 const VARIABLES: [(&str, &str); 19] = [
@@ -111,7 +114,7 @@ pub enum Session {
     PreferStandby,
 }
 
-pub(super) struct Target {
+pub(crate) struct Target {
     pub hosts: Vec<Host>,
     pub session: Session,
     pub tls: Tls,
@@ -120,7 +123,7 @@ pub(super) struct Target {
 }
 
 /// What is absent has sqlx's default.
-pub(super) struct Host {
+pub(crate) struct Host {
     name: Option<String>,
     /// Where to connect, in place of looking the name up.
     pub address: Option<String>,
@@ -151,7 +154,7 @@ impl Target {
         application: &str,
         environment: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, String> {
-        let mut parameters = super::url::read(url)?;
+        let mut parameters = crate::parameters::read(url)?;
         let has_password_in_query = url.contains("password=");
         for (name, variable) in VARIABLES {
             if let Some(value) = environment(variable) {
@@ -232,11 +235,6 @@ fn warn_of_unknown(parameters: &Parameters, has_password_in_query: bool) {
             "DATABASE_URL has a parameter that Postgres does not know; it is ignored"
         );
     }
-}
-
-pub(super) fn one_of(name: &str, words: &[impl ToString]) -> String {
-    let words: Vec<String> = words.iter().map(ToString::to_string).collect();
-    format!("`{name}` must be one of: {}", words.join(", "))
 }
 
 fn hosts(parameters: &mut Parameters) -> Result<Vec<Host>, String> {

@@ -14,7 +14,10 @@ use tokio::{
 };
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use super::{target::one_of, url::Parameters, verifier::Verifier};
+use crate::{
+    parameters::{Parameters, one_of},
+    verifier::Verifier,
+};
 
 /// Its length, and the code that asks for TLS.
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
@@ -45,7 +48,7 @@ pub enum SslMode {
 
 /// Each file is a path, or the PEM text itself.
 #[derive(Clone)]
-pub(super) struct Tls {
+pub(crate) struct Tls {
     pub mode: SslMode,
     /// Absent for the system's authorities.
     root_file: Option<String>,

@@ -15,7 +15,7 @@ use tokio::{
 const BUFFER_BYTES: usize = 8 << 10;
 const WRITE_DEADLINE: Duration = Duration::from_secs(60);
 
-pub(super) async fn connect_through(
+pub(crate) async fn connect_through(
     stream: impl AsyncRead + AsyncWrite + Send + 'static,
     options: PgConnectOptions,
 ) -> sqlx::Result<PgConnection> {

@@ -2,13 +2,15 @@
 //!
 //! An event has one receipt, however often it comes, and a delivery for each time that it came.
 
+mod json;
+
 use std::{collections::HashMap, time::Duration};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use shiponce_domain::{
-    Changes, EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, Owner,
-    PaymentEvent, PaymentId, ReceiptSource, Reference, Snapshot, Tenant, Time, Verdict,
+    Changes, EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, PaymentEvent,
+    PaymentId, ReceiptSource, Reference, Snapshot, Tenant, Time, Verdict,
 };
 use shiponce_postgres::{
     DatabaseError, Prepared, Result, Tx,
@@ -16,13 +18,14 @@ use shiponce_postgres::{
 };
 use sqlx::types::Json;
 
+use self::json::{DeliveryRow, VerdictRow};
 use crate::ledger::{
-    BOUNDED_BYTES, Load, Locks, json,
-    json::{DeliveryRow, Loaded, Saved, VerdictRow},
+    BOUNDED_BYTES, Load, Locks,
+    json::{Loaded, Saved},
 };
 
 /// Begins the reason of a receipt that a person has closed. Stored rows are recognised by it.
-pub(crate) const DISMISSED: &str = "dismissed by an operator";
+pub const DISMISSED: &str = "dismissed by an operator";
 
 /// What identifies an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -331,8 +334,8 @@ pub async fn save(
     let query = sqlx::query_scalar!(
         r#"select shiponce.save_verdicts($2, $3) as "ids!" from shiponce.save_payments($1)"#,
         Saved::of(changes).map(Json) as _,
-        Json(json::rows::<_, VerdictRow>(updates)) as _,
-        Json(json::rows::<_, DeliveryRow>(deliveries)) as _
+        Json(column(updates, VerdictRow::from)) as _,
+        Json(column(deliveries, DeliveryRow::from)) as _
     );
     Ok(query.fetch_one(Prepared(tx)).await?)
 }
