@@ -22,7 +22,7 @@ const ID_HEX_DIGITS: usize = 14;
     strum::EnumString,
     VariantArray
 )]
-#[strum(serialize_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub enum SampleKind {
     Pending,
     Authorized,
