@@ -36,7 +36,7 @@ impl Receiver {
         let service = Service::start(self.ops, database).await?;
         let in_file = service.follow("receiver", settings);
         for (_, endpoint) in in_file.borrow().iter().take(MAX_LOGGED_ENDPOINTS) {
-            tracing::info!(gateway = endpoint.format(), mode_in_file = %endpoint.mode, "POST {}", endpoint.path());
+            tracing::info!(gateway = endpoint.format(), mode_in_file = %endpoint.settings.mode_or_default(), "POST {}", endpoint.path());
         }
         let expects_stored = vault.has_key();
         let catalogs = follow(database.clone(), in_file, move |row| {

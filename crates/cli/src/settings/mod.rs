@@ -111,7 +111,7 @@ impl Settings {
         let written = self
             .endpoint
             .iter()
-            .flat_map(secrets::all_of)
+            .flat_map(EndpointSettings::all_secrets)
             .chain(of_queues);
         written
             .filter_map(secrets::file_of)

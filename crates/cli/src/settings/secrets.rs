@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
-use shiponce_gateways::{EndpointSettings, GatewayKind};
+use shiponce_gateways::{EndpointSettings, NamedSecret};
 use shiponce_operations::redact;
 
 use super::file::read_text;
@@ -16,27 +16,17 @@ const MAX_FILE_BYTES: u64 = 16 << 10;
 
 /// Those that verify a webhook.
 pub fn look_up_all(table: &mut EndpointSettings, folder: &Path) -> Result<()> {
-    look_up_each(
-        table.secrets.iter_mut().map(|secret| &mut secret.value),
-        folder,
-    )
-    .context("`secrets`")?;
-    look_up_each(&mut table.url_token, folder).context("`url_token`")
+    look_up_named(table.webhook_secrets_mut(), folder)
 }
 
-/// Those that the gateway's read API takes. At PayU that is the first salt.
-pub fn look_up_api(table: &mut EndpointSettings, kind: GatewayKind, folder: &Path) -> Result<()> {
-    let Some(api) = &mut table.api else {
-        return Ok(());
-    };
-    look_up_each(&mut api.key, folder).context("`api.key`")?;
-    look_up_each(&mut api.secret, folder).context("`api.secret`")?;
-    if kind == GatewayKind::PayU {
-        look_up_each(
-            table.secrets.first_mut().map(|salt| &mut salt.value),
-            folder,
-        )
-        .context("`secrets`")?;
+/// Those that the gateway's read API takes.
+pub fn look_up_api(table: &mut EndpointSettings, folder: &Path) -> Result<()> {
+    look_up_named(table.api_secrets_mut(), folder)
+}
+
+fn look_up_named(secrets: Vec<NamedSecret>, folder: &Path) -> Result<()> {
+    for (setting, secret) in secrets {
+        look_up_each([secret], folder).with_context(|| format!("`{setting}`"))?;
     }
     Ok(())
 }
@@ -53,20 +43,6 @@ pub fn look_up_each<'a>(
         *secret = look_up(secret, variable, file)?;
     }
     Ok(())
-}
-
-/// All of an endpoint's, as they are written.
-pub fn all_of(table: &EndpointSettings) -> impl Iterator<Item = &SecretString> {
-    let api_keys = table
-        .api
-        .iter()
-        .flat_map(|api| api.key.iter().chain(&api.secret));
-    table
-        .secrets
-        .iter()
-        .map(|secret| &secret.value)
-        .chain(&table.url_token)
-        .chain(api_keys)
 }
 
 pub fn file_of(written: &SecretString) -> Option<&str> {

@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, Uri};
-use shiponce_domain::{EndpointName, EventId, GatewayEventType, GatewayName, Mode, Tenant, Time};
+use shiponce_domain::{EndpointName, EventId, GatewayEventType, GatewayName, Tenant, Time};
 use wildmatch::WildMatch;
 
 use crate::{
@@ -25,17 +25,12 @@ pub struct Endpoint {
     pub kind: GatewayKind,
     /// The id space. A `standard` endpoint is a sender of its own, and this is its name.
     pub gateway: GatewayName,
-    /// The mode in the settings file, which an operator may override.
-    pub mode: Mode,
+    /// As they were given, with their secrets.
+    pub settings: EndpointSettings,
+    /// The `forward_to` setting, parsed.
     pub forward_to: Option<Uri>,
-    /// Others take payments on the same account, so one that names no order is no cause for alarm.
-    pub is_shared_account: bool,
-    /// As JSON with no secret. An endpoint that is built from it reads receipts alike.
-    pub public_settings: String,
-    /// One for each secret. All read alike.
+    /// One for each secret. They all read a body alike.
     verifiers: Vec<Verifier>,
-    /// The note that scrubbing keeps, because it holds the shop's reference.
-    pub(crate) reference_key: String,
     relay_events: Vec<WildMatch>,
 }
 
@@ -93,13 +88,10 @@ impl Endpoint {
             name: table.name_or_default().parse().map_err(invalid_name)?,
             kind,
             gateway: gateway.parse().map_err(invalid_name)?,
-            mode: table.mode_or_default(),
             forward_to: table.old_handler()?,
-            is_shared_account: table.shared_account,
-            public_settings: table.public().to_string(),
             verifiers,
-            reference_key: table.reference_key_or_default(),
             relay_events: patterns.map(|pattern| WildMatch::new(pattern)).collect(),
+            settings: table,
         })
     }
 

@@ -35,6 +35,6 @@ pub use livemode::is_live_key;
 pub use rewrite::fresh_id;
 pub use sample::{Sample, SampleKind};
 pub use secrets::{SecretMark, WebhookSecret};
-pub use settings::{EndpointSettings, SettingError};
+pub use settings::{EndpointSettings, NamedSecret, SettingError};
 pub use shiponce_domain::{Meaning, Reading, Relayed, Unreadable};
 pub use signature::Rejection;

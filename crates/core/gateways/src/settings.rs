@@ -2,14 +2,16 @@
 //!
 //! The table is flat and has every gateway's settings, so that the parser can name the line of a
 //! mistake. It is checked once, by `Endpoint::new`. What all gateways share is checked here; each
-//! gateway's `settings` module takes its own part, and then the table is dropped.
+//! gateway's `settings` module checks its own part.
+//!
+//! To add a setting, add a field, and read it from `endpoint.settings` where it is used. If every
+//! gateway takes it, name it in `COMMON_SETTINGS`; otherwise its gateway's folder names it.
 
 use http::{HeaderName, Uri};
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use shiponce_domain::{Currency, EndpointName, Mode, Tenant};
-use strum::{IntoStaticStr, VariantArray};
 
 use crate::{
     AmountBasis, ApiSettings, GatewayKind, WebhookSecret, gateway_names,
@@ -23,33 +25,35 @@ const DEFAULT_REFERENCE_KEY: &str = "order_ref";
 #[derive(Debug, thiserror::Error)]
 #[error("`{setting}` {problem}")]
 pub struct SettingError {
-    pub setting: &'static str,
+    pub setting: String,
     pub problem: String,
 }
 
 impl SettingError {
-    pub fn new(setting: &'static str, problem: impl Into<String>) -> Self {
+    pub fn new(setting: &str, problem: impl Into<String>) -> Self {
         Self {
-            setting,
+            setting: setting.to_owned(),
             problem: problem.into(),
         }
     }
 }
 
-/// The settings that only some gateways have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "snake_case", const_into_str)]
-pub enum GatewaySetting {
-    ToleranceSeconds,
-    Livemode,
-    Account,
-    Invoices,
-    MerchantKey,
-    Currency,
-    UrlToken,
-    SignatureHeader,
-    TimestampHeader,
-}
+/// The settings that every gateway takes.
+const COMMON_SETTINGS: [&str; 10] = [
+    "tenant",
+    "gateway",
+    "name",
+    "api",
+    "reference_key",
+    "amount_basis",
+    "relay_events",
+    "mode",
+    "forward_to",
+    "shared_account",
+];
+
+/// A secret, and the name of the setting that holds it.
+pub type NamedSecret<'a> = (&'static str, &'a mut SecretString);
 
 /// It is serialised without its secrets.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -69,8 +73,9 @@ pub struct EndpointSettings {
     pub(crate) relay_events: Vec<String>,
     mode: Option<Mode>,
     pub forward_to: Option<String>,
+    /// Others take payments on the same account, so one that names no order is no cause for alarm.
     #[serde(default)]
-    pub(crate) shared_account: bool,
+    pub shared_account: bool,
     pub(crate) tolerance_seconds: Option<u32>,
     livemode: Option<bool>,
     pub account: Option<String>,
@@ -123,15 +128,62 @@ impl EndpointSettings {
         serde_json::from_value(table)
     }
 
+    /// The secrets that verify a webhook.
+    pub fn webhook_secrets_mut(&mut self) -> Vec<NamedSecret<'_>> {
+        let secrets = self.secrets.iter_mut();
+        let secrets = secrets.map(|secret| ("secrets", &mut secret.value));
+        let token = self.url_token.as_mut().map(|token| ("url_token", token));
+        secrets.chain(token).collect()
+    }
+
+    /// The secrets that the gateway's read API takes. At some gateways the first of `secrets` is one.
+    pub fn api_secrets_mut(&mut self) -> Vec<NamedSecret<'_>> {
+        let takes_first_secret = self.api_takes_first_secret();
+        let Some(api) = &mut self.api else {
+            return Vec::new();
+        };
+        let mut secrets = Vec::new();
+        secrets.extend(api.key.as_mut().map(|key| ("api.key", key)));
+        secrets.extend(api.secret.as_mut().map(|secret| ("api.secret", secret)));
+        if takes_first_secret && let Some(first) = self.secrets.first_mut() {
+            secrets.push(("secrets", &mut first.value));
+        }
+        secrets
+    }
+
+    /// Every secret, for webhooks and for the API.
+    pub fn all_secrets(&self) -> impl Iterator<Item = &SecretString> {
+        let secrets = self.secrets.iter().map(|secret| &secret.value);
+        let api = self.api.iter();
+        let api_keys = api.flat_map(|api| api.key.iter().chain(&api.secret));
+        secrets.chain(&self.url_token).chain(api_keys)
+    }
+
+    fn api_takes_first_secret(&self) -> bool {
+        self.api.is_some() && self.kind().is_ok_and(|kind| kind == GatewayKind::PayU)
+    }
+
     /// Puts secrets that nobody knows in place of those that verify a webhook. Its endpoint can then
     /// only read.
     pub fn blinded(mut self) -> Self {
         let random = || SecretString::from(hex::encode(rand::random::<[u8; 16]>()));
         self.secrets = vec![WebhookSecret::lasting(random())];
-        if self.url_token.is_some() || self.gateway == GatewayKind::PayU.into_str() {
+        if self.url_token.is_some() || self.kind().is_ok_and(|kind| kind == GatewayKind::PayU) {
             self.url_token = Some(random());
         }
         self
+    }
+
+    /// As [`Self::blinded`], but a secret that the read API takes too is kept.
+    pub fn blinded_except_api(self) -> Self {
+        if !self.api_takes_first_secret() {
+            return self.blinded();
+        }
+        let secrets = self.secrets.iter().take(1).cloned().collect();
+        Self {
+            secrets,
+            ..self.blinded()
+        }
     }
 
     pub fn mode_or_default(&self) -> Mode {
@@ -160,9 +212,9 @@ impl EndpointSettings {
         Err(SettingError::new(setting, problem))
     }
 
-    pub fn reference_key_or_default(&self) -> String {
+    pub fn reference_key_or_default(&self) -> &str {
         let key = self.reference_key.as_deref();
-        key.unwrap_or(DEFAULT_REFERENCE_KEY).to_owned()
+        key.unwrap_or(DEFAULT_REFERENCE_KEY)
     }
 
     pub(crate) fn amount_basis_or_default(&self) -> AmountBasis {
@@ -216,28 +268,16 @@ impl EndpointSettings {
 
     /// Refuses any other gateway's setting. One that silently did nothing, such as a `url_token`,
     /// would be trusted all the same.
-    pub(crate) fn allow_only(&self, own: &[GatewaySetting]) -> Result<(), SettingError> {
-        for &setting in GatewaySetting::VARIANTS {
-            if self.has(setting) && !own.contains(&setting) {
+    pub(crate) fn allow_only(&self, own: &[&str]) -> Result<(), SettingError> {
+        let public = self.public();
+        let given = public.as_object().into_iter().flat_map(Map::keys);
+        for setting in given.map(String::as_str) {
+            if !COMMON_SETTINGS.contains(&setting) && !own.contains(&setting) {
                 let problem = format!("does not apply to {}", self.gateway);
-                return Err(SettingError::new(setting.into_str(), problem));
+                return Err(SettingError::new(setting, problem));
             }
         }
         Ok(())
-    }
-
-    fn has(&self, setting: GatewaySetting) -> bool {
-        match setting {
-            GatewaySetting::ToleranceSeconds => self.tolerance_seconds.is_some(),
-            GatewaySetting::Livemode => self.livemode.is_some(),
-            GatewaySetting::Account => self.account.is_some(),
-            GatewaySetting::Invoices => self.invoices.is_some(),
-            GatewaySetting::MerchantKey => self.merchant_key.is_some(),
-            GatewaySetting::Currency => self.currency.is_some(),
-            GatewaySetting::UrlToken => self.url_token.is_some(),
-            GatewaySetting::SignatureHeader => self.signature_header.is_some(),
-            GatewaySetting::TimestampHeader => self.timestamp_header.is_some(),
-        }
     }
 
     pub(crate) fn old_handler(&self) -> Result<Option<Uri>, SettingError> {

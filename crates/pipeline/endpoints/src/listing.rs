@@ -12,12 +12,12 @@ pub fn served(endpoint: &Endpoint) -> Served<'_> {
         listing: Listing {
             tenant: endpoint.tenant.to_string(),
             name: endpoint.name.to_string(),
-            mode: endpoint.mode,
+            mode: endpoint.settings.mode_or_default(),
             has_old_handler: endpoint.forward_to.is_some(),
         },
         gateway: &endpoint.gateway,
-        is_shared_account: endpoint.is_shared_account,
-        settings: &endpoint.public_settings,
+        is_shared_account: endpoint.settings.shared_account,
+        settings: endpoint.settings.public().to_string(),
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Served<'a> {
     pub gateway: &'a GatewayName,
     pub is_shared_account: bool,
     /// As JSON with no secret.
-    pub settings: &'a str,
+    pub settings: String,
 }
 
 pub async fn list_endpoints(tx: &mut Tx, served: &[Served<'_>]) -> Result<()> {
@@ -57,7 +57,7 @@ pub async fn list_endpoints(tx: &mut Tx, served: &[Served<'_>]) -> Result<()> {
         column(served, |one| one.listing.has_old_handler) as _,
         column(served, |one| one.gateway.as_str()) as _,
         column(served, |one| one.is_shared_account) as _,
-        column(served, |one| one.settings) as _,
+        column(served, |one| one.settings.as_str()) as _,
     )
     .execute(&mut *tx)
     .await?;

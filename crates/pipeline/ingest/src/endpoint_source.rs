@@ -38,9 +38,9 @@ impl Source {
             tenant: endpoint.tenant.clone(),
             gateway: endpoint.gateway.clone(),
             endpoint: endpoint.name.clone(),
-            file_mode: endpoint.mode,
+            file_mode: endpoint.settings.mode_or_default(),
             has_old_handler: endpoint.forward_to.is_some(),
-            is_shared_account: endpoint.is_shared_account,
+            is_shared_account: endpoint.settings.shared_account,
             listed,
             reader: Box::new(EndpointReader(endpoint.clone())),
         })

@@ -142,10 +142,10 @@ fn any_gateway_can_be_shared_and_only_two_have_invoices() {
     assert!(
         !endpoint(json!({ "gateway": "cashfree" }))
             .unwrap()
-            .is_shared_account
+            .settings.shared_account
     );
     let shared = endpoint(json!({ "gateway": "cashfree", "shared_account": true }));
-    assert!(shared.unwrap().is_shared_account);
+    assert!(shared.unwrap().settings.shared_account);
     let refused = endpoint(json!({ "gateway": "cashfree", "invoices": true }));
     assert_eq!(
         refused.err().unwrap().to_string(),

@@ -78,7 +78,7 @@ impl Format {
         let is_indian = !matches!(kind, GatewayKind::Stripe | GatewayKind::Standard);
         Self {
             kind,
-            reference_key: table.reference_key_or_default(),
+            reference_key: table.reference_key_or_default().to_owned(),
             livemode: table.livemode_or_default(),
             columns: BTreeMap::new(),
             notation: Notation::default(),

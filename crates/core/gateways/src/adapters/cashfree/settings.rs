@@ -1,7 +1,7 @@
 //! Cashfree's part of an endpoint's table, with the defaults filled in.
 
 use crate::{
-    EndpointSettings, SettingError, is_live_key, secrets::Secret, settings::GatewaySetting,
+    EndpointSettings, SettingError, is_live_key, secrets::Secret,
 };
 
 pub(super) struct Settings {
@@ -14,13 +14,13 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&[GatewaySetting::ToleranceSeconds, GatewaySetting::Livemode])?;
+        table.allow_only(&["tolerance_seconds", "livemode"])?;
         // Webhooks are signed with the API's secret.
         table.check_mode("secrets", is_live_key(secret.key()))?;
         Ok(Self {
             secret,
             tolerance_seconds: table.tolerance_seconds,
-            reference_key: table.reference_key_or_default(),
+            reference_key: table.reference_key_or_default().to_owned(),
         })
     }
 }

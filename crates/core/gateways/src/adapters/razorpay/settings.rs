@@ -1,7 +1,7 @@
 //! Razorpay's part of an endpoint's table, with the defaults filled in.
 
 use crate::{
-    AmountBasis, EndpointSettings, SettingError, secrets::Secret, settings::GatewaySetting,
+    AmountBasis, EndpointSettings, SettingError, secrets::Secret,
 };
 
 pub(super) struct Settings {
@@ -14,10 +14,10 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&[GatewaySetting::Invoices, GatewaySetting::Livemode])?;
+        table.allow_only(&["invoices", "livemode"])?;
         Ok(Self {
             secret,
-            reference_key: table.reference_key_or_default(),
+            reference_key: table.reference_key_or_default().to_owned(),
             amount_basis: table.amount_basis_or_default(),
             reads_invoices: table.invoices_or_default(),
         })

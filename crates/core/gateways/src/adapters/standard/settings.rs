@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use crate::{
     EndpointSettings, SettingError,
     secrets::Secret,
-    settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
+    settings::DEFAULT_TOLERANCE_SECONDS,
 };
 
 pub(super) struct Settings {
@@ -15,7 +15,7 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&[GatewaySetting::ToleranceSeconds])?;
+        table.allow_only(&["tolerance_seconds"])?;
         let Some(secret) = secret.decoded(decode) else {
             return Err(SettingError::new(
                 "secrets",

@@ -3,7 +3,7 @@
 use crate::{
     AmountBasis, EndpointSettings, SettingError,
     secrets::Secret,
-    settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
+    settings::DEFAULT_TOLERANCE_SECONDS,
 };
 
 pub const EVERY_ACCOUNT: &str = "*";
@@ -24,15 +24,15 @@ pub(super) struct Settings {
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         table.allow_only(&[
-            GatewaySetting::ToleranceSeconds,
-            GatewaySetting::Livemode,
-            GatewaySetting::Account,
-            GatewaySetting::Invoices,
+            "tolerance_seconds",
+            "livemode",
+            "account",
+            "invoices",
         ])?;
         Ok(Self {
             secret,
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
-            reference_key: table.reference_key_or_default(),
+            reference_key: table.reference_key_or_default().to_owned(),
             amount_basis: table.amount_basis_or_default(),
             livemode: table.livemode_or_default(),
             account: table.account.clone(),

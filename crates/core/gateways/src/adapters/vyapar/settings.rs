@@ -5,7 +5,7 @@ use shiponce_domain::Currency;
 use crate::{
     EndpointSettings, SettingError,
     secrets::Secret,
-    settings::{DEFAULT_TOLERANCE_SECONDS, GatewaySetting},
+    settings::DEFAULT_TOLERANCE_SECONDS,
 };
 
 const DEFAULT_SIGNATURE_HEADER: &str = "x-vyapargateway-signature";
@@ -23,10 +23,10 @@ pub(super) struct Settings {
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         table.allow_only(&[
-            GatewaySetting::ToleranceSeconds,
-            GatewaySetting::Currency,
-            GatewaySetting::SignatureHeader,
-            GatewaySetting::TimestampHeader,
+            "tolerance_seconds",
+            "currency",
+            "signature_header",
+            "timestamp_header",
         ])?;
         let signature = table.signature_header.as_deref();
         let timestamp = table.timestamp_header.as_deref();
