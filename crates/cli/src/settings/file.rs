@@ -51,7 +51,8 @@ fn shown(path: &Path) -> &str {
 
 fn decode(bytes: &[u8]) -> Option<String> {
     let (encoding, mark_length) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_length..])?;
+    let text =
+        encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_length..])?;
     Some(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

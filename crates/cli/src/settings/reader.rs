@@ -36,8 +36,8 @@ impl Reader {
         let folder = path.parent().unwrap_or(Path::new(""));
         let mut table = self.table.clone();
         let kind = self.endpoint.kind;
-        let access = secrets::look_up_api(&mut table, folder)
-            .and_then(|()| Ok(Access::new(&table, kind)?));
+        let access =
+            secrets::look_up_api(&mut table, folder).and_then(|()| Ok(Access::new(&table, kind)?));
         access.with_context(|| format!("{}, endpoint {}", path.display(), self.endpoint))
     }
 }

@@ -66,7 +66,9 @@ impl Endpoint {
             Some(blank.to_owned())
         };
         // In notes and metadata, the buyer may have chosen the names too.
-        let keeps_name = |name: &str| name == self.settings.reference_key_or_default() || looks_like_field_name(name);
+        let keeps_name = |name: &str| {
+            name == self.settings.reference_key_or_default() || looks_like_field_name(name)
+        };
         Rewrite {
             value: &value,
             keeps_name: &keeps_name,
@@ -110,7 +112,9 @@ impl Endpoint {
         if name == "account_id" || name == "offer_id" {
             return false;
         }
-        ID_FIELDS.contains(&name) || name.ends_with("_id") || name == self.settings.reference_key_or_default()
+        ID_FIELDS.contains(&name)
+            || name.ends_with("_id")
+            || name == self.settings.reference_key_or_default()
     }
 
     fn is_impersonal(&self, path: &[String]) -> bool {

@@ -10,5 +10,5 @@ pub mod trace;
 pub use crate::{
     backoff::Backoff,
     log_throttle::LogThrottle,
-    poll::{Backlog, Poller},
+    poll::{Backlog, Poller, retry},
 };

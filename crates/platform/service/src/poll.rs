@@ -9,6 +9,7 @@ use tokio::{
     sync::Notify,
     time::{sleep, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::Backoff;
 
@@ -30,6 +31,7 @@ pub struct Poller<'a> {
     interval: Duration,
     wake_up: Option<&'a Notify>,
     backoff: Backoff,
+    is_failing: bool,
 }
 
 impl<'a> Poller<'a> {
@@ -40,6 +42,7 @@ impl<'a> Poller<'a> {
             interval,
             wake_up: None,
             backoff: Backoff::for_outage(),
+            is_failing: false,
         }
     }
 
@@ -60,22 +63,41 @@ impl<'a> Poller<'a> {
     where
         Step: Future<Output = Result<Backlog, Error>>,
     {
-        let mut is_failing = false;
         loop {
-            let result = step().await.map_err(|error| {
-                if !is_failing {
-                    tracing::warn!(%error, "cannot {}; will keep trying", self.task);
-                }
-            });
-            is_failing = result.is_err();
-            match result {
-                Ok(Backlog::More) => self.backoff.reset(),
-                Ok(Backlog::Empty) => {
-                    self.backoff.reset();
-                    self.pause().await;
-                }
-                Err(()) => sleep(self.backoff.next_wait()).await,
-            }
+            let backlog = self.note(step().await);
+            self.wait_after(backlog).await;
+        }
+    }
+
+    /// Runs until `stop`, which cuts a wait short but never a step.
+    pub async fn run_until<Error: Display>(
+        mut self,
+        stop: &CancellationToken,
+        mut step: impl AsyncFnMut() -> Result<Backlog, Error>,
+    ) {
+        while !stop.is_cancelled() {
+            let backlog = self.note(step().await);
+            stop.run_until_cancelled(self.wait_after(backlog)).await;
+        }
+    }
+
+    /// Logs the first failure of a run of them.
+    fn note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
+        match &result {
+            Ok(_) => self.backoff.reset(),
+            Err(_) if self.is_failing => {}
+            Err(error) => tracing::warn!(%error, "cannot {}; will keep trying", self.task),
+        }
+        self.is_failing = result.is_err();
+        result.ok()
+    }
+
+    /// `backlog` is `None` after a step that failed.
+    async fn wait_after(&mut self, backlog: Option<Backlog>) {
+        match backlog {
+            Some(Backlog::More) => {}
+            Some(Backlog::Empty) => self.pause().await,
+            None => sleep(self.backoff.next_wait()).await,
         }
     }
 
@@ -84,6 +106,20 @@ impl<'a> Poller<'a> {
             Some(wake_up) => _ = timeout(self.interval, wake_up.notified()).await,
             None => sleep(self.interval).await,
         }
+    }
+}
+
+/// Repeats a step until it succeeds, backing off and logging as a [`Poller`] does.
+pub async fn retry<T, Step, Error: Display>(task: &str, mut step: impl FnMut() -> Step) -> T
+where
+    Step: Future<Output = Result<T, Error>>,
+{
+    let mut poller = Poller::new(task, Duration::ZERO);
+    loop {
+        if let Some(value) = poller.note(step().await) {
+            return value;
+        }
+        poller.wait_after(None).await;
     }
 }
 
@@ -107,5 +143,27 @@ mod tests {
         });
         let _ = timeout(15 * second, running).await;
         assert_eq!(seconds, [0, 0, 10, 11]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stop_lets_the_step_end_and_skips_the_pause() {
+        let started = Instant::now();
+        let stop = CancellationToken::new();
+        let step = async || {
+            stop.cancel();
+            sleep(Duration::from_secs(1)).await;
+            Ok::<_, Infallible>(Backlog::Empty)
+        };
+        Poller::new("test", Duration::from_secs(10))
+            .run_until(&stop, step)
+            .await;
+        assert_eq!(started.elapsed().as_secs(), 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_retry_ends_with_the_first_success() {
+        let mut script = [Err("down"), Err("down"), Ok(1), Ok(2)].into_iter();
+        let step = || std::future::ready(script.next().unwrap());
+        assert_eq!(retry("test", step).await, 1);
     }
 }

@@ -142,7 +142,8 @@ fn any_gateway_can_be_shared_and_only_two_have_invoices() {
     assert!(
         !endpoint(json!({ "gateway": "cashfree" }))
             .unwrap()
-            .settings.shared_account
+            .settings
+            .shared_account
     );
     let shared = endpoint(json!({ "gateway": "cashfree", "shared_account": true }));
     assert!(shared.unwrap().settings.shared_account);

@@ -1,8 +1,6 @@
 //! Cashfree's part of an endpoint's table, with the defaults filled in.
 
-use crate::{
-    EndpointSettings, SettingError, is_live_key, secrets::Secret,
-};
+use crate::{EndpointSettings, SettingError, is_live_key, secrets::Secret};
 
 pub(super) struct Settings {
     pub secret: Secret,

@@ -3,7 +3,7 @@
 use secrecy::SecretString;
 use shiponce_domain::Currency;
 
-use crate::{EndpointSettings, SettingError, secrets::Secret, };
+use crate::{EndpointSettings, SettingError, secrets::Secret};
 
 const HASHED_UDFS: [&str; 5] = ["udf1", "udf2", "udf3", "udf4", "udf5"];
 
@@ -24,12 +24,7 @@ pub(super) enum ReferenceField {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&[
-            "merchant_key",
-            "currency",
-            "url_token",
-            "livemode",
-        ])?;
+        table.allow_only(&["merchant_key", "currency", "url_token", "livemode"])?;
         Ok(Self {
             secret,
             merchant_key: merchant_key(table)?,

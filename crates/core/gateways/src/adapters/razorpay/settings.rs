@@ -1,8 +1,6 @@
 //! Razorpay's part of an endpoint's table, with the defaults filled in.
 
-use crate::{
-    AmountBasis, EndpointSettings, SettingError, secrets::Secret,
-};
+use crate::{AmountBasis, EndpointSettings, SettingError, secrets::Secret};
 
 pub(super) struct Settings {
     pub secret: Secret,

@@ -2,11 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
-use crate::{
-    EndpointSettings, SettingError,
-    secrets::Secret,
-    settings::DEFAULT_TOLERANCE_SECONDS,
-};
+use crate::{EndpointSettings, SettingError, secrets::Secret, settings::DEFAULT_TOLERANCE_SECONDS};
 
 pub(super) struct Settings {
     pub secret: Secret,

@@ -1,8 +1,7 @@
 //! Stripe's part of an endpoint's table, with the defaults filled in.
 
 use crate::{
-    AmountBasis, EndpointSettings, SettingError,
-    secrets::Secret,
+    AmountBasis, EndpointSettings, SettingError, secrets::Secret,
     settings::DEFAULT_TOLERANCE_SECONDS,
 };
 
@@ -23,12 +22,7 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&[
-            "tolerance_seconds",
-            "livemode",
-            "account",
-            "invoices",
-        ])?;
+        table.allow_only(&["tolerance_seconds", "livemode", "account", "invoices"])?;
         Ok(Self {
             secret,
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),

@@ -2,11 +2,7 @@
 
 use shiponce_domain::Currency;
 
-use crate::{
-    EndpointSettings, SettingError,
-    secrets::Secret,
-    settings::DEFAULT_TOLERANCE_SECONDS,
-};
+use crate::{EndpointSettings, SettingError, secrets::Secret, settings::DEFAULT_TOLERANCE_SECONDS};
 
 const DEFAULT_SIGNATURE_HEADER: &str = "x-vyapargateway-signature";
 const DEFAULT_TIMESTAMP_HEADER: &str = "x-vyapargateway-timestamp";
