@@ -5,7 +5,7 @@
 
 use sha2::{Digest, Sha256};
 use shiponce_domain::{Money, Reference, Time};
-use strum::{Display, VariantArray};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 /// Stands for the amount in a body, until [`Sample::with_major_amounts`] writes it. A JSON value
 /// would hold it as a float, and lose the last zero of `159.20`.
@@ -19,7 +19,8 @@ const ID_HEX_DIGITS: usize = 14;
     PartialEq,
     Eq,
     Display,
-    strum::EnumString,
+    EnumString,
+    IntoStaticStr,
     VariantArray
 )]
 #[strum(serialize_all = "kebab-case", const_into_str)]
