@@ -1,9 +1,9 @@
-//! `shiponce drill`: plays a round for each scenario, and prints the marks.
+//! `shiponce drill`: plays a round for each scenario, and prints the results.
 
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, ensure};
-use shiponce_drill::{Checks, Grade, Mark, Options, Scenario, Script};
+use shiponce_drill::{CheckResult, CheckStatus, Checks, Options, Scenario, Script};
 use strum::VariantArray;
 use url::Url;
 
@@ -62,16 +62,16 @@ impl Drill {
         eprintln!("{} events, seed {}", script.event_count(), options.seed);
 
         let drill = shiponce_drill::Drill::new(database, script, checks, options);
-        let mut marks = Vec::new();
+        let mut results = Vec::new();
         for &scenario in self.scenarios() {
             eprintln!("{scenario}: {}", scenario.meaning());
             let round = drill.prepare(scenario).await?;
             let bar = output::progress(&format!("events of {}", round.event_count()));
-            marks.push(round.play(|| bar.inc(1)).await);
+            results.push(round.play(|| bar.inc(1)).await);
             bar.finish_and_clear();
-            marks.extend(round.judge().await?);
+            results.extend(round.judge().await?);
         }
-        self.report(&marks)
+        self.report(&results)
     }
 
     fn checks(&self) -> Result<Checks> {
@@ -94,17 +94,17 @@ impl Drill {
         }
     }
 
-    fn report(&self, marks: &[Mark]) -> Result<()> {
+    fn report(&self, results: &[CheckResult]) -> Result<()> {
         if self.json {
-            output::json(&marks)?;
+            output::json(&results)?;
         } else {
-            output::records(&["scenario", "check", "result", "failures"], marks)?;
+            output::records(&["scenario", "check", "result", "failures"], results)?;
         }
-        let failed = marks
+        let failed = results
             .iter()
-            .filter(|mark| mark.result == Grade::Fail)
+            .filter(|result| result.status == CheckStatus::Fail)
             .count();
-        ensure!(failed == 0, "{failed} of {} checks failed", marks.len());
+        ensure!(failed == 0, "{failed} of {} checks failed", results.len());
         Ok(())
     }
 }

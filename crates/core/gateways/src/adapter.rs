@@ -1,4 +1,4 @@
-//! What a gateway's folder provides.
+//! How a gateway's webhooks are verified, read and signed.
 //!
 //! An adapter is a value that holds its own checked settings. The endpoint calls `verify` on a
 //! request and `read` on an authentic body. `sample` and `sign` go the other way, for test
@@ -44,10 +44,6 @@ pub(crate) trait Adapter: Send + Sync {
 
     /// A realistic body, where the gateway has such an event.
     fn sample(&self, sample: &Sample) -> Option<Vec<u8>>;
-
-    /// The paths that hold no personal data. `.` separates keys and `|` the choices for one key.
-    /// `*` is any one key, and `$` the `reference_key`.
-    fn impersonal_paths(&self) -> &'static [&'static str];
 }
 
 /// A request exactly as it arrived.

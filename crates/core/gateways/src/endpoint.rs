@@ -12,7 +12,6 @@ use crate::{
     EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed, Sample,
     SecretMark, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
-    adapters,
     json::{self, Object},
     secrets::Secret,
     sent_by,
@@ -44,7 +43,7 @@ struct Verifier {
 pub struct Verified {
     body: Bytes,
     event_id: Option<EventId>,
-    /// Of the secret that matched. Absent for a stored receipt.
+    /// The fingerprint of the secret that matched. A stored receipt has none.
     pub fingerprint: Option<String>,
     /// Who ran `shiponce send`, if that is where it came from.
     pub sent_by: Option<String>,
@@ -67,16 +66,16 @@ impl Endpoint {
     pub fn new(table: EndpointSettings) -> Result<Self, SettingError> {
         let kind = table.kind()?;
         table.check_values()?;
-        table.check_api(kind)?;
+        table.check_all_apply(kind)?;
         let mut verifiers = Vec::new();
         for secret in &table.secrets {
             verifiers.push(Verifier {
-                adapter: adapters::build(kind, &table, Secret::new(&secret.value))?,
+                adapter: (kind.gateway().new_adapter)(&table, Secret::new(&secret.value))?,
                 secret: Secret::new(&secret.value),
                 mark: secret.mark(),
             });
         }
-        let gateway = if kind == GatewayKind::Standard {
+        let gateway = if kind.gateway().has_ids_per_endpoint {
             table.name_or_default()
         } else {
             kind.into_str()

@@ -45,7 +45,7 @@ fn join(meanings: Vec<Result<Meaning, Unreadable>>) -> Result<Meaning, Unreadabl
     let Some(mut whole) = whole else {
         return Ok(other);
     };
-    whole.facts.sort_by_key(place);
+    whole.facts.sort_by_key(sort_key);
     Ok(whole.into())
 }
 
@@ -67,15 +67,15 @@ fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
 /// Sorts facts by these fields in turn, false first. An event is about its first fact, and is for
 /// its first invoice.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct SortKey {
     is_no_capture: bool,
     is_refund_or_dispute: bool,
     says_little: bool,
     is_bare_invoice: bool,
 }
 
-fn place(fact: &Fact) -> Place {
-    Place {
+fn sort_key(fact: &Fact) -> SortKey {
+    SortKey {
         is_no_capture: !matches!(fact, Fact::Captured(_)),
         is_refund_or_dispute: fact.class() != Class::Payment,
         says_little: matches!(fact, Fact::Pending | Fact::Price(_) | Fact::Invoice(_)),

@@ -5,13 +5,15 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use chrono::{DateTime, Datelike, SubsecRound, Timelike};
+use chrono::{DateTime, Datelike, FixedOffset, SubsecRound, Timelike};
 use shiponce_domain::{
     Claim, Currency, EventId, InvalidName, Minor, Money, Rank, Reference, Time, Unreadable,
 };
 
 use crate::signature::unix_seconds;
 
+pub const INDIA: FixedOffset = FixedOffset::east_opt(5 * 3600 + 1800).expect("under a day");
+pub const UTC: FixedOffset = FixedOffset::east_opt(0).expect("no offset");
 const NANOSECONDS_PER_SECOND: u32 = 1_000_000_000;
 /// Postgres keeps microseconds.
 const STORED_SUBSECOND_DIGITS: u16 = 6;
@@ -164,7 +166,7 @@ impl<'a> Field<'a> {
 
     /// A time that is India's if it names no zone.
     pub fn indian_time(&self) -> Option<Time> {
-        let with_zone = || Self::new(self.name, format!("{}+05:30", self.text())).time();
+        let with_zone = || Self::new(self.name, format!("{}{INDIA}", self.text())).time();
         self.time().or_else(with_zone)
     }
 }

@@ -16,7 +16,7 @@ use crate::{
 
 /// A form with more is empty. PayU's has under a hundred, and each costs memory before any is verified.
 const MAX_ENTRIES: usize = 1000;
-/// The standard allows 70.
+/// The multipart standard allows a boundary of 70 bytes.
 const MAX_BOUNDARY_BYTES: usize = 200;
 
 #[derive(Default)]

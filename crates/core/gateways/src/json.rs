@@ -14,7 +14,7 @@ use crate::{Unreadable, fields::Field};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-/// Of one object or list. Each takes ten times the memory of the shortest text for it.
+/// The most members of one object or list. Each takes ten times the memory of the shortest text for it.
 const MAX_MEMBERS: usize = 10_000;
 /// A tree of values can take fifty times the memory of its text, so a larger one is compared as text.
 const MAX_NORMALIZED_BYTES: usize = 64 << 10;
@@ -59,7 +59,7 @@ pub(crate) fn payload(body: &[u8]) -> Result<Box<RawValue>, Unreadable> {
 /// An object whose members are still text. A missing or misshapen one is empty.
 #[derive(Default)]
 pub struct Object<'a> {
-    /// As it was written.
+    /// The object's text, as it was written.
     whole: Option<&'a str>,
     members: Vec<Member<'a>>,
 }
@@ -93,7 +93,7 @@ impl<'a> Object<'a> {
         &self.members
     }
 
-    /// Of a repeated name, the last.
+    /// A member's JSON text. If its name is repeated, the last one counts.
     pub fn raw(&self, name: &str) -> Option<&'a str> {
         self.members
             .iter()
@@ -153,8 +153,8 @@ impl<'a> Object<'a> {
     }
 }
 
-/// Absent unless the text is a list of objects.
-pub fn list_items(text: &str) -> Option<Vec<Object<'_>>> {
+/// The items of a list of objects, or `None` for any other text.
+pub(crate) fn list_items(text: &str) -> Option<Vec<Object<'_>>> {
     // This counts without keeping anything, as each item takes no room.
     let counted: Vec<IgnoredAny> = serde_json::from_str(text).ok()?;
     if counted.len() > MAX_MEMBERS {

@@ -1,23 +1,27 @@
-//! Each gateway's wire format: verifying, reading and signing its webhooks. No I/O.
+//! All that is particular to a gateway: its webhooks, its read API and its exports. No I/O.
 //!
 //! [`Endpoint::new`] checks one table of the settings file and builds that gateway's adapter.
 //! The endpoint then turns a request into a [`Verified`] webhook, and only that can be read. The
 //! [`Reading`] says what happened in terms that are the same for every gateway.
 //!
-//! What a read API has said is read by [`Endpoint::read_fetched`], into the same terms.
+//! [`api`] pages through a read API by way of a transport that the reconciler supplies, and
+//! [`Endpoint::read_fetched`] reads what it fetched into the same terms. [`export`] describes a
+//! dashboard's files.
 //!
-//! To add a gateway, write a folder under `adapters` and give it a [`GatewayKind`].
+//! To add a gateway, write a folder under `adapters` that fills in a [`Gateway`], and give it a
+//! [`GatewayKind`].
 
 mod adapter;
 mod adapters;
 mod amount_basis;
-mod api;
+pub mod api;
 mod endpoint;
+pub mod export;
 mod fetched;
 mod fields;
 mod form;
+mod gateway;
 mod json;
-mod livemode;
 mod rewrite;
 mod sample;
 mod secrets;
@@ -26,12 +30,13 @@ mod settings;
 mod signature;
 
 pub use adapter::Outgoing;
-pub use adapters::{EVERY_ACCOUNT, GatewayKind, names as gateway_names};
+pub use adapters::{GatewayKind, all as gateways, names as gateway_names};
 pub use amount_basis::AmountBasis;
 pub use api::ApiSettings;
 pub use endpoint::{Endpoint, Verified};
-pub use json::{Object, list_items, repair as repair_json};
-pub use livemode::is_live_key;
+pub use fields::{INDIA, UTC};
+pub use gateway::Gateway;
+pub use json::{Object, repair as repair_json};
 pub use rewrite::fresh_id;
 pub use sample::{Sample, SampleKind};
 pub use secrets::{SecretMark, WebhookSecret};

@@ -1,7 +1,7 @@
 //! Changing a body's values while keeping its shape: to export it, and to drill with it.
 //!
 //! A [`Rewrite`] walks a JSON body or a form and shows each string and number, with its path, to a
-//! function that may replace it. The adapter's list of impersonal paths says which values may
+//! function that may replace it. The gateway's list of impersonal paths says which values may
 //! be kept.
 
 use serde_json::value::RawValue;
@@ -20,21 +20,19 @@ const NUMERIC_ID_STEP: u128 = 1_000_003;
 const MAX_FIELD_NAME_BYTES: usize = 48;
 /// A name with more digits may be a phone number or the like.
 const MAX_FIELD_NAME_DIGITS: usize = 2;
-/// These hold ids, and so does a field whose name ends in `_id`.
-const ID_FIELDS: [&str; 12] = [
-    "id",
-    "txnid",
-    "mihpayid",
-    "merchantTxnId",
-    "token",
-    "receipt",
-    "reference",
-    "payment_intent",
-    "charge",
-    "latest_charge",
-    "invoice",
-    "subscription",
-];
+
+/// What scrubbing and drills know of the fields in a gateway's bodies.
+pub(crate) struct BodyFields {
+    /// The paths that hold no personal data. `.` separates keys and `|` the choices for one key.
+    /// `*` is any one key, and `$` the `reference_key`.
+    pub impersonal_paths: &'static [&'static str],
+    /// The fields that hold an id, besides `id` and those whose name ends in `_id`.
+    pub other_ids: &'static [&'static str],
+    /// The ids that belong to the account and not to an order, which a drill leaves as they are.
+    pub account_ids: &'static [&'static str],
+    /// The fields that hold an amount, besides those whose name has `amount` in it.
+    pub other_amounts: &'static [&'static str],
+}
 
 /// A string or a number, and where it stands. Places in a list are not part of the path.
 struct Leaf<'a> {
@@ -56,7 +54,7 @@ struct Rewrite<'a> {
 }
 
 impl Endpoint {
-    /// Keeps only the values on the adapter's list, so a field that nobody foresaw is scrubbed.
+    /// Keeps only the values on the gateway's list, so a field that nobody foresaw is scrubbed.
     pub fn scrubbed(&self, body: &[u8]) -> Vec<u8> {
         let value = |leaf: &Leaf| {
             if leaf.text.is_empty() || self.is_impersonal(leaf.path) {
@@ -94,7 +92,8 @@ impl Endpoint {
     /// The same ids with other amounts.
     pub fn with_other_amounts(&self, body: &[u8]) -> Vec<u8> {
         let value = |leaf: &Leaf| {
-            let is_amount = leaf.name().contains("amount") || leaf.name() == "amt";
+            let is_amount = leaf.name().contains("amount")
+                || self.body_fields().other_amounts.contains(&leaf.name());
             if !is_amount || !leaf.text.starts_with(|c: char| c.is_ascii_digit()) {
                 return None;
             }
@@ -107,18 +106,23 @@ impl Endpoint {
         .body(body)
     }
 
-    /// The account and its offers stay the same, so their ids do not count.
+    fn body_fields(&self) -> &'static BodyFields {
+        &self.kind.gateway().body_fields
+    }
+
     fn is_id(&self, name: &str) -> bool {
-        if name == "account_id" || name == "offer_id" {
+        let fields = self.body_fields();
+        if fields.account_ids.contains(&name) {
             return false;
         }
-        ID_FIELDS.contains(&name)
+        name == "id"
             || name.ends_with("_id")
+            || fields.other_ids.contains(&name)
             || name == self.settings.reference_key_or_default()
     }
 
     fn is_impersonal(&self, path: &[String]) -> bool {
-        let patterns = self.adapter().impersonal_paths();
+        let patterns = self.body_fields().impersonal_paths;
         patterns.iter().any(|pattern| self.fits(pattern, path))
     }
 
@@ -164,7 +168,7 @@ impl Rewrite<'_> {
                 .into_bytes();
         }
         let mut form = Form::parse(body);
-        for (place, entry) in form.entries.iter_mut().enumerate() {
+        for (index, entry) in form.entries.iter_mut().enumerate() {
             let leaf = Leaf {
                 path: std::slice::from_ref(&entry.name),
                 text: &String::from_utf8_lossy(&entry.value),
@@ -173,16 +177,16 @@ impl Rewrite<'_> {
             if let Some(new) = (self.value)(&leaf) {
                 entry.value = new.into_bytes();
             }
-            entry.name = self.name(&entry.name, place);
+            entry.name = self.name(&entry.name, index);
         }
         form.encode()
     }
 
-    fn name(&self, name: &str, place: usize) -> String {
+    fn name(&self, name: &str, index: usize) -> String {
         if (self.keeps_name)(name) {
             name.to_owned()
         } else {
-            format!("{REDACTED}_{place}")
+            format!("{REDACTED}_{index}")
         }
     }
 
@@ -204,8 +208,8 @@ impl Rewrite<'_> {
     fn object(&self, raw: &str, path: &mut Vec<String>, depth: usize) -> String {
         let object = Object::parse(raw).unwrap_or_default();
         let mut members = Vec::new();
-        for (place, member) in object.members().iter().enumerate() {
-            let name = quoted(self.name(&member.name(), place));
+        for (index, member) in object.members().iter().enumerate() {
+            let name = quoted(self.name(&member.name(), index));
             path.push(member.name().into_owned());
             let value = self.json(member.raw, path, depth + 1);
             path.pop();

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use shiponce_domain::Time;
 
-/// Of a secret's SHA-256: enough to tell an endpoint's secrets apart, too few to confirm a guess.
+/// How much of a secret's SHA-256 is shown: enough to tell an endpoint's secrets apart, too few to confirm a guess.
 const FINGERPRINT_BYTES: usize = 2;
 
 /// One item of `secrets`: a string, or a table with `value` and `expires_at`.
@@ -68,7 +68,7 @@ impl WebhookSecret {
     }
 }
 
-/// The usual error would quote the value, which is the secret.
+/// Reads `secrets`, whose values serde's usual error would quote.
 pub(crate) fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<WebhookSecret>, D::Error> {
     let items = Vec::<Value>::deserialize(input).ok();
     let secrets = items.and_then(|items| items.iter().map(WebhookSecret::read).collect());

@@ -55,7 +55,7 @@ const COMMON_SETTINGS: [&str; 10] = [
 /// A secret, and the name of the setting that holds it.
 pub type NamedSecret<'a> = (&'static str, &'a mut SecretString);
 
-/// It is serialised without its secrets.
+/// The settings are serialised without their secrets.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct EndpointSettings {
@@ -81,19 +81,19 @@ pub struct EndpointSettings {
     pub account: Option<String>,
     invoices: Option<bool>,
     pub merchant_key: Option<String>,
-    currency: Option<Currency>,
+    pub currency: Option<Currency>,
     #[serde(default, deserialize_with = "token", serialize_with = "hidden")]
     pub url_token: Option<SecretString>,
     pub(crate) signature_header: Option<String>,
     pub(crate) timestamp_header: Option<String>,
 }
 
-/// Says only that there is one.
+/// Writes only that a secret is set.
 fn hidden<S: Serializer>(secret: &Option<SecretString>, output: S) -> Result<S::Ok, S::Error> {
     secret.as_ref().map(|_| "hidden").serialize(output)
 }
 
-/// The usual error would quote the value.
+/// Reads `url_token`, whose value serde's usual error would quote.
 fn token<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretString>, D::Error> {
     Option::deserialize(input).map_err(|_| D::Error::custom("`url_token` must be a string"))
 }
@@ -160,7 +160,8 @@ impl EndpointSettings {
     }
 
     fn api_takes_first_secret(&self) -> bool {
-        self.api.is_some() && self.kind().is_ok_and(|kind| kind == GatewayKind::PayU)
+        let spec = self.kind().ok().and_then(|kind| kind.gateway().api);
+        self.api.is_some() && spec.is_some_and(|spec| spec.takes_first_secret)
     }
 
     /// Puts secrets that nobody knows in place of those that verify a webhook. Its endpoint can then
@@ -168,7 +169,8 @@ impl EndpointSettings {
     pub fn blinded(mut self) -> Self {
         let random = || SecretString::from(hex::encode(rand::random::<[u8; 16]>()));
         self.secrets = vec![WebhookSecret::lasting(random())];
-        if self.url_token.is_some() || self.kind().is_ok_and(|kind| kind == GatewayKind::PayU) {
+        let takes_token = |kind: GatewayKind| kind.gateway().own_settings.contains(&"url_token");
+        if self.url_token.is_some() || self.kind().is_ok_and(takes_token) {
             self.url_token = Some(random());
         }
         self
@@ -226,10 +228,6 @@ impl EndpointSettings {
         self.invoices.unwrap_or(self.forward_to.is_none())
     }
 
-    pub fn currency_or_default(&self) -> Currency {
-        self.currency.clone().unwrap_or_else(Currency::inr)
-    }
-
     pub fn kind(&self) -> Result<GatewayKind, SettingError> {
         self.gateway.parse().map_err(|_| {
             let known = gateway_names().collect::<Vec<_>>().join(", ");
@@ -258,17 +256,14 @@ impl EndpointSettings {
         check_header_name("timestamp_header", self.timestamp_header.as_deref())
     }
 
-    pub(crate) fn check_api(&self, kind: GatewayKind) -> Result<(), SettingError> {
-        if self.api.is_some() && matches!(kind, GatewayKind::Vyapar | GatewayKind::Standard) {
+    /// Refuses any other gateway's setting. One that silently did nothing, such as a `url_token`,
+    /// would be trusted all the same.
+    pub(crate) fn check_all_apply(&self, kind: GatewayKind) -> Result<(), SettingError> {
+        if self.api.is_some() && kind.gateway().api.is_none() {
             let problem = format!("does not apply to {kind}, which has no read API");
             return Err(SettingError::new("api", problem));
         }
-        Ok(())
-    }
-
-    /// Refuses any other gateway's setting. One that silently did nothing, such as a `url_token`,
-    /// would be trusted all the same.
-    pub(crate) fn allow_only(&self, own: &[&str]) -> Result<(), SettingError> {
+        let own = kind.gateway().own_settings;
         let public = self.public();
         let given = public.as_object().into_iter().flat_map(Map::keys);
         for setting in given.map(String::as_str) {

@@ -1,7 +1,7 @@
 //! The capture file's lines, and making them from stored deliveries.
 //!
-//! Deliveries are read a page at a time, oldest first. Each is scrubbed by its endpoint's adapter,
-//! which knows the fields that hold nothing personal.
+//! Deliveries are read a page at a time, oldest first. Each is scrubbed by its endpoint, whose
+//! gateway lists the fields that hold nothing personal.
 
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,8 @@ use shiponce_gateways::Endpoint;
 use shiponce_postgres::Database;
 
 use crate::{
-    stored_receipts,
-    stored_receipts::{Captured, Cursor, Selection},
+    deliveries,
+    deliveries::{Cursor, Selection, StoredDelivery},
 };
 
 /// One delivery. A line written by hand needs only `gateway` and `body`.
@@ -52,7 +52,7 @@ pub struct Export<'a> {
     endpoints: &'a [Endpoint],
     selection: Selection,
     scrubbing: Scrubbing,
-    page: std::vec::IntoIter<Captured>,
+    page: std::vec::IntoIter<StoredDelivery>,
     after: Option<Cursor>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Export<'a> {
 
     pub async fn next_line(&mut self) -> Result<Option<Line>> {
         if self.page.as_slice().is_empty() {
-            let page = stored_receipts::page(self.database, &self.selection, self.after).await?;
+            let page = deliveries::page(self.database, &self.selection, self.after).await?;
             self.page = page.into_iter();
         }
         let Some(delivery) = self.page.next() else {
@@ -85,7 +85,7 @@ impl<'a> Export<'a> {
         self.line(delivery).map(Some)
     }
 
-    fn line(&self, delivery: Captured) -> Result<Line> {
+    fn line(&self, delivery: StoredDelivery) -> Result<Line> {
         let endpoint = self.endpoint_of(&delivery)?;
         let order = match (delivery.reference, delivery.amount_minor, delivery.currency) {
             (Some(reference), Some(minor), Some(currency)) => Some(LineOrder {
@@ -112,7 +112,7 @@ impl<'a> Export<'a> {
     }
 
     /// The endpoint that took it or, if that has left the settings, another of the same account.
-    fn endpoint_of(&self, delivery: &Captured) -> Result<&'a Endpoint> {
+    fn endpoint_of(&self, delivery: &StoredDelivery) -> Result<&'a Endpoint> {
         self.endpoints
             .iter()
             .filter(|endpoint| endpoint.tenant.as_str() == delivery.tenant)

@@ -3,42 +3,13 @@
 //! `grouping` sorts the events by order. Whether each order ships is then asked of the domain's
 //! [`Ledger`], so the drill expects just what shiponce's own rules decide.
 
-use shiponce_domain::{
-    DisputeResult, Fact, GatewayKey, GatewayName, Ledger, Link, Money, Order, PaymentEvent,
-    PaymentId, Reference, Report, Routing, Snapshot, Tenant, Time,
-};
+use shiponce_domain::{DisputeResult, Fact, Ledger, Link, Order, Report, Routing, Snapshot, Time};
 
 use crate::{
     checks::{Expected, NewOrder},
-    grouping::cases,
+    grouping::group_by_order,
+    payment_line::PaymentLine,
 };
-
-/// An order, and the amount that it awaits.
-#[derive(Clone, Debug)]
-pub(crate) struct Awaited {
-    pub reference: Reference,
-    pub amount: Money,
-}
-
-/// What one event says about one payment.
-pub(crate) struct Observation {
-    pub tenant: Tenant,
-    pub gateway: GatewayName,
-    pub payment_id: PaymentId,
-    pub event: PaymentEvent,
-    /// Where the capture file gives it.
-    pub order: Option<Awaited>,
-}
-
-impl Observation {
-    pub fn payment_key(&self) -> GatewayKey {
-        GatewayKey {
-            tenant: self.tenant.clone(),
-            gateway: self.gateway.clone(),
-            id: self.payment_id.to_gateway_ref(),
-        }
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Expectation {
@@ -47,23 +18,23 @@ pub(crate) struct Expectation {
 }
 
 impl Expectation {
-    pub fn of(observations: &[Observation]) -> Self {
+    pub fn of(lines: &[PaymentLine]) -> Self {
         let mut expectation = Self::default();
-        for case in cases(observations) {
+        for group in group_by_order(lines) {
             // An order may rightly ship or not, by whether its refund or lost dispute comes first.
-            let (reversals, others): (Vec<_>, Vec<_>) = case
-                .observations
+            let (reversals, others): (Vec<_>, Vec<_>) = group
+                .lines
                 .into_iter()
-                .partition(|seen| seen.event.facts.iter().any(takes_money_back));
-            let reference = &case.order.reference;
+                .partition(|line| line.event.facts.iter().any(takes_money_back));
+            let reference = &group.order.reference;
             let expected = &mut expectation.expected;
             expected.all.push(reference.clone());
-            if !ships(&case.order, &others) {
+            if !ships(&group.order, &others) {
                 expected.must_not_ship.push(reference.clone());
             } else if reversals.is_empty() {
                 expected.must_ship.push(reference.clone());
             }
-            expectation.orders.push(case.order);
+            expectation.orders.push(group.order);
         }
         expectation
     }
@@ -85,9 +56,9 @@ fn takes_money_back(fact: &Fact) -> bool {
 }
 
 /// Whether shiponce would ship the order on these events, with each payment linked to it.
-fn ships(order: &NewOrder, observations: &[&Observation]) -> bool {
-    let link = |seen: &&Observation| Link {
-        key: seen.payment_key(),
+fn ships(order: &NewOrder, lines: &[&PaymentLine]) -> bool {
+    let link = |line: &&PaymentLine| Link {
+        key: line.payment_key(),
         reference: order.reference.clone(),
     };
     let mut ledger = Ledger::from(Snapshot {
@@ -96,14 +67,14 @@ fn ships(order: &NewOrder, observations: &[&Observation]) -> bool {
             order.reference.clone(),
             order.amount.clone(),
         )],
-        links: observations.iter().map(link).collect(),
+        links: lines.iter().map(link).collect(),
         ..Snapshot::default()
     });
-    for seen in observations {
+    for line in lines {
         let report = Report {
-            tenant: &seen.tenant,
-            gateway: &seen.gateway,
-            event: &seen.event,
+            tenant: &line.tenant,
+            gateway: &line.gateway,
+            event: &line.event,
             routing: Routing::ENFORCED,
             traceparent: None,
         };
@@ -115,9 +86,13 @@ fn ships(order: &NewOrder, observations: &[&Observation]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use shiponce_domain::{Capture, Claim, Closing, Dispute, Invoice, Rank, Refund, RefundStatus};
+    use shiponce_domain::{
+        Capture, Claim, Closing, Dispute, Invoice, Money, PaymentEvent, PaymentId, Rank, Reference,
+        Refund, RefundStatus,
+    };
 
     use super::*;
+    use crate::payment_line::GivenOrder;
 
     fn rupees(minor: i64) -> Money {
         Money {
@@ -127,14 +102,14 @@ mod tests {
     }
 
     /// An event of the payment `pay_{reference}`, whose order the file says awaits 500.
-    fn seen(reference: &str, fact: Fact) -> Observation {
+    fn seen(reference: &str, fact: Fact) -> PaymentLine {
         let payment_id: PaymentId = format!("pay_{reference}").parse().unwrap();
-        Observation {
+        PaymentLine {
             tenant: "shop".parse().unwrap(),
             gateway: "stripe".parse().unwrap(),
             event: PaymentEvent::new(payment_id.clone(), fact),
             payment_id,
-            order: Some(Awaited {
+            order: Some(GivenOrder {
                 reference: reference.parse().unwrap(),
                 amount: rupees(500),
             }),
@@ -183,8 +158,8 @@ mod tests {
     }
 
     /// An event of a payment whose order the file does not give.
-    fn unmatched(payment: &str, fact: Fact) -> Observation {
-        Observation {
+    fn unmatched(payment: &str, fact: Fact) -> PaymentLine {
+        PaymentLine {
             order: None,
             ..seen(payment, fact)
         }

@@ -8,65 +8,62 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shiponce_domain::{Fact, GatewayKey, Money, Reference};
 
-use crate::{checks::NewOrder, expectation::Observation};
+use crate::{checks::NewOrder, payment_line::PaymentLine};
 
-/// An order, with all that is observed of its payments.
-pub(crate) struct Case<'a> {
+/// An order, with the lines about its payments.
+pub(crate) struct OrderLines<'a> {
     pub order: NewOrder,
-    pub observations: Vec<&'a Observation>,
+    pub lines: Vec<&'a PaymentLine>,
 }
 
 /// The events of one payment.
-type Events<'a> = Vec<&'a Observation>;
+type Events<'a> = Vec<&'a PaymentLine>;
 
-pub(crate) fn cases(observations: &[Observation]) -> Vec<Case<'_>> {
-    let references = references(observations);
+pub(crate) fn group_by_order(lines: &[PaymentLine]) -> Vec<OrderLines<'_>> {
+    let references = references(lines);
     let mut orders = BTreeMap::<_, Events>::new();
-    for seen in observations {
-        if let Some(reference) = references.get(&seen.payment_key()) {
-            let order = (&seen.tenant, reference);
-            orders.entry(order).or_default().push(seen);
+    for line in lines {
+        if let Some(reference) = references.get(&line.payment_key()) {
+            let order = (&line.tenant, reference);
+            orders.entry(order).or_default().push(line);
         }
     }
     orders
         .into_iter()
-        .filter_map(|((_, reference), events)| case(reference, events))
+        .filter_map(|((_, reference), events)| group(reference, events))
         .collect()
 }
 
-fn case<'a>(reference: &Reference, observations: Events<'a>) -> Option<Case<'a>> {
+fn group<'a>(reference: &Reference, lines: Events<'a>) -> Option<OrderLines<'a>> {
     // `create_order` is told of one gateway only.
-    let first = observations.iter().min_by_key(|seen| &seen.gateway)?;
+    let first = lines.iter().min_by_key(|line| &line.gateway)?;
     let mut payment_ids = BTreeSet::new();
     let mut gateway_order_ids = BTreeSet::new();
-    for seen in &observations {
-        if seen.gateway == first.gateway {
-            payment_ids.insert(seen.payment_id.clone());
-            gateway_order_ids.extend(seen.event.links.iter().cloned());
+    for line in &lines {
+        if line.gateway == first.gateway {
+            payment_ids.insert(line.payment_id.clone());
+            gateway_order_ids.extend(line.event.links.iter().cloned());
         }
     }
     let order = NewOrder {
         reference: reference.clone(),
-        amount: amount(&observations)?.clone(),
+        amount: amount(&lines)?.clone(),
         tenant: first.tenant.clone(),
         gateway: first.gateway.clone(),
         payment_ids: payment_ids.into_iter().collect(),
         gateway_order_ids: gateway_order_ids.into_iter().collect(),
     };
-    Some(Case {
-        order,
-        observations,
-    })
+    Some(OrderLines { order, lines })
 }
 
 /// Every id in a payment's events.
 fn keys(events: &Events) -> Vec<GatewayKey> {
     let mut keys = Vec::new();
-    for seen in events {
-        for id in seen.event.gateway_refs() {
+    for line in events {
+        for id in line.event.gateway_refs() {
             keys.push(GatewayKey {
                 id,
-                ..seen.payment_key()
+                ..line.payment_key()
             });
         }
     }
@@ -74,10 +71,10 @@ fn keys(events: &Events) -> Vec<GatewayKey> {
 }
 
 /// The order of each payment that has one.
-fn references(observations: &[Observation]) -> BTreeMap<GatewayKey, Reference> {
+fn references(lines: &[PaymentLine]) -> BTreeMap<GatewayKey, Reference> {
     let mut unplaced = BTreeMap::<_, Events>::new();
-    for seen in observations {
-        unplaced.entry(seen.payment_key()).or_default().push(seen);
+    for line in lines {
+        unplaced.entry(line.payment_key()).or_default().push(line);
     }
     let mut placed = BTreeMap::new();
     let mut links = BTreeMap::<GatewayKey, Reference>::new();
@@ -103,19 +100,19 @@ fn references(observations: &[Observation]) -> BTreeMap<GatewayKey, Reference> {
 }
 
 fn named_reference<'a>(events: &Events<'a>) -> Option<&'a Reference> {
-    if let Some(given) = events.iter().find_map(|seen| seen.order.as_ref()) {
+    if let Some(given) = events.iter().find_map(|line| line.order.as_ref()) {
         return Some(&given.reference);
     }
-    let claims = events.iter().flat_map(|seen| &seen.event.claims);
+    let claims = events.iter().flat_map(|line| &line.event.claims);
     let best = claims.min_by_key(|claim| claim.rank)?;
     Some(&best.reference)
 }
 
 fn amount<'a>(events: &Events<'a>) -> Option<&'a Money> {
-    if let Some(given) = events.iter().find_map(|seen| seen.order.as_ref()) {
+    if let Some(given) = events.iter().find_map(|line| line.order.as_ref()) {
         return Some(&given.amount);
     }
-    let facts = || events.iter().flat_map(|seen| &seen.event.facts);
+    let facts = || events.iter().flat_map(|line| &line.event.facts);
     facts().find_map(price).or_else(|| facts().find_map(figure))
 }
 

@@ -11,10 +11,10 @@ use tokio::time::{Instant, sleep};
 use url::Url;
 
 use crate::{
-    Checks, Scenario, Script,
-    checks::Expected,
+    checks::{Checks, Expected},
     expectation::Expectation,
-    script::Event,
+    scenario::Scenario,
+    script::{Event, Script},
     sender::{self, Sender},
 };
 
@@ -54,7 +54,7 @@ pub struct Round<'a> {
 #[derive(strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Grade {
+pub enum CheckStatus {
     Pass,
     #[serde(rename = "FAIL")]
     #[strum(serialize = "FAIL")]
@@ -63,10 +63,11 @@ pub enum Grade {
 
 /// How one check came out in one scenario.
 #[derive(Debug, Serialize)]
-pub struct Mark {
+pub struct CheckResult {
     pub scenario: Scenario,
     pub check: String,
-    pub result: Grade,
+    #[serde(rename = "result")]
+    pub status: CheckStatus,
     pub failures: Vec<String>,
 }
 
@@ -89,8 +90,8 @@ impl<'a> Drill<'a> {
     /// Resets the handler's state and creates the scenario's orders.
     pub async fn prepare(&self, scenario: Scenario) -> Result<Round<'_>> {
         let events = self.events()?;
-        let observations: Vec<_> = events.iter().filter_map(Event::observation).collect();
-        let expectation = Expectation::of(&observations);
+        let lines: Vec<_> = events.iter().filter_map(Event::payment_line).collect();
+        let expectation = Expectation::of(&lines);
         ensure!(
             !expectation.orders.is_empty(),
             "no event reads as a payment for an order, so nothing could be judged; \
@@ -109,7 +110,7 @@ impl<'a> Drill<'a> {
         Ok(Round {
             drill: self,
             scenario,
-            events: sender::line_up(scenario, events, self.options.seed),
+            events: sender::delivery_order(scenario, events, self.options.seed),
             expected: expectation.expected,
         })
     }
@@ -133,47 +134,49 @@ impl Round<'_> {
         self.events.len()
     }
 
-    pub async fn play(&self, on_event: impl Fn()) -> Mark {
+    pub async fn play(&self, on_event: impl Fn()) -> CheckResult {
         let sender = &self.drill.sender;
         let refusals = sender.play(self.scenario, &self.events, on_event).await;
-        self.mark("every event is accepted in the end", refusals)
+        self.result_of("every event is accepted in the end", refusals)
     }
 
     /// Runs the checks until all pass at once, or the time to settle is up.
-    pub async fn judge(&self) -> Result<Vec<Mark>> {
+    pub async fn judge(&self) -> Result<Vec<CheckResult>> {
         let started = Instant::now();
         loop {
             sleep(LEAST_SETTLING).await;
-            let marks = self.run_checks().await?;
-            let all_pass = marks.iter().all(|mark| mark.result == Grade::Pass);
+            let results = self.run_checks().await?;
+            let all_pass = results
+                .iter()
+                .all(|result| result.status == CheckStatus::Pass);
             if all_pass || started.elapsed() >= self.drill.options.settle {
-                return Ok(marks);
+                return Ok(results);
             }
         }
     }
 
-    async fn run_checks(&self) -> Result<Vec<Mark>> {
-        let mut marks = Vec::new();
+    async fn run_checks(&self) -> Result<Vec<CheckResult>> {
+        let mut results = Vec::new();
         for check in &self.drill.checks.checks {
             let failures = check
                 .failures(self.drill.database, &self.expected)
                 .await
                 .with_context(|| format!("the check {:?}", check.name))?;
-            marks.push(self.mark(&check.name, failures));
+            results.push(self.result_of(&check.name, failures));
         }
-        Ok(marks)
+        Ok(results)
     }
 
-    fn mark(&self, check: &str, failures: Vec<String>) -> Mark {
-        let result = if failures.is_empty() {
-            Grade::Pass
+    fn result_of(&self, check: &str, failures: Vec<String>) -> CheckResult {
+        let status = if failures.is_empty() {
+            CheckStatus::Pass
         } else {
-            Grade::Fail
+            CheckStatus::Fail
         };
-        Mark {
+        CheckResult {
             scenario: self.scenario,
             check: check.to_owned(),
-            result,
+            status,
             failures,
         }
     }

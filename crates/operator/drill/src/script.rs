@@ -15,8 +15,8 @@ use shiponce_domain::{EventId, Money, Reference};
 use shiponce_gateways::{Endpoint, Verified, fresh_id};
 
 use crate::{
-    Line,
-    expectation::{Awaited, Observation},
+    capture::Line,
+    payment_line::{GivenOrder, PaymentLine},
 };
 
 /// A drill holds its whole file in memory.
@@ -30,7 +30,7 @@ pub(crate) struct Event<'a> {
     pub id: EventId,
     pub body: Vec<u8>,
     /// Its order, where the file gives it.
-    order: Option<Awaited>,
+    order: Option<GivenOrder>,
 }
 
 pub struct Script<'a> {
@@ -80,7 +80,7 @@ impl<'a> Event<'a> {
         })?;
         let endpoint = signer(&line, endpoints)?;
         let body = line.body.bytes()?;
-        let order = line.order.map(|order| Awaited {
+        let order = line.order.map(|order| GivenOrder {
             reference: order.reference,
             amount: Money {
                 currency: order.currency,
@@ -117,12 +117,12 @@ impl<'a> Event<'a> {
         })
     }
 
-    /// What it says, if it is about a payment whose id it gives.
-    pub fn observation(&self) -> Option<Observation> {
+    /// What the event says, if it is about a payment whose id it gives.
+    pub fn payment_line(&self) -> Option<PaymentLine> {
         let verified = Verified::from_receipt(self.id.clone(), self.body.clone().into());
         let reading = self.endpoint.read(&verified);
         let event = reading.payment_event()?;
-        Some(Observation {
+        Some(PaymentLine {
             tenant: self.endpoint.tenant.clone(),
             gateway: self.endpoint.gateway.clone(),
             payment_id: event.payment_id()?.clone(),

@@ -19,7 +19,7 @@ use shiponce_service::{
 use tokio::time::sleep;
 use url::Url;
 
-use crate::{Scenario, script::Event, webhook};
+use crate::{scenario::Scenario, script::Event, webhook};
 
 const ATTEMPTS: usize = 5;
 const STALLED_AT_ONCE: usize = 200;
@@ -37,7 +37,7 @@ pub(crate) struct Sender {
 }
 
 /// The events in the order in which they are delivered.
-pub(crate) fn line_up(scenario: Scenario, mut events: Vec<Event>, seed: u64) -> Vec<Event> {
+pub(crate) fn delivery_order(scenario: Scenario, mut events: Vec<Event>, seed: u64) -> Vec<Event> {
     if scenario == Scenario::Shuffled {
         events.extend_from_within(..);
         events.shuffle(&mut StdRng::seed_from_u64(seed));

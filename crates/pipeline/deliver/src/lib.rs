@@ -4,16 +4,18 @@
 //! message is moved into Postgres and acked at once, and is posted from there. One process at a time
 //! holds a queue's lease, which keeps the order of arrival. The others stand by.
 //!
-//! `courier` is the loop. `intake` is its end of the queue, `target` posts one message, and `strikes`
+//! `worker` is the loop. `subscription` is its end of the queue, `target` posts one message, and `failures`
 //! decides what follows from the answer.
 
-mod courier;
-mod intake;
+mod failures;
+mod lease;
 pub mod posts;
-mod strikes;
+mod route;
+mod subscription;
 mod target;
+mod worker;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use shiponce_broker::{BrokerUrls, QueueSettings, Topology};
@@ -22,20 +24,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::target::Target;
-use crate::{courier::Courier, posts::Lease};
-
-/// How soon another process takes over from one that has died.
-const LEASE: Duration = Duration::from_secs(6);
-
-/// One queue, and all that it takes to deliver it.
-struct Line {
-    database: Database,
-    urls: BrokerUrls,
-    topology: Arc<Topology>,
-    queue: QueueSettings,
-    target: Arc<Target>,
-    lease: Lease,
-}
+use crate::{lease::Lease, route::Route, worker::Worker};
 
 /// What the settings ask for.
 pub struct Deliveries {
@@ -75,20 +64,19 @@ async fn deliver(
     stop: &CancellationToken,
 ) {
     let holder = hex::encode(rand::random::<[u8; 16]>());
-    let couriers = deliveries.targets.iter().cloned().map(|(queue, target)| {
-        let line = Line {
+    let workers = deliveries.targets.iter().cloned().map(|(queue, target)| {
+        let route = Route {
             database: database.clone(),
             urls: urls.clone(),
             topology: deliveries.topology.clone(),
             lease: Lease {
                 queue: queue.name.clone(),
                 holder: holder.clone(),
-                duration: LEASE,
             },
             queue,
             target,
         };
-        Courier::new(Arc::new(line)).run(stop)
+        Worker::new(Arc::new(route)).run(stop)
     });
-    tokio::join!(join_all(couriers), stop.cancelled());
+    tokio::join!(join_all(workers), stop.cancelled());
 }

@@ -7,19 +7,12 @@
 use std::time::Duration;
 
 use shiponce_domain::Time;
-use shiponce_postgres::{Database, Limits, Result, Tx, columns::column};
+use shiponce_postgres::{Limits, Result, Tx, columns::column};
 
 pub const LIMITS: Limits = Limits {
     pins_plans: true,
     ..Limits::BRIEF
 };
-
-/// One process's claim to a queue.
-pub struct Lease {
-    pub queue: String,
-    pub holder: String,
-    pub duration: Duration,
-}
 
 pub struct NewPost<'a> {
     pub message_id: &'a str,
@@ -36,49 +29,26 @@ pub struct DuePost {
     pub traceparent: Option<String>,
     pub body: Vec<u8>,
     pub tries: i32,
-    pub strikes: i32,
+    /// The failures that count against the message, and not against the endpoint.
+    pub own_failures: i32,
     pub failed_at: Option<Time>,
 }
 
 pub struct FailedPost {
     pub id: i64,
     pub answer: String,
-    pub strikes: i32,
+    /// The failures that count against the message, and not against the endpoint.
+    pub own_failures: i32,
     pub failed_at: Time,
-    /// Absent if it has been dead-lettered.
+    /// `None` if the message has been dead-lettered.
     pub retry_in: Option<Duration>,
 }
 
 /// The keys whose first post may have changed, as `tenant key`.
 pub type Keys = Vec<String>;
 
-impl Lease {
-    /// Takes or renews it, unless another process has it.
-    pub async fn hold(&self, tx: &mut Tx) -> Result<bool> {
-        let query = sqlx::query!(
-            "insert into shiponce.deliverers as held (queue, process_id, expires_at)
-             values ($1, $2, now() + make_interval(secs => $3))
-             on conflict (queue) do update set process_id = excluded.process_id, expires_at = excluded.expires_at
-             where held.process_id = excluded.process_id or held.expires_at < now()",
-            self.queue,
-            self.holder,
-            self.duration.as_secs_f64()
-        );
-        Ok(query.execute(tx).await?.rows_affected() == 1)
-    }
-
-    pub async fn give_up(&self, database: &Database) -> Result<()> {
-        let query = sqlx::query!(
-            "update shiponce.deliverers set expires_at = '-infinity' where queue = $1 and process_id = $2",
-            self.queue,
-            self.holder
-        );
-        query.execute(database).await?;
-        Ok(())
-    }
-}
-
-/// A copy of one that is waiting adds nothing. A copy of one that was given up starts it afresh.
+/// Stores new posts. A copy of one that is waiting adds nothing, and a copy of one that was given up
+/// starts it afresh.
 pub async fn add(tx: &mut Tx, queue: &str, posts: &[NewPost<'_>]) -> Result<Keys> {
     if posts.is_empty() {
         return Ok(Keys::new());
@@ -105,7 +75,7 @@ pub async fn add(tx: &mut Tx, queue: &str, posts: &[NewPost<'_>]) -> Result<Keys
     Ok(keys.fetch_all(tx).await?.into_iter().flatten().collect())
 }
 
-/// Removes those that got a 2xx, and records that they did.
+/// Removes the posts that got a 2xx, and records that they did.
 pub async fn finish(tx: &mut Tx, ids: &[i64]) -> Result<Keys> {
     if ids.is_empty() {
         return Ok(Keys::new());
@@ -133,7 +103,7 @@ pub async fn fail(tx: &mut Tx, posts: &[FailedPost]) -> Result<()> {
              f(id, strikes, answer, failed_at, seconds)
          where p.id = f.id",
         column(posts, |post| post.id) as _,
-        column(posts, |post| post.strikes) as _,
+        column(posts, |post| post.own_failures) as _,
         column(posts, |post| post.answer.as_str()) as _,
         column(posts, |post| post.failed_at) as _,
         column(posts, |post| post.retry_in.map(|wait| wait.as_secs_f64())) as _,
@@ -144,6 +114,8 @@ pub async fn fail(tx: &mut Tx, posts: &[FailedPost]) -> Result<()> {
 }
 
 /// Gives each of these keys a first post, unless it has one.
+///
+/// `offset 0` keeps the `exists` an index lookup for each key, and not a scan of the whole queue.
 pub async fn advance(tx: &mut Tx, queue: &str, mut keys: Keys) -> Result<()> {
     if keys.is_empty() {
         return Ok(());
@@ -166,7 +138,7 @@ pub async fn advance(tx: &mut Tx, queue: &str, mut keys: Keys) -> Result<()> {
     Ok(())
 }
 
-/// The longest due, of those that have failed before or of those that have not.
+/// The posts that have been due longest, of those that have failed before or of those that have not.
 pub async fn due(
     tx: &mut Tx,
     queue: &str,
@@ -179,7 +151,7 @@ pub async fn due(
     }
     let posts = sqlx::query_as!(
         DuePost,
-        "select id, message_id, traceparent, body, tries, strikes, failed_at from shiponce.posts
+        "select id, message_id, traceparent, body, tries, strikes as own_failures, failed_at from shiponce.posts
          where queue = $1 and (tries > 0) = $2 and due_at <= now() and id <> all($3)
          order by due_at limit $4",
         queue,

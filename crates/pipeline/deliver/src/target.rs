@@ -8,7 +8,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use http::{HeaderMap, HeaderValue, Request, StatusCode, Uri, header};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use sha2::{Digest, Sha256};
-use shiponce_service::http_client::{Body, Client, Error, Limits, Reply};
+use shiponce_service::http_client::{Body, Client, Error, Limits, Reply, USER_AGENT};
 
 use crate::posts::DuePost;
 
@@ -24,7 +24,7 @@ const MIN_TOKEN_BYTES: usize = 6;
 pub struct Target {
     url: Uri,
     content_type: HeaderValue,
-    /// Each signs, so the endpoint may know any one of them.
+    /// Each key signs, so the endpoint may know any one of them.
     keys: Vec<SecretSlice<u8>>,
     client: Client,
 }
@@ -33,7 +33,7 @@ pub struct Target {
 pub(crate) struct Refusal {
     pub answer: String,
     pub retry_after: Option<Duration>,
-    /// Otherwise the endpoint was not reached, or asked for fewer requests.
+    /// If false, the endpoint was not reached, or asked for fewer requests.
     pub may_be_the_messages_fault: bool,
 }
 
@@ -80,10 +80,7 @@ impl Target {
             .collect();
         let mut request = Request::post(&self.url)
             .header(header::CONTENT_TYPE, &self.content_type)
-            .header(
-                header::USER_AGENT,
-                concat!("shiponce/", env!("CARGO_PKG_VERSION")),
-            )
+            .header(header::USER_AGENT, USER_AGENT)
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", signatures.join(" "));
@@ -160,7 +157,7 @@ fn without_query(answer: &str, url: &Uri) -> String {
         .fold(answer.to_owned(), |text, value| text.replace(value, "…"))
 }
 
-/// In seconds, or as a date.
+/// Reads `Retry-After`, which is in seconds or a date.
 fn retry_after(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
     let text = headers.get(header::RETRY_AFTER)?.to_str().ok()?.trim();
     match text.parse() {

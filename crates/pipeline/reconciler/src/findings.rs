@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use shiponce_domain::{Outcome, Owner, PaymentId, Reference, Time};
 
-/// Each list stops here, and its count goes on.
+/// A list of payments stops at this length, and its count goes on.
 const MAX_LISTED: usize = 10_000;
 
 #[derive(Debug, Default, Serialize)]
@@ -26,7 +26,7 @@ pub struct Findings {
 pub struct Found {
     pub payment_id: Option<PaymentId>,
     pub reference: Option<Reference>,
-    /// Each as a receipt's `fact` has it.
+    /// Each fact is spelt as in a receipt's `fact`.
     pub facts: Vec<String>,
     pub amount_minor: Option<i64>,
     pub currency: Option<String>,

@@ -1,35 +1,41 @@
 //! One piece of asking: a window, or an order.
 //!
-//! A list's row is only a lead. Most say what is already stored, and cost no further request. For
+//! Most rows of a list say what is already stored, and cost no further request. For
 //! any other the whole payment is fetched, with its refunds, and only that is ever recorded.
 
 use std::collections::HashSet;
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::Utc;
 use shiponce_domain::{Outcome, ReceiptSource, Reference};
+use shiponce_gateways::{
+    Object,
+    api::{Api, ApiError, ListItem, OrderHints, PageHandler, Window, takes_money_back},
+};
 use shiponce_ingest::Ingest;
 
 use crate::{
-    Account, AskError, Findings, Options, Recorder, Result, Window,
-    api::{Api, Lead, takes_money_back, unlisted_refund},
-    queries::{questions, questions::Clues},
-    recorder::{Candidate, Standing},
+    account::Account,
+    error::{AskError, Result},
+    findings::Findings,
+    order_hints,
+    recorder::{self, Candidate, Novelty, Options, Recorder},
     schedule,
 };
 
-/// After this many leads in a row have failed, the trouble is the gateway's and not a payment's.
+/// After this many items in a row have failed, the trouble is the gateway's and not a payment's.
 const MAX_FAILURES_IN_A_ROW: u32 = 5;
 
 pub struct Inquiry<'a> {
     pub findings: Findings,
     account: &'a Account,
-    api: &'a Api,
+    api: &'a dyn Api,
     pub(crate) recorder: Recorder<'a>,
-    /// The first lead that could not be followed.
+    /// The first item that could not be fetched.
     failure: Option<AskError>,
     failures_in_a_row: u32,
-    /// The subjects of which a list has shown a refund.
+    /// The ids of which a list has shown a refund.
     refunded: HashSet<String>,
 }
 
@@ -38,8 +44,8 @@ impl<'a> Inquiry<'a> {
         Ok(Self {
             findings: Findings::default(),
             account,
-            api: &account.api,
-            recorder: Recorder::new(ingest, account.source.clone(), options).await?,
+            api: account.api.as_ref(),
+            recorder: Recorder::new(ingest, &account.endpoint, options).await?,
             failure: None,
             failures_in_a_row: 0,
             refunded: HashSet::new(),
@@ -47,7 +53,7 @@ impl<'a> Inquiry<'a> {
     }
 
     pub(crate) fn urgent(mut self) -> Self {
-        self.api = &self.account.urgent_api;
+        self.api = self.account.urgent_api.as_ref();
         self
     }
 
@@ -55,12 +61,11 @@ impl<'a> Inquiry<'a> {
     pub async fn read(&mut self, window: Window, progress: impl Fn(&Findings)) -> Result<()> {
         let api = self.api;
         self.recorder.window = Some(window);
-        let each_page = async |leads| {
-            self.follow_all(leads).await?;
-            progress(&self.findings);
-            Ok(())
+        let mut pages = Pages {
+            inquiry: self,
+            progress,
         };
-        Box::pin(api.list(window, each_page)).await?;
+        api.list(window, &mut pages).await?;
         self.failure.take().map_or(Ok(()), Err)
     }
 
@@ -71,12 +76,12 @@ impl<'a> Inquiry<'a> {
         reference: &Reference,
         progress: impl Fn(&Findings),
     ) -> Result<()> {
-        let Some(clues) = self.clues(reference).await? else {
+        let Some(hints) = self.hints(reference).await? else {
             return Ok(());
         };
-        if !self.ask_about(reference, &clues).await? {
+        if !self.look_up(reference, &hints).await? {
             self.read(
-                schedule::since_registration(clues.registered_at, Utc::now()),
+                schedule::since_registration(hints.registered_at, Utc::now()),
                 progress,
             )
             .await?;
@@ -84,60 +89,65 @@ impl<'a> Inquiry<'a> {
         Ok(())
     }
 
-    pub(crate) async fn clues(&self, reference: &Reference) -> Result<Option<Clues>> {
+    pub(crate) async fn hints(&self, reference: &Reference) -> Result<Option<OrderHints>> {
         let database = self.recorder.ingest.database();
-        Ok(questions::clues(database, self.account.place(), reference).await?)
+        Ok(order_hints::load(database, &self.account.endpoint, reference).await?)
     }
 
     /// Returns false if the order is still open, and only a list can show its payment.
-    pub(crate) async fn ask_about(&mut self, reference: &Reference, clues: &Clues) -> Result<bool> {
-        let answer = Box::pin(self.api.ask_about(reference, clues)).await?;
+    pub(crate) async fn look_up(
+        &mut self,
+        reference: &Reference,
+        hints: &OrderHints,
+    ) -> Result<bool> {
+        let answer = self.api.look_up(reference, hints).await?;
         self.findings.looked_at += answer.evidence.len() as u64;
         self.record(answer.evidence).await?;
         if answer.is_conclusive {
             return Ok(true);
         }
-        let afterwards = self.clues(reference).await?;
-        Ok(afterwards.is_none_or(|clues| !clues.is_open))
+        let afterwards = self.hints(reference).await?;
+        Ok(afterwards.is_none_or(|hints| !hints.is_open))
     }
 
-    async fn follow_all(&mut self, mut leads: Vec<Lead>) -> Result<()> {
-        self.findings.looked_at += leads.len() as u64;
-        let refunds = leads.iter().filter(|lead| lead.is_refund);
-        self.refunded
-            .extend(refunds.map(|lead| lead.subject.clone()));
-        leads.retain(|lead| !self.account.has_followed(lead.fingerprint));
-        let glimpses = leads
+    async fn handle_page(&mut self, mut items: Vec<ListItem>) -> Result<()> {
+        self.findings.looked_at += items.len() as u64;
+        let refunds = items.iter().filter(|item| item.is_refund);
+        self.refunded.extend(refunds.map(|item| item.id.clone()));
+        items.retain(|item| !self.account.has_fetched(item.fingerprint));
+        let summaries = items
             .iter()
-            .filter_map(|lead| lead.glimpse.clone())
+            .filter_map(|item| item.summary.clone())
             .map(Bytes::from);
         let mut candidates = self
             .recorder
-            .sift(ReceiptSource::Api, glimpses.collect())
+            .classify(ReceiptSource::Api, summaries.collect())
             .await?
             .into_iter();
-        for lead in &leads {
-            let candidate = lead.glimpse.as_ref().and_then(|_| candidates.next());
+        for item in &items {
+            let candidate = item.summary.as_ref().and_then(|_| candidates.next());
             match candidate {
-                Some(known) if known.standing == Standing::Known => {}
-                Some(old) if old.standing == Standing::History => self.hold_back(&old),
-                Some(news) if news.standing == Standing::News => self.follow(lead, true).await?,
-                Some(_) | None => self.follow(lead, false).await?,
+                Some(known) if known.novelty == Novelty::Known => {}
+                Some(old) if old.novelty == Novelty::History => self.hold_back(&old),
+                Some(news) if news.novelty == Novelty::New => {
+                    self.fetch_and_record(item, true).await?
+                }
+                Some(_) | None => self.fetch_and_record(item, false).await?,
             }
         }
         Ok(())
     }
 
-    /// A lead that promises news and brings none is followed again in the next pass, because a list
+    /// An item that promises a change and brings none is fetched again in the next pass, because a list
     /// can be ahead of the rest of an API.
-    async fn follow(&mut self, lead: &Lead, promises_news: bool) -> Result<()> {
-        match Box::pin(self.fetch(lead)).await {
+    async fn fetch_and_record(&mut self, item: &ListItem, promises_change: bool) -> Result<()> {
+        match Box::pin(self.fetch_evidence(item)).await {
             Ok(evidence) => {
-                // Only a row about a refund or a dispute has no glimpse.
-                let is_lacking = lead.glimpse.is_none() && !takes_money_back(&evidence);
+                // Only a row about a refund or a dispute has no summary.
+                let is_lacking = item.summary.is_none() && !takes_money_back(&evidence);
                 let has_brought_news = self.record(evidence).await?;
-                if !is_lacking && (has_brought_news || !promises_news) {
-                    self.account.note_followed(lead.fingerprint);
+                if !is_lacking && (has_brought_news || !promises_change) {
+                    self.account.note_fetched(item.fingerprint);
                 }
                 self.failures_in_a_row = 0;
             }
@@ -155,29 +165,30 @@ impl<'a> Inquiry<'a> {
     }
 
     /// A capture that would be news waits for the refund that the list has shown.
-    async fn fetch(&self, lead: &Lead) -> Result<Vec<String>> {
-        let evidence = self.api.follow(lead).await?;
-        if self.refunded.contains(&lead.subject) && !takes_money_back(&evidence) {
+    async fn fetch_evidence(&self, item: &ListItem) -> Result<Vec<String>> {
+        let summary = Object::parse(item.summary.as_deref().unwrap_or("{}")).unwrap_or_default();
+        let evidence = self.api.fetch(&item.id, &summary).await?;
+        if self.refunded.contains(&item.id) && !takes_money_back(&evidence) {
             let bodies = evidence.iter().cloned().map(Bytes::from).collect();
-            let candidates = self.recorder.sift(ReceiptSource::Api, bodies).await?;
-            let would_ship = |one: &Candidate| one.standing == Standing::News && one.has_capture();
+            let candidates = self.recorder.classify(ReceiptSource::Api, bodies).await?;
+            let would_ship = |one: &Candidate| one.novelty == Novelty::New && one.has_capture();
             if candidates.iter().any(would_ship) {
-                return Err(unlisted_refund(&lead.subject));
+                return Err(ApiError::unlisted_refund(&item.id).into());
             }
         }
         Ok(evidence)
     }
 
-    /// One after another, because an order's earlier payments bear on its later ones. Returns whether
-    /// any was news.
+    /// Records the payments one after another, because an order's earlier ones bear on its later
+    /// ones. Returns whether any was new.
     async fn record(&mut self, evidence: Vec<String>) -> Result<bool> {
         let mut has_news = false;
         let evidence = evidence.into_iter().map(Bytes::from).collect();
-        for candidate in self.recorder.sift(ReceiptSource::Api, evidence).await? {
-            match candidate.standing {
-                Standing::Known | Standing::Unsettled => {}
-                Standing::History | Standing::Undated => self.hold_back(&candidate),
-                Standing::News => {
+        for candidate in self.recorder.classify(ReceiptSource::Api, evidence).await? {
+            match candidate.novelty {
+                Novelty::Known | Novelty::Unsettled => {}
+                Novelty::History | Novelty::Undated => self.hold_back(&candidate),
+                Novelty::New => {
                     has_news = true;
                     let found = self.recorder.record(candidate).await?;
                     if !matches!(found.outcome, Outcome::Duplicate | Outcome::Conflict) {
@@ -193,5 +204,41 @@ impl<'a> Inquiry<'a> {
         if candidate.has_capture() {
             self.findings.add_held_back(candidate.describe());
         }
+    }
+
+    pub(crate) fn log_findings(&self) {
+        let findings = &self.findings;
+        let endpoint = &self.account.endpoint;
+        for found in &findings.found {
+            tracing::info!(
+                %endpoint,
+                payment_id = found.payment_id.as_ref().map(|id| id.as_str()),
+                outcome = %found.outcome,
+                "found by asking the gateway"
+            );
+        }
+        if findings.held_back_count > 0 {
+            recorder::count(endpoint, "held_back", findings.held_back_count);
+            tracing::info!(
+                %endpoint,
+                payments = findings.held_back_count,
+                "held back what was paid before shiponce was installed; `shiponce reconcile --since` lists it"
+            );
+        }
+    }
+}
+
+/// Hands each page of a list to the inquiry.
+struct Pages<'i, 'a, Progress> {
+    inquiry: &'i mut Inquiry<'a>,
+    progress: Progress,
+}
+
+#[async_trait(?Send)]
+impl<Progress: Fn(&Findings)> PageHandler for Pages<'_, '_, Progress> {
+    async fn handle(&mut self, page: Vec<ListItem>) -> Result<(), ApiError> {
+        self.inquiry.handle_page(page).await?;
+        (self.progress)(&self.inquiry.findings);
+        Ok(())
     }
 }

@@ -1,30 +1,35 @@
 //! Finds what webhooks missed, in a gateway's read API or in an export from its dashboard.
 //!
-//! | Step                                                          | Modules               |
-//! |---------------------------------------------------------------|-----------------------|
-//! | Say which window to list, or which order to ask about, and when | `service`, `schedule` |
-//! | List it, and fetch the whole of each payment that may be news | `inquiry`, `api`      |
-//! | Hold back history, and hand the news to `ingest`              | `recorder`            |
+//! | Step                                                 | Modules                                |
+//! |------------------------------------------------------|----------------------------------------|
+//! | See which endpoints have work due                    | `service`                              |
+//! | Choose the window to list, or the order to look up   | `passes`, `lookups`, `schedule`        |
+//! | Fetch the whole of each payment that may be new      | `inquiry`                              |
+//! | Send each request within the gateway's limits        | `transport`, `rate_limit`, `allowance` |
+//! | Hold back history, and hand what is new to `ingest`  | `recorder`                             |
 //!
-//! `export` reads a file instead, and ends in the same `recorder`. Nothing here writes to a gateway.
+//! `export` reads a file instead, and ends in the same `recorder`. What is particular to a gateway is
+//! in `shiponce_gateways`. Nothing here writes to a gateway.
 
-mod access;
 mod account;
-mod api;
-mod client;
+mod allowance;
 mod error;
 pub mod export;
 mod findings;
 mod inquiry;
-mod queries;
+mod lookups;
+mod order_hints;
+mod passes;
+mod rate_limit;
 mod recorder;
 mod schedule;
 mod service;
+mod transport;
+
+pub use shiponce_gateways::api::{Access, Window};
 
 pub use crate::{
-    access::Access,
     account::Account,
-    api::Window,
     error::{AskError, Result},
     findings::{Findings, Found},
     inquiry::Inquiry,

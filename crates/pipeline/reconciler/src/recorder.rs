@@ -14,9 +14,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use metrics::counter;
 use shiponce_domain::{EventId, Foresight, Meaning, Mode, Outcome, ReceiptSource, Time};
+use shiponce_gateways::{Endpoint, api::Window};
 use shiponce_ingest::{Deadlines, Ingest, Observation, Source};
+use shiponce_postgres::{Database, DatabaseError};
 
-use crate::{AskError, Found, Result, Window, account::place_of, queries, queries::Milestones};
+use crate::{
+    error::{AskError, Result},
+    findings::Found,
+};
 
 /// How many observations are loaded together.
 const PREVIEWED_AT_ONCE: usize = 50;
@@ -29,10 +34,11 @@ pub struct Options {
 
 pub struct Recorder<'a> {
     pub(crate) ingest: &'a Ingest,
-    pub(crate) source: Arc<Source>,
+    pub(crate) endpoint: Arc<Endpoint>,
+    source: Arc<Source>,
     milestones: Milestones,
     options: Options,
-    /// What is being listed. A refund or a dispute in it can lead to a far older payment.
+    /// The window that is being listed. A refund or a dispute in it can item to a far older payment.
     pub(crate) window: Option<Window>,
 }
 
@@ -40,16 +46,18 @@ pub struct Recorder<'a> {
 pub(crate) struct Candidate {
     observation: Observation,
     foresight: Option<Foresight>,
-    pub standing: Standing,
+    pub novelty: Novelty,
 }
 
+/// What a piece of evidence adds to what is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum Novelty {
     /// It says nothing of a payment, or nothing new.
     Known,
-    /// Nothing new, of a capture that has shipped nothing.
+    /// It says nothing new of a capture that has shipped nothing.
     Unsettled,
-    News,
+    New,
+    /// The payment was made before shiponce was installed.
     History,
     /// It would be news, and may be history.
     Undated,
@@ -57,12 +65,17 @@ pub(crate) enum Standing {
 
 impl<'a> Recorder<'a> {
     /// Reads the modes afresh, so make one for each piece of work.
-    pub async fn new(ingest: &'a Ingest, source: Arc<Source>, options: Options) -> Result<Self> {
+    pub async fn new(
+        ingest: &'a Ingest,
+        endpoint: &Arc<Endpoint>,
+        options: Options,
+    ) -> Result<Self> {
         ingest.read_modes().await?;
         Ok(Self {
-            milestones: queries::milestones(ingest.database(), place_of(&source)).await?,
+            milestones: milestones(ingest.database(), endpoint).await?,
             ingest,
-            source,
+            endpoint: endpoint.clone(),
+            source: Source::of(endpoint),
             options,
             window: None,
         })
@@ -72,8 +85,8 @@ impl<'a> Recorder<'a> {
         self.milestones.installed_at
     }
 
-    /// One for each piece of evidence.
-    pub(crate) async fn sift(
+    /// Says of each piece of evidence whether it is new, without recording it.
+    pub(crate) async fn classify(
         &self,
         told_by: ReceiptSource,
         evidence: Vec<Bytes>,
@@ -87,7 +100,7 @@ impl<'a> Recorder<'a> {
             foresights.extend(self.ingest.preview(some).await?);
         }
         let candidate = |(observation, foresight): (Observation, Option<Foresight>)| Candidate {
-            standing: self.standing(&observation, foresight.as_ref()),
+            novelty: self.novelty(&observation, foresight.as_ref()),
             observation,
             foresight,
         };
@@ -123,12 +136,12 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn standing(&self, observation: &Observation, foresight: Option<&Foresight>) -> Standing {
+    fn novelty(&self, observation: &Observation, foresight: Option<&Foresight>) -> Novelty {
         match (&observation.reading.meaning, foresight) {
-            (Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }), _) => return Standing::Known,
-            (_, Some(seen)) if !seen.is_news && seen.is_unsettled => return Standing::Unsettled,
-            (_, Some(seen)) if !seen.is_news => return Standing::Known,
-            (_, Some(seen)) if seen.was_known => return Standing::News,
+            (Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }), _) => return Novelty::Known,
+            (_, Some(seen)) if !seen.is_news && seen.is_unsettled => return Novelty::Unsettled,
+            (_, Some(seen)) if !seen.is_news => return Novelty::Known,
+            (_, Some(seen)) if seen.was_known => return Novelty::New,
             (Ok(Meaning::Payment(_)) | Err(_), _) => {}
         }
         let made_at = observation.reading.gateway_time;
@@ -138,12 +151,12 @@ impl<'a> Recorder<'a> {
             (None, _) | (_, None) => false,
         };
         if self.options.includes_history && !is_outside_window {
-            return Standing::News;
+            return Novelty::New;
         }
         match made_at {
-            Some(made_at) if made_at >= self.milestones.installed_at => Standing::News,
-            Some(_) => Standing::History,
-            None => Standing::Undated,
+            Some(made_at) if made_at >= self.milestones.installed_at => Novelty::New,
+            Some(_) => Novelty::History,
+            None => Novelty::Undated,
         }
     }
 
@@ -156,7 +169,7 @@ impl<'a> Recorder<'a> {
             .ingest
             .submit(candidate.observation, Deadlines::for_gateway());
         found.outcome = submitting.await.map_err(|_| AskError::NotRecorded)?.outcome;
-        count(&self.source, found.outcome.into_str(), 1);
+        count(&self.endpoint, found.outcome.into_str(), 1);
         Ok(found)
     }
 }
@@ -193,12 +206,32 @@ impl Candidate {
     }
 }
 
-pub(crate) fn count(source: &Source, outcome: &'static str, amount: u64) {
+pub(crate) fn count(endpoint: &Endpoint, outcome: &'static str, amount: u64) {
     counter!(
         "shiponce_reconciled_total",
-        "tenant" => source.tenant.to_string(),
-        "endpoint" => source.endpoint.to_string(),
+        "tenant" => endpoint.tenant.to_string(),
+        "endpoint" => endpoint.name.to_string(),
         "outcome" => outcome,
     )
     .increment(amount);
+}
+
+/// The times that say whose a payment is, if no webhook has said so.
+#[derive(Clone, Copy, Debug)]
+struct Milestones {
+    /// When shiponce was installed, in whole seconds, as gateways give times.
+    installed_at: Time,
+    /// `None` unless the endpoint is known to be in `enforce`.
+    enforced_since: Option<Time>,
+}
+
+async fn milestones(database: &Database, endpoint: &Endpoint) -> Result<Milestones, DatabaseError> {
+    let query = sqlx::query_as!(
+        Milestones,
+        r#"select (select date_trunc('second', min(installed_on)) from shiponce.migrations) as "installed_at!",
+                  (select enforced_since from shiponce.endpoints where tenant = $1 and name = $2)"#,
+        endpoint.tenant.as_str(),
+        endpoint.name.as_str()
+    );
+    Ok(query.fetch_one(database).await?)
 }

@@ -12,57 +12,48 @@ use std::{
     time::Duration,
 };
 
-use chrono::Utc;
-use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
-use shiponce_domain::{Outcome, Time};
-use shiponce_gateways::Endpoint;
+use futures_util::{StreamExt, stream};
+use shiponce_domain::Outcome;
+use shiponce_gateways::{Endpoint, api::Access};
 use shiponce_ingest::Ingest;
-use shiponce_service::Backoff;
-use tokio::{sync::watch, time::sleep};
-
-use crate::{
-    Access, Account, Findings, Inquiry, Options, Result,
-    queries::{
-        budgets, passes,
-        passes::Cursor,
-        questions,
-        questions::{Question, Sequel},
-    },
-    recorder, schedule,
+use shiponce_postgres::{Database, DatabaseError};
+use shiponce_service::{Backlog, Poller, retry};
+use tokio::{
+    sync::{mpsc, watch},
+    time::sleep,
 };
 
+use crate::{account::Account, lookups, passes, recorder, schedule};
+
 const POLL: Duration = Duration::from_millis(200);
-const PASS_LEASE: Duration = Duration::from_secs(10);
-const RENEW_EVERY: Duration = Duration::from_secs(3);
-const _: () = assert!(RENEW_EVERY.as_secs() * 3 < PASS_LEASE.as_secs());
-/// One that takes longer may be asked twice.
-const QUESTION_LEASE: Duration = Duration::from_secs(30);
-const QUESTIONS_AT_ONCE: i64 = 8;
-const CHECKS_AT_ONCE: i64 = 16;
-/// Of passes and questions together. Checks come on top.
+/// The most passes and batches of lookups that run at once. Urgent lookups come on top.
 const MAX_AT_ONCE: usize = 16;
-/// Until a gateway that has failed a buyer is tried for the next.
-const REST_AFTER_FAILED_CHECK: Duration = Duration::from_secs(1);
+/// How long a gateway that has failed an urgent lookup is left before the next.
+const REST_AFTER_URGENT_FAILURE: Duration = Duration::from_secs(1);
 
 /// With more endpoints, a series appears only once it counts something.
 const MAX_COUNTED_FROM_ZERO: usize = 200;
 
-/// By `tenant/name`.
+/// The accounts by `tenant/name`.
 type Accounts = RefCell<HashMap<String, Rc<Account>>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Work {
-    /// Questions that a buyer is waiting on.
-    Checks,
-    /// Listing the next window.
+    UrgentLookups,
     Pass,
-    /// Asking again about open orders and pending refunds.
-    Questions,
+    Lookups,
 }
 
-struct Worker<'a> {
-    ingest: &'a Ingest,
-    account: &'a Account,
+/// The work that is under way, with its endpoint's `tenant/name`.
+type Running = HashSet<(String, Work)>;
+
+/// Which kinds of work an endpoint has that are due.
+struct Due {
+    tenant: String,
+    endpoint: String,
+    pass: bool,
+    lookups: bool,
+    urgent_lookups: bool,
 }
 
 /// The endpoints whose gateways are asked, each with its keys.
@@ -109,59 +100,66 @@ async fn follow(
 }
 
 async fn work(ingest: &Ingest, accounts: &Accounts) -> Infallible {
-    let mut running = HashSet::new();
-    let mut works = FuturesUnordered::new();
-    let mut is_failing = false;
-    loop {
-        // The works go on while this waits for Postgres.
-        let mut polling = std::pin::pin!(async {
-            sleep(POLL).await;
-            passes::due(ingest.database()).await
-        });
-        let due = loop {
-            tokio::select! {
-                due = &mut polling => break due,
-                Some(ended) = works.next() => { running.remove(&ended); }
-            }
-        };
-        if let Err(error) = &due
-            && !is_failing
-        {
-            tracing::warn!(%error, "cannot see what is due; will keep trying");
-        }
-        is_failing = due.is_err();
-        for due in due.unwrap_or_default() {
+    let running = RefCell::new(Running::new());
+    let (start, mut started) = mpsc::unbounded_channel();
+    let polling = Poller::new("see what is due", POLL).run(|| async {
+        for due in due(ingest.database()).await? {
             let name = format!("{}/{}", due.tenant, due.endpoint);
             let Some(account) = accounts.borrow().get(&name).cloned() else {
                 continue;
             };
-            for (work, is_due) in [
-                (Work::Checks, due.checks),
-                (Work::Pass, due.pass),
-                (Work::Questions, due.questions),
-            ] {
-                let key = (name.clone(), work);
-                let may_start = work == Work::Checks || has_room(&running);
-                if is_due && may_start && running.insert(key.clone()) {
-                    let account = account.clone();
-                    works.push(Box::pin(async move {
-                        Worker {
-                            ingest,
-                            account: &account,
-                        }
-                        .run(work)
-                        .await;
-                        key
-                    }));
+            for work in due.works() {
+                if admit(&mut running.borrow_mut(), &name, work) {
+                    let _ = start.send((account.clone(), work));
                 }
             }
         }
+        Ok::<_, DatabaseError>(Backlog::Empty)
+    });
+    // `admit` bounds both the channel and how much runs at once.
+    let started = stream::poll_fn(|context| started.poll_recv(context));
+    let working = started.for_each_concurrent(None, async |(account, work)| {
+        Box::pin(perform(ingest, &account, work)).await;
+        running.borrow_mut().remove(&(account.to_string(), work));
+    });
+    tokio::join!(polling, working).0
+}
+
+impl Due {
+    fn works(&self) -> impl Iterator<Item = Work> {
+        let works = [
+            self.urgent_lookups.then_some(Work::UrgentLookups),
+            self.pass.then_some(Work::Pass),
+            self.lookups.then_some(Work::Lookups),
+        ];
+        works.into_iter().flatten()
     }
 }
 
-fn has_room(running: &HashSet<(String, Work)>) -> bool {
-    let limited = running.iter().filter(|(_, work)| *work != Work::Checks);
-    limited.count() < MAX_AT_ONCE
+/// Counts the work as running, unless it already is or there is no room for it.
+fn admit(running: &mut Running, name: &str, work: Work) -> bool {
+    let limited = running
+        .iter()
+        .filter(|(_, work)| *work != Work::UrgentLookups);
+    let has_room = work == Work::UrgentLookups || limited.count() < MAX_AT_ONCE;
+    has_room && running.insert((name.to_owned(), work))
+}
+
+async fn perform(ingest: &Ingest, account: &Account, work: Work) {
+    let result = match work {
+        Work::Pass => passes::run(ingest, account).await,
+        Work::UrgentLookups => lookups::run(ingest, account, true).await,
+        Work::Lookups => lookups::run(ingest, account, false).await,
+    };
+    if let Err(error) = result {
+        tracing::warn!(endpoint = %account, %error, "cannot reconcile; will try again");
+        match work {
+            // The database says when the next pass is due.
+            Work::Pass => {}
+            Work::UrgentLookups => sleep(REST_AFTER_URGENT_FAILURE).await,
+            Work::Lookups => sleep(schedule::wait_after_failure(account.every)).await,
+        }
+    }
 }
 
 async fn enrol(ingest: &Ingest, account: &Account, counts_from_zero: bool) {
@@ -172,206 +170,24 @@ async fn enrol(ingest: &Ingest, account: &Account, counts_from_zero: bool) {
             Outcome::Waiting,
             Outcome::Error,
         ] {
-            recorder::count(&account.source, outcome.into_str(), 0);
+            recorder::count(&account.endpoint, outcome.into_str(), 0);
         }
     }
-    let mut backoff = Backoff::for_outage();
-    while let Err(error) = passes::enrol(ingest.database(), account.place(), account.every).await {
-        tracing::warn!(endpoint = %account, %error, "cannot enrol the endpoint; will keep trying");
-        sleep(backoff.next_wait()).await;
-    }
+    let enrol = || passes::enrol(ingest.database(), &account.endpoint, account.every);
+    retry(&format!("enrol {account}"), enrol).await;
     tracing::info!(endpoint = %account, every = ?account.every, "will ask the gateway");
 }
 
-impl Worker<'_> {
-    async fn run(&self, work: Work) {
-        let result = match work {
-            Work::Pass => self.pass().await,
-            Work::Checks => self.ask(true, CHECKS_AT_ONCE).await,
-            Work::Questions => self.ask(false, QUESTIONS_AT_ONCE).await,
-        };
-        if let Err(error) = result {
-            tracing::warn!(endpoint = %self.account, %error, "cannot reconcile; will try again");
-            match work {
-                // When the next is due is in the database.
-                Work::Pass => {}
-                Work::Checks => sleep(REST_AFTER_FAILED_CHECK).await,
-                Work::Questions => sleep(schedule::wait_after_failure(self.account.every)).await,
-            }
-        }
-    }
-
-    async fn inquiry(&self) -> Result<Inquiry<'_>> {
-        Inquiry::new(self.ingest, self.account, Options::default()).await
-    }
-
-    /// The cursor moves only after the whole window.
-    async fn pass(&self) -> Result<()> {
-        let database = self.ingest.database();
-        let place = self.account.place();
-        let Some(cursor) = passes::lease(database, place, PASS_LEASE).await? else {
-            return Ok(());
-        };
-        self.account.note_cursor(cursor.read_until);
-        let renewing = async {
-            loop {
-                sleep(RENEW_EVERY).await;
-                let _ = passes::renew(database, place, PASS_LEASE).await;
-            }
-        };
-        let result = tokio::select! {
-            result = Box::pin(self.read_next_window(&cursor)) => result,
-            never = renewing => never,
-        };
-        let next_in = match &result {
-            Ok(_) => self.every().await?,
-            Err(_) => schedule::wait_after_failure(self.account.every),
-        };
-        let recorded = result.as_ref().copied().map_err(ToString::to_string);
-        passes::finish(database, place, recorded, next_in).await?;
-        self.account
-            .note_cursor(result.as_ref().ok().copied().or(cursor.read_until));
-        result.map(drop)
-    }
-
-    /// Returns the window's end.
-    async fn read_next_window(&self, cursor: &Cursor) -> Result<Time> {
-        let lists_changes = self.account.api.lists_changes();
-        let mut inquiry = self.inquiry().await?;
-        let window = schedule::next_window(
-            cursor,
-            inquiry.recorder.installed_at(),
-            lists_changes,
-            Utc::now(),
-        );
-        let result = inquiry.read(window, |_| ()).await;
-        self.log(&inquiry.findings);
-        // Afterwards, so that an order which this pass has paid costs no question.
-        let open_since = if lists_changes {
-            None
-        } else {
-            Some(window.since)
-        };
-        questions::enrol(self.ingest.database(), self.account.place(), open_since).await?;
-        result.map(|()| window.until)
-    }
-
-    /// Only Stripe has a monthly allowance.
-    async fn every(&self) -> Result<Duration> {
-        let every = self.account.every;
-        if !self.account.api.lists_changes() {
-            return Ok(every);
-        }
-        let database = self.ingest.database();
-        let place = self.account.place();
-        let reads = budgets::requests_this_month(database, place).await?;
-        if !schedule::may_strain_allowance(reads) {
-            return Ok(every);
-        }
-        // With this many payments the reads are under half of the allowance, so counting stops there.
-        let enough = 2 * reads / schedule::STRIPE_READS_FOR_A_PAYMENT + 1;
-        let payments = budgets::recent_payments(database, place, enough).await?;
-        Ok(schedule::every_within_allowance(every, reads, payments))
-    }
-
-    async fn ask(&self, is_urgent: bool, limit: i64) -> Result<()> {
-        let database = self.ingest.database();
-        let due = questions::lease(
-            database,
-            self.account.place(),
-            is_urgent,
-            limit,
-            QUESTION_LEASE,
-        )
-        .await?;
-        let answers = join_all(due.iter().map(|question| self.ask_one(question, is_urgent))).await;
-        let mut unfound_since: Option<Time> = None;
-        let mut result = Ok(());
-        for answer in answers {
-            match answer {
-                Ok(registered_at) => {
-                    unfound_since = unfound_since.into_iter().chain(registered_at).min()
-                }
-                Err(error) => result = Err(error),
-            }
-        }
-        // One look at the latest payments serves every buyer whose order could not be looked up.
-        if is_urgent && let Some(registered_at) = unfound_since {
-            let mut inquiry = self.inquiry().await?.urgent();
-            result = inquiry
-                .read(schedule::just_now(registered_at, Utc::now()), |_| ())
-                .await
-                .and(result);
-            self.log(&inquiry.findings);
-        }
-        result
-    }
-
-    /// Returns when the order was registered, if only a list can show its payment.
-    async fn ask_one(&self, question: &Question, is_urgent: bool) -> Result<Option<Time>> {
-        let reference = &question.reference;
-        let lists_changes = self.account.api.lists_changes();
-        let mut inquiry = self.inquiry().await?;
-        if is_urgent {
-            inquiry = inquiry.urgent();
-        }
-        let mut result: Result<Option<Time>> = Ok(None);
-        if let Some(clues) = inquiry.clues(reference).await?
-            && (clues.has_pending_refund || (clues.is_open && (is_urgent || !lists_changes)))
-        {
-            let is_conclusive = inquiry.ask_about(reference, &clues).await;
-            result =
-                is_conclusive.map(|is_conclusive| (!is_conclusive).then_some(clues.registered_at));
-            self.log(&inquiry.findings);
-        }
-
-        let every = self.account.every;
-        let again_in = inquiry.clues(reference).await?.and_then(|clues| {
-            schedule::next_question_in(
-                &clues,
-                lists_changes,
-                every,
-                question.times_asked,
-                Utc::now(),
-            )
-        });
-        // A question that a gateway's outage has cost does not widen the wait for the next.
-        let is_spent = match &result {
-            Ok(_) => true,
-            Err(error) => error.may_concern_one_payment(),
-        };
-        let sequel = Sequel {
-            was_urgent: is_urgent,
-            again_in: if is_spent { again_in } else { Some(every) },
-            times_asked: question.times_asked + i32::from(is_spent && !is_urgent),
-        };
-        questions::finish(
-            self.ingest.database(),
-            self.account.place(),
-            reference,
-            sequel,
-        )
-        .await?;
-        result
-    }
-
-    fn log(&self, findings: &Findings) {
-        let endpoint = self.account;
-        for found in &findings.found {
-            tracing::info!(
-                %endpoint,
-                payment_id = found.payment_id.as_ref().map(|id| id.as_str()),
-                outcome = %found.outcome,
-                "found by asking the gateway"
-            );
-        }
-        if findings.held_back_count > 0 {
-            recorder::count(&endpoint.source, "held_back", findings.held_back_count);
-            tracing::info!(
-                %endpoint,
-                payments = findings.held_back_count,
-                "held back what was paid before shiponce was installed; `shiponce reconcile --since` lists it"
-            );
-        }
-    }
+async fn due(database: &Database) -> Result<Vec<Due>, DatabaseError> {
+    let due = sqlx::query_as!(
+        Due,
+        r#"select tenant as "tenant!", endpoint as "endpoint!", bool_or(is_urgent is null) as "pass!",
+                  bool_or(is_urgent is false) as "lookups!", bool_or(is_urgent is true) as "urgent_lookups!"
+           from (select tenant, endpoint, null::boolean as is_urgent, due_at
+                 from shiponce.reconciliations where due_at <= now()
+                 union all
+                 select tenant, endpoint, is_urgent, due_at from shiponce.questions where due_at <= now()) due
+           group by 1, 2 order by min(due_at)"#
+    );
+    Ok(due.fetch_all(database).await?)
 }

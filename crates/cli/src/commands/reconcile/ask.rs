@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use shiponce_domain::{Owner, Reference};
-use shiponce_gateways::GatewayKind;
 use shiponce_ingest::{Ingest, Source};
 use shiponce_operations::{Actor, OperationError, orders};
 use shiponce_postgres::{Database, Limits, audit};
@@ -15,8 +14,7 @@ use shiponce_reconciler::{Account, Findings, Inquiry, Options, Window};
 use super::Reconcile;
 use crate::{context::Context, output, settings::Reader};
 
-const STRIPE_KEEPS_EVENTS: TimeDelta = TimeDelta::days(30);
-/// So that `--since 30d` itself draws no warning.
+/// With this margin, `--since 30d` draws no warning from a gateway that keeps 30 days.
 const WARNING_MARGIN: TimeDelta = TimeDelta::hours(1);
 const FIELDS: [&str; 6] = [
     "payment_id",
@@ -143,9 +141,16 @@ fn warning(reader: &Reader, job: &Job) -> Option<String> {
     let Job::Window(window) = job else {
         return None;
     };
-    let is_too_old = window.since < Utc::now() - STRIPE_KEEPS_EVENTS - WARNING_MARGIN;
-    (reader.endpoint.kind == GatewayKind::Stripe && is_too_old)
-        .then(|| "Stripe keeps only 30 days of events; for older payments use --file".to_owned())
+    let gateway = reader.endpoint.kind.gateway();
+    let retention = gateway.api?.retention?;
+    let is_too_old = window.since < Utc::now() - retention - WARNING_MARGIN;
+    is_too_old.then(|| {
+        format!(
+            "{} keeps only {} days of events; for older payments use --file",
+            gateway.title,
+            retention.num_days()
+        )
+    })
 }
 
 async fn ask(

@@ -71,7 +71,7 @@ fn column(text: &str) -> Result<(Field, String)> {
 
 impl FileFlags {
     fn format(&self, reader: &Reader) -> Format {
-        let mut format = Format::of(&reader.table, reader.endpoint.kind);
+        let mut format = Format::of(&reader.endpoint);
         format.columns = self.column.iter().cloned().collect();
         format.notation = Notation {
             decimal_mark: self.decimal,
@@ -107,7 +107,7 @@ pub(super) async fn run(
     let export = Export::open(path, flags.format(reader)).map_err(about_file)?;
 
     let source = Source::of(&reader.endpoint);
-    let ingest = Ingest::start(context.database()?.clone(), vec![source.clone()]);
+    let ingest = Ingest::start(context.database()?.clone(), vec![source]);
     let options = Options {
         is_dry_run: false,
         includes_history: command.include_history,
@@ -118,7 +118,7 @@ pub(super) async fn run(
         None => format!("from {name}"),
     });
     let comparison = Comparison {
-        recorder: &Recorder::new(&ingest, source, options).await?,
+        recorder: &Recorder::new(&ingest, &reader.endpoint, options).await?,
         applier: flags.apply.then_some(Applier {
             actor,
             is_all_captured: flags.all_captured,
@@ -133,9 +133,9 @@ pub(super) async fn run(
         (false, true) => Style::Csv,
         (false, false) => Style::Text,
     })?;
-    let mut sink = |verdict: &_| {
+    let mut sink = |compared: &_| {
         bar.inc(1);
-        printer.add(verdict)
+        printer.add(compared)
     };
     Box::pin(export.compare(&comparison, &mut sink))
         .await

@@ -1,4 +1,4 @@
-//! The verdicts on a file's rows. JSON and CSV are written as they come; text keeps only a few.
+//! Printing a file's compared rows. JSON and CSV are written as they come; text keeps only a few.
 
 use std::{
     collections::BTreeMap,
@@ -7,12 +7,12 @@ use std::{
 
 use serde_json::json;
 use shiponce_operations::spreadsheet::inert;
-use shiponce_reconciler::export::{Standing, Verdict};
+use shiponce_reconciler::export::{ComparedRow, Standing};
 use strum::VariantArray;
 
 use crate::output;
 
-/// Of each standing, in text.
+/// How many rows of each standing the text shows.
 const SHOWN: usize = 20;
 const FIELDS: [&str; 9] = [
     "row",
@@ -49,7 +49,7 @@ pub(super) struct Printer {
 }
 
 enum Sink {
-    Text(BTreeMap<Standing, Vec<Verdict>>),
+    Text(BTreeMap<Standing, Vec<ComparedRow>>),
     Json(BufWriter<Stdout>),
     Csv(Box<csv::Writer<Stdout>>),
 }
@@ -81,30 +81,30 @@ impl Printer {
         })
     }
 
-    pub fn add(&mut self, verdict: &Verdict) -> io::Result<()> {
+    pub fn add(&mut self, compared: &ComparedRow) -> io::Result<()> {
         let is_first = self.counts.values().all(|count| *count == 0);
-        *self.counts.entry(verdict.standing).or_default() += 1;
-        self.applied += u64::from(verdict.is_applied);
+        *self.counts.entry(compared.standing).or_default() += 1;
+        self.applied += u64::from(compared.is_applied);
         match &mut self.sink {
             Sink::Text(kept) => {
-                let kept = kept.entry(verdict.standing).or_default();
+                let kept = kept.entry(compared.standing).or_default();
                 if kept.len() < SHOWN {
-                    kept.push(verdict.clone());
+                    kept.push(compared.clone());
                 }
             }
             Sink::Json(out) => {
                 out.write_all(if is_first { b"\n" } else { b",\n" })?;
-                serde_json::to_writer(out, verdict)?;
+                serde_json::to_writer(out, compared)?;
             }
             Sink::Csv(out) => {
                 let cell = |text: &String| inert(text, output::plain);
-                let verdict = Verdict {
-                    id: cell(&verdict.id),
-                    reference: verdict.reference.as_ref().map(cell),
-                    note: verdict.note.as_ref().map(cell),
-                    ..verdict.clone()
+                let compared = ComparedRow {
+                    id: cell(&compared.id),
+                    reference: compared.reference.as_ref().map(cell),
+                    note: compared.note.as_ref().map(cell),
+                    ..compared.clone()
                 };
-                out.serialize(verdict)
+                out.serialize(compared)
                     .map_err(|error| match error.into_kind() {
                         csv::ErrorKind::Io(error) => error,
                         other => io::Error::other(format!("{other:?}")),
@@ -134,7 +134,7 @@ impl Printer {
 fn print_text(
     counts: &BTreeMap<Standing, u64>,
     applied: u64,
-    kept: &BTreeMap<Standing, Vec<Verdict>>,
+    kept: &BTreeMap<Standing, Vec<ComparedRow>>,
 ) -> io::Result<()> {
     let name = |standing: &Standing| standing.into_str().replace('_', " ");
     let mut rows: Vec<Vec<String>> = counts
@@ -145,7 +145,7 @@ fn print_text(
         rows.push(vec!["applied".to_owned(), applied.to_string()]);
     }
     output::table(&[], rows)?;
-    for (standing, verdicts) in kept {
+    for (standing, rows) in kept {
         if matches!(standing, Standing::Agrees | Standing::Skipped) {
             continue;
         }
@@ -153,7 +153,7 @@ fn print_text(
         if counts[standing] > SHOWN as u64 {
             title += &format!(" ({SHOWN} of {}; --csv has all)", counts[standing]);
         }
-        output::section(&title, &SHOWN_FIELDS, verdicts)?;
+        output::section(&title, &SHOWN_FIELDS, rows)?;
     }
     Ok(())
 }

@@ -1,8 +1,15 @@
-//! A folder per gateway.
+//! A folder per gateway. This file is the only one outside a gateway's folder that names it.
 //!
-//! In each, `settings` takes the gateway's part of the endpoint's table, `verify` checks and makes
-//! signatures, `read` says what a body means, and `sample` writes test bodies. The folder's
-//! `mod.rs` joins them into an [`Adapter`].
+//! | File in the folder | Job                                                   |
+//! |--------------------|-------------------------------------------------------|
+//! | `mod.rs`           | Joins the rest into a [`Gateway`]                     |
+//! | `settings.rs`      | Checks the gateway's part of the endpoint's table     |
+//! | `verify.rs`        | Checks and makes signatures                           |
+//! | `read.rs`          | Says what a webhook's body means                      |
+//! | `sample.rs`        | Writes test bodies                                    |
+//! | `api.rs`           | Lists and looks up payments in the read API, if any   |
+//! | `fetched.rs`       | Says what the read API's answers mean                 |
+//! | `export.rs`        | Describes the dashboard's exports                     |
 
 mod cashfree;
 mod payu;
@@ -14,8 +21,7 @@ mod vyapar;
 use shiponce_domain::UnknownWord;
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-pub use self::stripe::EVERY_ACCOUNT;
-use crate::{EndpointSettings, SettingError, adapter::Adapter, secrets::Secret};
+use crate::Gateway;
 
 /// A wire format: the value of the `gateway` setting.
 #[derive(
@@ -40,22 +46,24 @@ pub enum GatewayKind {
     Standard,
 }
 
-pub(crate) fn build(
-    kind: GatewayKind,
-    table: &EndpointSettings,
-    secret: Secret,
-) -> Result<Box<dyn Adapter>, SettingError> {
-    Ok(match kind {
-        GatewayKind::Razorpay => Box::new(razorpay::Razorpay::new(table, secret)?),
-        GatewayKind::Stripe => Box::new(stripe::Stripe::new(table, secret)?),
-        GatewayKind::PayU => Box::new(payu::PayU::new(table, secret)?),
-        GatewayKind::Cashfree => Box::new(cashfree::Cashfree::new(table, secret)?),
-        GatewayKind::Vyapar => Box::new(vyapar::Vyapar::new(table, secret)?),
-        GatewayKind::Standard => Box::new(standard::Standard::new(table, secret)?),
-    })
+impl GatewayKind {
+    pub fn gateway(self) -> &'static Gateway {
+        match self {
+            Self::Razorpay => &razorpay::GATEWAY,
+            Self::Stripe => &stripe::GATEWAY,
+            Self::PayU => &payu::GATEWAY,
+            Self::Cashfree => &cashfree::GATEWAY,
+            Self::Vyapar => &vyapar::GATEWAY,
+            Self::Standard => &standard::GATEWAY,
+        }
+    }
 }
 
 /// The values that the `gateway` setting can take.
 pub fn names() -> impl Iterator<Item = &'static str> {
     GatewayKind::VARIANTS.iter().map(|kind| kind.into_str())
+}
+
+pub fn all() -> impl Iterator<Item = &'static Gateway> {
+    GatewayKind::VARIANTS.iter().map(|kind| kind.gateway())
 }

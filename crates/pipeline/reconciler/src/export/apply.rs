@@ -10,11 +10,13 @@ use shiponce_ingest::ExportedCapture;
 use shiponce_postgres::{Limits, audit, audit::Actor};
 
 use super::{
-    Comparison, ExportError, Standing, Verdict,
+    comparison::Comparison,
     entry::{Entry, Kind},
+    error::ExportError,
+    standing::{ComparedRow, Standing},
     survey::Survey,
 };
-use crate::{Recorder, recorder};
+use crate::recorder::{Novelty, Recorder};
 
 const APPLIED_AT_ONCE: usize = 50;
 
@@ -23,16 +25,16 @@ pub(super) async fn never_seen(
     comparison: &Comparison<'_>,
     survey: &Survey,
     entries: &[Entry],
-    verdicts: &mut [Verdict],
+    rows: &mut [ComparedRow],
 ) -> Result<(), ExportError> {
     let mut ready = Vec::new();
-    for (entry, verdict) in entries.iter().zip(verdicts) {
-        if verdict.standing != Standing::NeverSeen {
+    for (entry, compared) in entries.iter().zip(rows) {
+        if compared.standing != Standing::NeverSeen {
             continue;
         }
         match recordable(survey, entry) {
-            Ok(capture) => ready.push((capture, verdict)),
-            Err(why_not) => verdict.note = Some(why_not.to_owned()),
+            Ok(capture) => ready.push((capture, compared)),
+            Err(why_not) => compared.note = Some(why_not.to_owned()),
         }
     }
     if let Some(applier) = &comparison.applier {
@@ -72,54 +74,52 @@ fn recordable(survey: &Survey, entry: &Entry) -> Result<ExportedCapture, &'stati
 async fn record(
     recorder: &Recorder<'_>,
     actor: &Actor,
-    ready: &mut [(ExportedCapture, &mut Verdict)],
+    ready: &mut [(ExportedCapture, &mut ComparedRow)],
 ) -> Result<(), ExportError> {
     let evidence = ready
         .iter()
         .map(|(capture, _)| Bytes::from(capture.evidence()));
     let candidates = recorder
-        .sift(ReceiptSource::File, evidence.collect())
+        .classify(ReceiptSource::File, evidence.collect())
         .await?;
     let mut news = Vec::new();
-    for (candidate, (_, verdict)) in candidates.into_iter().zip(ready) {
-        let why_not = match candidate.standing {
-            recorder::Standing::News => {
-                news.push((candidate, verdict));
+    for (candidate, (_, compared)) in candidates.into_iter().zip(ready) {
+        let why_not = match candidate.novelty {
+            Novelty::New => {
+                news.push((candidate, compared));
                 continue;
             }
-            recorder::Standing::History => {
+            Novelty::History => {
                 "held back: it is from before shiponce was installed; see --include-history"
             }
-            recorder::Standing::Undated => {
+            Novelty::Undated => {
                 "held back: it has no time, and may be history; see --include-history"
             }
-            recorder::Standing::Known | recorder::Standing::Unsettled => {
-                "it has just been recorded"
-            }
+            Novelty::Known | Novelty::Unsettled => "it has just been recorded",
         };
-        verdict.note = Some(why_not.to_owned());
+        compared.note = Some(why_not.to_owned());
     }
     if news.is_empty() {
         return Ok(());
     }
 
     let mut tx = recorder.ingest.database().begin(Limits::PATIENT).await?;
-    for (_, verdict) in &news {
-        let target = verdict.reference.as_ref().unwrap_or(&verdict.id);
+    for (_, compared) in &news {
+        let target = compared.reference.as_ref().unwrap_or(&compared.id);
         audit::record(
             &mut tx,
             actor,
             "reconcile.apply",
-            Some(&recorder.source.tenant),
+            Some(&recorder.endpoint.tenant),
             target,
         )
         .await?;
     }
     tx.commit().await?;
-    let apply = async |(candidate, verdict): (_, &mut &mut Verdict)| {
+    let apply = async |(candidate, compared): (_, &mut &mut ComparedRow)| {
         let found = recorder.record(candidate).await?;
-        verdict.is_applied = true;
-        verdict.note = Some(format!("recorded, and its receipt is {}", found.outcome));
+        compared.is_applied = true;
+        compared.note = Some(format!("recorded, and its receipt is {}", found.outcome));
         Ok::<_, ExportError>(())
     };
     try_join_all(news.into_iter().map(apply)).await.map(drop)

@@ -5,37 +5,21 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use chrono::{FixedOffset, NaiveTime, TimeDelta};
 use shiponce_domain::Time;
-use shiponce_postgres::audit::Actor;
 use tokio::{sync::mpsc, task::spawn_blocking};
 
 use super::{
-    ExportError, Format, Notation, Problem, Standing, Verdict, apply,
+    apply,
+    comparison::Comparison,
     entry::{self, Entry, Kind},
+    error::{CellError, ExportError},
+    format::{Format, Notation},
+    standing::{self, ComparedRow, Standing},
+    stored::{self, StoredPayment},
     survey::{Digests, Survey},
-    table, verdict,
-};
-use crate::{
-    Recorder,
-    account::place_of,
-    queries::{exports, exports::StoredPayment},
+    table,
 };
 
 const ROWS_AT_ONCE: usize = 1000;
-
-pub struct Comparison<'a> {
-    pub recorder: &'a Recorder<'a>,
-    /// Present to record what was never seen.
-    pub applier: Option<Applier>,
-    /// In place of the first and the last of the file's days.
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-}
-
-pub struct Applier {
-    pub actor: Actor,
-    /// The operator's word for a file with no status.
-    pub is_all_captured: bool,
-}
 
 /// A file that has been read once, and can be compared.
 pub struct Export {
@@ -54,7 +38,7 @@ struct Seen {
     has_captures: bool,
 }
 
-type Sink<'a> = &'a mut dyn FnMut(&Verdict) -> std::io::Result<()>;
+type Sink<'a> = &'a mut dyn FnMut(&ComparedRow) -> std::io::Result<()>;
 
 impl Export {
     pub fn open(path: &Path, format: Format) -> Result<Self, ExportError> {
@@ -78,7 +62,7 @@ impl Export {
         Ok(())
     }
 
-    /// Gives `sink` a verdict for each row, and then one for each capture that the file lacks.
+    /// Gives `sink` the standing of each row, and then each capture that the file lacks.
     pub async fn compare(
         &self,
         comparison: &Comparison<'_>,
@@ -93,10 +77,10 @@ impl Export {
 
         let mut seen = Seen::default();
         while let Some(entries) = batches.recv().await {
-            let mut verdicts = self.judge(comparison, &entries, &mut seen).await?;
-            apply::never_seen(comparison, &self.survey, &entries, &mut verdicts).await?;
-            for verdict in &verdicts {
-                sink(verdict).map_err(ExportError::Output)?;
+            let mut rows = self.judge(comparison, &entries, &mut seen).await?;
+            apply::never_seen(comparison, &self.survey, &entries, &mut rows).await?;
+            for compared in &rows {
+                sink(compared).map_err(ExportError::Output)?;
             }
         }
         reading.await.map_err(std::io::Error::from)??;
@@ -112,9 +96,9 @@ impl Export {
         comparison: &Comparison<'_>,
         entries: &[Entry],
         seen: &mut Seen,
-    ) -> Result<Vec<Verdict>, ExportError> {
+    ) -> Result<Vec<ComparedRow>, ExportError> {
         let database = comparison.recorder.ingest.database();
-        let place = place_of(&comparison.recorder.source);
+        let endpoint = &comparison.recorder.endpoint;
         let stored = stored_captures(comparison, entries).await?;
         let mut refund_ids = Vec::new();
         for entry in entries {
@@ -126,25 +110,25 @@ impl Export {
         let mut refunds = Vec::new();
         if !refund_ids.is_empty() {
             seen.has_refunds = true;
-            refunds = exports::refunds(database, place, &refund_ids).await?;
+            refunds = stored::refunds(database, endpoint, &refund_ids).await?;
         }
 
-        let mut verdicts = Vec::new();
+        let mut rows = Vec::new();
         for entry in entries {
             let payment = stored.get(&entry.id);
-            let mut verdict = verdict::of(entry, payment, &refunds);
+            let mut compared = standing::of(entry, payment, &refunds);
             if matches!(entry.kind, Kind::Capture { .. }) {
                 seen.has_captures = true;
                 seen.note_day(entry.made_at, self.format.zone);
                 let is_repeat =
                     payment.is_some_and(|payment| !seen.payments.insert(&payment.payment_id));
-                if is_repeat && verdict.note.is_none() {
-                    verdict.note = Some("an earlier row is the same payment".to_owned());
+                if is_repeat && compared.note.is_none() {
+                    compared.note = Some("an earlier row is the same payment".to_owned());
                 }
             }
-            verdicts.push(verdict);
+            rows.push(compared);
         }
-        Ok(verdicts)
+        Ok(rows)
     }
 }
 
@@ -173,7 +157,7 @@ fn read_in_batches(
     table::read(path, format, &mut |layout, line| {
         match entry::read(layout, line, format, &mut notation) {
             Ok(entry) => batch.extend(entry),
-            Err(Problem::Wrong(cause) | Problem::Unclear(cause)) => {
+            Err(CellError::Wrong(cause) | CellError::Unclear(cause)) => {
                 return Err(ExportError::Row {
                     number: line.number,
                     cause,
@@ -188,21 +172,21 @@ fn read_in_batches(
     send(batch)
 }
 
-/// By the row's id. A row under another id, such as a Stripe charge's, is taken for its order's
-/// capture if that has only one.
+/// The stored captures by the row's id. A row under another id, such as a Stripe charge's, is taken
+/// for its order's capture if that has only one.
 async fn stored_captures(
     comparison: &Comparison<'_>,
     entries: &[Entry],
 ) -> Result<HashMap<String, StoredPayment>, ExportError> {
     let database = comparison.recorder.ingest.database();
-    let place = place_of(&comparison.recorder.source);
+    let endpoint = &comparison.recorder.endpoint;
     let captures = || {
         entries
             .iter()
             .filter(|entry| matches!(entry.kind, Kind::Capture { .. }))
     };
     let ids: Vec<&str> = captures().map(|entry| entry.id.as_str()).collect();
-    let mut stored = exports::captures(database, place, &ids).await?;
+    let mut stored = stored::captures(database, endpoint, &ids).await?;
 
     let mut by_reference = Vec::new();
     for entry in captures().filter(|entry| !entry.is_own_id && !stored.contains_key(&entry.id)) {
@@ -217,9 +201,9 @@ async fn stored_captures(
         .iter()
         .map(|(_, reference)| *reference)
         .collect();
-    let own_ids = exports::only_captures(database, place, &references).await?;
+    let own_ids = stored::only_captures(database, endpoint, &references).await?;
     let ids: Vec<&str> = own_ids.values().map(String::as_str).collect();
-    let by_own_id = exports::captures(database, place, &ids).await?;
+    let by_own_id = stored::captures(database, endpoint, &ids).await?;
     for (id, reference) in by_reference {
         if let Some(payment) = own_ids
             .get(reference)
@@ -237,7 +221,7 @@ async fn list_missing(
     sink: Sink<'_>,
 ) -> Result<(), ExportError> {
     let database = comparison.recorder.ingest.database();
-    let place = place_of(&comparison.recorder.source);
+    let endpoint = &comparison.recorder.endpoint;
     let since = comparison
         .since
         .or(seen.days.map(|(first, _)| first))
@@ -248,16 +232,16 @@ async fn list_missing(
         .unwrap_or(Time::MAX_UTC);
     let mut past_id = String::new();
     loop {
-        let held = exports::held(database, place, since, &past_id).await?;
-        let Some(last) = held.last() else {
+        let page = stored::captures_after(database, endpoint, since, &past_id).await?;
+        let Some(last) = page.last() else {
             return Ok(());
         };
         past_id = last.payment_id.clone();
-        for payment in held {
+        for payment in page {
             if (since..until).contains(&payment.made_at)
                 && !seen.payments.contains(&payment.payment_id)
             {
-                let verdict = Verdict {
+                let compared = ComparedRow {
                     row: None,
                     standing: Standing::NotInFile,
                     id: payment.payment_id,
@@ -268,7 +252,7 @@ async fn list_missing(
                     is_applied: false,
                     note: None,
                 };
-                sink(&verdict).map_err(ExportError::Output)?;
+                sink(&compared).map_err(ExportError::Output)?;
             }
         }
     }

@@ -5,16 +5,15 @@
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 use shiponce_domain::{Time, UnknownWord};
+use shiponce_gateways::{INDIA, UTC};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use super::Problem;
-use crate::api::INDIA;
+use super::error::CellError;
 
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
 ];
 const EXCEL_DAY_ZERO: NaiveDate = NaiveDate::from_ymd_opt(1899, 12, 30).expect("a date");
-const UTC: FixedOffset = FixedOffset::east_opt(0).expect("no offset");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
@@ -32,11 +31,11 @@ pub(super) fn read(
     text: &str,
     zone: FixedOffset,
     order: &mut Option<DateOrder>,
-) -> Result<Time, Problem> {
+) -> Result<Time, CellError> {
     if let Ok(time) = DateTime::parse_from_rfc3339(text) {
         return Ok(time.to_utc());
     }
-    let not_a_time = || Problem::Wrong(format!("{text:?} is not a date"));
+    let not_a_time = || CellError::Wrong(format!("{text:?} is not a date"));
     if let Some(time) = from_number(text, zone) {
         return Ok(time);
     }
@@ -52,13 +51,13 @@ pub(super) fn read(
             | (Some(DateOrder::MonthFirst), _, Some(date)) => date,
             (_, None, None) => return Err(not_a_time()),
             (Some(order), _, _) => {
-                return Err(Problem::Wrong(format!(
+                return Err(CellError::Wrong(format!(
                     "{text:?} does not fit the file's order of dates, {order}"
                 )));
             }
             (None, Some(one), Some(other)) if one == other => one,
             (None, Some(_), Some(_)) => {
-                return Err(Problem::Unclear(format!(
+                return Err(CellError::Unclear(format!(
                     "{text:?} may begin with the day or the month; pass --dates dmy or --dates mdy"
                 )));
             }
@@ -152,8 +151,8 @@ fn dates(text: &str) -> Dates {
         let digits = word.trim_end_matches(char::is_alphabetic);
         if let Ok(number) = digits.parse::<u32>() {
             numbers.push(number);
-        } else if let Some(place) = MONTHS.iter().position(|name| word.starts_with(name)) {
-            month = Some(place as u32 + 1);
+        } else if let Some(index) = MONTHS.iter().position(|name| word.starts_with(name)) {
+            month = Some(index as u32 + 1);
         }
     }
     let date = |year: u32, month, day| {
@@ -183,7 +182,7 @@ fn dates(text: &str) -> Dates {
 mod tests {
     use super::*;
 
-    fn utc(text: &str, mut order: Option<DateOrder>) -> Result<String, Problem> {
+    fn utc(text: &str, mut order: Option<DateOrder>) -> Result<String, CellError> {
         read(text, INDIA, &mut order).map(|time| time.format("%F %R").to_string())
     }
 
@@ -213,7 +212,7 @@ mod tests {
     fn a_day_that_could_be_a_month_needs_the_rest_of_the_file() {
         assert!(matches!(
             utc("01/02/2026 12:00", None),
-            Err(Problem::Unclear(_))
+            Err(CellError::Unclear(_))
         ));
         assert_eq!(
             utc("01/02/2026 12:00", Some(DateOrder::DayFirst)).unwrap(),
@@ -236,7 +235,10 @@ mod tests {
             "########",
             "2026-03-25 25:00",
         ] {
-            assert!(matches!(utc(text, None), Err(Problem::Wrong(_))), "{text}");
+            assert!(
+                matches!(utc(text, None), Err(CellError::Wrong(_))),
+                "{text}"
+            );
         }
         assert!(utc("3/25/2026", Some(DateOrder::DayFirst)).is_err());
     }

@@ -1,10 +1,12 @@
 //! What one row of an export says.
 
 use shiponce_domain::{Currency, Minor, Money, Rank, Reference, Time};
-use shiponce_gateways::{GatewayKind, Object};
+use shiponce_gateways::{Object, UTC, export::Field, gateways};
 
 use super::{
-    DateOrder, DecimalMark, Field, Format, Problem, date,
+    date,
+    error::CellError,
+    format::{Format, Notation},
     layout::Layout,
     number,
     table::{Cell, Line},
@@ -12,13 +14,6 @@ use super::{
 
 /// The most digits that a spreadsheet keeps of a number.
 const EXACT_DIGITS: usize = 15;
-
-/// How the file writes numbers and dates, as far as that is known.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Notation {
-    pub decimal_mark: Option<DecimalMark>,
-    pub date_order: Option<DateOrder>,
-}
 
 #[derive(Debug)]
 pub(super) struct Entry {
@@ -31,7 +26,7 @@ pub(super) struct Entry {
     /// For a refund or a dispute, its own id and its payment's.
     pub other_ids: Vec<String>,
     pub order_id: String,
-    /// Most trusted first.
+    /// The references that the row gives, most trusted first.
     pub claims: Vec<(Rank, Reference)>,
     pub made_at: Option<Time>,
 }
@@ -40,14 +35,14 @@ pub(super) struct Entry {
 pub(super) enum Kind {
     Capture {
         amount: Money,
-        /// Absent where the file has no such column.
+        /// `None` where the file has no such column.
         refunded: Option<Minor>,
         /// Its status says that money has gone back, or is disputed.
         is_taken_back: bool,
     },
     Refund(Money),
     Dispute,
-    /// With what it is instead.
+    /// The text says what the row is instead.
     NoCapture(String),
     UnknownStatus(String),
 }
@@ -59,13 +54,13 @@ struct Row<'a> {
     notation: &'a mut Notation,
 }
 
-/// Absent for an empty row, or one that repeats the header.
+/// Returns `None` for an empty row, or one that repeats the header.
 pub(super) fn read(
     layout: &Layout,
     line: &Line,
     format: &Format,
     notation: &mut Notation,
-) -> Result<Option<Entry>, Problem> {
+) -> Result<Option<Entry>, CellError> {
     let texts = || line.cells.iter().map(|cell| &cell.text);
     if texts().all(String::is_empty) || texts().eq(&layout.headings) {
         return Ok(None);
@@ -76,7 +71,7 @@ pub(super) fn read(
     {
         let cause =
             "it has more cells than the header; a cell may hold the delimiter and lack its quotes";
-        return Err(Problem::Wrong(cause.to_owned()));
+        return Err(CellError::Wrong(cause.to_owned()));
     }
     let mut row = Row {
         layout,
@@ -110,7 +105,7 @@ pub(super) fn read(
 
 impl Row<'_> {
     fn cell(&self, field: Field) -> Option<&Cell> {
-        self.line.cells.get(self.layout.place(field)?)
+        self.line.cells.get(self.layout.column(field)?)
     }
 
     fn text(&self, field: Field) -> &str {
@@ -121,19 +116,19 @@ impl Row<'_> {
         self.text(field).to_lowercase().replace([' ', '-', '_'], "")
     }
 
-    fn about(&self, field: Field, problem: Problem) -> Problem {
+    fn about(&self, field: Field, problem: CellError) -> CellError {
         let heading = self
             .layout
-            .place(field)
-            .map_or(field.into_str(), |place| &self.layout.headings[place]);
+            .column(field)
+            .map_or(field.into_str(), |column| &self.layout.headings[column]);
         match problem {
-            Problem::Wrong(cause) => Problem::Wrong(format!("column {heading:?}: {cause}")),
-            Problem::Unclear(cause) => Problem::Unclear(format!("column {heading:?}: {cause}")),
+            CellError::Wrong(cause) => CellError::Wrong(format!("column {heading:?}: {cause}")),
+            CellError::Unclear(cause) => CellError::Unclear(format!("column {heading:?}: {cause}")),
         }
     }
 
-    /// Without what people put around an id to keep a spreadsheet from taking it for a number.
-    fn id(&self, field: Field) -> Result<String, Problem> {
+    /// An id, without what people put around it to keep a spreadsheet from taking it for a number.
+    fn id(&self, field: Field) -> Result<String, CellError> {
         let text = self.text(field);
         let is_number = self.cell(field).is_some_and(|cell| cell.is_number);
         let is_scientific = text.contains("E+") && text.replace(',', ".").parse::<f64>().is_ok();
@@ -141,10 +136,10 @@ impl Row<'_> {
             let cause = format!(
                 "a spreadsheet has rounded the id to {text:?}; export it again, or keep that column as text"
             );
-            return Err(self.about(field, Problem::Wrong(cause)));
+            return Err(self.about(field, CellError::Wrong(cause)));
         }
         if text.contains('\0') {
-            return Err(self.about(field, Problem::Wrong("it holds a NUL".to_owned())));
+            return Err(self.about(field, CellError::Wrong("it holds a NUL".to_owned())));
         }
         let quoted = text
             .strip_prefix("=\"")
@@ -155,8 +150,8 @@ impl Row<'_> {
             .to_owned())
     }
 
-    /// PayU's `mode` is the means of payment, so any other word says nothing.
-    fn check_mode(&self) -> Result<(), Problem> {
+    /// In some exports `mode` is the means of payment, so any other word says nothing.
+    fn check_mode(&self) -> Result<(), CellError> {
         let cause = match (self.word(Field::Mode).as_str(), self.format.livemode) {
             ("test" | "sandbox" | "false", true) => {
                 "the row is of test mode, and the endpoint is live"
@@ -166,33 +161,24 @@ impl Row<'_> {
             }
             _ => return Ok(()),
         };
-        Err(self.about(Field::Mode, Problem::Wrong(cause.to_owned())))
+        Err(self.about(Field::Mode, CellError::Wrong(cause.to_owned())))
     }
 
     fn is_own_id(&self, id: &str) -> bool {
-        match self.format.kind {
-            GatewayKind::Stripe => id.starts_with("pi_"),
-            GatewayKind::Razorpay => id.starts_with("pay_"),
-            GatewayKind::Cashfree => {
-                id != self.text(Field::Order)
-                    && !id.starts_with("order_")
-                    && !id.starts_with("CFPay_")
-            }
-            GatewayKind::PayU => !self.layout.has_aliases_for_ids,
-            GatewayKind::Vyapar | GatewayKind::Standard => true,
-        }
+        let is_payment_id = self.format.spec.is_payment_id;
+        !self.layout.has_aliases_for_ids && is_payment_id(id, self.text(Field::Order))
     }
 
-    /// Cashfree gives every row an `Event Id`, so there it says nothing.
+    /// Any gateway's prefix counts, since a sender may pass on another's ids, and a refund that was
+    /// taken for a capture could ship.
     fn names_refund(&self, id: &str) -> bool {
-        let is_refunds_id = ["rfnd_", "re_", "pyr_"]
-            .iter()
-            .any(|prefix| id.starts_with(prefix));
-        is_refunds_id
-            || (self.format.kind != GatewayKind::Cashfree && !self.text(Field::Refund).is_empty())
+        let mut prefixes = gateways().flat_map(|gateway| gateway.export.refund_id_prefixes);
+        let has_refund_id =
+            !self.format.spec.has_refund_id_in_every_row && !self.text(Field::Refund).is_empty();
+        has_refund_id || prefixes.any(|prefix| id.starts_with(prefix))
     }
 
-    fn kind(&mut self, id: &str) -> Result<Kind, Problem> {
+    fn kind(&mut self, id: &str) -> Result<Kind, CellError> {
         let status = self.word(Field::Status);
         let has_failed = matches!(
             status.as_str(),
@@ -278,20 +264,23 @@ impl Row<'_> {
         }
     }
 
-    fn currency(&self) -> Result<Currency, Problem> {
+    fn currency(&self) -> Result<Currency, CellError> {
         let text = self.text(Field::Currency);
         match &self.format.currency {
             Some(currency) if text.is_empty() => Ok(currency.clone()),
-            None if text.is_empty() => Err(Problem::Wrong(
+            None if text.is_empty() => Err(CellError::Wrong(
                 "it names no currency; pass --currency".to_owned(),
             )),
             Some(_) | None => text.parse().map_err(|error| {
-                self.about(Field::Currency, Problem::Wrong(format!("{text:?} {error}")))
+                self.about(
+                    Field::Currency,
+                    CellError::Wrong(format!("{text:?} {error}")),
+                )
             }),
         }
     }
 
-    fn money(&mut self, field: Field) -> Result<Money, Problem> {
+    fn money(&mut self, field: Field) -> Result<Money, CellError> {
         let currency = self.currency()?;
         let cell = self.cell(field).cloned().unwrap_or_default();
         let digits = match cell.text.parse::<f64>() {
@@ -305,21 +294,27 @@ impl Row<'_> {
         } else {
             Money::parse_major(&digits, currency)
         };
-        money.map_err(|error| self.about(field, Problem::Wrong(format!("{:?} {error}", cell.text))))
+        money.map_err(|error| {
+            self.about(field, CellError::Wrong(format!("{:?} {error}", cell.text)))
+        })
     }
 
-    fn time(&mut self) -> Result<Option<Time>, Problem> {
+    fn time(&mut self) -> Result<Option<Time>, CellError> {
         let text = self.text(Field::Time).to_owned();
         if text.is_empty() || text.starts_with("0000-00-00") {
             return Ok(None);
         }
-        let zone = self.format.zone_of(self.layout);
+        let zone = if self.layout.is_in_utc {
+            UTC
+        } else {
+            self.format.zone
+        };
         let time = date::read(&text, zone, &mut self.notation.date_order);
         time.map(Some)
             .map_err(|problem| self.about(Field::Time, problem))
     }
 
-    fn claims(&self, entry: &Entry) -> Result<Vec<(Rank, Reference)>, Problem> {
+    fn claims(&self, entry: &Entry) -> Result<Vec<(Rank, Reference)>, CellError> {
         let note = |field| {
             Object::parse(self.text(field))
                 .unwrap_or_default()
@@ -331,7 +326,7 @@ impl Row<'_> {
             (Rank::Field, self.id(Field::Receipt)?),
             (Rank::Browser, note(Field::Notes)),
         ];
-        if self.format.kind == GatewayKind::PayU && entry.is_own_id {
+        if self.format.spec.is_payment_id_a_reference && entry.is_own_id {
             texts.push((Rank::Field, entry.id.clone()));
         }
         let usable = |(rank, text): (Rank, String)| Some((rank, text.parse().ok()?));

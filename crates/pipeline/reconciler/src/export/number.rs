@@ -6,7 +6,7 @@
 use shiponce_domain::UnknownWord;
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use super::Problem;
+use super::error::CellError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
@@ -34,8 +34,8 @@ impl DecimalMark {
 }
 
 /// Returns plain digits with at most a point, and without the sign.
-pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String, Problem> {
-    let not_an_amount = || Problem::Wrong(format!("{text:?} is not an amount"));
+pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String, CellError> {
+    let not_an_amount = || CellError::Wrong(format!("{text:?} is not an amount"));
     let bare = bare(text);
     if !bare.contains(|c: char| c.is_ascii_digit())
         || bare.contains(|c: char| !c.is_ascii_digit() && c != '.' && c != ',')
@@ -52,14 +52,14 @@ pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String,
     match (*mark, readings.len()) {
         (_, 0) => Err(not_an_amount()),
         (Some(known), _) => under(&bare, known).ok_or_else(|| {
-            Problem::Wrong(format!("{text:?} does not fit the file's decimal {known}"))
+            CellError::Wrong(format!("{text:?} does not fit the file's decimal {known}"))
         }),
         (None, 1) => {
             let (shown, digits) = readings.remove(0);
             *mark = Some(shown);
             Ok(digits)
         }
-        (None, _) => Err(Problem::Unclear(format!(
+        (None, _) => Err(CellError::Unclear(format!(
             "{text:?} may have a decimal mark or grouped digits; pass --decimal point or --decimal comma"
         ))),
     }
@@ -114,7 +114,7 @@ mod tests {
 
     use super::*;
 
-    fn paise(text: &str, mut mark: Option<DecimalMark>) -> Result<i64, Problem> {
+    fn paise(text: &str, mut mark: Option<DecimalMark>) -> Result<i64, CellError> {
         read(text, &mut mark).map(|digits| Minor::parse(&digits, 2).unwrap().get())
     }
 
@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn one_mark_before_three_digits_needs_the_rest_of_the_file() {
-        assert!(matches!(paise("1,500", None), Err(Problem::Unclear(_))));
+        assert!(matches!(paise("1,500", None), Err(CellError::Unclear(_))));
         assert_eq!(paise("1,500", Some(DecimalMark::Point)), Ok(150_000));
         assert_eq!(paise("1,500", Some(DecimalMark::Comma)), Ok(150));
         assert_eq!(paise("0.500", None), Ok(50));
@@ -152,7 +152,7 @@ mod tests {
             "", "n/a", "1.2.3", "1,2,3", "1E+3", "5k", "12-34", "#DIV/0!", "5%",
         ] {
             assert!(
-                matches!(paise(text, None), Err(Problem::Wrong(_))),
+                matches!(paise(text, None), Err(CellError::Wrong(_))),
                 "{text}"
             );
         }

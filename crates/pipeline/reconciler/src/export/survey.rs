@@ -10,11 +10,13 @@ use std::{
 };
 
 use shiponce_domain::Money;
-use shiponce_gateways::GatewayKind;
+use shiponce_gateways::export::Field;
 
 use super::{
-    DateOrder, ExportError, Field, Format, Notation, Problem,
+    date::DateOrder,
     entry::{self, Entry, Kind},
+    error::{CellError, ExportError},
+    format::{Format, Notation},
     table,
 };
 
@@ -57,8 +59,8 @@ impl Survey {
         if survey.read(path, format)?.is_none() {
             return Ok(survey);
         }
-        // Later rows may have shown what an earlier one left unclear. Razorpay puts the day first.
-        if format.kind == GatewayKind::Razorpay {
+        // Later rows may have shown what an earlier one left unclear.
+        if format.spec.is_day_first {
             survey
                 .notation
                 .date_order
@@ -81,10 +83,10 @@ impl Survey {
             match entry::read(layout, line, format, &mut self.notation) {
                 Ok(Some(entry)) => self.note(&entry),
                 Ok(None) => {}
-                Err(Problem::Unclear(cause)) => {
+                Err(CellError::Unclear(cause)) => {
                     _ = unclear.get_or_insert(ExportError::Row { number, cause })
                 }
-                Err(Problem::Wrong(cause)) => return Err(ExportError::Row { number, cause }),
+                Err(CellError::Wrong(cause)) => return Err(ExportError::Row { number, cause }),
             }
             Ok(())
         })?;

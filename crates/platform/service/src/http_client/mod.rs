@@ -16,7 +16,7 @@ use std::{sync::OnceLock, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use http::{Method, Request, Response, header, request::Builder};
+use http::{HeaderValue, Method, Request, Response, header, request::Builder};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
@@ -26,11 +26,15 @@ use url::{Position, Url};
 pub use self::body::Body;
 use self::transport::Transport;
 
+/// How shiponce names itself in a request of its own.
+pub const USER_AGENT: HeaderValue =
+    HeaderValue::from_static(concat!("shiponce/", env!("CARGO_PKG_VERSION")));
+
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// For opening the TCP connection. Missing it is [`Error::Unreachable`].
+    /// The time allowed for opening the TCP connection. Missing it is [`Error::Unreachable`].
     pub connect_deadline: Duration,
-    /// For the whole exchange, from connecting to the reply's last byte.
+    /// The time allowed for the whole exchange, from connecting to the reply's last byte.
     pub deadline: Duration,
     pub max_reply_bytes: usize,
 }
@@ -57,7 +61,7 @@ pub type Reply = Response<Result<Bytes, Error>>;
 pub struct Client {
     limits: Limits,
     keeps_connections: bool,
-    /// Made by the first request, because reading the root certificates costs time and memory.
+    /// The transport is made by the first request, because reading the root certificates costs time and memory.
     transport: OnceLock<Transport>,
 }
 
@@ -70,8 +74,8 @@ impl Client {
         }
     }
 
-    /// For a caller that tries again, because a request fails if the server closes a kept connection
-    /// just as it is used.
+    /// A client that reuses connections. Its caller must retry, because a request fails if the server
+    /// closes a kept connection just as it is used.
     pub fn keeping_connections(limits: Limits) -> Self {
         Self {
             keeps_connections: true,

@@ -1,6 +1,8 @@
 //! Cashfree Payment Gateway, payload versions 2022-09-01 to 2025-01-01.
 
+mod api;
 mod event;
+mod export;
 mod fetched;
 mod read;
 mod sample;
@@ -11,22 +13,52 @@ use shiponce_domain::Time;
 
 use self::settings::Settings;
 use crate::{
-    EndpointSettings, Outgoing, Rejection, Sample, SettingError, Unreadable,
+    EndpointSettings, Gateway, Outgoing, Rejection, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
     fetched::Parts,
     json::Object,
+    rewrite::BodyFields,
     secrets::Secret,
 };
 
-pub(super) struct Cashfree {
+pub(super) static GATEWAY: Gateway = Gateway {
+    title: "Cashfree",
+    own_settings: &["tolerance_seconds", "livemode"],
+    has_ids_per_endpoint: false,
+    new_adapter,
+    body_fields: BODY_FIELDS,
+    api: Some(&api::SPEC),
+    export: &export::SPEC,
+    example: None,
+};
+
+const BODY_FIELDS: BodyFields = BodyFields {
+    impersonal_paths: &[
+        "type|event_time",
+        "data.order|order_details.order_id|order_amount|order_currency|cf_payment_id|payment_amount|payment_currency",
+        "data.order.order_tags.$|cf_link_id|link_id",
+        "data.order.transaction_id|transaction_status",
+        "data.cf_link_id|link_id|link_status|link_currency|link_amount|link_amount_paid",
+        "data.link_notes.$",
+        "data.payment.payment_message|is_captured",
+        "data.payment.authorization.action|status|captured_amount",
+        "data.payment.cf_payment_id|payment_status|payment_amount|payment_currency|payment_time|payment_group",
+        "data.refund|auto_refund.cf_refund_id|cf_payment_id|refund_id|order_id|created_at|processed_at",
+        "data.refund|auto_refund.refund_amount|refund_currency|refund_status|refund_type",
+        "data.dispute.dispute_id|dispute_type|dispute_status|dispute_amount|dispute_amount_currency|created_at",
+    ],
+    other_ids: &[],
+    account_ids: &[],
+    other_amounts: &[],
+};
+
+struct Cashfree {
     settings: Settings,
 }
 
-impl Cashfree {
-    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secret)?;
-        Ok(Self { settings })
-    }
+fn new_adapter(table: &EndpointSettings, secret: Secret) -> Result<Box<dyn Adapter>, SettingError> {
+    let settings = Settings::new(table, secret)?;
+    Ok(Box::new(Cashfree { settings }))
 }
 
 impl Adapter for Cashfree {
@@ -56,22 +88,5 @@ impl Adapter for Cashfree {
 
     fn sample(&self, sample: &Sample) -> Option<Vec<u8>> {
         sample::body(sample)
-    }
-
-    fn impersonal_paths(&self) -> &'static [&'static str] {
-        &[
-            "type|event_time",
-            "data.order|order_details.order_id|order_amount|order_currency|cf_payment_id|payment_amount|payment_currency",
-            "data.order.order_tags.$|cf_link_id|link_id",
-            "data.order.transaction_id|transaction_status",
-            "data.cf_link_id|link_id|link_status|link_currency|link_amount|link_amount_paid",
-            "data.link_notes.$",
-            "data.payment.payment_message|is_captured",
-            "data.payment.authorization.action|status|captured_amount",
-            "data.payment.cf_payment_id|payment_status|payment_amount|payment_currency|payment_time|payment_group",
-            "data.refund|auto_refund.cf_refund_id|cf_payment_id|refund_id|order_id|created_at|processed_at",
-            "data.refund|auto_refund.refund_amount|refund_currency|refund_status|refund_type",
-            "data.dispute.dispute_id|dispute_type|dispute_status|dispute_amount|dispute_amount_currency|created_at",
-        ]
     }
 }

@@ -1,6 +1,7 @@
 //! Cashfree's part of an endpoint's table, with the defaults filled in.
 
-use crate::{EndpointSettings, SettingError, is_live_key, secrets::Secret};
+use super::api;
+use crate::{EndpointSettings, SettingError, secrets::Secret};
 
 pub(super) struct Settings {
     pub secret: Secret,
@@ -12,9 +13,8 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&["tolerance_seconds", "livemode"])?;
         // Webhooks are signed with the API's secret.
-        table.check_mode("secrets", is_live_key(secret.key()))?;
+        table.check_mode("secrets", api::SPEC.is_live_key(secret.key()))?;
         Ok(Self {
             secret,
             tolerance_seconds: table.tolerance_seconds,

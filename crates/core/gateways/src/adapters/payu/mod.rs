@@ -1,7 +1,9 @@
 //! PayU India. Payments are hashed forms. Refunds and disputes are unsigned JSON. Only the token in
 //! the URL can vouch for those, and for the field of a form that tells a capture from a hold.
 
+mod api;
 mod body;
+mod export;
 mod fetched;
 mod hash;
 mod read;
@@ -14,22 +16,51 @@ use shiponce_domain::Time;
 
 use self::settings::Settings;
 use crate::{
-    EndpointSettings, Outgoing, Rejection, Sample, SettingError, Unreadable,
+    EndpointSettings, Gateway, Outgoing, Rejection, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
     fetched::Parts,
     json::Object,
+    rewrite::BodyFields,
     secrets::Secret,
 };
 
-pub(super) struct PayU {
+pub(super) static GATEWAY: Gateway = Gateway {
+    title: "PayU",
+    own_settings: &["merchant_key", "currency", "url_token", "livemode"],
+    has_ids_per_endpoint: false,
+    new_adapter,
+    body_fields: BODY_FIELDS,
+    api: Some(&api::SPEC),
+    export: &export::SPEC,
+    example: Some(EXAMPLE),
+};
+
+const BODY_FIELDS: BodyFields = BodyFields {
+    impersonal_paths: &[
+        "$|txnid|mihpayid|status|unmappedstatus|mode|addedon",
+        "amount|additionalCharges|additional_charges|net_amount_debit|discount",
+        "action|merchantTxnId|request_id|token|amt",
+        "type|event|cb_id|txn_id|cb_amount|cb_type|cb_status|created_at|updated_at",
+    ],
+    other_ids: &["txnid", "mihpayid", "merchantTxnId", "token"],
+    account_ids: &[],
+    other_amounts: &["amt"],
+};
+
+const EXAMPLE: &str = r#"[[endpoint]]
+gateway = "payu"
+merchant_key = "your key"
+secrets = ["env:PAYU_SALT"]
+url_token = "env:PAYU_URL_TOKEN"  # a secret of your own, added to the webhook's URL as ?token=
+api = {}"#;
+
+struct PayU {
     settings: Settings,
 }
 
-impl PayU {
-    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secret)?;
-        Ok(Self { settings })
-    }
+fn new_adapter(table: &EndpointSettings, secret: Secret) -> Result<Box<dyn Adapter>, SettingError> {
+    let settings = Settings::new(table, secret)?;
+    Ok(Box::new(PayU { settings }))
 }
 
 impl Adapter for PayU {
@@ -63,14 +94,5 @@ impl Adapter for PayU {
 
     fn sample(&self, sample: &Sample) -> Option<Vec<u8>> {
         sample::body(&self.settings, sample)
-    }
-
-    fn impersonal_paths(&self) -> &'static [&'static str] {
-        &[
-            "$|txnid|mihpayid|status|unmappedstatus|mode|addedon",
-            "amount|additionalCharges|additional_charges|net_amount_debit|discount",
-            "action|merchantTxnId|request_id|token|amt",
-            "type|event|cb_id|txn_id|cb_amount|cb_type|cb_status|created_at|updated_at",
-        ]
     }
 }

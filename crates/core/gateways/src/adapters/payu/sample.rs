@@ -1,13 +1,10 @@
 //! Test bodies in PayU's shapes: a form for a payment, and JSON for a refund or a dispute.
 //! Signing adds the merchant key and the hash.
 
-use chrono::TimeDelta;
 use serde_json::json;
 
 use super::settings::{ReferenceField, Settings};
-use crate::{Sample, SampleKind};
-
-const INDIA_AHEAD_OF_UTC: TimeDelta = TimeDelta::minutes(330);
+use crate::{INDIA, Sample, SampleKind};
 
 pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
     let body = match sample.kind {
@@ -28,7 +25,7 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
 }
 
 fn payment(settings: &Settings, sample: &Sample, status: &str, detail: &str) -> String {
-    let added_on = (sample.time + INDIA_AHEAD_OF_UTC).format("%F %T");
+    let added_on = sample.time.with_timezone(&INDIA).format("%F %T");
     let mut form = form_urlencoded::Serializer::new(String::new());
     form.append_pair("mihpayid", &sample.payment_id())
         .append_pair("txnid", &txnid(settings, sample))

@@ -24,11 +24,10 @@ pub(super) enum ReferenceField {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&["merchant_key", "currency", "url_token", "livemode"])?;
         Ok(Self {
             secret,
             merchant_key: merchant_key(table)?,
-            currency: table.currency_or_default(),
+            currency: table.currency.clone().unwrap_or_else(Currency::inr),
             url_token: url_token(table)?,
             reference_field: reference_field(table)?,
         })

@@ -1,7 +1,9 @@
 //! Razorpay: events about payments, orders, links, invoices, subscriptions, refunds and disputes.
 
+mod api;
 mod capture;
 mod event;
+mod export;
 mod fetched;
 mod read;
 mod sample;
@@ -12,22 +14,46 @@ use shiponce_domain::Time;
 
 use self::settings::Settings;
 use crate::{
-    EndpointSettings, Outgoing, Rejection, Sample, SettingError, Unreadable,
+    EndpointSettings, Gateway, Outgoing, Rejection, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
     fetched::Parts,
     json::Object,
+    rewrite::BodyFields,
     secrets::Secret,
 };
 
-pub(super) struct Razorpay {
+pub(super) static GATEWAY: Gateway = Gateway {
+    title: "Razorpay",
+    own_settings: &["invoices", "livemode"],
+    has_ids_per_endpoint: false,
+    new_adapter,
+    body_fields: BODY_FIELDS,
+    api: Some(&api::SPEC),
+    export: &export::SPEC,
+    example: None,
+};
+
+const BODY_FIELDS: BodyFields = BodyFields {
+    impersonal_paths: &[
+        "entity|account_id|event|contains|created_at",
+        "payload.*.entity.id|entity|status|currency|method|captured|international|phase|created_at",
+        "payload.*.entity.order_id|payment_id|invoice_id|receipt|reference_id|refund_status|attempts",
+        "payload.*.entity.amount|amount_paid|amount_due|amount_refunded|amount_deducted|base_amount|fee|tax",
+        "payload.*.entity.subscription_id|paid_count|offer_id|partial_payment|accept_partial",
+        "payload.*.entity.notes.$",
+    ],
+    other_ids: &["receipt"],
+    account_ids: &["account_id", "offer_id"],
+    other_amounts: &[],
+};
+
+struct Razorpay {
     settings: Settings,
 }
 
-impl Razorpay {
-    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secret)?;
-        Ok(Self { settings })
-    }
+fn new_adapter(table: &EndpointSettings, secret: Secret) -> Result<Box<dyn Adapter>, SettingError> {
+    let settings = Settings::new(table, secret)?;
+    Ok(Box::new(Razorpay { settings }))
 }
 
 impl Adapter for Razorpay {
@@ -57,16 +83,5 @@ impl Adapter for Razorpay {
 
     fn sample(&self, sample: &Sample) -> Option<Vec<u8>> {
         sample::body(&self.settings, sample)
-    }
-
-    fn impersonal_paths(&self) -> &'static [&'static str] {
-        &[
-            "entity|account_id|event|contains|created_at",
-            "payload.*.entity.id|entity|status|currency|method|captured|international|phase|created_at",
-            "payload.*.entity.order_id|payment_id|invoice_id|receipt|reference_id|refund_status|attempts",
-            "payload.*.entity.amount|amount_paid|amount_due|amount_refunded|amount_deducted|base_amount|fee|tax",
-            "payload.*.entity.subscription_id|paid_count|offer_id|partial_payment|accept_partial",
-            "payload.*.entity.notes.$",
-        ]
     }
 }

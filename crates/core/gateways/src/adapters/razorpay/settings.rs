@@ -12,7 +12,6 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&["invoices", "livemode"])?;
         Ok(Self {
             secret,
             reference_key: table.reference_key_or_default().to_owned(),

@@ -1,5 +1,6 @@
 //! Standard Webhooks, carrying shiponce's own payload, for any other sender.
 
+mod export;
 mod read;
 mod sample;
 mod settings;
@@ -9,20 +10,40 @@ use shiponce_domain::Time;
 
 use self::settings::Settings;
 use crate::{
-    EndpointSettings, Outgoing, Rejection, Sample, SettingError, Unreadable,
+    EndpointSettings, Gateway, Outgoing, Rejection, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
+    rewrite::BodyFields,
     secrets::Secret,
 };
 
-pub(super) struct Standard {
+pub(super) static GATEWAY: Gateway = Gateway {
+    title: "Standard Webhooks",
+    own_settings: &["tolerance_seconds"],
+    has_ids_per_endpoint: true,
+    new_adapter,
+    body_fields: BODY_FIELDS,
+    api: None,
+    export: &export::SPEC,
+    example: None,
+};
+
+const BODY_FIELDS: BodyFields = BodyFields {
+    impersonal_paths: &[
+        "type|timestamp",
+        "data.reference|payment_id|refund_id|amount_minor|currency",
+    ],
+    other_ids: &["reference"],
+    account_ids: &[],
+    other_amounts: &[],
+};
+
+struct Standard {
     settings: Settings,
 }
 
-impl Standard {
-    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secret)?;
-        Ok(Self { settings })
-    }
+fn new_adapter(table: &EndpointSettings, secret: Secret) -> Result<Box<dyn Adapter>, SettingError> {
+    let settings = Settings::new(table, secret)?;
+    Ok(Box::new(Standard { settings }))
 }
 
 impl Adapter for Standard {
@@ -48,12 +69,5 @@ impl Adapter for Standard {
 
     fn sample(&self, sample: &Sample) -> Option<Vec<u8>> {
         sample::body(sample)
-    }
-
-    fn impersonal_paths(&self) -> &'static [&'static str] {
-        &[
-            "type|timestamp",
-            "data.reference|payment_id|refund_id|amount_minor|currency",
-        ]
     }
 }

@@ -11,7 +11,6 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&["tolerance_seconds"])?;
         let Some(secret) = secret.decoded(decode) else {
             return Err(SettingError::new(
                 "secrets",

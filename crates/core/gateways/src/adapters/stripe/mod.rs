@@ -1,9 +1,11 @@
 //! Stripe: snapshot events about payment intents, charges, Checkout, invoices, refunds and disputes.
 
 mod amount;
+mod api;
 mod checkout;
 mod envelope;
 mod event;
+mod export;
 mod fetched;
 mod invoice;
 mod read;
@@ -14,25 +16,67 @@ mod verify;
 
 use shiponce_domain::Time;
 
-pub use self::settings::EVERY_ACCOUNT;
 use self::settings::Settings;
 use crate::{
-    EndpointSettings, Outgoing, Rejection, Sample, SettingError, Unreadable,
+    EndpointSettings, Gateway, Outgoing, Rejection, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
     fetched::Parts,
     json::Object,
+    rewrite::BodyFields,
     secrets::Secret,
 };
 
-pub(super) struct Stripe {
+pub(super) static GATEWAY: Gateway = Gateway {
+    title: "Stripe",
+    own_settings: &["tolerance_seconds", "livemode", "account", "invoices"],
+    has_ids_per_endpoint: false,
+    new_adapter,
+    body_fields: BODY_FIELDS,
+    api: Some(&api::SPEC),
+    export: &export::SPEC,
+    example: Some(EXAMPLE),
+};
+
+const BODY_FIELDS: BodyFields = BodyFields {
+    impersonal_paths: &[
+        "id|object|type|created|livemode|api_version|account|context|pending_webhooks",
+        "data.object.id|object|status|payment_status|mode|currency|created|livemode|captured|paid|refunded",
+        "data.object.payment_intent|charge|latest_charge|invoice|subscription|client_reference_id",
+        "data.object.amount|amount_received|amount_capturable|amount_captured|amount_refunded",
+        "data.object.amount_total|amount_subtotal|amount_paid|amount_due",
+        "data.object.currency_conversion.amount_total|amount_subtotal|source_currency",
+        "data.object.subtotal|total|billing_reason|reason|capture_method",
+        "data.object.payment_intent|charge|invoice|subscription.id",
+        "data.object.payment.type|payment_intent|charge",
+        "data.object.metadata.$",
+        "data.object.subscription_details.metadata.$",
+        "data.object.parent.type",
+        "data.object.parent.subscription_details.subscription",
+        "data.object.parent.subscription_details.metadata.$",
+    ],
+    other_ids: &[
+        "payment_intent",
+        "charge",
+        "latest_charge",
+        "invoice",
+        "subscription",
+    ],
+    account_ids: &[],
+    other_amounts: &[],
+};
+
+const EXAMPLE: &str = r#"[[endpoint]]
+gateway = "stripe"
+secrets = ["env:STRIPE_WEBHOOK_SECRET"]
+api = { secret = "env:STRIPE_RESTRICTED_KEY" }"#;
+
+struct Stripe {
     settings: Settings,
 }
 
-impl Stripe {
-    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secret)?;
-        Ok(Self { settings })
-    }
+fn new_adapter(table: &EndpointSettings, secret: Secret) -> Result<Box<dyn Adapter>, SettingError> {
+    let settings = Settings::new(table, secret)?;
+    Ok(Box::new(Stripe { settings }))
 }
 
 impl Adapter for Stripe {
@@ -69,24 +113,5 @@ impl Adapter for Stripe {
 
     fn sample(&self, sample: &Sample) -> Option<Vec<u8>> {
         sample::body(&self.settings, sample)
-    }
-
-    fn impersonal_paths(&self) -> &'static [&'static str] {
-        &[
-            "id|object|type|created|livemode|api_version|account|context|pending_webhooks",
-            "data.object.id|object|status|payment_status|mode|currency|created|livemode|captured|paid|refunded",
-            "data.object.payment_intent|charge|latest_charge|invoice|subscription|client_reference_id",
-            "data.object.amount|amount_received|amount_capturable|amount_captured|amount_refunded",
-            "data.object.amount_total|amount_subtotal|amount_paid|amount_due",
-            "data.object.currency_conversion.amount_total|amount_subtotal|source_currency",
-            "data.object.subtotal|total|billing_reason|reason|capture_method",
-            "data.object.payment_intent|charge|invoice|subscription.id",
-            "data.object.payment.type|payment_intent|charge",
-            "data.object.metadata.$",
-            "data.object.subscription_details.metadata.$",
-            "data.object.parent.type",
-            "data.object.parent.subscription_details.subscription",
-            "data.object.parent.subscription_details.metadata.$",
-        ]
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     settings::DEFAULT_TOLERANCE_SECONDS,
 };
 
-pub const EVERY_ACCOUNT: &str = "*";
+pub(super) const EVERY_ACCOUNT: &str = "*";
 
 pub(super) struct Settings {
     pub secret: Secret,
@@ -22,7 +22,6 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&["tolerance_seconds", "livemode", "account", "invoices"])?;
         Ok(Self {
             secret,
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),

@@ -1,6 +1,7 @@
 //! VyaparGateway. It publishes no specification, so this follows what its integrators report,
 //! and the header names are settings.
 
+mod export;
 mod read;
 mod sample;
 mod settings;
@@ -10,20 +11,44 @@ use shiponce_domain::Time;
 
 use self::settings::Settings;
 use crate::{
-    EndpointSettings, Outgoing, Rejection, Sample, SettingError, Unreadable,
+    EndpointSettings, Gateway, Outgoing, Rejection, Sample, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
+    rewrite::BodyFields,
     secrets::Secret,
 };
 
-pub(super) struct Vyapar {
+pub(super) static GATEWAY: Gateway = Gateway {
+    title: "VyaparGateway",
+    own_settings: &[
+        "tolerance_seconds",
+        "currency",
+        "signature_header",
+        "timestamp_header",
+    ],
+    has_ids_per_endpoint: false,
+    new_adapter,
+    body_fields: BODY_FIELDS,
+    api: None,
+    export: &export::SPEC,
+    example: None,
+};
+
+const BODY_FIELDS: BodyFields = BodyFields {
+    impersonal_paths: &[
+        "event|event_id|status|order_id|client_txn_id|upi_txn_id|amount|currency|timestamp",
+    ],
+    other_ids: &[],
+    account_ids: &[],
+    other_amounts: &[],
+};
+
+struct Vyapar {
     settings: Settings,
 }
 
-impl Vyapar {
-    pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        let settings = Settings::new(table, secret)?;
-        Ok(Self { settings })
-    }
+fn new_adapter(table: &EndpointSettings, secret: Secret) -> Result<Box<dyn Adapter>, SettingError> {
+    let settings = Settings::new(table, secret)?;
+    Ok(Box::new(Vyapar { settings }))
 }
 
 impl Adapter for Vyapar {
@@ -49,9 +74,5 @@ impl Adapter for Vyapar {
 
     fn sample(&self, sample: &Sample) -> Option<Vec<u8>> {
         sample::body(sample)
-    }
-
-    fn impersonal_paths(&self) -> &'static [&'static str] {
-        &["event|event_id|status|order_id|client_txn_id|upi_txn_id|amount|currency|timestamp"]
     }
 }

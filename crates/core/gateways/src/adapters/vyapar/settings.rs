@@ -18,18 +18,12 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
-        table.allow_only(&[
-            "tolerance_seconds",
-            "currency",
-            "signature_header",
-            "timestamp_header",
-        ])?;
         let signature = table.signature_header.as_deref();
         let timestamp = table.timestamp_header.as_deref();
         Ok(Self {
             secret,
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
-            currency: table.currency_or_default(),
+            currency: table.currency.clone().unwrap_or_else(Currency::inr),
             signature_header: signature.unwrap_or(DEFAULT_SIGNATURE_HEADER).to_owned(),
             timestamp_header: timestamp.unwrap_or(DEFAULT_TIMESTAMP_HEADER).to_owned(),
         })

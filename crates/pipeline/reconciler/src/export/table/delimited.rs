@@ -11,8 +11,8 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Cell, Each, Line, header, no_header};
-use crate::export::{ExportError, Format};
+use super::line::{Cell, Each, Line, header, no_header};
+use crate::export::{error::ExportError, format::Format};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const MAX_ROW_BYTES: usize = 1 << 20;

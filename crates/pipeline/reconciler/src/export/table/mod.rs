@@ -4,6 +4,7 @@
 //! the header is passed over, such as a title or another table.
 
 mod delimited;
+mod line;
 mod workbook;
 
 use std::{
@@ -12,25 +13,12 @@ use std::{
     path::Path,
 };
 
-use super::{ExportError, Format, layout::Layout};
+use self::line::Each;
+pub(super) use self::line::{Cell, Line};
+use super::{error::ExportError, format::Format};
 
 const ZIP_MARK: &[u8] = b"PK\x03\x04";
 const OLD_EXCEL_MARK: &[u8] = b"\xD0\xCF\x11\xE0";
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Cell {
-    pub text: String,
-    /// A workbook holds it as a number, so it has a decimal point and at most 15 true digits.
-    pub is_number: bool,
-}
-
-pub(super) struct Line {
-    /// As a spreadsheet or an editor counts, from 1.
-    pub number: u64,
-    pub cells: Vec<Cell>,
-}
-
-type Each<'a> = &'a mut dyn FnMut(&Layout, &Line) -> Result<(), ExportError>;
 
 pub(super) fn read(path: &Path, format: &Format, each: Each) -> Result<(), ExportError> {
     let mut file = File::open(path)?;
@@ -49,22 +37,4 @@ pub(super) fn read(path: &Path, format: &Format, each: Each) -> Result<(), Expor
         )),
         _ => delimited::read(file, format, each),
     }
-}
-
-fn header(cells: &[Cell], number: u64, format: &Format) -> Result<Option<Layout>, ExportError> {
-    let headings: Vec<&str> = cells.iter().map(|cell| cell.text.as_str()).collect();
-    Layout::of(&headings, format).map_err(|cause| ExportError::Row { number, cause })
-}
-
-fn no_header(format: &Format) -> ExportError {
-    let mut wanted: Vec<String> = format
-        .columns
-        .values()
-        .map(|heading| format!("{heading:?}"))
-        .collect();
-    wanted.push("for a payment's id and its amount".to_owned());
-    ExportError::File(format!(
-        "no row has the headings {}; name them as in --column payment='Txn Id' --column amount='Total'",
-        wanted.join(", ")
-    ))
 }

@@ -4,8 +4,8 @@ use std::{fs::File, io::BufReader};
 
 use calamine::{DataRef, Reader, Xlsx};
 
-use super::{Cell, Each, Line, header, no_header};
-use crate::export::{ExportError, Format};
+use super::line::{Cell, Each, Line, header, no_header};
+use crate::export::{error::ExportError, format::Format};
 
 const MAX_COLUMNS: usize = 16_384;
 

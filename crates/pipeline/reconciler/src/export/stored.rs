@@ -1,15 +1,17 @@
 //! What is stored of the payments and refunds that an export lists, and of those that it should.
+//!
+//! `offset 0` inside an `exists` keeps it an index lookup for each row. Without it, Postgres may
+//! scan and hash the whole table.
 
 use std::collections::HashMap;
 
 use shiponce_domain::{Money, OutboxState, Owner, Time};
+use shiponce_gateways::Endpoint;
 use shiponce_postgres::{Database, Result, columns::parse_optional};
 use sqlx::types::Json;
 
-use super::Place;
-
 /// How many payments one step of the search for missing ones looks at.
-const STRIDE: i64 = 2000;
+const PAGE: i64 = 2000;
 
 #[derive(Clone, Debug)]
 pub struct StoredPayment {
@@ -18,13 +20,13 @@ pub struct StoredPayment {
     pub currency: String,
     /// What else it pays for, such as the price before a discount.
     pub figures: Vec<Money>,
-    /// Pending refunds too, because a dashboard counts them.
+    /// The sum includes pending refunds, because a dashboard counts them.
     pub refunded_minor: i64,
     pub reference: Option<String>,
     pub is_under_review: bool,
     pub is_shipped: bool,
     pub is_old_handlers: bool,
-    /// Of its order's `order.paid`, while that row is kept.
+    /// The state of its order's `order.paid`, while that row is kept.
     pub message_state: Option<OutboxState>,
     /// A watched queue has not acknowledged that message.
     pub is_unconsumed: bool,
@@ -39,7 +41,7 @@ pub struct StoredRefund {
 }
 
 /// A capture, and when it was made as far as that is known.
-pub struct HeldPayment {
+pub struct DatedCapture {
     pub payment_id: String,
     pub reference: Option<String>,
     pub charged_minor: i64,
@@ -50,7 +52,7 @@ pub struct HeldPayment {
 /// The captures among these ids, by the id that was asked for. That may be a payment's alias.
 pub async fn captures(
     database: &Database,
-    place: Place<'_>,
+    endpoint: &Endpoint,
     ids: &[&str],
 ) -> Result<HashMap<String, StoredPayment>> {
     let rows = sqlx::query!(
@@ -81,8 +83,8 @@ pub async fn captures(
                order by p.payment_id <> w.id limit 1) p
            left join lateral (
                select * from shiponce.orders o where o.reference = p.reference and o.tenant = $1 limit 1) o on true"#,
-        place.tenant.as_str(),
-        place.gateway.as_str(),
+        endpoint.tenant.as_str(),
+        endpoint.gateway.as_str(),
         ids as _
     );
     let mut found = HashMap::new();
@@ -109,7 +111,7 @@ pub async fn captures(
 /// The id of each order's capture, where it has exactly one at this gateway.
 pub async fn only_captures(
     database: &Database,
-    place: Place<'_>,
+    endpoint: &Endpoint,
     references: &[&str],
 ) -> Result<HashMap<String, String>> {
     let rows = sqlx::query!(
@@ -119,8 +121,8 @@ pub async fn only_captures(
                where p.reference = w.reference and p.tenant = $1 and p.gateway = $2 and p.status = 'captured'
                  and not p.is_stand_in
                having count(*) = 1) p"#,
-        place.tenant.as_str(),
-        place.gateway.as_str(),
+        endpoint.tenant.as_str(),
+        endpoint.gateway.as_str(),
         references as _
     );
     let rows = rows.fetch_all(database).await?.into_iter();
@@ -130,7 +132,7 @@ pub async fn only_captures(
 /// The refunds that have one of these ids, or are of a payment that has.
 pub async fn refunds(
     database: &Database,
-    place: Place<'_>,
+    endpoint: &Endpoint,
     ids: &[&str],
 ) -> Result<Vec<StoredRefund>> {
     let refunds = sqlx::query_as!(
@@ -138,22 +140,22 @@ pub async fn refunds(
         "select refund_id, payment_id, amount_minor from shiponce.refunds
          where (refund_id = any($3) or payment_id = any($3)) and gateway = $2 and tenant = $1
            and status <> 'failed' limit 50000",
-        place.tenant.as_str(),
-        place.gateway.as_str(),
+        endpoint.tenant.as_str(),
+        endpoint.gateway.as_str(),
         ids as _
     );
     Ok(refunds.fetch_all(database).await?)
 }
 
 /// The next captures by id after `past_id`. Empty at the end.
-pub async fn held(
+pub async fn captures_after(
     database: &Database,
-    place: Place<'_>,
+    endpoint: &Endpoint,
     since: Time,
     past_id: &str,
-) -> Result<Vec<HeldPayment>> {
-    let held = sqlx::query_as!(
-        HeldPayment,
+) -> Result<Vec<DatedCapture>> {
+    let captures = sqlx::query_as!(
+        DatedCapture,
         r#"select p.payment_id, p.reference, p.captured_minor as "charged_minor!", p.currency as "currency!",
                   coalesce(
                       (select min(coalesce(r.gateway_time, r.received_at)) from shiponce.webhook_receipts r
@@ -164,11 +166,11 @@ pub async fn held(
            where p.payment_id > $4 and p.gateway = $2 and p.tenant = $1 and p.status = 'captured'
              and not p.is_stand_in and p.captured_minor > 0 and p.updated_at >= $3
            order by p.payment_id limit $5"#,
-        place.tenant.as_str(),
-        place.gateway.as_str(),
+        endpoint.tenant.as_str(),
+        endpoint.gateway.as_str(),
         since,
         past_id,
-        STRIDE
+        PAGE
     );
-    Ok(held.fetch_all(database).await?)
+    Ok(captures.fetch_all(database).await?)
 }

@@ -22,7 +22,7 @@ pub struct Cursor {
     id: i64,
 }
 
-pub struct Captured {
+pub struct StoredDelivery {
     pub id: i64,
     pub tenant: String,
     pub gateway: String,
@@ -37,7 +37,7 @@ pub struct Captured {
     pub currency: Option<String>,
 }
 
-impl Captured {
+impl StoredDelivery {
     pub fn cursor(&self) -> Cursor {
         Cursor {
             received_at: self.received_at,
@@ -46,18 +46,18 @@ impl Captured {
     }
 }
 
-/// Empty once there is no more.
+/// The next page of deliveries, which is empty once there are no more.
 pub async fn page(
     database: &Database,
     selection: &Selection,
     after: Option<Cursor>,
-) -> Result<Vec<Captured>> {
+) -> Result<Vec<StoredDelivery>> {
     let after = after.unwrap_or(Cursor {
         received_at: selection.since,
         id: 0,
     });
     let page = sqlx::query_as!(
-        Captured,
+        StoredDelivery,
         r#"select d.id, d.tenant, d.gateway, d.endpoint, d.event_id, r.event_type, r.reference, d.received_at,
                   coalesce(d.body, r.body) as "body!", o.amount_minor as "amount_minor?", o.currency as "currency?"
            from shiponce.webhook_deliveries d join shiponce.webhook_receipts r on r.id = d.receipt_id

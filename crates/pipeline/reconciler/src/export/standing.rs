@@ -4,10 +4,12 @@ use serde::Serialize;
 use shiponce_domain::{Minor, Money, OutboxState, Time};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::entry::{Entry, Kind};
-use crate::queries::exports::{StoredPayment, StoredRefund};
+use super::{
+    entry::{Entry, Kind},
+    stored::{StoredPayment, StoredRefund},
+};
 
-/// A row gets the first that holds of it, after `agrees`.
+/// A row has the first standing after `agrees` that is true of it, or else `agrees`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(strum::Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
@@ -32,7 +34,7 @@ pub enum Standing {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Verdict {
+pub struct ComparedRow {
     pub row: Option<u64>,
     pub standing: Standing,
     pub id: String,
@@ -45,7 +47,7 @@ pub struct Verdict {
     pub note: Option<String>,
 }
 
-impl Verdict {
+impl ComparedRow {
     fn new(entry: &Entry, standing: Standing, note: Option<String>) -> Self {
         let amount = match &entry.kind {
             Kind::Capture { amount, .. } | Kind::Refund(amount) => Some(amount),
@@ -72,7 +74,7 @@ pub(super) fn of(
     entry: &Entry,
     stored: Option<&StoredPayment>,
     refunds: &[StoredRefund],
-) -> Verdict {
+) -> ComparedRow {
     let (standing, note) = match (&entry.kind, stored) {
         (Kind::Capture { .. }, None) => (Standing::NeverSeen, None),
         (
@@ -94,11 +96,11 @@ pub(super) fn of(
             Some(format!("cannot tell whether this is paid: {what:?}")),
         ),
     };
-    let mut verdict = Verdict::new(entry, standing, note);
+    let mut compared = ComparedRow::new(entry, standing, note);
     if let Some(reference) = stored.and_then(|stored| stored.reference.clone()) {
-        verdict.reference = Some(reference);
+        compared.reference = Some(reference);
     }
-    verdict
+    compared
 }
 
 fn difference(

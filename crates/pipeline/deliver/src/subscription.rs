@@ -1,4 +1,4 @@
-//! The courier's end of its queue: one subscription, which is made again whenever it fails.
+//! The worker's end of its queue: one subscription, which is made again whenever it fails.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,13 +9,13 @@ use lapin::{
     types::FieldTable,
 };
 use shiponce_broker::{BrokerError, Declarer, Envelope, Letter, Socket, open_any, within};
-use shiponce_service::Backoff;
+use shiponce_service::retry;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep},
 };
 
-use crate::{Line, posts::NewPost};
+use crate::{posts::NewPost, route::Route};
 
 const PREFETCH: u16 = 64;
 /// The broker takes up to three heartbeats to drop a consumer that is frozen or cut off.
@@ -23,14 +23,14 @@ const WAIT_FOR_PREDECESSOR: Duration = Duration::from_secs(40);
 const PREDECESSOR_POLL: Duration = Duration::from_millis(250);
 const MAX_TRACEPARENT_BYTES: usize = 255;
 
-pub(crate) struct Intake {
-    line: Arc<Line>,
-    subscription: Option<Subscription>,
-    /// At most one.
-    subscribing: JoinSet<Subscription>,
+pub(crate) struct Subscription {
+    route: Arc<Route>,
+    consuming: Option<Consuming>,
+    /// The task that is subscribing, if any.
+    subscribing: JoinSet<Consuming>,
 }
 
-struct Subscription {
+struct Consuming {
     consumer: Consumer,
     _connection: Connection,
     _socket: Socket,
@@ -38,47 +38,47 @@ struct Subscription {
 
 /// A message that the broker still holds too.
 pub(crate) struct Arrival {
-    /// Absent if it is not a message of shiponce's.
+    /// `None` if it is not a message of shiponce's.
     envelope: Option<Envelope>,
     traceparent: Option<String>,
     body: Vec<u8>,
     acker: Acker,
 }
 
-impl Intake {
-    pub fn new(line: Arc<Line>) -> Self {
+impl Subscription {
+    pub fn new(route: Arc<Route>) -> Self {
         Self {
-            line,
-            subscription: None,
+            route,
+            consuming: None,
             subscribing: JoinSet::new(),
         }
     }
 
-    /// Call it only while messages can be stored. Each subscription that ends with some in hand brings
-    /// them nearer to the broker's delivery limit.
+    /// Subscribes. Call it only while messages can be stored. Each subscription that ends with some
+    /// in hand brings them nearer to the broker's delivery limit.
     pub fn open(&mut self) {
-        if self.subscription.is_none() && self.subscribing.is_empty() {
-            self.subscribing.spawn(keep_subscribing(self.line.clone()));
+        if self.consuming.is_none() && self.subscribing.is_empty() {
+            self.subscribing.spawn(keep_subscribing(self.route.clone()));
         }
     }
 
     /// The broker takes back whatever has not been settled.
     pub fn close(&mut self) {
-        self.subscription = None;
+        self.consuming = None;
         self.subscribing = JoinSet::new();
     }
 
-    /// Never ends while it is closed. It may be dropped at any point.
+    /// The next message, which never comes while the subscription is closed. It is safe to cancel.
     pub async fn next(&mut self) -> Arrival {
         loop {
-            let Some(subscription) = &mut self.subscription else {
+            let Some(consuming) = &mut self.consuming else {
                 match self.subscribing.join_next().await {
-                    Some(subscribed) => self.subscription = subscribed.ok(),
+                    Some(subscribed) => self.consuming = subscribed.ok(),
                     None => std::future::pending().await,
                 }
                 continue;
             };
-            if let Some(Ok(delivery)) = subscription.consumer.next().await {
+            if let Some(Ok(delivery)) = consuming.consumer.next().await {
                 let letter = Letter::new(delivery.data, delivery.properties);
                 let is_plain = |text: &String| {
                     text.len() <= MAX_TRACEPARENT_BYTES
@@ -92,43 +92,35 @@ impl Intake {
                 };
             }
             tracing::warn!(
-                queue = self.line.queue.name,
+                queue = self.route.queue.name,
                 "lost the subscription; will make it again"
             );
-            self.subscription = None;
+            self.consuming = None;
         }
     }
 }
 
-async fn keep_subscribing(line: Arc<Line>) -> Subscription {
-    let queue = &line.queue.name;
-    let mut backoff = Backoff::for_outage();
-    loop {
-        match subscribe(&line).await {
-            Ok(subscription) => {
-                tracing::info!(queue, "delivering");
-                return subscription;
-            }
-            Err(error) => tracing::warn!(queue, %error, "cannot consume; will keep trying"),
-        }
-        sleep(backoff.next_wait()).await;
-    }
+async fn keep_subscribing(route: Arc<Route>) -> Consuming {
+    let queue = &route.queue.name;
+    let consuming = retry(&format!("consume {queue}"), || subscribe(&route)).await;
+    tracing::info!(queue, "delivering");
+    consuming
 }
 
-async fn subscribe(line: &Line) -> Result<Subscription, BrokerError> {
-    let (connection, socket) = open_any(&line.urls).await?;
-    await_predecessor(line, &connection).await?;
+async fn subscribe(route: &Route) -> Result<Consuming, BrokerError> {
+    let (connection, socket) = open_any(&route.urls).await?;
+    await_predecessor(route, &connection).await?;
     let channel = within(connection.create_channel()).await?;
     within(channel.basic_qos(PREFETCH, BasicQosOptions::default())).await?;
-    let queue = line.queue.name.as_str().into();
-    let consuming = channel.basic_consume(
+    let queue = route.queue.name.as_str().into();
+    let consumer = channel.basic_consume(
         queue,
         "".into(),
         BasicConsumeOptions::default(),
         FieldTable::default(),
     );
-    Ok(Subscription {
-        consumer: within(consuming).await?,
+    Ok(Consuming {
+        consumer: within(consumer).await?,
         _connection: connection,
         _socket: socket,
     })
@@ -136,9 +128,9 @@ async fn subscribe(line: &Line) -> Result<Subscription, BrokerError> {
 
 /// What an earlier subscription has in hand comes back only when the broker drops it. Taking later
 /// messages before then would let them overtake.
-async fn await_predecessor(line: &Line, connection: &Connection) -> Result<(), BrokerError> {
-    let queue = &line.queue.name;
-    let mut declarer = Declarer::new(connection, &line.topology);
+async fn await_predecessor(route: &Route, connection: &Connection) -> Result<(), BrokerError> {
+    let queue = &route.queue.name;
+    let mut declarer = Declarer::new(connection, &route.topology);
     let give_up_at = Instant::now() + WAIT_FOR_PREDECESSOR;
     while Instant::now() < give_up_at {
         let Some(counts) = declarer.counts(queue).await? else {
@@ -169,7 +161,7 @@ impl Arrival {
         })
     }
 
-    /// After its post has been committed. If this fails, the message comes again.
+    /// Acks the message once its post has been committed. If this fails, the message comes again.
     pub async fn settle(self) -> Result<(), BrokerError> {
         if self.envelope.is_some() {
             within(self.acker.ack(BasicAckOptions::default())).await?;

@@ -1,7 +1,9 @@
 //! An endpoint's `api` table, as it is written. Only the reconciler looks up its keys.
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+use crate::SettingError;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ApiSettings {
@@ -59,5 +61,40 @@ impl<'de> Deserialize<'de> for ApiSettings {
             every: table.every,
             max_per_minute: table.max_per_minute,
         })
+    }
+}
+
+/// What a read API takes as proof of whose account is asked about.
+#[derive(Clone)]
+pub(crate) struct Credentials {
+    /// `None` where the secret alone names the account.
+    pub key: Option<SecretString>,
+    pub secret: SecretString,
+}
+
+impl Credentials {
+    pub fn key_and_secret(api: &ApiSettings) -> Result<Self, SettingError> {
+        Ok(Self {
+            key: Some(Self::required("api.key", api.key.as_ref())?),
+            secret: Self::required("api.secret", api.secret.as_ref())?,
+        })
+    }
+
+    /// Trims a key, and refuses one that is missing or cannot go in a header.
+    pub fn required(
+        setting: &'static str,
+        value: Option<&SecretString>,
+    ) -> Result<SecretString, SettingError> {
+        let text = value.map_or("", |value| value.expose_secret().trim());
+        if text.is_empty() {
+            return Err(SettingError::new(setting, "is required"));
+        }
+        if !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(SettingError::new(
+                setting,
+                "holds a space, or a character that no key has",
+            ));
+        }
+        Ok(text.into())
     }
 }

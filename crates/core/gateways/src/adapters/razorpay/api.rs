@@ -1,0 +1,381 @@
+//! Razorpay lists payments and refunds by when they were created, and disputes with no window.
+//!
+//! A payment has no `receipt`, so it is fetched with its order. That order is as it stands now: if it
+//! was paid in parts, only the last capture is given it, as only that one's webhook would have been.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::Request;
+use shiponce_domain::Reference;
+
+use crate::{
+    api::{
+        Api, ApiError, ApiSpec, Client, Credentials, Evidence, ListItem, MAX_PAGES, OrderAnswer,
+        OrderHints, PageHandler, Rate, Result, Window, is_segment, list_in, object,
+    },
+    json::Object,
+};
+
+/// Razorpay publishes no rate limit.
+const RATE: Rate = Rate {
+    resource: "all",
+    count: 20,
+    period: Duration::from_secs(1),
+};
+const PAGE: usize = 100;
+const MAX_PAGES_OF_ONE_THING: usize = 10;
+const MAX_RECEIPT_CHARACTERS: usize = 40;
+
+pub(super) static SPEC: ApiSpec = ApiSpec {
+    live_host: "api.razorpay.com",
+    test_host: None,
+    live_key_prefixes: &["rzp_live_"],
+    test_key_prefixes: &["rzp_test_"],
+    takes_first_secret: false,
+    credentials: |_, api| Credentials::key_and_secret(api),
+    new_api: |client| Box::new(RazorpayApi { client }),
+    lists_changes: false,
+    retention: None,
+    monthly_allowance: None,
+    should_retry_header: None,
+};
+
+struct RazorpayApi {
+    client: Client,
+}
+
+fn number(entity: &Object, name: &str) -> i64 {
+    entity.text(name).parse().unwrap_or(0)
+}
+
+fn is_captured(payment: &Object) -> bool {
+    match payment.text("status").as_str() {
+        "captured" => true,
+        "refunded" => payment.text("captured") != "false",
+        _ => false,
+    }
+}
+
+/// Whether the payment is a capture of less than the whole of an order that is paid.
+fn is_part_of(payment: &Object, order: &Object) -> bool {
+    is_captured(payment)
+        && order.text("status") == "paid"
+        && number(payment, "amount") < number(order, "amount")
+}
+
+#[async_trait(?Send)]
+impl Api for RazorpayApi {
+    async fn list(&self, window: Window, handler: &mut dyn PageHandler) -> Result<()> {
+        let from = window.since.timestamp().to_string();
+        let to = window.until.timestamp().to_string();
+        let span = [("from", from.as_str()), ("to", to.as_str())];
+        let of_cases = |name: &str, cases: Vec<Object>| -> Vec<ListItem> {
+            let list_item = |case: Object| {
+                let summary = Evidence::default().with_list(name, [case.json()]);
+                ListItem::new(case.text("payment_id"), case.json(), Some(summary))
+            };
+            cases.into_iter().map(list_item).collect()
+        };
+        let of_payment = |payment: Object| {
+            let summary = Evidence::default().with("payment", payment.json());
+            ListItem::new(payment.text("id"), payment.json(), Some(summary))
+        };
+
+        // Disputes first: one that is already lost must be known when its capture is judged. If they
+        // cannot be listed, the payments must not wait for that.
+        let mut disputes = Ok(());
+        if window.is_thorough {
+            let each_page =
+                async |cases: Vec<Object<'_>>| handler.handle(of_cases("disputes", cases)).await;
+            disputes = self.pages(&["disputes"], &[], MAX_PAGES, each_page).await;
+        }
+        if disputes
+            .as_ref()
+            .is_err_and(|error| !error.may_concern_one_payment())
+        {
+            return disputes;
+        }
+        let each_page = async |payments: Vec<Object<'_>>| {
+            handler
+                .handle(payments.into_iter().map(of_payment).collect())
+                .await
+        };
+        self.pages(&["payments"], &span, MAX_PAGES, each_page)
+            .await?;
+        if window.is_thorough {
+            let each_page =
+                async |cases: Vec<Object<'_>>| handler.handle(of_cases("refunds", cases)).await;
+            self.pages(&["refunds"], &span, MAX_PAGES, each_page)
+                .await?;
+        }
+        disputes
+    }
+
+    async fn fetch(&self, payment_id: &str, summary: &Object<'_>) -> Result<Vec<String>> {
+        let fetched;
+        let payment = match summary.raw("payment") {
+            Some(listed) => object(listed)?,
+            None => {
+                fetched = self.get(&["payments", payment_id], &[]).await?;
+                let Some(text) = &fetched else {
+                    return Ok(Vec::new());
+                };
+                object(text)?
+            }
+        };
+        let order = self
+            .get(&["orders", &payment.text("order_id")], &[])
+            .await?;
+        let order = object(order.as_deref().unwrap_or("{}"))?;
+        if is_part_of(&payment, &order) {
+            let evidence = self.of_order(&order, summary).await?;
+            return Ok(evidence.into_iter().map(|(_, evidence)| evidence).collect());
+        }
+        Ok(vec![self.evidence(&payment, &order, summary).await?])
+    }
+
+    async fn look_up(&self, reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer> {
+        let mut orders = Vec::new();
+        for id in hints.links.iter().filter(|id| id.starts_with("order_")) {
+            orders.extend(self.get(&["orders", id], &[]).await?);
+        }
+        if reference.as_str().chars().count() <= MAX_RECEIPT_CHARACTERS {
+            // The filter also finds receipts that only contain the reference.
+            let keep = async |page: Vec<Object<'_>>| {
+                for order in page {
+                    if order.text("receipt") == reference.as_str()
+                        && !hints.links.contains(&order.text("id"))
+                    {
+                        orders.push(order.json().to_owned());
+                    }
+                }
+                Ok(())
+            };
+            let filter = [("receipt", reference.as_str())];
+            let result = self
+                .pages(&["orders"], &filter, MAX_PAGES_OF_ONE_THING, keep)
+                .await;
+            if orders.is_empty() {
+                result?;
+            }
+        }
+
+        let mut evidence = self.of_orders(&orders, hints, &Object::default()).await?;
+        if let Some(disputes) = self.disputes_of(&evidence).await? {
+            evidence = self.of_orders(&orders, hints, &object(&disputes)?).await?;
+        }
+        Ok(OrderAnswer {
+            evidence,
+            is_conclusive: !orders.is_empty(),
+        })
+    }
+
+    async fn try_key(&self) -> Result<()> {
+        let text = self
+            .get(&["payments"], &[("count", "1")])
+            .await?
+            .unwrap_or_default();
+        list_in(&object(&text)?, "items").map(drop)
+    }
+}
+
+impl RazorpayApi {
+    /// Returns `None` if there is no such id, which Razorpay says with a 400.
+    async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Option<String>> {
+        if !path.iter().copied().all(is_segment) {
+            return Ok(None);
+        }
+        let url = self.client.url(&[&["v1"], path].concat(), query);
+        let login = format!("{}:{}", self.client.key(), self.client.secret());
+        let request = Request::get(url.as_str())
+            .header(
+                "authorization",
+                format!("Basic {}", BASE64_STANDARD.encode(login)),
+            )
+            .body(String::new());
+        // An invoice only adds to a payment, and an account may have no access to them.
+        let is_optional = matches!(path, ["invoices", _]);
+        let response = match self.client.send(RATE, request).await {
+            Err(ApiError::BadKey(_)) if is_optional => return Ok(None),
+            response => response?,
+        };
+        if response.status().is_success() {
+            return Ok(Some(response.into_body()));
+        }
+        if response.body().contains("does not exist") || is_optional {
+            return Ok(None);
+        }
+        Err(self.client.failure(url.path(), &response))
+    }
+
+    /// Rows that arrive meanwhile push others onto the next page. So some repeat, and none is missed.
+    async fn pages(
+        &self,
+        path: &[&str],
+        filter: &[(&str, &str)],
+        max_pages: usize,
+        mut each: impl AsyncFnMut(Vec<Object>) -> Result<()>,
+    ) -> Result<()> {
+        let count = PAGE.to_string();
+        let mut previous = String::new();
+        for page in 0..max_pages {
+            let skip = (page * PAGE).to_string();
+            let query = [filter, &[("count", &count), ("skip", &skip)]].concat();
+            let text = self.get(path, &query).await?.unwrap_or_default();
+            if page > 0 && text == previous {
+                break;
+            }
+            let items = list_in(&object(&text)?, "items")?;
+            let is_last = items.len() < PAGE;
+            each(items).await?;
+            if is_last {
+                return Ok(());
+            }
+            previous = text;
+        }
+        Err(ApiError::endless_list())
+    }
+
+    /// Each payment's id and evidence, oldest first.
+    async fn of_order(
+        &self,
+        order: &Object<'_>,
+        summary: &Object<'_>,
+    ) -> Result<Vec<(String, String)>> {
+        let Some(text) = self
+            .get(&["orders", &order.text("id"), "payments"], &[])
+            .await?
+        else {
+            return Ok(Vec::new());
+        };
+        let mut payments = list_in(&object(&text)?, "items")?;
+        payments.sort_by_key(|payment| number(payment, "created_at"));
+        let last_capture = payments.iter().rposition(is_captured);
+        let no_order = Object::default();
+        let mut all = Vec::new();
+        for (index, payment) in payments.iter().enumerate() {
+            let is_earlier_part = is_part_of(payment, order) && Some(index) != last_capture;
+            let order = if is_earlier_part { &no_order } else { order };
+            all.push((
+                payment.text("id"),
+                self.evidence(payment, order, summary).await?,
+            ));
+        }
+        Ok(all)
+    }
+
+    async fn evidence(
+        &self,
+        payment: &Object<'_>,
+        order: &Object<'_>,
+        summary: &Object<'_>,
+    ) -> Result<String> {
+        let id = payment.text("id");
+        let mut evidence = Evidence::default()
+            .with("payment", payment.json())
+            .with("order", order.json());
+        if !is_captured(payment) {
+            return Ok(evidence.finish());
+        }
+        if let Some(invoice) = self
+            .get(&["invoices", &payment.text("invoice_id")], &[])
+            .await?
+        {
+            evidence = evidence.with("invoice", object(&invoice)?.json());
+        }
+        let mut refunds = Vec::new();
+        let mut listed_minor: i64 = 0;
+        let keep = async |page: Vec<Object<'_>>| {
+            for refund in page {
+                listed_minor = listed_minor.saturating_add(number(&refund, "amount"));
+                refunds.push(refund.json().to_owned());
+            }
+            Ok(())
+        };
+        self.pages(
+            &["payments", &id, "refunds"],
+            &[],
+            MAX_PAGES_OF_ONE_THING,
+            keep,
+        )
+        .await?;
+        if listed_minor < number(payment, "amount_refunded") {
+            return Err(ApiError::unlisted_refund(&id));
+        }
+        // The list item's own refund or dispute counts, even if the payment does not show it yet.
+        let listed = |name| {
+            let its_own = summary
+                .objects(name)
+                .into_iter()
+                .filter(|case| case.text("payment_id") == id);
+            its_own.map(|case| case.json().to_owned())
+        };
+        refunds.extend(listed("refunds"));
+        evidence = evidence
+            .with_list("refunds", refunds)
+            .with_disputes(listed("disputes"), self.client.now());
+        Ok(evidence.finish())
+    }
+
+    async fn of_orders(
+        &self,
+        orders: &[String],
+        hints: &OrderHints,
+        summary: &Object<'_>,
+    ) -> Result<Vec<String>> {
+        let mut asked = Vec::new();
+        let mut evidence = Vec::new();
+        for order in orders {
+            for (id, one) in self.of_order(&object(order)?, summary).await? {
+                asked.push(id);
+                evidence.push(one);
+            }
+        }
+        let linked_payments = hints.links.iter().filter(|id| id.starts_with("pay_"));
+        for id in hints.payment_ids.iter().chain(linked_payments) {
+            if !asked.contains(id) {
+                evidence.extend(self.fetch(id, summary).await?);
+                asked.push(id.clone());
+            }
+        }
+        Ok(evidence)
+    }
+
+    /// A summary of the captures' disputes, if they have any. Only the list of all disputes shows them.
+    async fn disputes_of(&self, evidence: &[String]) -> Result<Option<String>> {
+        let mut captures = Vec::new();
+        for one in evidence {
+            let payment = object(one)?.object("payment");
+            if is_captured(&payment) {
+                captures.push(payment.text("id"));
+            }
+        }
+        if captures.is_empty() {
+            return Ok(None);
+        }
+        let mut disputes = Vec::new();
+        let keep = async |page: Vec<Object<'_>>| {
+            let theirs = page
+                .iter()
+                .filter(|case| captures.contains(&case.text("payment_id")));
+            disputes.extend(theirs.map(|case| case.json().to_owned()));
+            Ok(())
+        };
+        let listing = self.pages(&["disputes"], &[], MAX_PAGES_OF_ONE_THING, keep);
+        match listing.await {
+            // As in a pass, a payment does not wait for a list that cannot be had.
+            Err(error) if error.may_concern_one_payment() => {
+                tracing::warn!(%error, "cannot list the disputes");
+            }
+            result => result?,
+        }
+        let summary = || {
+            Evidence::default()
+                .with_list("disputes", &disputes)
+                .finish()
+        };
+        Ok((!disputes.is_empty()).then(summary))
+    }
+}

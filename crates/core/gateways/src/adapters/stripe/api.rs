@@ -1,0 +1,287 @@
+//! Stripe lists its events, so a window shows every change in it.
+//!
+//! The list is not filtered by type: there are more types than the filter takes. A capture's refunds
+//! may be on another page or past the window, so they are fetched with it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chrono::TimeDelta;
+use http::{Request, StatusCode};
+use shiponce_domain::{Class, PaymentEvent, Reference};
+
+use super::settings::EVERY_ACCOUNT;
+use crate::{
+    ApiSettings, EndpointSettings, Meaning, SettingError,
+    api::{
+        Allowance, Api, ApiError, ApiSpec, Client, Credentials, Evidence, ListItem, MAX_PAGES,
+        OrderAnswer, OrderHints, PageHandler, Rate, Result, Window, list_in, object,
+    },
+    json::Object,
+};
+
+/// This stays under the 25 requests a second of a sandbox, and of any one path.
+const RATE: Rate = Rate {
+    resource: "all",
+    count: 20,
+    period: Duration::from_secs(1),
+};
+/// The most pages of one payment's sessions, refunds or disputes.
+const MAX_PAGES_OF_A_PAYMENT: usize = 10;
+
+pub(super) static SPEC: ApiSpec = ApiSpec {
+    live_host: "api.stripe.com",
+    test_host: None,
+    live_key_prefixes: &["sk_live_", "rk_live_", "sk_org_live_"],
+    test_key_prefixes: &["sk_test_", "rk_test_", "sk_org_test_"],
+    takes_first_secret: false,
+    credentials,
+    new_api: |client| Box::new(StripeApi { client }),
+    lists_changes: true,
+    retention: Some(TimeDelta::days(30)),
+    monthly_allowance: Some(Allowance {
+        minimum: 10_000,
+        per_payment: 500,
+    }),
+    should_retry_header: Some("stripe-should-retry"),
+};
+
+struct StripeApi {
+    client: Client,
+}
+
+fn credentials(table: &EndpointSettings, api: &ApiSettings) -> Result<Credentials, SettingError> {
+    if api.key.is_some() {
+        let problem = "does not apply to stripe; put the restricted key in `api.secret`";
+        return Err(SettingError::new("api.key", problem));
+    }
+    if table.account.as_deref() == Some(EVERY_ACCOUNT) {
+        let problem =
+            "cannot go with `account = \"*\"`, because Stripe lists one account at a time";
+        return Err(SettingError::new("api", problem));
+    }
+    Ok(Credentials {
+        key: None,
+        secret: Credentials::required("api.secret", api.secret.as_ref())?,
+    })
+}
+
+#[async_trait(?Send)]
+impl Api for StripeApi {
+    async fn list(&self, window: Window, handler: &mut dyn PageHandler) -> Result<()> {
+        let since = window.since.timestamp().to_string();
+        let until = window.until.timestamp().to_string();
+        let mut filter = vec![("created[gte]", since.as_str())];
+        if window.until < self.client.now() - TimeDelta::minutes(1) {
+            filter.push(("created[lt]", &until));
+        }
+        let each_page =
+            async |events: Vec<Object<'_>>| handler.handle(self.list_items(&events)).await;
+        self.pages(&["events"], &filter, MAX_PAGES, each_page).await
+    }
+
+    async fn fetch(&self, payment_id: &str, summary: &Object<'_>) -> Result<Vec<String>> {
+        let evidence = Evidence::default().with("events", summary.raw("events").unwrap_or("[]"));
+        let reading = self.client.endpoint.read_fetched(summary.json().as_bytes());
+        let event = reading.payment_event();
+        let evidence = if event.and_then(PaymentEvent::capture).is_some() {
+            self.add_refunds(evidence, payment_id).await?
+        } else if event.is_some_and(goes_beyond_payment) {
+            // Its capture is older than this page, and may never have been heard of.
+            self.add_whole(evidence, payment_id).await?
+        } else {
+            evidence
+        };
+        Ok(vec![evidence.finish()])
+    }
+
+    /// Stripe cannot be asked by reference, only by an id that is linked to the order.
+    async fn look_up(&self, _reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer> {
+        let mut ids: Vec<&String> = hints.links.iter().chain(&hints.payment_ids).collect();
+        ids.sort();
+        ids.dedup();
+        let mut evidence = Vec::new();
+        let mut asked = Vec::new();
+        // Sessions sort first, and each brings its intent.
+        for id in ids {
+            if id.starts_with("cs_")
+                && let Some(text) = self.get(&["checkout", "sessions", id], &[]).await?
+            {
+                let session = object(&text)?;
+                if session.text("status") == "complete" {
+                    let intent = session.text("payment_intent");
+                    let own = Evidence::default().with_list("sessions", [session.json()]);
+                    evidence.push(self.add_intent(own, &intent).await?.finish());
+                    asked.push(intent);
+                }
+            } else if id.starts_with("pi_") && !asked.contains(id) {
+                evidence.push(self.add_whole(Evidence::default(), id).await?.finish());
+            }
+        }
+        // The buyer may have begun again, with a session or an intent that nobody has linked.
+        Ok(OrderAnswer {
+            evidence,
+            is_conclusive: false,
+        })
+    }
+
+    async fn try_key(&self) -> Result<()> {
+        let lists: [&[&str]; 5] = [
+            &["events"],
+            &["refunds"],
+            &["disputes"],
+            &["payment_intents"],
+            &["checkout", "sessions"],
+        ];
+        for path in lists {
+            if let Some(text) = self.get(path, &[("limit", "1")]).await? {
+                list_in(&object(&text)?, "data")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl StripeApi {
+    /// Returns `None` if Stripe has no such object.
+    async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Option<String>> {
+        let url = self.client.url(&[&["v1"], path].concat(), query);
+        let mut request = Request::get(url.as_str())
+            .header("authorization", format!("Bearer {}", self.client.secret()));
+        if let Some(account) = &self.client.endpoint.settings.account {
+            request = request.header("stripe-account", account);
+        }
+        let request = request.body(String::new());
+        let response = self.client.send(RATE, request).await?;
+        // A list that is not found must not pass for an empty one.
+        let may_be_absent = !matches!(path, ["events" | "refunds" | "disputes"]);
+        match response.status() {
+            status if status.is_success() => Ok(Some(response.into_body())),
+            StatusCode::NOT_FOUND if may_be_absent => Ok(None),
+            _ => Err(self.client.failure(url.path(), &response)),
+        }
+    }
+
+    async fn pages(
+        &self,
+        path: &[&str],
+        filter: &[(&str, &str)],
+        max_pages: usize,
+        mut each: impl AsyncFnMut(Vec<Object>) -> Result<()>,
+    ) -> Result<()> {
+        let mut after = String::new();
+        for _ in 0..max_pages {
+            let mut query = [filter, &[("limit", "100")]].concat();
+            if !after.is_empty() {
+                query.push(("starting_after", &after));
+            }
+            let Some(text) = self.get(path, &query).await? else {
+                return Ok(());
+            };
+            let reply = object(&text)?;
+            let items = list_in(&reply, "data")?;
+            let last_id = items.last().map(|item| item.text("id")).unwrap_or_default();
+            each(items).await?;
+            if reply.text("has_more") != "true" {
+                return Ok(());
+            }
+            if last_id.is_empty() || last_id == after {
+                break;
+            }
+            after = last_id;
+        }
+        Err(ApiError::endless_list())
+    }
+
+    async fn of_payment(&self, path: &[&str], payment_id: &str) -> Result<Vec<String>> {
+        let by = if payment_id.starts_with("pi_") {
+            "payment_intent"
+        } else {
+            "charge"
+        };
+        let mut all = Vec::new();
+        let keep = async |items: Vec<Object<'_>>| {
+            all.extend(items.iter().map(|item| item.json().to_owned()));
+            Ok(())
+        };
+        self.pages(path, &[(by, payment_id)], MAX_PAGES_OF_A_PAYMENT, keep)
+            .await?;
+        Ok(all)
+    }
+
+    /// Makes one item for each payment, with all its events on the page.
+    fn list_items(&self, events: &[Object]) -> Vec<ListItem> {
+        let mut payments: Vec<(String, Vec<&str>)> = Vec::new();
+        for event in events {
+            let evidence = Evidence::default()
+                .with_list("events", [event.json()])
+                .finish();
+            let payment_id = match self
+                .client
+                .endpoint
+                .read_fetched(evidence.as_bytes())
+                .meaning
+            {
+                Ok(Meaning::Payment(event)) => event.payment_id().cloned(),
+                Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }) => continue,
+                // By itself, so that it spoils none of the payment's other events.
+                Err(_) => None,
+            };
+            let id = payment_id.map_or_else(|| event.text("id"), |id| id.to_string());
+            match payments.iter_mut().find(|(known, _)| *known == id) {
+                Some((_, its_events)) => its_events.push(event.json()),
+                None => payments.push((id, vec![event.json()])),
+            }
+        }
+        let list_item = |(id, events): (String, Vec<&str>)| {
+            let summary = Evidence::default().with_list("events", &events);
+            ListItem::new(id, &events.concat(), Some(summary))
+        };
+        payments.into_iter().map(list_item).collect()
+    }
+
+    async fn add_whole(&self, mut evidence: Evidence, payment_id: &str) -> Result<Evidence> {
+        if payment_id.starts_with("pi_")
+            && let Some(intent) = self.get(&["payment_intents", payment_id], &[]).await?
+        {
+            let sessions = self
+                .of_payment(&["checkout", "sessions"], payment_id)
+                .await?;
+            evidence = evidence
+                .with(
+                    "payment_intent",
+                    &object(&intent)?.json_without("client_secret"),
+                )
+                .with_list("sessions", sessions);
+        }
+        self.add_refunds(evidence, payment_id).await
+    }
+
+    /// Adds the payment's refunds and disputes. A session or an invoice that stands in for a payment has neither.
+    async fn add_refunds(&self, mut evidence: Evidence, payment_id: &str) -> Result<Evidence> {
+        if payment_id.starts_with("cs_") || payment_id.starts_with("in_") {
+            return Ok(evidence);
+        }
+        evidence = evidence.with_list("refunds", self.of_payment(&["refunds"], payment_id).await?);
+        let disputes = self.of_payment(&["disputes"], payment_id).await?;
+        Ok(evidence.with_disputes(disputes, self.client.now()))
+    }
+
+    async fn add_intent(&self, evidence: Evidence, intent_id: &str) -> Result<Evidence> {
+        if intent_id.is_empty() {
+            return Ok(evidence);
+        }
+        let intent = self.get(&["payment_intents", intent_id], &[]).await?;
+        let intent = object(intent.as_deref().unwrap_or("{}"))?.json_without("client_secret");
+        self.add_refunds(evidence.with("payment_intent", &intent), intent_id)
+            .await
+    }
+}
+
+/// Whether the event tells of more than the payment, such as a refund or a dispute.
+fn goes_beyond_payment(event: &PaymentEvent) -> bool {
+    event
+        .facts
+        .iter()
+        .any(|fact| fact.class() != Class::Payment)
+}

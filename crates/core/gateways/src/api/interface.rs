@@ -1,0 +1,82 @@
+//! What the reconciler can ask of any gateway, and the shapes of the answers.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use async_trait::async_trait;
+use shiponce_domain::{Reference, Time};
+
+use super::{error::Result, evidence::Evidence};
+use crate::json::Object;
+
+/// The most pages of any one list, in case a gateway never says that it has ended.
+pub(crate) const MAX_PAGES: usize = 100_000;
+
+#[async_trait(?Send)]
+pub trait Api {
+    /// Gives `handler` what happened in the window, a page at a time.
+    async fn list(&self, window: Window, handler: &mut dyn PageHandler) -> Result<()>;
+
+    /// The evidence for each payment of a [`ListItem`], in the order in which to record them.
+    async fn fetch(&self, id: &str, summary: &Object<'_>) -> Result<Vec<String>>;
+
+    async fn look_up(&self, reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer>;
+
+    /// Makes the smallest request of each kind that the key must allow.
+    async fn try_key(&self) -> Result<()>;
+}
+
+#[async_trait(?Send)]
+pub trait PageHandler {
+    async fn handle(&mut self, page: Vec<ListItem>) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub since: Time,
+    pub until: Time,
+    /// If false, a gateway that lists refunds and disputes apart is asked only for payments.
+    pub is_thorough: bool,
+}
+
+/// A row of a list, which says that something happened to a payment.
+pub struct ListItem {
+    /// The id by which the gateway can be asked for the rest.
+    pub id: String,
+    /// The row as evidence, where it says enough to tell whether the payment has changed.
+    pub summary: Option<String>,
+    /// A hash of the row, which changes with anything that the list says of the payment.
+    pub fingerprint: u64,
+    /// The row says that money has gone back.
+    pub is_refund: bool,
+}
+
+impl ListItem {
+    pub(crate) fn new(id: String, row: &str, summary: Option<Evidence>) -> Self {
+        let mut hasher = DefaultHasher::new();
+        row.hash(&mut hasher);
+        Self {
+            id,
+            summary: summary.map(Evidence::finish),
+            fingerprint: hasher.finish(),
+            is_refund: false,
+        }
+    }
+}
+
+/// What is stored of an order at one gateway, and helps to look it up.
+#[derive(Debug)]
+pub struct OrderHints {
+    pub registered_at: Time,
+    /// A payment may yet come for the order. That includes a cancelled one, which then needs a review.
+    pub is_open: bool,
+    pub has_pending_refund: bool,
+    pub links: Vec<String>,
+    pub payment_ids: Vec<String>,
+}
+
+/// What a gateway has of one order.
+pub struct OrderAnswer {
+    pub evidence: Vec<String>,
+    /// If false, the order could not be looked up, and its payment can only be found in a list.
+    pub is_conclusive: bool,
+}

@@ -1,0 +1,27 @@
+//! Everything that shiponce knows of one gateway.
+//!
+//! Each folder under `adapters` fills in one [`Gateway`]. It has no defaults, so a new gateway
+//! cannot inherit another's time zone or currency.
+
+use crate::{
+    EndpointSettings, SettingError, adapter::Adapter, api::ApiSpec, export::ExportSpec,
+    rewrite::BodyFields, secrets::Secret,
+};
+
+pub struct Gateway {
+    /// The name as people write it.
+    pub title: &'static str,
+    /// The settings that it takes besides those that every gateway does.
+    pub(crate) own_settings: &'static [&'static str],
+    /// Each endpoint is another sender, whose ids are kept under the endpoint's name.
+    pub(crate) has_ids_per_endpoint: bool,
+    pub(crate) new_adapter: NewAdapter,
+    pub(crate) body_fields: BodyFields,
+    /// `None` if it has no read API.
+    pub api: Option<&'static ApiSpec>,
+    pub export: &'static ExportSpec,
+    /// An `[[endpoint]]` table that `shiponce init` writes as a comment.
+    pub example: Option<&'static str>,
+}
+
+type NewAdapter = fn(&EndpointSettings, Secret) -> Result<Box<dyn Adapter>, SettingError>;

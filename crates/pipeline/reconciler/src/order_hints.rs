@@ -1,0 +1,39 @@
+//! Loading what is stored of an order that helps a gateway to find its payments.
+
+use shiponce_domain::Reference;
+use shiponce_gateways::{Endpoint, api::OrderHints};
+use shiponce_postgres::{Database, Result};
+
+/// The most links, and the most payments, that are loaded for one order.
+const MAX_IDS: i64 = 20;
+
+/// Returns `None` if there is no such order.
+pub async fn load(
+    database: &Database,
+    endpoint: &Endpoint,
+    reference: &Reference,
+) -> Result<Option<OrderHints>> {
+    let hints = sqlx::query_as!(
+        OrderHints,
+        r#"with payments as (
+               select p.payment_id, p.updated_at, exists (
+                   select from shiponce.refunds r
+                   where (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant)
+                     and r.status = 'pending') as has_pending_refund
+               from shiponce.payments p where p.reference = $3 and p.tenant = $1 and p.gateway = $2
+           )
+           select created_at as registered_at,
+                  status in ('payment_pending', 'authorized', 'partially_paid', 'cancelled') as "is_open!",
+                  exists (select from payments where has_pending_refund) as "has_pending_refund!",
+                  array(select gateway_ref from shiponce.links
+                        where reference = $3 and tenant = $1 and gateway = $2 limit $4) as "links!",
+                  array(select payment_id from payments
+                        order by has_pending_refund desc, updated_at desc limit $4) as "payment_ids!"
+           from shiponce.orders where reference = $3 and tenant = $1"#,
+        endpoint.tenant.as_str(),
+        endpoint.gateway.as_str(),
+        reference.as_str(),
+        MAX_IDS
+    );
+    Ok(hints.fetch_optional(database).await?)
+}
