@@ -33,7 +33,7 @@ pub fn in_words(error: anyhow::Error) -> String {
     format!("{error:#}")
 }
 
-/// One line. Unlike `println!`, it does not panic when the reader has gone.
+/// Prints one line. Unlike `println!`, this does not panic when the reader has gone.
 pub fn line(text: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", plain(text.as_ref()))
 }
@@ -52,7 +52,7 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
     output.flush()
 }
 
-/// With no headings, the rows alone.
+/// Prints a table. With no headings, it prints the rows alone.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<()> {
     let mut table = Table::new();
     table

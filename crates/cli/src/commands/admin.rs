@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use secrecy::SecretString;
-use shiponce_operations::queues::Broker;
+use shiponce_operations::queues::broker::Broker;
 
 use crate::{
     context::{Context, required_variable},

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use serde_json::{Map, Value};
-use shiponce_operations::archive::{Kind, Row, Search};
+use shiponce_operations::retention::archive::{Kind, Row, Search};
 
 use crate::{arguments::Scope, output};
 

@@ -1,14 +1,11 @@
-//! `shiponce doctor`. It gathers the settings and what each broker has, and prints the findings.
+//! `shiponce doctor`. It gathers the settings , and prints the findings.
 
 use std::{io, time::Duration};
 
 use anyhow::{Result, ensure};
 use futures_util::{StreamExt, stream};
-use shiponce_broker::{ENDLESS_DELIVERIES, Topology, inspect};
 use shiponce_domain::Tenant;
-use shiponce_operations::doctor::{
-    self, Broker, Finding, Inspection, Installation, Level, Messaging, Queue,
-};
+use shiponce_operations::doctor::{self, Finding, Installation, Level, Messaging};
 use shiponce_reconciler::Account;
 
 use crate::{
@@ -36,10 +33,10 @@ impl Doctor {
             .settings()
             .and_then(|settings| settings.topology())
             .map_err(in_words);
-        let messaging = match &topology {
-            Ok(topology) => Some(messaging(context, topology).await),
-            Err(_) => None,
-        };
+        let messaging = topology.as_ref().ok().map(|topology| Messaging {
+            topology,
+            urls: context.broker_urls().map_err(in_words),
+        });
         // A database that is down is a finding of its own.
         let settings = context
             .settings_with_stored()
@@ -122,43 +119,6 @@ fn tenants(context: &Context) -> Vec<Tenant> {
         .iter()
         .filter_map(|listing| listing.tenant.parse().ok())
         .collect()
-}
-
-async fn messaging<'a>(context: &Context, topology: &'a Topology) -> Messaging<'a> {
-    Messaging {
-        exchange: &topology.exchange,
-        declares: topology.declares,
-        endless_deliveries: ENDLESS_DELIVERIES,
-        queues_for: Box::new(|key| {
-            topology
-                .queues_for(key)
-                .map(|queue| queue.name.clone())
-                .collect()
-        }),
-        brokers: brokers(context, topology).await.map_err(in_words),
-    }
-}
-
-async fn brokers(context: &Context, topology: &Topology) -> Result<Vec<Broker>> {
-    let mut brokers = Vec::new();
-    for (url, result) in inspect(&context.broker_urls()?, topology).await {
-        let inspection = match result {
-            Ok(found) => Ok(Inspection {
-                has_exchange: found.has_exchange,
-                has_alternate_exchange: found.has_alternate_exchange,
-                droppers: found.droppers,
-                refusals: found.refusals,
-                queues: found
-                    .queues
-                    .into_iter()
-                    .map(|(name, depth)| Queue { name, depth })
-                    .collect(),
-            }),
-            Err(error) => Err(error.to_string()),
-        };
-        brokers.push(Broker { url, inspection });
-    }
-    Ok(brokers)
 }
 
 fn print(findings: &[Finding]) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf};
 
 use anyhow::Result;
 use shiponce_domain::{OrderKey, Reference};
-use shiponce_operations::erase::{self, Erased, Needle, Subject};
+use shiponce_operations::retention::erase::{self, Erased, Needle, Subject};
 
 use crate::{
     arguments::{Scope, Who},

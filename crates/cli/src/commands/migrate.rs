@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use shiponce_operations::queries::{backfill, backfill::Backfill};
+use shiponce_operations::backfill::{self, Backfill};
 use shiponce_postgres::{Database, DatabaseError, indexes, schema};
 use shiponce_service::Backoff;
 use tokio::time::Instant;

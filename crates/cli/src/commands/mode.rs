@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use shiponce_domain::{Class, Mode as EndpointMode};
-use shiponce_operations::{
-    endpoints::Place,
+use shiponce_operations::endpoints::{
+    Place,
     modes::{self, ModeChange},
 };
 

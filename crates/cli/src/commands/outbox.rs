@@ -6,7 +6,7 @@ use anyhow::Result;
 use shiponce_domain::{OutboxMove, OutboxState};
 use shiponce_operations::{
     Bulk,
-    outbox::{self, MessageDetail, MessageFilter},
+    outbox::{self, MessageDetail, MessageFilter, change},
     text::in_lines,
 };
 use shiponce_postgres::Database;
@@ -145,7 +145,7 @@ impl Selection {
         };
         let bar = output::progress(verb);
         let progress = move |count| bar.set_position(count);
-        let changed = outbox::change(database, bulk, &self.who.actor(), progress).await?;
+        let changed = change::run(database, bulk, &self.who.actor(), progress).await?;
         scope.print_changed(&changed, verb)
     }
 }

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf};
 
 use anyhow::Result;
 use chrono::TimeDelta;
-use shiponce_operations::prune::{self, Age, Pruned};
+use shiponce_operations::retention::prune::{self, Age, Pruned};
 
 use crate::{
     arguments::{Scope, Who, age},

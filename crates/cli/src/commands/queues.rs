@@ -1,7 +1,11 @@
 //! `shiponce queues`
 
 use anyhow::Result;
-use shiponce_operations::queues::{self, Redrive};
+use shiponce_operations::queues::{
+    acknowledgements,
+    dead_letters::{self, Redrive},
+    posts,
+};
 
 use crate::{
     arguments::{Pages, Scope, Who},
@@ -88,7 +92,7 @@ impl Queues {
         match self.command {
             Command::AtBroker(command) => command.run(context, scope).await,
             Command::Failing { queue, pages } => scope.print_page(
-                &queues::failing(database, &queue, scope.tenant(), pages.into()).await?,
+                &posts::failing(database, &queue, scope.tenant(), pages.into()).await?,
                 &[
                     "message_id",
                     "tries",
@@ -100,12 +104,17 @@ impl Queues {
             ),
             Command::Abandon { queue, who } => {
                 let changed =
-                    queues::abandon(database, &queue, scope.tenant.as_ref(), &who.actor()).await?;
+                    posts::abandon(database, &queue, scope.tenant.as_ref(), &who.actor()).await?;
                 scope.print_changed(&changed, "abandoned")
             }
             Command::Unwatch { queue, who } => {
-                let changed =
-                    queues::unwatch(database, &queue, scope.tenant.as_ref(), &who.actor()).await?;
+                let changed = acknowledgements::unwatch(
+                    database,
+                    &queue,
+                    scope.tenant.as_ref(),
+                    &who.actor(),
+                )
+                .await?;
                 scope.print_changed(&changed, "unwatched")
             }
         }
@@ -114,7 +123,7 @@ impl Queues {
 
 impl AtBroker {
     async fn run(self, context: &Context, scope: &Scope) -> Result<()> {
-        let queues = queues::Queues {
+        let queues = dead_letters::Queues {
             database: context.database()?,
             urls: &context.broker_urls()?,
             topology: &context.settings()?.topology()?,

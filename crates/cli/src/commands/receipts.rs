@@ -6,7 +6,10 @@ use anyhow::Result;
 use shiponce_domain::Outcome;
 use shiponce_operations::{
     Bulk,
-    receipts::{self, Change, ReceiptDetail, ReceiptFilter},
+    receipts::{
+        self, ReceiptDetail, ReceiptFilter,
+        change::{self, Change},
+    },
     text::in_lines,
 };
 use shiponce_postgres::Database;
@@ -91,8 +94,6 @@ impl Filter {
             range: Range { since, until },
         } = self;
         ReceiptFilter {
-            shortlist: None,
-            id: None,
             tenant: scope.owned_tenant(),
             gateway,
             event_id,
@@ -101,6 +102,7 @@ impl Filter {
             outcome,
             since,
             until,
+            ..ReceiptFilter::default()
         }
     }
 }
@@ -163,10 +165,10 @@ impl Selection {
             filter,
             dry_run: self.dry_run,
         };
-        let changed = receipts::change(database, bulk, &self.who.actor(), progress).await?;
+        let changed = change::run(database, bulk, &self.who.actor(), progress).await?;
         scope.print_changed(&changed, verb)?;
         let Some(before) = before else { return Ok(()) };
-        match receipts::await_replay(database, &before).await? {
+        match change::await_replay(database, &before).await? {
             Some(receipt) if !scope.json => output::record(&["outcome", "reason"], &receipt)?,
             Some(_) => {}
             None => eprintln!("No receiver has tried it yet. One will as soon as it runs."),

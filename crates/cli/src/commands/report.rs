@@ -6,9 +6,10 @@ use anyhow::{Context as _, Result};
 use chrono::Utc;
 use http::Method;
 use serde::{Serialize, de::DeserializeOwned};
-use shiponce_operations::{
-    Packed,
-    reports::{self, DuplicatesReport, Period},
+use shiponce_operations::reports::{
+    Period,
+    duplicates::{self, DuplicatesReport},
+    packed::Packed,
     shadow::{self, ShadowReport},
     signature_failures::{self, METRIC, SignatureFailures},
     spreadsheet,
@@ -86,7 +87,7 @@ impl Report {
         match self.command {
             Command::Duplicates { month, csv } => {
                 let report =
-                    reports::duplicates(database, scope.owned_tenant(), month.as_deref()).await?;
+                    duplicates::report(database, scope.owned_tenant(), month.as_deref()).await?;
                 drop(bar);
                 if csv {
                     write_csv(&report)

@@ -11,7 +11,7 @@ use shiponce_drill::webhook;
 use shiponce_gateways::{Endpoint, Outgoing, Sample, SampleKind};
 use shiponce_operations::{
     Actor,
-    shop::{self, Call, Registration},
+    orders::shop::{self, Call, Registration},
 };
 use strum::VariantArray;
 use url::Url;

@@ -1,7 +1,7 @@
 //! `shiponce status`
 
 use anyhow::Result;
-use shiponce_operations::status;
+use shiponce_operations::health::status;
 
 use crate::{arguments::Scope, context::Context, output};
 

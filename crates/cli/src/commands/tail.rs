@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use shiponce_domain::Time;
-use shiponce_operations::tail::{Follower, Published};
+use shiponce_operations::outbox::tail::{Follower, Published};
 use shiponce_postgres::Database;
 
 use crate::{

@@ -6,7 +6,7 @@ use anyhow::Result;
 use metrics::gauge;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use shiponce_domain::{OutboxState, Outcome};
-use shiponce_operations::status::{self, Status};
+use shiponce_operations::health::status::{self, Status};
 use shiponce_postgres::Database;
 use tokio::{
     sync::Mutex,

@@ -6,7 +6,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::queries::Window;
+use crate::paging::Window;
 
 /// How many rows one transaction takes.
 const STEP: i64 = 1000;

@@ -56,3 +56,9 @@ impl From<DatabaseError> for OperationError {
         }
     }
 }
+
+impl From<sqlx::Error> for OperationError {
+    fn from(error: sqlx::Error) -> Self {
+        DatabaseError::from(error).into()
+    }
+}

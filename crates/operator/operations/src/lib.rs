@@ -3,62 +3,45 @@
 //! An operation takes the database and plain values and returns plain values. It knows no HTTP and
 //! prints nothing. A change is recorded, with its [`Actor`], in the transaction that makes it.
 //!
-//! The types here are the public JSON of both the API and `--json`, and their doc comments are the
-//! text of the OpenAPI document. Each is filled field by field from a row of the store, so that a
-//! change to a table cannot change the JSON by accident.
+//! Each subject holds its own SQL, and queries straight into the type that it returns. Those types
+//! are the public JSON of both the API and `--json`, and their doc comments are the text of the
+//! OpenAPI document, which a snapshot keeps steady. A column that is read as one of the domain's types
+//! is checked there, so a value that this version does not know is an error at once. A filter stays
+//! text: one that names no possible id matches nothing.
+//!
+//! # Hints to the planner
+//!
+//! - `tenant || '' = $1` and `id + 0` hide a column from its indexes. Postgres would otherwise walk
+//!   all of a large tenant, or all of a table by id, where another index finds the few rows wanted.
+//! - `lateral (… limit 1)` and `lateral (… offset 0)` cannot be flattened into a join. Each outer row
+//!   then costs one index look-up, whatever the statistics say.
+//! - `= any(array(select …))` runs the subquery once, and looks its results up by index.
+//! - States are spelled out in a query, not passed to it, where a partial index lists them.
 
-pub mod acknowledgements;
-pub mod actions;
-pub mod amounts;
-pub mod archive;
+pub mod audit_log;
+pub mod backfill;
 mod bulk;
-pub mod check;
 pub mod doctor;
 pub mod endpoints;
-pub mod erase;
 mod error;
-pub mod liveness;
-pub mod modes;
-pub mod order_list;
+pub mod health;
 pub mod orders;
 pub mod outbox;
-mod packed;
 mod paging;
-pub mod prune;
-pub mod queries;
 pub mod queues;
-pub mod readings;
 pub mod receipts;
 pub mod redact;
 pub mod reports;
-pub mod reviews;
-mod rights;
+pub mod retention;
 pub mod search;
-pub mod shadow;
-pub mod shipments;
-pub mod shop;
-pub mod signature_failures;
-pub mod spreadsheet;
-pub mod status;
-pub mod tail;
 pub mod text;
-pub mod timeline;
 pub mod tokens;
-pub mod unaccepted;
-pub mod unjudged;
-pub mod wording;
 
 pub use shiponce_postgres::audit::Actor;
 
 pub use crate::{
     bulk::{Bulk, Changed},
     error::{OperationError, Result, exists},
-    packed::Packed,
     paging::{Page, Paging},
-    rights::{Rights, Role},
+    tokens::rights::{Rights, Role},
 };
-
-/// Turns the store's rows into their public types.
-fn convert<Row, T: From<Row>>(rows: Vec<Row>) -> Vec<T> {
-    rows.into_iter().map(T::from).collect()
-}

@@ -5,8 +5,6 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::queries::Window;
-
 const DEFAULT_PAGE: i64 = 50;
 pub(crate) const MAX_PAGE: i64 = 1000;
 
@@ -26,6 +24,15 @@ pub struct Page<T> {
     pub next: Option<i64>,
 }
 
+/// The rows that one query takes, by id.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Window {
+    /// The last id of the previous window.
+    pub past: Option<i64>,
+    pub is_oldest_first: bool,
+    pub limit: i64,
+}
+
 impl Paging {
     pub fn first(limit: i64) -> Self {
         Self {
@@ -38,7 +45,7 @@ impl Paging {
         self.limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE)
     }
 
-    /// Newest first, with one row more than a page to tell whether it is the last.
+    /// The page's rows, newest first, and one row more to tell whether the page is the last.
     pub(crate) fn window(self) -> Window {
         Window {
             past: self.after,

@@ -2,16 +2,17 @@
 //!
 //! Nothing here escapes anything. That is for whoever shows the text.
 
-use std::time::Duration;
+use std::{io::Cursor, time::Duration};
 
+use jsonformat::Indentation;
 use shiponce_domain::{Money, Time};
 use similar::TextDiff;
 
-/// Deeper levels are not indented further, so that nesting cannot multiply a body's size.
-const MAX_INDENT: usize = 16;
+/// Indenting may make a body this many times as long, so that deep nesting cannot fill the memory.
+const MAX_GROWTH: usize = 8;
 const DIFF_DEADLINE: Duration = Duration::from_secs(1);
 
-/// In major units, such as `499.00 INR`.
+/// Writes an amount in major units, such as `499.00 INR`.
 pub fn amount(minor: i64, currency: &str) -> String {
     if let Ok(minor) = minor.try_into()
         && let Ok(currency) = currency.parse()
@@ -37,59 +38,19 @@ pub(crate) fn diff(first: &[u8], other: &[u8]) -> String {
         .to_string()
 }
 
-/// A field to a line, for reading. It does not parse, so `170.00` stays as the gateway wrote it.
+/// Lays a body out with a field to a line. The body is not parsed, so `170.00` stays as the gateway
+/// wrote it.
 pub fn in_lines(body: &str) -> String {
     if !body.trim_start().starts_with(['{', '[']) {
         return body.replace('&', "\n") + "\n";
     }
-    let mut text = String::new();
-    let mut depth = 0;
-    let mut chars = body.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '"' => {
-                text.push(c);
-                copy_rest_of_string(&mut chars, &mut text);
-            }
-            '{' | '[' => {
-                depth += 1;
-                text.push(c);
-                new_line(&mut text, depth);
-            }
-            ',' => {
-                text.push(c);
-                new_line(&mut text, depth);
-            }
-            '}' | ']' => {
-                depth = depth.saturating_sub(1);
-                text.truncate(text.trim_end().len());
-                if !text.ends_with(['{', '[']) {
-                    new_line(&mut text, depth);
-                }
-                text.push(c);
-            }
-            ':' => text.push_str(": "),
-            _ if c.is_whitespace() => {}
-            _ => text.push(c),
+    let mut buffer = Cursor::new(vec![0; (body.len() + 1) * MAX_GROWTH].into_boxed_slice());
+    match jsonformat::format_reader_writer(body.as_bytes(), &mut buffer, Indentation::TwoSpace) {
+        Ok(()) => {
+            String::from_utf8_lossy(&buffer.get_ref()[..buffer.position() as usize]).into_owned()
         }
+        Err(_) => format!("{body}\n"),
     }
-    text + "\n"
-}
-
-fn copy_rest_of_string(chars: &mut impl Iterator<Item = char>, text: &mut String) {
-    while let Some(c) = chars.next() {
-        text.push(c);
-        match c {
-            '"' => return,
-            '\\' => text.extend(chars.next()),
-            _ => {}
-        }
-    }
-}
-
-fn new_line(text: &mut String, depth: usize) {
-    text.push('\n');
-    text.push_str(&"  ".repeat(depth.min(MAX_INDENT)));
 }
 
 #[cfg(test)]
@@ -121,8 +82,8 @@ mod tests {
     #[test]
     fn broken_nesting_neither_panics_nor_indents_without_end() {
         assert_eq!(in_lines("[]]"), "[]\n]\n");
-        let longest = in_lines(&"[".repeat(100)).lines().map(str::len).max();
-        assert_eq!(longest, Some(2 * MAX_INDENT + 1));
+        let deep = "[".repeat(100);
+        assert_eq!(in_lines(&deep), format!("{deep}\n"));
     }
 
     #[test]

@@ -6,8 +6,8 @@
 use anyhow::{Result, ensure};
 use serde_json::value::RawValue;
 use shiponce_domain::{OrderStatus, Reference, Tenant};
-use shiponce_operations::{
-    orders::Order,
+use shiponce_operations::orders::{
+    Order,
     shop::{self, Amendment, Call, Called, Link, PartsTerms, RecordedPayment, Registration},
 };
 use shiponce_postgres::Database;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use shiponce_domain::{Currency, OrderStatus, Owner};
-use shiponce_operations::order_list::{self, Cursor, OrderFilter};
+use shiponce_operations::orders::list::{self, Cursor, OrderFilter};
 use shiponce_postgres::Database;
 
 use crate::{
@@ -59,7 +59,7 @@ impl List {
             unshipped_parts: self.unshipped_parts,
         };
         let after = self.after.as_ref();
-        let page = order_list::list(database, &filter, after, Some(self.limit)).await?;
+        let page = list::list(database, &filter, after, Some(self.limit)).await?;
         scope.print(&page, |page| output::records(COLUMNS, &page.items))?;
         scope.mention_next_page(page.next);
         Ok(())

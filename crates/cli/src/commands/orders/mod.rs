@@ -3,22 +3,20 @@
 mod calls;
 mod list;
 mod show;
-mod unaccepted;
 
 use anyhow::Result;
 use shiponce_domain::{OrderKey, Reference, Tenant};
-use shiponce_operations::{
-    orders::Order,
-    reviews::{self, Case, Decision},
-    unjudged,
+use shiponce_operations::orders::{
+    Order,
+    reviews::{self, Decision, ReviewKey},
+    unaccepted, unjudged,
 };
 use shiponce_postgres::Database;
 
-pub(super) use self::unaccepted::FIELDS as UNACCEPTED_FIELDS;
 use self::{
     calls::ShopCall,
     list::List,
-    show::{find, print_order, print_timeline},
+    show::{find, print_order, print_taken, print_timeline},
 };
 use crate::{
     arguments::{Pages, Scope, Who},
@@ -32,6 +30,14 @@ const REVIEW_FIELDS: [&str; 6] = [
     "payment_id",
     "reason",
     "raised_at",
+];
+pub(super) const UNACCEPTED_FIELDS: [&str; 6] = [
+    "tenant",
+    "reference",
+    "amount_minor",
+    "currency",
+    "payment",
+    "suppressed_at",
 ];
 const UNJUDGED_FIELDS: [&str; 5] = ["tenant", "reference", "tries", "due_at", "last_error"];
 
@@ -64,29 +70,29 @@ enum Command {
     /// List the payments under review
     Reviews(Pages),
     /// Let a payment under review cover its order, which ships it
-    Accept(Ruling),
+    Accept(NamedReview),
     /// Close a review and ship nothing
-    Dismiss(Ruling),
+    Dismiss(NamedReview),
     /// List the paid orders that the old handler is not known to have accepted
     Unaccepted(Pages),
     /// Make an order of the old handler's shiponce's, and send what was suppressed
-    TakeOver(Named),
+    TakeOver(NamedOrder),
     /// Record that the old handler has an unaccepted order after all
-    Leave(Named),
+    Leave(NamedOrder),
     /// List the orders whose last change by the shop has not taken effect, with the cause
     Unjudged(Pages),
     /// Judge an order now, giving your triggers up to ten minutes
-    Judge(Named),
+    Judge(NamedOrder),
 }
 
 #[derive(clap::Args)]
-struct Named {
+struct NamedOrder {
     reference: Reference,
     #[command(flatten)]
     who: Who,
 }
 
-impl Named {
+impl NamedOrder {
     fn key(&self, scope: &Scope) -> OrderKey {
         OrderKey {
             tenant: scope.tenant.clone().unwrap_or_default(),
@@ -96,7 +102,7 @@ impl Named {
 }
 
 #[derive(clap::Args)]
-struct Ruling {
+struct NamedReview {
     reference: Reference,
     /// Which payment, where several are under review
     #[arg(long, value_name = "ID")]
@@ -118,8 +124,15 @@ impl Orders {
                 let page = reviews::open(database, scope.tenant(), pages.into()).await?;
                 return scope.print_page(&page, &REVIEW_FIELDS);
             }
-            Command::Unaccepted(pages) => return unaccepted::list(database, scope, pages).await,
-            Command::TakeOver(named) => return named.take_over(database, scope).await,
+            Command::Unaccepted(pages) => {
+                let page = unaccepted::list(database, scope.tenant(), pages.into()).await?;
+                return scope.print_page(&page, &UNACCEPTED_FIELDS);
+            }
+            Command::TakeOver(named) => {
+                let taken =
+                    unaccepted::take_over(database, &named.key(scope), &named.who.actor()).await?;
+                return scope.print(&taken, print_taken);
+            }
             Command::Unjudged(pages) => {
                 let page = unjudged::list(database, scope.tenant(), pages.into()).await?;
                 return scope.print_page(&page, &UNJUDGED_FIELDS);
@@ -127,17 +140,19 @@ impl Orders {
             Command::Judge(named) => {
                 unjudged::judge(database, &named.key(scope), &named.who.actor()).await?
             }
-            Command::Leave(named) => named.leave(database, scope).await?,
+            Command::Leave(named) => {
+                unaccepted::leave(database, &named.key(scope), &named.who.actor()).await?
+            }
             Command::List(list) => return list.run(database, scope).await,
             Command::Call(call) => call.run(database, tenant).await?,
-            Command::Accept(ruling) => ruling.decide(database, tenant, Decision::Accept).await?,
-            Command::Dismiss(ruling) => ruling.decide(database, tenant, Decision::Dismiss).await?,
+            Command::Accept(review) => review.decide(database, tenant, Decision::Accept).await?,
+            Command::Dismiss(review) => review.decide(database, tenant, Decision::Dismiss).await?,
         };
         scope.print(&order, print_order)
     }
 }
 
-impl Ruling {
+impl NamedReview {
     async fn decide(
         self,
         database: &Database,
@@ -148,11 +163,11 @@ impl Ruling {
             tenant: tenant.clone(),
             reference: self.reference,
         };
-        let case = Case {
+        let key = ReviewKey {
             order: &order,
             payment_id: self.payment.as_deref(),
             seen: None,
         };
-        Ok(reviews::decide(database, case, decision, &self.who.actor()).await?)
+        Ok(reviews::decide(database, key, decision, &self.who.actor()).await?)
     }
 }

@@ -5,9 +5,12 @@ use std::io;
 use anyhow::{Result, bail};
 use shiponce_domain::{OrderStatus, Owner};
 use shiponce_operations::{
-    orders::{self, Order},
+    orders::{
+        self, Order,
+        timeline::{self, Timeline},
+        unaccepted::TakenOver,
+    },
     text::{amount, clock},
-    timeline::{self, Timeline},
 };
 use shiponce_postgres::Database;
 
@@ -112,6 +115,24 @@ pub(super) fn print_timeline(timeline: &Timeline) -> io::Result<()> {
             "Reviews",
             &["payment_id", "reason", "raised_at", "resolution"],
             &timeline.reviews,
+        )?;
+    }
+    Ok(())
+}
+
+pub(super) fn print_taken(taken: &TakenOver) -> io::Result<()> {
+    print_order(&taken.order)?;
+    for id in &taken.sent {
+        output::line(format!("sent: {id}"))?;
+    }
+    for id in &taken.skipped {
+        output::line(format!("skipped, because the order has been revoked: {id}"))?;
+    }
+    if taken.sent.is_empty() {
+        output::line("nothing was left to send")?;
+    } else if taken.was_accepted {
+        output::line(
+            "warning: the old handler had accepted this payment, and may have shipped the order",
         )?;
     }
     Ok(())

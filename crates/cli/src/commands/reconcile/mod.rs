@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 use shiponce_domain::Reference;
-use shiponce_operations::{endpoints::Place, queries::checks};
+use shiponce_operations::endpoints::{self, Place};
 use shiponce_postgres::{Limits, audit};
 
 use self::file::FileFlags;
@@ -102,7 +102,8 @@ impl Reconcile {
         let Place { tenant, name } = self.scope.place(&self.endpoint.unwrap_or_default())?;
         let target = format!("{tenant}/{name}");
         let mut tx = context.database()?.begin(Limits::PATIENT).await?;
-        let was_enrolled = checks::forget(&mut tx, tenant.as_str(), name.as_str()).await?;
+        let was_enrolled =
+            endpoints::forget_reconciling(&mut tx, tenant.as_str(), name.as_str()).await?;
         ensure!(was_enrolled, "no reconciler has asked {target}");
         audit::record(
             &mut tx,

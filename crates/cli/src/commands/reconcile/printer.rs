@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde_json::json;
-use shiponce_operations::spreadsheet::inert;
+use shiponce_operations::reports::spreadsheet::inert;
 use shiponce_reconciler::export::{ComparedRow, Standing};
 use strum::VariantArray;
 

@@ -1,4 +1,4 @@
-//! The routes for endpoints that are kept in the database.
+//! The routes for endpoints that are kept in the database, and for every endpoint's mode.
 
 use axum::{
     Json,
@@ -6,21 +6,31 @@ use axum::{
 };
 use serde::Deserialize;
 use serde_json::Value;
-use shiponce_domain::{EndpointName, Tenant};
-use shiponce_operations::endpoints::{EndpointView, Place};
-use utoipa::IntoParams;
+use shiponce_domain::{Class, EndpointName, Mode, Tenant};
+use shiponce_operations::endpoints::{
+    EndpointView, Place,
+    modes::{self, EndpointModes, ModeChange},
+};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Result,
+    error::Result,
     extract::{Input, Scope},
 };
-use crate::{Admin, access::Caller};
+use crate::{
+    access::{ADMINS, Allow, Caller, READERS},
+    state::AppState,
+};
 
-pub(super) fn router() -> OpenApiRouter<Admin> {
+pub(super) fn router() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_endpoints))
-        .routes(routes!(show_endpoint, put_endpoint, delete_endpoint))
+        .routes(routes!(list_endpoints).allow(ADMINS))
+        .routes(routes!(show_endpoint).allow(ADMINS))
+        .routes(routes!(put_endpoint).allow(ADMINS))
+        .routes(routes!(delete_endpoint).allow(ADMINS))
+        .routes(routes!(list_modes).allow(READERS))
+        .routes(routes!(set_mode).allow(ADMINS))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -41,60 +51,94 @@ impl From<EndpointPath> for Place {
 /// Those that are stored, and those in the file of a running process.
 #[utoipa::path(get, path = "/endpoints", params(Scope), responses((status = 200, body = Vec<EndpointView>)))]
 async fn list_endpoints(
-    admin: State<Admin>,
+    app: State<AppState>,
     caller: Caller,
     Query(scope): Query<Scope>,
 ) -> Result<Json<Vec<EndpointView>>> {
     let tenant = caller.rights.narrow(scope.tenant);
-    Ok(Json(
-        admin
-            .endpoints
-            .list(&caller.database, tenant.as_deref())
-            .await?,
-    ))
+    let endpoints = app
+        .endpoints
+        .list(&caller.database, tenant.as_deref())
+        .await?;
+    Ok(Json(endpoints))
 }
 
 /// Its settings, and when each of its secrets last matched. No secret is returned.
 #[utoipa::path(get, path = "/endpoints/{tenant}/{name}", params(EndpointPath), responses((status = 200, body = EndpointView)))]
 async fn show_endpoint(
-    admin: State<Admin>,
+    app: State<AppState>,
     caller: Caller,
     Path(at): Path<EndpointPath>,
 ) -> Result<Json<EndpointView>> {
-    Ok(Json(
-        admin.endpoints.show(&caller.database, &at.into()).await?,
-    ))
+    let endpoint = app.endpoints.show(&caller.database, &at.into()).await?;
+    Ok(Json(endpoint))
 }
 
 /// Creates or replaces it. The body has the keys of an `[[endpoint]]`, with the secrets themselves.
 #[utoipa::path(put, path = "/endpoints/{tenant}/{name}", params(EndpointPath), request_body = Object,
     responses((status = 200, body = EndpointView)))]
 async fn put_endpoint(
-    admin: State<Admin>,
+    app: State<AppState>,
     caller: Caller,
     Path(at): Path<EndpointPath>,
     Input(keys): Input<Value>,
 ) -> Result<Json<EndpointView>> {
-    let actor = caller.noting(None);
-    Ok(Json(
-        admin
-            .endpoints
-            .put(&caller.database, &at.into(), keys, &caller.rights, &actor)
-            .await?,
-    ))
+    let actor = caller.actor(None);
+    let endpoint = app
+        .endpoints
+        .put(&caller.database, &at.into(), keys, &caller.rights, &actor)
+        .await?;
+    Ok(Json(endpoint))
 }
 
 /// Stops its URL. Its unfinished receipts are still finished.
 #[utoipa::path(delete, path = "/endpoints/{tenant}/{name}", params(EndpointPath), responses((status = 200, body = EndpointView)))]
 async fn delete_endpoint(
-    admin: State<Admin>,
+    app: State<AppState>,
     caller: Caller,
     Path(at): Path<EndpointPath>,
 ) -> Result<Json<EndpointView>> {
-    Ok(Json(
-        admin
-            .endpoints
-            .delete(&caller.database, &at.into(), &caller.noting(None))
-            .await?,
-    ))
+    let endpoint = app
+        .endpoints
+        .delete(&caller.database, &at.into(), &caller.actor(None))
+        .await?;
+    Ok(Json(endpoint))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewMode {
+    /// `shadow`, `dedupe` or `enforce`; null for the mode in the file.
+    #[serde(deserialize_with = "Option::deserialize")]
+    #[schema(value_type = Option<String>, required)]
+    mode: Option<Mode>,
+    #[schema(value_type = Option<String>)]
+    class: Option<Class>,
+    note: Option<String>,
+}
+
+/// The mode of every endpoint.
+#[utoipa::path(get, path = "/modes", responses((status = 200, body = Vec<EndpointModes>)))]
+async fn list_modes(caller: Caller) -> Result<Json<Vec<EndpointModes>>> {
+    let mut endpoints = modes::list(&caller.database, &[]).await?;
+    endpoints.retain(|endpoint| caller.rights.reaches(endpoint.tenant.as_str()));
+    Ok(Json(endpoints))
+}
+
+/// Overrides an endpoint's mode on every receiver.
+#[utoipa::path(put, path = "/modes/{tenant}/{endpoint}", params(("tenant" = String, Path), ("endpoint" = String, Path)),
+    request_body = NewMode, responses((status = 200, body = EndpointModes)))]
+async fn set_mode(
+    caller: Caller,
+    Path((tenant, endpoint)): Path<(String, String)>,
+    Input(new): Input<NewMode>,
+) -> Result<Json<EndpointModes>> {
+    let change = ModeChange {
+        tenant: &tenant,
+        endpoint: &endpoint,
+        mode: new.mode,
+        class: new.class,
+    };
+    let after = modes::set(&caller.database, &[], change, &caller.actor(new.note)).await?;
+    Ok(Json(after))
 }

@@ -5,16 +5,22 @@ use serde::Deserialize;
 use shiponce_domain::{OrderKey, Reference, Tenant};
 use shiponce_operations::{
     OperationError,
-    erase::{self, Erased, Needle, Subject},
+    retention::erase::{self, Erased, Needle, Subject},
 };
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Refusal, Result, extract::Input};
-use crate::{Admin, access::Caller};
+use super::{
+    error::{ApiError, Result},
+    extract::Input,
+};
+use crate::{
+    access::{ADMINS, Allow, Caller},
+    state::AppState,
+};
 
-pub(super) fn router() -> OpenApiRouter<Admin> {
-    OpenApiRouter::new().routes(routes!(erase))
+pub(super) fn router() -> OpenApiRouter<AppState> {
+    OpenApiRouter::new().routes(routes!(erase).allow(ADMINS))
 }
 
 /// It has either `reference` or `containing`.
@@ -51,15 +57,14 @@ async fn erase(caller: Caller, Input(input): Input<Erasure>) -> Result<Json<Eras
             needle: Needle::new(&text)?,
             tenant,
         },
-        _ => return Err(Refusal::invalid("give either `reference` or `containing`")),
+        _ => return Err(ApiError::invalid("give either `reference` or `containing`")),
     };
-    Ok(Json(
-        erase::run(
-            &caller.database,
-            &subject,
-            input.dry_run,
-            &caller.noting(input.note),
-        )
-        .await?,
-    ))
+    let erased = erase::run(
+        &caller.database,
+        &subject,
+        input.dry_run,
+        &caller.actor(input.note),
+    )
+    .await?;
+    Ok(Json(erased))
 }

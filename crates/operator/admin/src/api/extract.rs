@@ -11,11 +11,16 @@ use axum::{
 use serde::{Deserialize, de::DeserializeOwned};
 use shiponce_domain::{OrderKey, Reference, Tenant};
 use shiponce_operations::{Paging, redact};
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
-use super::{Refusal, Result};
+use super::error::{ApiError, Result};
+use crate::{
+    access::{Bearer, Caller},
+    state::AppState,
+};
 
 const MAX_ACTOR_BYTES: usize = 128;
+
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize, IntoParams)]
@@ -33,11 +38,57 @@ impl From<OrderPath> for OrderKey {
     }
 }
 
+/// The bearer of the request's token, before the route's roles are checked.
+#[derive(Clone)]
+pub(super) struct Identity {
+    pub bearer: Bearer,
+    pub claimed_name: String,
+}
+
+impl FromRequestParts<AppState> for Caller {
+    type Rejection = (StatusCode, String);
+
+    async fn from_request_parts(head: &mut Parts, app: &AppState) -> Result<Self, Self::Rejection> {
+        let identity = head.extensions.remove::<Identity>();
+        let Identity {
+            bearer,
+            claimed_name,
+        } = identity.ok_or((StatusCode::UNAUTHORIZED, String::new()))?;
+        let admitted = Self::admit(head, &app.pools, bearer, claimed_name).await;
+        admitted.map_err(|denial| (denial.status, denial.problem))
+    }
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Scope {
     pub tenant: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Noted {
+    pub note: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Bulk<Filter> {
+    pub filter: Filter,
+    #[serde(default)]
+    dry_run: bool,
+    pub note: Option<String>,
+}
+
+impl<Filter: Clone> Bulk<Filter> {
+    pub fn of<Change>(&self, change: Change) -> shiponce_operations::Bulk<Change, Filter> {
+        shiponce_operations::Bulk {
+            change,
+            filter: self.filter.clone(),
+            dry_run: self.dry_run,
+        }
+    }
 }
 
 /// Who the request says is acting, in `Shiponce-Actor`.
@@ -48,7 +99,7 @@ pub(super) fn claimed_name(headers: &HeaderMap) -> Result<String> {
     let name = String::from_utf8_lossy(name.as_bytes());
     // A header cannot hold a NUL, so only the length needs a check.
     if !(1..=MAX_ACTOR_BYTES).contains(&name.len()) {
-        return Err(Refusal::invalid(format!(
+        return Err(ApiError::invalid(format!(
             "Shiponce-Actor must be 1 to {MAX_ACTOR_BYTES} bytes with no NUL"
         )));
     }
@@ -59,7 +110,7 @@ pub(super) fn claimed_name(headers: &HeaderMap) -> Result<String> {
 pub(super) struct Paged<Filter>(pub Filter, pub Paging);
 
 impl<S: Sync, Filter: DeserializeOwned> FromRequestParts<S> for Paged<Filter> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
     async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self> {
         Self::read(&head.uri)
@@ -72,9 +123,9 @@ impl<Filter: DeserializeOwned> Paged<Filter> {
         let rest = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(pairs.filter(|(name, _)| name != "after" && name != "limit"))
             .finish();
-        let rest: Uri = format!("/?{rest}").parse().map_err(Refusal::invalid)?;
-        let Query(filter) = Query::try_from_uri(&rest).map_err(Refusal::invalid)?;
-        let Query(paging) = Query::try_from_uri(uri).map_err(Refusal::invalid)?;
+        let rest: Uri = format!("/?{rest}").parse().map_err(ApiError::invalid)?;
+        let Query(filter) = Query::try_from_uri(&rest).map_err(ApiError::invalid)?;
+        let Query(paging) = Query::try_from_uri(uri).map_err(ApiError::invalid)?;
         Ok(Self(filter, paging))
     }
 }
@@ -92,7 +143,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
             .map_err(IntoResponse::into_response)?;
         let parsed = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body });
         parsed.map(Self).map_err(|error| {
-            Refusal::invalid(format!("the body: {}", redact::parse_error(error))).into_response()
+            ApiError::invalid(format!("the body: {}", redact::parse_error(error))).into_response()
         })
     }
 }

@@ -5,26 +5,28 @@
 
 mod endpoints;
 mod erase;
+mod error;
 mod extract;
-mod operator;
 mod order_list;
 mod orders;
+mod outbox;
 mod queues;
-mod reconciling;
+mod receipts;
 mod reports;
+mod reviews;
+mod status;
 mod tokens;
 
 use axum::{
     Json, Router,
     body::to_bytes,
     extract::{DefaultBodyLimit, Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
 };
 use serde::Serialize;
-use shiponce_operations::OperationError;
 use utoipa::{
     OpenApi, ToSchema,
     openapi::{
@@ -34,11 +36,11 @@ use utoipa::{
 };
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::{
-    Admin,
-    access::{Caller, Gate},
-    error::status_of,
+use self::{
+    error::{ApiError, Result},
+    extract::Identity,
 };
+use crate::{access::Authenticator, state::AppState};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 
@@ -57,24 +59,32 @@ struct Problem {
 )]
 struct Document;
 
-pub(crate) fn router(admin: &Admin) -> Router<Admin> {
+pub(crate) fn router(app: &AppState) -> Router<AppState> {
     let (routes, document) = OpenApiRouter::with_openapi(Document::openapi())
-        .merge(orders::router())
-        .merge(order_list::router())
-        .merge(queues::router())
-        .merge(reconciling::router())
-        .merge(operator::router())
-        .merge(reports::router())
         .merge(endpoints::router())
-        .merge(tokens::router())
         .merge(erase::router())
+        .merge(order_list::router())
+        .merge(orders::router())
+        .merge(outbox::router())
+        .merge(queues::router())
+        .merge(receipts::router())
+        .merge(reports::router())
+        .merge(reviews::router())
+        .merge(status::router())
+        .merge(tokens::router())
         .split_for_parts();
     let document = Json(with_common_parts(document));
     routes
         .route("/openapi.json", get(|| async { document }))
-        .fallback(|| async { StatusCode::NOT_FOUND })
+        .fallback(|| async { (StatusCode::NOT_FOUND, "no such route; see /v1/openapi.json") })
+        .method_not_allowed_fallback(|| async {
+            (
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this route takes no such method",
+            )
+        })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(middleware::from_fn_with_state(admin.clone(), guard))
+        .layer(middleware::from_fn_with_state(app.clone(), guard))
 }
 
 /// Adds what holds for every route.
@@ -113,11 +123,11 @@ fn with_common_parts(mut document: openapi::OpenApi) -> openapi::OpenApi {
 }
 
 /// Checks the token, and puts every refusal, axum's own included, in one shape.
-async fn guard(State(admin): State<Admin>, request: Request, next: Next) -> Response {
+async fn guard(State(app): State<AppState>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
-    let response = match admit(&admin.gate, &mut head).await {
-        Ok(caller) => {
-            head.extensions.insert(caller);
+    let response = match identify(&app.authenticator, &head.headers).await {
+        Ok(identity) => {
+            head.extensions.insert(identity);
             next.run(Request::from_parts(head, body)).await
         }
         Err(refusal) => refusal,
@@ -140,12 +150,15 @@ async fn guard(State(admin): State<Admin>, request: Request, next: Next) -> Resp
     (head, Json(Problem { error })).into_response()
 }
 
-async fn admit(gate: &Gate, head: &mut Parts) -> Result<Caller, Response> {
-    let bearer = match offered_token(&head.headers) {
-        Some(offered) => gate
+async fn identify(
+    authenticator: &Authenticator,
+    headers: &HeaderMap,
+) -> Result<Identity, Response> {
+    let bearer = match offered_token(headers) {
+        Some(offered) => authenticator
             .identify(offered)
             .await
-            .map_err(|error| Refusal(error).into_response())?,
+            .map_err(|error| ApiError::from(error).into_response())?,
         None => None,
     };
     let Some(bearer) = bearer else {
@@ -154,9 +167,11 @@ async fn admit(gate: &Gate, head: &mut Parts) -> Result<Caller, Response> {
             "send a token that has not expired or been revoked, as `Authorization: Bearer`";
         return Err((StatusCode::UNAUTHORIZED, challenge, problem).into_response());
     };
-    let name = extract::claimed_name(&head.headers).map_err(IntoResponse::into_response)?;
-    let admitted = gate.admit(head, bearer, name).await;
-    admitted.map_err(|denial| (denial.status, denial.problem).into_response())
+    let claimed_name = extract::claimed_name(headers).map_err(IntoResponse::into_response)?;
+    Ok(Identity {
+        bearer,
+        claimed_name,
+    })
 }
 
 fn offered_token(headers: &HeaderMap) -> Option<&str> {
@@ -166,33 +181,6 @@ fn offered_token(headers: &HeaderMap) -> Option<&str> {
         .ok()?
         .split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token)
-}
-
-/// An operation's error as an answer.
-#[derive(Debug)]
-struct Refusal(OperationError);
-
-type Result<T, E = Refusal> = std::result::Result<T, E>;
-
-impl Refusal {
-    fn invalid(problem: impl ToString) -> Self {
-        Self(OperationError::Invalid(problem.to_string()))
-    }
-}
-
-impl From<OperationError> for Refusal {
-    fn from(error: OperationError) -> Self {
-        Self(error)
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        if let OperationError::Store(error) = &self.0 {
-            tracing::warn!(%error, "an operation failed");
-        }
-        (status_of(&self.0), self.0.to_string()).into_response()
-    }
 }
 
 #[cfg(test)]

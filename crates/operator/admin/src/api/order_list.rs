@@ -3,24 +3,27 @@
 use axum::{Json, extract::Query};
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{OrderStatus, Owner, Time};
-use shiponce_operations::{
-    order_list::{self, Cursor, OrderFilter, OrderPage},
-    orders::{self, Order},
+use shiponce_operations::orders::{
+    self, Order,
+    list::{self, Cursor, OrderFilter, OrderPage},
 };
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Refusal, Result};
-use crate::{Admin, access::Caller};
+use super::error::{ApiError, Result};
+use crate::{
+    access::{Allow, Caller, READERS},
+    state::AppState,
+};
 
-pub(super) fn router() -> OpenApiRouter<Admin> {
-    OpenApiRouter::new().routes(routes!(search_orders))
+pub(super) fn router() -> OpenApiRouter<AppState> {
+    OpenApiRouter::new().routes(routes!(search_orders).allow(READERS))
 }
 
 #[derive(Default, PartialEq, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Wanted {
+struct OrderQuery {
     /// A reference, or a payment, refund or event id.
     q: Option<String>,
     tenant: Option<String>,
@@ -57,18 +60,18 @@ enum FoundOrders {
 ///
 /// With `q`, which takes no other filter than `tenant`, the answer is an array. Without it, the
 /// answer is a page of the orders that match, newest first.
-#[utoipa::path(get, path = "/orders", params(Wanted), responses((status = 200, body = FoundOrders)))]
+#[utoipa::path(get, path = "/orders", params(OrderQuery), responses((status = 200, body = FoundOrders)))]
 async fn search_orders(
     caller: Caller,
-    Query(mut wanted): Query<Wanted>,
+    Query(mut query): Query<OrderQuery>,
 ) -> Result<Json<FoundOrders>> {
-    let tenant = caller.rights.narrow(wanted.tenant.take());
-    let Some(text) = wanted.q.take() else {
-        let page = list(&caller, tenant, wanted).await?;
+    let tenant = caller.rights.narrow(query.tenant.take());
+    let Some(text) = query.q.take() else {
+        let page = list(&caller, tenant, query).await?;
         return Ok(Json(FoundOrders::Listed(page)));
     };
-    if wanted != Wanted::default() {
-        return Err(Refusal::invalid(
+    if query != OrderQuery::default() {
+        return Err(ApiError::invalid(
             "`q` takes no paging, and no other filter than `tenant`",
         ));
     }
@@ -76,18 +79,18 @@ async fn search_orders(
     Ok(Json(FoundOrders::Named(orders)))
 }
 
-async fn list(caller: &Caller, tenant: Option<String>, wanted: Wanted) -> Result<OrderPage> {
-    let currency = wanted.currency.as_deref().map(str::parse).transpose();
-    let after: Option<Cursor> = wanted.after.as_deref().map(str::parse).transpose()?;
+async fn list(caller: &Caller, tenant: Option<String>, query: OrderQuery) -> Result<OrderPage> {
+    let currency = query.currency.as_deref().map(str::parse).transpose();
+    let after: Option<Cursor> = query.after.as_deref().map(str::parse).transpose()?;
     let filter = OrderFilter {
         tenant,
-        status: wanted.status,
-        handled_by: wanted.handled_by,
-        currency: currency.map_err(Refusal::invalid)?,
-        since: wanted.since,
-        until: wanted.until,
-        in_parts: wanted.in_parts,
-        unshipped_parts: wanted.unshipped_parts.unwrap_or_default(),
+        status: query.status,
+        handled_by: query.handled_by,
+        currency: currency.map_err(ApiError::invalid)?,
+        since: query.since,
+        until: query.until,
+        in_parts: query.in_parts,
+        unshipped_parts: query.unshipped_parts.unwrap_or_default(),
     };
-    Ok(order_list::list(&caller.database, &filter, after.as_ref(), wanted.limit).await?)
+    Ok(list::list(&caller.database, &filter, after.as_ref(), query.limit).await?)
 }

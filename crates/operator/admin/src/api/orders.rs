@@ -1,92 +1,64 @@
 //! The routes about one order.
 
-use axum::{Json, extract::Path};
-use serde::{Deserialize, Serialize};
-use shiponce_domain::Tenant;
-use shiponce_operations::{
-    OperationError,
-    orders::{self, Order},
-    reviews::{self, Case, Decision},
-    shop::{
-        self, Amendment, Call, Import, Link, OwnMessage, PartsTerms, RecordedPayment, Registration,
-    },
-    timeline::{self, Timeline},
+use std::time::Duration;
+
+use axum::{
+    Json,
+    extract::{Path, Query, State},
 };
-use utoipa::ToSchema;
+use serde::Deserialize;
+use shiponce_operations::{
+    OperationError, Page, Paging, Role,
+    orders::{
+        self, Order,
+        shop::{self, Amendment, Call, Import, Link, PartsTerms, RecordedPayment, Registration},
+        timeline::{self, Timeline},
+        unaccepted::{self, TakenOver, UnacceptedOrder},
+    },
+};
+use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Result,
-    extract::{Input, OrderPath},
+    error::{ApiError, Result},
+    extract::{Input, Noted, OrderPath, Paged, Scope},
 };
-use crate::{Admin, access::Caller};
+use crate::{
+    access::{Allow, CHECKOUTS, Caller, OPERATORS, READERS},
+    state::AppState,
+};
 
-pub(super) fn router() -> OpenApiRouter<Admin> {
+const VIEWERS: &[Role] = &[Role::Checkout, Role::Read, Role::Operate, Role::Admin];
+const DEFAULT_WAIT_SECONDS: f64 = 5.0;
+
+pub(super) fn router() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(get_order, register))
-        .routes(routes!(order_timeline))
-        .routes(routes!(amend))
-        .routes(routes!(link))
-        .routes(routes!(import))
-        .routes(routes!(cancel))
-        .routes(routes!(mark_paid))
-        .routes(routes!(revoke))
-        .routes(routes!(allow_parts))
-        .routes(routes!(record_payment))
-        .routes(routes!(accept))
-        .routes(routes!(dismiss))
-        .routes(routes!(enqueue))
+        .routes(routes!(get_order).allow(VIEWERS).quick())
+        .routes(routes!(order_timeline).allow(READERS))
+        .routes(routes!(list_unaccepted).allow(READERS))
+        .routes(routes!(register).allow(CHECKOUTS).quick())
+        .routes(routes!(amend).allow(CHECKOUTS).quick())
+        .routes(routes!(link).allow(CHECKOUTS).quick())
+        .routes(routes!(cancel).allow(CHECKOUTS).quick())
+        .routes(routes!(allow_parts).allow(CHECKOUTS).quick())
+        .routes(routes!(check).allow(CHECKOUTS).quick())
+        .routes(routes!(import).allow(OPERATORS).quick())
+        .routes(routes!(mark_paid).allow(OPERATORS).quick())
+        .routes(routes!(revoke).allow(OPERATORS).quick())
+        .routes(routes!(record_payment).allow(OPERATORS).quick())
+        .routes(routes!(take_over).allow(OPERATORS))
+        .routes(routes!(leave).allow(OPERATORS))
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Noted {
-    pub note: Option<String>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Ruling {
-    /// Needed only where several payments are under review.
-    payment_id: Option<String>,
-    note: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Enqueued {
-    /// False for a repeat.
-    is_new: bool,
+struct Wait {
+    /// How many seconds to wait for the payment: 5 by default, and at most 30.
+    wait: Option<f64>,
 }
 
 type At = Path<OrderPath>;
-
-impl Caller {
-    async fn call(&self, Path(at): At, note: Option<String>, call: Call) -> Result<Json<Order>> {
-        let at = &at;
-        let call = &call;
-        let actor = &self.noting(note);
-        let calling = |database| async move {
-            shop::call(&database, &at.tenant, &at.reference, call, actor).await
-        };
-        Ok(Json(self.in_turns(calling).await?.order))
-    }
-
-    async fn decide(
-        &self,
-        Path(at): At,
-        ruling: Ruling,
-        decision: Decision,
-    ) -> Result<Json<Order>> {
-        let actor = self.noting(ruling.note);
-        let case = Case {
-            order: &at.into(),
-            payment_id: ruling.payment_id.as_deref(),
-            seen: None,
-        };
-        let order = reviews::decide(&self.database, case, decision, &actor).await?;
-        Ok(Json(order))
-    }
-}
 
 /// The order as it stands.
 #[utoipa::path(get, path = "/orders/{tenant}/{reference}", params(OrderPath), responses((status = 200, body = Order)))]
@@ -111,7 +83,7 @@ async fn register(
     at: At,
     Input(input): Input<Registration>,
 ) -> Result<Json<Order>> {
-    caller.call(at, None, Call::Register(input)).await
+    call_shop(&caller, at, None, Call::Register(input)).await
 }
 
 /// Changes the amount of an order that is not paid.
@@ -123,28 +95,28 @@ async fn amend(caller: Caller, at: At, Input(input): Input<Amendment>) -> Result
     } else {
         Call::AmendUnpaid(input)
     };
-    caller.call(at, None, call).await
+    call_shop(&caller, at, None, call).await
 }
 
 /// Ties one of a gateway's ids to the order.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/link", params(OrderPath),
     request_body = Link, responses((status = 200, body = Order)))]
 async fn link(caller: Caller, at: At, Input(input): Input<Link>) -> Result<Json<Order>> {
-    caller.call(at, None, Call::Link(input)).await
+    call_shop(&caller, at, None, Call::Link(input)).await
 }
 
 /// Records an order that was paid and shipped before shiponce.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/import", params(OrderPath),
     request_body = Import, responses((status = 200, body = Order)))]
 async fn import(caller: Caller, at: At, Input(input): Input<Import>) -> Result<Json<Order>> {
-    caller.call(at, None, Call::Import(input)).await
+    call_shop(&caller, at, None, Call::Import(input)).await
 }
 
 /// Cancels the order, unless a capture covers it already.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/cancel", params(OrderPath),
     request_body = Noted, responses((status = 200, body = Order)))]
 async fn cancel(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Json<Order>> {
-    caller.call(at, input.note, Call::Cancel).await
+    call_shop(&caller, at, input.note, Call::Cancel).await
 }
 
 /// Ships a free order, or one that was paid offline.
@@ -152,7 +124,7 @@ async fn cancel(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Js
     request_body = Noted, responses((status = 200, body = Order)))]
 async fn mark_paid(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Json<Order>> {
     let note = input.note.clone().unwrap_or_default();
-    caller.call(at, input.note, Call::MarkPaid { note }).await
+    call_shop(&caller, at, input.note, Call::MarkPaid { note }).await
 }
 
 /// Takes back an order that has shipped, with `order.refunded`. No money moves.
@@ -160,7 +132,7 @@ async fn mark_paid(caller: Caller, at: At, Input(input): Input<Noted>) -> Result
     request_body = Noted, responses((status = 200, body = Order)))]
 async fn revoke(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Json<Order>> {
     let note = input.note.clone().unwrap_or_default();
-    caller.call(at, input.note, Call::Revoke { note }).await
+    call_shop(&caller, at, input.note, Call::Revoke { note }).await
 }
 
 /// Lets the order's captures add up, unless it has shipped, is cancelled or is covered already.
@@ -178,7 +150,7 @@ async fn allow_parts(
         .into());
     }
     let note = input.note.clone();
-    caller.call(at, note, Call::AllowParts(input)).await
+    call_shop(&caller, at, note, Call::AllowParts(input)).await
 }
 
 /// Vouches for a capture. The answer is the order before a receiver has judged it.
@@ -190,35 +162,77 @@ async fn record_payment(
     Input(input): Input<RecordedPayment>,
 ) -> Result<Json<Order>> {
     let note = input.note.clone();
-    caller.call(at, note, Call::RecordPayment(input)).await
+    call_shop(&caller, at, note, Call::RecordPayment(input)).await
 }
 
-/// Lets a payment under review cover the order.
-#[utoipa::path(post, path = "/orders/{tenant}/{reference}/accept", params(OrderPath),
-    request_body = Ruling, responses((status = 200, body = Order)))]
-async fn accept(caller: Caller, at: At, Input(input): Input<Ruling>) -> Result<Json<Order>> {
-    caller.decide(at, input, Decision::Accept).await
+async fn call_shop(
+    caller: &Caller,
+    Path(at): At,
+    note: Option<String>,
+    call: Call,
+) -> Result<Json<Order>> {
+    let at = &at;
+    let call = &call;
+    let actor = &caller.actor(note);
+    let calling = |database| async move {
+        shop::call(&database, &at.tenant, &at.reference, call, actor).await
+    };
+    Ok(Json(caller.retry_on_lock(&at.tenant, calling).await?.order))
 }
 
-/// Closes a review and ships nothing.
-#[utoipa::path(post, path = "/orders/{tenant}/{reference}/dismiss", params(OrderPath),
-    request_body = Ruling, responses((status = 200, body = Order)))]
-async fn dismiss(caller: Caller, at: At, Input(input): Input<Ruling>) -> Result<Json<Order>> {
-    caller.decide(at, input, Decision::Dismiss).await
-}
-
-/// Sends the shop's own message through the relay.
-#[utoipa::path(post, path = "/enqueue/{tenant}", params(("tenant" = String, Path)),
-    request_body = OwnMessage, responses((status = 200, body = Enqueued)))]
-async fn enqueue(
+/// Has the gateways asked about the order, and answers once it is paid or the wait is over.
+#[utoipa::path(post, path = "/orders/{tenant}/{reference}/check", params(OrderPath, Wait),
+    responses((status = 200, body = Order)))]
+async fn check(
+    app: State<AppState>,
     caller: Caller,
-    tenant: Path<Tenant>,
-    Input(input): Input<OwnMessage>,
-) -> Result<Json<Enqueued>> {
-    let tenant = &tenant.0;
-    let input = &input;
-    let actor = &caller.noting(None);
-    let calling = |database| async move { shop::enqueue(&database, tenant, input, actor).await };
-    let is_new = caller.in_turns(calling).await?;
-    Ok(Json(Enqueued { is_new }))
+    Path(at): Path<OrderPath>,
+    Query(query): Query<Wait>,
+) -> Result<Json<Order>> {
+    let wait = Duration::try_from_secs_f64(query.wait.unwrap_or(DEFAULT_WAIT_SECONDS))
+        .map_err(|_| ApiError::invalid("`wait` must be a number of seconds, from 0"))?;
+    let order = app.checks.check(&caller.database, &at.into(), wait).await?;
+    Ok(Json(order))
+}
+
+/// Makes an order of the old handler's shiponce's, and sends what was suppressed.
+#[utoipa::path(post, path = "/orders/{tenant}/{reference}/take-over", params(OrderPath),
+    request_body = Noted, responses((status = 200, body = TakenOver)))]
+async fn take_over(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Noted>,
+) -> Result<Json<TakenOver>> {
+    let actor = caller.actor(input.note);
+    let taken = unaccepted::take_over(&caller.database, &at.into(), &actor).await?;
+    Ok(Json(taken))
+}
+
+/// Records that the old handler has this order after all.
+#[utoipa::path(post, path = "/orders/{tenant}/{reference}/leave", params(OrderPath),
+    request_body = Noted, responses((status = 200, body = Order)))]
+async fn leave(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Noted>,
+) -> Result<Json<Order>> {
+    let actor = caller.actor(input.note);
+    let order = unaccepted::leave(&caller.database, &at.into(), &actor).await?;
+    Ok(Json(order))
+}
+
+/// The paid orders that the old handler is not known to have accepted, oldest first.
+#[utoipa::path(get, path = "/unaccepted-orders", params(Scope, Paging),
+    responses((status = 200, body = Page<UnacceptedOrder>)))]
+async fn list_unaccepted(
+    caller: Caller,
+    Paged(filter, paging): Paged<Scope>,
+) -> Result<Json<Page<UnacceptedOrder>>> {
+    let page = unaccepted::list(
+        &caller.database,
+        caller.rights.narrow(filter.tenant).as_deref(),
+        paging,
+    )
+    .await?;
+    Ok(Json(page))
 }

@@ -4,16 +4,20 @@ use axum::{Json, extract::Path};
 use serde::Deserialize;
 use shiponce_operations::{
     OperationError,
-    acknowledgements::{self, Acknowledged},
+    outbox::tenant_of,
+    queues::acknowledgements::{self, Acknowledged},
 };
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Result, extract::Input};
-use crate::{Admin, access::Caller};
+use super::{error::Result, extract::Input};
+use crate::{
+    access::{Allow, CONSUMERS, Caller},
+    state::AppState,
+};
 
-pub(super) fn router() -> OpenApiRouter<Admin> {
-    OpenApiRouter::new().routes(routes!(acknowledge))
+pub(super) fn router() -> OpenApiRouter<AppState> {
+    OpenApiRouter::new().routes(routes!(acknowledge).allow(CONSUMERS).quick())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -32,11 +36,12 @@ async fn acknowledge(
 ) -> Result<Json<Acknowledged>> {
     let queue = &queue;
     let id = &input.message_id;
-    let actor = &caller.noting(None);
+    let actor = &caller.actor(None);
     if !caller.rights.reaches_message(id) {
         return Err(OperationError::NotFound(format!("no message has the id {id:?}")).into());
     }
     let calling =
         |database| async move { acknowledgements::acknowledge(&database, queue, id, actor).await };
-    Ok(Json(caller.in_turns(calling).await?))
+    let tenant = tenant_of(id).unwrap_or_default();
+    Ok(Json(caller.retry_on_lock(&tenant, calling).await?))
 }

@@ -18,8 +18,11 @@ use serde::{Deserialize, Serialize};
 use shiponce_domain::Time;
 use shiponce_operations::{
     OperationError,
-    reports::{self, DuplicatesReport, Period},
-    shadow::{self, ShadowReport},
+    reports::{
+        Period,
+        duplicates::{self, DuplicatesReport},
+        shadow::{self, ShadowReport},
+    },
 };
 use shiponce_postgres::DatabaseError;
 use tokio::{
@@ -30,17 +33,22 @@ use tokio::{
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::Result;
-use crate::{Admin, access::Caller};
+use super::error::Result;
+use crate::{
+    access::{Allow, Caller, READERS},
+    state::AppState,
+};
 
 const TURN_DEADLINE: Duration = Duration::from_secs(60);
+
 const SENDING_DEADLINE: Duration = Duration::from_secs(120);
+
 const CHUNK_BYTES: usize = 64 << 10;
 
-pub(super) fn router() -> OpenApiRouter<Admin> {
+pub(super) fn router() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(report_duplicates))
-        .routes(routes!(report_shadow))
+        .routes(routes!(report_duplicates).allow(READERS))
+        .routes(routes!(report_shadow).allow(READERS))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -63,31 +71,31 @@ struct Since {
 /// A month's duplicates.
 #[utoipa::path(get, path = "/reports/duplicates", params(Month), responses((status = 200, body = DuplicatesReport)))]
 async fn report_duplicates(
-    admin: State<Admin>,
+    app: State<AppState>,
     caller: Caller,
     Query(query): Query<Month>,
 ) -> Result<Response> {
-    let turn = take_turn(&admin).await?;
+    let turn = take_turn(&app).await?;
     let tenant = caller.rights.narrow(query.tenant);
-    let report = reports::duplicates(&caller.database, tenant, query.month.as_deref()).await?;
+    let report = duplicates::report(&caller.database, tenant, query.month.as_deref()).await?;
     Ok(streamed(report, turn))
 }
 
 /// The shadow report, without the signature failures that only receivers count.
 #[utoipa::path(get, path = "/reports/shadow", params(Since), responses((status = 200, body = ShadowReport)))]
 async fn report_shadow(
-    admin: State<Admin>,
+    app: State<AppState>,
     caller: Caller,
     Query(Since { since, tenant }): Query<Since>,
 ) -> Result<Response> {
-    let turn = take_turn(&admin).await?;
+    let turn = take_turn(&app).await?;
     let period = Period::ending(Utc::now(), since, caller.rights.narrow(tenant));
     let report = shadow::report(&caller.database, period, None).await?;
     Ok(streamed(report, turn))
 }
 
-async fn take_turn(admin: &Admin) -> Result<OwnedSemaphorePermit> {
-    let Ok(Ok(turn)) = timeout(TURN_DEADLINE, admin.reports.clone().acquire_owned()).await else {
+async fn take_turn(app: &AppState) -> Result<OwnedSemaphorePermit> {
+    let Ok(Ok(turn)) = timeout(TURN_DEADLINE, app.reports.clone().acquire_owned()).await else {
         return Err(OperationError::Store(DatabaseError::GaveUp(
             "other reports are running; try again".to_owned(),
         ))

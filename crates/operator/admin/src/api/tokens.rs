@@ -8,32 +8,36 @@ use shiponce_operations::tokens::{self, CreatedToken, NewToken, Token};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
-    Result,
+    error::Result,
     extract::{Input, Scope},
 };
-use crate::{Admin, access::Caller};
+use crate::{
+    access::{ADMINS, Allow, Caller},
+    state::AppState,
+};
 
-pub(super) fn router() -> OpenApiRouter<Admin> {
+pub(super) fn router() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
-        .routes(routes!(list_tokens, create_token))
-        .routes(routes!(revoke_token))
+        .routes(routes!(list_tokens).allow(ADMINS))
+        .routes(routes!(create_token).allow(ADMINS))
+        // A leaked token must be revocable while reports run.
+        .routes(routes!(revoke_token).allow(ADMINS).quick())
 }
 
 /// Every token, without its text.
 #[utoipa::path(get, path = "/tokens", params(Scope), responses((status = 200, body = Vec<Token>)))]
 async fn list_tokens(caller: Caller, Query(scope): Query<Scope>) -> Result<Json<Vec<Token>>> {
     let tenant = caller.rights.narrow(scope.tenant);
-    Ok(Json(
-        tokens::list(&caller.database, tenant.as_deref()).await?,
-    ))
+    let tokens = tokens::list(&caller.database, tenant.as_deref()).await?;
+    Ok(Json(tokens))
 }
 
 /// Makes a token that is no wider than the caller's.
 #[utoipa::path(post, path = "/tokens", request_body = NewToken, responses((status = 200, body = CreatedToken)))]
 async fn create_token(caller: Caller, Input(new): Input<NewToken>) -> Result<Json<CreatedToken>> {
-    Ok(Json(
-        tokens::create(&caller.database, new, &caller.rights, &caller.noting(None)).await?,
-    ))
+    let created =
+        tokens::create(&caller.database, new, &caller.rights, &caller.actor(None)).await?;
+    Ok(Json(created))
 }
 
 /// Ends its calls and its console sessions within two seconds.
@@ -44,13 +48,12 @@ async fn revoke_token(
     Query(scope): Query<Scope>,
 ) -> Result<Json<Token>> {
     let tenant = caller.rights.narrow(scope.tenant);
-    Ok(Json(
-        tokens::revoke(
-            &caller.database,
-            tenant.as_deref(),
-            &name,
-            &caller.noting(None),
-        )
-        .await?,
-    ))
+    let token = tokens::revoke(
+        &caller.database,
+        tenant.as_deref(),
+        &name,
+        &caller.actor(None),
+    )
+    .await?;
+    Ok(Json(token))
 }

@@ -1,24 +1,22 @@
 //! Every place where money can rest, with its count and its list.
 
-use axum::extract::State;
 use maud::{Markup, html};
-use shiponce_operations::status::{self, Status};
+use shiponce_operations::health::status::{self, Status};
 
 use super::{
-    badge::Tone,
-    failure::PageResult,
-    layout,
-    lists::{List, Wanted},
+    error_page::PageResult,
+    html::{badge::Tone, layout},
+    lists::List,
     params::Params,
     session::Session,
 };
-use crate::Admin;
 
 const ROWS_OF_EACH: i64 = 5;
+
 /// Pending messages are normal, unless the oldest has waited this long.
 pub(super) const LATE_SECONDS: f64 = 60.0;
 
-pub(super) struct Pile {
+pub(super) struct Backlog {
     pub name: &'static str,
     pub count: fn(&Status) -> i64,
     pub tone: Tone,
@@ -27,8 +25,8 @@ pub(super) struct Pile {
     advice: &'static str,
 }
 
-const PILES: &[Pile] = &[
-    Pile {
+const BACKLOGS: &[Backlog] = &[
+    Backlog {
         name: "Payments under review",
         count: |status| status.open_reviews,
         tone: Tone::Warn,
@@ -36,7 +34,7 @@ const PILES: &[Pile] = &[
         filter: &[],
         advice: "Compare what was due with what was paid. Then accept each, or dismiss it.",
     },
-    Pile {
+    Backlog {
         name: "Payments with no order",
         count: |status| status.unknown_order_payments + status.no_order_payments,
         tone: Tone::Bad,
@@ -44,7 +42,7 @@ const PILES: &[Pile] = &[
         filter: &[("only", "without_order")],
         advice: "A buyer has paid. Register the order, or link the payment to one.",
     },
-    Pile {
+    Backlog {
         name: "Unmatched receipts",
         count: |status| status.unmatched,
         tone: Tone::Bad,
@@ -52,7 +50,7 @@ const PILES: &[Pile] = &[
         filter: &[("outcome", "unmatched")],
         advice: "They found no order in a day, and no longer look for one.",
     },
-    Pile {
+    Backlog {
         name: "Receipts waiting",
         count: |status| status.waiting,
         tone: Tone::Warn,
@@ -60,7 +58,7 @@ const PILES: &[Pile] = &[
         filter: &[("outcome", "waiting")],
         advice: "Each is applied as soon as its order is registered or linked.",
     },
-    Pile {
+    Backlog {
         name: "Receipts in error",
         count: |status| status.errors,
         tone: Tone::Bad,
@@ -68,7 +66,7 @@ const PILES: &[Pile] = &[
         filter: &[("outcome", "error")],
         advice: "If one cannot be read, record its payment on the order's page, and dismiss it.",
     },
-    Pile {
+    Backlog {
         name: "Conflicts",
         count: |status| status.open_conflicts,
         tone: Tone::Bad,
@@ -76,7 +74,7 @@ const PILES: &[Pile] = &[
         filter: &[("only", "open_conflict")],
         advice: "Two bodies came under one id. Compare both with the gateway's dashboard, and acknowledge it.",
     },
-    Pile {
+    Backlog {
         name: "Unjudged orders",
         count: |status| status.unjudged_orders,
         tone: Tone::Bad,
@@ -84,7 +82,7 @@ const PILES: &[Pile] = &[
         filter: &[],
         advice: "The shop changed them, and their messages have not been written.",
     },
-    Pile {
+    Backlog {
         name: "Parts unshipped for 30 days",
         count: |status| status.unshipped_parts,
         tone: Tone::Warn,
@@ -92,7 +90,7 @@ const PILES: &[Pile] = &[
         filter: &[("only", "unshipped_parts")],
         advice: "Record the rest, lower what it takes to ship, or refund the parts at the gateway.",
     },
-    Pile {
+    Backlog {
         name: "Not accepted by the old handler",
         count: |status| status.unaccepted_orders,
         tone: Tone::Bad,
@@ -100,7 +98,7 @@ const PILES: &[Pile] = &[
         filter: &[],
         advice: "See whether the old handler has shipped each. If not, take it over.",
     },
-    Pile {
+    Backlog {
         name: "Late messages",
         count: |status| {
             if status.oldest_pending_seconds > LATE_SECONDS {
@@ -114,7 +112,7 @@ const PILES: &[Pile] = &[
         filter: &[("state", "pending")],
         advice: "The oldest has been pending for over a minute. The relays are stopped, or a queue is missing or full.",
     },
-    Pile {
+    Backlog {
         name: "Refused by the broker",
         count: |status| status.dead,
         tone: Tone::Bad,
@@ -122,7 +120,7 @@ const PILES: &[Pile] = &[
         filter: &[("state", "dead")],
         advice: "Mend the cause and retry each, or discard it.",
     },
-    Pile {
+    Backlog {
         name: "Held messages",
         count: |status| status.held,
         tone: Tone::Warn,
@@ -130,7 +128,7 @@ const PILES: &[Pile] = &[
         filter: &[("state", "held")],
         advice: "Each waits behind a message that the broker refuses, and goes when that one does.",
     },
-    Pile {
+    Backlog {
         name: "Unrouted renewals",
         count: |status| status.unrouted_renewals,
         tone: Tone::Warn,
@@ -138,7 +136,7 @@ const PILES: &[Pile] = &[
         filter: &[("state", "unrouted"), ("type", "order.renewed")],
         advice: "No queue takes order.renewed. Bind one, and resend them.",
     },
-    Pile {
+    Backlog {
         name: "Unacknowledged messages",
         count: |status| status.unacknowledged,
         tone: Tone::Bad,
@@ -146,7 +144,7 @@ const PILES: &[Pile] = &[
         filter: &[("only", "unacknowledged")],
         advice: "No consumer has finished them in time. If they are in no queue, resend them.",
     },
-    Pile {
+    Backlog {
         name: "Dead letters",
         count: |status| status.dead_letters,
         tone: Tone::Bad,
@@ -154,7 +152,7 @@ const PILES: &[Pile] = &[
         filter: &[],
         advice: "A consumer gave up on them. Mend it, open the queue, and redrive them.",
     },
-    Pile {
+    Backlog {
         name: "Queues with no consumer",
         count: |status| status.unconsumed_queues,
         tone: Tone::Warn,
@@ -162,10 +160,11 @@ const PILES: &[Pile] = &[
         filter: &[],
         advice: "Their messages wait until a consumer starts.",
     },
-    Pile {
+    Backlog {
         name: "Undelivered messages",
         count: |status| {
             let is_late = |queue: &status::Queue| queue.oldest_undelivered_seconds > LATE_SECONDS;
+
             if status.queues.iter().any(is_late) {
                 status.undelivered
             } else {
@@ -177,7 +176,7 @@ const PILES: &[Pile] = &[
         filter: &[],
         advice: "The shop's endpoint has not taken them for over a minute. The queue's page has its answers.",
     },
-    Pile {
+    Backlog {
         name: "Found without a webhook",
         count: |status| status.payments_without_webhook,
         tone: Tone::Warn,
@@ -187,8 +186,8 @@ const PILES: &[Pile] = &[
     },
 ];
 
-impl Pile {
-    /// Its list's filter, for the tenant that `page` is about.
+impl Backlog {
+    /// The filter of the backlog's list, for the tenant that `page` is about.
     pub fn params(&self, page: &Params) -> Params {
         let mut params = page.only_tenant();
         for (name, value) in self.filter {
@@ -198,15 +197,15 @@ impl Pile {
     }
 }
 
-/// Those that have something in them.
-pub(super) fn piles_in(status: &Status) -> Vec<&'static Pile> {
-    PILES
+/// The backlogs that are not empty.
+pub(super) fn backlogs_in(status: &Status) -> Vec<&'static Backlog> {
+    BACKLOGS
         .iter()
-        .filter(|pile| (pile.count)(status) > 0)
+        .filter(|backlog| (backlog.count)(status) > 0)
         .collect()
 }
 
-/// What to say beside the piles. The broker counts dead letters by queue, and not by tenant.
+/// What to say beside the backlogs. The broker counts dead letters by queue, and not by tenant.
 pub(super) fn caveats(session: &Session, params: &Params, is_all_clear: bool) -> Markup {
     let queues = params.only_tenant();
     html! {
@@ -222,25 +221,20 @@ pub(super) fn caveats(session: &Session, params: &Params, is_all_clear: bool) ->
     }
 }
 
-pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) -> PageResult {
+pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let status = status::counts(session.database(), session.tenant_in(&params).as_deref()).await?;
     let mut sections = Vec::new();
-    for pile in piles_in(&status) {
-        let filter = pile.params(&params);
-        let wanted = Wanted {
-            admin: &admin,
-            session: &session,
-            params: &filter,
-            count: ROWS_OF_EACH,
-        };
-        let rows = pile.list.rows(wanted).await?;
+    for backlog in backlogs_in(&status) {
+        let filter = backlog.params(&params);
+
+        let rows = backlog.list.rows(&session, &filter, ROWS_OF_EACH).await?;
         sections.push(html! {
             section.card {
-                h2 { (pile.name) " " span.badge.(pile.tone) { ((pile.count)(&status)) } }
-                p.muted { (pile.advice) }
+                h2 { (backlog.name) " " span.badge.(backlog.tone) { ((backlog.count)(&status)) } }
+                p.muted { (backlog.advice) }
                 (rows.table)
                 @if rows.next.is_some() {
-                    .buttons.pager { a.button href=(filter.href(pile.list.into_str())) { "See all" } }
+                    .buttons.pager { a.button href=(filter.href(backlog.list.into_str())) { "See all" } }
                 }
             }
         });

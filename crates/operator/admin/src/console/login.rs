@@ -3,36 +3,21 @@
 use axum::{
     body::Bytes,
     extract::State,
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::{HeaderMap, StatusCode},
     response::{Html, IntoResponse, Redirect, Response},
 };
+use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use maud::html;
 
 use super::{
-    failure::Failure,
-    layout,
+    error_page::ErrorPage,
+    html::layout,
     params::Params,
     session::{COOKIE, LIFE, MAX_NAME_CHARS, Session},
 };
-use crate::{Admin, access::policy::READERS};
+use crate::{access::READERS, state::AppState};
 
 const LAPSED: &str = "Your session had ended, so nothing was done. Sign in, and confirm it again.";
-
-/// Where to send a stranger, so that signing in leads back. A remedy's form is at the address that it posts to.
-pub(super) fn href_from(head: &Parts) -> String {
-    let wanted = head
-        .uri
-        .path_and_query()
-        .map_or("/", |wanted| wanted.as_str());
-    if wanted == "/" || wanted == "/logout" {
-        return "/login".to_owned();
-    }
-    let lapsed = if head.method.is_safe() { "" } else { "yes" };
-    Params::default()
-        .with("next", wanted)
-        .with("lapsed", lapsed)
-        .href("/login")
-}
 
 pub(super) async fn page(params: Params) -> Html<String> {
     form(&params, params.text("lapsed").map(|_| LAPSED))
@@ -62,14 +47,14 @@ fn form(params: &Params, problem: Option<&str>) -> Html<String> {
 }
 
 pub(super) async fn sign_in(
-    admin: State<Admin>,
+    app: State<AppState>,
     headers: HeaderMap,
     params: Params,
     body: Bytes,
-) -> Result<Response, Failure> {
+) -> Result<Response, ErrorPage> {
     let entered = Params::read(&body)?;
-    let Some(bearer) = admin
-        .gate
+    let Some(bearer) = app
+        .authenticator
         .identify(entered.typed("token").unwrap_or_default())
         .await?
     else {
@@ -83,29 +68,30 @@ pub(super) async fn sign_in(
         return Ok((StatusCode::FORBIDDEN, form(&params, Some(problem))).into_response());
     }
     let name = entered.text("name").unwrap_or_default();
-    let session = Session::begin(&admin.gate, bearer, name).await?;
-    let cookie = format!(
-        "{COOKIE}={session}; Max-Age={}; Path=/; HttpOnly; SameSite=Lax{}",
-        LIFE.as_secs(),
-        if is_https(&headers) { "; Secure" } else { "" }
-    );
+    let session = Session::begin(&app.authenticator, bearer, name).await?;
+    let cookie = Cookie::build((COOKIE, session))
+        .max_age(LIFE.try_into().expect("it is a few hours"))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .secure(is_https(&headers));
     let next = params.text("next").filter(|next| is_own_page(next));
     Ok((
-        [(header::SET_COOKIE, cookie)],
+        CookieJar::new().add(cookie),
         Redirect::to(next.unwrap_or("/")),
     )
         .into_response())
 }
 
 pub(super) async fn sign_out(
-    admin: State<Admin>,
     session: Session,
+    cookies: CookieJar,
     body: Bytes,
-) -> Result<Response, Failure> {
+) -> Result<Response, ErrorPage> {
     session.actor(Params::read(&body)?.text("csrf").unwrap_or_default(), None)?;
-    session.end(&admin.gate).await?;
-    let forget = format!("{COOKIE}=; Max-Age=0; Path=/");
-    Ok(([(header::SET_COOKIE, forget)], Redirect::to("/login")).into_response())
+    session.end().await?;
+    let cookies = cookies.remove(Cookie::build(COOKIE).path("/"));
+    Ok((cookies, Redirect::to("/login")).into_response())
 }
 
 /// The browser's `Origin` says so even behind a proxy that adds no header.

@@ -1,24 +1,20 @@
 //! The web console: pages rendered on the server, with no script and nothing from elsewhere.
 //!
-//! A page takes a `Session`, which only `session::guard` makes. No page changes anything: each
-//! button leads to one of the `remedies`, which says what will happen and then does it once.
+//! A page takes a `Session`, which is its only way to the database. No page changes anything: each
+//! button leads to one of the `actions`, which says what will happen and then does it once.
 
+mod actions;
 mod attention;
-mod badge;
-mod failure;
-mod fields;
-mod layout;
-mod links;
+mod error_page;
+mod extract;
+mod html;
 mod lists;
 mod login;
 mod overview;
 mod pages;
 mod params;
-mod parts;
-mod remedies;
 mod sent_forms;
 mod session;
-mod stored_sessions;
 
 use std::time::Duration;
 
@@ -31,30 +27,31 @@ use axum::{
     routing::{get, post},
 };
 
-use self::failure::Failure;
-use crate::Admin;
+use self::error_page::ErrorPage;
+use crate::{
+    access::{Allow, READERS},
+    state::AppState,
+};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
                       form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+
 /// An endpoint's settings may be 16 KiB, and grow threefold in a form.
 const MAX_FORM_BYTES: usize = 64 << 10;
+
 const DEADLINE: Duration = Duration::from_secs(30);
 
-pub(crate) fn router(admin: &Admin) -> Router<Admin> {
+pub(crate) fn router() -> Router<AppState> {
     let asset = |kind: &'static str, text: &'static str| {
         get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
     };
     Router::new()
-        .route("/", get(overview::page))
-        .route("/attention", get(attention::page))
+        .route("/", get(overview::page).allow(READERS))
+        .route("/attention", get(attention::page).allow(READERS))
         .merge(lists::router())
         .merge(pages::router())
-        .merge(remedies::router())
-        .route("/logout", post(login::sign_out))
-        .route_layer(middleware::from_fn_with_state(
-            admin.clone(),
-            session::guard,
-        ))
+        .merge(actions::router())
+        .route("/logout", post(login::sign_out).allow(READERS))
         // What follows needs no session, and can reach no data.
         .route("/login", get(login::page).post(login::sign_in))
         .route(
@@ -65,8 +62,8 @@ pub(crate) fn router(admin: &Admin) -> Router<Admin> {
             "/icon.svg",
             asset("image/svg+xml", include_str!("icon.svg")),
         )
-        .fallback(|| async { Failure::no_such_page() })
-        .method_not_allowed_fallback(|| async { Failure::wrong_method() })
+        .fallback(|| async { ErrorPage::no_such_page() })
+        .method_not_allowed_fallback(|| async { ErrorPage::wrong_method() })
         .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .layer(middleware::from_fn(protect))
 }
@@ -78,7 +75,7 @@ async fn protect(request: Request, next: Next) -> Response {
         .get("sec-fetch-site")
         .is_some_and(|site| site != "same-origin");
     let mut response = if is_from_elsewhere && !request.method().is_safe() {
-        Failure::new(
+        ErrorPage::new(
             StatusCode::FORBIDDEN,
             "Forms are taken only from the console itself.",
         )
@@ -88,7 +85,7 @@ async fn protect(request: Request, next: Next) -> Response {
         response.unwrap_or_else(|_| {
             let problem =
                 "This took over 30 seconds. If you asked for a change, it may still be made.";
-            Failure::new(StatusCode::GATEWAY_TIMEOUT, problem).into_response()
+            ErrorPage::new(StatusCode::GATEWAY_TIMEOUT, problem).into_response()
         })
     };
     for (name, value) in [

@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeMap, fmt::Display, str::FromStr};
 
-use axum::{extract::FromRequestParts, http::request::Parts};
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 use shiponce_domain::Time;
 use shiponce_operations::{OperationError, Paging, Result};
 
-use super::{failure::Failure, links::href};
+use super::html::links::href;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Params(BTreeMap<String, String>);
@@ -64,12 +63,12 @@ impl Params {
         href(path, &self.pairs())
     }
 
-    /// Exactly as it came, because an id may begin or end with a space.
+    /// A value exactly as it came, because an id may begin or end with a space.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
 
-    /// As a person typed or pasted it, without the spaces around it.
+    /// A value that a person typed or pasted, without the spaces around it.
     pub fn typed(&self, name: &str) -> Option<&str> {
         self.text(name)
             .map(str::trim)
@@ -96,7 +95,7 @@ impl Params {
         self.typed(name).map(read).transpose()
     }
 
-    /// In UTC, unless it names its offset.
+    /// A time, which is in UTC unless it names its offset.
     pub fn time(&self, name: &str) -> Result<Option<Time>> {
         let read = |text: &str| {
             let problem =
@@ -133,14 +132,6 @@ fn time_in(text: &str) -> Option<Time> {
         .map(|time| time.and_utc())
         .or_else(|_| text.parse())
         .ok()
-}
-
-impl<S: Sync> FromRequestParts<S> for Params {
-    type Rejection = Failure;
-
-    async fn from_request_parts(head: &mut Parts, _: &S) -> std::result::Result<Self, Failure> {
-        Ok(Self::read(head.uri.query().unwrap_or_default().as_bytes())?)
-    }
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ pub async fn finish(database: &Database, key: &str, outcome: &str, location: &st
     Ok(())
 }
 
-/// For a form that was not carried out, and may be sent again.
+/// Forgets a form that was not carried out, so that it may be sent again.
 pub async fn release(database: &Database, key: &str) -> Result<()> {
     let query = sqlx::query!("delete from shiponce.sent_forms where key = $1", key);
     query.execute(database).await?;

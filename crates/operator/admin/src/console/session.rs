@@ -6,32 +6,27 @@
 
 use std::time::Duration;
 
-use axum::{
-    extract::{FromRequestParts, Request, State},
-    http::{HeaderMap, StatusCode, header, request::Parts},
-    middleware::Next,
-    response::{IntoResponse, Redirect, Response},
-};
 use sha2::{Digest, Sha256};
 use shiponce_domain::OrderKey;
 use shiponce_operations::{Actor, OperationError, Result, Rights, tokens};
 use shiponce_postgres::Database;
 use subtle::ConstantTimeEq;
 
-use super::{failure::Failure, login, params::Params, stored_sessions};
+use super::{params::Params, sent_forms::SentForm};
 use crate::{
-    Admin,
-    access::{Bearer, Caller, Gate},
-    console::{sent_forms, sent_forms::SentForm},
+    access::{Authenticator, Bearer, Caller},
+    state::AppState,
 };
 
 pub(super) const COOKIE: &str = "shiponce_session";
+
 pub(super) const LIFE: Duration = Duration::from_secs(8 * 60 * 60);
-/// Of the name that a person gives with the admin token.
+
+/// The longest name that a person may give with the admin token.
 pub(super) const MAX_NAME_CHARS: usize = 64;
 
-#[derive(Clone)]
 pub(super) struct Session {
+    pub app: AppState,
     pub name: String,
     pub csrf: String,
     /// The form whose result this page shows.
@@ -41,20 +36,19 @@ pub(super) struct Session {
 }
 
 /// What a cookie is stored as, for each kind of token.
-#[derive(Clone)]
+
 struct Hashes {
     admin: Vec<u8>,
     named: Vec<u8>,
 }
 
-/// A form that did not come from a page of this session.
-#[derive(Debug)]
-pub(super) struct ForeignForm;
-
 impl Hashes {
-    fn of(gate: &Gate, cookie: &str) -> Self {
+    fn of(authenticator: &Authenticator, cookie: &str) -> Self {
         Self {
-            admin: gate.admin_token.seal("session", cookie).into_bytes(),
+            admin: authenticator
+                .admin_token
+                .seal("session", cookie)
+                .into_bytes(),
             named: Sha256::digest(cookie).to_vec(),
         }
     }
@@ -66,25 +60,68 @@ impl Hashes {
 
 impl Session {
     /// Returns the cookie's value. `claimed_name` counts only for the admin token.
-    pub async fn begin(gate: &Gate, bearer: Bearer, claimed_name: &str) -> Result<String> {
+    pub async fn begin(
+        authenticator: &Authenticator,
+        bearer: Bearer,
+        claimed_name: &str,
+    ) -> Result<String> {
         let cookie = hex::encode(rand::random::<[u8; 32]>());
-        let hashes = Hashes::of(gate, &cookie);
+        let hashes = Hashes::of(authenticator, &cookie);
         let (hash, name, token_id) = match bearer {
             Bearer::Admin => (hashes.admin, tidy(claimed_name), None),
             Bearer::Named(token) => (hashes.named, token.name, Some(token.id)),
         };
-        stored_sessions::begin_session(
-            &gate.database,
-            &hash,
-            &stored_sessions::Session { name, token_id },
-            LIFE,
-        )
-        .await?;
+        let query = sqlx::query!(
+            "with expired as (delete from shiponce.sessions where expires_at < now())
+         insert into shiponce.sessions (hash, token_id, name, expires_at)
+         values ($1, $2, $3, now() + make_interval(secs => $4))",
+            hash,
+            token_id,
+            name,
+            LIFE.as_secs_f64()
+        );
+        query.execute(&authenticator.database).await?;
         Ok(cookie)
     }
 
-    pub async fn end(&self, gate: &Gate) -> Result<()> {
-        Ok(stored_sessions::end_session(&gate.database, &self.hashes.both()).await?)
+    pub fn new(app: &AppState, cookie: &str, name: String, caller: Caller) -> Self {
+        Self {
+            app: app.clone(),
+            name,
+            csrf: app.authenticator.admin_token.seal("csrf", cookie),
+            done: None,
+            hashes: Hashes::of(&app.authenticator, cookie),
+            caller,
+        }
+    }
+
+    /// The bearer and the name that a cookie stands for, unless its session has ended.
+    pub async fn find(
+        authenticator: &Authenticator,
+        cookie: &str,
+    ) -> Result<Option<(Bearer, String)>> {
+        let database = &authenticator.database;
+        let query = sqlx::query!(
+            "select name, token_id from shiponce.sessions where hash = any($1) and expires_at > now()",
+            &Hashes::of(authenticator, cookie).both()
+        );
+        let Some(row) = query.fetch_optional(database).await? else {
+            return Ok(None);
+        };
+        let bearer = match row.token_id {
+            Some(id) => tokens::by_id(database, id).await?.map(Bearer::Named),
+            None => Some(Bearer::Admin),
+        };
+        Ok(bearer.map(|bearer| (bearer, row.name)))
+    }
+
+    pub async fn end(&self) -> Result<()> {
+        let query = sqlx::query!(
+            "delete from shiponce.sessions where hash = any($1)",
+            &self.hashes.both()
+        );
+        query.execute(&self.app.authenticator.database).await?;
+        Ok(())
     }
 
     pub fn database(&self) -> &Database {
@@ -95,7 +132,7 @@ impl Session {
         &self.caller.rights
     }
 
-    /// The only tenant that it may see, if there is one.
+    /// The only tenant that the session may see, if there is one.
     pub fn tenant(&self) -> Option<String> {
         self.rights().narrow(None)
     }
@@ -126,65 +163,13 @@ impl Session {
     }
 
     /// Who is acting, provided that the form came from a page of this session.
-    pub fn actor(
-        &self,
-        csrf: &str,
-        note: Option<String>,
-    ) -> std::result::Result<Actor, ForeignForm> {
+    pub fn actor(&self, csrf: &str, note: Option<String>) -> Result<Actor> {
         if bool::from(self.csrf.as_bytes().ct_ne(csrf.as_bytes())) {
-            return Err(ForeignForm);
+            let problem = "The form is from an earlier session. Nothing was done.";
+            return Err(OperationError::Forbidden(problem.to_owned()));
         }
-        Ok(self.caller.noting(note))
+        Ok(self.caller.actor(note))
     }
-}
-
-/// Sends a stranger to `/login`, and holds everyone else to the route's policy.
-pub(super) async fn guard(
-    State(admin): State<Admin>,
-    request: Request,
-    next: Next,
-) -> std::result::Result<Response, Failure> {
-    let gate = &admin.gate;
-    let (mut head, body) = request.into_parts();
-    let cookie = cookie_in(&head.headers).unwrap_or_default().to_owned();
-    let hashes = Hashes::of(gate, &cookie);
-    let found = if cookie.is_empty() {
-        None
-    } else {
-        find(gate, &hashes).await?
-    };
-    let Some((bearer, name)) = found else {
-        return Ok(Redirect::to(&login::href_from(&head)).into_response());
-    };
-    let caller = gate
-        .admit(&mut head, bearer, format!("console:{name}"))
-        .await?;
-    let mut session = Session {
-        name,
-        csrf: gate.admin_token.seal("csrf", &cookie),
-        done: None,
-        hashes,
-        caller,
-    };
-    if let Some(once) = Params::from_request_parts(&mut head, &())
-        .await?
-        .text("done")
-    {
-        session.done = sent_forms::get(session.database(), &session.form_key(once)).await?;
-    }
-    head.extensions.insert(session);
-    Ok(next.run(Request::from_parts(head, body)).await)
-}
-
-async fn find(gate: &Gate, hashes: &Hashes) -> Result<Option<(Bearer, String)>> {
-    let Some(session) = stored_sessions::session(&gate.database, &hashes.both()).await? else {
-        return Ok(None);
-    };
-    let bearer = match session.token_id {
-        Some(id) => tokens::by_id(&gate.database, id).await?.map(Bearer::Named),
-        None => Some(Bearer::Admin),
-    };
-    Ok(bearer.map(|bearer| (bearer, session.name)))
 }
 
 fn tidy(name: &str) -> String {
@@ -201,23 +186,6 @@ fn tidy(name: &str) -> String {
     }
 }
 
-fn cookie_in(headers: &HeaderMap) -> Option<&str> {
-    headers
-        .get_all(header::COOKIE)
-        .iter()
-        .flat_map(|line| line.to_str())
-        .flat_map(|line| line.split(';'))
-        .find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='))
-}
-
-impl<S: Sync> FromRequestParts<S> for Session {
-    type Rejection = StatusCode;
-
-    async fn from_request_parts(head: &mut Parts, _: &S) -> std::result::Result<Self, StatusCode> {
-        head.extensions.get().cloned().ok_or(StatusCode::FORBIDDEN)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -227,12 +195,5 @@ mod tests {
         assert_eq!(tidy(" A. Rao;\u{7} "), "A. Rao;");
         assert_eq!(tidy(" "), "operator");
         assert_eq!(tidy(&"é".repeat(99)), "é".repeat(64));
-    }
-
-    #[test]
-    fn the_cookie_is_found_among_others() {
-        let line = "shiponce_session_x=1; shiponce_session=2; b=3";
-        let headers = HeaderMap::from_iter([(header::COOKIE, line.parse().unwrap())]);
-        assert_eq!(cookie_in(&headers), Some("2"));
     }
 }

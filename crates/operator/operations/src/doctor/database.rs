@@ -1,17 +1,13 @@
-//! The checks of Postgres: the server, its open transactions, the schema, and what the outbox says of
-//! the broker's bindings.
+//! The checks of Postgres: the server, its open transactions and the schema.
 
 use std::{collections::BTreeSet, time::Duration};
 
 use chrono::Utc;
-use shiponce_domain::{MessageType, Time};
+use shiponce_domain::Time;
 use shiponce_postgres::{Database, DatabaseError, Result, schema};
 
-use super::{Finding, installation};
-use crate::queries::{
-    health,
-    health::{OpenTransaction, Server},
-};
+use super::{Finding, installation, routing};
+use crate::health::server::{self, Server};
 
 /// Gateways' signatures go stale at 300.
 const MAX_SKEW_SECONDS: f64 = 5.0;
@@ -26,8 +22,8 @@ pub(super) async fn check(
 ) -> Result<()> {
     let postgres = &database.clone().with_any_schema();
     // The first query opens the connection, and the time that takes must not count as skew.
-    health::server(postgres).await?;
-    let server = health::server(postgres).await?;
+    server::read(postgres).await?;
+    let server = server::read(postgres).await?;
     findings.extend([
         role(&server),
         durability(&server),
@@ -35,7 +31,7 @@ pub(super) async fn check(
     ]);
 
     let seconds = long_transaction.as_secs_f64();
-    let open = health::transactions_older_than(postgres, seconds).await?;
+    let open = transactions_older_than(postgres, seconds).await?;
     if open.is_empty() {
         findings.push(Finding::ok(
             "transactions",
@@ -56,36 +52,9 @@ pub(super) async fn check(
         }
     }
 
-    for route in health::routes_in_use(database).await? {
-        if MessageType::is_required(route.event_type.as_str()) {
-            required.insert(route.key());
-        }
-    }
-    for key in health::returned_routing_keys(database).await? {
-        findings.push(returned(&key));
-        required.remove(&key);
-    }
-    for (event_type, count) in health::unrouted_types(database, None, health::MAX_COUNT).await? {
-        findings.push(unrouted(&event_type, count));
-    }
+    routing::check(database, required, findings).await?;
     installation::check(database, findings).await?;
     Ok(())
-}
-
-/// Most shops want no word of an attempt that has moved no money.
-fn unrouted(event_type: &str, count: i64) -> Finding {
-    let finding = format!("no queue took {count} of {event_type}");
-    if matches!(
-        event_type.parse(),
-        Ok(MessageType::PaymentFailed | MessageType::OrderAuthorized)
-    ) {
-        return Finding::ok("unrouted", finding);
-    }
-    let remedy = format!(
-        "if anyone should hear of these, add \"*.{event_type}\" to a [[queue]]'s `bind`, and run \
-         `shiponce outbox resend --state unrouted --type {event_type}`"
-    );
-    Finding::warn("unrouted", finding, &remedy)
 }
 
 fn role(server: &Server) -> Finding {
@@ -135,12 +104,27 @@ fn long_open(transaction: &OpenTransaction) -> Finding {
     Finding::warn("transactions", finding, &remedy)
 }
 
-fn returned(key: &str) -> Finding {
-    let finding = format!("the broker returns {key}: no queue is bound");
-    let remedy = format!(
-        "add {key:?} to a [[queue]]'s `bind` and restart the relays, or bind a queue yourself"
+struct OpenTransaction {
+    pub pid: i32,
+    pub application: String,
+    pub seconds: f64,
+}
+
+async fn transactions_older_than(
+    database: &Database,
+    seconds: f64,
+) -> Result<Vec<OpenTransaction>> {
+    let open = sqlx::query_as!(
+        OpenTransaction,
+        r#"select pid as "pid!", coalesce(application_name, '') as "application!",
+                  extract(epoch from now() - xact_start)::float8 as "seconds!"
+           from pg_stat_activity
+           where datname = current_database() and backend_type = 'client backend'
+             and xact_start < now() - make_interval(secs => $1)
+           order by xact_start limit 5"#,
+        seconds
     );
-    Finding::fail("bindings", finding, &remedy)
+    Ok(open.fetch_all(database).await?)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@
 use shiponce_postgres::{Database, Result, indexes};
 
 use super::Finding;
-use crate::queries::{backfill, installation, installation::Sequence};
+use crate::backfill;
 
 pub(super) async fn check(database: &Database, findings: &mut Vec<Finding>) -> Result<()> {
     let remedy = "run `shiponce migrate`; payments go on meanwhile";
@@ -21,7 +21,7 @@ pub(super) async fn check(database: &Database, findings: &mut Vec<Finding>) -> R
 }
 
 async fn sequences(database: &Database) -> Vec<Finding> {
-    match installation::sequences_behind(database).await {
+    match sequences_behind(database).await {
         Ok(behind) if behind.is_empty() => {
             vec![Finding::ok("sequences", "each is ahead of its table")]
         }
@@ -45,4 +45,20 @@ fn lagging(sequence: &Sequence) -> Finding {
         "as the schema's owner: select setval('{name}', (select max({column}) from {table}));"
     );
     Finding::fail("sequences", finding, &remedy)
+}
+
+/// The names are qualified and quoted, ready for SQL.
+struct Sequence {
+    pub name: String,
+    pub table: String,
+    pub column: String,
+}
+
+async fn sequences_behind(database: &Database) -> Result<Vec<Sequence>> {
+    let behind = sqlx::query_as!(
+        Sequence,
+        r#"select sequence_name as "name!", table_name as "table!", column_name as "column!"
+           from shiponce.sequences_behind()"#
+    );
+    Ok(behind.fetch_all(database).await?)
 }

@@ -1,12 +1,13 @@
 //! Checking the settings, the database and the broker. A check changes nothing.
 //!
-//! The caller reads the settings and inspects the brokers, and hands over what it found as plain data.
+//! The caller reads the settings, and hands over what it found as plain data.
 //! Whatever the caller could not get is an `Err` with the reason, and becomes a failed check.
 
 mod broker;
 mod database;
 mod finding;
 mod installation;
+mod routing;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -14,7 +15,7 @@ use shiponce_domain::{MessageType, Tenant};
 use shiponce_postgres::Database;
 
 pub use self::{
-    broker::{Broker, Inspection, Messaging, Queue},
+    broker::Messaging,
     finding::{Finding, Level},
 };
 
@@ -62,7 +63,7 @@ pub async fn examine(installation: Installation<'_>, long_transaction: Duration)
 
     if let Some(messaging) = installation.messaging {
         findings.extend(required.iter().map(|key| messaging.binding(key)));
-        findings.extend(messaging.brokers());
+        findings.extend(messaging.brokers().await);
     }
     findings
 }

@@ -3,6 +3,7 @@
 //! A change is listed in `shiponce.endpoints` by its own transaction, and the listing outlives a removal.
 //! So a receipt can always be read again by the settings that it came under.
 
+pub mod modes;
 mod table;
 mod view;
 
@@ -12,7 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 use shiponce_domain::{EndpointName, Tenant};
 use shiponce_endpoints::{
-    Keys, Vault, modes, open, queries as rows, queries::Stored, seal, secrets_of, served,
+    Keys, Vault, open, queries as rows, queries::Stored, seal, secrets_of, served,
 };
 pub use shiponce_gateways::GatewayKind;
 use shiponce_gateways::{Endpoint, EndpointSettings, SettingError};
@@ -21,7 +22,7 @@ use shiponce_service::processes;
 use tokio::sync::watch;
 
 pub use self::view::{EndpointView, SecretView};
-use crate::{Actor, OperationError, Result, Rights, queries::checks};
+use crate::{Actor, OperationError, Result, Rights};
 
 const REKEYED_AT_ONCE: i64 = 200;
 
@@ -115,9 +116,9 @@ impl Endpoints {
 
         rows::put(&mut tx, &seal(&self.vault, &table).map_err(conflict)?).await?;
         rows::set_secrets(&mut tx, &Vec::from_iter(secrets_of(&endpoint))).await?;
-        modes::list_endpoints(&mut tx, &[served(&endpoint)]).await?;
+        shiponce_endpoints::modes::list_endpoints(&mut tx, &[served(&endpoint)]).await?;
         if table.api.is_none() {
-            checks::forget(&mut tx, place.tenant.as_str(), place.name.as_str()).await?;
+            forget_reconciling(&mut tx, place.tenant.as_str(), place.name.as_str()).await?;
         }
         audit::record(
             &mut tx,
@@ -162,7 +163,7 @@ impl Endpoints {
         // Where a file has taken its name over, these are the file's now.
         if !is_in_file {
             rows::forget(&mut tx, tenant, name).await?;
-            checks::forget(&mut tx, tenant, name).await?;
+            forget_reconciling(&mut tx, tenant, name).await?;
         }
         audit::record(
             &mut tx,
@@ -243,4 +244,15 @@ async fn check_id_space(tx: &mut Tx, endpoint: &Endpoint) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Stops the reconcilers asking an endpoint's gateway. Returns whether they had been.
+pub async fn forget_reconciling(tx: &mut Tx, tenant: &str, endpoint: &str) -> Result<bool> {
+    let forgotten = sqlx::query!(
+        "with questions as (delete from shiponce.questions where tenant = $1 and endpoint = $2)
+         delete from shiponce.reconciliations where tenant = $1 and endpoint = $2",
+        tenant,
+        endpoint
+    );
+    Ok(forgotten.execute(tx).await?.rows_affected() > 0)
 }

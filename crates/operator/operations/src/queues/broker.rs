@@ -8,8 +8,8 @@ use shiponce_postgres::Database;
 use strum::VariantArray;
 use tokio::sync::watch;
 
-use super::Queues;
-use crate::{OperationError, Result};
+use super::dead_letters::Queues;
+use crate::{OperationError, Result, health::status::Queue};
 
 /// Each part, or why it is missing.
 pub struct Broker {
@@ -32,8 +32,20 @@ impl Broker {
         })
     }
 
+    /// The queues that a tenant may know of: those that take its messages, or have some unfinished.
+    pub fn visible<'a>(&self, tenant: Option<&str>, queues: &'a [Queue]) -> Vec<&'a Queue> {
+        let Some(tenant) = tenant else {
+            return queues.iter().collect();
+        };
+        let own = self.queues_of(tenant);
+        queues
+            .iter()
+            .filter(|queue| own.contains(&queue.name) || queue.has_unfinished_messages())
+            .collect()
+    }
+
     /// The queues of the settings that take any of a tenant's messages about orders.
-    pub fn queues_of(&self, tenant: &str) -> Vec<String> {
+    fn queues_of(&self, tenant: &str) -> Vec<String> {
         let Ok(topology) = self.topology.borrow().clone() else {
             return Vec::new();
         };

@@ -3,32 +3,28 @@
 use maud::{Markup, html};
 use shiponce_operations::{
     Result,
-    liveness::{self, Endpoint},
+    health::liveness::{self, EndpointActivity},
 };
 
-use super::{Rows, Wanted};
+use super::rows::Rows;
 use crate::console::{
-    badge::{Tone, labelled},
-    links,
-    parts::{self, ago, text},
+    html::{
+        badge::{Tone, labelled},
+        links,
+        parts::{self, ago, text},
+    },
+    params::Params,
     session::Session,
 };
 
-pub(super) async fn rows(
-    Wanted {
-        session,
-        params,
-        count,
-        ..
-    }: Wanted<'_>,
-) -> Result<Rows> {
+pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let tenant = session.tenant_in(params);
     let page =
         liveness::endpoints(session.database(), tenant.as_deref(), params.paging(count)?).await?;
     Ok(Rows::new(table(session, &page.items), page.next))
 }
 
-pub(in crate::console) fn table(session: &Session, endpoints: &[Endpoint]) -> Markup {
+pub(in crate::console) fn table(session: &Session, endpoints: &[EndpointActivity]) -> Markup {
     let rows = endpoints.iter().map(|endpoint| {
         let name = format!("{}/{}", endpoint.tenant, endpoint.name);
         [
@@ -55,7 +51,7 @@ pub(in crate::console) fn table(session: &Session, endpoints: &[Endpoint]) -> Ma
     )
 }
 
-fn refusals(endpoint: &Endpoint) -> Markup {
+fn refusals(endpoint: &EndpointActivity) -> Markup {
     let (Some(at), Some(cause)) = (endpoint.last_refused_at, &endpoint.last_cause) else {
         return html! { span.muted { "none" } };
     };
@@ -65,7 +61,7 @@ fn refusals(endpoint: &Endpoint) -> Markup {
     }
 }
 
-fn reconciliation(endpoint: &Endpoint) -> Markup {
+fn reconciliation(endpoint: &EndpointActivity) -> Markup {
     if !endpoint.is_asked {
         return html! { span.muted { "not asked" } };
     }

@@ -3,18 +3,22 @@
 use maud::{Markup, html};
 use shiponce_domain::{OutboxState, UnknownWord};
 use shiponce_operations::{
-    Result, amounts,
-    outbox::{self, Message, MessageFilter},
+    Result,
+    outbox::{self, Message, MessageFilter, amounts},
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use super::{Rows, Wanted, period};
+use super::rows::{Rows, period};
 use crate::console::{
-    badge::badge,
-    fields::Field,
-    links,
-    parts::{self, maybe, text, time},
-    remedies,
+    actions,
+    html::{
+        badge::badge,
+        describe::why,
+        fields::Field,
+        links,
+        parts::{self, maybe, text, time},
+    },
+    params::Params,
     session::Session,
 };
 
@@ -37,14 +41,7 @@ pub(super) fn filters() -> Vec<Field> {
     fields
 }
 
-pub(super) async fn rows(
-    Wanted {
-        session,
-        params,
-        count,
-        ..
-    }: Wanted<'_>,
-) -> Result<Rows> {
+pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let filter = MessageFilter {
         tenant: session.tenant_in(params),
         dedupe_key: None,
@@ -68,24 +65,11 @@ pub(in crate::console) async fn table(session: &Session, messages: &[Message]) -
             maybe(amounts.get(&message.id)),
             html! { (badge(&message.state)) @if let Some(why) = why(message) { small { (why) } } },
             time(message.created_at),
-            remedies::message::buttons(session, message),
+            actions::message::buttons(session, message),
         ]
     });
     Ok(parts::table(
         ["Message", "Tenant", "Amount", "State", "Written (UTC)", ""],
         rows,
     ))
-}
-
-/// Why it is not published.
-pub(in crate::console) fn why(message: &Message) -> Option<&str> {
-    match message.state {
-        OutboxState::Published => None,
-        OutboxState::Held => Some("behind a message of its key that the broker refuses"),
-        OutboxState::Suppressed => Some("the old handler has its order"),
-        OutboxState::Pending
-        | OutboxState::Dead
-        | OutboxState::Unrouted
-        | OutboxState::Discarded => message.last_error.as_deref(),
-    }
 }

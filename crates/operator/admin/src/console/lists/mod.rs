@@ -1,27 +1,34 @@
 //! The lists. Each has filters and pages, and its first rows can stand on another page.
 
-mod actions;
+mod audit_log;
 pub(super) mod endpoints;
 pub(super) mod messages;
 pub(super) mod orders;
 pub(super) mod queues;
 pub(super) mod receipts;
 pub(super) mod reviews;
+pub(super) mod rows;
 mod stalled;
 
-use axum::{Router, extract::State, routing::get};
-use maud::{Markup, html};
+use axum::{Router, routing::get};
+use maud::html;
 use shiponce_operations::Result;
 use strum::{IntoStaticStr, VariantArray};
 
+use self::rows::{PAGE_ROWS, Rows, pager};
 use super::{
-    failure::PageResult, fields::Field, layout, params::Params, remedies, session::Session,
+    actions,
+    error_page::PageResult,
+    html::{fields::Field, layout},
+    params::Params,
+    session::Session,
 };
-use crate::Admin;
+use crate::{
+    access::{Allow, READERS},
+    state::AppState,
+};
 
-pub(super) const PAGE_ROWS: i64 = 50;
-
-/// Each is spelled as its path.
+/// Each list is spelled as its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[derive(strum::Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case", const_into_str)]
@@ -46,31 +53,6 @@ pub(super) enum List {
     Endpoints,
 }
 
-/// Which rows are wanted.
-#[derive(Clone, Copy)]
-pub(super) struct Wanted<'a> {
-    pub admin: &'a Admin,
-    pub session: &'a Session,
-    pub params: &'a Params,
-    pub count: i64,
-}
-
-pub(super) struct Rows {
-    /// Empty where nothing matches.
-    pub table: Markup,
-    /// The `after` of the next page.
-    pub next: Option<String>,
-}
-
-impl Rows {
-    fn new(table: Markup, next: Option<impl ToString>) -> Self {
-        Self {
-            table,
-            next: next.map(|next| next.to_string()),
-        }
-    }
-}
-
 impl List {
     fn title(self) -> &'static str {
         match self {
@@ -86,51 +68,46 @@ impl List {
         }
     }
 
-    /// Besides the tenant.
+    /// The list's filters, besides the tenant.
     fn filters(self) -> Vec<Field> {
         match self {
             Self::Orders => orders::filters(),
             Self::Reviews => reviews::filters(),
             Self::Receipts => receipts::filters(),
             Self::Messages => messages::filters(),
-            Self::Actions => actions::filters(),
+            Self::Actions => audit_log::filters(),
             Self::Unaccepted | Self::Unjudged | Self::Queues | Self::Endpoints => Vec::new(),
         }
     }
 
-    pub async fn rows(self, wanted: Wanted<'_>) -> Result<Rows> {
+    pub async fn rows(self, session: &Session, params: &Params, count: i64) -> Result<Rows> {
         match self {
-            Self::Orders => orders::rows(wanted).await,
-            Self::Reviews => reviews::rows(wanted).await,
-            Self::Receipts => receipts::rows(wanted).await,
-            Self::Messages => messages::rows(wanted).await,
-            Self::Actions => actions::rows(wanted).await,
-            Self::Unaccepted => stalled::unaccepted(wanted).await,
-            Self::Unjudged => stalled::unjudged(wanted).await,
-            Self::Queues => queues::rows(wanted).await,
-            Self::Endpoints => endpoints::rows(wanted).await,
+            Self::Orders => orders::rows(session, params, count).await,
+            Self::Reviews => reviews::rows(session, params, count).await,
+            Self::Receipts => receipts::rows(session, params, count).await,
+            Self::Messages => messages::rows(session, params, count).await,
+            Self::Actions => audit_log::rows(session, params, count).await,
+            Self::Unaccepted => stalled::unaccepted(session, params, count).await,
+            Self::Unjudged => stalled::unjudged(session, params, count).await,
+            Self::Queues => queues::rows(session, params).await,
+            Self::Endpoints => endpoints::rows(session, params, count).await,
         }
     }
 }
 
-pub(super) fn router() -> Router<Admin> {
+pub(super) fn router() -> Router<AppState> {
     let mut router = Router::new();
     for list in List::VARIANTS {
-        let handler = |admin, session, params| page(*list, admin, session, params);
-        router = router.route(list.into_str(), get(handler));
+        let handler = |session, params| page(*list, session, params);
+        router = router.route(list.into_str(), get(handler).allow(READERS));
     }
     router
 }
 
-async fn page(list: List, admin: State<Admin>, session: Session, params: Params) -> PageResult {
+async fn page(list: List, session: Session, params: Params) -> PageResult {
     let params = params.without("done");
-    let wanted = Wanted {
-        admin: &admin,
-        session: &session,
-        params: &params,
-        count: PAGE_ROWS,
-    };
-    let rows = list.rows(wanted).await?;
+
+    let rows = list.rows(&session, &params, PAGE_ROWS).await?;
     let mut filters = list.filters();
     if session.tenant().is_none() {
         filters.insert(0, Field::text("tenant", "Tenant"));
@@ -138,7 +115,7 @@ async fn page(list: List, admin: State<Admin>, session: Session, params: Params)
     let content = html! {
         .title {
             h1 { (list.title()) }
-            @if list == List::Endpoints { (remedies::endpoint::add_button(&session)) }
+            @if list == List::Endpoints { (actions::endpoint::add_button(&session)) }
         }
         @if !filters.is_empty() {
             form.card.filters action=(list) {
@@ -153,21 +130,4 @@ async fn page(list: List, admin: State<Admin>, session: Session, params: Params)
         }
     };
     Ok(layout::page(&session, list.title(), content))
-}
-
-pub(super) fn pager(path: &str, params: &Params, next: Option<String>) -> Markup {
-    let page_after = |after: &str| params.clone().with("after", after).href(path);
-    html! {
-        .buttons.pager {
-            @if params.text("after").is_some() { a.button href=(page_after("")) { "First page" } }
-            @if let Some(next) = next { a.button rel="next" href=(page_after(&next)) { "Next page" } }
-        }
-    }
-}
-
-fn period() -> [Field; 2] {
-    [
-        Field::time("since", "From (UTC)"),
-        Field::time("until", "Before (UTC)"),
-    ]
 }

@@ -4,19 +4,24 @@ use maud::Markup;
 use shiponce_domain::{OrderStatus, Owner, UnknownWord};
 use shiponce_operations::{
     Result,
-    order_list::{self, OrderFilter},
-    orders::Order,
-    shipments,
+    orders::{
+        Order,
+        list::{self, OrderFilter},
+        shipments,
+    },
     text::amount,
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use super::{Rows, Wanted, period};
+use super::rows::{Rows, period};
 use crate::console::{
-    badge,
-    fields::Field,
-    links,
-    parts::{self, maybe, text, time},
+    html::{
+        badge,
+        fields::Field,
+        links,
+        parts::{self, maybe, text, time},
+    },
+    params::Params,
     session::Session,
 };
 
@@ -40,14 +45,7 @@ pub(super) fn filters() -> Vec<Field> {
     fields
 }
 
-pub(super) async fn rows(
-    Wanted {
-        session,
-        params,
-        count,
-        ..
-    }: Wanted<'_>,
-) -> Result<Rows> {
+pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let only = params.optional("only")?;
     let filter = OrderFilter {
         tenant: session.tenant_in(params),
@@ -60,7 +58,7 @@ pub(super) async fn rows(
         unshipped_parts: only == Some(Only::UnshippedParts),
     };
     let after = params.text("after").map(str::parse).transpose()?;
-    let page = order_list::list(session.database(), &filter, after.as_ref(), Some(count)).await?;
+    let page = list::list(session.database(), &filter, after.as_ref(), Some(count)).await?;
     Ok(Rows::new(table(session, &page.items).await?, page.next))
 }
 

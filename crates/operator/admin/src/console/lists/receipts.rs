@@ -4,18 +4,21 @@ use maud::{Markup, html};
 use shiponce_domain::Outcome;
 use shiponce_operations::{
     Result,
-    amounts::{self, ReceiptSummary},
-    receipts::{self, Receipt, ReceiptFilter, Shortlist},
+    receipts::{self, Receipt, ReceiptFilter, Shortlist, summary},
 };
 use strum::VariantArray;
 
-use super::{Rows, Wanted, period};
+use super::rows::{Rows, period};
 use crate::console::{
-    badge,
-    fields::Field,
-    links,
-    parts::{self, maybe, text, time},
-    remedies,
+    actions,
+    html::{
+        badge,
+        describe::order_of,
+        fields::Field,
+        links,
+        parts::{self, maybe, text, time},
+    },
+    params::Params,
     session::Session,
 };
 
@@ -31,14 +34,7 @@ pub(super) fn filters() -> Vec<Field> {
     fields
 }
 
-pub(super) async fn rows(
-    Wanted {
-        session,
-        params,
-        count,
-        ..
-    }: Wanted<'_>,
-) -> Result<Rows> {
+pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let filter = ReceiptFilter {
         tenant: session.tenant_in(params),
         gateway: params.optional("gateway")?,
@@ -55,7 +51,7 @@ pub(super) async fn rows(
 }
 
 pub(in crate::console) async fn table(session: &Session, receipts: &[Receipt]) -> Result<Markup> {
-    let mut summaries = amounts::of_receipts(session.database(), receipts).await?;
+    let mut summaries = summary::of_receipts(session.database(), receipts).await?;
     let rows = receipts.iter().map(|receipt| {
         let summary = summaries.remove(&receipt.id).unwrap_or_default();
         [
@@ -71,7 +67,7 @@ pub(in crate::console) async fn table(session: &Session, receipts: &[Receipt]) -
                 @if let Some(reason) = &receipt.reason { small { (reason) } }
             },
             time(receipt.received_at),
-            remedies::receipt::row_button(session, receipt, &summary),
+            actions::receipt::row_button(session, receipt, &summary),
         ]
     });
     Ok(parts::table(
@@ -86,14 +82,4 @@ pub(in crate::console) async fn table(session: &Session, receipts: &[Receipt]) -
         ],
         rows,
     ))
-}
-
-pub(in crate::console) fn order_of(receipt: &Receipt, summary: &ReceiptSummary) -> Markup {
-    match (&receipt.reference, &summary.claimed_reference) {
-        (Some(reference), _) => links::to_order(&receipt.tenant, reference),
-        (None, Some(named)) => {
-            html! { span.muted { "names " } a.id href=(links::search(named)) { (named) } }
-        }
-        (None, None) => html! {},
-    }
 }

@@ -4,18 +4,22 @@ use maud::{Markup, html};
 use shiponce_domain::{ReviewReason, UnknownWord};
 use shiponce_operations::{
     Result,
-    reviews::{self, Review, ReviewFilter},
+    orders::reviews::{self, Review, ReviewFilter},
     text::amount,
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use super::{Rows, Wanted};
+use super::rows::Rows;
 use crate::console::{
-    badge::badge,
-    fields::Field,
-    links,
-    parts::{self, maybe, text, time},
-    remedies,
+    actions,
+    html::{
+        badge::badge,
+        describe::paid,
+        fields::Field,
+        links,
+        parts::{self, maybe, text, time},
+    },
+    params::Params,
     session::Session,
 };
 
@@ -36,14 +40,7 @@ pub(super) fn filters() -> Vec<Field> {
     ]
 }
 
-pub(super) async fn rows(
-    Wanted {
-        session,
-        params,
-        count,
-        ..
-    }: Wanted<'_>,
-) -> Result<Rows> {
+pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let tenant = session.tenant_in(params);
     let filter = ReviewFilter {
         tenant: tenant.as_deref(),
@@ -59,14 +56,6 @@ pub(super) async fn rows(
     Ok(Rows::new(table(session, &page.items), page.next))
 }
 
-/// What the payment captured, in its own currency.
-pub(in crate::console) fn paid(review: &Review) -> Option<String> {
-    Some(amount(
-        review.captured_minor?,
-        review.captured_currency.as_ref()?,
-    ))
-}
-
 pub(in crate::console) fn table(session: &Session, reviews: &[Review]) -> Markup {
     let rows = reviews.iter().map(|review| {
         [
@@ -78,7 +67,7 @@ pub(in crate::console) fn table(session: &Session, reviews: &[Review]) -> Markup
             time(review.raised_at),
             match &review.resolution {
                 Some(resolution) => badge(resolution),
-                None => remedies::review::buttons(session, review),
+                None => actions::review::buttons(session, review),
             },
         ]
     });

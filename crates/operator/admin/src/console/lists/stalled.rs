@@ -1,31 +1,32 @@
 //! Paid orders that wait for the old handler, or to be judged. Oldest first.
 
 use maud::html;
-use shiponce_operations::{Result, text::amount, unaccepted, unjudged};
-
-use super::{Rows, Wanted};
-use crate::console::{
-    links,
-    parts::{id, maybe, table, text, time},
-    remedies::order::{Act, button},
+use shiponce_operations::{
+    Result,
+    orders::{unaccepted, unjudged},
+    text::amount,
 };
 
-pub(super) async fn unaccepted(
-    Wanted {
-        session,
-        params,
-        count,
-        ..
-    }: Wanted<'_>,
-) -> Result<Rows> {
+use super::rows::Rows;
+use crate::console::{
+    actions::order::{Verb, button},
+    html::{
+        links,
+        parts::{id, maybe, table, text, time},
+    },
+    params::Params,
+    session::Session,
+};
+
+pub(super) async fn unaccepted(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let tenant = session.tenant_in(params);
     let page =
         unaccepted::list(session.database(), tenant.as_deref(), params.paging(count)?).await?;
     let rows = page.items.iter().map(|order| {
-        let offer = |act| {
+        let offer = |verb| {
             button(
                 session,
-                act,
+                verb,
                 order.tenant.as_str(),
                 order.reference.as_str(),
             )
@@ -36,21 +37,14 @@ pub(super) async fn unaccepted(
             text(amount(order.amount_minor, &order.currency)),
             maybe(order.payment.as_ref().map(id)),
             time(order.suppressed_at),
-            html! { .buttons { (offer(Act::TakeOver)) (offer(Act::Leave)) } },
+            html! { .buttons { (offer(Verb::TakeOver)) (offer(Verb::Leave)) } },
         ]
     });
     let headings = ["Order", "Tenant", "Amount", "Payment", "Paid (UTC)", ""];
     Ok(Rows::new(table(headings, rows), page.next))
 }
 
-pub(super) async fn unjudged(
-    Wanted {
-        session,
-        params,
-        count,
-        ..
-    }: Wanted<'_>,
-) -> Result<Rows> {
+pub(super) async fn unjudged(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let tenant = session.tenant_in(params);
     let page = unjudged::list(session.database(), tenant.as_deref(), params.paging(count)?).await?;
     let rows = page.items.iter().map(|order| {
@@ -68,7 +62,7 @@ pub(super) async fn unjudged(
                     .as_deref()
                     .unwrap_or("no receiver has come to it"),
             ),
-            html! { .buttons { (button(session, Act::Judge, &order.tenant, &order.reference)) } },
+            html! { .buttons { (button(session, Verb::Judge, &order.tenant, &order.reference)) } },
         ]
     });
     Ok(Rows::new(

@@ -3,22 +3,28 @@
 use maud::{Markup, html};
 use shiponce_operations::{
     Paging, Result,
-    liveness::{self, Endpoint, Processes},
-    status::Status,
+    health::{
+        liveness::{self, EndpointActivity, Processes},
+        status::Status,
+    },
 };
 
 use crate::console::{
     attention::LATE_SECONDS,
-    badge::{Tone, labelled},
-    lists::{List, Wanted, endpoints},
-    parts::{ago, span},
+    html::{
+        badge::{Tone, labelled},
+        parts::{ago, span},
+    },
+    lists::{List, endpoints},
+    params::Params,
+    session::Session,
 };
 
 /// A pass that takes its time is not yet behind.
 const RECONCILER_GRACE_SECONDS: f64 = 600.0;
 
 pub(super) struct Health {
-    pub verdict: Markup,
+    pub summary: Markup,
     pub processes: Markup,
     pub endpoints: Markup,
 }
@@ -30,12 +36,9 @@ struct Kind {
 }
 
 pub(super) async fn read(
-    Wanted {
-        session,
-        params,
-        count,
-        ..
-    }: Wanted<'_>,
+    session: &Session,
+    params: &Params,
+    count: i64,
     status: &Status,
 ) -> Result<Health> {
     let processes = liveness::processes(session.database()).await?;
@@ -55,7 +58,7 @@ pub(super) async fn read(
     }
     problems.extend(other_problems(status, &page.items));
     Ok(Health {
-        verdict: html! {
+        summary: html! {
             @if problems.is_empty() {
                 p.notice.good role="status" { "It is running, and no endpoint is failing." }
             } @else {
@@ -77,7 +80,7 @@ pub(super) async fn read(
     })
 }
 
-fn kinds(status: &Status, endpoints: &[Endpoint]) -> [Kind; 5] {
+fn kinds(status: &Status, endpoints: &[EndpointActivity]) -> [Kind; 5] {
     let is_any_asked = status.reconciler_behind_seconds > 0.0
         || endpoints.iter().any(|endpoint| endpoint.is_asked);
     let kind = |name, loss| Kind { name, loss };
@@ -96,7 +99,7 @@ fn kinds(status: &Status, endpoints: &[Endpoint]) -> [Kind; 5] {
     ]
 }
 
-fn other_problems(status: &Status, endpoints: &[Endpoint]) -> Vec<String> {
+fn other_problems(status: &Status, endpoints: &[EndpointActivity]) -> Vec<String> {
     let mut problems = Vec::new();
     for endpoint in endpoints {
         let name = format!("{}/{}", endpoint.tenant, endpoint.name);

@@ -4,39 +4,35 @@ mod chart;
 mod health;
 mod traffic;
 
-use axum::extract::State;
 use chrono::Utc;
 use maud::{Markup, html};
-use shiponce_operations::status::{self, Status};
+use shiponce_operations::health::status::{self, Status};
 
 use super::{
-    attention::{caveats, piles_in},
-    failure::PageResult,
-    layout,
-    lists::{List, Wanted, queues},
+    attention::{backlogs_in, caveats},
+    error_page::PageResult,
+    html::{
+        layout,
+        parts::{card, time},
+    },
+    lists::{List, queues},
     params::Params,
-    parts::{card, time},
     session::Session,
 };
-use crate::Admin;
 
 const REFRESH_SECONDS: u32 = 20;
+
 const ROWS_OF_EACH: i64 = 6;
 
-pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) -> PageResult {
+pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let as_of = Utc::now();
     let tenant = session.tenant_in(&params);
     let filter = params.only_tenant();
-    let wanted = Wanted {
-        admin: &admin,
-        session: &session,
-        params: &filter,
-        count: ROWS_OF_EACH,
-    };
+
     let status = status::counts(session.database(), tenant.as_deref()).await?;
-    let health = health::read(wanted, &status).await?;
+    let health = health::read(&session, &filter, ROWS_OF_EACH, &status).await?;
     let traffic = traffic::charts(&session, &params, &status).await?;
-    let latest = List::Receipts.rows(wanted).await?;
+    let latest = List::Receipts.rows(&session, &filter, ROWS_OF_EACH).await?;
 
     let is_paused = params.text("paused").is_some();
     let toggled = params
@@ -51,11 +47,11 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
                 a href=(toggled.href("/")) { @if is_paused { "Resume" } @else { "Pause" } }
             }
         }
-        (health.verdict)
+        (health.summary)
         (health.processes)
         (tiles(&session, &status, &params))
         (health.endpoints)
-        (card("Queues", queues::table(&admin, tenant.as_deref(), &status.queues)))
+        (card("Queues", queues::table(&session, tenant.as_deref(), &status.queues)))
         (traffic)
         (card("Latest events", latest.table))
     };
@@ -65,13 +61,13 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
 
 /// Only what has something in it gets a tile, so that no zero can reassure beside a number that should not.
 fn tiles(session: &Session, status: &Status, params: &Params) -> Markup {
-    let piles = piles_in(status);
+    let backlogs = backlogs_in(status);
     html! {
-        (caveats(session, params, piles.is_empty()))
+        (caveats(session, params, backlogs.is_empty()))
         .tiles {
-            @for pile in piles {
-                a.card.tile.(pile.tone) href=(pile.params(params).href(pile.list.into_str())) {
-                    span { (pile.name) } strong { ((pile.count)(status)) }
+            @for backlog in backlogs {
+                a.card.tile.(backlog.tone) href=(backlog.params(params).href(backlog.list.into_str())) {
+                    span { (backlog.name) } strong { ((backlog.count)(status)) }
                 }
             }
         }

@@ -4,7 +4,10 @@ use maud::{Markup, html};
 use shiponce_domain::UnknownWord;
 use shiponce_operations::{
     Result,
-    status::{self, Span, Status},
+    health::{
+        history::{self, Span},
+        status::Status,
+    },
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
@@ -43,7 +46,7 @@ impl Range {
 pub(super) async fn charts(session: &Session, params: &Params, status: &Status) -> Result<Markup> {
     let range = params.optional("range")?.unwrap_or(Range::Hour);
     let tenant = session.tenant_in(params);
-    let buckets = status::history(session.database(), tenant.as_deref(), range.span()).await?;
+    let buckets = history::buckets(session.database(), tenant.as_deref(), range.span()).await?;
     let deliveries: i64 = buckets.iter().map(|bucket| bucket.deliveries).sum();
     let duplicates: i64 = buckets.iter().map(|bucket| bucket.duplicates).sum();
     let percent = 100.0 * duplicates as f64 / deliveries.max(1) as f64;

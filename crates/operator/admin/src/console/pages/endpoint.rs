@@ -1,25 +1,23 @@
 //! One endpoint: its modes, its secrets and its settings.
 
-use axum::extract::State;
 use maud::html;
 use serde_json::Value;
 
-use crate::{
-    Admin,
-    console::{
-        failure::PageResult,
+use crate::console::{
+    actions::endpoint::{Verb, button, named},
+    error_page::PageResult,
+    html::{
         layout,
-        params::Params,
         parts::{ago, card, facts, id, table, text, time},
-        remedies::endpoint::{self, Act, button},
-        session::Session,
     },
+    params::Params,
+    session::Session,
 };
 
-pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) -> PageResult {
-    let shown = endpoint::named(&admin, &session, &params).await?;
-    let place = &shown.place;
-    let view = &shown.view;
+pub(super) async fn page(session: Session, params: Params) -> PageResult {
+    let endpoint = named(&session, &params).await?;
+    let place = &endpoint.place;
+    let view = &endpoint.view;
     let secrets = view.secrets.iter().map(|secret| {
         [
             id(&secret.fingerprint),
@@ -32,13 +30,13 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
         .title {
             h1 { "Endpoint " span.id { (place) } }
             .buttons {
-                (button(&session, Act::SetMode, place))
-                @if shown.is_stored() { (button(&session, Act::Change, place)) (button(&session, Act::Delete, place)) }
+                (button(&session, Verb::SetMode, place))
+                @if endpoint.is_stored() { (button(&session, Verb::Change, place)) (button(&session, Verb::Delete, place)) }
             }
         }
-        @if !shown.is_stored() { p.notice { "It is in a settings file, so only its mode can be changed here." } }
+        @if !endpoint.is_stored() { p.notice { "It is in a settings file, so only its mode can be changed here." } }
         .card { (facts(&[("Gateways post to", id(format!("/webhooks/{place}")))])) }
-        (card("Modes", shown.modes()))
+        (card("Modes", endpoint.modes()))
         (card("Secrets", table(["Fingerprint", "Last matched", "Expires (UTC)"], secrets)))
         (card("Settings", html! { pre { (format!("{settings:#}")) } }))
     };

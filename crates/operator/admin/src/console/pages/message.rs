@@ -3,15 +3,16 @@
 use maud::{Markup, html};
 use shiponce_operations::outbox::{self, Message, MessageDetail};
 
-use super::body_card;
 use crate::console::{
-    badge::badge,
-    failure::PageResult,
-    layout, links,
-    lists::messages::why,
+    actions,
+    error_page::PageResult,
+    html::{
+        badge::badge,
+        describe::why,
+        layout, links,
+        parts::{body_card, facts, maybe, sentence, text, time},
+    },
     params::Params,
-    parts::{facts, maybe, sentence, text, time},
-    remedies,
     session::Session,
 };
 
@@ -22,7 +23,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let content = html! {
         .title {
             h1 { "Message " span.id { (id) } " " (badge(&message.state)) }
-            (remedies::message::buttons(&session, &message))
+            (actions::message::buttons(&session, &message))
         }
         @if let Some(why) = why(&message) { p.notice { (sentence(why)) } }
         .card { (facts(&[

@@ -9,29 +9,19 @@ mod search;
 mod tokens;
 
 use axum::{Router, routing::get};
-use maud::{Markup, html};
-use shiponce_domain::Time;
-use shiponce_operations::text::in_lines;
 
-use super::parts::{card, time};
-use crate::Admin;
+use crate::{
+    access::{ADMINS, Allow, READERS},
+    state::AppState,
+};
 
-pub(super) fn router() -> Router<Admin> {
+pub(super) fn router() -> Router<AppState> {
     Router::new()
-        .route("/search", get(search::page))
-        .route("/order", get(order::page))
-        .route("/receipt", get(receipt::page))
-        .route("/message", get(message::page))
-        .route("/queue", get(queue::page))
-        .route("/endpoint", get(endpoint::page))
-        .route("/tokens", get(tokens::page))
-}
-
-fn body_card(title: &str, body: Option<&str>, erased_at: Option<Time>) -> Markup {
-    let content = match (body, erased_at) {
-        (_, Some(at)) => html! { p.muted { "Erased at " (time(at)) " UTC." } },
-        (Some(body), None) => html! { pre { (in_lines(body)) } },
-        (None, None) => html! { p.muted { "Your role may not see a gateway's bodies." } },
-    };
-    card(title, content)
+        .route("/search", get(search::page).allow(READERS))
+        .route("/order", get(order::page).allow(READERS))
+        .route("/receipt", get(receipt::page).allow(READERS))
+        .route("/message", get(message::page).allow(READERS))
+        .route("/queue", get(queue::page).allow(READERS))
+        .route("/endpoint", get(endpoint::page).allow(ADMINS))
+        .route("/tokens", get(tokens::page).allow(ADMINS))
 }

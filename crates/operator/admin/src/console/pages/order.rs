@@ -2,21 +2,25 @@
 
 use maud::{Markup, html};
 use shiponce_operations::{
-    orders::Order,
+    orders::{
+        Order,
+        shipments::{self, Holdup},
+        timeline::{self, Entry, Happening, Payment, Refund},
+    },
     search,
-    shipments::{self, Holdup},
     text::{amount, clock, in_lines},
-    timeline::{self, Entry, Happening, Payment, Refund},
 };
 
 use crate::console::{
-    badge::{self, badge},
-    failure::PageResult,
-    layout, links,
+    actions,
+    error_page::PageResult,
+    html::{
+        badge::{self, badge},
+        layout, links,
+        parts::{card, facts, maybe, table, text, time},
+    },
     lists::{receipts, reviews},
     params::Params,
-    parts::{card, facts, maybe, table, text, time},
-    remedies,
     session::Session,
 };
 
@@ -34,7 +38,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let content = html! {
         .title {
             h1 { "Order " span.id { (order.reference) } " " (badge::of_order(order.status, holdup)) }
-            (remedies::order::buttons(&session, order))
+            (actions::order::buttons(&session, order))
         }
         (holdup_notice(order, holdup))
         .card { (summary(order)) }
@@ -43,7 +47,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
             section.card {
                 h2 { "Payments that name this order, and have not been applied" }
                 (receipts::table(&session, &unapplied).await?)
-                .buttons.pager { (remedies::receipt::apply_buttons(&session, &unapplied)) }
+                .buttons.pager { (actions::receipt::apply_buttons(&session, &unapplied)) }
             }
         }
         (card("Reviews", reviews::table(&session, &timeline.reviews)))

@@ -1,34 +1,32 @@
 //! One queue: its dead letters, and what `deliver` has failed to post.
 
-use axum::extract::State;
 use maud::{Markup, html};
 use shiponce_operations::{
     Result,
-    queues::{self, FailingPost},
+    queues::posts::{self, FailingPost},
 };
 
-use crate::{
-    Admin,
-    console::{
-        failure::PageResult,
+use crate::console::{
+    actions::queue::{Verb, button, named},
+    error_page::PageResult,
+    html::{
         layout, links,
-        lists::{PAGE_ROWS, pager},
-        params::Params,
         parts::{card, facts, maybe, sentence, table, text, time},
-        remedies::queue::{Act, button, named},
-        session::Session,
     },
+    lists::rows::{PAGE_ROWS, pager},
+    params::Params,
+    session::Session,
 };
 
 /// A queue has no cursor, so each page reads the letters of those before it.
 const MAX_DEAD_LETTERS: i64 = 5000;
 
-pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) -> PageResult {
+pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let params = params.without("done");
-    let queue = named(&admin, &session, &params).await?;
+    let queue = named(&session, &params).await?;
     let name = queue.name.as_str();
     let tenant = session.tenant();
-    let failing = queues::failing(
+    let failing = posts::failing(
         session.database(),
         name,
         tenant.as_deref(),
@@ -39,7 +37,7 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
         .number("skip")?
         .unwrap_or(0)
         .clamp(0, MAX_DEAD_LETTERS);
-    let letters = match dead_letters(&admin, &session, name, skip).await {
+    let letters = match dead_letters(&session, name, skip).await {
         Ok(letters) => letters,
         Err(error) => html! { p.notice.warn { (sentence(&error.to_string())) } },
     };
@@ -50,8 +48,8 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
         .title {
             h1 { "Queue " span.id { (name) } }
             .buttons {
-                @if queue.unacknowledged > 0 { (button(&session, Act::Unwatch, name, None)) }
-                @if queue.undelivered > 0 { (button(&session, Act::Abandon, name, None)) }
+                @if queue.unacknowledged > 0 { (button(&session, Verb::Unwatch, name, None)) }
+                @if queue.undelivered > 0 { (button(&session, Verb::Abandon, name, None)) }
             }
         }
         .card { (facts(&[
@@ -71,9 +69,9 @@ pub(super) async fn page(admin: State<Admin>, session: Session, params: Params) 
     Ok(layout::page(&session, name, content))
 }
 
-async fn dead_letters(admin: &Admin, session: &Session, name: &str, skip: i64) -> Result<Markup> {
+async fn dead_letters(session: &Session, name: &str, skip: i64) -> Result<Markup> {
     let tenant = session.tenant();
-    let broker = admin.broker.reach()?;
+    let broker = session.app.broker.reach()?;
     let end = (skip + PAGE_ROWS) as usize;
     let list = broker
         .queues(session.database(), tenant.as_deref())
@@ -93,8 +91,8 @@ async fn dead_letters(admin: &Admin, session: &Session, name: &str, skip: i64) -
                 id.map_or(text("not a message of shiponce's"), links::to_message),
                 maybe(letter.reason.as_ref()),
                 html! { .buttons {
-                    @if id.is_some() { (button(session, Act::Redrive, name, id)) }
-                    (button(session, Act::Discard, name, id))
+                    @if id.is_some() { (button(session, Verb::Redrive, name, id)) }
+                    (button(session, Verb::Discard, name, id))
                 } },
             ]
         });
@@ -102,7 +100,7 @@ async fn dead_letters(admin: &Admin, session: &Session, name: &str, skip: i64) -
     Ok(html! {
         (table(["Message", "Why", ""], rows))
         .buttons.pager {
-            (button(session, Act::RedriveAll, name, None))
+            (button(session, Verb::RedriveAll, name, None))
             @if list.items.len() > end && skip < MAX_DEAD_LETTERS { a.button href=(next) { "Next page" } }
         }
     })
@@ -116,7 +114,7 @@ fn failing_posts(session: &Session, name: &str, posts: &[FailingPost]) -> Markup
             maybe(post.last_answer.as_ref()),
             post.retry_at.map_or(text("none"), time),
             text(post.holds_back),
-            html! { .buttons { (button(session, Act::Discard, name, Some(&post.message_id))) } },
+            html! { .buttons { (button(session, Verb::Discard, name, Some(&post.message_id))) } },
         ]
     });
     table(

@@ -2,20 +2,18 @@
 
 use maud::{Markup, html};
 use shiponce_domain::{PaymentEvent, Reading};
-use shiponce_operations::{
-    amounts, readings,
-    receipts::{self, Delivery, ReceiptDetail},
-};
+use shiponce_operations::receipts::{self, ReceiptDetail, deliveries::Delivery, readings, summary};
 
-use super::body_card;
 use crate::console::{
-    badge::{self, badge},
-    failure::PageResult,
-    layout,
-    lists::receipts::order_of,
+    actions,
+    error_page::PageResult,
+    html::{
+        badge::{self, badge},
+        describe::order_of,
+        layout,
+        parts::{body_card, card, facts, id, maybe, sentence, table, text, time},
+    },
     params::{Params, missing},
-    parts::{card, facts, id, maybe, sentence, table, text, time},
-    remedies,
     session::Session,
 };
 
@@ -23,7 +21,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let number = params.number("id")?.ok_or_else(|| missing("id"))?;
     let detail = receipts::show_to(session.database(), number, session.rights()).await?;
     let receipt = &detail.receipt;
-    let summary = amounts::of_receipt(session.database(), receipt).await?;
+    let summary = summary::of_receipt(session.database(), receipt).await?;
     let readings = readings::of(session.database(), receipt).await?;
     let event = readings.first().and_then(Reading::payment_event);
 
@@ -33,7 +31,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
                 "Event " span.id { (receipt.event_id) } " "
                 (badge::of_receipt(receipt.outcome, summary.has_open_conflict))
             }
-            (remedies::receipt::buttons(&session, receipt, &summary, event.is_some()))
+            (actions::receipt::buttons(&session, receipt, &summary, event.is_some()))
         }
         @if let Some(reason) = &receipt.reason { p.notice { (sentence(reason)) } }
         @if let Some(at) = receipt.retry_at { p.notice { "A receiver will try it again from " (time(at)) " UTC." } }

@@ -5,15 +5,14 @@ use maud::html;
 use shiponce_operations::search::{self, Found};
 
 use crate::console::{
-    failure::Failure,
-    layout, links,
+    error_page::ErrorPage,
+    html::{layout, links, parts::card},
     lists::{messages, orders, receipts},
     params::Params,
-    parts::card,
     session::Session,
 };
 
-pub(super) async fn page(session: Session, params: Params) -> Result<Response, Failure> {
+pub(super) async fn page(session: Session, params: Params) -> Result<Response, ErrorPage> {
     let text = params.typed("q").unwrap_or_default();
     let found = search::by_id(session.database(), session.tenant().as_deref(), text).await?;
     if let Some(page) = only_page(&found) {

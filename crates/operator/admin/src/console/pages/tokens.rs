@@ -4,10 +4,12 @@ use maud::html;
 use shiponce_operations::tokens;
 
 use crate::console::{
-    failure::PageResult,
-    layout,
-    parts::{ago, table, text, time},
-    remedies::token,
+    actions::token,
+    error_page::PageResult,
+    html::{
+        layout,
+        parts::{ago, table, text, time},
+    },
     session::Session,
 };
 

@@ -1,0 +1,42 @@
+//! Everything that the console can change.
+//!
+//! An action has one address. GET shows a [`Confirmation`]: how things stand, and what will happen. Its
+//! form posts to the same address with two hidden fields:
+//!
+//! - `seen` is a digest of how things stood. If they now stand otherwise, nothing is done, and the
+//!   person gets a fresh look.
+//! - `once` is random, and Postgres remembers it. A second click waits for the first, and shows its result.
+
+mod action;
+mod confirmation;
+pub(super) mod endpoint;
+mod link_target;
+pub(super) mod message;
+pub(super) mod order;
+pub(super) mod queue;
+pub(super) mod receipt;
+pub(super) mod review;
+mod submit;
+pub(super) mod token;
+
+use axum::{Router, routing::get};
+
+use self::{
+    action::Action,
+    submit::{confirm, submit},
+};
+use crate::{access::Allow, state::AppState};
+
+pub(super) fn router() -> Router<AppState> {
+    fn route<A: Action>() -> Router<AppState> {
+        Router::new().route(A::PATH, get(confirm::<A>).post(submit::<A>).allow(A::ROLES))
+    }
+    Router::new()
+        .merge(route::<review::ReviewAction>())
+        .merge(route::<order::OrderAction>())
+        .merge(route::<receipt::ReceiptAction>())
+        .merge(route::<message::MessageAction>())
+        .merge(route::<queue::QueueAction>())
+        .merge(route::<endpoint::EndpointAction>())
+        .merge(route::<token::TokenAction>())
+}

@@ -1,0 +1,18 @@
+//! What every request shares.
+
+use std::sync::Arc;
+
+use shiponce_operations::{endpoints::Endpoints, orders::check::Checks, queues::broker::Broker};
+use tokio::sync::Semaphore;
+
+use crate::access::{Authenticator, Pools};
+
+#[derive(Clone)]
+pub(crate) struct AppState {
+    pub authenticator: Arc<Authenticator>,
+    pub pools: Arc<Pools>,
+    pub checks: Arc<Checks>,
+    pub endpoints: Arc<Endpoints>,
+    pub broker: Arc<Broker>,
+    pub reports: Arc<Semaphore>,
+}

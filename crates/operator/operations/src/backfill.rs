@@ -1,0 +1,129 @@
+//! What `migrate` has to do for each order that an earlier release stored.
+//!
+//! Each batch is one short transaction over the next orders in the primary key. `shiponce.backfills`
+//! keeps the place, so an interrupted `migrate` carries on and a finished one reads no order again.
+
+use shiponce_postgres::{Database, Limits, Result, Tx, schema};
+use sqlx::{AssertSqlSafe, Executor};
+
+const BATCH: i64 = 500;
+
+#[derive(Clone, Copy)]
+pub struct Backfill {
+    /// The backfill's row in `shiponce.backfills`.
+    name: &'static str,
+    /// What the backfill does, as an error puts it after "to".
+    pub purpose: &'static str,
+    /// A statement about the orders in `batch`.
+    sql: &'static str,
+    updates_orders: bool,
+}
+
+pub const ALL: [Backfill; 2] = [
+    // `nowait` keeps the batch out of any deadlock with the shop.
+    Backfill {
+        name: "paid_minor",
+        purpose: "fill in paid_minor",
+        sql: "
+            update shiponce.orders o set paid_minor = (
+                select least(coalesce(sum(
+                    case when p.currency = o.currency then p.captured_minor else o.amount_minor end), 0), 999999999999999)
+                from shiponce.payments p
+                where p.reference = o.reference and p.tenant = o.tenant
+                  and p.gateway || ':' || p.payment_id = any(o.covered_by))
+            from batch b, lateral (
+                select reference, tenant from shiponce.orders
+                where reference = b.reference and tenant = b.tenant and paid_minor = 0 and covered_by <> '{}'
+                for no key update nowait) unfilled
+            where o.reference = unfilled.reference and o.tenant = unfilled.tenant and o.paid_minor = 0",
+        updates_orders: true,
+    },
+    Backfill {
+        name: "refund_reversed",
+        purpose: "review the revoked orders whose refund has failed",
+        sql: "
+            insert into shiponce.reviews (tenant, reference, gateway, payment_id, reason)
+            select p.tenant, p.reference, p.gateway, p.payment_id, 'refund_reversed'
+            from batch b, lateral (
+                select * from shiponce.orders o
+                where o.reference = b.reference and o.tenant = b.tenant and o.is_revoked is null
+                  and o.status <> 'refunded' and shiponce.is_revoked(o) limit 1) o, lateral (
+                select * from shiponce.payments p
+                where p.reference = o.reference and p.tenant = o.tenant
+                  and p.gateway || ':' || p.payment_id = any(o.covered_by) offset 0) p
+            where exists (
+                select from shiponce.refunds r
+                where (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant) and r.status = 'failed')
+            on conflict do nothing",
+        updates_orders: false,
+    },
+];
+
+impl Backfill {
+    /// Runs the next batch. Returns true once every order has been seen.
+    pub async fn next_batch(self, database: &Database) -> Result<bool> {
+        let mut tx = database.begin(Limits::PATIENT).await?;
+        // Another `migrate` waits here for its turn.
+        let unfinished =
+            "select from shiponce.backfills where name = $1 and not is_done for update";
+        let unfinished = sqlx::query(unfinished).bind(self.name);
+        if unfinished.fetch_optional(&mut tx).await?.is_none() {
+            return tx.commit().await.map(|()| true);
+        }
+        tx.execute(schema::GIVE_WAY).await?;
+        let mut triggers = Vec::new();
+        if self.updates_orders {
+            triggers = triggers_on_any_update(&mut tx).await?;
+        }
+        switch(&mut tx, "disable", &triggers).await?;
+        let is_done = self.fill(&mut tx).await?;
+        switch(&mut tx, "enable", &triggers).await?;
+        tx.commit().await?;
+        Ok(is_done)
+    }
+
+    async fn fill(self, tx: &mut Tx) -> Result<bool> {
+        let query = format!(
+            "with batch as materialized (
+                 select o.* from shiponce.backfills b, lateral (
+                     select reference, tenant from shiponce.orders
+                     where (reference, tenant) > (b.last_reference, b.last_tenant)
+                     order by reference, tenant limit $1) o
+                 where b.name = $2
+             ), filled as ({}), last as (
+                 select * from batch order by reference desc, tenant desc limit 1
+             )
+             update shiponce.backfills
+             set last_reference = coalesce((select reference from last), last_reference),
+                 last_tenant = coalesce((select tenant from last), last_tenant),
+                 is_done = (select count(*) from batch) < $1
+             where name = $2 returning is_done",
+            self.sql
+        );
+        let query = sqlx::query_scalar(AssertSqlSafe(query));
+        Ok(query.bind(BATCH).bind(self.name).fetch_one(tx).await?)
+    }
+}
+
+/// The shop's triggers that would take this update for news of an order, as quoted names.
+async fn triggers_on_any_update(tx: &mut Tx) -> Result<Vec<String>> {
+    // 16 is the bit for `update`.
+    let query = "select quote_ident(tgname) from pg_trigger
+        where tgrelid = 'shiponce.orders'::regclass and not tgisinternal and tgenabled = 'O'
+          and tgtype & 16 <> 0 and tgattr = ''::int2vector";
+    Ok(sqlx::query_scalar(query).fetch_all(tx).await?)
+}
+
+/// Other writers of `orders` wait until the batch commits, so none of them finds a trigger off.
+async fn switch(tx: &mut Tx, verb: &str, triggers: &[String]) -> Result<()> {
+    for trigger in triggers {
+        let statement = format!("alter table shiponce.orders {verb} trigger {trigger}");
+        tx.execute(AssertSqlSafe(statement)).await?;
+    }
+    Ok(())
+}
+
+pub async fn is_done(database: &Database) -> Result<bool> {
+    let query = "select not exists (select from shiponce.backfills where not is_done)";
+    Ok(sqlx::query_scalar(query).fetch_one(database).await?)
+}

@@ -1,0 +1,96 @@
+//! A consumer's word that it has finished a message, and the watches that wait for that word.
+//!
+//! `functions/consuming.sql` has the mechanism.
+
+use serde::Serialize;
+use shiponce_domain::{Tenant, Time};
+use shiponce_postgres::{Database, Limits, Tx, audit};
+use utoipa::ToSchema;
+
+use crate::{Actor, Changed, Result};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Acknowledgement {
+    pub queue: String,
+    pub message_id: String,
+    /// `deliver` for an endpoint's 2xx, and otherwise who called `acknowledge`.
+    pub actor: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Time,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Acknowledged {
+    /// False if this queue had acknowledged the message before.
+    pub is_first: bool,
+}
+
+pub async fn acknowledge(
+    database: &Database,
+    queue: &str,
+    message_id: &str,
+    actor: &Actor,
+) -> Result<Acknowledged> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    audit::act_as(&mut tx, actor).await?;
+    let query = sqlx::query_scalar!(
+        r#"select shiponce.acknowledge($1, $2) as "is_first!""#,
+        queue,
+        message_id
+    );
+    let is_first = query.fetch_one(&mut tx).await?;
+    tx.commit().await?;
+    Ok(Acknowledged { is_first })
+}
+
+pub(crate) async fn of_messages(
+    database: &Database,
+    message_ids: &[String],
+) -> Result<Vec<Acknowledgement>> {
+    let query = sqlx::query_as!(
+        Acknowledgement,
+        "select queue, message_id, actor, at from shiponce.acknowledgements
+         where message_id = any($1) order by at",
+        message_ids
+    );
+    Ok(query.fetch_all(database).await?)
+}
+
+/// Stops waiting for all that the queue has not acknowledged in time.
+pub async fn unwatch(
+    database: &Database,
+    queue: &str,
+    tenant: Option<&Tenant>,
+    actor: &Actor,
+) -> Result<Changed> {
+    let mut tx = database.begin(Limits::PATIENT).await?;
+    let count = end_watches(&mut tx, queue, tenant.map(Tenant::as_str), None).await?;
+    audit::record(
+        &mut tx,
+        actor,
+        "queues.unwatch",
+        tenant,
+        &format!("{count} messages of {queue}"),
+    )
+    .await?;
+    tx.commit().await?;
+    Ok(Changed::new(count, false))
+}
+
+/// Ends one message's watch, or with none named each that is overdue. Returns how many.
+pub(super) async fn end_watches(
+    tx: &mut Tx,
+    queue: &str,
+    tenant: Option<&str>,
+    message_id: Option<&str>,
+) -> Result<u64> {
+    let query = sqlx::query!(
+        "delete from shiponce.watches w
+         where queue = $1 and ($2::text is null or tenant = $2) and not shiponce.is_finished(w.queue, w.message_id)
+           and (message_id = $3 or $3 is null and due_at < now())",
+        queue,
+        tenant,
+        message_id
+    );
+    Ok(query.execute(tx).await?.rows_affected())
+}

@@ -1,0 +1,76 @@
+//! Each time that an event arrived.
+
+use serde::Serialize;
+use shiponce_domain::{
+    EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, Reference, Tenant, Time,
+};
+use shiponce_postgres::{Database, Tx};
+use utoipa::ToSchema;
+
+use crate::Result;
+
+/// A receipt or an order that has had more deliveries than this shows the first ones.
+const MAX_DELIVERIES: i64 = 2000;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Delivery {
+    pub receipt_id: i64,
+    #[schema(value_type = String)]
+    pub gateway: GatewayName,
+    #[schema(value_type = String)]
+    pub endpoint: EndpointName,
+    #[schema(value_type = String)]
+    pub event_id: EventId,
+    #[schema(value_type = String)]
+    pub event_type: GatewayEventType,
+    /// What the event says of its payment.
+    pub fact: Option<String>,
+    #[schema(value_type = String)]
+    pub mode: Mode,
+    #[schema(value_type = String)]
+    pub outcome: Outcome,
+    pub forward_status: Option<i32>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub gateway_time: Option<Time>,
+    #[schema(value_type = String, format = DateTime)]
+    pub received_at: Time,
+}
+
+pub(super) async fn of_receipt(database: &Database, id: i64) -> Result<Vec<Delivery>> {
+    let deliveries = sqlx::query_as!(
+        Delivery,
+        r#"select d.receipt_id, d.gateway as "gateway: GatewayName", d.endpoint as "endpoint: EndpointName",
+                d.event_id as "event_id: EventId", r.event_type as "event_type: GatewayEventType", r.fact,
+                d.mode as "mode: Mode", d.outcome as "outcome: Outcome",
+                d.forward_status, r.gateway_time, d.received_at
+         from shiponce.webhook_receipts r join shiponce.webhook_deliveries d on d.receipt_id = r.id
+         where r.id = $1 order by d.id limit $2"#,
+        id,
+        MAX_DELIVERIES
+    );
+    Ok(deliveries.fetch_all(database).await?)
+}
+
+pub(crate) async fn of_order(
+    tx: &mut Tx,
+    tenant: &Tenant,
+    reference: &Reference,
+) -> Result<Vec<Delivery>> {
+    let deliveries = sqlx::query_as!(
+        Delivery,
+        r#"select d.receipt_id, d.gateway as "gateway: GatewayName", d.endpoint as "endpoint: EndpointName",
+                d.event_id as "event_id: EventId", r.event_type as "event_type: GatewayEventType", r.fact,
+                d.mode as "mode: Mode", d.outcome as "outcome: Outcome",
+                d.forward_status, r.gateway_time, d.received_at
+         from shiponce.webhook_receipts r join shiponce.webhook_deliveries d on d.receipt_id = r.id
+         where r.id = any(array(
+             select r.id from shiponce.payments p join shiponce.webhook_receipts r using (tenant, gateway, payment_id)
+             where p.reference = $1 and p.tenant = $2
+             union select receipt_id from shiponce.waits where lead = shiponce.lead_of_reference($2, $1)))
+         order by d.received_at, d.id limit $3"#,
+        reference.as_str(),
+        tenant.as_str(),
+        MAX_DELIVERIES
+    );
+    Ok(deliveries.fetch_all(tx).await?)
+}

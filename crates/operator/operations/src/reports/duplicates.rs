@@ -1,0 +1,35 @@
+//! The monthly report of duplicates.
+
+use chrono::Utc;
+use serde::Serialize;
+use shiponce_postgres::Database;
+use utoipa::ToSchema;
+
+use super::{CountedEvent, Listed, Period, Traffic, events, packed::Packed, traffic};
+use crate::Result;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DuplicatesReport {
+    pub period: Period,
+    pub endpoints: Vec<Traffic>,
+    #[schema(value_type = Vec<CountedEvent>)]
+    pub delivered_over_five_times: Packed<CountedEvent>,
+}
+
+/// Makes the report for a calendar month in UTC, by default this one.
+pub async fn report(
+    database: &Database,
+    tenant: Option<String>,
+    month: Option<&str>,
+) -> Result<DuplicatesReport> {
+    let this_month = Utc::now().format("%Y-%m").to_string();
+    let period = Period::month(month.unwrap_or(&this_month), tenant)?;
+
+    let endpoints = traffic(database, &period).await?;
+    let events = events(database, &period, Listed::DeliveredOverFiveTimes).await?;
+    Ok(DuplicatesReport {
+        period,
+        endpoints,
+        delivered_over_five_times: events,
+    })
+}
