@@ -10,7 +10,7 @@ use clap::{
 };
 use serde::Serialize;
 use shiponce_domain::{Tenant, Time, UnknownWord};
-use shiponce_operations::{Actor, Changed, Page, Paging, endpoints::Place};
+use shiponce_operations::{Actor, Changed, Page, Paging, endpoints::EndpointKey};
 use strum::VariantArray;
 
 use crate::output;
@@ -37,7 +37,7 @@ impl Scope {
     }
 
     /// The endpoint that `TENANT/NAME`, or a bare `NAME`, stands for.
-    pub fn place(&self, endpoint: &str) -> anyhow::Result<Place> {
+    pub fn endpoint_key(&self, endpoint: &str) -> anyhow::Result<EndpointKey> {
         let own = self.tenant.clone().unwrap_or_default();
         let (tenant, name) = endpoint.split_once('/').unwrap_or((own.as_str(), endpoint));
         ensure!(
@@ -45,7 +45,7 @@ impl Scope {
             "--tenant names another tenant than the endpoint's"
         );
         let invalid = |problem| anyhow!("each name in TENANT/NAME {problem}");
-        Ok(Place {
+        Ok(EndpointKey {
             tenant: tenant.parse().map_err(invalid)?,
             name: name.parse().map_err(invalid)?,
         })

@@ -80,24 +80,24 @@ impl Endpoints {
             }
             Command::Show(named) => scope.print(
                 &endpoints
-                    .show(database, &scope.place(&named.endpoint)?)
+                    .show(database, &scope.endpoint_key(&named.endpoint)?)
                     .await?,
                 print,
             ),
             Command::Put { named, file, who } => {
-                let place = scope.place(&named.endpoint)?;
+                let key = scope.endpoint_key(&named.endpoint)?;
                 let keys = read_keys(file.as_deref())?;
                 scope.print(
                     &endpoints
-                        .put(database, &place, keys, &Rights::ALL, &who.actor())
+                        .put(database, &key, keys, &Rights::ALL, &who.actor())
                         .await?,
                     print,
                 )
             }
             Command::Delete { named, who } => {
-                let place = scope.place(&named.endpoint)?;
-                let removed = endpoints.delete(database, &place, &who.actor()).await?;
-                scope.print(&removed, |_| output::line(format!("deleted: {place}")))
+                let key = scope.endpoint_key(&named.endpoint)?;
+                let removed = endpoints.delete(database, &key, &who.actor()).await?;
+                scope.print(&removed, |_| output::line(format!("deleted: {key}")))
             }
             Command::Rekey(who) => {
                 let done = endpoints.rekey(database, &who.actor()).await?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use shiponce_domain::{Class, Mode as EndpointMode};
 use shiponce_operations::endpoints::{
-    Place,
+    EndpointKey,
     modes::{self, ModeChange},
 };
 
@@ -83,17 +83,17 @@ impl Mode {
                 class,
                 who,
             } => {
-                let place = scope.place(&endpoint)?;
+                let key = scope.endpoint_key(&endpoint)?;
                 let change = ModeChange {
                     mode: Some(mode),
                     class,
-                    ..unset(&place)
+                    ..unset(&key)
                 };
                 modes::set(database, &in_file, change, &who.actor()).await?
             }
             Command::Unset { endpoint, who } => {
-                let place = scope.place(&endpoint)?;
-                modes::set(database, &in_file, unset(&place), &who.actor()).await?
+                let key = scope.endpoint_key(&endpoint)?;
+                modes::set(database, &in_file, unset(&key), &who.actor()).await?
             }
         };
         if after.payment == EndpointMode::Shadow && !after.has_old_handler {
@@ -106,10 +106,10 @@ impl Mode {
 }
 
 /// The change that takes an endpoint back to the file's mode.
-fn unset(place: &Place) -> ModeChange<'_> {
+fn unset(key: &EndpointKey) -> ModeChange<'_> {
     ModeChange {
-        tenant: place.tenant.as_str(),
-        endpoint: place.name.as_str(),
+        tenant: key.tenant.as_str(),
+        endpoint: key.name.as_str(),
         mode: None,
         class: None,
     }

@@ -8,8 +8,8 @@ use http::Method;
 use serde::{Serialize, de::DeserializeOwned};
 use shiponce_operations::reports::{
     Period,
+    compressed::CompressedList,
     duplicates::{self, DuplicatesReport},
-    packed::Packed,
     shadow::{self, ShadowReport},
     signature_failures::{self, METRIC, SignatureFailures},
     spreadsheet,
@@ -160,7 +160,7 @@ async fn signature_failures(receivers: Vec<Url>, scope: &Scope) -> Result<Vec<Si
 fn list<T: Clone + Serialize + DeserializeOwned>(
     title: &str,
     fields: &[&str],
-    rows: &Packed<T>,
+    rows: &CompressedList<T>,
 ) -> io::Result<()> {
     let count = if rows.count() > SHOWN {
         format!(" ({SHOWN} of {}; --json has all)", rows.count())

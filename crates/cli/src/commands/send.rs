@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use chrono::Utc;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use futures_util::{StreamExt, stream};
-use shiponce_domain::{Currency, Money, Reference};
+use shiponce_domain::{Currency, Money, OrderKey, Reference};
 use shiponce_drill::webhook;
 use shiponce_gateways::{Endpoint, Outgoing, Sample, SampleKind};
 use shiponce_operations::{
@@ -122,14 +122,11 @@ impl Send {
             name: "shiponce send".to_owned(),
             note: None,
         };
-        shop::call(
-            context.database()?,
-            &endpoint.tenant,
-            &sample.reference,
-            &Call::Register(order),
-            &actor,
-        )
-        .await?;
+        let key = OrderKey {
+            tenant: endpoint.tenant.clone(),
+            reference: sample.reference.clone(),
+        };
+        shop::call(context.database()?, &key, &Call::Register(order), &actor).await?;
         Ok(())
     }
 

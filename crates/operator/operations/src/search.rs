@@ -3,7 +3,7 @@
 //! Some ids of a payment with no order are only in its bodies. Those are searched as text, and each
 //! find is then read, so that a buyer's name finds nothing.
 
-use shiponce_domain::{OrderKey, Reference, Tenant};
+use shiponce_domain::OrderKey;
 use shiponce_postgres::Database;
 
 use crate::{
@@ -15,7 +15,6 @@ use crate::{
 
 /// Only so many unfinished receipts, the newest of each outcome, have their bodies searched.
 const MAX_BODIES: i64 = 5000;
-
 const MAX_FOUND: i64 = 50;
 
 pub struct Found {
@@ -43,7 +42,7 @@ pub async fn by_id(database: &Database, tenant: Option<&str>, text: &str) -> Res
 /// The unfinished receipts that name an order, or an id that is linked to it.
 pub async fn unapplied(database: &Database, order: &OrderKey) -> Result<Vec<Receipt>> {
     let mut names = vec![order.reference.to_string()];
-    names.extend(links_of(database, &order.tenant, &order.reference).await?);
+    names.extend(links_of(database, order).await?);
     let ids = unfinished_naming(database, Some(order.tenant.as_str()), &names).await?;
     receipts::by_ids(database, ids).await
 }
@@ -139,15 +138,11 @@ async fn mentioning(
 }
 
 /// The gateways' ids that are linked to an order.
-async fn links_of(
-    database: &Database,
-    tenant: &Tenant,
-    reference: &Reference,
-) -> Result<Vec<String>> {
+async fn links_of(database: &Database, key: &OrderKey) -> Result<Vec<String>> {
     let query = sqlx::query_scalar!(
         "select gateway_ref from shiponce.links where reference = $1 and tenant = $2 limit 20",
-        reference.as_str(),
-        tenant.as_str()
+        key.reference.as_str(),
+        key.tenant.as_str()
     );
     Ok(query.fetch_all(database).await?)
 }

@@ -5,10 +5,10 @@
 
 use anyhow::{Result, ensure};
 use serde_json::value::RawValue;
-use shiponce_domain::{OrderStatus, Reference, Tenant};
+use shiponce_domain::{OrderKey, OrderStatus, Reference, Tenant};
 use shiponce_operations::orders::{
     Order,
-    shop::{self, Amendment, Call, Called, Link, PartsTerms, RecordedPayment, Registration},
+    shop::{self, Amendment, Call, CallOutcome, Link, PartsTerms, RecordedPayment, Registration},
 };
 use shiponce_postgres::Database;
 
@@ -172,13 +172,17 @@ impl ShopCall {
 impl Target {
     async fn call(self, database: &Database, tenant: &Tenant, call: Call) -> Result<Order> {
         let actor = self.who.actor();
-        let called = shop::call(database, tenant, &self.reference, &call, &actor).await?;
+        let key = OrderKey {
+            tenant: tenant.clone(),
+            reference: self.reference,
+        };
+        let called = shop::call(database, &key, &call, &actor).await?;
         check_effect(&call, &called)?;
         Ok(called.order)
     }
 }
 
-fn check_effect(call: &Call, called: &Called) -> Result<()> {
+fn check_effect(call: &Call, called: &CallOutcome) -> Result<()> {
     let order = &called.order;
     let state = state_of(order);
     let is_cancelled = order.status == OrderStatus::Cancelled;

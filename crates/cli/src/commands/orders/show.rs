@@ -23,7 +23,7 @@ pub(super) async fn find(database: &Database, scope: &Scope, text: &str) -> Resu
         found.retain(|order| order.reference.as_str() == text);
     }
     match found.as_slice() {
-        [order] => Ok(timeline::of_order(database, &order.tenant, &order.reference).await?),
+        [order] => Ok(timeline::of_order(database, &order.key()).await?),
         [] => bail!(
             "no order has the id {text:?}; for a payment with no order, try `shiponce receipts list --payment`"
         ),

@@ -5,7 +5,7 @@ use std::io;
 use anyhow::{Result, ensure};
 use chrono::{TimeDelta, Utc};
 use serde::Serialize;
-use shiponce_domain::{Owner, Reference};
+use shiponce_domain::{OrderKey, Owner, Reference};
 use shiponce_ingest::{Ingest, Source};
 use shiponce_operations::{Actor, OperationError, orders};
 use shiponce_postgres::{Database, Limits, audit};
@@ -123,7 +123,11 @@ async fn of_tenants_with(
 ) -> Result<Vec<Reader>> {
     let mut kept = Vec::new();
     for reader in readers {
-        match orders::get(database, &reader.endpoint.tenant, reference).await {
+        let key = OrderKey {
+            tenant: reader.endpoint.tenant.clone(),
+            reference: reference.clone(),
+        };
+        match orders::get(database, &key).await {
             Ok(_) => kept.push(reader),
             Err(OperationError::NotFound(_)) => {}
             Err(error) => return Err(error.into()),

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 use shiponce_domain::Reference;
-use shiponce_operations::endpoints::{self, Place};
+use shiponce_operations::endpoints::{self, EndpointKey};
 use shiponce_postgres::{Limits, audit};
 
 use self::file::FileFlags;
@@ -99,7 +99,9 @@ impl Reconcile {
 
     /// It reads no settings, because the endpoint may have been taken out of them.
     async fn forget(self, context: &Context) -> Result<()> {
-        let Place { tenant, name } = self.scope.place(&self.endpoint.unwrap_or_default())?;
+        let EndpointKey { tenant, name } = self
+            .scope
+            .endpoint_key(&self.endpoint.unwrap_or_default())?;
         let target = format!("{tenant}/{name}");
         let mut tx = context.database()?.begin(Limits::PATIENT).await?;
         let was_enrolled =

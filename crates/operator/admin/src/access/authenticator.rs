@@ -16,10 +16,8 @@ use super::admin_token::AdminToken;
 
 /// How long a token is taken without asking Postgres again, and so how late a revocation can be.
 const REMEMBERED_FOR: Duration = Duration::from_secs(1);
-
 /// Only the wrong guess waits, so guessing cannot lock anyone out.
 const PAUSE_AFTER_WRONG_TOKEN: Duration = Duration::from_millis(500);
-
 const CONNECTIONS: usize = 2;
 
 pub(crate) struct Authenticator {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use shiponce_domain::{Class, EndpointName, Mode, Tenant};
 use shiponce_operations::endpoints::{
-    EndpointView, Place,
+    EndpointKey, EndpointView,
     modes::{self, EndpointModes, ModeChange},
 };
 use utoipa::{IntoParams, ToSchema};
@@ -42,7 +42,7 @@ struct EndpointPath {
     name: EndpointName,
 }
 
-impl From<EndpointPath> for Place {
+impl From<EndpointPath> for EndpointKey {
     fn from(EndpointPath { tenant, name }: EndpointPath) -> Self {
         Self { tenant, name }
     }

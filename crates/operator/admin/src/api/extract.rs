@@ -20,7 +20,6 @@ use crate::{
 };
 
 const MAX_ACTOR_BYTES: usize = 128;
-
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize, IntoParams)]

@@ -7,6 +7,7 @@ use axum::{
     extract::{Path, Query, State},
 };
 use serde::Deserialize;
+use shiponce_domain::OrderKey;
 use shiponce_operations::{
     OperationError, Page, Paging, Role,
     orders::{
@@ -58,20 +59,18 @@ struct Wait {
     wait: Option<f64>,
 }
 
-type At = Path<OrderPath>;
-
 /// The order as it stands.
 #[utoipa::path(get, path = "/orders/{tenant}/{reference}", params(OrderPath), responses((status = 200, body = Order)))]
-async fn get_order(caller: Caller, at: At) -> Result<Json<Order>> {
-    let order = orders::get(&caller.database, &at.tenant, &at.reference).await?;
+async fn get_order(caller: Caller, Path(at): Path<OrderPath>) -> Result<Json<Order>> {
+    let order = orders::get(&caller.database, &at.into()).await?;
     Ok(Json(order))
 }
 
 /// Every delivery, transition, message and operator's action of the order.
 #[utoipa::path(get, path = "/orders/{tenant}/{reference}/timeline", params(OrderPath),
     responses((status = 200, body = Timeline)))]
-async fn order_timeline(caller: Caller, at: At) -> Result<Json<Timeline>> {
-    let timeline = timeline::of_order(&caller.database, &at.tenant, &at.reference).await?;
+async fn order_timeline(caller: Caller, Path(at): Path<OrderPath>) -> Result<Json<Timeline>> {
+    let timeline = timeline::of_order(&caller.database, &at.into()).await?;
     Ok(Json(timeline))
 }
 
@@ -80,7 +79,7 @@ async fn order_timeline(caller: Caller, at: At) -> Result<Json<Timeline>> {
     request_body = Registration, responses((status = 200, body = Order)))]
 async fn register(
     caller: Caller,
-    at: At,
+    Path(at): Path<OrderPath>,
     Input(input): Input<Registration>,
 ) -> Result<Json<Order>> {
     call_shop(&caller, at, None, Call::Register(input)).await
@@ -89,7 +88,11 @@ async fn register(
 /// Changes the amount of an order that is not paid.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/amend", params(OrderPath),
     request_body = Amendment, responses((status = 200, body = Order)))]
-async fn amend(caller: Caller, at: At, Input(input): Input<Amendment>) -> Result<Json<Order>> {
+async fn amend(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Amendment>,
+) -> Result<Json<Order>> {
     let call = if caller.rights.may_operate() {
         Call::Amend(input)
     } else {
@@ -101,28 +104,44 @@ async fn amend(caller: Caller, at: At, Input(input): Input<Amendment>) -> Result
 /// Ties one of a gateway's ids to the order.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/link", params(OrderPath),
     request_body = Link, responses((status = 200, body = Order)))]
-async fn link(caller: Caller, at: At, Input(input): Input<Link>) -> Result<Json<Order>> {
+async fn link(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Link>,
+) -> Result<Json<Order>> {
     call_shop(&caller, at, None, Call::Link(input)).await
 }
 
 /// Records an order that was paid and shipped before shiponce.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/import", params(OrderPath),
     request_body = Import, responses((status = 200, body = Order)))]
-async fn import(caller: Caller, at: At, Input(input): Input<Import>) -> Result<Json<Order>> {
+async fn import(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Import>,
+) -> Result<Json<Order>> {
     call_shop(&caller, at, None, Call::Import(input)).await
 }
 
 /// Cancels the order, unless a capture covers it already.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/cancel", params(OrderPath),
     request_body = Noted, responses((status = 200, body = Order)))]
-async fn cancel(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Json<Order>> {
+async fn cancel(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Noted>,
+) -> Result<Json<Order>> {
     call_shop(&caller, at, input.note, Call::Cancel).await
 }
 
 /// Ships a free order, or one that was paid offline.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/mark-paid", params(OrderPath),
     request_body = Noted, responses((status = 200, body = Order)))]
-async fn mark_paid(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Json<Order>> {
+async fn mark_paid(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Noted>,
+) -> Result<Json<Order>> {
     let note = input.note.clone().unwrap_or_default();
     call_shop(&caller, at, input.note, Call::MarkPaid { note }).await
 }
@@ -130,7 +149,11 @@ async fn mark_paid(caller: Caller, at: At, Input(input): Input<Noted>) -> Result
 /// Takes back an order that has shipped, with `order.refunded`. No money moves.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/revoke", params(OrderPath),
     request_body = Noted, responses((status = 200, body = Order)))]
-async fn revoke(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Json<Order>> {
+async fn revoke(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Noted>,
+) -> Result<Json<Order>> {
     let note = input.note.clone().unwrap_or_default();
     call_shop(&caller, at, input.note, Call::Revoke { note }).await
 }
@@ -140,7 +163,7 @@ async fn revoke(caller: Caller, at: At, Input(input): Input<Noted>) -> Result<Js
     request_body = PartsTerms, responses((status = 200, body = Order)))]
 async fn allow_parts(
     caller: Caller,
-    at: At,
+    Path(at): Path<OrderPath>,
     Input(input): Input<PartsTerms>,
 ) -> Result<Json<Order>> {
     if input.ship_at_minor.is_some() && !caller.rights.may_operate() {
@@ -158,7 +181,7 @@ async fn allow_parts(
     request_body = RecordedPayment, responses((status = 200, body = Order)))]
 async fn record_payment(
     caller: Caller,
-    at: At,
+    Path(at): Path<OrderPath>,
     Input(input): Input<RecordedPayment>,
 ) -> Result<Json<Order>> {
     let note = input.note.clone();
@@ -167,17 +190,17 @@ async fn record_payment(
 
 async fn call_shop(
     caller: &Caller,
-    Path(at): At,
+    at: OrderPath,
     note: Option<String>,
     call: Call,
 ) -> Result<Json<Order>> {
-    let at = &at;
+    let key = &OrderKey::from(at);
     let call = &call;
     let actor = &caller.actor(note);
-    let calling = |database| async move {
-        shop::call(&database, &at.tenant, &at.reference, call, actor).await
-    };
-    Ok(Json(caller.retry_on_lock(&at.tenant, calling).await?.order))
+    let calling = |database| async move { shop::call(&database, key, call, actor).await };
+    Ok(Json(
+        caller.retry_on_lock(&key.tenant, calling).await?.order,
+    ))
 }
 
 /// Has the gateways asked about the order, and answers once it is paid or the wait is over.

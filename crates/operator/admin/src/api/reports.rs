@@ -40,9 +40,7 @@ use crate::{
 };
 
 const TURN_DEADLINE: Duration = Duration::from_secs(60);
-
 const SENDING_DEADLINE: Duration = Duration::from_secs(120);
-
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub(super) fn router() -> OpenApiRouter<AppState> {

@@ -12,7 +12,6 @@ use super::{
 };
 
 const ROWS_OF_EACH: i64 = 5;
-
 /// Pending messages are normal, unless the oldest has waited this long.
 pub(super) const LATE_SECONDS: f64 = 60.0;
 

@@ -13,7 +13,7 @@ use super::{
     error_page::ErrorPage,
     html::layout,
     params::Params,
-    session::{COOKIE, LIFE, MAX_NAME_CHARS, Session},
+    session::{COOKIE, LIFETIME, MAX_NAME_CHARS, Session},
 };
 use crate::{access::READERS, state::AppState};
 
@@ -70,7 +70,7 @@ pub(super) async fn sign_in(
     let name = entered.text("name").unwrap_or_default();
     let session = Session::begin(&app.authenticator, bearer, name).await?;
     let cookie = Cookie::build((COOKIE, session))
-        .max_age(LIFE.try_into().expect("it is a few hours"))
+        .max_age(LIFETIME.try_into().expect("it is a few hours"))
         .path("/")
         .http_only(true)
         .same_site(SameSite::Lax)

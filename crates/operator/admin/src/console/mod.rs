@@ -38,7 +38,6 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
 
 /// An endpoint's settings may be 16 KiB, and grow threefold in a form.
 const MAX_FORM_BYTES: usize = 64 << 10;
-
 const DEADLINE: Duration = Duration::from_secs(30);
 
 pub(crate) fn router() -> Router<AppState> {

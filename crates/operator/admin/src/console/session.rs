@@ -19,9 +19,7 @@ use crate::{
 };
 
 pub(super) const COOKIE: &str = "shiponce_session";
-
-pub(super) const LIFE: Duration = Duration::from_secs(8 * 60 * 60);
-
+pub(super) const LIFETIME: Duration = Duration::from_secs(8 * 60 * 60);
 /// The longest name that a person may give with the admin token.
 pub(super) const MAX_NAME_CHARS: usize = 64;
 
@@ -78,7 +76,7 @@ impl Session {
             hash,
             token_id,
             name,
-            LIFE.as_secs_f64()
+            LIFETIME.as_secs_f64()
         );
         query.execute(&authenticator.database).await?;
         Ok(cookie)

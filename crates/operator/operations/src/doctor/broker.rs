@@ -2,7 +2,7 @@
 
 use shiponce_broker::{BrokerUrls, ENDLESS_DELIVERIES, Inspection, Topology, inspect};
 
-use super::Finding;
+use super::finding::Finding;
 
 pub struct Messaging<'a> {
     pub topology: &'a Topology,

@@ -6,7 +6,7 @@ use chrono::Utc;
 use shiponce_domain::Time;
 use shiponce_postgres::{Database, DatabaseError, Result, schema};
 
-use super::{Finding, installation, routing};
+use super::{finding::Finding, installation, routing};
 use crate::health::server::{self, Server};
 
 /// Gateways' signatures go stale at 300.

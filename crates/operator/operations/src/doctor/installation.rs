@@ -3,7 +3,7 @@
 
 use shiponce_postgres::{Database, Result, indexes};
 
-use super::Finding;
+use super::finding::Finding;
 use crate::backfill;
 
 pub(super) async fn check(database: &Database, findings: &mut Vec<Finding>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use shiponce_domain::{MessageType, PublishFailure};
 use shiponce_postgres::{Database, Result};
 
-use super::Finding;
+use super::finding::Finding;
 use crate::health::status;
 
 /// Adds to `required` the routing keys in use that need a queue, and takes out those that it reports

@@ -3,6 +3,7 @@
 //! A change is listed in `shiponce.endpoints` by its own transaction, and the listing outlives a removal.
 //! So a receipt can always be read again by the settings that it came under.
 
+mod key;
 pub mod modes;
 mod table;
 mod view;
@@ -11,7 +12,6 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 use serde_json::Value;
-use shiponce_domain::{EndpointName, Tenant};
 use shiponce_endpoints::{
     Keys, Vault, open, queries as rows, queries::Stored, seal, secrets_of, served,
 };
@@ -21,7 +21,11 @@ use shiponce_postgres::{Database, Limits, Tx, audit};
 use shiponce_service::processes;
 use tokio::sync::watch;
 
-pub use self::view::{EndpointView, SecretView};
+use self::table::invalid;
+pub use self::{
+    key::EndpointKey,
+    view::{EndpointView, SecretView},
+};
 use crate::{Actor, OperationError, Result, Rights};
 
 const REKEYED_AT_ONCE: i64 = 200;
@@ -34,32 +38,11 @@ pub struct Endpoints {
     pub check_api: fn(&EndpointSettings, GatewayKind) -> std::result::Result<(), SettingError>,
 }
 
-pub struct Place {
-    pub tenant: Tenant,
-    pub name: EndpointName,
-}
-
 #[derive(Debug, Default, Serialize)]
 pub struct Rekeyed {
     pub rekeyed: u64,
     /// No key opens these.
     pub unusable: Vec<String>,
-}
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.tenant, self.name)
-    }
-}
-
-impl Place {
-    fn missing(&self) -> OperationError {
-        OperationError::NotFound(format!("there is no endpoint {self}"))
-    }
-}
-
-fn invalid(problem: impl ToString) -> OperationError {
-    OperationError::Invalid(problem.to_string())
 }
 
 fn conflict(problem: impl ToString) -> OperationError {
@@ -79,10 +62,14 @@ impl Endpoints {
         Ok(views)
     }
 
-    pub async fn show(&self, database: &Database, place: &Place) -> Result<EndpointView> {
+    pub async fn show(
+        &self,
+        database: &Database,
+        endpoint_key: &EndpointKey,
+    ) -> Result<EndpointView> {
         let mut tx = database.begin(Limits::PATIENT).await?;
         let in_files = self.in_files(&mut tx).await?;
-        let view = view::one(&mut tx, &in_files, place).await?;
+        let view = view::one(&mut tx, &in_files, endpoint_key).await?;
         tx.commit().await?;
         Ok(view)
     }
@@ -91,7 +78,7 @@ impl Endpoints {
     pub async fn put(
         &self,
         database: &Database,
-        place: &Place,
+        endpoint_key: &EndpointKey,
         keys: Value,
         rights: &Rights,
         actor: &Actor,
@@ -99,12 +86,17 @@ impl Endpoints {
         let mut tx = database.begin(Limits::PATIENT).await?;
         rows::lock(&mut tx).await?;
         let in_files = self.in_files(&mut tx).await?;
-        if in_files.contains(&place.to_string()) {
-            return Err(belongs_to_file(place));
+        if in_files.contains(&endpoint_key.to_string()) {
+            return Err(belongs_to_file(endpoint_key));
         }
-        let row = rows::get(&mut tx, place.tenant.as_str(), place.name.as_str()).await?;
+        let row = rows::get(
+            &mut tx,
+            endpoint_key.tenant.as_str(),
+            endpoint_key.name.as_str(),
+        )
+        .await?;
         let before = row.and_then(|row| open(&self.vault, &row, Keys::All).ok());
-        let table = table::read(place, keys, before.as_ref())?;
+        let table = table::read(endpoint_key, keys, before.as_ref())?;
         if rights.tenant.is_some() && table::names_new_url(&table, before.as_ref()) {
             return Err(OperationError::Forbidden(
                 "only a token with no tenant may set `forward_to` or `api.url`".to_owned(),
@@ -118,17 +110,22 @@ impl Endpoints {
         rows::set_secrets(&mut tx, &Vec::from_iter(secrets_of(&endpoint))).await?;
         shiponce_endpoints::modes::list_endpoints(&mut tx, &[served(&endpoint)]).await?;
         if table.api.is_none() {
-            forget_reconciling(&mut tx, place.tenant.as_str(), place.name.as_str()).await?;
+            forget_reconciling(
+                &mut tx,
+                endpoint_key.tenant.as_str(),
+                endpoint_key.name.as_str(),
+            )
+            .await?;
         }
         audit::record(
             &mut tx,
             actor,
             "endpoints.put",
-            Some(&place.tenant),
-            &place.to_string(),
+            Some(&endpoint_key.tenant),
+            &endpoint_key.to_string(),
         )
         .await?;
-        let view = view::one(&mut tx, &in_files, place).await?;
+        let view = view::one(&mut tx, &in_files, endpoint_key).await?;
         tx.commit().await?;
         Ok(view)
     }
@@ -137,23 +134,23 @@ impl Endpoints {
     pub async fn delete(
         &self,
         database: &Database,
-        place: &Place,
+        endpoint_key: &EndpointKey,
         actor: &Actor,
     ) -> Result<EndpointView> {
-        let tenant = place.tenant.as_str();
-        let name = place.name.as_str();
+        let tenant = endpoint_key.tenant.as_str();
+        let name = endpoint_key.name.as_str();
         let mut tx = database.begin(Limits::PATIENT).await?;
         rows::lock(&mut tx).await?;
         let in_files = self.in_files(&mut tx).await?;
-        let is_in_file = in_files.contains(&place.to_string());
+        let is_in_file = in_files.contains(&endpoint_key.to_string());
         if rows::get(&mut tx, tenant, name).await?.is_none() {
             return Err(if is_in_file {
-                belongs_to_file(place)
+                belongs_to_file(endpoint_key)
             } else {
-                place.missing()
+                endpoint_key.missing()
             });
         }
-        let view = view::one(&mut tx, &in_files, place).await?;
+        let view = view::one(&mut tx, &in_files, endpoint_key).await?;
         let removed = Stored {
             tenant: tenant.to_owned(),
             name: name.to_owned(),
@@ -169,8 +166,8 @@ impl Endpoints {
             &mut tx,
             actor,
             "endpoints.delete",
-            Some(&place.tenant),
-            &place.to_string(),
+            Some(&endpoint_key.tenant),
+            &endpoint_key.to_string(),
         )
         .await?;
         tx.commit().await?;
@@ -220,9 +217,9 @@ impl Endpoints {
     }
 }
 
-fn belongs_to_file(place: &Place) -> OperationError {
+fn belongs_to_file(endpoint_key: &EndpointKey) -> OperationError {
     conflict(format!(
-        "{place} is in a settings file, and can be changed only there"
+        "{endpoint_key} is in a settings file, and can be changed only there"
     ))
 }
 

@@ -9,15 +9,19 @@ use serde_json::{Value, json};
 use serde_path_to_error::Segment;
 use shiponce_gateways::EndpointSettings;
 
-use super::{Place, invalid};
-use crate::{Result, redact};
+use super::key::EndpointKey;
+use crate::{OperationError, Result, redact};
 
 /// Every receiver keeps every endpoint in memory, and tries each secret on a request.
 const MAX_BYTES: usize = 16 << 10;
 const MAX_SECRETS: usize = 10;
 
+pub(super) fn invalid(problem: impl ToString) -> OperationError {
+    OperationError::Invalid(problem.to_string())
+}
+
 pub(super) fn read(
-    place: &Place,
+    endpoint_key: &EndpointKey,
     mut keys: Value,
     before: Option<&EndpointSettings>,
 ) -> Result<EndpointSettings> {
@@ -29,8 +33,8 @@ pub(super) fn read(
         .ok_or_else(|| invalid("an endpoint must be a JSON object"))?;
     members.remove("source");
     for (key, own) in [
-        ("tenant", place.tenant.as_str()),
-        ("name", place.name.as_str()),
+        ("tenant", endpoint_key.tenant.as_str()),
+        ("name", endpoint_key.name.as_str()),
     ] {
         if members.entry(key).or_insert_with(|| own.into()) != own {
             return Err(invalid(format!("`{key}` must be left out, or be {own:?}")));

@@ -9,7 +9,7 @@ use shiponce_endpoints::queries as rows;
 use shiponce_postgres::Tx;
 use utoipa::ToSchema;
 
-use super::Place;
+use super::key::EndpointKey;
 use crate::Result;
 
 /// The endpoint's other settings stand beside these, under their own names.
@@ -81,14 +81,14 @@ pub(super) async fn read(
 pub(super) async fn one(
     tx: &mut Tx,
     in_files: &HashSet<String>,
-    place: &Place,
+    endpoint_key: &EndpointKey,
 ) -> Result<EndpointView> {
     let mut found = read(
         tx,
         in_files,
-        Some(place.tenant.as_str()),
-        Some(place.name.as_str()),
+        Some(endpoint_key.tenant.as_str()),
+        Some(endpoint_key.name.as_str()),
     )
     .await?;
-    found.pop().ok_or_else(|| place.missing())
+    found.pop().ok_or_else(|| endpoint_key.missing())
 }

@@ -11,7 +11,6 @@ use crate::Result;
 
 /// Counting stops here, which keeps a scrape cheap.
 pub(crate) const MAX_COUNT: i64 = 1_000_000;
-
 const UNROUTED_ROWS_READ: i64 = 10_000;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

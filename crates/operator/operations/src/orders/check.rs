@@ -17,20 +17,14 @@ use super::{Order, record};
 use crate::{Actor, OperationError, Result, orders};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-
 const LOOK_EVERY: Duration = Duration::from_millis(200);
-
 /// A question this much older than a call is still as good as a new one.
 const SAME_MOMENT: Duration = Duration::from_secs(1);
-
 /// The time between the first two questions about an order. It grows by as much with each question.
 const GAP: Duration = Duration::from_secs(5);
-
 const LONGEST_GAP: Duration = Duration::from_secs(60);
-
 /// With more orders than this being polled, a call is answered after one look.
 const MAX_POLLERS: usize = 200;
-
 /// How long the first read of the order may take. Even a call with no wait must have that read.
 const FIRST_LOOK_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -145,7 +139,7 @@ impl Poller {
             return Ok(order.clone());
         }
         let now = Instant::now();
-        let order = orders::get(database, &key.tenant, &key.reference).await?;
+        let order = orders::get(database, key).await?;
         let is_owed = self
             .asked_at
             .is_none_or(|asked_at| asked_at + SAME_MOMENT < came_at);

@@ -1,4 +1,4 @@
-//! Orders. This file finds one; each file below it is something that can be seen of, or done to, an order.
+//! Finding an order. Each file below this one shows or changes orders in one way.
 
 pub mod check;
 pub mod list;
@@ -52,24 +52,34 @@ pub struct Order {
     pub created_at: Time,
 }
 
-pub async fn get(database: &Database, tenant: &Tenant, reference: &Reference) -> Result<Order> {
+impl Order {
+    pub fn key(&self) -> OrderKey {
+        OrderKey {
+            tenant: self.tenant.clone(),
+            reference: self.reference.clone(),
+        }
+    }
+}
+
+pub async fn get(database: &Database, key: &OrderKey) -> Result<Order> {
     let mut tx = database.begin(Limits::BRIEF).await?;
-    let order = require(&mut tx, tenant, reference).await?;
+    let order = require(&mut tx, key).await?;
     tx.commit().await?;
     Ok(order)
 }
 
-pub(crate) async fn require(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Order> {
+async fn require(tx: &mut Tx, key: &OrderKey) -> Result<Order> {
     let missing = || {
         OperationError::NotFound(format!(
-            "tenant {tenant} has no order {:?}",
-            reference.as_str()
+            "tenant {} has no order {:?}",
+            key.tenant,
+            key.reference.as_str()
         ))
     };
-    find(tx, tenant, reference).await?.ok_or_else(missing)
+    find(tx, key).await?.ok_or_else(missing)
 }
 
-async fn find(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Option<Order>> {
+async fn find(tx: &mut Tx, key: &OrderKey) -> Result<Option<Order>> {
     let order = sqlx::query_as!(
         Order,
         r#"select tenant as "tenant: Tenant", reference as "reference: Reference", status as "status: OrderStatus",
@@ -77,8 +87,8 @@ async fn find(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Opt
                   paid_at, handled_by as "handled_by: Owner", created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
                   shiponce.is_revoked(orders) as "is_revoked!", unshipped_parts_since
            from shiponce.orders where reference = $1 and tenant = $2"#,
-        reference.as_str(),
-        tenant.as_str()
+        key.reference.as_str(),
+        key.tenant.as_str()
     );
     Ok(order.fetch_optional(tx).await?)
 }
@@ -109,12 +119,12 @@ pub async fn search(database: &Database, tenant: Option<&str>, text: &str) -> Re
 /// A digest that changes whenever the order, its reviews, or the money that is known of it does.
 pub async fn version(database: &Database, order: &OrderKey) -> Result<String> {
     let mut tx = database.begin(Limits::PATIENT).await?;
-    let version = version_in(&mut tx, &order.tenant, &order.reference).await?;
+    let version = version_in(&mut tx, order).await?;
     tx.commit().await?;
     Ok(version)
 }
 
-async fn version_in(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<String> {
+async fn version_in(tx: &mut Tx, key: &OrderKey) -> Result<String> {
     let query = sqlx::query_scalar!(
         r#"with reviews as (select * from shiponce.reviews where reference = $1 and tenant = $2),
            payments as (
@@ -131,20 +141,14 @@ async fn version_in(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Resu
                union all select (r.refund_id, r.status)::text
                          from payments join shiponce.refunds r using (tenant, gateway, payment_id)
            ) lines(line)"#,
-        reference.as_str(),
-        tenant.as_str()
+        key.reference.as_str(),
+        key.tenant.as_str()
     );
     Ok(query.fetch_one(tx).await?)
 }
 
 /// Records an action on the order in the audit log.
 async fn record(tx: &mut Tx, order: &OrderKey, action: &str, actor: &Actor) -> Result<()> {
-    Ok(audit::record(
-        tx,
-        actor,
-        action,
-        Some(&order.tenant),
-        order.reference.as_str(),
-    )
-    .await?)
+    let target = order.reference.as_str();
+    Ok(audit::record(tx, actor, action, Some(&order.tenant), target).await?)
 }

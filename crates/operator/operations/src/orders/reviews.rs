@@ -89,11 +89,10 @@ pub async fn decide(
     decision: Decision,
     actor: &Actor,
 ) -> Result<Order> {
-    let OrderKey { tenant, reference } = key.order;
     let mut tx = database.begin(Limits::PATIENT).await?;
     // Not under the order's lock, because the payment's must be taken first.
-    require(&mut tx, tenant, reference).await?;
-    let reviews = of_order(&mut tx, tenant, reference).await?;
+    require(&mut tx, key.order).await?;
+    let reviews = of_order(&mut tx, key.order).await?;
     let review = the_open_one(reviews, key.payment_id)?;
     let payment = PaymentKey {
         gateway: review.gateway,
@@ -101,7 +100,7 @@ pub async fn decide(
     };
     let mut locked = ledger::lock(&mut tx, key.order, &payment).await?;
     if let Some(seen) = key.seen
-        && seen != version_in(&mut tx, tenant, reference).await?
+        && seen != version_in(&mut tx, key.order).await?
     {
         return Err(OperationError::Conflict("the order has changed".to_owned()));
     }
@@ -110,7 +109,7 @@ pub async fn decide(
     }
     ledger::save(&mut tx, &locked.into_changes()).await?;
     record(&mut tx, key.order, decision.action(), actor).await?;
-    let order = require(&mut tx, tenant, reference).await?;
+    let order = require(&mut tx, key.order).await?;
     tx.commit().await?;
     Ok(order)
 }
@@ -161,14 +160,10 @@ pub async fn open(
     list(database, filter, paging).await
 }
 
-pub(super) async fn of_order(
-    tx: &mut Tx,
-    tenant: &Tenant,
-    reference: &Reference,
-) -> Result<Vec<Review>> {
+pub(super) async fn of_order(tx: &mut Tx, key: &OrderKey) -> Result<Vec<Review>> {
     let filter = ReviewFilter {
-        tenant: Some(tenant.as_str()),
-        reference: Some(reference.as_str()),
+        tenant: Some(key.tenant.as_str()),
+        reference: Some(key.reference.as_str()),
         ..ReviewFilter::default()
     };
     find(tx, filter, 0, i64::MAX).await

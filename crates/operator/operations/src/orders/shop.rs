@@ -8,12 +8,12 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use shiponce_domain::{Reference, Tenant, Time};
+use shiponce_domain::{OrderKey, Time};
 use shiponce_postgres::{Database, Limits, Tx, audit};
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use super::{Order, find, require};
+use super::{Order, find, record, require};
 use crate::{Actor, OperationError, Result};
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -96,7 +96,7 @@ pub enum Call {
 
 /// What came of a call.
 #[derive(Debug)]
-pub struct Called {
+pub struct CallOutcome {
     /// The order as it stands after the call.
     pub order: Order,
     /// The function recorded the call itself. `amend_order`, `mark_paid`, `revoke_order`, `allow_parts` and
@@ -123,41 +123,32 @@ impl Call {
 
 pub async fn call(
     database: &Database,
-    tenant: &Tenant,
-    reference: &Reference,
+    key: &OrderKey,
     call: &Call,
     actor: &Actor,
-) -> Result<Called> {
+) -> Result<CallOutcome> {
     let mut tx = database.begin(Limits::PATIENT).await?;
-    let is_repeat =
-        matches!(call, Call::Register(_)) && find(&mut tx, tenant, reference).await?.is_some();
+    let is_repeat = matches!(call, Call::Register(_)) && find(&mut tx, key).await?.is_some();
     audit::act_as(&mut tx, actor).await?;
-    execute(&mut tx, tenant, reference, call).await?;
+    execute(&mut tx, key, call).await?;
     // The call has locked the order, so no capture can come between this and the commit.
-    if matches!(call, Call::AmendUnpaid(_)) && holds_capture(&mut tx, tenant, reference).await? {
+    if matches!(call, Call::AmendUnpaid(_)) && holds_capture(&mut tx, key).await? {
         return Err(OperationError::Forbidden(
             "the order holds a capture, so amending it takes the role `operate`".to_owned(),
         ));
     }
-    let is_audited = audit::is_recorded(&mut tx, call.action(), reference.as_str()).await?;
+    let is_audited = audit::is_recorded(&mut tx, call.action(), key.reference.as_str()).await?;
     if !is_repeat && !is_audited {
-        audit::record(
-            &mut tx,
-            actor,
-            call.action(),
-            Some(tenant),
-            reference.as_str(),
-        )
-        .await?;
+        record(&mut tx, key, call.action(), actor).await?;
     }
-    let order = require(&mut tx, tenant, reference).await?;
+    let order = require(&mut tx, key).await?;
     tx.commit().await?;
-    Ok(Called { order, is_audited })
+    Ok(CallOutcome { order, is_audited })
 }
 
-async fn execute(tx: &mut Tx, tenant: &Tenant, reference: &Reference, call: &Call) -> Result<()> {
-    let tenant = tenant.as_str();
-    let reference = reference.as_str();
+async fn execute(tx: &mut Tx, key: &OrderKey, call: &Call) -> Result<()> {
+    let tenant = key.tenant.as_str();
+    let reference = key.reference.as_str();
     let query = match call {
         Call::Register(order) => sqlx::query!(
             "select from shiponce.register_order($1, $2, $3, $4, $5)",
@@ -233,12 +224,12 @@ async fn execute(tx: &mut Tx, tenant: &Tenant, reference: &Reference, call: &Cal
     Ok(())
 }
 
-async fn holds_capture(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<bool> {
+async fn holds_capture(tx: &mut Tx, key: &OrderKey) -> Result<bool> {
     let query = sqlx::query_scalar!(
         r#"select exists (select from shiponce.payments
                           where reference = $2 and tenant = $1 and captured_minor is not null) as "holds!""#,
-        tenant.as_str(),
-        reference.as_str()
+        key.tenant.as_str(),
+        key.reference.as_str()
     );
     Ok(query.fetch_one(tx).await?)
 }

@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
-    GatewayName, MerchantRef, OrderStatus, PaymentId, PaymentStatus, Reference, RefundId,
-    RefundStatus, Tenant, Time,
+    GatewayName, MerchantRef, OrderKey, OrderStatus, PaymentId, PaymentStatus, RefundId,
+    RefundStatus, Time,
 };
 use shiponce_postgres::{Database, Limits, Tx};
 use sqlx::types::Json;
@@ -111,17 +111,13 @@ impl From<Happening> for Entry {
     }
 }
 
-pub async fn of_order(
-    database: &Database,
-    tenant: &Tenant,
-    reference: &Reference,
-) -> Result<Timeline> {
+pub async fn of_order(database: &Database, key: &OrderKey) -> Result<Timeline> {
     let mut tx = database.begin(Limits::PATIENT).await?;
-    let order = require(&mut tx, tenant, reference).await?;
-    let reviews = reviews::of_order(&mut tx, tenant, reference).await?;
-    let payments = payments(&mut tx, tenant, reference).await?;
-    let refunds = refunds(&mut tx, tenant, reference).await?;
-    let deliveries = deliveries::of_order(&mut tx, tenant, reference).await?;
+    let order = require(&mut tx, key).await?;
+    let reviews = reviews::of_order(&mut tx, key).await?;
+    let payments = payments(&mut tx, key).await?;
+    let refunds = refunds(&mut tx, key).await?;
+    let deliveries = deliveries::of_order(&mut tx, key).await?;
     let query = sqlx::query!(
         r#"select transitions as "transitions: Json<Vec<Transition>>", announced || array(
                select dedupe_key collate "default" from shiponce.announcements
@@ -132,8 +128,8 @@ pub async fn of_order(
                            where (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant)))
                    as "has_pruned_receipts!"
            from shiponce.orders where reference = $1 and tenant = $2"#,
-        reference.as_str(),
-        tenant.as_str()
+        key.reference.as_str(),
+        key.tenant.as_str()
     );
     let history = query.fetch_one(&mut tx).await?;
     tx.commit().await?;
@@ -147,9 +143,9 @@ pub async fn of_order(
     for delivery in &deliveries {
         targets.push(format!("{}:{}", delivery.gateway, delivery.event_id));
     }
-    targets.push(reference.to_string());
+    targets.push(key.reference.to_string());
     let filter = AuditFilter {
-        tenant: Some(tenant.as_str()),
+        tenant: Some(key.tenant.as_str()),
         targets: Some(&targets),
         ..AuditFilter::default()
     };
@@ -177,20 +173,20 @@ pub async fn of_order(
     })
 }
 
-async fn payments(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Payment>> {
+async fn payments(tx: &mut Tx, key: &OrderKey) -> Result<Vec<Payment>> {
     let payments = sqlx::query_as!(
         Payment,
         r#"select gateway as "gateway: GatewayName", payment_id as "payment_id: PaymentId",
                 status as "status: PaymentStatus", captured_minor, currency, invoice_id, is_stand_in
          from shiponce.payments
          where reference = $1 and tenant = $2 order by updated_at, payment_id"#,
-        reference.as_str(),
-        tenant.as_str()
+        key.reference.as_str(),
+        key.tenant.as_str()
     );
     Ok(payments.fetch_all(tx).await?)
 }
 
-async fn refunds(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<Vec<Refund>> {
+async fn refunds(tx: &mut Tx, key: &OrderKey) -> Result<Vec<Refund>> {
     let refunds = sqlx::query_as!(
         Refund,
         r#"select r.gateway as "gateway: GatewayName", r.refund_id as "refund_id: RefundId",
@@ -199,8 +195,8 @@ async fn refunds(tx: &mut Tx, tenant: &Tenant, reference: &Reference) -> Result<
                 coalesce(r.currency, p.currency) as currency
          from shiponce.payments p join shiponce.refunds r using (tenant, gateway, payment_id)
          where p.reference = $1 and p.tenant = $2 order by r.gateway_time, r.refund_id"#,
-        reference.as_str(),
-        tenant.as_str()
+        key.reference.as_str(),
+        key.tenant.as_str()
     );
     Ok(refunds.fetch_all(tx).await?)
 }

@@ -101,7 +101,7 @@ pub async fn take_over(database: &Database, order: &OrderKey, actor: &Actor) -> 
         send(&mut tx, &sent).await?;
         record(&mut tx, order, "orders.take_over", actor).await?;
     }
-    let order = require(&mut tx, &order.tenant, &order.reference).await?;
+    let order = require(&mut tx, order).await?;
     tx.commit().await?;
     Ok(TakenOver {
         order,
@@ -125,14 +125,14 @@ pub async fn leave(database: &Database, order: &OrderKey, actor: &Actor) -> Resu
     )
     .await?;
     record(&mut tx, order, "orders.leave", actor).await?;
-    let order = require(&mut tx, &order.tenant, &order.reference).await?;
+    let order = require(&mut tx, order).await?;
     tx.commit().await?;
     Ok(order)
 }
 
 /// Locks an order, and refuses one that has no owner yet.
 async fn lock_owned(tx: &mut Tx, order: &OrderKey) -> Result<Ownership> {
-    require(tx, &order.tenant, &order.reference).await?;
+    require(tx, order).await?;
     let ownership = lock(tx, order).await?;
     if ownership.owner.is_none() {
         return Err(OperationError::Conflict(

@@ -56,7 +56,7 @@ pub async fn judge(database: &Database, order: &OrderKey, actor: &Actor) -> Resu
     let ids = ids_of(&mut tx, order).await?;
     ledger::judge(&mut tx, std::slice::from_ref(order), Utc::now()).await?;
     queries::finish_orders(&mut tx, &ids).await?;
-    let judged = require(&mut tx, &order.tenant, &order.reference).await?;
+    let judged = require(&mut tx, order).await?;
     record(&mut tx, order, "orders.judge", actor).await?;
     tx.commit().await?;
     Ok(judged)

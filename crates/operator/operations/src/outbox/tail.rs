@@ -14,7 +14,6 @@ use super::bodies;
 use crate::{Result, health::server};
 
 const PAGE: i64 = 200;
-
 const OVERLAP: TimeDelta = TimeDelta::seconds(3);
 
 pub struct Published {

@@ -17,16 +17,16 @@ pub struct Broker {
     pub topology: watch::Receiver<std::result::Result<Arc<Topology>, String>>,
 }
 
-pub struct Reachable {
+pub struct BrokerAccess {
     urls: Arc<BrokerUrls>,
     topology: Arc<Topology>,
 }
 
 impl Broker {
-    pub fn reach(&self) -> Result<Reachable> {
+    pub fn reach(&self) -> Result<BrokerAccess> {
         let missing =
             |cause| OperationError::Conflict(format!("admin cannot reach dead letters: {cause}"));
-        Ok(Reachable {
+        Ok(BrokerAccess {
             urls: self.urls.clone().map_err(missing)?,
             topology: self.topology.borrow().clone().map_err(missing)?,
         })
@@ -62,7 +62,7 @@ impl Broker {
     }
 }
 
-impl Reachable {
+impl BrokerAccess {
     pub fn queues<'a>(&'a self, database: &'a Database, tenant: Option<&'a str>) -> Queues<'a> {
         Queues {
             database,

@@ -16,7 +16,6 @@ use crate::{
 };
 
 const REPLAY_POLL: Duration = Duration::from_millis(100);
-
 const REPLAY_POLLS: u32 = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use shiponce_domain::{
-    EndpointName, EventId, GatewayEventType, GatewayName, Mode, Outcome, Reference, Tenant, Time,
+    EndpointName, EventId, GatewayEventType, GatewayName, Mode, OrderKey, Outcome, Time,
 };
 use shiponce_postgres::{Database, Tx};
 use utoipa::ToSchema;
@@ -51,11 +51,7 @@ pub(super) async fn of_receipt(database: &Database, id: i64) -> Result<Vec<Deliv
     Ok(deliveries.fetch_all(database).await?)
 }
 
-pub(crate) async fn of_order(
-    tx: &mut Tx,
-    tenant: &Tenant,
-    reference: &Reference,
-) -> Result<Vec<Delivery>> {
+pub(crate) async fn of_order(tx: &mut Tx, key: &OrderKey) -> Result<Vec<Delivery>> {
     let deliveries = sqlx::query_as!(
         Delivery,
         r#"select d.receipt_id, d.gateway as "gateway: GatewayName", d.endpoint as "endpoint: EndpointName",
@@ -68,8 +64,8 @@ pub(crate) async fn of_order(
              where p.reference = $1 and p.tenant = $2
              union select receipt_id from shiponce.waits where lead = shiponce.lead_of_reference($2, $1)))
          order by d.received_at, d.id limit $3"#,
-        reference.as_str(),
-        tenant.as_str(),
+        key.reference.as_str(),
+        key.tenant.as_str(),
         MAX_DELIVERIES
     );
     Ok(deliveries.fetch_all(tx).await?)

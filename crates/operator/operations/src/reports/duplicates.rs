@@ -5,7 +5,7 @@ use serde::Serialize;
 use shiponce_postgres::Database;
 use utoipa::ToSchema;
 
-use super::{CountedEvent, Listed, Period, Traffic, events, packed::Packed, traffic};
+use super::{CountedEvent, Listed, Period, Traffic, compressed::CompressedList, events, traffic};
 use crate::Result;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -13,7 +13,7 @@ pub struct DuplicatesReport {
     pub period: Period,
     pub endpoints: Vec<Traffic>,
     #[schema(value_type = Vec<CountedEvent>)]
-    pub delivered_over_five_times: Packed<CountedEvent>,
+    pub delivered_over_five_times: CompressedList<CountedEvent>,
 }
 
 /// Makes the report for a calendar month in UTC, by default this one.

@@ -1,7 +1,7 @@
 //! Counts and lists over a period of deliveries. This file has what both reports share.
 
+pub mod compressed;
 pub mod duplicates;
-pub mod packed;
 pub mod shadow;
 pub mod signature_failures;
 pub mod spreadsheet;
@@ -18,7 +18,7 @@ use sqlx::{
 };
 use utoipa::ToSchema;
 
-use self::packed::Packed;
+use self::compressed::CompressedList;
 use crate::{OperationError, Result};
 
 /// The longest list that a report holds.
@@ -119,7 +119,7 @@ async fn events(
     database: &Database,
     period: &Period,
     listed: Listed,
-) -> Result<Packed<CountedEvent>> {
+) -> Result<CompressedList<CountedEvent>> {
     let counts = match listed {
         Listed::DeliveredOverFiveTimes => "all",
         Listed::AcceptedTwice => "accepted",
@@ -155,12 +155,12 @@ async fn events(
     collect(database, events).await
 }
 
-/// Packs a query's rows as they come, so that the whole list is never in memory unpacked.
+/// Compresses a query's rows as they come, so that the plain list is never in memory.
 async fn collect<T: Clone + Serialize + DeserializeOwned + Send + Unpin>(
     database: &Database,
     query: Map<'_, Postgres, impl FnMut(PgRow) -> sqlx::Result<T> + Send, PgArguments>,
-) -> Result<Packed<T>> {
-    let mut rows = Packed::default();
+) -> Result<CompressedList<T>> {
+    let mut rows = CompressedList::default();
     let reading = database.for_each(query, |row| {
         rows.push(row);
         Ok(())

@@ -6,8 +6,9 @@ use shiponce_postgres::Database;
 use utoipa::ToSchema;
 
 use super::{
-    CountedEvent, Listed, MAX_ROWS, Period, Traffic, collect, events,
-    packed::Packed,
+    CountedEvent, Listed, MAX_ROWS, Period, Traffic, collect,
+    compressed::CompressedList,
+    events,
     signature_failures::SignatureFailures,
     traffic,
     verdict::{Evidence, Verdict},
@@ -26,23 +27,23 @@ pub struct ShadowReport {
     pub endpoints: Vec<Traffic>,
     /// The old handler answered 2xx to more than one copy. `dedupe` stops these.
     #[schema(value_type = Vec<CountedEvent>)]
-    pub accepted_twice: Packed<CountedEvent>,
+    pub accepted_twice: CompressedList<CountedEvent>,
     /// Different events about one fact. Only `enforce` stops these.
     #[schema(value_type = Vec<RepeatedFact>)]
-    pub repeated_facts: Packed<RepeatedFact>,
+    pub repeated_facts: CompressedList<RepeatedFact>,
     #[schema(value_type = Vec<CountedEvent>)]
-    pub conflicts: Packed<CountedEvent>,
+    pub conflicts: CompressedList<CountedEvent>,
     #[schema(value_type = Vec<CountedEvent>)]
-    pub errors: Packed<CountedEvent>,
+    pub errors: CompressedList<CountedEvent>,
     /// Null where no receiver's counters were read.
     pub signature_failures: Option<Vec<SignatureFailures>>,
     /// `enforce` would leave these waiting.
     #[schema(value_type = Vec<OrderlessPayment>)]
-    pub payments_without_order: Packed<OrderlessPayment>,
+    pub payments_without_order: CompressedList<OrderlessPayment>,
     pub open_reviews: i64,
     /// Paid orders that the old handler is not known to have accepted, whenever they were paid.
     #[schema(value_type = Vec<UnacceptedOrder>)]
-    pub unaccepted_orders: Packed<UnacceptedOrder>,
+    pub unaccepted_orders: CompressedList<UnacceptedOrder>,
     pub verdict: Verdict,
 }
 
@@ -131,8 +132,8 @@ async fn next_step(database: &Database, tenant: Option<&str>) -> Result<Mode> {
 async fn unaccepted_orders(
     database: &Database,
     tenant: Option<&str>,
-) -> Result<Packed<UnacceptedOrder>> {
-    let mut orders = Packed::default();
+) -> Result<CompressedList<UnacceptedOrder>> {
+    let mut orders = CompressedList::default();
     let mut paging = Paging::first(MAX_PAGE);
     for _ in 0..MAX_ROWS / MAX_PAGE {
         let page = unaccepted::list(database, tenant, paging).await?;
@@ -148,7 +149,10 @@ async fn unaccepted_orders(
 }
 
 /// Facts that came under more than one event id.
-async fn repeated_facts(database: &Database, period: &Period) -> Result<Packed<RepeatedFact>> {
+async fn repeated_facts(
+    database: &Database,
+    period: &Period,
+) -> Result<CompressedList<RepeatedFact>> {
     let facts = sqlx::query_as!(
         RepeatedFact,
         r#"select tenant as "tenant: Tenant", gateway as "gateway: GatewayName", payment_id as "payment_id!: PaymentId",
@@ -171,7 +175,7 @@ async fn repeated_facts(database: &Database, period: &Period) -> Result<Packed<R
 async fn orderless_payments(
     database: &Database,
     period: &Period,
-) -> Result<Packed<OrderlessPayment>> {
+) -> Result<CompressedList<OrderlessPayment>> {
     let payments = sqlx::query_as!(
         OrderlessPayment,
         r#"select tenant as "tenant: Tenant", gateway as "gateway: GatewayName", payment_id as "payment_id: PaymentId",

@@ -15,11 +15,8 @@ use crate::{Actor, OperationError, Result, Rights, Role};
 
 /// Lets a scanner for leaked secrets know one.
 const PREFIX: &str = "shiponce_";
-
 const RANDOM_BYTES: usize = 32;
-
 const MAX_NAME_CHARS: usize = 64;
-
 const MAX_QUEUE_BYTES: usize = 255;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

@@ -7,7 +7,7 @@ use shiponce_domain::{Class, Mode, UnknownWord};
 use shiponce_operations::{
     Actor, OperationError, Result, Role,
     endpoints::{
-        EndpointView, GatewayKind, Place,
+        EndpointKey, EndpointView, GatewayKind,
         modes::{self, EndpointModes, ModeChange},
     },
     exists, redact,
@@ -68,7 +68,7 @@ impl Verb {
 
 /// An endpoint as it stands.
 pub(in crate::console) struct LoadedEndpoint {
-    pub place: Place,
+    pub key: EndpointKey,
     pub view: EndpointView,
     modes: EndpointModes,
 }
@@ -86,7 +86,7 @@ impl LoadedEndpoint {
     pub fn modes(&self) -> Markup {
         let modes = &self.modes;
         facts(&[
-            ("Endpoint", id(self.place.to_string())),
+            ("Endpoint", id(self.key.to_string())),
             ("Payments", text(modes.payment.into_str())),
             ("Refunds", text(modes.refund.into_str())),
             ("Disputes", text(modes.dispute.into_str())),
@@ -100,17 +100,17 @@ impl LoadedEndpoint {
     }
 }
 
-fn place_in(session: &Session, params: &Params) -> Result<Place> {
-    let place = Place {
+fn key_in(session: &Session, params: &Params) -> Result<EndpointKey> {
+    let key = EndpointKey {
         tenant: params.filled("tenant")?,
         name: params.filled("name")?,
     };
-    if !session.rights().reaches(place.tenant.as_str()) {
+    if !session.rights().reaches(key.tenant.as_str()) {
         return Err(OperationError::NotFound(
             "this token has no such tenant".to_owned(),
         ));
     }
-    Ok(place)
+    Ok(key)
 }
 
 /// The endpoint that an address names, if this session may see it.
@@ -118,27 +118,23 @@ pub(in crate::console) async fn named(
     session: &Session,
     address: &Params,
 ) -> Result<LoadedEndpoint> {
-    let place = place_in(session, address)?;
-    let view = session
-        .app
-        .endpoints
-        .show(session.database(), &place)
-        .await?;
+    let key = key_in(session, address)?;
+    let view = session.app.endpoints.show(session.database(), &key).await?;
     let mut all = modes::list(session.database(), &[]).await?.into_iter();
-    let modes = all.find(|modes| modes.tenant == place.tenant && modes.endpoint == place.name);
+    let modes = all.find(|modes| modes.tenant == key.tenant && modes.endpoint == key.name);
     Ok(LoadedEndpoint {
         modes: modes
-            .ok_or_else(|| OperationError::NotFound(format!("there is no endpoint {place}")))?,
-        place,
+            .ok_or_else(|| OperationError::NotFound(format!("there is no endpoint {key}")))?,
+        key,
         view,
     })
 }
 
-pub(in crate::console) fn button(session: &Session, verb: Verb, place: &Place) -> Markup {
+pub(in crate::console) fn button(session: &Session, verb: Verb, key: &EndpointKey) -> Markup {
     let address = [
         ("act", verb.into_str()),
-        ("tenant", place.tenant.as_str()),
-        ("name", place.name.as_str()),
+        ("tenant", key.tenant.as_str()),
+        ("name", key.name.as_str()),
     ];
     offer::<EndpointAction>(session, verb.label(), &address)
 }
@@ -172,20 +168,20 @@ impl Action for EndpointAction {
         match self {
             Self::New { .. } => add(session, entered, actor).await,
             Self::Existing(Verb::Change, endpoint) => {
-                let keys = keys_in(entered, kept_secrets(&endpoint.view, entered)?)?;
-                put(session, &endpoint.place, keys, actor).await
+                let keys = settings_in(entered, kept_secrets(&endpoint.view, entered)?)?;
+                put(session, &endpoint.key, keys, actor).await
             }
             Self::Existing(Verb::SetMode, endpoint) => {
-                set_mode(session, &endpoint.place, entered, actor).await
+                set_mode(session, &endpoint.key, entered, actor).await
             }
             Self::Existing(Verb::Delete, endpoint) => {
                 session
                     .app
                     .endpoints
-                    .delete(session.database(), &endpoint.place, actor)
+                    .delete(session.database(), &endpoint.key, actor)
                     .await?;
                 Ok(Done::new(
-                    format!("{} is deleted.", endpoint.place),
+                    format!("{} is deleted.", endpoint.key),
                     "/endpoints".to_owned(),
                 ))
             }
@@ -254,36 +250,36 @@ fn changing(verb: Verb, endpoint: &LoadedEndpoint) -> Confirmation {
         ),
     };
     Confirmation {
-        title: format!("{}: {}", verb.label(), endpoint.place),
+        title: format!("{}: {}", verb.label(), endpoint.key),
         facts: endpoint.modes(),
         effect: effect.to_owned(),
         fields,
         button: verb.label(),
         version: format!("{settings} {fingerprints:?} {:?}", endpoint.modes),
-        back: links::endpoint(endpoint.place.tenant.as_str(), endpoint.place.name.as_str()),
+        back: links::endpoint(endpoint.key.tenant.as_str(), endpoint.key.name.as_str()),
         ..Confirmation::default()
     }
 }
 
 async fn add(session: &Session, entered: &Params, actor: &Actor) -> Result<Done> {
-    let place = place_in(session, entered)?;
+    let key = key_in(session, entered)?;
     let endpoints = &session.app.endpoints;
-    if exists(endpoints.show(session.database(), &place).await)? {
+    if exists(endpoints.show(session.database(), &key).await)? {
         return Err(OperationError::Conflict(format!(
-            "there is an endpoint {place} already"
+            "there is an endpoint {key} already"
         )));
     }
-    let mut keys = keys_in(entered, Vec::new())?;
+    let mut keys = settings_in(entered, Vec::new())?;
     keys.insert(
         "gateway".to_owned(),
         entered.filled::<String>("gateway")?.into(),
     );
-    put(session, &place, keys, actor).await
+    put(session, &key, keys, actor).await
 }
 
 async fn put(
     session: &Session,
-    place: &Place,
+    key: &EndpointKey,
     keys: Map<String, Value>,
     actor: &Actor,
 ) -> Result<Done> {
@@ -292,7 +288,7 @@ async fn put(
         .endpoints
         .put(
             session.database(),
-            place,
+            key,
             keys.into(),
             session.rights(),
             actor,
@@ -300,19 +296,19 @@ async fn put(
         .await?;
     Ok(Done::new(
         "Saved.",
-        links::endpoint(place.tenant.as_str(), place.name.as_str()),
+        links::endpoint(key.tenant.as_str(), key.name.as_str()),
     ))
 }
 
 async fn set_mode(
     session: &Session,
-    place: &Place,
+    key: &EndpointKey,
     entered: &Params,
     actor: &Actor,
 ) -> Result<Done> {
     let change = ModeChange {
-        tenant: place.tenant.as_str(),
-        endpoint: place.name.as_str(),
+        tenant: key.tenant.as_str(),
+        endpoint: key.name.as_str(),
         mode: entered.optional("mode")?,
         class: entered.optional("class")?,
     };
@@ -323,7 +319,7 @@ async fn set_mode(
     ))
 }
 
-fn keys_in(entered: &Params, mut secrets: Vec<Value>) -> Result<Map<String, Value>> {
+fn settings_in(entered: &Params, mut secrets: Vec<Value>) -> Result<Map<String, Value>> {
     let settings = serde_json::from_str(entered.typed("settings").unwrap_or("{}"));
     let mut keys: Map<String, Value> = settings.map_err(|cause| {
         let cause = redact::parse_error(cause);

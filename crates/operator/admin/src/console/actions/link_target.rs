@@ -44,7 +44,7 @@ impl LinkTarget {
             reference,
         };
         let version = orders::version(database, &key).await?;
-        match orders::get(database, &key.tenant, &key.reference).await {
+        match orders::get(database, &key).await {
             Ok(order) => Ok(Self::Found {
                 order: Box::new(order),
                 version,

@@ -38,9 +38,7 @@ use crate::{
 };
 
 const ANSWER_DEADLINE: Duration = Duration::from_secs(10);
-
 const JUDGING_POLL: Duration = Duration::from_millis(100);
-
 const JUDGING_POLLS: u32 = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,7 +148,7 @@ impl Action for OrderAction {
         let database = session.database();
         let key = session.order_in(address)?;
         let version = orders::version(database, &key).await?;
-        let order = orders::get(database, &key.tenant, &key.reference).await?;
+        let order = orders::get(database, &key).await?;
         let mut ownership = None;
         if order.handled_by == Some(Owner::Legacy) {
             ownership = Some(unaccepted::ownership(database, &key).await?);
@@ -225,7 +223,7 @@ impl Action for OrderAction {
                 "Judged."
             }
         };
-        let order = orders::get(database, &key.tenant, &key.reference).await?;
+        let order = orders::get(database, key).await?;
         let outcome = format!("{what} The order is {}.", order.status);
         Ok(Done::new(
             outcome,
@@ -287,10 +285,9 @@ impl OrderAction {
 
     /// A receiver judges the order afterwards. This gives it a moment, so that the next page shows the result.
     async fn call(&self, database: &Database, call: &Call, actor: &Actor) -> Result<()> {
-        let OrderKey { tenant, reference } = &self.key;
-        shop::call(database, tenant, reference, call, actor).await?;
+        shop::call(database, &self.key, call, actor).await?;
         for _ in 0..JUDGING_POLLS {
-            let order = orders::get(database, tenant, reference).await?;
+            let order = orders::get(database, &self.key).await?;
             if (order.paid_minor, order.is_shipped)
                 != (self.order.paid_minor, self.order.is_shipped)
             {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use serde_json::value::RawValue;
-use shiponce_domain::{PaymentEvent, Reference, UnknownWord};
+use shiponce_domain::{OrderKey, PaymentEvent, UnknownWord};
 use shiponce_operations::{
     Actor, OperationError, Result, Role,
     audit_log::{self, AuditEntry},
@@ -247,15 +247,15 @@ impl Action for ReceiptAction {
         let database = session.database();
         match self.verb {
             Verb::Register => {
-                let reference = self.register(database, entered, actor).await?;
-                self.link(database, &reference, actor).await?;
+                let key = self.register(database, entered, actor).await?;
+                self.link(database, &key, actor).await?;
                 self.replay(database, "Registered.", actor).await
             }
             Verb::Link => {
                 let LinkTarget::Found { order, .. } = &self.link_target else {
                     return Err(missing("reference"));
                 };
-                self.link(database, &order.reference, actor).await?;
+                self.link(database, &order.key(), actor).await?;
                 self.replay(database, "Linked.", actor).await
             }
             Verb::Replay => self.replay(database, "Replayed.", actor).await,
@@ -300,9 +300,11 @@ impl ReceiptAction {
         database: &Database,
         entered: &Params,
         actor: &Actor,
-    ) -> Result<Reference> {
-        let tenant = &self.receipt.tenant;
-        let reference: Reference = entered.filled("reference")?;
+    ) -> Result<OrderKey> {
+        let key = OrderKey {
+            tenant: self.receipt.tenant.clone(),
+            reference: entered.filled("reference")?,
+        };
         let price = money_in(entered, "amount", entered.filled("currency")?)?;
         let metadata = entered
             .optional("metadata")?
@@ -315,23 +317,16 @@ impl ReceiptAction {
                 OperationError::Invalid(format!("the metadata is not JSON: {cause}"))
             })?,
         };
-        if exists(orders::get(database, tenant, &reference).await)? {
+        if exists(orders::get(database, &key).await)? {
             let problem = "that order is registered already; go back, and link the payment to it";
             return Err(OperationError::Conflict(problem.to_owned()));
         }
-        shop::call(
-            database,
-            tenant,
-            &reference,
-            &Call::Register(registration),
-            actor,
-        )
-        .await?;
-        Ok(reference)
+        shop::call(database, &key, &Call::Register(registration), actor).await?;
+        Ok(key)
     }
 
     /// Links the order to the payment's own id. The match then links the event's other ids.
-    async fn link(&self, database: &Database, reference: &Reference, actor: &Actor) -> Result<()> {
+    async fn link(&self, database: &Database, key: &OrderKey, actor: &Actor) -> Result<()> {
         let own_id = self
             .event
             .iter()
@@ -341,14 +336,7 @@ impl ReceiptAction {
             gateway: self.receipt.gateway.to_string(),
             gateway_ref: own_id.ok_or_else(|| missing("payment"))?.to_string(),
         };
-        shop::call(
-            database,
-            &self.receipt.tenant,
-            reference,
-            &Call::Link(link),
-            actor,
-        )
-        .await?;
+        shop::call(database, key, &Call::Link(link), actor).await?;
         Ok(())
     }
 

@@ -76,7 +76,7 @@ impl Action for ReviewAction {
         let payment: String = address.required("payment")?;
         // The version is read before the facts, so that it is never newer than what is shown.
         let version = orders::version(database, &key).await?;
-        let mut timeline = timeline::of_order(database, &key.tenant, &key.reference).await?;
+        let mut timeline = timeline::of_order(database, &key).await?;
         timeline
             .reviews
             .retain(|review| review.payment_id.as_str() == payment);

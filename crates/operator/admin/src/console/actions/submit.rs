@@ -27,7 +27,6 @@ use crate::{
 };
 
 const FIRST_CLICK_DEADLINE: Duration = Duration::from_secs(25);
-
 const FIRST_CLICK_POLL: Duration = Duration::from_millis(100);
 
 enum Attempt {

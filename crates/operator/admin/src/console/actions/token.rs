@@ -25,7 +25,7 @@ use crate::{
     },
 };
 
-const LIVES: [(&str, &str); 4] = [
+const LIFETIMES: [(&str, &str); 4] = [
     ("30", "30 days"),
     ("90", "90 days"),
     ("365", "a year"),
@@ -75,7 +75,7 @@ impl Action for TokenAction {
                     Field::word("role", "Role", None, Role::VARIANTS).starting_at(Some(Role::Read)),
                     Field::text("tenant", "Tenant, or empty for all that you have").starting_at(own_tenant.as_ref()),
                     Field::text("queue", "Queue, for a consumer"),
-                    Field::choice("days", "Lasts", &LIVES).starting_at(Some(90)),
+                    Field::choice("days", "Lasts", &LIFETIMES).starting_at(Some(90)),
                 ],
                 button: "Make it",
                 back: LIST.to_owned(),

@@ -4,11 +4,8 @@ use maud::{Markup, html};
 use shiponce_operations::health::history::Bucket;
 
 const WIDTH: f64 = 360.0;
-
 const HEIGHT: f64 = 110.0;
-
 const LEFT: f64 = 34.0;
-
 const TOP: f64 = 8.0;
 
 /// The least of 2, 4, 10, 20, 40 and so on that is at least `most`, so that its half is whole too.

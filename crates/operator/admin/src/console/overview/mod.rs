@@ -21,7 +21,6 @@ use super::{
 };
 
 const REFRESH_SECONDS: u32 = 20;
-
 const ROWS_OF_EACH: i64 = 6;
 
 pub(super) async fn page(session: Session, params: Params) -> PageResult {

@@ -16,7 +16,7 @@ use crate::console::{
 
 pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let endpoint = named(&session, &params).await?;
-    let place = &endpoint.place;
+    let key = &endpoint.key;
     let view = &endpoint.view;
     let secrets = view.secrets.iter().map(|secret| {
         [
@@ -28,17 +28,17 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let settings = Value::Object(view.settings.clone());
     let content = html! {
         .title {
-            h1 { "Endpoint " span.id { (place) } }
+            h1 { "Endpoint " span.id { (key) } }
             .buttons {
-                (button(&session, Verb::SetMode, place))
-                @if endpoint.is_stored() { (button(&session, Verb::Change, place)) (button(&session, Verb::Delete, place)) }
+                (button(&session, Verb::SetMode, key))
+                @if endpoint.is_stored() { (button(&session, Verb::Change, key)) (button(&session, Verb::Delete, key)) }
             }
         }
         @if !endpoint.is_stored() { p.notice { "It is in a settings file, so only its mode can be changed here." } }
-        .card { (facts(&[("Gateways post to", id(format!("/webhooks/{place}")))])) }
+        .card { (facts(&[("Gateways post to", id(format!("/webhooks/{key}")))])) }
         (card("Modes", endpoint.modes()))
         (card("Secrets", table(["Fingerprint", "Last matched", "Expires (UTC)"], secrets)))
         (card("Settings", html! { pre { (format!("{settings:#}")) } }))
     };
-    Ok(layout::page(&session, &place.to_string(), content))
+    Ok(layout::page(&session, &key.to_string(), content))
 }

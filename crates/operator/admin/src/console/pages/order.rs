@@ -26,7 +26,7 @@ use crate::console::{
 
 pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let key = session.order_in(&params)?;
-    let timeline = timeline::of_order(session.database(), &key.tenant, &key.reference).await?;
+    let timeline = timeline::of_order(session.database(), &key).await?;
     let order = &timeline.order;
     let holdup = shipments::holdups(session.database(), std::slice::from_ref(order)).await?[0];
     let unapplied = search::unapplied(session.database(), &key).await?;

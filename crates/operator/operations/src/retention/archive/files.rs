@@ -13,7 +13,6 @@ use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use super::{ArchiveError, Kind, Row};
 
 const SUFFIX: &str = ".jsonl.gz";
-
 const PARTIAL_SUFFIX: &str = ".jsonl.gz.partial";
 
 /// A folder that is locked for as long as this lives.

@@ -12,7 +12,6 @@ use super::{
 
 /// The columns that name a row itself.
 const OWN_IDS: &[&str] = &["event_id", "dedupe_key"];
-
 /// The columns that name a row itself, or what it is about.
 const ALL_IDS: &[&str] = &[
     "event_id",

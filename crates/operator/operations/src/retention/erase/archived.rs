@@ -24,7 +24,7 @@ use crate::retention::archive::{
 const NOTES: [&str; 2] = ["reason", "last_error"];
 
 /// The rows of one kind that are to be erased.
-struct Wanted<'a> {
+struct Selection<'a> {
     subject: &'a Subject,
     kind: Kind,
     /// What the database knows, where the subject is an order.
@@ -49,28 +49,28 @@ impl Eraser<'_> {
         if order.as_ref().is_some_and(|order| order.is_open) {
             return Ok(());
         }
-        let wanted = Wanted {
+        let selection = Selection {
             subject: self.subject,
             kind,
             order,
         };
         for path in whole_files(&folder.path)? {
-            let count = wanted.report_on(&path, &mut self.report)?;
+            let count = selection.report_on(&path, &mut self.report)?;
             if count > 0 && !self.report.dry_run {
-                self.rewrite(&path, &wanted).await?;
+                self.rewrite(&path, &selection).await?;
             }
         }
         Ok(())
     }
 
-    async fn rewrite(&self, path: &Path, wanted: &Wanted<'_>) -> Result<(), EraseError> {
+    async fn rewrite(&self, path: &Path, selection: &Selection<'_>) -> Result<(), EraseError> {
         let failed = |error| ArchiveError::Rewrite(path.to_owned(), error);
         let mut reader = Reader::open(path)?;
         let mut draft = Draft::new(path).map_err(failed)?;
         while let Some((mut row, _)) = reader.row()? {
-            if wanted.takes(&row)? {
-                blank(&mut row, wanted.kind);
-                if wanted.kind == Kind::Receipt {
+            if selection.takes(&row)? {
+                blank(&mut row, selection.kind);
+                if selection.kind == Kind::Receipt {
                     let columns =
                         serde_json::to_string(&row).map_err(|error| failed(error.into()))?;
                     rows::remember(self.database, &columns).await?;
@@ -82,7 +82,7 @@ impl Eraser<'_> {
     }
 }
 
-impl Wanted<'_> {
+impl Selection<'_> {
     /// Returns how many rows of the file it takes.
     fn report_on(&self, path: &Path, report: &mut Erased) -> Result<u64, ArchiveError> {
         let mut reader = Reader::open(path)?;

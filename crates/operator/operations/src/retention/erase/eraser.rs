@@ -9,14 +9,12 @@ use super::{
     needle::Needle,
     notes,
     report::{AffectedOrder, Erased, Skipped},
-    rows::{self, Examined, Kind},
+    rows::{self, Examined, RowKind},
 };
 use crate::{Actor, OperationError, Result};
 
 const MAX_SKIPPED: usize = 1000;
-
 const ROWS_AT_ONCE: usize = 200;
-
 const ALWAYS_OUT_OF_REACH: [&str; 4] = [
     "messages in the broker's queues and dead-letter queues, and your consumers' copies",
     "backups, replicas' WAL, and old row versions until Postgres has vacuumed them",
@@ -140,18 +138,20 @@ impl<'a> Eraser<'a> {
             }
         }
         for column in [
-            Column::Receipt,
-            Column::Conflict,
-            Column::Message,
-            Column::Post,
+            BodyColumn::Receipt,
+            BodyColumn::Conflict,
+            BodyColumn::Message,
+            BodyColumn::Post,
         ] {
             let mut past = 0;
             loop {
                 let step = match column {
-                    Column::Receipt => rows::receipt_texts(self.database, tenant, past).await?,
-                    Column::Conflict => rows::conflict_texts(self.database, tenant, past).await?,
-                    Column::Message => rows::message_texts(self.database, tenant, past).await?,
-                    Column::Post => rows::post_texts(self.database, tenant, past).await?,
+                    BodyColumn::Receipt => rows::receipt_texts(self.database, tenant, past).await?,
+                    BodyColumn::Conflict => {
+                        rows::conflict_texts(self.database, tenant, past).await?
+                    }
+                    BodyColumn::Message => rows::message_texts(self.database, tenant, past).await?,
+                    BodyColumn::Post => rows::post_texts(self.database, tenant, past).await?,
                 };
                 let Some(last) = step.last() else { break };
                 past = last.cursor;
@@ -161,9 +161,9 @@ impl<'a> Eraser<'a> {
                     .map(|text| text.id)
                     .collect();
                 match column {
-                    Column::Receipt | Column::Conflict => self.receipts(ids).await?,
-                    Column::Message => self.messages(&ids).await?,
-                    Column::Post => self.posts(&ids).await?,
+                    BodyColumn::Receipt | BodyColumn::Conflict => self.receipts(ids).await?,
+                    BodyColumn::Message => self.messages(&ids).await?,
+                    BodyColumn::Post => self.posts(&ids).await?,
                 }
             }
         }
@@ -198,7 +198,7 @@ impl<'a> Eraser<'a> {
     async fn order(&mut self, tenant: &str, reference: &str) -> Result<()> {
         let mut tx = self.database.begin(Limits::PATIENT).await?;
         let row = rows::order(&mut tx, tenant, reference).await?;
-        self.settle(tx, Kind::Order, Vec::from_iter(row)).await
+        self.settle(tx, RowKind::Order, Vec::from_iter(row)).await
     }
 
     async fn receipts(&mut self, mut ids: Vec<i64>) -> Result<()> {
@@ -206,7 +206,7 @@ impl<'a> Eraser<'a> {
         for ids in ids.chunks(ROWS_AT_ONCE) {
             let mut tx = self.database.begin(Limits::PATIENT).await?;
             let examined = rows::receipts(&mut tx, ids).await?;
-            self.settle(tx, Kind::Receipt, examined).await?;
+            self.settle(tx, RowKind::Receipt, examined).await?;
         }
         Ok(())
     }
@@ -215,7 +215,7 @@ impl<'a> Eraser<'a> {
         for ids in ids.chunks(ROWS_AT_ONCE) {
             let mut tx = self.database.begin(Limits::PATIENT).await?;
             let examined = rows::messages(&mut tx, ids).await?;
-            self.settle(tx, Kind::Message, examined).await?;
+            self.settle(tx, RowKind::Message, examined).await?;
         }
         Ok(())
     }
@@ -223,14 +223,14 @@ impl<'a> Eraser<'a> {
     async fn posts(&mut self, ids: &[i64]) -> Result<()> {
         for row in rows::posts(self.database, ids).await? {
             if !self.messages_skipped.contains(&row.id) {
-                self.record(Kind::Message, row);
+                self.record(RowKind::Message, row);
             }
         }
         Ok(())
     }
 
     /// A dry run rolls back.
-    async fn settle(&mut self, tx: Tx, kind: Kind, examined: Vec<Examined>) -> Result<()> {
+    async fn settle(&mut self, tx: Tx, kind: RowKind, examined: Vec<Examined>) -> Result<()> {
         if !self.report.dry_run {
             tx.commit().await?;
         }
@@ -240,7 +240,7 @@ impl<'a> Eraser<'a> {
         Ok(())
     }
 
-    fn record(&mut self, kind: Kind, row: Examined) {
+    fn record(&mut self, kind: RowKind, row: Examined) {
         let Examined {
             tenant,
             id,
@@ -250,15 +250,15 @@ impl<'a> Eraser<'a> {
         let report = &mut self.report;
         let Some(reason) = needed_as else {
             match kind {
-                Kind::Order => report.orders += 1,
-                Kind::Receipt => report.receipts += 1,
-                Kind::Message => report.messages += 1,
+                RowKind::Order => report.orders += 1,
+                RowKind::Receipt => report.receipts += 1,
+                RowKind::Message => report.messages += 1,
             }
             let order = reference.map(|reference| AffectedOrder { tenant, reference });
             report.affected_orders.extend(order);
             return;
         };
-        if kind == Kind::Message {
+        if kind == RowKind::Message {
             self.messages_skipped.insert(id.clone());
         }
         report.skipped_count += 1;
@@ -275,7 +275,7 @@ impl<'a> Eraser<'a> {
 
 /// Where a body is kept.
 #[derive(Clone, Copy)]
-enum Column {
+enum BodyColumn {
     Receipt,
     Conflict,
     Message,

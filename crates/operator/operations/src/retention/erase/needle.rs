@@ -10,12 +10,9 @@ use crate::{OperationError, Result};
 
 /// A shorter text would be found in nearly everything.
 const MIN_CHARS: usize = 3;
-
 const MAX_LAYERS: usize = 4;
-
 /// These join the parts of one address, name or number, where more of it lies beyond them.
 const JOINERS: [char; 4] = ['.', '-', '+', '@'];
-
 /// An apostrophe joins what is before it too, as in `o'neil`. After a name it does not, as in `Asha's`.
 const LEADING_JOINERS: [char; 5] = ['.', '-', '+', '@', '\''];
 

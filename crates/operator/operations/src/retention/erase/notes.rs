@@ -19,7 +19,6 @@ pub struct Column {
 }
 
 pub const ACTION_NOTES: Column = Column::of("operator_actions", "note");
-
 pub const COLUMNS: [Column; 7] = [
     ACTION_NOTES,
     RECEIPT_REASONS,

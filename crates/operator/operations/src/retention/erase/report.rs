@@ -6,7 +6,7 @@ use serde::Serialize;
 use shiponce_postgres::DatabaseError;
 use utoipa::ToSchema;
 
-use super::rows::Kind;
+use super::rows::RowKind;
 use crate::{OperationError, retention::archive::ArchiveError};
 
 /// What was erased, or would be.
@@ -39,7 +39,7 @@ pub struct AffectedOrder {
 pub struct Skipped {
     /// `order`, `receipt` or `message`.
     #[schema(value_type = String)]
-    pub kind: Kind,
+    pub kind: RowKind,
     pub tenant: String,
     pub id: String,
     pub reason: String,

@@ -9,14 +9,13 @@ use strum::IntoStaticStr;
 
 /// A step of a search reads this many rows or, if that is less, this many bytes.
 pub const STEP_ROWS: i64 = 2000;
-
 const STEP_BYTES: i64 = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[derive(strum::Display, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", const_into_str)]
-pub enum Kind {
+pub enum RowKind {
     Order,
     Receipt,
     Message,

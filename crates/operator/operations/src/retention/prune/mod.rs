@@ -18,9 +18,7 @@ use crate::{Actor, health::server};
 
 /// Gateways can resend an event for up to a month, and until then its receipt names it a duplicate.
 const SAFE_AGE: TimeDelta = TimeDelta::days(35);
-
 const FORGOTTEN_AT_ONCE: i64 = 5000;
-
 const MAX_BATCH_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]

@@ -11,7 +11,6 @@ use crate::retention::archive::Kind;
 
 /// How many rows one step looks at, whether or not they can go.
 const SCANNED_AT_ONCE: i64 = 1000;
-
 /// If no queue took one of these, the shop has not heard that goods are due, or are no longer due.
 const KEPT_WHILE_UNROUTED: [&str; 4] = [
     "order.refunded",

@@ -10,13 +10,13 @@ use serde::{Serialize, Serializer, de::DeserializeOwned};
 const ROWS_IN_A_BLOCK: usize = 2000;
 
 #[derive(Debug)]
-pub struct Packed<T> {
+pub struct CompressedList<T> {
     /// Each is a deflated JSON array.
     blocks: Vec<Box<[u8]>>,
     rest: Vec<T>,
 }
 
-impl<T> Default for Packed<T> {
+impl<T> Default for CompressedList<T> {
     fn default() -> Self {
         Self {
             blocks: Vec::new(),
@@ -25,7 +25,7 @@ impl<T> Default for Packed<T> {
     }
 }
 
-impl<T: Clone + Serialize + DeserializeOwned> Packed<T> {
+impl<T: Clone + Serialize + DeserializeOwned> CompressedList<T> {
     pub fn push(&mut self, row: T) {
         self.rest.push(row);
         if self.rest.len() == ROWS_IN_A_BLOCK {
@@ -43,30 +43,30 @@ impl<T: Clone + Serialize + DeserializeOwned> Packed<T> {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = T> {
-        let unpack = |block: &[u8]| -> Vec<T> {
+        let inflate = |block: &[u8]| -> Vec<T> {
             serde_json::from_reader(BufReader::new(DeflateDecoder::new(block)))
                 .expect("`push` wrote it")
         };
         self.blocks
             .iter()
-            .flat_map(move |block| unpack(block))
+            .flat_map(move |block| inflate(block))
             .chain(self.rest.iter().cloned())
     }
 }
 
-impl<T: Clone + Serialize + DeserializeOwned> Serialize for Packed<T> {
+impl<T: Clone + Serialize + DeserializeOwned> Serialize for CompressedList<T> {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         output.collect_seq(self.rows())
     }
 }
 
-impl<T: Clone + Serialize + DeserializeOwned> FromIterator<T> for Packed<T> {
+impl<T: Clone + Serialize + DeserializeOwned> FromIterator<T> for CompressedList<T> {
     fn from_iter<Rows: IntoIterator<Item = T>>(rows: Rows) -> Self {
-        let mut packed = Self::default();
+        let mut compressed = Self::default();
         for row in rows {
-            packed.push(row);
+            compressed.push(row);
         }
-        packed
+        compressed
     }
 }
 
@@ -77,10 +77,10 @@ mod tests {
     #[test]
     fn it_reads_as_the_list_that_it_was_given() {
         for count in [0, 1, ROWS_IN_A_BLOCK, 2 * ROWS_IN_A_BLOCK + 1] {
-            let packed: Packed<usize> = (0..count).collect();
-            assert_eq!(packed.count(), count);
+            let compressed: CompressedList<usize> = (0..count).collect();
+            assert_eq!(compressed.count(), count);
             assert_eq!(
-                serde_json::json!(packed),
+                serde_json::json!(compressed),
                 serde_json::json!(Vec::from_iter(0..count))
             );
         }
