@@ -24,11 +24,11 @@ pub struct Endpoint {
     pub kind: GatewayKind,
     /// The id space. A `standard` endpoint is a sender of its own, and this is its name.
     pub gateway: GatewayName,
-    /// As they were given, with their secrets.
+    /// The settings as they were given, with their secrets.
     pub settings: EndpointSettings,
     /// The `forward_to` setting, parsed.
     pub forward_to: Option<Uri>,
-    /// One for each secret. They all read a body alike.
+    /// There is a verifier for each secret. They all read a body alike.
     verifiers: Vec<Verifier>,
     relay_events: Vec<WildMatch>,
 }

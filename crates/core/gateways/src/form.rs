@@ -14,7 +14,8 @@ use crate::{
     json::{self, Object},
 };
 
-/// A form with more is empty. PayU's has under a hundred, and each costs memory before any is verified.
+/// A form with more entries is read as empty. A real one has under a hundred, and each costs memory
+/// before the form is verified.
 const MAX_ENTRIES: usize = 1000;
 /// The multipart standard allows a boundary of 70 bytes.
 const MAX_BOUNDARY_BYTES: usize = 200;

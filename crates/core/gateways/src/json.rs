@@ -32,7 +32,7 @@ pub fn repair(body: &[u8]) -> Cow<'_, str> {
     let mut mended = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
-            // Its escape, so that it is still refused in an id.
+            // A NUL is written as its escape, so that it is still refused in an id.
             '\0' => mended.push_str("\\u0000"),
             ..' ' => mended.push(' '),
             _ => mended.push(character),

@@ -85,7 +85,7 @@ impl Secret {
         Self(text.expose_secret().as_bytes().to_vec().into())
     }
 
-    /// For a gateway whose secrets encode its keys.
+    /// The key that this secret encodes, at a gateway whose secrets are not its keys.
     pub fn decoded(&self, decode: fn(&[u8]) -> Option<Vec<u8>>) -> Option<Self> {
         Some(Self(decode(self.key())?.into()))
     }

@@ -18,7 +18,7 @@ use crate::{
     secrets::{self, is_blank},
 };
 
-/// For the gateways that sign each attempt afresh.
+/// How old a signature may be, at the gateways that sign each attempt afresh.
 pub(crate) const DEFAULT_TOLERANCE_SECONDS: u32 = 300;
 const DEFAULT_REFERENCE_KEY: &str = "order_ref";
 

@@ -8,7 +8,8 @@ use sha2::Sha256;
 use strum::{IntoStaticStr, VariantArray};
 use subtle::ConstantTimeEq;
 
-/// As seconds this is the year 5138 and as milliseconds 1973, so from here on it is milliseconds.
+/// A timestamp from here on is in milliseconds: as seconds this is the year 5138, and as
+/// milliseconds 1973.
 const LEAST_MILLISECONDS: i64 = 100_000_000_000;
 
 /// Why a request is not authentic. The log and the metrics say which; the answer does not.

@@ -29,7 +29,7 @@ pub(crate) struct Event<'a> {
     pub endpoint: &'a Endpoint,
     pub id: EventId,
     pub body: Vec<u8>,
-    /// Its order, where the file gives it.
+    /// The event's order, where the file gives it.
     order: Option<GivenOrder>,
 }
 

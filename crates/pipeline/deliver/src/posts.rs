@@ -1,6 +1,6 @@
 //! The messages that `deliver` has taken from a queue, and has still to post.
 //!
-//! Only the first of each key has a `due_at`, so a key that is stuck costs nothing to pass over. One
+//! Only the first post of each key has a `due_at`, so a key that is stuck costs nothing to pass over. One
 //! that was given up stays as a marker, with no `due_at`, and so holds back the rest of its key.
 //! Whoever changes a queue's posts first locks its row of `deliverers`.
 

@@ -1,4 +1,4 @@
-//! One piece of asking: a window, or an order.
+//! Asking a gateway about one window of time, or about one order.
 //!
 //! Most rows of a list say what is already stored, and cost no further request. For
 //! any other the whole payment is fetched, with its refunds, and only that is ever recorded.

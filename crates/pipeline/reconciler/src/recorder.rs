@@ -38,7 +38,7 @@ pub struct Recorder<'a> {
     source: Arc<Source>,
     milestones: Milestones,
     options: Options,
-    /// The window that is being listed. A refund or a dispute in it can item to a far older payment.
+    /// The window that is being listed. A refund or a dispute in it can lead to a far older payment.
     pub(crate) window: Option<Window>,
 }
 
@@ -52,14 +52,14 @@ pub(crate) struct Candidate {
 /// What a piece of evidence adds to what is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Novelty {
-    /// It says nothing of a payment, or nothing new.
+    /// The evidence says nothing of a payment, or nothing new.
     Known,
-    /// It says nothing new of a capture that has shipped nothing.
+    /// The evidence says nothing new of a capture that has shipped nothing.
     Unsettled,
     New,
     /// The payment was made before shiponce was installed.
     History,
-    /// It would be news, and may be history.
+    /// The payment is new but has no time, so it may be history.
     Undated,
 }
 

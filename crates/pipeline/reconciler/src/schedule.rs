@@ -11,7 +11,7 @@ const OVERLAP: TimeDelta = TimeDelta::hours(1);
 /// How far back a deep pass goes. At some gateways a failed payment can be authorised three days later.
 const DEEP_LOOK: TimeDelta = TimeDelta::days(4);
 const PASSES_TO_A_DEEP_ONE: i64 = 12;
-/// No pass goes back further than this, which every gateway can list.
+/// A first pass, or a search for an order, goes back no further than this.
 const LONGEST_LOOK: TimeDelta = TimeDelta::days(30);
 /// Gateways count in whole seconds, and their lists may leave out the last.
 const LAST_SECOND: TimeDelta = TimeDelta::seconds(1);

@@ -31,7 +31,7 @@ const MAX_AT_ONCE: usize = 16;
 /// How long a gateway that has failed an urgent lookup is left before the next.
 const REST_AFTER_URGENT_FAILURE: Duration = Duration::from_secs(1);
 
-/// With more endpoints, a series appears only once it counts something.
+/// With more endpoints than this, a metric's series appears only once it counts something.
 const MAX_COUNTED_FROM_ZERO: usize = 200;
 
 /// The accounts by `tenant/name`.

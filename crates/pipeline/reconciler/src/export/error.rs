@@ -24,6 +24,6 @@ pub enum ExportError {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum CellError {
     Wrong(String),
-    /// It has two readings, and a later row may show which is meant.
+    /// The cell has two readings, and a later row may show which is meant.
     Unclear(String),
 }

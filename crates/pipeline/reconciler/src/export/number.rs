@@ -65,13 +65,13 @@ pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String,
     }
 }
 
-/// Of a text that reads as an amount. The sign may stand on either side of a currency.
+/// Whether an amount is negative. The sign may stand on either side of a currency.
 pub(super) fn is_negative(text: &str) -> bool {
     let is_dash = |c| ('\u{2010}'..='\u{2015}').contains(&c);
     text.contains(['-', '(', '−', '－']) || text.contains(is_dash)
 }
 
-/// Without its currency, its sign, and the spaces or apostrophes that group its digits.
+/// The amount without its currency, its sign, and the spaces or apostrophes that group its digits.
 fn bare(text: &str) -> String {
     let text = text.replace("Rs.", "");
     let is_around = |c: char| !c.is_numeric() && (!c.is_ascii_punctuation() || "$+-()".contains(c));
@@ -89,7 +89,8 @@ fn bare(text: &str) -> String {
     inner.replace(|c: char| c.is_whitespace() || c == '\'' || c == '’', "")
 }
 
-/// Absent if it cannot be read with this mark. Groups are of three digits, or in India of two.
+/// The amount as plain digits, if it can be read with this mark. Groups are of three digits, or in
+/// India of two.
 fn under(bare: &str, mark: DecimalMark) -> Option<String> {
     let (whole, fraction) = bare.split_once(mark.character()).unwrap_or((bare, "0"));
     if fraction.is_empty() || fraction.contains(['.', ',']) {

@@ -27,7 +27,7 @@ pub enum Standing {
     NotConsumed,
     /// Its status is a word that shiponce does not know, or it lacks an id.
     Unclear,
-    /// It is neither a capture nor a refund.
+    /// The row is neither a capture nor a refund.
     Skipped,
     /// Not a row: a capture that shiponce holds, from the file's days.
     NotInFile,

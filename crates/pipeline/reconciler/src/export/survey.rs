@@ -103,7 +103,7 @@ impl Survey {
                 self.taken_back.insert(entry.id.as_str());
                 return;
             }
-            // It may mean a refund.
+            // An unknown status may mean a refund.
             Kind::UnknownStatus(_) => {}
             Kind::Capture { .. } | Kind::NoCapture(_) => return,
         }

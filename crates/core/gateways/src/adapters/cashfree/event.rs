@@ -94,7 +94,7 @@ impl<'a> Event<'a> {
         self.payment.object("authorization")
     }
 
-    /// Absent for a payment that was not pre-authorised.
+    /// Returns `None` for a payment that was not pre-authorised.
     pub fn hold(&self) -> Option<Hold> {
         let authorization = self.authorization();
         let action = authorization.field("action").lowercase();

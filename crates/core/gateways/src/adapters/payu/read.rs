@@ -26,7 +26,7 @@ use crate::{
     json::{self, Object},
 };
 
-/// Of a dispute.
+/// The stage at which a dispute begins.
 const FIRST_STAGE: &str = "chargeback";
 
 /// The statuses of a dispute that is not decided.

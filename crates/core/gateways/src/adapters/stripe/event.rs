@@ -52,7 +52,7 @@ impl<'a> Event<'a> {
             .or(id_in(&inner, "charge"))
     }
 
-    /// Absent at an endpoint that leaves invoices alone.
+    /// Returns `None` at an endpoint that leaves invoices alone.
     pub fn named_invoice(&self) -> Option<Invoice> {
         if !self.settings.reads_invoices {
             return None;

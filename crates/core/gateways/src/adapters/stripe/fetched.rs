@@ -50,7 +50,7 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
     parts
 }
 
-/// Each with the type of the event that would have announced its state.
+/// The current objects, each with the type of the event that would have announced its state.
 fn current_objects<'a>(evidence: &Object<'a>) -> Vec<(&'static str, Object<'a>)> {
     let mut objects = Vec::new();
     let intent = evidence.object("payment_intent");
@@ -85,7 +85,8 @@ fn intent_event_type(intent: &Object) -> Option<&'static str> {
     }
 }
 
-/// The first of each. Events are noted before objects, which only say when they were created.
+/// The times of the first capture and the first attempt. Events are noted before objects, which
+/// only say when they were created.
 #[derive(Default)]
 struct Times {
     captured: Option<Time>,

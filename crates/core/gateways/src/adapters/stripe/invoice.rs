@@ -45,7 +45,7 @@ pub(super) fn payment_paid(event: &Event) -> Result<Meaning, Unreadable> {
     Ok(report.into())
 }
 
-/// Absent for an invoice for nothing, such as a trial's. Only its total tells that from one that the
+/// `None` for an invoice for nothing, such as a trial's. Only its total tells that from one that the
 /// customer's credit has paid.
 fn settlement(event: &Event) -> Result<Option<Settlement>, Unreadable> {
     let charged_minor = event.money("amount_paid")?.minor;

@@ -10,7 +10,7 @@ const DEFAULT_TIMESTAMP_HEADER: &str = "x-vyapargateway-timestamp";
 pub(super) struct Settings {
     pub secret: Secret,
     pub tolerance_seconds: u32,
-    /// For an event that names none.
+    /// The currency of an event that names none.
     pub currency: Currency,
     pub signature_header: String,
     pub timestamp_header: String,
