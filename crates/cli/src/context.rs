@@ -7,13 +7,15 @@ use std::{path::PathBuf, sync::OnceLock};
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use shiponce_broker::BrokerUrls;
-use shiponce_endpoints::{Entry, KEY_VARIABLE, Keys, Vault, open, read_all};
+use shiponce_endpoints::{
+    file::{EndpointTables, Live, Loaded},
+    stored::{self, KEY_VARIABLE, Vault},
+};
 use shiponce_operations::endpoints::Endpoints;
 use shiponce_postgres::Database;
-use shiponce_reconciler::Access;
 use tokio::sync::watch;
 
-use crate::{settings::Settings, telemetry::LogFormat};
+use crate::settings::Settings;
 
 const CONNECTIONS: usize = 4;
 
@@ -43,6 +45,12 @@ pub struct Context {
     database: OnceLock<Database>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// A variable that must be set, and not to blanks.
 pub fn required_variable(name: &str, example: &str) -> Result<String> {
     let value = std::env::var(name).unwrap_or_default();
@@ -61,25 +69,34 @@ impl Context {
 
     /// With no file named, the defaults.
     pub fn settings(&self) -> Result<Settings> {
-        let mut settings = self
-            .settings_path()
-            .map(Settings::read)
-            .transpose()?
-            .unwrap_or_default();
-        settings.may_be_empty = self.vault()?.has_key();
-        Ok(settings)
+        Settings::read(self.settings_path(), self.vault()?.has_key())
     }
 
-    /// With the endpoints in the database too, if there is a key to open them with.
-    pub async fn settings_with_stored(&self) -> Result<Settings> {
-        let settings = self.settings()?;
+    /// The part of the settings that `take` picks, for a process that follows their changes.
+    pub fn live_settings<T: Send + Sync + 'static>(
+        &self,
+        take: fn(Settings) -> Result<T>,
+    ) -> Result<Live<T>> {
+        let path = self.settings_path();
+        let has_key = self.vault()?.has_key();
+        Live::read(path.clone().unwrap_or_default(), move |watch_file| {
+            let settings = Settings::read(path.clone(), has_key)?;
+            settings.secret_files().for_each(watch_file);
+            Ok(Loaded {
+                names: settings.endpoints.names(),
+                value: take(settings)?,
+            })
+        })
+    }
+
+    /// The file's endpoints, and those in the database if there is a key to open them with.
+    pub async fn all_endpoints(&self) -> Result<EndpointTables> {
+        let mut tables = self.settings()?.endpoints;
         let vault = self.vault()?;
-        if !vault.has_key() {
-            return Ok(settings);
+        if vault.has_key() {
+            tables.add_stored(stored::read_all(self.database()?, &vault).await?);
         }
-        let stored = read_all(self.database()?, &[], |row| open(&vault, row, Keys::All)).await?;
-        let usable = stored.entries.values().filter_map(Entry::usable);
-        Ok(settings.with_stored(usable.cloned().collect()))
+        Ok(tables)
     }
 
     pub fn vault(&self) -> Result<Vault> {
@@ -93,7 +110,6 @@ impl Context {
         Ok(Endpoints {
             vault: self.vault()?,
             in_file,
-            check_api: |table, kind| Access::new(table, kind).map(drop),
         })
     }
 

@@ -10,15 +10,18 @@ mod context;
 mod output;
 mod serve;
 mod settings;
-mod telemetry;
 mod usage;
 
 use std::{io::ErrorKind, process::ExitCode, time::Duration};
 
 use clap::Parser;
+use shiponce_service::telemetry;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::{commands::Command, context::Context};
+use crate::{
+    commands::Command,
+    context::{Context, LogFormat},
+};
 
 /// More threads cost memory and gain nothing: Postgres and the broker do the heavy work.
 const MAX_THREADS: usize = 4;
@@ -73,7 +76,7 @@ fn run(Cli { command, context }: Cli) -> anyhow::Result<()> {
         reason = "sqlx and lapin link ring, and one provider is enough"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let telemetry = telemetry::start(context.log_format)?;
+    let telemetry = telemetry::start(context.log_format == LogFormat::Json)?;
     let runtime = runtime_for(&command)?;
     let result = runtime.block_on(async {
         let result = command.run(&context).await;

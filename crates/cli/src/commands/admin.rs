@@ -5,12 +5,12 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use secrecy::SecretString;
 use shiponce_operations::queues::broker::Broker;
+use shiponce_service::http_server;
 
 use crate::{
     context::{Context, required_variable},
     output::in_words,
-    serve::{Ops, Service, http, needs_nothing_else},
-    settings::Live,
+    serve::{Ops, Service, needs_nothing_else},
 };
 
 /// For probes and gauges. Each kind of call has connections of its own.
@@ -31,9 +31,8 @@ pub struct Admin {
 
 impl Admin {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = Live::read(context, |settings| {
-            Ok(settings.topology().map(Arc::new).map_err(in_words))
-        })?;
+        let settings = context
+            .live_settings(|settings| Ok(settings.topology().map(Arc::new).map_err(in_words)))?;
         let endpoints = context.endpoints(settings.names())?;
         let token = admin_token()?;
         let database = context.database_for("shiponce admin", CONNECTIONS)?;
@@ -43,13 +42,13 @@ impl Admin {
             urls: context.broker_urls().map(Arc::new).map_err(in_words),
             topology: service.follow("admin", settings),
         };
-        let listener = http::listen("admin", &self.listen).await?;
+        let listener = http_server::listen("admin", &self.listen).await?;
         let stop = service.stop.clone();
         let router = shiponce_admin::router(database, &token, endpoints, broker);
         service
             .run(
                 needs_nothing_else(),
-                http::serve(listener, router, http::PRIVATE_HEADER_BYTES, &stop),
+                http_server::serve(listener, router, http_server::PRIVATE_HEADER_BYTES, &stop),
             )
             .await
     }

@@ -11,6 +11,7 @@ use anyhow::{Context as _, Result};
 use chrono::{TimeDelta, Utc};
 use shiponce_domain::Tenant;
 use shiponce_drill::{Scrubbing, Selection};
+use shiponce_endpoints::Secrets;
 
 use crate::{arguments::Range, context::Context, output};
 
@@ -62,10 +63,7 @@ impl Capture {
 impl Export {
     async fn run(self, context: &Context) -> Result<()> {
         let database = context.database()?;
-        let endpoints = context
-            .settings_with_stored()
-            .await?
-            .endpoints_without_secrets()?;
+        let endpoints = context.all_endpoints().await?.build(Secrets::None)?;
         let mut out = BufWriter::new(open(self.output.as_deref())?);
         let selection = Selection {
             tenant: self.tenant,

@@ -7,7 +7,6 @@ use anyhow::Result;
 use crate::{
     context::Context,
     serve::{Ops, Service, needs_nothing_else},
-    settings::Live,
 };
 
 const CONNECTIONS: usize = 8;
@@ -26,7 +25,7 @@ pub struct Deliver {
 
 impl Deliver {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = Live::read(context, |settings| settings.deliveries().map(Arc::new))?;
+        let settings = context.live_settings(|settings| settings.deliveries().map(Arc::new))?;
         let urls = context.broker_urls()?;
         let database = context.database_for("shiponce deliver", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;

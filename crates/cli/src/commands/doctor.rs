@@ -1,17 +1,18 @@
 //! `shiponce doctor`. It gathers the settings , and prints the findings.
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use futures_util::{StreamExt, stream};
 use shiponce_domain::Tenant;
+use shiponce_endpoints::{Secrets, file::EndpointTables};
+use shiponce_gateways::{Endpoint, api::Access};
 use shiponce_operations::doctor::{self, Finding, Installation, Level, Messaging};
 use shiponce_reconciler::Account;
 
 use crate::{
     context::Context,
     output::{self, in_words},
-    settings::{Reader, Settings},
 };
 
 const KEYS_AT_ONCE: usize = 8;
@@ -38,20 +39,18 @@ impl Doctor {
             urls: context.broker_urls().map_err(in_words),
         });
         // A database that is down is a finding of its own.
-        let settings = context
-            .settings_with_stored()
-            .await
-            .or_else(|_| context.settings())
+        let tables = context.all_endpoints().await;
+        let tables = tables
+            .or_else(|_| context.settings().map(|settings| settings.endpoints))
             .map_err(in_words);
-        let mut endpoints = settings
+        let mut endpoints = tables
             .clone()
-            .and_then(|settings| endpoints(settings).map_err(in_words));
+            .and_then(|tables| names(&tables).map_err(in_words));
         if endpoints.is_ok()
             && let Err(problem) = &topology
         {
             endpoints = Err(problem.clone());
         }
-        let readers = settings.ok().and_then(|settings| settings.readers().ok());
         let installation = Installation {
             endpoints,
             tenants: tenants(context),
@@ -60,7 +59,7 @@ impl Doctor {
         };
         let (mut findings, keys) = tokio::join!(
             Box::pin(doctor::examine(installation, self.long_transaction)),
-            try_keys(readers.unwrap_or_default())
+            try_keys(tables.unwrap_or_default())
         );
         findings.extend(keys);
 
@@ -78,34 +77,34 @@ impl Doctor {
     }
 }
 
-async fn try_keys(mut readers: Vec<Reader>) -> Vec<Finding> {
-    readers.retain(|reader| reader.table.api.is_some());
-    let try_key = async |reader: &Reader| -> Result<()> {
-        if let Some(access) = reader.access()? {
-            Box::pin(Account::try_key(&reader.endpoint, &access)).await?;
+/// Settings that cannot be read are a finding of their own.
+async fn try_keys(tables: EndpointTables) -> Vec<Finding> {
+    let mut endpoints = tables.build(Secrets::None).unwrap_or_default();
+    endpoints.retain(|endpoint| endpoint.settings.api.is_some());
+    let try_key = async |endpoint: &Endpoint| -> Result<()> {
+        let endpoint = tables.with_api_keys(endpoint)?;
+        if let Some(access) = Access::of(&endpoint)? {
+            Box::pin(Account::try_key(&endpoint, &access)).await?;
         }
         Ok(())
     };
-    let finding = async |reader: &Reader| match try_key(reader).await {
-        Ok(()) => Finding::ok(
-            "api key",
-            format!("{}: the gateway takes it", reader.endpoint),
-        ),
+    let finding = async |endpoint: &Arc<Endpoint>| match try_key(endpoint).await {
+        Ok(()) => Finding::ok("api key", format!("{endpoint}: the gateway takes it")),
         Err(error) => Finding::fail(
             "api key",
-            format!("{}: {error:#}", reader.endpoint),
+            format!("{endpoint}: {error:#}"),
             "mend that endpoint's `api`; until then its lost webhooks are not found",
         ),
     };
-    stream::iter(&readers)
+    stream::iter(&endpoints)
         .map(finding)
         .buffered(KEYS_AT_ONCE)
         .collect()
         .await
 }
 
-fn endpoints(settings: Settings) -> Result<Vec<String>> {
-    let endpoints = settings.endpoints()?;
+fn names(tables: &EndpointTables) -> Result<Vec<String>> {
+    let endpoints = tables.build(Secrets::Webhooks)?;
     Ok(endpoints.iter().map(ToString::to_string).collect())
 }
 
@@ -115,6 +114,7 @@ fn tenants(context: &Context) -> Vec<Tenant> {
         return Vec::new();
     };
     settings
+        .endpoints
         .listings()
         .iter()
         .filter_map(|listing| listing.tenant.parse().ok())

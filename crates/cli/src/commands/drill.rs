@@ -4,10 +4,11 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, ensure};
 use shiponce_drill::{CheckResult, CheckStatus, Checks, Options, Scenario, Script};
+use shiponce_endpoints::{Secrets, file::read_toml};
 use strum::VariantArray;
 use url::Url;
 
-use crate::{arguments::word, client, context::Context, output, settings::read_toml};
+use crate::{arguments::word, client, context::Context, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -48,7 +49,7 @@ pub struct Drill {
 
 impl Drill {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let endpoints = context.settings()?.endpoints()?;
+        let endpoints = context.settings()?.endpoints.build(Secrets::Webhooks)?;
         let script = Script::read(&self.file, &endpoints)?;
         let checks = self.checks()?;
         let database = context.database()?;

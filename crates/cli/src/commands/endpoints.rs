@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
+use shiponce_endpoints::file::{read_text, read_text_from};
 use shiponce_operations::{Rights, endpoints::EndpointView};
 use tokio::sync::watch;
 
@@ -14,7 +15,6 @@ use crate::{
     arguments::{Scope, Who},
     context::Context,
     output,
-    settings::{read_text, read_text_from},
 };
 
 /// Four times what an endpoint may hold, which leaves room for white space.
@@ -71,7 +71,8 @@ struct Named {
 impl Endpoints {
     pub async fn run(self, context: &Context) -> Result<()> {
         let database = context.database()?;
-        let endpoints = context.endpoints(watch::channel(context.settings()?.names()).1)?;
+        let endpoints =
+            context.endpoints(watch::channel(context.settings()?.endpoints.names()).1)?;
         let scope = &self.scope;
         match self.command {
             Command::List => {

@@ -67,7 +67,7 @@ const FIELDS: [&str; 9] = [
 impl Mode {
     pub async fn run(self, context: &Context) -> Result<()> {
         let database = context.database()?;
-        let in_file = context.settings()?.listings();
+        let in_file = context.settings()?.endpoints.listings();
         let scope = &self.scope;
         let after = match self.command {
             Command::List => {

@@ -1,15 +1,12 @@
 //! `shiponce receiver`
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use shiponce_endpoints::{Keys, Name, follow, open};
-use shiponce_gateways::Endpoint;
+use shiponce_endpoints::{Catalog, Secrets};
+use shiponce_service::http_server;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service, Unready, http},
-    settings::{Live, Settings},
+    serve::{Ops, Service, Unready},
 };
 
 /// Tenants in trouble can hold two thirds of these for long. When all is well, a few are open.
@@ -30,22 +27,18 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = Live::read(context, endpoints)?;
+        let settings =
+            context.live_settings(|settings| settings.endpoints.build(Secrets::Webhooks))?;
         let vault = context.vault()?;
         let database = context.database_for("shiponce receiver", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;
         let in_file = service.follow("receiver", settings);
-        for (_, endpoint) in in_file.borrow().iter().take(MAX_LOGGED_ENDPOINTS) {
+        for endpoint in in_file.borrow().iter().take(MAX_LOGGED_ENDPOINTS) {
             tracing::info!(gateway = endpoint.format(), mode_in_file = %endpoint.settings.mode_or_default(), "POST {}", endpoint.path());
         }
         let expects_stored = vault.has_key();
-        let catalogs = follow(database.clone(), in_file, move |row| {
-            let table = open(&vault, row, Keys::Webhooks)?;
-            Endpoint::new(table)
-                .map(Arc::new)
-                .map_err(|error| error.to_string())
-        });
-        let listener = http::listen("receiver", &self.listen).await?;
+        let catalogs = Catalog::follow(database.clone(), in_file, vault, Secrets::Webhooks);
+        let listener = http_server::listen("receiver", &self.listen).await?;
         let receiver = shiponce_receiver::Receiver::new(
             database.clone(),
             catalogs,
@@ -55,10 +48,10 @@ impl Receiver {
         let stop = service.stop.clone();
         let work = async {
             tokio::join!(
-                http::serve(
+                http_server::serve(
                     listener,
                     receiver.router(),
-                    http::PUBLIC_HEADER_BYTES,
+                    http_server::PUBLIC_HEADER_BYTES,
                     &stop
                 ),
                 receiver.run(&stop)
@@ -75,9 +68,4 @@ impl Receiver {
         });
         service.run(unready, Box::pin(work)).await
     }
-}
-
-fn endpoints(settings: Settings) -> Result<Vec<(Name, Arc<Endpoint>)>> {
-    let named = |endpoint: Endpoint| (endpoint.to_string(), Arc::new(endpoint));
-    Ok(settings.endpoints()?.into_iter().map(named).collect())
 }

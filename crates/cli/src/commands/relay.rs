@@ -8,7 +8,6 @@ use shiponce_relay::BrokerState;
 use crate::{
     context::Context,
     serve::{Ops, Service, Unready},
-    settings::Live,
 };
 
 const CONNECTIONS: usize = 9;
@@ -26,7 +25,7 @@ pub struct Relay {
 
 impl Relay {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = Live::read(context, |settings| settings.topology().map(Arc::new))?;
+        let settings = context.live_settings(|settings| settings.topology().map(Arc::new))?;
         let urls = context.broker_urls()?;
         let database = context.database_for("shiponce relay", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;

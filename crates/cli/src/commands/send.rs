@@ -1,6 +1,6 @@
 //! `shiponce send`: has an endpoint's adapter compose and sign a sample event, and posts it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use chrono::Utc;
@@ -8,6 +8,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use futures_util::{StreamExt, stream};
 use shiponce_domain::{Currency, Money, OrderKey, Reference};
 use shiponce_drill::webhook;
+use shiponce_endpoints::Secrets;
 use shiponce_gateways::{Endpoint, Outgoing, Sample, SampleKind};
 use shiponce_operations::{
     Actor,
@@ -73,7 +74,7 @@ pub struct Send {
 
 impl Send {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let endpoints = context.settings_with_stored().await?.endpoints()?;
+        let endpoints = context.all_endpoints().await?.build(Secrets::Webhooks)?;
         let endpoint = choose(&endpoints, self.endpoint.as_deref())?;
         let sample = self.sample()?;
         let outgoing =
@@ -188,7 +189,7 @@ fn compose(endpoint: &Endpoint, sample: &Sample) -> Result<Outgoing> {
     )
 }
 
-fn choose<'a>(endpoints: &'a [Endpoint], wanted: Option<&str>) -> Result<&'a Endpoint> {
+fn choose<'a>(endpoints: &'a [Arc<Endpoint>], wanted: Option<&str>) -> Result<&'a Arc<Endpoint>> {
     let named = |name: &str| {
         endpoints
             .iter()

@@ -13,7 +13,7 @@ use shiponce_postgres::Database;
 use crate::{
     arguments::{Scope, time},
     context::Context,
-    output, serve,
+    output,
 };
 
 const POLL: Duration = Duration::from_millis(200);
@@ -36,7 +36,7 @@ pub struct Tail {
 impl Tail {
     pub async fn run(self, context: &Context) -> Result<()> {
         let database = context.database()?;
-        let stop = serve::stop_signal()?;
+        let stop = shiponce_service::stop_signal()?;
         stop.run_until_cancelled(self.follow(database))
             .await
             .unwrap_or(Ok(()))

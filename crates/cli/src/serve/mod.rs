@@ -4,31 +4,31 @@
 //! the ops port goes on answering, and is dropped if it has not.
 
 mod descriptions;
-pub mod http;
-mod metrics;
-mod ops;
-mod presence;
+mod gauges;
+mod health;
 
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 use futures_util::future::BoxFuture;
+use shiponce_endpoints::{file::Live, processes};
 use shiponce_postgres::{Database, schema};
 use shiponce_receiver::RefusalCounts;
-use shiponce_service::Backoff;
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::watch,
+use shiponce_service::{
+    Backoff, http_server, probes, prometheus, stop_signal, telemetry::FLUSH_DEADLINE,
 };
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{SHUTDOWN_DEADLINE, settings::Live, telemetry::FLUSH_DEADLINE};
+use self::{gauges::Gauges, health::Health};
+use crate::SHUTDOWN_DEADLINE;
 
 /// A process has exited this long after a signal.
 const EXIT_DEADLINE: Duration = Duration::from_secs(15);
 /// How much of that its work may use.
 const GRACE: Duration = Duration::from_secs(12);
+const _: () = assert!(http_server::LAST_CALL.as_millis() < GRACE.as_millis());
 const _: () = assert!(
     GRACE.as_millis() + FLUSH_DEADLINE.as_millis() + SHUTDOWN_DEADLINE.as_millis()
         < EXIT_DEADLINE.as_millis()
@@ -60,23 +60,7 @@ pub struct Service {
 
 struct OpsPort {
     listener: tokio::net::TcpListener,
-    metrics: metrics::Metrics,
-}
-
-/// Cancelled by SIGTERM or Ctrl-C.
-pub fn stop_signal() -> Result<CancellationToken> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let stop = CancellationToken::new();
-    let guard = stop.clone().drop_guard();
-    tokio::spawn(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-        drop(guard);
-    });
-    Ok(stop)
+    recorder: prometheus::Handle,
 }
 
 impl Service {
@@ -85,11 +69,12 @@ impl Service {
         let stop = stop_signal()?;
         let ops = match ops.ops_listen {
             Some(address) => Some(OpsPort {
-                listener: http::listen("ops", &address).await?,
-                metrics: metrics::Metrics::install(database.clone())?,
+                listener: http_server::listen("ops", &address).await?,
+                recorder: prometheus::install()?,
             }),
             None => None,
         };
+        descriptions::register();
         Ok(Self {
             stop,
             refusals: RefusalCounts::default(),
@@ -104,24 +89,31 @@ impl Service {
         kind: &'static str,
         settings: Live<T>,
     ) -> watch::Receiver<T> {
-        tokio::spawn(presence::keep_noting(
+        let refusals = self.refusals.clone();
+        tokio::spawn(processes::keep_noting(
             self.database.clone(),
             kind,
             settings.names(),
-            self.refusals.clone(),
+            move || refusals.recent(),
         ));
         settings.follow()
     }
 
     /// `work` ends by itself soon after `stop`. What it has not committed by the deadline is safe to drop.
     pub async fn run(self, unready: Unready, work: impl Future<Output = ()>) -> Result<()> {
-        if let Some(OpsPort { listener, metrics }) = self.ops {
-            let router = ops::router(self.database.clone(), metrics, unready, self.stop.clone());
+        if let Some(OpsPort { listener, recorder }) = self.ops {
+            let router = probes::router(Health {
+                database: self.database.clone(),
+                recorder,
+                gauges: Gauges::new(self.database.clone()),
+                unready,
+                stop: self.stop.clone(),
+            });
             tokio::spawn(async move {
-                http::serve(
+                http_server::serve(
                     listener,
                     router,
-                    http::PRIVATE_HEADER_BYTES,
+                    http_server::PRIVATE_HEADER_BYTES,
                     &CancellationToken::new(),
                 )
                 .await

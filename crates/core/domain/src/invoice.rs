@@ -37,7 +37,7 @@ pub struct Settlement {
 
 /// Sorts a subscription's invoices as the gateway made them. What is unknown comes last.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Place {
+pub(crate) struct Position {
     is_later: bool,
     number: u32,
     issued_at: Time,
@@ -69,8 +69,8 @@ impl Invoice {
         self.is_stand_in &= report.is_stand_in;
     }
 
-    pub(crate) fn place(&self) -> Place {
-        Place {
+    pub(crate) fn place(&self) -> Position {
+        Position {
             is_later: !self.is_first,
             number: self.number.unwrap_or(u32::MAX),
             issued_at: self.issued_at.unwrap_or(Time::MAX_UTC),

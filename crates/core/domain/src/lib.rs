@@ -44,7 +44,7 @@ pub use event::{Capture, Closing, Fact, PaymentEvent, PaymentLocator, Price};
 pub use ids::*;
 pub use invoice::{Invoice, Settlement};
 pub use ledger::{
-    Alias, Changes, Effect, Foresight, GatewayKey, Ledger, Link, Reminder, Report, Snapshot,
+    Alias, Changes, Effect, GatewayKey, Ledger, Link, Preview, Reminder, Report, Snapshot,
 };
 pub use matching::{Claim, Matching, Rank};
 pub use message::{Message, MessageType};

@@ -3,6 +3,8 @@
 //! Deliveries are read a page at a time, oldest first. Each is scrubbed by its endpoint, whose
 //! gateway lists the fields that hold nothing personal.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
@@ -49,7 +51,7 @@ pub enum Scrubbing {
 
 pub struct Export<'a> {
     database: &'a Database,
-    endpoints: &'a [Endpoint],
+    endpoints: &'a [Arc<Endpoint>],
     selection: Selection,
     scrubbing: Scrubbing,
     page: std::vec::IntoIter<StoredDelivery>,
@@ -59,7 +61,7 @@ pub struct Export<'a> {
 impl<'a> Export<'a> {
     pub fn new(
         database: &'a Database,
-        endpoints: &'a [Endpoint],
+        endpoints: &'a [Arc<Endpoint>],
         selection: Selection,
         scrubbing: Scrubbing,
     ) -> Self {
@@ -112,7 +114,7 @@ impl<'a> Export<'a> {
     }
 
     /// The endpoint that took it or, if that has left the settings, another of the same account.
-    fn endpoint_of(&self, delivery: &StoredDelivery) -> Result<&'a Endpoint> {
+    fn endpoint_of(&self, delivery: &StoredDelivery) -> Result<&'a Arc<Endpoint>> {
         self.endpoints
             .iter()
             .filter(|endpoint| endpoint.tenant.as_str() == delivery.tenant)

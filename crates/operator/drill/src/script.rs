@@ -8,6 +8,7 @@ use std::{
     fs::File,
     io::{BufRead, BufReader, Read},
     path::Path,
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -38,7 +39,7 @@ pub struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    pub fn read(path: &Path, endpoints: &'a [Endpoint]) -> Result<Self> {
+    pub fn read(path: &Path, endpoints: &'a [Arc<Endpoint>]) -> Result<Self> {
         let name = path.display();
         let unreadable = || format!("cannot read {name}");
         let file = File::open(path).with_context(unreadable)?;
@@ -70,7 +71,7 @@ impl<'a> Script<'a> {
 }
 
 impl<'a> Event<'a> {
-    fn parse(number: usize, text: &[u8], endpoints: &'a [Endpoint]) -> Result<Self> {
+    fn parse(number: usize, text: &[u8], endpoints: &'a [Arc<Endpoint>]) -> Result<Self> {
         let line: Line = serde_json::from_slice(text).map_err(|error| {
             // serde sees one line at a time, so the place that it gives is not the file's.
             let place = format!(" at line {} column {}", error.line(), error.column());
@@ -133,7 +134,7 @@ impl<'a> Event<'a> {
 }
 
 /// An endpoint of the line's gateway: of the same tenant if there is one, and then of the same name.
-fn signer<'a>(line: &Line, endpoints: &'a [Endpoint]) -> Result<&'a Endpoint> {
+fn signer<'a>(line: &Line, endpoints: &'a [Arc<Endpoint>]) -> Result<&'a Arc<Endpoint>> {
     endpoints
         .iter()
         .filter(|endpoint| endpoint.format() == line.gateway)

@@ -30,13 +30,13 @@ pub mod outbox;
 mod paging;
 pub mod queues;
 pub mod receipts;
-pub mod redact;
 pub mod reports;
 pub mod retention;
 pub mod search;
 pub mod text;
 pub mod tokens;
 
+pub use shiponce_endpoints::redact;
 pub use shiponce_postgres::audit::Actor;
 
 pub use crate::{

@@ -1,18 +1,15 @@
-//! The endpoints that are kept in the database, with their secrets encrypted.
+//! The endpoints: those in the settings file, those in the database, their secrets and their modes.
 //!
-//! `vault` seals bytes, `sealed` turns an endpoint's table into a row and back, and `follow` keeps a
-//! process's endpoints up to date. No stored field is ever looked up as `env:` or `file:`.
+//! An endpoint is written as an `EndpointSettings`, and built into an `Endpoint`. The [`Catalog`] holds every
+//! endpoint that a process has, and is replaced when the `file` or a `stored` endpoint changes. The `listing`
+//! tells the database of them, without their secrets, for commands that have no settings file.
 
-mod follow;
-mod listing;
+mod catalog;
+pub mod file;
+pub mod listing;
 pub mod modes;
-pub mod queries;
-mod sealed;
-mod vault;
+pub mod processes;
+pub mod redact;
+pub mod stored;
 
-pub use crate::{
-    follow::{Catalog, Entry, Name, follow, read_all},
-    listing::{secrets_of, served},
-    sealed::{Keys, open, seal},
-    vault::{KEY_VARIABLE, Vault, VaultError},
-};
+pub use crate::catalog::{Catalog, Catalogs, Entry, Secrets};

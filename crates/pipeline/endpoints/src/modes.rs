@@ -1,9 +1,20 @@
-//! The endpoints that receivers serve, and the modes that operators have set for them.
+//! The modes that operators have set, which override those in the settings.
+//!
+//! A process reads them twice a second. While Postgres is away, the overrides that were last read stand.
 
-use shiponce_domain::{Class, GatewayName, Mode};
-use shiponce_postgres::{Result, Tx, columns::column};
+use std::time::Duration;
 
-/// An endpoint as its receiver's file has it.
+use shiponce_domain::{Class, Mode, Modes, Routing};
+use shiponce_gateways::Endpoint;
+use shiponce_postgres::{Database, DatabaseError, Limits, Result, Tx};
+use shiponce_service::{Backlog, Poller};
+use tokio::{sync::watch, time::timeout};
+
+use crate::Catalogs;
+
+const POLL: Duration = Duration::from_millis(500);
+
+/// As much of an endpoint's listing as bears on its mode.
 #[derive(Clone, Debug)]
 pub struct Listing {
     pub tenant: String,
@@ -20,51 +31,99 @@ pub struct Override {
     pub mode: Mode,
 }
 
-/// An endpoint that a receiver serves.
-pub struct Served<'a> {
-    pub listing: Listing,
-    pub gateway: &'a GatewayName,
-    pub is_shared_account: bool,
-    /// As JSON with no secret.
-    pub settings: String,
+/// The modes that are in force, as one process knows them.
+pub struct LiveModes {
+    catalogs: Catalogs,
+    /// `None` until the database has been heard from, and once its schema is too new to read.
+    overrides: watch::Sender<Option<Vec<Override>>>,
 }
 
-pub async fn list_endpoints(tx: &mut Tx, served: &[Served<'_>]) -> Result<()> {
-    sqlx::query!(
-        "insert into shiponce.replaced_endpoints (tenant, name, gateway, settings)
-         select tenant, name, e.gateway, e.settings
-         from unnest($1::text[], $2::text[], $3::text[]) new(tenant, name, gateway)
-         join shiponce.endpoints e using (tenant, name)
-         where e.gateway <> new.gateway and e.settings is not null order by 1, 2
-         on conflict (tenant, name, gateway) do update set settings = excluded.settings",
-        column(served, |one| one.listing.tenant.as_str()) as _,
-        column(served, |one| one.listing.name.as_str()) as _,
-        column(served, |one| one.gateway.as_str()) as _,
-    )
-    .execute(&mut *tx)
-    .await?;
-    sqlx::query!(
-        "insert into shiponce.endpoints (tenant, name, mode, has_old_handler, gateway, is_shared_account, settings)
-         select * from unnest($1::text[], $2::text[], $3::text[], $4::boolean[], $5::text[], $6::boolean[],
-             $7::text[]::jsonb[])
-         order by 1, 2
-         on conflict (tenant, name) do update
-         set mode = excluded.mode, has_old_handler = excluded.has_old_handler, gateway = excluded.gateway,
-             is_shared_account = excluded.is_shared_account, settings = excluded.settings",
-        column(served, |one| one.listing.tenant.as_str()) as _,
-        column(served, |one| one.listing.name.as_str()) as _,
-        column(served, |one| one.listing.mode.into_str()) as _,
-        column(served, |one| one.listing.has_old_handler) as _,
-        column(served, |one| one.gateway.as_str()) as _,
-        column(served, |one| one.is_shared_account) as _,
-        column(served, |one| one.settings.as_str()) as _,
-    )
-    .execute(&mut *tx)
-    .await?;
-    note_modes(tx).await
+impl LiveModes {
+    pub fn new(catalogs: Catalogs) -> Self {
+        Self {
+            catalogs,
+            overrides: watch::Sender::new(None),
+        }
+    }
+
+    /// Runs until it is dropped. It does not back off, since the first webhook after an outage waits for it.
+    pub async fn follow(&self, database: &Database) {
+        let step = || async { self.read(database).await.map(|()| Backlog::Empty) };
+        Poller::new("read the modes", POLL)
+            .without_backoff()
+            .run(step)
+            .await;
+    }
+
+    pub async fn read(&self, database: &Database) -> Result<()> {
+        let reading = async {
+            let mut tx = database.begin(Limits::BRIEF).await?;
+            let found = overrides(&mut tx).await?;
+            tx.commit().await.map(|()| found)
+        };
+        match reading.await {
+            Ok(found) => self.replace(found),
+            Err(DatabaseError::NewerSchema) => {
+                self.overrides.send_replace(None);
+                return Err(DatabaseError::NewerSchema);
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn replace(&self, overrides: Vec<Override>) {
+        if self.overrides.borrow().as_ref() == Some(&overrides) {
+            return;
+        }
+        self.overrides.send_replace(Some(overrides));
+        let catalog = self.catalogs.borrow().clone();
+        for endpoint in catalog
+            .usable()
+            .filter(|endpoint| self.of(endpoint).has_refused_override)
+        {
+            tracing::error!(
+                "{endpoint} has a `dedupe` override and no `forward_to`, so the file's mode holds; \
+                 run `shiponce mode unset {endpoint}`"
+            );
+        }
+    }
+
+    pub fn are_known(&self) -> bool {
+        self.overrides.borrow().is_some()
+    }
+
+    /// Waits until the overrides are known. Recording a payment before then could give it to the wrong side.
+    pub async fn are_known_within(&self, deadline: Duration) -> bool {
+        let mut overrides = self.overrides.subscribe();
+        timeout(deadline, overrides.wait_for(Option::is_some))
+            .await
+            .is_ok()
+    }
+
+    pub fn of(&self, endpoint: &Endpoint) -> Modes {
+        let all = self.overrides.borrow();
+        let own = of_endpoint(
+            endpoint.tenant.as_str(),
+            endpoint.name.as_str(),
+            all.as_deref().unwrap_or_default(),
+        );
+        Modes::new(
+            endpoint.settings.mode_or_default(),
+            endpoint.forward_to.is_some(),
+            own,
+        )
+    }
+
+    pub fn routing(&self, endpoint: &Endpoint, class: Class) -> Routing {
+        Routing {
+            mode: self.of(endpoint).of(class),
+            has_old_handler: endpoint.forward_to.is_some(),
+        }
+    }
 }
 
-async fn note_modes(tx: &mut Tx) -> Result<()> {
+pub(crate) async fn note_modes(tx: &mut Tx) -> Result<()> {
     sqlx::query!("select from shiponce.note_modes()")
         .execute(tx)
         .await?;
@@ -72,37 +131,19 @@ async fn note_modes(tx: &mut Tx) -> Result<()> {
 }
 
 pub async fn endpoints(tx: &mut Tx) -> Result<Vec<Listing>> {
-    let rows = sqlx::query!(
-        "select tenant, name, mode, has_old_handler from shiponce.endpoints order by tenant, name"
-    )
-    .fetch_all(tx)
-    .await?;
-    rows.into_iter()
-        .map(|row| {
-            Ok(Listing {
-                mode: row.mode.parse()?,
-                tenant: row.tenant,
-                name: row.name,
-                has_old_handler: row.has_old_handler,
-            })
-        })
-        .collect()
+    let query = sqlx::query_as!(
+        Listing,
+        r#"select tenant, name, mode as "mode: Mode", has_old_handler from shiponce.endpoints order by tenant, name"#
+    );
+    Ok(query.fetch_all(tx).await?)
 }
 
 pub async fn overrides(tx: &mut Tx) -> Result<Vec<Override>> {
-    let rows = sqlx::query!("select * from shiponce.mode_overrides order by tenant, name, class")
-        .fetch_all(tx)
-        .await?;
-    rows.into_iter()
-        .map(|row| {
-            Ok(Override {
-                class: row.class.parse()?,
-                mode: row.mode.parse()?,
-                tenant: row.tenant,
-                name: row.name,
-            })
-        })
-        .collect()
+    let query = sqlx::query_as!(
+        Override,
+        r#"select tenant, name, class as "class: Class", mode as "mode: Mode" from shiponce.mode_overrides order by 1, 2, 3"#
+    );
+    Ok(query.fetch_all(tx).await?)
 }
 
 /// Those of `overrides` that are the endpoint's own.

@@ -172,7 +172,7 @@ fn relayed_message(observation: &Observation, now: Time) -> Option<Message> {
     let reading = &observation.reading;
     let relayed = reading.relayed.as_ref()?;
     let mut message = Message::relayed(
-        &observation.source.tenant,
+        observation.source.tenant(),
         &relayed.event_type,
         &reading.event_id,
         &relayed.payload,

@@ -93,9 +93,10 @@ async fn repeat(
     earlier: &Earlier,
     new: &NewReceipt<'_>,
 ) -> Result<Receipt> {
-    let reader = &observation.source.reader;
     if let Some(stored) = &earlier.other_body
-        && !reader.is_same_event(stored, &observation.evidence)
+        && !observation
+            .source
+            .is_same_event(stored, &observation.evidence)
     {
         return Ok(Receipt::Conflict);
     }
@@ -115,8 +116,8 @@ async fn repeat(
 
 fn event_key(observation: &Observation) -> EventKey<'_> {
     EventKey {
-        tenant: &observation.source.tenant,
-        gateway: &observation.source.gateway,
+        tenant: observation.source.tenant(),
+        gateway: observation.source.gateway(),
         event_id: &observation.reading.event_id,
     }
 }
@@ -128,7 +129,7 @@ fn new_receipt(observation: &Observation) -> NewReceipt<'_> {
         event_type: &reading.event_type,
         fact: reading.payment_event().map(PaymentEvent::label),
         source: observation.told_by,
-        endpoint: &observation.source.endpoint,
+        endpoint: observation.source.name(),
         mode: observation.mode,
         body: &observation.evidence,
         gateway_time: reading.gateway_time,
@@ -160,7 +161,7 @@ impl<'a> Entry<'a> {
         if let Some(event) = &mut self.event
             && let PaymentLocator::Alias(alias) = &event.payment
             && let Some(id) =
-                ledger::resolve_alias(tx, &source.tenant, &source.gateway, alias).await?
+                ledger::resolve_alias(tx, source.tenant(), source.gateway(), alias).await?
         {
             event.to_mut().payment = PaymentLocator::Id(id);
         }
@@ -195,7 +196,7 @@ impl<'a> Entry<'a> {
         NewDelivery {
             receipt_id: self.receipt_id,
             key: self.key(),
-            endpoint: &observation.source.endpoint,
+            endpoint: observation.source.name(),
             mode: observation.mode,
             outcome,
             body: is_conflict.then_some(&observation.evidence),

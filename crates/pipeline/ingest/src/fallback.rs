@@ -1,21 +1,20 @@
 //! One observation whose shared transaction failed. It is tried alone, and then on each lower step
 //! of the `ladder`, until something commits or its time is up.
 //!
-//! First tries, old failures and parking each have a gate of their own. A slow trigger can fill its
+//! First tries, old failures and parking each have a semaphore of their own. A slow trigger can fill its
 //! tenant's share of the first two, and must not keep receipts from being stored.
 
 use std::time::Duration;
 
 use shiponce_postgres::{Database, DatabaseError, Fault, Limits};
-use shiponce_service::{Backoff, LogThrottle};
+use shiponce_service::{Backoff, LogThrottle, TenantPermit, TenantSemaphore};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
     Recorded,
-    gate::{Gate, Pass},
     job::{Job, Origin},
     ladder::{Next, Parking, Step, WriteScope},
-    readiness::Refusal,
+    readiness::ReceiptRefused,
     transaction,
 };
 
@@ -34,32 +33,32 @@ const PARKING_CONNECTIONS: usize = 3;
 
 pub(crate) struct Fallback {
     database: Database,
-    first_tries: Gate,
-    old_failures: Gate,
-    parking: Gate,
+    first_tries: TenantSemaphore,
+    old_failures: TenantSemaphore,
+    parking: TenantSemaphore,
     log: LogThrottle,
-    pub refusal: Refusal,
+    pub refusal: ReceiptRefused,
 }
 
 /// The right to use a connection for one try.
-struct Turn<'a> {
+struct Attempt<'a> {
     limits: Limits,
-    _pass: Pass<'a>,
+    _permit: TenantPermit<'a>,
 }
 
 impl Fallback {
     pub fn new(database: Database) -> Self {
         Self {
             database,
-            first_tries: Gate::new(FIRST_TRY_CONNECTIONS),
-            old_failures: Gate::new(OLD_FAILURE_CONNECTIONS),
-            parking: Gate::new(PARKING_CONNECTIONS),
+            first_tries: TenantSemaphore::new(FIRST_TRY_CONNECTIONS),
+            old_failures: TenantSemaphore::new(OLD_FAILURE_CONNECTIONS),
+            parking: TenantSemaphore::new(PARKING_CONNECTIONS),
             log: LogThrottle::default(),
-            refusal: Refusal::default(),
+            refusal: ReceiptRefused::default(),
         }
     }
 
-    /// Absent if nothing is known to have been committed.
+    /// Returns `None` if nothing is known to have been committed.
     pub async fn run(&self, job: &Job) -> Option<Recorded> {
         timeout_at(job.deadlines.give_up_at, self.descend(job))
             .await
@@ -71,18 +70,19 @@ impl Fallback {
         let mut step = Step::WHOLE;
         let mut tries_at_payment = 0;
         loop {
-            let Some(turn) = self.turn(job, step.scope).await else {
+            let Some(attempt) = self.begin_attempt(job, step.scope).await else {
                 step = Step {
                     scope: WriteScope::Payment,
                     parking: Some(Parking::Blocked("the database is slow".to_owned())),
                 };
                 continue;
             };
-            let error = match transaction::run(&self.database, turn.limits, &[job], &step).await {
+            let error = match transaction::run(&self.database, attempt.limits, &[job], &step).await
+            {
                 Ok(mut committed) => return committed.recorded.pop(),
                 Err(failure) => failure.error,
             };
-            drop(turn);
+            drop(attempt);
             if step.scope == WriteScope::Payment {
                 tries_at_payment += 1;
             }
@@ -108,27 +108,27 @@ impl Fallback {
         }
     }
 
-    /// Absent if it is time to park a first try that has had no connection for its whole work.
-    async fn turn(&self, job: &Job, scope: WriteScope) -> Option<Turn<'_>> {
+    /// Returns `None` when it is time to park a first try that has had no connection for its whole work.
+    async fn begin_attempt(&self, job: &Job, scope: WriteScope) -> Option<Attempt<'_>> {
         let deadlines = job.deadlines;
-        let tenant = job.tenant();
+        let tenant = job.tenant().as_str();
         let mut statement = deadlines.statement;
-        let pass = match scope {
-            WriteScope::Order if job.origin.has_failed() => self.old_failures.enter(tenant).await,
+        let permit = match scope {
+            WriteScope::Order if job.origin.has_failed() => self.old_failures.acquire(tenant).await,
             WriteScope::Order => {
-                let pass = timeout_at(deadlines.park_at, self.first_tries.enter(tenant)).await;
+                let permit = timeout_at(deadlines.park_at, self.first_tries.acquire(tenant)).await;
                 statement = deadlines.statement_before_parking();
-                pass.ok()?
+                permit.ok()?
             }
-            WriteScope::Payment | WriteScope::Receipt => self.parking.enter(tenant).await,
+            WriteScope::Payment | WriteScope::Receipt => self.parking.acquire(tenant).await,
         };
-        Some(Turn {
+        Some(Attempt {
             limits: Limits {
                 statement,
                 lock: LOCK_TURN,
                 pins_plans: false,
             },
-            _pass: pass,
+            _permit: permit,
         })
     }
 }

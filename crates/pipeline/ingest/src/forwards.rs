@@ -18,7 +18,7 @@ pub struct DeliveryId {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Turn {
+pub enum Lease {
     /// This delivery holds the lease, and is to be forwarded.
     Ours,
     /// Another copy is with the old handler.
@@ -88,12 +88,12 @@ pub async fn ownership_of_event(
     })
 }
 
-pub async fn take_turn(
+pub async fn take_lease(
     database: &Database,
     delivery: DeliveryId,
     endpoint: &EndpointName,
     lease: Duration,
-) -> Result<Turn> {
+) -> Result<Lease> {
     let endpoint = endpoint.as_str();
     let mut tx = database.begin(Limits::BRIEF).await?;
     let leased = sqlx::query!(
@@ -115,10 +115,10 @@ pub async fn take_turn(
         endpoint
     );
     if is_accepted.fetch_one(&mut tx).await? {
-        return Ok(Turn::AlreadyAccepted);
+        return Ok(Lease::AlreadyAccepted);
     }
     tx.commit().await?;
-    Ok(if has_lease { Turn::Ours } else { Turn::Taken })
+    Ok(if has_lease { Lease::Ours } else { Lease::Taken })
 }
 
 /// Records the old handler's answer. `keeps_lease` is for a handler that may still be at work.

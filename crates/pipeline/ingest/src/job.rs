@@ -20,7 +20,7 @@ pub(crate) enum Origin {
 
 impl Job {
     pub fn tenant(&self) -> &Tenant {
-        &self.observation.source.tenant
+        self.observation.source.tenant()
     }
 }
 

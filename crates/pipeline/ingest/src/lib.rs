@@ -13,26 +13,25 @@
 mod batch;
 mod deadlines;
 mod decide;
-pub mod duties;
-mod endpoint_source;
+mod duties;
 mod entry;
 mod exported;
 mod fallback;
 pub mod forwards;
-mod gate;
 mod job;
 mod ladder;
 pub mod ledger;
+mod manual_payment;
 mod observation;
 mod preview;
 mod readiness;
 mod receipts;
-mod shops_word;
-mod sources;
+mod source;
 mod transaction;
 
 use std::sync::Arc;
 
+use shiponce_endpoints::{Catalog, Catalogs, modes::LiveModes};
 use shiponce_postgres::Database;
 use tokio::sync::Notify;
 
@@ -42,32 +41,33 @@ use crate::{
 };
 pub use crate::{
     deadlines::Deadlines,
-    endpoint_source::reader_of,
+    duties::finish_orders,
     exported::ExportedCapture,
-    gate::Gate,
     observation::{NotRecorded, Observation, Recorded},
     receipts::DISMISSED,
-    sources::{Reader, Source, Sources},
+    source::Source,
 };
 
 pub struct Ingest {
     database: Database,
-    sources: Sources,
+    catalogs: Catalogs,
+    modes: LiveModes,
     batcher: Batcher,
     /// Tells the duty that retries receipts that one has just fallen due.
     receipt_due: Notify,
-    /// Says that the sources have been listed in the database.
-    listed: Notify,
+    /// Says that the endpoints have been listed in the database.
+    endpoints_listed: Notify,
 }
 
 impl Ingest {
-    pub fn start(database: Database, sources: Vec<Arc<Source>>) -> Self {
+    pub fn start(database: Database, catalogs: Catalogs) -> Self {
         Self {
             batcher: Batcher::start(database.clone()),
             database,
-            sources: Sources::new(sources),
+            modes: LiveModes::new(catalogs.clone()),
+            catalogs,
             receipt_due: Notify::new(),
-            listed: Notify::new(),
+            endpoints_listed: Notify::new(),
         }
     }
 
@@ -75,8 +75,17 @@ impl Ingest {
         &self.database
     }
 
-    pub fn sources(&self) -> &Sources {
-        &self.sources
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalogs.borrow().clone()
+    }
+
+    pub fn modes(&self) -> &LiveModes {
+        &self.modes
+    }
+
+    /// An endpoint may have been declared a shared account, so its unmatched receipts get another look.
+    pub fn note_endpoints_listed(&self) {
+        self.endpoints_listed.notify_one();
     }
 
     /// Succeeds only after the commit. The caller bounds how much it submits at once.
@@ -99,7 +108,7 @@ impl Ingest {
 
     /// For a command that runs no duties, which otherwise do this.
     pub async fn read_modes(&self) -> shiponce_postgres::Result<()> {
-        duties::read_modes(self).await
+        self.modes.read(&self.database).await
     }
 
     /// Runs the background duties until it is dropped.

@@ -1,7 +1,5 @@
 //! What goes into the transaction, and what comes out.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use shiponce_domain::{
     Meaning, Mode, Outcome, Owner, PaymentEvent, Reading, ReceiptSource, Reference, Report,
@@ -12,7 +10,7 @@ use crate::{Source, forwards::DeliveryId};
 
 /// A source observed these facts. The caller has made sure that they are authentic.
 pub struct Observation {
-    pub source: Arc<Source>,
+    pub source: Source,
     pub told_by: ReceiptSource,
     pub reading: Reading,
     /// The bytes that it was read from. They are kept in the receipt, and read again at a retry.
@@ -26,14 +24,17 @@ pub struct Observation {
 
 impl Observation {
     pub fn routing(&self) -> Routing {
-        self.source.routing(self.mode)
+        Routing {
+            mode: self.mode,
+            has_old_handler: self.source.has_old_handler(),
+        }
     }
 
     /// `event` is its reading's, with any alias resolved.
     pub(crate) fn report<'a>(&'a self, event: &'a PaymentEvent) -> Report<'a> {
         Report {
-            tenant: &self.source.tenant,
-            gateway: &self.source.gateway,
+            tenant: self.source.tenant(),
+            gateway: self.source.gateway(),
             event,
             routing: self.routing(),
             traceparent: self.traceparent.as_deref(),

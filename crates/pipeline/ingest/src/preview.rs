@@ -4,7 +4,7 @@
 //! looks first, and submits only the news.
 
 use chrono::Utc;
-use shiponce_domain::{Foresight, Ledger};
+use shiponce_domain::{Ledger, Preview};
 use shiponce_postgres::{Limits, Result};
 
 use crate::{
@@ -15,12 +15,12 @@ use crate::{
 impl Ingest {
     /// One for each observation, as if those before it had been submitted. Absent where it says
     /// nothing of a payment.
-    pub async fn preview(&self, observations: &[Observation]) -> Result<Vec<Option<Foresight>>> {
+    pub async fn preview(&self, observations: &[Observation]) -> Result<Vec<Option<Preview>>> {
         let mut load = Load::new(Locks::None);
         for observation in observations {
             if let Some(event) = observation.reading.payment_event() {
                 let source = &observation.source;
-                load.wanted.event(&source.tenant, &source.gateway, event);
+                load.wanted.event(source.tenant(), source.gateway(), event);
             }
         }
         let mut tx = self.database.begin(Limits::BRIEF).await?;
@@ -28,10 +28,10 @@ impl Ingest {
         tx.commit().await?;
 
         let now = Utc::now();
-        let foresee = |observation: &Observation| {
+        let preview = |observation: &Observation| {
             let event = observation.reading.payment_event()?;
-            ledger.foresee(observation.report(event), now)
+            ledger.preview(observation.report(event), now)
         };
-        Ok(observations.iter().map(foresee).collect())
+        Ok(observations.iter().map(preview).collect())
     }
 }

@@ -14,9 +14,9 @@ const RECEIPTS_AFTER_A_REFUSAL: i32 = 256;
 
 /// Postgres has refused a bare receipt since the last probe that passed.
 #[derive(Default)]
-pub(crate) struct Refusal(AtomicBool);
+pub(crate) struct ReceiptRefused(AtomicBool);
 
-impl Refusal {
+impl ReceiptRefused {
     pub fn raise(&self) {
         self.0.store(true, Ordering::Relaxed);
     }

@@ -134,7 +134,7 @@ fn load_for<'a>(
     for (job, event) in events {
         let source = &job.observation.source;
         if let Some(event) = event {
-            load.wanted.event(&source.tenant, &source.gateway, event);
+            load.wanted.event(source.tenant(), source.gateway(), event);
         }
     }
     Some(load)
@@ -199,7 +199,7 @@ async fn record_test_webhooks(
             tx,
             &actor,
             "orders.send",
-            Some(&observation.source.tenant),
+            Some(observation.source.tenant()),
             target,
         )
         .await?;
@@ -213,7 +213,7 @@ async fn read_owners(tx: &mut Tx, entries: &[Entry<'_>], recorded: &mut [Recorde
     let forwardable: Vec<i64> = entries
         .iter()
         .filter(|entry| entry.job.origin == Origin::Delivery)
-        .filter(|entry| entry.observation().source.has_old_handler)
+        .filter(|entry| entry.observation().source.has_old_handler())
         .map(|entry| entry.receipt_id)
         .collect();
     let ownerships = forwards::ownerships(tx, &forwardable).await?;

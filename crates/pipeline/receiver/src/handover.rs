@@ -13,12 +13,13 @@ use std::{
 };
 
 use shiponce_domain::{Forwarding, Outcome, Owner, Reading, Routing, Tenant};
+use shiponce_gateways::Endpoint;
 use shiponce_ingest::{
-    Gate, Recorded, Source, forwards,
-    forwards::{DeliveryId, Turn},
+    Recorded, forwards,
+    forwards::{DeliveryId, Lease},
 };
 use shiponce_postgres::{Database, DatabaseError};
-use shiponce_service::Backoff;
+use shiponce_service::{Backoff, TenantSemaphore};
 use tokio::{
     sync::Semaphore,
     time::{Instant, sleep, timeout},
@@ -54,7 +55,7 @@ pub(crate) struct Handover {
     database: Database,
     old_handler: OldHandler,
     /// For the leases and the old handler's answers.
-    gate: Arc<Gate>,
+    connections: Arc<TenantSemaphore>,
     /// Apart from the others, which are likely all busy when it is needed.
     owner_database: Database,
     owner_questions: Semaphore,
@@ -66,7 +67,7 @@ pub(crate) struct Handover {
 impl Handover {
     pub fn new(database: Database, tasks: TaskTracker) -> Self {
         Self {
-            gate: Arc::new(Gate::new(FORWARD_CONNECTIONS)),
+            connections: Arc::new(TenantSemaphore::new(FORWARD_CONNECTIONS)),
             owner_database: database.sibling(OWNER_CONNECTIONS),
             database,
             old_handler: OldHandler::default(),
@@ -93,7 +94,7 @@ impl Handover {
     /// Whether an event that could not be recorded may go to the old handler. It may not if Postgres
     /// says that its payment is shiponce's. It may if Postgres is down, so that in shadow the old
     /// handler works on through an outage.
-    pub async fn may_forward_unrecorded(&self, source: &Source, reading: &Reading) -> bool {
+    pub async fn may_forward_unrecorded(&self, endpoint: &Endpoint, reading: &Reading) -> bool {
         let Some(event) = reading.payment_event() else {
             return true;
         };
@@ -103,8 +104,8 @@ impl Handover {
         };
         let asking = forwards::ownership_of_event(
             &self.owner_database,
-            &source.tenant,
-            &source.gateway,
+            &endpoint.tenant,
+            &endpoint.gateway,
             event,
         );
         let answer = timeout(OWNER_DEADLINE, asking).await;
@@ -133,25 +134,25 @@ impl Handover {
         loop {
             let endpoint = &webhook.route.endpoint;
             let asking = async {
-                let _pass = self.gate.enter(&endpoint.tenant).await;
-                forwards::take_turn(&self.database, delivery, &endpoint.name, LEASE).await
+                let _permit = self.connections.acquire(endpoint.tenant.as_str()).await;
+                forwards::take_lease(&self.database, delivery, &endpoint.name, LEASE).await
             };
-            let turn = match timeout(WAIT_FOR_OTHER_COPY, asking).await {
-                Ok(Ok(turn)) => turn,
+            let lease = match timeout(WAIT_FOR_OTHER_COPY, asking).await {
+                Ok(Ok(lease)) => lease,
                 Ok(Err(error)) => {
                     tracing::warn!(%error, "cannot tell whether the old handler has had this event");
                     return Answer::NotCommitted;
                 }
                 Err(_) => return Answer::NotCommitted,
             };
-            match turn {
-                Turn::Ours => return self.forward(webhook, delivery).await,
-                Turn::AlreadyAccepted if outcome == Outcome::Conflict => {
+            match lease {
+                Lease::Ours => return self.forward(webhook, delivery).await,
+                Lease::AlreadyAccepted if outcome == Outcome::Conflict => {
                     return Answer::Committed(Outcome::Conflict);
                 }
-                Turn::AlreadyAccepted => return Answer::Committed(Outcome::Duplicate),
-                Turn::Taken if Instant::now() < give_up_at => sleep(backoff.next_wait()).await,
-                Turn::Taken => return Answer::BeingForwarded,
+                Lease::AlreadyAccepted => return Answer::Committed(Outcome::Duplicate),
+                Lease::Taken if Instant::now() < give_up_at => sleep(backoff.next_wait()).await,
+                Lease::Taken => return Answer::BeingForwarded,
             }
         }
     }
@@ -169,7 +170,7 @@ impl Handover {
             status,
             keeps_lease,
         };
-        let recording = answered.record(self.database.clone(), self.gate.clone());
+        let recording = answered.record(self.database.clone(), self.connections.clone());
         let recording = self.tasks.spawn(timeout(LEASE, recording));
         let _ = timeout(WAIT_FOR_RECORD, recording).await;
         response.map_or(Answer::OldHandlerUnreachable, Answer::Forwarded)
@@ -187,16 +188,16 @@ struct Answered {
 
 impl Answered {
     /// An acceptance that goes unrecorded means a second forward, so this keeps trying.
-    async fn record(self, database: Database, gate: Arc<Gate>) {
+    async fn record(self, database: Database, connections: Arc<TenantSemaphore>) {
         let mut backoff = Backoff::for_outage();
         loop {
-            let pass = gate.enter(&self.tenant).await;
+            let permit = connections.acquire(self.tenant.as_str()).await;
             let Err(error) =
                 forwards::finish(&database, self.delivery, self.status, self.keeps_lease).await
             else {
                 return;
             };
-            drop(pass);
+            drop(permit);
             tracing::warn!(%error, status = self.status, "cannot record the old handler's answer");
             sleep(backoff.next_wait()).await;
         }

@@ -7,60 +7,56 @@
 mod answer;
 mod body;
 mod handover;
+mod memory_budget;
 mod metrics;
 mod old_handler;
 mod receive;
 mod refusals;
-mod room;
 mod routes;
 mod secret_uses;
-mod strays;
+mod unknown_paths;
 mod webhook;
 
 use std::sync::Arc;
 
 use axum::{Router, routing::get};
-use shiponce_endpoints::{Catalog, Entry};
+use shiponce_endpoints::{Catalogs, listing};
 use shiponce_gateways::{Endpoint, Rejection};
 use shiponce_ingest::Ingest;
-use shiponce_postgres::Database;
-use shiponce_service::LogThrottle;
+use shiponce_postgres::{Database, Limits};
+use shiponce_service::{LogThrottle, retry};
 use strum::VariantArray;
-use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use crate::refusals::RefusalCounts;
 use crate::{
-    body::Uploads, handover::Handover, metrics::Metrics, room::Room, routes::Routes,
-    secret_uses::SecretUses, strays::Strays,
+    body::Uploads, handover::Handover, memory_budget::MemoryBudget, metrics::Metrics,
+    secret_uses::SecretUses, unknown_paths::UnknownPaths,
 };
 
 const VERIFIED_BYTES: usize = 12 << 20;
 const OVERFLOW_BYTES: usize = 4 << 20;
 const UNVERIFIED_BYTES: usize = 2 << 20;
 
-/// Each also bounds the sockets to the old handler, because a forward keeps its seat.
-struct Rooms {
-    verified: Room,
+/// Each also bounds the sockets to the old handler, because a forward keeps its permit.
+struct Budgets {
+    verified: MemoryBudget,
     /// In shadow, for passing on what found the first full.
-    overflow: Room,
+    overflow: MemoryBudget,
     /// In shadow, for passing on what failed verification.
-    unverified: Room,
+    unverified: MemoryBudget,
 }
-
-pub type Catalogs = watch::Receiver<Arc<Catalog<Arc<Endpoint>>>>;
 
 pub struct Receiver {
     catalogs: Catalogs,
-    routes: watch::Sender<Routes>,
     /// Then a path that is not known may be a stored endpoint's, until those have been read.
     expects_stored: bool,
     metrics: Metrics,
     refusals: RefusalCounts,
     secret_uses: SecretUses,
-    strays: Strays,
+    unknown_paths: UnknownPaths,
     uploads: Uploads,
-    rooms: Rooms,
+    budgets: Budgets,
     /// One for each cause.
     rejection_logs: [LogThrottle; Rejection::VARIANTS.len()],
     ingest: Ingest,
@@ -77,22 +73,21 @@ impl Receiver {
         refusals: RefusalCounts,
     ) -> Arc<Self> {
         let metrics = Metrics::new();
-        let routes = Routes::new(&catalogs.borrow(), &metrics);
+        metrics.note_endpoints(&catalogs.borrow());
         let tasks = TaskTracker::new();
         Arc::new(Self {
-            ingest: Ingest::start(database.clone(), routes.sources()),
+            ingest: Ingest::start(database.clone(), catalogs.clone()),
             catalogs,
-            routes: watch::Sender::new(routes),
             expects_stored,
             metrics,
             refusals,
             secret_uses: SecretUses::default(),
-            strays: Strays::default(),
+            unknown_paths: UnknownPaths::default(),
             uploads: Uploads::default(),
-            rooms: Rooms {
-                verified: Room::new(VERIFIED_BYTES),
-                overflow: Room::new(OVERFLOW_BYTES),
-                unverified: Room::new(UNVERIFIED_BYTES),
+            budgets: Budgets {
+                verified: MemoryBudget::new(VERIFIED_BYTES),
+                overflow: MemoryBudget::new(OVERFLOW_BYTES),
+                unverified: MemoryBudget::new(UNVERIFIED_BYTES),
             },
             rejection_logs: Default::default(),
             handover: Handover::new(database, tasks.clone()),
@@ -124,26 +119,30 @@ impl Receiver {
         stop.run_until_cancelled(duties).await;
     }
 
+    /// Lists the file's endpoints in the database whenever they change. Stored ones are listed as they are put.
     async fn follow_endpoints(&self) {
         let mut catalogs = self.catalogs.clone();
-        let mut noted_file = Vec::new();
+        let mut listed = None;
         catalogs.mark_changed();
         while catalogs.changed().await.is_ok() {
             let catalog = catalogs.borrow_and_update().clone();
-            let routes = Routes::new(&catalog, &self.metrics);
-            self.ingest.sources().replace(routes.sources());
-            self.routes.send_replace(routes);
-
-            let in_file = catalog
-                .entries
-                .values()
-                .filter(|entry| matches!(entry, Entry::InFile(_)));
-            let in_file: Vec<_> = in_file.filter_map(Entry::usable).cloned().collect();
-            if !are_the_same(&in_file, &noted_file) {
-                self.secret_uses.note_file(in_file.clone());
-                noted_file = in_file;
+            self.metrics.note_endpoints(&catalog);
+            let in_file: Vec<_> = catalog.in_file().cloned().collect();
+            if !listed
+                .as_deref()
+                .is_some_and(|listed| are_the_same(&in_file, listed))
+            {
+                retry("list the endpoints", || self.list(&in_file)).await;
+                listed = Some(in_file);
             }
+            self.ingest.note_endpoints_listed();
         }
+    }
+
+    async fn list(&self, endpoints: &[Arc<Endpoint>]) -> shiponce_postgres::Result<()> {
+        let mut tx = self.ingest.database().begin(Limits::BRIEF).await?;
+        listing::put(&mut tx, endpoints).await?;
+        tx.commit().await
     }
 
     /// Waits for the requests whose clients have gone.

@@ -12,6 +12,7 @@ use std::{
 use metrics::{Counter, Gauge, Histogram, Label, counter, gauge, histogram};
 use parking_lot::Mutex;
 use shiponce_domain::Outcome;
+use shiponce_endpoints::Catalog;
 use shiponce_gateways::{Endpoint, Rejection};
 use strum::VariantArray;
 
@@ -45,10 +46,9 @@ impl Metrics {
     }
 
     /// Either way some series are there from the start, which shows that a receiver is alive.
-    pub fn note_endpoints(&self, usable: &[&Endpoint], unusable: usize) {
-        gauge!("shiponce_unusable_endpoints").set(unusable as f64);
-        if (1..=MAX_NAMED_ENDPOINTS).contains(&usable.len()) {
-            for endpoint in usable {
+    pub fn note_endpoints(&self, catalog: &Catalog) {
+        if (1..=MAX_NAMED_ENDPOINTS).contains(&catalog.usable().count()) {
+            for endpoint in catalog.usable() {
                 self.meter(endpoint);
             }
         } else {

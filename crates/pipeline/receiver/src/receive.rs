@@ -7,7 +7,7 @@ use chrono::Utc;
 use http::Method;
 use shiponce_domain::{Class, Outcome, ReceiptSource, Routing};
 use shiponce_gateways::{Rejection, Verified};
-use shiponce_ingest::{Deadlines, Observation, Recorded};
+use shiponce_ingest::{Deadlines, Observation, Recorded, Source};
 use shiponce_service::trace;
 use strum::VariantArray;
 use tokio::time::{Instant, timeout};
@@ -17,7 +17,7 @@ use crate::{
     Receiver,
     answer::Answer,
     body::overhead_bytes,
-    room::Seat,
+    memory_budget::Permit,
     routes::{Destination, Route},
     webhook::Webhook,
 };
@@ -26,11 +26,11 @@ const WAIT_FOR_STORED_ENDPOINTS: Duration = Duration::from_secs(2);
 
 /// What is known of a request before anything is waited for.
 enum Arrival {
-    Admitted(Verified, Seat),
-    /// It is authentic, and its tenant has no room left.
-    Overloaded(Verified, Seat),
+    Admitted(Verified, Permit),
+    /// It is authentic, and its tenant has used up its share of memory.
+    Overloaded(Verified, Permit),
     /// With the answer that it gets unless it passes to the old handler.
-    Unverified(Answer, Seat),
+    Unverified(Answer, Permit),
 }
 
 pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Answer {
@@ -38,7 +38,7 @@ pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Requ
     let route = match receiver.destination(head.uri.path()).await {
         Destination::Route(route) => route,
         Destination::Unusable => return Answer::Unusable,
-        Destination::Unknown => return receiver.strays.answer(&head),
+        Destination::Unknown => return receiver.unknown_paths.answer(&head),
     };
     let (head, body) = match receiver.uploads.read(head, body).await {
         Ok(read) => read,
@@ -69,24 +69,20 @@ pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Requ
 
 impl Receiver {
     async fn destination(&self, path: &str) -> Destination {
-        let found = self.routes.borrow().at(path, &self.metrics);
+        let found = Destination::of(path, &self.catalogs.borrow(), &self.metrics);
         if !(matches!(found, Destination::Unknown) && self.expects_stored) {
             return found;
         }
-        let mut routes = self.routes.subscribe();
-        match timeout(
-            WAIT_FOR_STORED_ENDPOINTS,
-            routes.wait_for(|routes| routes.is_complete),
-        )
-        .await
-        {
-            Ok(Ok(routes)) => routes.at(path, &self.metrics),
+        let mut catalogs = self.catalogs.clone();
+        let complete = catalogs.wait_for(|catalog| catalog.is_complete);
+        match timeout(WAIT_FOR_STORED_ENDPOINTS, complete).await {
+            Ok(Ok(catalog)) => Destination::of(path, &catalog, &self.metrics),
             Ok(Err(_)) | Err(_) => Destination::Unusable,
         }
     }
 
     /// In shadow, what cannot be verified or admitted passes to the old handler all the same. Each of
-    /// the three kinds has a room of its own.
+    /// the three kinds has a budget of its own.
     fn admit(&self, webhook: &Webhook) -> Result<Arrival, Answer> {
         let Webhook { route, head, body } = webhook;
         let bytes = overhead_bytes(head) + body.len();
@@ -95,23 +91,23 @@ impl Receiver {
             Ok(verified) => verified,
             // Its class cannot be trusted, so it passes while any class is in shadow.
             Err(refusal) if self.is_any_class_in_shadow(route) => {
-                let seat = self.rooms.unverified.admit(tenant, bytes);
+                let permit = self.budgets.unverified.admit(tenant, bytes);
                 return Ok(Arrival::Unverified(
                     refusal,
-                    seat.ok_or(Answer::Overloaded)?,
+                    permit.ok_or(Answer::Overloaded)?,
                 ));
             }
             Err(refusal) => return Err(refusal),
         };
-        if let Some(seat) = self.rooms.verified.admit(tenant, bytes) {
-            return Ok(Arrival::Admitted(verified, seat));
+        if let Some(permit) = self.budgets.verified.admit(tenant, bytes) {
+            return Ok(Arrival::Admitted(verified, permit));
         }
         let refusal = counted(route, Answer::Overloaded);
         if !self.is_any_class_in_shadow(route) {
             return Err(refusal);
         }
-        let seat = self.rooms.overflow.admit(tenant, bytes).ok_or(refusal)?;
-        Ok(Arrival::Overloaded(verified, seat))
+        let permit = self.budgets.overflow.admit(tenant, bytes).ok_or(refusal)?;
+        Ok(Arrival::Overloaded(verified, permit))
     }
 
     fn verify(&self, webhook: &Webhook) -> Result<Verified, Answer> {
@@ -144,10 +140,10 @@ impl Receiver {
 
     async fn handle(&self, webhook: &Webhook, arrival: Arrival) -> Answer {
         match arrival {
-            Arrival::Unverified(refusal, _seat) => {
-                let sources = self.ingest.sources();
-                if !sources
-                    .are_modes_known_within(Deadlines::for_shadow().time_left())
+            Arrival::Unverified(refusal, _permit) => {
+                let modes = self.ingest.modes();
+                if !modes
+                    .are_known_within(Deadlines::for_shadow().time_left())
                     .await
                 {
                     Answer::NotCommitted
@@ -157,10 +153,10 @@ impl Receiver {
                     refusal
                 }
             }
-            Arrival::Overloaded(verified, _seat) => {
+            Arrival::Overloaded(verified, _permit) => {
                 self.refuse(webhook, &verified, Answer::Overloaded).await
             }
-            Arrival::Admitted(verified, _seat) => match self.record(webhook, &verified).await {
+            Arrival::Admitted(verified, _permit) => match self.record(webhook, &verified).await {
                 Some((routing, recorded)) => self.handover.answer(webhook, routing, recorded).await,
                 None => {
                     let refusal = counted(&webhook.route, Answer::NotCommitted);
@@ -180,14 +176,14 @@ impl Receiver {
         } else {
             Deadlines::for_gateway()
         };
-        let sources = self.ingest.sources();
-        if !sources.are_modes_known_within(deadlines.time_left()).await {
+        let modes = self.ingest.modes();
+        if !modes.are_known_within(deadlines.time_left()).await {
             return None;
         }
         let routing = self.routing(route, class);
         let event_id = reading.event_id.clone();
         let observation = Observation {
-            source: route.source.clone(),
+            source: Source::Endpoint(route.endpoint.clone()),
             told_by: ReceiptSource::Webhook,
             reading,
             evidence: webhook.body.clone(),
@@ -217,14 +213,14 @@ impl Receiver {
     async fn refuse(&self, webhook: &Webhook, verified: &Verified, refusal: Answer) -> Answer {
         let route = &webhook.route;
         let reading = route.endpoint.read(verified);
-        if !self.ingest.sources().are_modes_known()
+        if !self.ingest.modes().are_known()
             || !self.routing(route, reading.class()).forwards_unrecorded()
         {
             return refusal;
         }
         let handover = &self.handover;
         if handover
-            .may_forward_unrecorded(&route.source, &reading)
+            .may_forward_unrecorded(&route.endpoint, &reading)
             .await
         {
             handover.forward_unrecorded(webhook).await
@@ -239,8 +235,7 @@ impl Receiver {
     }
 
     fn routing(&self, route: &Route, class: Class) -> Routing {
-        let source = &route.source;
-        source.routing(self.ingest.sources().modes(source).of(class))
+        self.ingest.modes().routing(&route.endpoint, class)
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 use parking_lot::Mutex;
+use shiponce_endpoints::processes::Refusals;
 use shiponce_gateways::{Endpoint, Rejection};
-use shiponce_service::processes::Refusals;
 
 const KEPT_FOR: TimeDelta = TimeDelta::days(1);
 /// Beyond these, the endpoint whose last refusal is the oldest makes room.

@@ -34,5 +34,5 @@ pub use crate::{
     findings::{Findings, Found},
     inquiry::Inquiry,
     recorder::{Options, Recorder},
-    service::{Asked, run},
+    service::run,
 };

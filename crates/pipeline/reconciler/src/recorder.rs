@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use metrics::counter;
-use shiponce_domain::{EventId, Foresight, Meaning, Mode, Outcome, ReceiptSource, Time};
+use shiponce_domain::{EventId, Meaning, Mode, Outcome, Preview, ReceiptSource, Time};
 use shiponce_gateways::{Endpoint, api::Window};
 use shiponce_ingest::{Deadlines, Ingest, Observation, Source};
 use shiponce_postgres::{Database, DatabaseError};
@@ -35,7 +35,6 @@ pub struct Options {
 pub struct Recorder<'a> {
     pub(crate) ingest: &'a Ingest,
     pub(crate) endpoint: Arc<Endpoint>,
-    source: Arc<Source>,
     milestones: Milestones,
     options: Options,
     /// The window that is being listed. A refund or a dispute in it can lead to a far older payment.
@@ -45,7 +44,7 @@ pub struct Recorder<'a> {
 /// An observation, and what would come of it.
 pub(crate) struct Candidate {
     observation: Observation,
-    foresight: Option<Foresight>,
+    preview: Option<Preview>,
     pub novelty: Novelty,
 }
 
@@ -75,7 +74,6 @@ impl<'a> Recorder<'a> {
             milestones: milestones(ingest.database(), endpoint).await?,
             ingest,
             endpoint: endpoint.clone(),
-            source: Source::of(endpoint),
             options,
             window: None,
         })
@@ -95,38 +93,36 @@ impl<'a> Recorder<'a> {
             .into_iter()
             .map(|one| self.observe(told_by, one))
             .collect();
-        let mut foresights = Vec::new();
+        let mut previews = Vec::new();
         for some in observations.chunks(PREVIEWED_AT_ONCE) {
-            foresights.extend(self.ingest.preview(some).await?);
+            previews.extend(self.ingest.preview(some).await?);
         }
-        let candidate = |(observation, foresight): (Observation, Option<Foresight>)| Candidate {
-            novelty: self.novelty(&observation, foresight.as_ref()),
+        let candidate = |(observation, preview): (Observation, Option<Preview>)| Candidate {
+            novelty: self.novelty(&observation, preview.as_ref()),
             observation,
-            foresight,
+            preview,
         };
         Ok(observations
             .into_iter()
-            .zip(foresights)
+            .zip(previews)
             .map(candidate)
             .collect())
     }
 
     fn observe(&self, told_by: ReceiptSource, evidence: Bytes) -> Observation {
-        let source = &self.source;
-        let reading = source
-            .reader
-            .read(told_by, EventId::digest(&evidence), evidence.clone());
-        let mode_now = self.ingest.sources().modes(source).of(reading.class());
+        let source = Source::Endpoint(self.endpoint.clone());
+        let reading = source.read(told_by, EventId::digest(&evidence), evidence.clone());
+        let mode_now = self.ingest.modes().of(&self.endpoint).of(reading.class());
         let was_enforced = self
             .milestones
             .enforced_since
             .is_some_and(|since| reading.gateway_time >= Some(since));
         let mode = match mode_now {
-            Mode::Enforce if source.has_old_handler && !was_enforced => Mode::Dedupe,
+            Mode::Enforce if source.has_old_handler() && !was_enforced => Mode::Dedupe,
             Mode::Enforce | Mode::Dedupe | Mode::Shadow => mode_now,
         };
         Observation {
-            source: source.clone(),
+            source,
             told_by,
             reading,
             evidence,
@@ -136,8 +132,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn novelty(&self, observation: &Observation, foresight: Option<&Foresight>) -> Novelty {
-        match (&observation.reading.meaning, foresight) {
+    fn novelty(&self, observation: &Observation, preview: Option<&Preview>) -> Novelty {
+        match (&observation.reading.meaning, preview) {
             (Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }), _) => return Novelty::Known,
             (_, Some(seen)) if !seen.is_news && seen.is_unsettled => return Novelty::Unsettled,
             (_, Some(seen)) if !seen.is_news => return Novelty::Known,
@@ -186,8 +182,8 @@ impl Candidate {
         let charged = event
             .and_then(|event| event.capture())
             .map(|capture| &capture.charged);
-        let foresight = self.foresight.as_ref();
-        let matched = foresight.and_then(|seen| seen.reference.as_ref());
+        let preview = self.preview.as_ref();
+        let matched = preview.and_then(|seen| seen.reference.as_ref());
         Found {
             payment_id: match &reading.meaning {
                 Ok(_) => event.and_then(|event| event.payment_id()).cloned(),
@@ -200,8 +196,8 @@ impl Candidate {
             amount_minor: charged.map(|charged| charged.minor.get()),
             currency: charged.map(|charged| charged.currency.to_string()),
             made_at: reading.gateway_time,
-            outcome: foresight.map_or(Outcome::Error, |seen| seen.outcome),
-            handled_by: foresight.and_then(|seen| seen.owner),
+            outcome: preview.map_or(Outcome::Error, |seen| seen.outcome),
+            handled_by: preview.and_then(|seen| seen.owner),
         }
     }
 }

@@ -14,14 +14,12 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use shiponce_domain::Outcome;
-use shiponce_gateways::{Endpoint, api::Access};
+use shiponce_endpoints::Catalogs;
+use shiponce_gateways::api::Access;
 use shiponce_ingest::Ingest;
 use shiponce_postgres::{Database, DatabaseError};
 use shiponce_service::{Backlog, Poller, retry};
-use tokio::{
-    sync::{mpsc, watch},
-    time::sleep,
-};
+use tokio::{sync::mpsc, time::sleep};
 
 use crate::{account::Account, lookups, passes, recorder, schedule};
 
@@ -56,44 +54,45 @@ struct Due {
     urgent_lookups: bool,
 }
 
-/// The endpoints whose gateways are asked, each with its keys.
-pub type Asked = Vec<(Arc<Endpoint>, Access)>;
-
 /// Runs until it is dropped, which is safe at any point.
-pub async fn run(ingest: &Ingest, asked: watch::Receiver<Asked>) -> Infallible {
+pub async fn run(ingest: &Ingest, catalogs: Catalogs) -> Infallible {
     let accounts = RefCell::default();
     tokio::select! {
-        never = follow(ingest, asked, &accounts) => never,
+        never = follow(ingest, catalogs, &accounts) => never,
         never = work(ingest, &accounts) => never,
     }
 }
 
 /// Work that is under way goes on with the account that it has.
-async fn follow(
-    ingest: &Ingest,
-    mut asked: watch::Receiver<Asked>,
-    accounts: &Accounts,
-) -> Infallible {
+async fn follow(ingest: &Ingest, mut catalogs: Catalogs, accounts: &Accounts) -> Infallible {
     loop {
         let mut before = accounts.take();
         let mut new = Vec::new();
-        for (endpoint, access) in asked.borrow_and_update().iter() {
+        let catalog = catalogs.borrow_and_update().clone();
+        for endpoint in catalog.usable() {
+            // The catalogue has refused any endpoint whose `api` is wrong.
+            let Ok(Some(access)) = Access::of(endpoint) else {
+                continue;
+            };
             let name = endpoint.to_string();
             let kept = before
                 .remove(&name)
                 .filter(|account| Arc::ptr_eq(&account.endpoint, endpoint));
             let account = kept.unwrap_or_else(|| {
-                let account = Rc::new(Account::new(endpoint.clone(), access, ingest.database()));
+                let account = Rc::new(Account::new(endpoint.clone(), &access, ingest.database()));
                 new.push(account.clone());
                 account
             });
             accounts.borrow_mut().insert(name, account);
         }
+        if catalog.is_complete && accounts.borrow().is_empty() {
+            tracing::warn!("no [[endpoint]] has `api`, so there is no gateway to ask");
+        }
         let counts_from_zero = accounts.borrow().len() <= MAX_COUNTED_FROM_ZERO;
         for account in new {
             enrol(ingest, &account, counts_from_zero).await;
         }
-        if asked.changed().await.is_err() {
+        if catalogs.changed().await.is_err() {
             return std::future::pending().await;
         }
     }

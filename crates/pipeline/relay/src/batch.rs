@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     broker::Broker,
     outbox,
-    outbox::{Row, Verdict},
+    outbox::{Row, RowUpdate},
     publish::Reply,
     scheduler::{Answers, Route},
     tally::Tally,
@@ -39,7 +39,7 @@ pub(crate) struct Locked {
 pub(crate) struct Sent {
     /// The error, if the locks were lost while the broker had the rows.
     tx: shiponce_postgres::Result<Tx>,
-    verdicts: Vec<Verdict>,
+    updates: Vec<RowUpdate>,
 }
 
 impl Locked {
@@ -59,8 +59,8 @@ impl Locked {
         if tally.lacks_own_queue {
             broker.redeclare();
         }
-        let verdicts = tally.verdicts;
-        (tally.answers, Sent { tx, verdicts })
+        let updates = tally.updates;
+        (tally.answers, Sent { tx, updates })
     }
 }
 
@@ -113,15 +113,15 @@ async fn leave_out_unbound(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tal
 
 impl Sent {
     /// Returns what could not be written down.
-    pub async fn settle(self) -> Vec<Verdict> {
+    pub async fn settle(self) -> Vec<RowUpdate> {
         let result = match self.tx {
-            Ok(tx) => outbox::settle(tx, &self.verdicts).await,
+            Ok(tx) => outbox::settle(tx, &self.updates).await,
             Err(error) => Err(error),
         };
         let Err(error) = result else {
             return Vec::new();
         };
         tracing::warn!(%error, "could not commit a batch");
-        self.verdicts
+        self.updates
     }
 }

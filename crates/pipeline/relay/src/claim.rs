@@ -1,10 +1,6 @@
 //! The scheduler's dealings with Postgres: listing the routes, and turning a turn into locked rows.
 
-use std::{
-    collections::BTreeMap,
-    hash::{BuildHasher, RandomState},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use shiponce_postgres::{Database, Result};
 use tokio::{task::JoinSet, time::Instant};
@@ -13,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     batch::{Locked, Run},
     outbox,
-    outbox::Verdict,
+    outbox::RowUpdate,
     scheduler::{Batch, Route, Scheduler, Turn},
     unmarked,
 };
@@ -70,15 +66,15 @@ impl Claimer {
         self.polls_at = Instant::now();
     }
 
-    pub fn mark_later(&mut self, verdicts: Vec<Verdict>, stop: &CancellationToken) {
-        let mut by_route: BTreeMap<Route, Vec<Verdict>> = BTreeMap::new();
-        for verdict in verdicts {
-            self.scheduler.unmarked(verdict.id, verdict.route.clone());
-            let route = verdict.route.clone();
-            by_route.entry(route).or_default().push(verdict);
+    pub fn mark_later(&mut self, updates: Vec<RowUpdate>, stop: &CancellationToken) {
+        let mut by_route: BTreeMap<Route, Vec<RowUpdate>> = BTreeMap::new();
+        for update in updates {
+            self.scheduler.unmarked(update.id, update.route.clone());
+            let route = update.route.clone();
+            by_route.entry(route).or_default().push(update);
         }
-        for verdicts in by_route.into_values() {
-            let marking = unmarked::mark(self.database.clone(), verdicts, stop.clone());
+        for updates in by_route.into_values() {
+            let marking = unmarked::mark(self.database.clone(), updates, stop.clone());
             self.markings.spawn(marking);
         }
     }
@@ -122,8 +118,8 @@ impl Claimer {
     }
 
     async fn take(&mut self, turn: &Turn) -> Result<Claimed> {
-        let sightings = outbox::sightings(&self.database, &turn.stretches).await?;
-        let mut plan = self.scheduler.plan(turn, &sightings);
+        let scans = outbox::scans(&self.database, &turn.ranges).await?;
+        let mut plan = self.scheduler.plan(turn, &scans);
         let behind_dead: Vec<i64> = plan.behind_dead().collect();
         if let Err(error) = outbox::hold(&self.database, &behind_dead).await {
             // This is met again at every sweep, and the dead row has an alert of its own.
@@ -132,14 +128,14 @@ impl Claimer {
         }
         if plan.runs().next().is_none() {
             self.tick();
-            self.scheduler.claimed(plan, |_| false, dice());
+            self.scheduler.claimed(plan, |_| false, rand::random());
             return Ok(Claimed::Nothing(Duration::ZERO));
         }
 
         let (tx, mut rows) = outbox::lock(&self.database, &plan).await?;
         self.tick();
         let is_locked = |id| rows.contains_key(&id);
-        let Some(batch) = self.scheduler.claimed(plan, is_locked, dice()) else {
+        let Some(batch) = self.scheduler.claimed(plan, is_locked, rand::random()) else {
             return Ok(Claimed::Nothing(Duration::ZERO));
         };
         let mut runs = Vec::new();
@@ -148,9 +144,4 @@ impl Claimer {
         }
         Ok(Claimed::Batch(batch, Locked { tx, runs }))
     }
-}
-
-/// A random number. Each `RandomState` has keys of its own.
-fn dice() -> u32 {
-    RandomState::new().hash_one(()) as u32
 }

@@ -18,7 +18,7 @@ use crate::{
     batch::Locked,
     broker::Broker,
     claim::{Claimed, Claimer},
-    outbox::Verdict,
+    outbox::RowUpdate,
     scheduler::{Answers, Batch},
 };
 
@@ -32,7 +32,7 @@ struct Drain<'a> {
     broker: Arc<Broker>,
     stop: &'a CancellationToken,
     exit: &'a CancellationToken,
-    tasks: JoinSet<Vec<Verdict>>,
+    tasks: JoinSet<Vec<RowUpdate>>,
     batches: HashMap<task::Id, Batch>,
     answer: mpsc::Sender<(task::Id, Answers)>,
     answers: mpsc::Receiver<(task::Id, Answers)>,
@@ -139,7 +139,7 @@ impl Drain<'_> {
         }
     }
 
-    fn ended(&mut self, ended: Result<(task::Id, Vec<Verdict>), JoinError>) {
+    fn ended(&mut self, ended: Result<(task::Id, Vec<RowUpdate>), JoinError>) {
         self.take_answers();
         let id = match ended {
             Ok((id, unmarked)) => {

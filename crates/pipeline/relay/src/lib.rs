@@ -1,6 +1,6 @@
 //! Moves outbox rows to RabbitMQ. Any number of relays may run at once, with no leader.
 //!
-//! `drain` is the loop. The `scheduler` crate decides what goes next, and `claim` locks it. `batch`
+//! `drain` is the loop. The `scheduler` decides what goes next, and `claim` locks it. `batch`
 //! sends that in waves and commits the result, `wave` and `publish` send one wave, and `tally` says
 //! what each reply means. `unmarked` writes down what a commit could not, and `queues` keeps the
 //! queues declared.
@@ -22,8 +22,8 @@ use std::{sync::Arc, time::Duration};
 
 use metrics::gauge;
 use shiponce_broker::{BrokerError, BrokerUrls, Topology};
-use shiponce_postgres::Database;
-use shiponce_service::Backoff;
+use shiponce_postgres::{Database, DatabaseError};
+use shiponce_service::{Backlog, Backoff, Poller};
 use tokio::{
     sync::{Mutex, watch},
     time::{Instant, sleep},
@@ -34,9 +34,8 @@ use crate::{broker::Broker, claim::Claimer, outbox::watches};
 
 /// A connection that lasted this long counts as recovered, and the next outage starts afresh.
 const SETTLED_CONNECTION: Duration = Duration::from_secs(5);
-const SHORTEST_RELEASE_POLL: Duration = Duration::from_secs(2);
-const LONGEST_RELEASE_POLL: Duration = Duration::from_secs(20);
-const _: () = assert!(SHORTEST_RELEASE_POLL.as_millis() <= LONGEST_RELEASE_POLL.as_millis());
+const RELEASE_POLL: Duration = Duration::from_secs(2);
+const LONGEST_RELEASE_REST: Duration = Duration::from_secs(18);
 const RELEASED_AT_ONCE: i64 = 20_000;
 const WATCH_POLL: Duration = Duration::from_secs(2);
 const WATCHES_AT_ONCE: i64 = 5000;
@@ -79,10 +78,12 @@ impl Relay {
 
     /// Runs until `stop`, and then commits what the broker has confirmed.
     pub async fn run(&self, stop: &CancellationToken) {
+        let releasing = Poller::new("look for held rows", RELEASE_POLL).run(|| self.release_held());
+        let tidying = Poller::new("review the watches", WATCH_POLL).run(|| self.end_watches());
         tokio::join!(
             self.stay_connected(stop),
-            stop.run_until_cancelled(self.release_held()),
-            stop.run_until_cancelled(self.end_watches())
+            stop.run_until_cancelled(releasing),
+            stop.run_until_cancelled(tidying)
         );
         self.claimer.lock().await.finish_markings().await;
     }
@@ -127,36 +128,25 @@ impl Relay {
 
     /// Returns held rows to `pending` once the dead row before them has been retried or discarded.
     /// It polls, because a relay that read that row as dead may hold more just after the retry.
-    async fn release_held(&self) {
-        loop {
-            let started = Instant::now();
-            match outbox::release_held(&self.database, RELEASED_AT_ONCE).await {
-                Ok(0) => {}
-                Ok(rows) => {
-                    tracing::info!(rows, "released rows that no longer wait behind a dead one");
-                    continue;
-                }
-                Err(error) => tracing::debug!(%error, "cannot look for held rows"),
-            }
-            // A slow look is repeated less often, to keep to a twentieth of the time.
-            let pause = started.elapsed() * 20;
-            sleep(pause.clamp(SHORTEST_RELEASE_POLL, LONGEST_RELEASE_POLL)).await;
+    async fn release_held(&self) -> Result<Backlog, DatabaseError> {
+        let started = Instant::now();
+        let rows = outbox::release_held(&self.database, RELEASED_AT_ONCE).await?;
+        if rows > 0 {
+            tracing::info!(rows, "released rows that no longer wait behind a dead one");
+        } else {
+            // A slow look is repeated less often, to keep to about a twentieth of the time.
+            sleep(LONGEST_RELEASE_REST.min(started.elapsed() * 20)).await;
         }
+        Ok(Backlog::more_if(rows > 0))
     }
 
     /// Only tidies up: a message counts as acknowledged whether or not its watch is still there.
-    async fn end_watches(&self) {
-        loop {
-            let has_watches = self.topology.borrow().has_watches();
-            if has_watches {
-                match watches::review(&self.database, WATCHES_AT_ONCE).await {
-                    Ok(WATCHES_AT_ONCE) => continue,
-                    Ok(_) => {}
-                    Err(error) => tracing::debug!(%error, "cannot review the watches"),
-                }
-            }
-            sleep(WATCH_POLL).await;
+    async fn end_watches(&self) -> Result<Backlog, DatabaseError> {
+        if !self.topology.borrow().has_watches() {
+            return Ok(Backlog::Empty);
         }
+        let reviewed = watches::review(&self.database, WATCHES_AT_ONCE).await?;
+        Ok(Backlog::more_if(reviewed == WATCHES_AT_ONCE))
     }
 
     fn report(&self, state: BrokerState) {

@@ -30,7 +30,7 @@ pub struct Record {
     pub is_missing: bool,
     /// It was found missing, and its refill has not ended.
     pub is_owed: bool,
-    pub wants_sighting: bool,
+    pub should_note_seen: bool,
     /// Absent if they are to be noted afresh.
     pub contents: Option<Contents>,
 }
@@ -66,7 +66,7 @@ pub async fn records(database: &Database, names: &[&str]) -> Result<Records> {
             version: row.try_get("version")?,
             is_missing: row.try_get("is_missing")?,
             is_owed: row.try_get("is_owed")?,
-            wants_sighting: row.try_get("wants_sighting")?,
+            should_note_seen: row.try_get("wants_sighting")?,
         });
     }
     Ok(Records { read_at, queues })

@@ -7,7 +7,7 @@
 //! |---|---|---|
 //! | Missing | | Notes the loss, and only then declares it, so that a crash forgets nothing |
 //! | There | A loss | Binds it, and makes pending one step of what was published since it was last seen |
-//! | There | No loss | Binds it, and notes the sighting if anything has been published since the last |
+//! | There | No loss | Binds it, and notes that it was seen if anything has been published since the last |
 //!
 //! It also notes what each queue holds, so that `status` and the alerts need no broker.
 //!
@@ -29,7 +29,7 @@ use crate::{
 const ROUND_INTERVAL: Duration = Duration::from_secs(2);
 /// However often the keeper is woken.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
-/// One to declare, one to note the sighting, and one in case another relay came between.
+/// One to declare, one to note that it was seen, and one in case another relay came between.
 const ROUNDS_AT_CONNECT: usize = 3;
 
 #[derive(Debug, thiserror::Error)]
@@ -189,7 +189,7 @@ impl<'a> Keeper<'a> {
         {
             return self.refill(queue, record, records.read_at).await;
         }
-        if record.is_none_or(|record| record.wants_sighting) {
+        if record.is_none_or(|record| record.should_note_seen) {
             queue_records::note_seen(self.database, &queue.name, records.read_at).await?;
         }
         Ok(Progress::Settled)

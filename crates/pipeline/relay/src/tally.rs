@@ -6,13 +6,13 @@ use shiponce_broker::Topology;
 use shiponce_domain::{MessageType, OutboxState, PublishFailure};
 
 use crate::{
-    outbox::{Row, Verdict, watches::Watch},
+    outbox::{Row, RowUpdate, watches::Watch},
     publish::Reply,
     scheduler::Answers,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Fate {
+enum PublishResult {
     Published,
     /// Returned, and nobody needs it.
     Unrouted,
@@ -24,7 +24,7 @@ enum Fate {
 
 pub(crate) struct Tally {
     pub answers: Answers,
-    pub verdicts: Vec<Verdict>,
+    pub updates: Vec<RowUpdate>,
     /// A message came back that a queue from the settings should have taken.
     pub lacks_own_queue: bool,
     // Looked up once, and not for each row.
@@ -32,7 +32,7 @@ pub(crate) struct Tally {
     waits: Histogram,
 }
 
-impl Fate {
+impl PublishResult {
     const ALL: [Self; 5] = [
         Self::Published,
         Self::Unrouted,
@@ -66,16 +66,16 @@ impl Tally {
     pub fn new() -> Self {
         Self {
             answers: Answers::default(),
-            verdicts: Vec::new(),
+            updates: Vec::new(),
             lacks_own_queue: false,
-            published: Fate::Published.counter(),
+            published: PublishResult::Published.counter(),
             waits: histogram!("shiponce_commit_to_confirm_seconds"),
         }
     }
 
     /// Returns whether the next row of its key may follow.
     pub fn note(&mut self, row: Row, reply: Reply, topology: &Topology) -> bool {
-        let (fate, failure) = match reply {
+        let (result, failure) = match reply {
             Reply::Confirmed => {
                 self.confirm(row, topology);
                 return true;
@@ -84,18 +84,18 @@ impl Tally {
                 let routing_key = row.route.to_string();
                 let should_route = topology.should_route(&routing_key);
                 self.lacks_own_queue |= should_route;
-                let fate = if should_route || MessageType::is_required(&row.route.event_type) {
-                    Fate::NoQueue
+                let result = if should_route || MessageType::is_required(&row.route.event_type) {
+                    PublishResult::NoQueue
                 } else {
-                    Fate::Unrouted
+                    PublishResult::Unrouted
                 };
-                (fate, PublishFailure::NoQueue { routing_key })
+                (result, PublishFailure::NoQueue { routing_key })
             }
-            Reply::Declined(reason) => (Fate::Declined, PublishFailure::Rejected(reason)),
-            Reply::Refused(reason) => (Fate::Dead, PublishFailure::Rejected(reason)),
+            Reply::Declined(reason) => (PublishResult::Declined, PublishFailure::Rejected(reason)),
+            Reply::Refused(reason) => (PublishResult::Dead, PublishFailure::Rejected(reason)),
         };
-        self.fail(row, fate, failure.to_string());
-        fate == Fate::Unrouted
+        self.fail(row, result, failure.to_string());
+        result == PublishResult::Unrouted
     }
 
     fn confirm(&mut self, row: Row, topology: &Topology) {
@@ -106,7 +106,7 @@ impl Tally {
         if !self.answers.flowing.contains(&row.route) {
             self.answers.flowing.insert(row.route.clone());
         }
-        self.verdicts.push(Verdict {
+        self.updates.push(RowUpdate {
             id: row.id,
             watches: watches(&row, topology),
             route: row.route,
@@ -116,10 +116,10 @@ impl Tally {
         });
     }
 
-    fn fail(&mut self, row: Row, fate: Fate, error: String) {
-        fate.counter().increment(1);
+    fn fail(&mut self, row: Row, result: PublishResult, error: String) {
+        result.counter().increment(1);
         let id = row.dedupe_key;
-        if fate.state() == OutboxState::Pending {
+        if result.state() == OutboxState::Pending {
             // One row speaks for its route. The others are not written.
             if !self.answers.turned_away.insert(row.route.clone()) {
                 return;
@@ -128,18 +128,18 @@ impl Tally {
         } else {
             self.answers.flowing.insert(row.route.clone());
         }
-        if fate == Fate::Dead {
+        if result == PublishResult::Dead {
             tracing::error!(
                 id,
                 error,
                 "the broker refuses this row; retry or discard it"
             );
         }
-        self.verdicts.push(Verdict {
+        self.updates.push(RowUpdate {
             id: row.id,
             route: row.route,
             queued_at: row.queued_at,
-            state: fate.state(),
+            state: result.state(),
             error: Some(error),
             watches: Vec::new(),
         });
@@ -161,7 +161,7 @@ fn watches(row: &Row, topology: &Topology) -> Vec<Watch> {
 }
 
 pub(crate) fn register_metrics() {
-    for fate in Fate::ALL {
-        fate.counter().increment(0);
+    for result in PublishResult::ALL {
+        result.counter().increment(0);
     }
 }

@@ -8,16 +8,16 @@ use shiponce_service::Backoff;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{outbox, outbox::Verdict};
+use crate::{outbox, outbox::RowUpdate};
 
 /// Gives up only when the relay stops. Returns the rows' ids.
 pub(crate) async fn mark(
     database: Database,
-    verdicts: Vec<Verdict>,
+    updates: Vec<RowUpdate>,
     stop: CancellationToken,
 ) -> Vec<i64> {
     let mut backoff = Backoff::for_outage();
-    while let Err(error) = outbox::settle_again(&database, &verdicts).await {
+    while let Err(error) = outbox::settle_again(&database, &updates).await {
         if stop.is_cancelled() {
             tracing::warn!(%error, "could not mark some rows; they will be sent again");
             break;
@@ -25,5 +25,5 @@ pub(crate) async fn mark(
         tracing::warn!(%error, "could not mark some rows; will keep trying, and not send them again");
         stop.run_until_cancelled(sleep(backoff.next_wait())).await;
     }
-    verdicts.iter().map(|verdict| verdict.id).collect()
+    updates.iter().map(|update| update.id).collect()
 }

@@ -25,7 +25,7 @@ struct Relay {
     locked: Vec<i64>,
     /// The type that the broker turns away.
     declined: Option<&'static str>,
-    dice: u32,
+    random: u32,
 }
 
 impl Relay {
@@ -35,7 +35,7 @@ impl Relay {
             outbox: Outbox { rows },
             locked: Vec::new(),
             declined: None,
-            dice: 0,
+            random: 0,
         }
     }
 
@@ -49,7 +49,7 @@ impl Relay {
     fn claim(&mut self) -> Option<Batch> {
         let plan = self.plan()?;
         let is_free = |id| !self.locked.contains(&id);
-        self.scheduler.claimed(plan, is_free, self.dice)
+        self.scheduler.claimed(plan, is_free, self.random)
     }
 
     /// The next batch, and how long it took to come.
@@ -290,9 +290,9 @@ fn the_row_that_crosses_the_byte_limit_is_the_last_of_its_batch() {
 #[test]
 fn replicas_that_collide_spread_out_and_come_back_for_what_they_skipped() {
     let mut starts = vec![1];
-    for dice in [50, 120, 200] {
+    for random in [50, 120, 200] {
         let mut relay = Relay::new(SIZES, vec![PAID; 300]);
-        relay.dice = dice;
+        relay.random = random;
         relay.locked = Vec::from_iter(1..=12);
         assert_eq!(relay.claim(), None);
 

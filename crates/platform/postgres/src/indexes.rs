@@ -126,7 +126,7 @@ pub(crate) async fn build_on_small_tables(connection: &mut PgConnection) -> sqlx
 
 /// Makes the index valid. Gives up once the same transactions have been in the way for `max_wait`.
 pub async fn build(database: &Database, index: Index, max_wait: Duration) -> Result<()> {
-    let mut watch = Watch {
+    let mut watch = BlockedBuild {
         max_wait,
         blockers: None,
         since: Instant::now(),
@@ -145,7 +145,7 @@ pub async fn build(database: &Database, index: Index, max_wait: Duration) -> Res
 }
 
 /// Runs the next statement, unless another `migrate` is at work. True once the index is valid.
-async fn step(database: &Database, index: Index, watch: &mut Watch) -> Result<bool> {
+async fn step(database: &Database, index: Index, watch: &mut BlockedBuild) -> Result<bool> {
     let mut lock = database.begin(Limits::BRIEF).await?;
     let has_lock: bool = sqlx::query_scalar("select pg_try_advisory_xact_lock($1)")
         .bind(MIGRATION_LOCK)
@@ -174,7 +174,7 @@ async fn step(database: &Database, index: Index, watch: &mut Watch) -> Result<bo
 }
 
 /// Ends only if the statement has to be given up.
-async fn supervise(database: &Database, lock: Tx, watch: &mut Watch) -> DatabaseError {
+async fn supervise(database: &Database, lock: Tx, watch: &mut BlockedBuild) -> DatabaseError {
     if let Err(error) = release_once_started(lock).await {
         tracing::warn!(%error, "cannot tell whether the index's build has begun");
     }
@@ -239,14 +239,14 @@ async fn builder(tx: &mut Tx) -> Result<Option<Builder>> {
 }
 
 /// How long a build has waited for the same transactions.
-struct Watch {
+struct BlockedBuild {
     max_wait: Duration,
     blockers: Option<String>,
     since: Instant,
     has_warned: bool,
 }
 
-impl Watch {
+impl BlockedBuild {
     fn note(&mut self, blockers: Option<String>) -> Result<()> {
         if blockers != self.blockers {
             self.blockers = blockers;

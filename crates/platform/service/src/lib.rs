@@ -2,13 +2,20 @@
 
 mod backoff;
 pub mod http_client;
+pub mod http_server;
 mod log_throttle;
 mod poll;
-pub mod processes;
+pub mod probes;
+pub mod prometheus;
+mod signals;
+pub mod telemetry;
+mod tenant_semaphore;
 pub mod trace;
 
 pub use crate::{
     backoff::Backoff,
     log_throttle::LogThrottle,
     poll::{Backlog, Poller, retry},
+    signals::stop_signal,
+    tenant_semaphore::{TenantPermit, TenantSemaphore},
 };

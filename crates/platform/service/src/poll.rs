@@ -58,6 +58,12 @@ impl<'a> Poller<'a> {
         Self { backoff, ..self }
     }
 
+    /// For a step that others wait for after an outage: a failure is followed by the usual pause.
+    pub fn without_backoff(self) -> Self {
+        let backoff = Backoff::new(self.interval, self.interval);
+        self.with_backoff(backoff)
+    }
+
     /// Runs until it is dropped.
     pub async fn run<Step, Error: Display>(mut self, mut step: impl FnMut() -> Step) -> Infallible
     where

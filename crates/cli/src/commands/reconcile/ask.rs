@@ -1,18 +1,20 @@
 //! `shiponce reconcile --since` and `--order`. A gateway that fails stops no other.
 
-use std::io;
+use std::{io, sync::Arc};
 
 use anyhow::{Result, ensure};
 use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use shiponce_domain::{OrderKey, Owner, Reference};
-use shiponce_ingest::{Ingest, Source};
+use shiponce_endpoints::{Catalog, file::EndpointTables};
+use shiponce_gateways::{Endpoint, api::Access};
+use shiponce_ingest::Ingest;
 use shiponce_operations::{Actor, OperationError, orders};
 use shiponce_postgres::{Database, Limits, audit};
 use shiponce_reconciler::{Account, Findings, Inquiry, Options, Window};
 
 use super::Reconcile;
-use crate::{context::Context, output, settings::Reader};
+use crate::{context::Context, output};
 
 /// With this margin, `--since 30d` draws no warning from a gateway that keeps 30 days.
 const WARNING_MARGIN: TimeDelta = TimeDelta::hours(1);
@@ -49,12 +51,13 @@ enum Job {
 pub(super) async fn run(
     command: Reconcile,
     context: &Context,
-    mut readers: Vec<Reader>,
+    tables: &EndpointTables,
+    mut endpoints: Vec<Arc<Endpoint>>,
 ) -> Result<()> {
     let database = context.database()?;
     let job = match (command.order, command.range.since) {
         (Some(reference), _) => {
-            readers = of_tenants_with(database, readers, &reference).await?;
+            endpoints = of_tenants_with(database, endpoints, &reference).await?;
             Job::Order(reference)
         }
         (None, since) => {
@@ -74,9 +77,9 @@ pub(super) async fn run(
             })
         }
     };
-    readers.retain(|reader| reader.table.api.is_some());
+    endpoints.retain(|endpoint| endpoint.settings.api.is_some());
     ensure!(
-        !readers.is_empty(),
+        !endpoints.is_empty(),
         "no such [[endpoint]] has `api`, so there is no gateway to ask"
     );
 
@@ -85,21 +88,21 @@ pub(super) async fn run(
         includes_history: command.include_history,
     };
     let actor = command.who.actor();
-    let sources = readers.iter().map(|reader| Source::of(&reader.endpoint));
-    let ingest = Ingest::start(database.clone(), sources.collect());
+    let ingest = Ingest::start(database.clone(), Catalog::fixed(&endpoints));
     let mut report = Report {
         dry_run: command.dry_run,
         endpoints: Vec::new(),
     };
-    for reader in &readers {
+    for endpoint in &endpoints {
         let mut one = EndpointReport {
-            endpoint: reader.endpoint.to_string(),
-            warning: warning(reader, &job),
+            endpoint: endpoint.to_string(),
+            warning: warning(endpoint, &job),
             ..EndpointReport::default()
         };
         let asking = Box::pin(ask(
             &ingest,
-            reader,
+            tables,
+            endpoint,
             &job,
             options,
             &actor,
@@ -118,17 +121,17 @@ pub(super) async fn run(
 
 async fn of_tenants_with(
     database: &Database,
-    readers: Vec<Reader>,
+    endpoints: Vec<Arc<Endpoint>>,
     reference: &Reference,
-) -> Result<Vec<Reader>> {
+) -> Result<Vec<Arc<Endpoint>>> {
     let mut kept = Vec::new();
-    for reader in readers {
+    for endpoint in endpoints {
         let key = OrderKey {
-            tenant: reader.endpoint.tenant.clone(),
+            tenant: endpoint.tenant.clone(),
             reference: reference.clone(),
         };
         match orders::get(database, &key).await {
-            Ok(_) => kept.push(reader),
+            Ok(_) => kept.push(endpoint),
             Err(OperationError::NotFound(_)) => {}
             Err(error) => return Err(error.into()),
         }
@@ -141,11 +144,11 @@ async fn of_tenants_with(
     Ok(kept)
 }
 
-fn warning(reader: &Reader, job: &Job) -> Option<String> {
+fn warning(endpoint: &Endpoint, job: &Job) -> Option<String> {
     let Job::Window(window) = job else {
         return None;
     };
-    let gateway = reader.endpoint.kind.gateway();
+    let gateway = endpoint.kind.gateway();
     let retention = gateway.api?.retention?;
     let is_too_old = window.since < Utc::now() - retention - WARNING_MARGIN;
     is_too_old.then(|| {
@@ -159,16 +162,18 @@ fn warning(reader: &Reader, job: &Job) -> Option<String> {
 
 async fn ask(
     ingest: &Ingest,
-    reader: &Reader,
+    tables: &EndpointTables,
+    endpoint: &Endpoint,
     job: &Job,
     options: Options,
     actor: &Actor,
     findings: &mut Findings,
 ) -> Result<()> {
-    let Some(access) = reader.access()? else {
+    let endpoint = tables.with_api_keys(endpoint)?;
+    let Some(access) = Access::of(&endpoint)? else {
         return Ok(());
     };
-    let account = Account::new(reader.endpoint.clone(), &access, ingest.database());
+    let account = Account::new(endpoint.clone(), &access, ingest.database());
     if !options.is_dry_run {
         record_action(ingest.database(), &account, job, options, actor).await?;
     }

@@ -1,11 +1,13 @@
 //! `shiponce reconcile --file`
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context as _, Result, anyhow};
 use chrono::FixedOffset;
 use shiponce_domain::Currency;
-use shiponce_ingest::{Ingest, Source};
+use shiponce_endpoints::Catalog;
+use shiponce_gateways::Endpoint;
+use shiponce_ingest::Ingest;
 use shiponce_reconciler::{
     Options, Recorder,
     export::{
@@ -17,7 +19,7 @@ use super::{
     Reconcile,
     printer::{Printer, Style},
 };
-use crate::{arguments::word, context::Context, output, settings::Reader};
+use crate::{arguments::word, context::Context, output};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "With --file")]
@@ -70,8 +72,8 @@ fn column(text: &str) -> Result<(Field, String)> {
 }
 
 impl FileFlags {
-    fn format(&self, reader: &Reader) -> Format {
-        let mut format = Format::of(&reader.endpoint);
+    fn format(&self, endpoint: &Endpoint) -> Format {
+        let mut format = Format::of(endpoint);
         format.columns = self.column.iter().cloned().collect();
         format.notation = Notation {
             decimal_mark: self.decimal,
@@ -87,7 +89,7 @@ impl FileFlags {
 pub(super) async fn run(
     command: Reconcile,
     context: &Context,
-    reader: &Reader,
+    endpoint: &Arc<Endpoint>,
     path: &Path,
 ) -> Result<()> {
     let flags = &command.file_flags;
@@ -104,10 +106,12 @@ pub(super) async fn run(
         }
     };
     let bar = output::progress("rows compared");
-    let export = Export::open(path, flags.format(reader)).map_err(about_file)?;
+    let export = Export::open(path, flags.format(endpoint)).map_err(about_file)?;
 
-    let source = Source::of(&reader.endpoint);
-    let ingest = Ingest::start(context.database()?.clone(), vec![source]);
+    let ingest = Ingest::start(
+        context.database()?.clone(),
+        Catalog::fixed(std::slice::from_ref(endpoint)),
+    );
     let options = Options {
         is_dry_run: false,
         includes_history: command.include_history,
@@ -118,7 +122,7 @@ pub(super) async fn run(
         None => format!("from {name}"),
     });
     let comparison = Comparison {
-        recorder: &Recorder::new(&ingest, &reader.endpoint, options).await?,
+        recorder: &Recorder::new(&ingest, endpoint, options).await?,
         applier: flags.apply.then_some(Applier {
             actor,
             is_all_captured: flags.all_captured,

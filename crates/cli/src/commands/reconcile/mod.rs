@@ -9,6 +9,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 use shiponce_domain::Reference;
+use shiponce_endpoints::Secrets;
+use shiponce_gateways::Endpoint;
 use shiponce_operations::endpoints::{self, EndpointKey};
 use shiponce_postgres::{Limits, audit};
 
@@ -17,7 +19,6 @@ use crate::{
     arguments::{Range, Scope, Who},
     context::Context,
     output,
-    settings::Reader,
 };
 
 #[derive(clap::Args)]
@@ -64,13 +65,14 @@ impl Reconcile {
         if self.forget {
             return self.forget(context).await;
         }
-        let mut readers = context.settings_with_stored().await?.readers()?;
-        let known: Vec<String> = readers
+        let tables = context.all_endpoints().await?;
+        let mut endpoints = tables.build(Secrets::None)?;
+        let known: Vec<String> = endpoints
             .iter()
-            .map(|reader| reader.endpoint.to_string())
+            .map(|endpoint| endpoint.to_string())
             .collect();
-        readers.retain(|reader| self.is_wanted(reader));
-        match (&self.endpoint, readers.len()) {
+        endpoints.retain(|endpoint| self.is_wanted(endpoint));
+        match (&self.endpoint, endpoints.len()) {
             (Some(name), 0) => bail!(
                 "no endpoint is called {name:?}; the settings have {}",
                 known.join(", ")
@@ -81,13 +83,12 @@ impl Reconcile {
             (Some(_) | None, _) => {}
         }
         match self.file.clone() {
-            Some(path) => file::run(self, context, &readers[0], &path).await,
-            None => ask::run(self, context, readers).await,
+            Some(path) => file::run(self, context, &endpoints[0], &path).await,
+            None => ask::run(self, context, &tables, endpoints).await,
         }
     }
 
-    fn is_wanted(&self, reader: &Reader) -> bool {
-        let endpoint = &reader.endpoint;
+    fn is_wanted(&self, endpoint: &Endpoint) -> bool {
         let is_named =
             |name: &String| *name == endpoint.to_string() || name == endpoint.name.as_str();
         self.scope

@@ -4,15 +4,15 @@
 //! order is judged. Several events may follow one another on one ledger. What they changed comes
 //! out at the end as [`Changes`].
 
-mod foresight;
 mod placing;
+mod preview;
 mod rows;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::placing::Placement;
 pub use self::{
-    foresight::Foresight,
+    preview::Preview,
     rows::{Alias, Changes, GatewayKey, Link, Reminder, Snapshot},
 };
 use crate::{

@@ -31,7 +31,11 @@ pub struct Access {
 
 impl Access {
     /// `None` if the endpoint has no `api`. Expects the API's secrets to have been looked up.
-    pub fn new(table: &EndpointSettings, kind: GatewayKind) -> Result<Option<Self>, SettingError> {
+    pub fn of(endpoint: &Endpoint) -> Result<Option<Self>, SettingError> {
+        Self::new(&endpoint.settings, endpoint.kind)
+    }
+
+    fn new(table: &EndpointSettings, kind: GatewayKind) -> Result<Option<Self>, SettingError> {
         let (Some(api), Some(spec)) = (&table.api, kind.gateway().api) else {
             return Ok(None);
         };

@@ -8,17 +8,17 @@ pub mod modes;
 mod table;
 mod view;
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use serde::Serialize;
 use serde_json::Value;
 use shiponce_endpoints::{
-    Keys, Vault, open, queries as rows, queries::Stored, seal, secrets_of, served,
+    Secrets, listing, processes,
+    stored::{self, Row, Vault, open, seal},
 };
 pub use shiponce_gateways::GatewayKind;
-use shiponce_gateways::{Endpoint, EndpointSettings, SettingError};
+use shiponce_gateways::{Endpoint, api::Access};
 use shiponce_postgres::{Database, Limits, Tx, audit};
-use shiponce_service::processes;
 use tokio::sync::watch;
 
 use self::table::invalid;
@@ -34,8 +34,6 @@ pub struct Endpoints {
     pub vault: Vault,
     /// Each `tenant/name` in this process's settings file.
     pub in_file: watch::Receiver<Vec<String>>,
-    /// Whether a reconciler could use the table's `api`.
-    pub check_api: fn(&EndpointSettings, GatewayKind) -> std::result::Result<(), SettingError>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -84,18 +82,18 @@ impl Endpoints {
         actor: &Actor,
     ) -> Result<EndpointView> {
         let mut tx = database.begin(Limits::PATIENT).await?;
-        rows::lock(&mut tx).await?;
+        stored::lock(&mut tx).await?;
         let in_files = self.in_files(&mut tx).await?;
         if in_files.contains(&endpoint_key.to_string()) {
             return Err(belongs_to_file(endpoint_key));
         }
-        let row = rows::get(
+        let row = stored::get(
             &mut tx,
             endpoint_key.tenant.as_str(),
             endpoint_key.name.as_str(),
         )
         .await?;
-        let before = row.and_then(|row| open(&self.vault, &row, Keys::All).ok());
+        let before = row.and_then(|row| open(&self.vault, &row, Secrets::Api).ok());
         let table = table::read(endpoint_key, keys, before.as_ref())?;
         if rights.tenant.is_some() && table::names_new_url(&table, before.as_ref()) {
             return Err(OperationError::Forbidden(
@@ -103,12 +101,11 @@ impl Endpoints {
             ));
         }
         let endpoint = Endpoint::new(table.clone()).map_err(invalid)?;
-        (self.check_api)(&table, endpoint.kind).map_err(invalid)?;
+        Access::of(&endpoint).map_err(invalid)?;
         check_id_space(&mut tx, &endpoint).await?;
 
-        rows::put(&mut tx, &seal(&self.vault, &table).map_err(conflict)?).await?;
-        rows::set_secrets(&mut tx, &Vec::from_iter(secrets_of(&endpoint))).await?;
-        shiponce_endpoints::modes::list_endpoints(&mut tx, &[served(&endpoint)]).await?;
+        stored::put(&mut tx, &seal(&self.vault, &table).map_err(conflict)?).await?;
+        listing::put(&mut tx, &[Arc::new(endpoint)]).await?;
         if table.api.is_none() {
             forget_reconciling(
                 &mut tx,
@@ -140,10 +137,10 @@ impl Endpoints {
         let tenant = endpoint_key.tenant.as_str();
         let name = endpoint_key.name.as_str();
         let mut tx = database.begin(Limits::PATIENT).await?;
-        rows::lock(&mut tx).await?;
+        stored::lock(&mut tx).await?;
         let in_files = self.in_files(&mut tx).await?;
         let is_in_file = in_files.contains(&endpoint_key.to_string());
-        if rows::get(&mut tx, tenant, name).await?.is_none() {
+        if stored::get(&mut tx, tenant, name).await?.is_none() {
             return Err(if is_in_file {
                 belongs_to_file(endpoint_key)
             } else {
@@ -151,15 +148,15 @@ impl Endpoints {
             });
         }
         let view = view::one(&mut tx, &in_files, endpoint_key).await?;
-        let removed = Stored {
+        let removed = Row {
             tenant: tenant.to_owned(),
             name: name.to_owned(),
-            ..Stored::default()
+            ..Row::default()
         };
-        rows::put(&mut tx, &removed).await?;
+        stored::put(&mut tx, &removed).await?;
         // Where a file has taken its name over, these are the file's now.
         if !is_in_file {
-            rows::forget(&mut tx, tenant, name).await?;
+            listing::forget(&mut tx, tenant, name).await?;
             forget_reconciling(&mut tx, tenant, name).await?;
         }
         audit::record(
@@ -177,22 +174,22 @@ impl Endpoints {
     /// Seals every endpoint's secrets again, under the first key.
     pub async fn rekey(&self, database: &Database, actor: &Actor) -> Result<Rekeyed> {
         let mut done = Rekeyed::default();
-        let last_version = rows::latest_version(database).await?;
+        let last_version = stored::latest_version(database).await?;
         let mut past = 0;
         while past < last_version {
             let mut tx = database.begin(Limits::PATIENT).await?;
-            rows::lock(&mut tx).await?;
-            let found = rows::changed_since(&mut tx, past, REKEYED_AT_ONCE).await?;
+            stored::lock(&mut tx).await?;
+            let found = stored::changed_since(&mut tx, past, REKEYED_AT_ONCE).await?;
             past = found.last().map_or(last_version, |row| row.version);
             for row in found
                 .iter()
                 .filter(|row| row.version <= last_version && row.settings.is_some())
             {
-                let Ok(table) = open(&self.vault, row, Keys::All) else {
+                let Ok(table) = open(&self.vault, row, Secrets::Api) else {
                     done.unusable.push(format!("{}/{}", row.tenant, row.name));
                     continue;
                 };
-                rows::put(&mut tx, &seal(&self.vault, &table).map_err(conflict)?).await?;
+                stored::put(&mut tx, &seal(&self.vault, &table).map_err(conflict)?).await?;
                 done.rekeyed += 1;
             }
             if past >= last_version {
@@ -225,7 +222,7 @@ fn belongs_to_file(endpoint_key: &EndpointKey) -> OperationError {
 
 /// A name keeps its wire format, by which its receipts are read. And a `standard` sender's name is its id space.
 async fn check_id_space(tx: &mut Tx, endpoint: &Endpoint) -> Result<()> {
-    for other in rows::sharing_ids(
+    for other in listing::sharing_ids(
         tx,
         endpoint.tenant.as_str(),
         endpoint.name.as_str(),

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use shiponce_domain::Time;
-use shiponce_endpoints::queries as rows;
+use shiponce_endpoints::listing;
 use shiponce_postgres::Tx;
 use utoipa::ToSchema;
 
@@ -43,7 +43,7 @@ pub(super) async fn read(
     name: Option<&str>,
 ) -> Result<Vec<EndpointView>> {
     let mut secrets = HashMap::<String, Vec<SecretView>>::new();
-    for row in rows::secrets(tx, tenant, name).await? {
+    for row in listing::secrets(tx, tenant, name).await? {
         secrets
             .entry(format!("{}/{}", row.tenant, row.name))
             .or_default()
@@ -54,7 +54,7 @@ pub(super) async fn read(
             });
     }
     let mut views = Vec::new();
-    for row in rows::listed(tx, tenant, name).await? {
+    for row in listing::listed(tx, tenant, name).await? {
         let full_name = format!("{}/{}", row.tenant, row.name);
         let (source, settings) = match row.stored_settings {
             _ if in_files.contains(&full_name) => ("file", row.settings),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::Serialize;
 use shiponce_domain::{OrderKey, Time};
-use shiponce_ingest::{duties::queries, ledger};
+use shiponce_ingest::{finish_orders, ledger};
 use shiponce_postgres::{Database, Limits, Tx};
 
 use super::{Order, record, require};
@@ -55,7 +55,7 @@ pub async fn judge(database: &Database, order: &OrderKey, actor: &Actor) -> Resu
     let mut tx = database.begin(LIMITS).await?;
     let ids = ids_of(&mut tx, order).await?;
     ledger::judge(&mut tx, std::slice::from_ref(order), Utc::now()).await?;
-    queries::finish_orders(&mut tx, &ids).await?;
+    finish_orders(&mut tx, &ids).await?;
     let judged = require(&mut tx, order).await?;
     record(&mut tx, order, "orders.judge", actor).await?;
     tx.commit().await?;

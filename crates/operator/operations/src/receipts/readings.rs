@@ -1,7 +1,8 @@
 //! What a stored receipt's bodies say, read again as a receiver would read them.
 
 use shiponce_domain::{Fact, PaymentEvent, Reading};
-use shiponce_ingest::{Reader, reader_of};
+use shiponce_endpoints::listing;
+use shiponce_ingest::Source;
 use shiponce_postgres::Database;
 
 use super::Receipt;
@@ -10,12 +11,12 @@ use crate::{Result, receipts};
 /// Reads the first body, and then each conflicting one. The list is empty if the receipt has been
 /// erased, or no receiver has listed its endpoint.
 pub async fn of(database: &Database, receipt: &Receipt) -> Result<Vec<Reading>> {
-    let Some(reader) = reader_for(database, receipt).await? else {
+    let Some(source) = source_of(database, receipt).await? else {
         return Ok(Vec::new());
     };
     let mut bodies = vec![receipts::body(database, receipt.id).await?];
     bodies.extend(receipts::conflicting_bodies(database, receipt.id).await?);
-    let read = |body: Vec<u8>| reader.read(receipt.source, receipt.event_id.clone(), body.into());
+    let read = |body: Vec<u8>| source.read(receipt.source, receipt.event_id.clone(), body.into());
     Ok(bodies.into_iter().map(read).collect())
 }
 
@@ -24,25 +25,26 @@ pub(crate) async fn event_of(
     database: &Database,
     receipt: &Receipt,
 ) -> Result<Option<PaymentEvent>> {
-    let Some(reader) = reader_for(database, receipt).await? else {
+    let Some(source) = source_of(database, receipt).await? else {
         return Ok(None);
     };
     let body = receipts::body(database, receipt.id).await?;
-    let reading = reader.read(receipt.source, receipt.event_id.clone(), body.into());
+    let reading = source.read(receipt.source, receipt.event_id.clone(), body.into());
     Ok(reading.payment_event().cloned())
 }
 
-async fn reader_for(database: &Database, receipt: &Receipt) -> Result<Option<Box<dyn Reader>>> {
+async fn source_of(database: &Database, receipt: &Receipt) -> Result<Option<Source>> {
     if receipt.erased_at.is_some() {
         return Ok(None);
     }
-    Ok(reader_of(
+    Ok(listing::last_listed(
         database,
         &receipt.tenant,
         &receipt.endpoint,
         &receipt.gateway,
     )
-    .await?)
+    .await?
+    .map(Source::Endpoint))
 }
 
 /// Every id and reference that an event holds.

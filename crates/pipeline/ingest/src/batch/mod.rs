@@ -1,11 +1,11 @@
 //! Observations that arrive together share a transaction, and so its round trips and its flush.
 //!
 //! Each batch takes one of a few slots, and whatever arrives while all are taken forms the next
-//! batch. So when it is quiet, an observation goes at once and alone. The `lineup` says who shares.
+//! batch. So when it is quiet, an observation goes at once and alone. The `fair_queue` says who shares.
 //! If a batch of several tenants fails, each gets one of its own. If that fails, each of its
 //! observations goes to the fallback.
 
-mod lineup;
+mod fair_queue;
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,9 +16,9 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use self::lineup::{Batch, Ending, Item, Lineup, Slot};
+use self::fair_queue::{Batch, Ending, FairQueue, Item, Slot};
 use crate::{
-    NotRecorded, Recorded, fallback::Fallback, job::Job, ladder::Step, readiness::Refusal,
+    NotRecorded, Recorded, fallback::Fallback, job::Job, ladder::Step, readiness::ReceiptRefused,
     transaction,
 };
 
@@ -49,7 +49,7 @@ const _: () = {
     assert!(MIXED_LIMITS.lock.as_millis() < MIXED_LIMITS.statement.as_millis());
 };
 
-/// It holds only what its callers are waiting for, and each of them bounds that.
+/// The batcher has no limit of its own: each caller bounds how many jobs it has waiting.
 pub(crate) struct Batcher {
     shared: Arc<Shared>,
 }
@@ -57,39 +57,39 @@ pub(crate) struct Batcher {
 struct Shared {
     database: Database,
     fallback: Fallback,
-    dispatcher: mpsc::UnboundedSender<News>,
+    dispatcher: mpsc::UnboundedSender<Event>,
 }
 
 /// A queued job, and the way back to whoever submitted it.
-struct Ticket {
+struct Request {
     job: Job,
     reply: oneshot::Sender<Recorded>,
 }
 
-enum News {
-    Arrived(Box<Ticket>),
+enum Event {
+    Arrived(Box<Request>),
     Freed(Slot),
     Ended {
         tenants: Vec<Tenant>,
         ending: Ending,
         /// To be batched again.
-        returned: Vec<Ticket>,
+        returned: Vec<Request>,
     },
 }
 
 impl Batcher {
     pub fn start(database: Database) -> Self {
-        let (dispatcher, news) = mpsc::unbounded_channel();
+        let (dispatcher, events) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
             fallback: Fallback::new(database.clone()),
             database,
             dispatcher,
         });
-        tokio::spawn(dispatch(shared.clone(), news));
+        tokio::spawn(dispatch(shared.clone(), events));
         Self { shared }
     }
 
-    pub fn refusal(&self) -> &Refusal {
+    pub fn refusal(&self) -> &ReceiptRefused {
         &self.shared.fallback.refusal
     }
 
@@ -102,7 +102,7 @@ impl Batcher {
         let give_up_at = job.deadlines.give_up_at;
         let (reply, recorded) = oneshot::channel();
         self.shared
-            .tell(News::Arrived(Box::new(Ticket { job, reply })));
+            .send(Event::Arrived(Box::new(Request { job, reply })));
         match timeout_at(give_up_at, recorded).await {
             Ok(Ok(recorded)) => Ok(recorded),
             Ok(Err(_)) | Err(_) => Err(NotRecorded),
@@ -110,56 +110,56 @@ impl Batcher {
     }
 }
 
-async fn dispatch(shared: Arc<Shared>, mut news: mpsc::UnboundedReceiver<News>) {
-    let mut lineup = Lineup::new();
-    while let Some(first) = news.recv().await {
-        hear(&mut lineup, first);
-        hear_all(&mut lineup, &mut news);
-        if lineup.could_gather() {
+async fn dispatch(shared: Arc<Shared>, mut events: mpsc::UnboundedReceiver<Event>) {
+    let mut queue = FairQueue::new();
+    while let Some(first) = events.recv().await {
+        handle(&mut queue, first);
+        handle_all(&mut queue, &mut events);
+        if queue.could_gather() {
             sleep(GATHER).await;
-            hear_all(&mut lineup, &mut news);
+            handle_all(&mut queue, &mut events);
         }
-        while let Some(batch) = lineup.next_batch() {
+        while let Some(batch) = queue.next_batch() {
             tokio::spawn(shared.clone().run(batch));
         }
     }
 }
 
-fn hear_all(lineup: &mut Lineup<Ticket>, news: &mut mpsc::UnboundedReceiver<News>) {
-    while let Ok(one) = news.try_recv() {
-        hear(lineup, one);
+fn handle_all(queue: &mut FairQueue<Request>, events: &mut mpsc::UnboundedReceiver<Event>) {
+    while let Ok(event) = events.try_recv() {
+        handle(queue, event);
     }
 }
 
-fn hear(lineup: &mut Lineup<Ticket>, news: News) {
-    match news {
-        News::Arrived(ticket) => lineup.push(*ticket),
-        News::Freed(slot) => lineup.free(&slot),
-        News::Ended {
+fn handle(queue: &mut FairQueue<Request>, event: Event) {
+    match event {
+        Event::Arrived(request) => queue.push(*request),
+        Event::Freed(slot) => queue.free(&slot),
+        Event::Ended {
             tenants,
             ending,
             returned,
         } => {
-            lineup.note(tenants, ending);
-            lineup.put_back(returned);
+            queue.note(tenants, ending);
+            queue.put_back(returned);
         }
     }
 }
 
 impl Shared {
-    fn tell(&self, news: News) {
+    fn send(&self, event: Event) {
         // The dispatcher ends only with the process.
-        let _ = self.dispatcher.send(news);
+        let _ = self.dispatcher.send(event);
     }
 
-    async fn run(self: Arc<Self>, batch: Batch<Ticket>) {
+    async fn run(self: Arc<Self>, batch: Batch<Request>) {
         let Batch {
             mut items,
             tenants,
             slot,
         } = batch;
         // Whoever has stopped waiting will submit it again.
-        items.retain(|ticket| !ticket.reply.is_closed());
+        items.retain(|request| !request.reply.is_closed());
         let Some(slot) = slot else {
             return self.try_each_alone(items);
         };
@@ -169,11 +169,11 @@ impl Shared {
             Slot::Shared => _ = timeout(SLOT_TIME, work).await,
             Slot::Apart(_) => _ = work.await,
         }
-        self.tell(News::Freed(slot));
+        self.send(Event::Freed(slot));
     }
 
-    async fn commit(self: Arc<Self>, tickets: Vec<Ticket>, tenants: Vec<Tenant>) {
-        let jobs: Vec<&Job> = tickets.iter().map(|ticket| &ticket.job).collect();
+    async fn commit(self: Arc<Self>, requests: Vec<Request>, tenants: Vec<Tenant>) {
+        let jobs: Vec<&Job> = requests.iter().map(|request| &request.job).collect();
         let Some(give_up_at) = jobs.iter().map(|job| job.deadlines.give_up_at).max() else {
             return;
         };
@@ -189,8 +189,8 @@ impl Shared {
                 if started.elapsed() < SLOW + committed.round_trip * ROUND_TRIPS {
                     ending = Ending::Quick;
                 }
-                for (ticket, recorded) in tickets.into_iter().zip(committed.recorded) {
-                    ticket.answer(recorded);
+                for (request, recorded) in requests.into_iter().zip(committed.recorded) {
+                    request.answer(recorded);
                 }
             }
             Ok(Err(failure)) if failure.is_in_doubt() => {
@@ -198,39 +198,39 @@ impl Shared {
             }
             // That is no tenant's doing.
             Ok(Err(failure)) if failure.error.fault() == Fault::Unavailable => {
-                return self.try_each_alone(tickets);
+                return self.try_each_alone(requests);
             }
-            Ok(Err(_)) if is_mixed => returned = tickets,
-            Ok(Err(_)) => self.try_each_alone(tickets),
-            Err(_) => tracing::warn!(events = tickets.len(), "Postgres did not answer in time"),
+            Ok(Err(_)) if is_mixed => returned = requests,
+            Ok(Err(_)) => self.try_each_alone(requests),
+            Err(_) => tracing::warn!(events = requests.len(), "Postgres did not answer in time"),
         }
-        self.tell(News::Ended {
+        self.send(Event::Ended {
             tenants,
             ending,
             returned,
         });
     }
 
-    fn try_each_alone(self: &Arc<Self>, tickets: Vec<Ticket>) {
-        for ticket in tickets {
+    fn try_each_alone(self: &Arc<Self>, requests: Vec<Request>) {
+        for request in requests {
             let shared = self.clone();
             tokio::spawn(async move {
-                if let Some(recorded) = shared.fallback.run(&ticket.job).await {
-                    ticket.answer(recorded);
+                if let Some(recorded) = shared.fallback.run(&request.job).await {
+                    request.answer(recorded);
                 }
             });
         }
     }
 }
 
-impl Ticket {
+impl Request {
     fn answer(self, recorded: Recorded) {
         // If nobody listens any more, the sender will try again and find a duplicate.
         let _ = self.reply.send(recorded);
     }
 }
 
-impl Item for Ticket {
+impl Item for Request {
     fn tenant(&self) -> &Tenant {
         self.job.tenant()
     }

@@ -3,16 +3,37 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use shiponce_postgres::{Database, Result};
-
-use super::{Backlog, queries};
+use shiponce_postgres::{Database, Limits, Result};
+use shiponce_service::Backlog;
 
 const AT_ONCE: i64 = 500;
 
 /// `past_id` is how far this round has come.
 pub(super) async fn step(database: &Database, past_id: &AtomicI64) -> Result<Backlog> {
     let past = past_id.load(Ordering::Relaxed);
-    let last_id = queries::note_acceptances(database, past, AT_ONCE).await?;
+    let last_id = note_acceptances(database, past, AT_ONCE).await?;
     past_id.store(last_id.unwrap_or(0), Ordering::Relaxed);
     Ok(Backlog::more_if(last_id.is_some()))
+}
+
+/// Looks at the next rows after `past_id`. Returns the last id, unless there were none.
+async fn note_acceptances(database: &Database, past_id: i64, limit: i64) -> Result<Option<i64>> {
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    let last_id = sqlx::query_scalar!(
+        "with met as materialized (
+             select id, tenant, ordering_key from shiponce.fulfilment_outbox
+             where state = 'suppressed' and event_type = 'order.paid' and accepted_at is null and id > $1
+             order by id limit $2 for no key update skip locked
+         ), noted as (
+             update shiponce.fulfilment_outbox set accepted_at = now() where id = any(array(
+                 select id from met where 'accepted' = shiponce.old_handlers_word(
+                     substr(ordering_key, length('order:') + 1) collate \"default\", tenant)))
+         )
+         select max(id) from met",
+        past_id,
+        limit
+    );
+    let last_id = last_id.fetch_one(&mut tx).await?;
+    tx.commit().await?;
+    Ok(last_id)
 }

@@ -17,7 +17,6 @@ pub async fn hold(database: &Database, ids: &[i64]) -> Result<()> {
         "update shiponce.fulfilment_outbox set state = 'held' where id = any(array(
              select later.id from shiponce.fulfilment_outbox first, lateral (
                  select o.id from shiponce.fulfilment_outbox o
-                 -- Worded so that only the index by key can serve it.
                  where o.state in ('pending', 'dead', 'held') and o.state || '' = 'pending'
                    and o.ordering_key = first.ordering_key and o.tenant = first.tenant and o.sequence >= first.sequence
                  order by o.sequence for no key update skip locked) later
@@ -51,7 +50,6 @@ pub async fn release_held(database: &Database, limit: i64) -> Result<u64> {
                  where o.state = 'held' and o.ordering_key = f.ordering_key and o.tenant = f.tenant
                    and o.sequence < coalesce((
                        select d.sequence from shiponce.fulfilment_outbox d
-                       -- Worded so that only the index by key can serve it.
                        where d.state in ('pending', 'dead', 'held') and d.state || '' = 'dead'
                          and d.ordering_key = f.ordering_key and d.tenant = f.tenant
                        order by d.sequence limit 1), 9223372036854775807)

@@ -7,6 +7,7 @@ mod claim;
 mod held;
 mod scan;
 mod settle;
+pub mod watches;
 
 use std::{fmt::Write, time::Duration};
 
@@ -15,8 +16,8 @@ use shiponce_postgres::Limits;
 pub use self::{
     claim::{Row, lock},
     held::{hold, release_held},
-    scan::{pending_routes, sightings},
-    settle::{Verdict, settle, settle_again},
+    scan::{pending_routes, scans},
+    settle::{RowUpdate, settle, settle_again},
 };
 
 const LIMITS: Limits = Limits {
@@ -33,5 +34,3 @@ fn array_literal(numbers: impl IntoIterator<Item = i64>) -> String {
     }
     format!("'{{{}}}'::bigint[]", items.trim_end_matches(','))
 }
-
-pub mod watches;

@@ -4,7 +4,7 @@ use shiponce_domain::OutboxState;
 use shiponce_postgres::{Database, Result};
 use sqlx::{Row as _, postgres::PgRow};
 
-use crate::scheduler::{Front, PendingRoute, Route, Sighting, Stretch, Unfinished};
+use crate::scheduler::{IdRange, KeyHead, PendingRoute, Route, ScanResult, Unfinished};
 
 /// The most rows of one key in a batch. Each waits for the confirm of the one before it.
 const MAX_DEPTH: usize = 256;
@@ -30,34 +30,32 @@ pub async fn pending_routes(
     Ok(routes)
 }
 
-/// One for each stretch.
-pub async fn sightings(database: &Database, stretches: &[Stretch]) -> Result<Vec<Sighting>> {
+/// One for each range.
+pub async fn scans(database: &Database, ranges: &[IdRange]) -> Result<Vec<ScanResult>> {
     let mut query = String::new();
-    for (place, stretch) in stretches.iter().enumerate() {
+    for (place, range) in ranges.iter().enumerate() {
         query += &format!(
             "select {place}, * from shiponce.key_fronts({}, {}, {}, {}, {MAX_DEPTH});",
-            stretch.sample_id,
-            stretch.ids.start(),
-            stretch.ids.end(),
-            stretch.max_rows
+            range.sample_id,
+            range.ids.start(),
+            range.ids.end(),
+            range.max_rows
         );
     }
     let rows = database.read(query).await?;
-    let mut rows_of = vec![Vec::new(); stretches.len()];
+    let mut rows_of = vec![Vec::new(); ranges.len()];
     for row in &rows {
         let place: i32 = row.try_get(0)?;
         rows_of[place.unsigned_abs() as usize].push(row);
     }
-    let stretches = stretches.iter().zip(rows_of);
-    stretches
-        .map(|(stretch, rows)| sighting(stretch, &rows))
-        .collect()
+    let ranges = ranges.iter().zip(rows_of);
+    ranges.map(|(range, rows)| scan(range, &rows)).collect()
 }
 
-/// The columns are read by place, which is much cheaper than by name. After the stretch's own place
+/// The columns are read by place, which is much cheaper than by name. After the range's own place
 /// come those of `key_fronts`: `met_at`, `id`, `other_type`, `other_state` and `bytes`.
-fn sighting(stretch: &Stretch, rows: &[&PgRow]) -> Result<Sighting> {
-    let mut fronts: Vec<Front> = Vec::new();
+fn scan(range: &IdRange, rows: &[&PgRow]) -> Result<ScanResult> {
+    let mut key_heads: Vec<KeyHead> = Vec::new();
     for row in rows {
         let met_at = row.try_get(1)?;
         let other_state: Option<&str> = row.try_get(4)?;
@@ -68,22 +66,22 @@ fn sighting(stretch: &Stretch, rows: &[&PgRow]) -> Result<Sighting> {
             state: other_state.map_or(Ok(OutboxState::Pending), str::parse)?,
             bytes: bytes.unsigned_abs() as usize,
         };
-        match fronts.last_mut() {
-            Some(front) if front.met_at == met_at => front.rows.push(unfinished),
-            Some(_) | None => fronts.push(Front {
+        match key_heads.last_mut() {
+            Some(head) if head.met_at == met_at => head.rows.push(unfinished),
+            Some(_) | None => key_heads.push(KeyHead {
                 met_at,
                 rows: vec![unfinished],
             }),
         }
     }
-    let is_cut_short = rows.len() == stretch.max_rows + MAX_DEPTH;
+    let is_cut_short = rows.len() == range.max_rows + MAX_DEPTH;
     let read_to: Option<i64> = match rows.last() {
         Some(last) if is_cut_short => last.try_get("met_at")?,
         Some(last) => last.try_get("read_to")?,
         None => None,
     };
-    Ok(Sighting {
-        fronts,
+    Ok(ScanResult {
+        key_heads,
         next_id: read_to.map(|id| id + 1),
     })
 }

@@ -13,7 +13,7 @@ use crate::{
 const COUNTED_TRIES: i32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
+pub struct RowUpdate {
     pub id: i64,
     pub route: Route,
     /// As it was when claimed. If it has changed, an operator has asked for the row to go again.
@@ -25,37 +25,37 @@ pub struct Verdict {
 }
 
 /// Commits the transaction that locked the rows.
-pub async fn settle(mut tx: Tx, verdicts: &[Verdict]) -> Result<()> {
-    let (published, others): (Vec<&Verdict>, Vec<&Verdict>) = verdicts
+pub async fn settle(mut tx: Tx, updates: &[RowUpdate]) -> Result<()> {
+    let (published, others): (Vec<&RowUpdate>, Vec<&RowUpdate>) = updates
         .iter()
-        .partition(|verdict| verdict.state == OutboxState::Published);
+        .partition(|update| update.state == OutboxState::Published);
     write(&mut tx, &others).await?;
-    begin_watches(&mut tx, verdicts).await?;
-    let ids = array_literal(published.iter().map(|verdict| verdict.id));
+    begin_watches(&mut tx, updates).await?;
+    let ids = array_literal(published.iter().map(|update| update.id));
     tx.commit_with(&format!("select shiponce.mark_published({ids})"))
         .await
 }
 
 /// For when that transaction was lost, and its locks with it. Safe to repeat.
-pub async fn settle_again(database: &Database, verdicts: &[Verdict]) -> Result<()> {
+pub async fn settle_again(database: &Database, updates: &[RowUpdate]) -> Result<()> {
     let mut tx = database.begin(LIMITS).await?;
-    write(&mut tx, &verdicts.iter().collect::<Vec<_>>()).await?;
-    begin_watches(&mut tx, verdicts).await?;
+    write(&mut tx, &updates.iter().collect::<Vec<_>>()).await?;
+    begin_watches(&mut tx, updates).await?;
     tx.commit().await
 }
 
-async fn begin_watches(tx: &mut Tx, verdicts: &[Verdict]) -> Result<()> {
+async fn begin_watches(tx: &mut Tx, updates: &[RowUpdate]) -> Result<()> {
     let mut all = Vec::new();
-    for verdict in verdicts {
-        all.extend(verdict.watches.iter().map(|watch| (verdict.id, watch)));
+    for update in updates {
+        all.extend(update.watches.iter().map(|watch| (update.id, watch)));
     }
     watches::begin(tx, &all).await
 }
 
 /// Leaves alone a row that someone else has settled or queued anew. `due_at` after `queued_at` is
 /// what puts a pending row among the failing ones that `status` and `doctor` show.
-async fn write(tx: &mut Tx, verdicts: &[&Verdict]) -> Result<()> {
-    if verdicts.is_empty() {
+async fn write(tx: &mut Tx, updates: &[&RowUpdate]) -> Result<()> {
+    if updates.is_empty() {
         return Ok(());
     }
     sqlx::query!(
@@ -67,10 +67,10 @@ async fn write(tx: &mut Tx, verdicts: &[&Verdict]) -> Result<()> {
            and (o.state || '' = 'pending' or (o.state || '' = 'held' and v.state = 'published'))
            and (v.state <> 'pending' or o.attempts < $5 or o.last_error is distinct from v.error
                 or o.due_at <= o.queued_at)",
-        column(verdicts, |verdict| verdict.id) as _,
-        column(verdicts, |verdict| verdict.queued_at) as _,
-        column(verdicts, |verdict| verdict.state.into_str()) as _,
-        column(verdicts, |verdict| verdict.error.as_deref()) as _,
+        column(updates, |update| update.id) as _,
+        column(updates, |update| update.queued_at) as _,
+        column(updates, |update| update.state.into_str()) as _,
+        column(updates, |update| update.error.as_deref()) as _,
         COUNTED_TRIES,
     )
     .execute(tx)

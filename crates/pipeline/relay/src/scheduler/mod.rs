@@ -1,7 +1,7 @@
 //! Decides which outbox rows a relay sends next. It has no I/O, no clock and no randomness.
 //!
-//! Each route that has pending rows is swept from its first id to its last, a stretch at a time, and
-//! then again. A turn takes one stretch from each route that has waited longest. Of each key met
+//! Each route that has pending rows is swept from its first id to its last, a range at a time, and
+//! then again. A turn takes one range from each route that has waited longest. Of each key met
 //! there it takes the earliest unfinished rows, whatever their routes, so no row overtakes another.
 //! A route that the broker turns away is parked, and sends one row now and then as a probe. A relay
 //! that finds rows locked goes on from a random point of its sweep, which spreads the replicas out.
@@ -12,7 +12,7 @@
 //! |--------------------------|---------------------------------------------|
 //! | [`Scheduler::see`]       | listed the routes with pending rows         |
 //! | [`Scheduler::next_turn`] |                                             |
-//! | [`Scheduler::plan`]      | read the fronts of the turn's keys          |
+//! | [`Scheduler::plan`]      | read the heads of  the turn's keys          |
 //! | [`Scheduler::claimed`]   | locked what it could of the plan            |
 //! | [`Scheduler::answered`]  | heard from the broker                       |
 //! | [`Scheduler::ended`]     | written down what became of the batch       |
@@ -20,12 +20,12 @@
 //! If that writing fails, the batch ends all the same. Its rows stay in flight from
 //! [`Scheduler::unmarked`] until [`Scheduler::marked`], and only their routes wait.
 
-mod lane;
 mod plan;
 mod route;
+mod route_state;
 mod sweep;
 mod turns;
 
-pub use plan::{Front, Plan, Sighting, Unfinished};
-pub use route::{Class, PendingRoute, Route};
-pub use turns::{Answers, Batch, Scheduler, Sizes, Stretch, Turn};
+pub use plan::{KeyHead, Plan, ScanResult, Unfinished};
+pub use route::{PendingRoute, Priority, Route};
+pub use turns::{Answers, Batch, IdRange, Scheduler, Sizes, Turn};

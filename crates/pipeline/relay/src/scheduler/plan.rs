@@ -1,36 +1,36 @@
 //! Which rows may be sent without overtaking an earlier row of their key.
 //!
-//! A key's front is its earliest unfinished rows. A run is the start of a front, and it ends before
-//! the first row that cannot go. The fronts are read without locks, so a run counts only as far as
+//! A key's head is its earliest unfinished rows. A run is the start of a head, and it ends before
+//! the first row that cannot go. The heads are read without locks, so a run counts only as far as
 //! its rows are then locked with no gap.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use shiponce_domain::OutboxState;
 
-use super::{Class, Route, Stretch, Turn};
+use super::{IdRange, Priority, Route, Turn};
 
-/// What was read in one stretch.
+/// What was read in one range.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Sighting {
+pub struct ScanResult {
     /// In the order in which their keys were met.
-    pub fronts: Vec<Front>,
-    /// Where to go on from, unless the stretch was read to its end.
+    pub key_heads: Vec<KeyHead>,
+    /// Where to go on from, unless the range was read to its end.
     pub next_id: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Front {
-    /// The id of the stretch's first row of this key.
+pub struct KeyHead {
+    /// The id of the range's first row of this key.
     pub met_at: i64,
-    /// In sequence. A row with no key is a front by itself.
+    /// In sequence. A row with no key is a head by itself.
     pub rows: Vec<Unfinished>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Unfinished {
     pub id: i64,
-    /// Its type, if that is not the stretch's.
+    /// Its type, if that is not the range's.
     pub other_type: Option<String>,
     pub state: OutboxState,
     pub bytes: usize,
@@ -38,8 +38,8 @@ pub struct Unfinished {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Plan {
-    pub(crate) class: Class,
-    /// One for each stretch that the batch had room for.
+    pub(crate) class: Priority,
+    /// One for each range that the batch had room for.
     pub(crate) steps: Vec<Step>,
 }
 
@@ -65,7 +65,7 @@ pub(crate) struct Planner<'a> {
     pub parked: BTreeSet<&'a Route>,
     pub bytes_left: usize,
     /// The first row of each run so far, as two routes can meet the same key.
-    pub heads: BTreeSet<i64>,
+    pub run_starts: BTreeSet<i64>,
 }
 
 impl Plan {
@@ -91,17 +91,17 @@ impl Plan {
 }
 
 impl Planner<'_> {
-    pub fn plan(mut self, turn: &Turn, sightings: &[Sighting]) -> Plan {
+    pub fn plan(mut self, turn: &Turn, scans: &[ScanResult]) -> Plan {
         let mut steps = Vec::new();
-        for (stretch, sighting) in turn.stretches.iter().zip(sightings) {
+        for (range, scan) in turn.ranges.iter().zip(scans) {
             if self.bytes_left == 0 {
                 break;
             }
             let max_rows = match turn.class {
-                Class::Probe => 1,
-                Class::Payment | Class::Own => stretch.max_rows,
+                Priority::Probe => 1,
+                Priority::Payment | Priority::Own => range.max_rows,
             };
-            steps.push(self.step(stretch, sighting, max_rows));
+            steps.push(self.step(range, scan, max_rows));
         }
         Plan {
             class: turn.class,
@@ -109,30 +109,30 @@ impl Planner<'_> {
         }
     }
 
-    fn step(&mut self, stretch: &Stretch, sighting: &Sighting, mut rows_left: usize) -> Step {
+    fn step(&mut self, range: &IdRange, scan: &ScanResult, mut rows_left: usize) -> Step {
         let mut step = Step {
-            route: stretch.route.clone(),
+            route: range.route.clone(),
             runs: Vec::new(),
             behind_dead: Vec::new(),
-            next_id: sighting.next_id,
-            rows_read: match sighting.next_id {
-                Some(_) => stretch.max_rows,
-                None => sighting.fronts.iter().map(|front| front.rows.len()).sum(),
+            next_id: scan.next_id,
+            rows_read: match scan.next_id {
+                Some(_) => range.max_rows,
+                None => scan.key_heads.iter().map(|head| head.rows.len()).sum(),
             },
         };
-        for front in &sighting.fronts {
+        for head in &scan.key_heads {
             if rows_left == 0 || self.bytes_left == 0 {
-                step.next_id = Some(front.met_at);
+                step.next_id = Some(head.met_at);
                 break;
             }
-            let first = front.rows.first();
+            let first = head.rows.first();
             if first.is_some_and(|row| row.state != OutboxState::Pending) {
-                step.behind_dead.push(front.met_at);
+                step.behind_dead.push(head.met_at);
                 continue;
             }
-            let run = self.run(&stretch.route, front, rows_left);
-            if let Some(head) = run.first() {
-                self.heads.insert(*head);
+            let run = self.run(&range.route, head, rows_left);
+            if let Some(first) = run.first() {
+                self.run_starts.insert(*first);
                 rows_left -= run.len();
                 step.runs.push(run);
             }
@@ -140,11 +140,11 @@ impl Planner<'_> {
         step
     }
 
-    fn run(&mut self, route: &Route, front: &Front, max_rows: usize) -> Vec<i64> {
+    fn run(&mut self, route: &Route, head: &KeyHead, max_rows: usize) -> Vec<i64> {
         let in_flight = self.in_flight;
         let is_confirmed = |row: &&Unfinished| in_flight.get(&row.id) == Some(&Flight::Confirmed);
         let mut run = Vec::new();
-        for row in front.rows.iter().skip_while(is_confirmed).take(max_rows) {
+        for row in head.rows.iter().skip_while(is_confirmed).take(max_rows) {
             if self.bytes_left == 0 || !self.may_go(route, row) {
                 break;
             }
@@ -163,7 +163,7 @@ impl Planner<'_> {
         });
         row.state == OutboxState::Pending
             && !self.in_flight.contains_key(&row.id)
-            && !self.heads.contains(&row.id)
+            && !self.run_starts.contains(&row.id)
             && !is_parked_elsewhere
     }
 }

@@ -19,7 +19,7 @@ pub struct PendingRoute {
 
 /// A batch has rows of one class, so that a slow class never holds up another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Class {
+pub enum Priority {
     /// The messages about orders.
     Payment,
     /// The shop's own messages, and relayed events.
@@ -29,10 +29,10 @@ pub enum Class {
 }
 
 impl Route {
-    pub(crate) fn class(&self) -> Class {
+    pub(crate) fn class(&self) -> Priority {
         match self.event_type.parse::<MessageType>() {
-            Ok(_) => Class::Payment,
-            Err(_) => Class::Own,
+            Ok(_) => Priority::Payment,
+            Err(_) => Priority::Own,
         }
     }
 }

@@ -47,12 +47,12 @@ impl Sweep {
         }
     }
 
-    /// Goes on from a point of the range under way that `dice` picks.
-    pub fn jump(&mut self, dice: u32) {
+    /// Goes on from a point of the range under way that `random` picks.
+    pub fn jump(&mut self, random: u32) {
         let Some(range) = self.range() else { return };
         let span = range.end() - range.start();
         if span > 0 && self.ranges.len() < MAX_RANGES {
-            let landing = range.start() + 1 + i64::from(dice) % span;
+            let landing = range.start() + 1 + i64::from(random) % span;
             self.ranges.pop();
             self.ranges.push(*range.start()..=landing - 1);
             self.ranges.push(landing..=*range.end());

@@ -1,6 +1,6 @@
 //! Whose turn it is, and what this relay has in flight.
 //!
-//! The lanes stand in a line, and one that has had a turn goes to the back. Payments come first, but
+//! The routes stand in a line, and one that has had a turn goes to the back. Payments come first, but
 //! leave one batch to the shop's own messages, as those leave one to payments.
 
 use std::{
@@ -10,9 +10,9 @@ use std::{
 };
 
 use super::{
-    Class, PendingRoute, Plan, Route, Sighting,
-    lane::{Lane, Progress},
+    PendingRoute, Plan, Priority, Route, ScanResult,
     plan::{Flight, Planner},
+    route_state::{Progress, RouteState},
 };
 
 /// With more rows than this waiting to be marked, nothing more is sent.
@@ -45,9 +45,9 @@ impl Default for Sizes {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Scheduler {
     sizes: Sizes,
-    lanes: Vec<Lane>,
+    states: Vec<RouteState>,
     /// The class of each batch in flight.
-    batches: Vec<Class>,
+    batches: Vec<Priority>,
     /// Payments have had a turn since the shop's own messages last did.
     owes_own_a_turn: bool,
     in_flight: BTreeMap<i64, Flight>,
@@ -57,13 +57,13 @@ pub struct Scheduler {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Turn {
-    pub class: Class,
-    pub stretches: Vec<Stretch>,
+    pub class: Priority,
+    pub ranges: Vec<IdRange>,
 }
 
 /// The first `max_rows` pending rows of a route among `ids`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Stretch {
+pub struct IdRange {
     pub route: Route,
     /// A row of the route, by which a query can name it without any text.
     pub sample_id: i64,
@@ -73,7 +73,7 @@ pub struct Stretch {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Batch {
-    class: Class,
+    class: Priority,
     /// The routes whose turn it was.
     routes: Vec<Route>,
     /// Each row is sent only once the broker has taken the one before it.
@@ -105,31 +105,31 @@ impl Scheduler {
             last_ids.insert(seen.route, seen.last_id);
         }
         let mut has_new_rows = false;
-        self.lanes
-            .retain_mut(|lane| match last_ids.remove(&lane.route) {
+        self.states
+            .retain_mut(|state| match last_ids.remove(&state.route) {
                 Some(last_id) => {
-                    has_new_rows |= lane.see(last_id);
+                    has_new_rows |= state.see(last_id);
                     true
                 }
                 None => false,
             });
         for (route, last_id) in last_ids {
-            let mut lane = Lane::new(route, self.sizes.first_window);
-            has_new_rows |= lane.see(last_id);
-            self.lanes.push(lane);
+            let mut state = RouteState::new(route, self.sizes.first_window);
+            has_new_rows |= state.see(last_id);
+            self.states.push(state);
         }
         has_new_rows
     }
 
     pub fn elapse(&mut self, time: Duration) {
-        for lane in &mut self.lanes {
-            lane.elapse(time);
+        for state in &mut self.states {
+            state.elapse(time);
         }
     }
 
     /// How long until a sweep that has paused goes on.
     pub fn resumes_in(&self) -> Option<Duration> {
-        self.lanes.iter().filter_map(Lane::resumes_in).min()
+        self.states.iter().filter_map(RouteState::resumes_in).min()
     }
 
     pub fn next_turn(&self) -> Option<Turn> {
@@ -137,10 +137,10 @@ impl Scheduler {
             return None;
         }
         // Steady payments can be due at every turn without ever filling their batches.
-        let classes = if self.owes_own_a_turn && !self.batches.contains(&Class::Own) {
-            [Class::Probe, Class::Own, Class::Payment]
+        let classes = if self.owes_own_a_turn && !self.batches.contains(&Priority::Own) {
+            [Priority::Probe, Priority::Own, Priority::Payment]
         } else {
-            [Class::Probe, Class::Payment, Class::Own]
+            [Priority::Probe, Priority::Payment, Priority::Own]
         };
         classes
             .into_iter()
@@ -148,69 +148,69 @@ impl Scheduler {
             .find_map(|class| self.turn_of(class))
     }
 
-    fn has_room_for(&self, class: Class) -> bool {
+    fn has_room_for(&self, class: Priority) -> bool {
         let count = |class| self.batches.iter().filter(|other| **other == class).count();
         match class {
-            Class::Probe => count(Class::Probe) == 0,
-            Class::Payment | Class::Own => {
+            Priority::Probe => count(Priority::Probe) == 0,
+            Priority::Payment | Priority::Own => {
                 count(class) + 1 < self.sizes.batches
-                    && count(Class::Payment) + count(Class::Own) < self.sizes.batches
+                    && count(Priority::Payment) + count(Priority::Own) < self.sizes.batches
             }
         }
     }
 
     /// Tenants share the batch equally, and a tenant's routes share its part.
-    fn turn_of(&self, class: Class) -> Option<Turn> {
+    fn turn_of(&self, class: Priority) -> Option<Turn> {
         let stopped: BTreeSet<&Route> = self.unmarked.values().collect();
-        // Each tenant's first lane in the line goes before any tenant's second.
+        // Each tenant's first route in the line goes before any tenant's second.
         let mut tenants = BTreeSet::new();
-        let (mut chosen, others): (Vec<&Lane>, Vec<&Lane>) = self
-            .lanes
+        let (mut chosen, others): (Vec<&RouteState>, Vec<&RouteState>) = self
+            .states
             .iter()
-            .filter(|lane| lane.is_due_as(class) && !stopped.contains(&lane.route))
-            .partition(|lane| tenants.insert(&lane.route.tenant));
+            .filter(|state| state.is_due_as(class) && !stopped.contains(&state.route))
+            .partition(|state| tenants.insert(&state.route.tenant));
         chosen.extend(others);
         chosen.truncate(self.sizes.batch_routes);
 
         let mut routes_of: BTreeMap<&str, usize> = BTreeMap::new();
-        for lane in &chosen {
-            *routes_of.entry(&lane.route.tenant).or_default() += 1;
+        for state in &chosen {
+            *routes_of.entry(&state.route.tenant).or_default() += 1;
         }
-        let mut stretches = Vec::new();
-        for lane in chosen {
-            let sharers = routes_of.len() * routes_of[lane.route.tenant.as_str()];
-            stretches.extend(lane.stretch(self.sizes.batch_rows / sharers));
+        let mut ranges = Vec::new();
+        for state in chosen {
+            let sharers = routes_of.len() * routes_of[state.route.tenant.as_str()];
+            ranges.extend(state.range(self.sizes.batch_rows / sharers));
         }
-        (!stretches.is_empty()).then_some(Turn { class, stretches })
+        (!ranges.is_empty()).then_some(Turn { class, ranges })
     }
 
-    /// `sightings` has one for each of the turn's stretches.
-    pub fn plan(&self, turn: &Turn, sightings: &[Sighting]) -> Plan {
-        let parked = self.lanes.iter().filter(|lane| lane.is_parked());
+    /// `scans` has one for each of the turn's ranges.
+    pub fn plan(&self, turn: &Turn, scans: &[ScanResult]) -> Plan {
+        let parked = self.states.iter().filter(|state| state.is_parked());
         let planner = Planner {
             in_flight: &self.in_flight,
-            parked: parked.map(|lane| &lane.route).collect(),
+            parked: parked.map(|state| &state.route).collect(),
             bytes_left: self.sizes.batch_bytes,
-            heads: BTreeSet::new(),
+            run_starts: BTreeSet::new(),
         };
-        planner.plan(turn, sightings)
+        planner.plan(turn, scans)
     }
 
     /// Ends a turn. `is_locked` says whether the relay now holds a row, and found it still pending.
-    /// `dice` is any random number.
+    /// `random` is any random number.
     pub fn claimed(
         &mut self,
         plan: Plan,
         is_locked: impl Fn(i64) -> bool,
-        dice: u32,
+        random: u32,
     ) -> Option<Batch> {
         let mut batch = Batch {
             class: plan.class,
             routes: Vec::new(),
             runs: Vec::new(),
         };
-        if plan.class != Class::Probe {
-            self.owes_own_a_turn = plan.class == Class::Payment;
+        if plan.class != Priority::Probe {
+            self.owes_own_a_turn = plan.class == Priority::Payment;
         }
         for step in plan.steps {
             let planned = step.runs.len();
@@ -219,15 +219,15 @@ impl Scheduler {
                 run.truncate(run.iter().take_while(|id| is_locked(**id)).count());
             }
             runs.retain(|run| !run.is_empty());
-            if let Some(lane) = self.send_to_back(&step.route) {
-                lane.advance(Progress {
+            if let Some(state) = self.send_to_back(&step.route) {
+                state.advance(Progress {
                     next_id: step.next_id,
                     rows_read: step.rows_read,
                     has_taken: !runs.is_empty() || !step.behind_dead.is_empty(),
                 });
                 // Another relay holds some of these rows, and would likely hold the next ones too.
                 if runs.len() < planned {
-                    lane.jump(dice);
+                    state.jump(random);
                 }
             }
             if !runs.is_empty() {
@@ -245,29 +245,29 @@ impl Scheduler {
         Some(batch)
     }
 
-    fn send_to_back(&mut self, route: &Route) -> Option<&mut Lane> {
-        let place = self.lanes.iter().position(|lane| lane.route == *route)?;
-        self.lanes[place..].rotate_left(1);
-        self.lanes.last_mut()
+    fn send_to_back(&mut self, route: &Route) -> Option<&mut RouteState> {
+        let place = self.states.iter().position(|state| state.route == *route)?;
+        self.states[place..].rotate_left(1);
+        self.states.last_mut()
     }
 
     pub fn answered(&mut self, batch: &Batch, answers: &Answers) {
         for id in &answers.confirmed {
             self.in_flight.insert(*id, Flight::Confirmed);
         }
-        for lane in &mut self.lanes {
-            let is_flowing = answers.flowing.contains(&lane.route);
-            if answers.turned_away.contains(&lane.route) {
-                lane.park(self.sizes.first_window);
-            } else if is_flowing && batch.class == Class::Probe {
-                lane.unpark();
+        for state in &mut self.states {
+            let is_flowing = answers.flowing.contains(&state.route);
+            if answers.turned_away.contains(&state.route) {
+                state.park(self.sizes.first_window);
+            } else if is_flowing && batch.class == Priority::Probe {
+                state.unpark();
             } else if is_flowing {
-                lane.flowed(self.sizes.batch_rows);
+                state.flowed(self.sizes.batch_rows);
             }
         }
     }
 
-    /// Call before [`Self::ended`], for a row whose fate could not be written down.
+    /// Call before [`Self::ended`], for a row whose result could not be written down.
     pub fn unmarked(&mut self, id: i64, route: Route) {
         self.unmarked.insert(id, route);
     }
@@ -287,9 +287,9 @@ impl Scheduler {
         if let Some(place) = self.batches.iter().position(|class| *class == batch.class) {
             self.batches.remove(place);
         }
-        for lane in &mut self.lanes {
-            if batch.routes.contains(&lane.route) {
-                lane.batch_ended();
+        for state in &mut self.states {
+            if batch.routes.contains(&state.route) {
+                state.batch_ended();
             }
         }
     }

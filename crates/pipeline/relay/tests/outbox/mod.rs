@@ -5,7 +5,9 @@
 use std::collections::BTreeMap;
 
 use shiponce_domain::OutboxState;
-use shiponce_relay::scheduler::{Front, PendingRoute, Route, Sighting, Stretch, Turn, Unfinished};
+use shiponce_relay::scheduler::{
+    IdRange, KeyHead, PendingRoute, Route, ScanResult, Turn, Unfinished,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Row {
@@ -108,31 +110,31 @@ impl Outbox {
             .collect()
     }
 
-    pub fn read(&self, turn: &Turn) -> Vec<Sighting> {
-        let stretches = turn.stretches.iter();
-        stretches.map(|stretch| self.sight(stretch)).collect()
+    pub fn read(&self, turn: &Turn) -> Vec<ScanResult> {
+        let ranges = turn.ranges.iter();
+        ranges.map(|range| self.sight(range)).collect()
     }
 
-    fn sight(&self, stretch: &Stretch) -> Sighting {
+    fn sight(&self, range: &IdRange) -> ScanResult {
         let met: Vec<i64> = self
             .ids()
-            .filter(|id| stretch.ids.contains(id))
-            .filter(|id| self.is_pending(*id) && self.row(*id).is_of(&stretch.route))
-            .take(stretch.max_rows)
+            .filter(|id| range.ids.contains(id))
+            .filter(|id| self.is_pending(*id) && self.row(*id).is_of(&range.route))
+            .take(range.max_rows)
             .collect();
-        let mut sighting = Sighting::default();
+        let mut scan = ScanResult::default();
         for &met_at in &met {
             let of_key = met.iter().filter(|id| self.share_a_key(met_at, **id));
             let of_key: Vec<i64> = of_key.copied().collect();
             if of_key[0] == met_at {
-                let rows = self.unfinished(of_key[of_key.len() - 1], &stretch.route);
-                sighting.fronts.push(Front { met_at, rows });
+                let rows = self.unfinished(of_key[of_key.len() - 1], &range.route);
+                scan.key_heads.push(KeyHead { met_at, rows });
             }
         }
-        if met.len() == stretch.max_rows {
-            sighting.next_id = met.last().map(|id| id + 1);
+        if met.len() == range.max_rows {
+            scan.next_id = met.last().map(|id| id + 1);
         }
-        sighting
+        scan
     }
 
     fn unfinished(&self, last_id: i64, route: &Route) -> Vec<Unfinished> {

@@ -90,7 +90,7 @@ fn round(world: &mut World, declined: Option<&Route>) -> bool {
             return true;
         }
         world.take_in(0, RelayStep::Hold, None);
-        world.take_in(0, RelayStep::Lock { dice: 0 }, None);
+        world.take_in(0, RelayStep::Lock { random: 0 }, None);
         if !world.relays[0].flights.is_empty() {
             finish_batch(world, declined);
         }

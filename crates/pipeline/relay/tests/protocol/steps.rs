@@ -36,7 +36,7 @@ pub enum RelayStep {
     Read,
     Hold,
     Lock {
-        dice: u32,
+        random: u32,
     },
     Send {
         flight: usize,
@@ -126,7 +126,7 @@ impl World {
                 // The dice count only in a collision, and there are no more landings than rows.
                 let collides = turn.plan.runs().any(|run| !self.can_lock(run[0]));
                 let faces = if collides { self.outbox.rows.len() } else { 1 };
-                steps.extend((0..).take(faces).map(|dice| RelayStep::Lock { dice }));
+                steps.extend((0..).take(faces).map(|random| RelayStep::Lock { random }));
             }
         }
         // A batch's own task goes on during a turn, but the scheduler hears of it only afterwards.
@@ -175,7 +175,7 @@ impl World {
             }
             RelayStep::Read => self.read(relay, flaw),
             RelayStep::Hold => self.hold(relay),
-            RelayStep::Lock { dice } => self.lock(relay, dice, flaw),
+            RelayStep::Lock { random } => self.lock(relay, random, flaw),
             RelayStep::Send { flight, run, reply } => {
                 let mut sending = own.flights[flight].clone();
                 sending.change(|it| self.send(it, run, reply));
@@ -219,13 +219,13 @@ impl World {
         let Some(turn) = relay.scheduler.next_turn() else {
             return;
         };
-        let mut sightings = self.outbox.read(&turn);
+        let mut scans = self.outbox.read(&turn);
         if flaw == Some(Flaw::ReadsOnlyOneType) {
-            for front in sightings.iter_mut().flat_map(|it| &mut it.fronts) {
+            for front in scans.iter_mut().flat_map(|it| &mut it.key_heads) {
                 front.rows.retain(|row| row.other_type.is_none());
             }
         }
-        let plan = relay.scheduler.plan(&turn, &sightings);
+        let plan = relay.scheduler.plan(&turn, &scans);
         let to_hold = plan.behind_dead().collect();
         relay.turn = Some(Shared::new(Planned { plan, to_hold }));
     }
@@ -241,7 +241,7 @@ impl World {
         }
     }
 
-    fn lock(&mut self, relay: usize, dice: u32, flaw: Option<Flaw>) {
+    fn lock(&mut self, relay: usize, random: u32, flaw: Option<Flaw>) {
         let turn = self.relays[relay].turn.take().expect("a turn");
         let mut locks = Vec::new();
         for run in turn.plan.runs().filter(|run| self.can_lock(run[0])) {
@@ -249,7 +249,7 @@ impl World {
         }
         let is_locked = |id| locks.contains(&id) || flaw == Some(Flaw::ClaimsWithoutLocks);
         let scheduler = &mut self.relays[relay].scheduler;
-        let Some(batch) = scheduler.change(|it| it.claimed(turn.plan.clone(), is_locked, dice))
+        let Some(batch) = scheduler.change(|it| it.claimed(turn.plan.clone(), is_locked, random))
         else {
             return;
         };

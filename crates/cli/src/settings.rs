@@ -1,0 +1,79 @@
+//! The tables of the settings file. The whole file is parsed at once, and each command takes the part that it needs.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use shiponce_broker::{BrokerSettings, QueueSettings, Topology};
+use shiponce_deliver::{Deliveries, Target};
+use shiponce_endpoints::file::{self, EndpointTables, secrets};
+use shiponce_gateways::EndpointSettings;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Settings {
+    /// Read into `endpoints`.
+    endpoint: Vec<EndpointSettings>,
+    #[serde(skip)]
+    pub endpoints: EndpointTables,
+    queue: Vec<QueueSettings>,
+    broker: BrokerSettings,
+}
+
+impl Settings {
+    /// With no file, the defaults.
+    pub fn read(path: Option<PathBuf>, may_have_no_endpoint: bool) -> Result<Self> {
+        let read: Option<Self> = path.as_deref().map(file::read_settings).transpose()?;
+        let mut settings = read.unwrap_or_default();
+        settings.endpoints = EndpointTables {
+            path: path.unwrap_or_default(),
+            may_be_empty: may_have_no_endpoint,
+            in_file: std::mem::take(&mut settings.endpoint),
+            stored: Vec::new(),
+        };
+        Ok(settings)
+    }
+
+    pub fn topology(self) -> Result<Topology> {
+        Topology::new(self.broker, self.queue)
+            .map_err(|problem| anyhow!("{}: {problem}", self.endpoints.path.display()))
+    }
+
+    /// With the target of each queue that has `deliver_to`.
+    pub fn deliveries(self) -> Result<Deliveries> {
+        let path = self.endpoints.path.clone();
+        let folder = self.endpoints.folder().to_owned();
+        let topology = self.topology()?;
+        let mut targets = Vec::new();
+        for queue in &topology.queues {
+            let Some(url) = &queue.deliver_to else {
+                continue;
+            };
+            let place = || format!("{}, queue {}", path.display(), queue.name);
+            let mut keys = queue.secrets.clone();
+            secrets::look_up_each(&mut keys, &folder)
+                .context("`secrets`")
+                .with_context(place)?;
+            let target = Target::new(url, &keys, &topology.content_type)
+                .map_err(|problem| anyhow!(problem))
+                .with_context(place)?;
+            targets.push((queue.clone(), Arc::new(target)));
+        }
+        Ok(Deliveries {
+            topology: Arc::new(topology),
+            targets,
+        })
+    }
+
+    /// The files that its `file:` secrets name.
+    pub fn secret_files(&self) -> impl Iterator<Item = PathBuf> {
+        let of_endpoints = self
+            .endpoints
+            .in_file
+            .iter()
+            .flat_map(EndpointSettings::all_secrets);
+        let of_queues = self.queue.iter().flat_map(|queue| &queue.secrets);
+        let files = of_endpoints.chain(of_queues).filter_map(secrets::file_of);
+        files.map(|file| self.endpoints.folder().join(file))
+    }
+}

@@ -1,0 +1,52 @@
+//! Whether an event would be news, for a caller that has read it in a list and not been sent it.
+
+use super::{Ledger, Report};
+use crate::{OrderKey, Outcome, Owner, Payment, PaymentStatus, Reference, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Preview {
+    pub outcome: Outcome,
+    pub reference: Option<Reference>,
+    pub owner: Option<Owner>,
+    pub is_news: bool,
+    /// A hold or a capture of this payment had been heard of before.
+    pub was_known: bool,
+    /// It is captured, and has no order or one that has not shipped. More of it may help.
+    pub is_unsettled: bool,
+}
+
+impl Ledger {
+    /// Applies the event to a ledger that will not be saved. Absent if it names its payment only by
+    /// an alias.
+    pub fn preview(&mut self, report: Report, now: Time) -> Option<Preview> {
+        let address = report.address()?;
+        let before = self.payments.get(&address).cloned();
+        let effect = self.apply(report, now);
+        let payment = &self.payments[&address];
+
+        let order = payment.reference.clone().and_then(|reference| {
+            let tenant = address.tenant.clone();
+            self.orders.get(&OrderKey { tenant, reference })
+        });
+        let has_shipped = order.is_some_and(|order| order.is_shipped);
+        let has_effect = matches!(effect.outcome, Outcome::Applied | Outcome::Review);
+        let tells_more = |before| tells_more(payment, before, effect.outcome);
+        Some(Preview {
+            is_news: has_effect || before.as_ref().is_none_or(tells_more),
+            was_known: before.is_some_and(|before| before.status >= PaymentStatus::Authorized),
+            is_unsettled: payment.status == PaymentStatus::Captured && !has_shipped,
+            outcome: effect.outcome,
+            reference: effect.reference,
+            owner: effect.owner,
+        })
+    }
+}
+
+/// Whether something has been learned that changes no order now, and may later.
+fn tells_more(payment: &Payment, before: &Payment, outcome: Outcome) -> bool {
+    let has_new_lead = outcome == Outcome::Waiting && payment.matching != before.matching;
+    let has_new_invoice = payment.invoice.is_some() && before.invoice.is_none();
+    let has_new_price =
+        payment.charged.is_none() && payment.details.prices != before.details.prices;
+    payment.is_news_since(before) || has_new_lead || has_new_invoice || has_new_price
+}
