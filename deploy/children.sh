@@ -29,6 +29,15 @@ await() {
     done
 }
 
+# finish PID: waits for one that ends by itself, and returns its status.
+finish() {
+    local status=0 child others=()
+    wait "$1" || status=$?
+    for child in "${children[@]}"; do [ "$child" = "$1" ] || others+=("$child"); done
+    children=("${others[@]}")
+    return $status
+}
+
 # start_postgres [SETTING=VALUE...]: sets DATABASE_URL.
 # shellcheck disable=SC2120 # The settings are optional.
 start_postgres() {

@@ -33,6 +33,7 @@ async fn every_metric_in_the_alerts_and_the_dashboard_is_exported_and_every_aler
         .lines()
         .filter_map(|line| line.trim().strip_prefix("runbook: docs/operating.md#"))
         .collect();
+    assert!(!runbooks.is_empty());
     assert_eq!(runbooks.len(), alerts.matches("- alert:").count());
     assert!(
         runbooks

@@ -2,7 +2,7 @@
 
 use shiponce_tests::{
     scratch,
-    servers::{RabbitMq, certificates, free_port},
+    servers::{RabbitMq, certificates, control_shared_broker, free_port},
 };
 
 use crate::prelude::*;
@@ -131,12 +131,22 @@ async fn an_alarm_is_reported_and_waited_out_with_no_pile_of_duplicates() {
 }
 
 #[tokio::test]
+async fn three_crashes_of_the_broker_under_load_kill_no_row() {
+    crash_the_broker_under_load(3).await;
+}
+
+#[tokio::test]
+#[ignore = "./tests/run slow"]
 async fn ten_crashes_of_the_broker_under_load_kill_no_row() {
+    crash_the_broker_under_load(10).await;
+}
+
+async fn crash_the_broker_under_load(rounds: u32) {
     let mut rabbitmq = RabbitMq::start(1, &[]).await;
     let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
     let _relays = [shop.relay().await, shop.relay().await];
     rabbitmq.nodes[0].save_queues().await;
-    for round in 0..10 {
+    for round in 0..rounds {
         shop.enqueue(round * 1000, round * 1000 + 999, "(n % 20)::text")
             .await;
         shop.expect(
@@ -155,8 +165,9 @@ async fn ten_crashes_of_the_broker_under_load_kill_no_row() {
         .await;
         rabbitmq.nodes[0].restart().await;
     }
-    assert_eq!(distinct_in_order(&shop.delivered().await), 15_000);
-    shop.expect_outbox("published 15000").await;
+    let written = rounds as usize * 1500;
+    assert_eq!(distinct_in_order(&shop.delivered().await), written);
+    shop.expect_outbox(&format!("published {written}")).await;
 }
 
 #[tokio::test]
@@ -183,15 +194,21 @@ async fn amqps_works_and_checks_the_certificate() {
 
 #[tokio::test]
 async fn a_queue_that_withholds_its_confirms_holds_up_no_other() {
-    let rabbitmq = RabbitMq::start(1, &[]).await;
-    let shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
+    let shop = Shop::open().await;
+    let stuck = format!("{}.stuck", shop.name);
     shop.configure("", &["*.note"]);
     shop.broker()
         .await
-        .declare(&shop.name, "stuck", "*.mail", Default::default())
+        .declare(&shop.name, &stuck, "*.mail", Default::default())
         .await;
-    let suspend = r#"{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"stuck">>)), sys:suspend(amqqueue:get_pid(Q))."#;
-    rabbitmq.nodes[0].control(&["eval", suspend]).await;
+    let tell_its_process = async |action: &str| {
+        let erlang = format!(
+            r#"{{ok, Q}} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<"{stuck}">>)),
+               sys:{action}(amqqueue:get_pid(Q))."#
+        );
+        control_shared_broker(&["eval", &erlang]).await;
+    };
+    tell_its_process("suspend").await;
     shop.sql(
         "select count(shiponce.enqueue(case n % 10 when 0 then 'mail' else 'note' end, n::text, '1')) \
          from generate_series(1, 300) n",
@@ -199,4 +216,6 @@ async fn a_queue_that_withholds_its_confirms_holds_up_no_other() {
     .await;
     let _relay = shop.relay().await;
     shop.expect_outbox("pending 30, published 270").await;
+    tell_its_process("resume").await;
+    shop.expect_outbox("published 300").await;
 }

@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use shiponce_tests::process::Ran;
+use shiponce_tests::{built, process::Ran};
 
 use crate::prelude::*;
 
@@ -90,31 +90,41 @@ fn postgres_tool(name: &str) -> Command {
     )
 }
 
-/// A version that has no dump yet writes its own, to be committed.
+async fn dump_of_this_version() -> String {
+    let shop = Shop::open().await;
+    fill(&shop).await;
+    let mut dump = postgres_tool("pg_dump");
+    dump.args([
+        "--schema=shiponce",
+        "--no-owner",
+        "--inserts",
+        &shop.database_url,
+    ]);
+    let dump = Ran::of(dump).await.ok();
+    dump.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with(['-', '\\']))
+        .map(|line| format!("{line}\n"))
+        .collect()
+}
+
+/// It fails until the version's dump is committed, and leaves one beside the built binary.
+#[tokio::test]
+async fn this_version_has_a_dump() {
+    let name = format!("{}.sql", env!("CARGO_PKG_VERSION"));
+    if !repository("tests/releases").join(&name).exists() {
+        let draft = built(&name);
+        std::fs::write(&draft, dump_of_this_version().await).unwrap();
+        panic!("move {} to tests/releases, and commit it", draft.display());
+    }
+}
+
 #[tokio::test]
 async fn what_each_release_stored_migrates_and_carries_on() {
-    let own = repository(&format!("tests/releases/{}.sql", env!("CARGO_PKG_VERSION")));
-    if !own.exists() {
-        let shop = Shop::open().await;
-        let mut dump = postgres_tool("pg_dump");
-        fill(&shop).await;
-        dump.args([
-            "--schema=shiponce",
-            "--no-owner",
-            "--inserts",
-            &shop.database_url,
-        ]);
-        let dump = Ran::of(dump).await.ok();
-        let lines = dump
-            .lines()
-            .filter(|line| !line.is_empty() && !line.starts_with(['-', '\\']));
-        std::fs::write(
-            own,
-            lines.map(|line| format!("{line}\n")).collect::<String>(),
-        )
-        .unwrap();
-    }
-    for dump in std::fs::read_dir(repository("tests/releases")).unwrap() {
+    let dumps: Vec<_> = std::fs::read_dir(repository("tests/releases"))
+        .unwrap()
+        .collect();
+    assert!(dumps.len() >= 2, "a release's dump is missing");
+    for dump in dumps {
         let shop = Shop::unmigrated(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await;
         shop.sql(&std::fs::read_to_string(dump.unwrap().path()).unwrap())
             .await;

@@ -28,6 +28,7 @@ mod payments;
 mod prelude;
 mod privileges;
 mod prune;
+mod query_plans;
 mod queues;
 mod races;
 mod reconciling;

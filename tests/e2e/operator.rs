@@ -268,14 +268,10 @@ async fn the_doctor_names_each_fault_with_its_remedy() {
     shop.configure(&Stripe.endpoint(""), &["#"]);
     shop.cli("migrate").await.ok();
     let _relay = shop.relay().await;
-    assert!(
-        shop.json("doctor")
-            .await
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|finding| finding["level"] == "ok")
-    );
+    let findings = shop.json("doctor").await;
+    let levels = findings.as_array().unwrap().iter();
+    let levels: BTreeSet<_> = levels.map(|finding| finding["level"].as_str()).collect();
+    assert_eq!(levels, [Some("ok")].into(), "{findings}");
     shop.env = vec![("AMQP_URL", shop.amqp_url.replace(":guest", ":wrong"))];
     assert!(shop.cli("doctor").await.out.contains("check AMQP_URL"));
     assert!(

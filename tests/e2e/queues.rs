@@ -6,7 +6,7 @@ use lapin::{
 };
 use shiponce_tests::{
     broker::{table, text},
-    servers::RabbitMq,
+    servers::control_shared_broker,
 };
 
 use crate::prelude::*;
@@ -248,22 +248,21 @@ async fn an_alternate_exchange_and_old_queues_are_used_as_they_are_with_warnings
 
 #[tokio::test]
 async fn a_user_limited_to_our_names_suffices_and_a_missing_right_is_named() {
-    let rabbitmq = RabbitMq::start(1, &[]).await;
-    let node = &rabbitmq.nodes[0];
-    let mut shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
+    let mut shop = Shop::open().await;
+    let user = shop.name.clone();
     let ours = format!("^{}", shop.name);
-    node.control(&["add_user", "limited", "secret"]).await;
-    node.control(&["set_permissions", "limited", &ours, &ours, "^$"])
-        .await;
-    let url = rabbitmq.url().replace("guest:guest", "limited:secret");
+    control_shared_broker(&["add_user", &user, "secret"]).await;
+    control_shared_broker(&["set_permissions", &user, &ours, &ours, "^$"]).await;
+    let url = shop
+        .amqp_url
+        .replace("guest:guest", &format!("{user}:secret"));
     shop.env = vec![("AMQP_URL", url)];
     let relay = shop.spawn_relay();
     relay
         .says(&format!("`read` on the exchange {}.dead", shop.name))
         .await;
 
-    node.control(&["set_permissions", "limited", &ours, &ours, &ours])
-        .await;
+    control_shared_broker(&["set_permissions", &user, &ours, &ours, &ours]).await;
     shop.enqueue(1, 1, "null").await;
     shop.expect_outbox("published 1").await;
     refuse_one(&shop, &shop.name, false).await;

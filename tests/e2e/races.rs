@@ -334,6 +334,7 @@ async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_ship
                 .map(async |(place, event)| receivers[place % 2].deliver(&event.webhook()).await),
         );
         let (answers, ()) = tokio::join!(deliveries, shop.register(&order));
+        assert!(!answers.is_empty());
         assert!(
             answers
                 .iter()

@@ -44,7 +44,7 @@ async fn the_sql_functions_and_the_stable_columns_stand() {
         .sql(
             "select proname || '(' || pg_get_function_arguments(oid) || ') ' || pg_get_function_result(oid) from pg_proc
              where pronamespace = 'shiponce'::regnamespace \
-                 and proname ~ '^((register|amend|link|cancel|import|revoke)_order|mark_paid|allow_parts|record_payment|enqueue)$' order by 1",
+                 and proname ~ '^((register|amend|link|cancel|import|revoke)_order|mark_paid|allow_parts|record_payment|enqueue|acknowledge)$' order by 1",
         )
         .await;
     let manual = std::fs::read_to_string(repository("docs/orders.md")).unwrap();

@@ -1,10 +1,10 @@
 //! Servers that one test has to itself, so that it can break them.
 
 use std::{
+    fs::File,
     net::TcpListener,
     path::{Path, PathBuf},
     process::Command,
-    sync::atomic::{AtomicU16, Ordering},
     time::{Duration, Instant},
 };
 
@@ -12,6 +12,7 @@ use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use crate::{
+    from_runner,
     process::{Process, Ran},
     repository, scratch, wait,
 };
@@ -19,12 +20,28 @@ use crate::{
 const QUIT_DEADLINE: Duration = Duration::from_secs(10);
 
 /// A port below the range that outgoing connections take, so it stays free while its server restarts.
+/// A file reserves it against the other test programs of this run.
 pub fn free_port() -> u16 {
-    static NEXT: AtomicU16 = AtomicU16::new(0);
     let first = 23_000 + (std::process::id() % 16) as u16 * 500;
-    std::iter::repeat_with(|| first + NEXT.fetch_add(1, Ordering::Relaxed))
+    let reserve = |port: &u16| File::create_new(in_scratch(&format!("port-{port}"))).is_ok();
+    (first..32_768)
+        .filter(reserve)
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .unwrap()
+}
+
+fn in_scratch(name: &str) -> PathBuf {
+    Path::new(&from_runner("TEST_SCRATCH")).join(name)
+}
+
+/// Runs `rabbitmqctl` on the broker that all tests share. It must touch only the test's own names.
+pub async fn control_shared_broker(arguments: &[&str]) -> String {
+    rabbitmqctl(&in_scratch("rabbitmq"), arguments).await
+}
+
+async fn rabbitmqctl(node_folder: &Path, arguments: &[&str]) -> String {
+    let arguments = [&[node_folder.to_str().unwrap()], arguments].concat();
+    Ran::of(servers("rabbitmqctl", &arguments)).await.ok()
 }
 
 pub fn servers(what: &str, arguments: &[&str]) -> Command {
@@ -160,12 +177,7 @@ impl Node {
     }
 
     pub async fn control(&self, arguments: &[&str]) -> String {
-        Ran::of(servers(
-            "rabbitmqctl",
-            &[&[self.folder.to_str().unwrap()], arguments].concat(),
-        ))
-        .await
-        .ok()
+        rabbitmqctl(&self.folder, arguments).await
     }
 
     /// On RabbitMQ 3.10, a quorum queue whose node is killed seconds after declaring it may never

@@ -4,6 +4,7 @@ use std::{ops::Deref, path::PathBuf, process::Command};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
     http::{self, Answer},
     process::{Process, Ran},
     scratch,
-    sql::{self, Session, quoted},
+    sql::{self, Pool, Session, quoted},
     wait,
 };
 
@@ -28,6 +29,8 @@ pub struct Shop {
     /// For the processes that are started from now on.
     pub env: Vec<(&'static str, String)>,
     folder: TempDir,
+    /// Absent on a private server, which its test may stop.
+    pool: Option<Pool>,
 }
 
 /// A receiver, or the admin.
@@ -37,21 +40,44 @@ pub struct Server {
     client: reqwest::Client,
 }
 
+fn is_shared(postgres_url: &str) -> bool {
+    std::env::var("DATABASE_URL").is_ok_and(|shared| shared == postgres_url)
+}
+
 impl Shop {
     /// On the servers that all tests share.
     pub async fn open() -> Self {
         Self::on(&from_runner("DATABASE_URL"), &from_runner("AMQP_URL")).await
     }
 
+    /// On the shared Postgres its database is a copy of a migrated one, which costs a tenth of `migrate`.
     pub async fn on(postgres_url: &str, amqp_url: &str) -> Self {
+        static TEMPLATE: OnceCell<String> = OnceCell::const_new();
+        if !is_shared(postgres_url) {
+            return Self::migrated(postgres_url, amqp_url).await;
+        }
+        let migrate = async || Self::migrated(postgres_url, amqp_url).await.name;
+        let template = TEMPLATE.get_or_init(migrate).await;
+        let shop = Self::copy_of(template, postgres_url, amqp_url).await;
+        shop.sql("update shiponce.migrations set installed_on = now()")
+            .await;
+        shop
+    }
+
+    async fn migrated(postgres_url: &str, amqp_url: &str) -> Self {
         let shop = Self::unmigrated(postgres_url, amqp_url).await;
         shop.run(&["migrate"]).await.ok();
         shop
     }
 
     pub async fn unmigrated(postgres_url: &str, amqp_url: &str) -> Self {
+        Self::copy_of("template0", postgres_url, amqp_url).await
+    }
+
+    async fn copy_of(template: &str, postgres_url: &str, amqp_url: &str) -> Self {
         let name = format!("shop_{:012x}", rand::random::<u64>() >> 16);
-        sql::sql(postgres_url, &format!("create database {name}")).await;
+        let create = format!("create database {name} template {template} strategy file_copy");
+        sql::sql(postgres_url, &create).await;
         let mut url = Url::parse(postgres_url).unwrap();
         url.set_path(&name);
         let shop = Self {
@@ -60,6 +86,7 @@ impl Shop {
             amqp_url: amqp_url.to_owned(),
             env: Vec::new(),
             folder: scratch(),
+            pool: is_shared(postgres_url).then(Pool::default),
         };
         shop.configure(
             &Gateway::ALL.map(|gateway| gateway.endpoint("")).concat(),
@@ -188,15 +215,20 @@ impl Shop {
         Session::open(&self.database_url).await.unwrap()
     }
 
+    async fn try_sql(&self, text: &str) -> sqlx::Result<String> {
+        match &self.pool {
+            Some(pool) => pool.try_sql(&self.database_url, text).await,
+            None => sql::try_sql(&self.database_url, text).await,
+        }
+    }
+
     pub async fn sql(&self, text: &str) -> String {
-        sql::sql(&self.database_url, text).await
+        let result = self.try_sql(text).await;
+        result.unwrap_or_else(|error| panic!("{text}: {error}"))
     }
 
     pub async fn sql_error(&self, text: &str) -> String {
-        sql::try_sql(&self.database_url, text)
-            .await
-            .expect_err(text)
-            .to_string()
+        self.try_sql(text).await.expect_err(text).to_string()
     }
 
     /// Waits until the query gives this.

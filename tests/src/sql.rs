@@ -1,8 +1,12 @@
 //! SQL in, text out: cells joined by `|`, rows by newlines, and null as nothing.
 
+use std::sync::Mutex;
+
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 
 use crate::wait;
+
+const MAX_IDLE_SESSIONS: usize = 12;
 
 /// A connection of its own, for holding a transaction open.
 pub struct Session(PgConnection);
@@ -35,6 +39,34 @@ impl Session {
 
     pub async fn close(self) {
         let _ = self.0.close().await;
+    }
+}
+
+/// Runs each text as if on a new connection, but reuses connections, since a new one costs Postgres
+/// ten times as much as a query. It does not reconnect, so it is for a server that stays up.
+#[derive(Default)]
+pub struct Pool {
+    idle: Mutex<Vec<Session>>,
+}
+
+impl Pool {
+    pub async fn try_sql(&self, url: &str, sql: &str) -> sqlx::Result<String> {
+        let idle = self.idle.lock().unwrap().pop();
+        let mut session = match idle {
+            Some(session) => session,
+            None => Session::open(url).await?,
+        };
+        let result = session.try_sql(sql).await;
+        // This fails if the text left a transaction open.
+        let is_reset = session.try_sql("discard all").await.is_ok();
+        let mut idle = self.idle.lock().unwrap();
+        if sql.contains("alter database") {
+            // Only new connections get the database's new defaults.
+            idle.clear();
+        } else if is_reset && idle.len() < MAX_IDLE_SESSIONS {
+            idle.push(session);
+        }
+        result
     }
 }
 

@@ -35,6 +35,7 @@ async fn in_shadow_the_old_handler_sees_everything_with_postgres_up_hanging_or_d
         forged,
         Razorpay.raw("bad", b"\xff\x00".to_vec()).signed(),
     ];
+    assert!(requests.iter().any(|request| !request.headers.is_empty()));
     let mut sent = 0;
     for fault in [Fault::None, Fault::Swallow, Fault::Cut] {
         proxy.set(fault);

@@ -285,7 +285,9 @@ async fn history_is_reported_and_held_back_until_it_is_asked_for() {
     .await;
     drop(reconciler);
     let report = shop.json("reconcile --since 1d").await;
-    for endpoint in report["endpoints"].as_array().unwrap() {
+    let endpoints = report["endpoints"].as_array().unwrap();
+    assert_eq!(endpoints.len(), Gateway::WITH_API.len(), "{report}");
+    for endpoint in endpoints {
         assert_eq!(endpoint["held_back_count"], 1, "{endpoint}");
     }
     assert_eq!(sources(&shop).await, "");

@@ -97,10 +97,10 @@ async fn an_answer_that_is_no_list_is_never_taken_for_an_empty_window() {
         let ran = shop.cli("reconcile --since 1h --json").await;
         ran.fails_saying(words);
         let report: Value = serde_json::from_str(&ran.out).unwrap();
+        let endpoints = report["endpoints"].as_array().unwrap();
+        assert_eq!(endpoints.len(), apis.len(), "{report}");
         assert!(
-            report["endpoints"]
-                .as_array()
-                .unwrap()
+            endpoints
                 .iter()
                 .all(|endpoint| endpoint["error"].is_string())
         );

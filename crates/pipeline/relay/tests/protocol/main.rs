@@ -1,8 +1,8 @@
 //! Checks the relay's protocol in every order that its steps can take, on outboxes of a few rows.
 //!
 //! Each relay drives the real `Scheduler`. Postgres, the broker and the relay's loop are modelled
-//! in `steps`. `--show-output` prints how many states each test visits, and `--ignored` runs the
-//! larger searches.
+//! in `steps`. `--show-output` prints how many states each test visits, and `./tests/run slow`
+//! runs the larger searches.
 
 mod model;
 #[path = "../outbox/mod.rs"]
@@ -123,7 +123,7 @@ fn three_relays_share_a_key() {
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "./tests/run slow"]
 fn two_relays_share_a_key_of_two_types_through_a_fault() {
     assert_sound(Scenario {
         faults: 1,
@@ -132,7 +132,7 @@ fn two_relays_share_a_key_of_two_types_through_a_fault() {
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "./tests/run slow"]
 fn three_relays_share_a_row_through_a_fault() {
     assert_sound(Scenario {
         relays: 3,

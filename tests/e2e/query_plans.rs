@@ -1,0 +1,146 @@
+//! The hot queries find their rows through indexes: the receiver's load and save, the relay's scan,
+//! claim and settle, and `deliver`'s claim.
+//!
+//! The real processes handle a few orders beside a long history, and Postgres counts the rows that
+//! they read. One plan that goes through the history reads more than all the right ones together.
+
+use std::ops::Range;
+
+use crate::prelude::*;
+
+/// Rows in each of the large tables.
+const HISTORY: u32 = 5000;
+
+const LARGE_TABLES: &str =
+    "acknowledgements fulfilment_outbox orders payments posts webhook_deliveries webhook_receipts";
+
+struct Pipeline {
+    shop: Shop,
+    receiver: Server,
+    workers: [Process; 2],
+    _endpoint: Mock,
+}
+
+impl Pipeline {
+    async fn start() -> Self {
+        let endpoint = Mock::accepting().await;
+        let shop = Shop::open().await;
+        let queue = format!(
+            "deliver_to = '{}'\nsecrets = ['{SECRET}']\nacknowledge_within = '1h'",
+            endpoint.url
+        );
+        shop.configure_queue(&Stripe.endpoint(""), &["#"], &queue);
+        // The planner now knows that the tables are empty, and would rather scan them.
+        shop.sql("analyze").await;
+        Self {
+            receiver: shop.receiver().await,
+            workers: [shop.relay().await, shop.spawn_deliver()],
+            shop,
+            _endpoint: endpoint,
+        }
+    }
+
+    /// Pays and refunds these orders, and waits until their three messages each have been posted.
+    async fn trade(&self, numbers: Range<u32>) {
+        for number in numbers.clone() {
+            let order = format!("new-{number}");
+            self.shop.register(&order).await;
+            for kind in [Captured, Refund] {
+                assert_eq!(self.receiver.send(Stripe, kind, &order).await, "applied");
+            }
+        }
+        let posted = "select count(*) from shiponce.acknowledgements
+                      where message_id >= 'default:o' and message_id < 'default:s'";
+        self.shop
+            .expect(posted, &(3 * numbers.end).to_string())
+            .await;
+    }
+
+    /// Adds finished orders, and posts that wait for a retry. Then it zeroes Postgres's counters.
+    async fn add_history(&self) {
+        let queue = &self.shop.name;
+        let numbers = format!("generate_series(1, {HISTORY}) n");
+        let history = format!(
+            "select count(shiponce.import_order('old-' || n, 100, 'INR', 'stripe', 'pi_old' || n, now())) from {numbers};
+             insert into shiponce.webhook_receipts
+                 (tenant, gateway, event_id, event_type, payment_id, outcome, endpoint, mode, body, body_sha256)
+             select 'default', 'stripe', 'old-' || n, 'old', 'pi_old' || n, 'applied', 'stripe', 'enforce', '', ''
+             from {numbers};
+             insert into shiponce.webhook_deliveries (receipt_id, tenant, gateway, event_id, endpoint, mode, outcome)
+             select id, tenant, gateway, event_id, endpoint, mode, outcome from shiponce.webhook_receipts
+             where event_type = 'old';
+             insert into shiponce.fulfilment_outbox
+                 (created_at, queued_at, due_at, published_at, state, tenant, dedupe_key, event_type, ordering_key, sequence, body)
+             select now(), now(), now(), now(), 'published', 'default', 'default:history:' || n, 'order.paid',
+                 'order:old-' || n, 1, '{{}}' from {numbers};
+             insert into shiponce.acknowledgements (queue, message_id, is_http_answer, actor)
+             select '{queue}', 'default:history:' || n, true, 'deliver' from {numbers};
+             insert into shiponce.posts (queue, message_id, tenant, key, sequence, tries, due_at, body)
+             select '{queue}', 'default:waiting:' || n, 'default', 'default ' || n, 1, 1, now() + interval '1 day', ''
+             from {numbers};
+             delete from shiponce.wakeups;
+             delete from shiponce.orders_to_judge;
+             select pg_stat_force_next_flush()"
+        );
+        let mut session = self.shop.session().await;
+        session.sql(&history).await;
+        session.sql("select pg_stat_reset()").await;
+    }
+
+    /// Stops the processes, since a connection may report its counts only when it closes.
+    async fn stop(self) -> Shop {
+        drop((self.receiver, self.workers));
+        let connections = "select count(*) from pg_stat_activity
+                           where datname = current_database() and application_name like 'shiponce%'";
+        self.shop.expect(connections, "0").await;
+        self.shop
+    }
+}
+
+/// The tables for which this condition holds, in which `rows_read` is their count.
+async fn tables_where(shop: &Shop, condition: &str) -> String {
+    shop.sql(&format!(
+        "select string_agg(relname, ' ' order by relname)
+         from (select *, seq_tup_read + coalesce(idx_tup_fetch, 0) as rows_read from pg_stat_user_tables) tables
+         where {condition}"
+    ))
+    .await
+}
+
+/// The tables whose history was read, after `change` and some more orders.
+async fn tables_scanned_after(change: &str) -> String {
+    let pipeline = Pipeline::start().await;
+    pipeline.trade(0..6).await;
+    pipeline.add_history().await;
+    pipeline.shop.sql(change).await;
+    pipeline.trade(6..12).await;
+    let shop = pipeline.stop().await;
+
+    let written = tables_where(&shop, "n_tup_ins > 0").await;
+    for table in LARGE_TABLES.split(' ') {
+        let is_counted = written.split(' ').any(|name| name == table);
+        assert!(is_counted, "Postgres has counted nothing for {table}");
+    }
+    tables_where(&shop, &format!("rows_read >= {HISTORY}")).await
+}
+
+#[tokio::test]
+async fn plans_that_were_made_for_empty_tables_read_no_history() {
+    assert_eq!(tables_scanned_after("").await, "");
+}
+
+#[tokio::test]
+async fn plans_that_were_made_for_large_tables_read_no_history() {
+    assert_eq!(tables_scanned_after("analyze").await, "");
+}
+
+#[tokio::test]
+async fn a_missing_index_is_noticed() {
+    let change = "drop index shiponce.outbox_routes, shiponce.outbox_unfinished;
+                  drop index shiponce.posts_due, shiponce.posts_first_of_key, shiponce.posts_by_key;
+                  drop index shiponce.payments_by_order, shiponce.payments_with_money";
+    assert_eq!(
+        tables_scanned_after(change).await,
+        "fulfilment_outbox payments posts"
+    );
+}
