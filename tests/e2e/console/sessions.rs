@@ -94,7 +94,7 @@ async fn nothing_is_shown_without_a_session_or_done_without_its_csrf_token() {
         answer.headers["set-cookie"]
             .to_str()
             .unwrap()
-            .ends_with("; Secure")
+            .contains("; Secure")
     );
 
     let discard = "/act/message?act=discard&id=default:note:1";

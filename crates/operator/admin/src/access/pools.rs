@@ -5,10 +5,8 @@ use std::time::Duration;
 use shiponce_domain::Tenant;
 use shiponce_operations::{OperationError, Result};
 use shiponce_postgres::{Database, Limits};
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, timeout_at},
-};
+use shiponce_service::TenantSemaphore;
+use tokio::time::{Instant, timeout_at};
 
 const QUICK_CONNECTIONS: usize = 6;
 const RETRY_CONNECTIONS: usize = 3;
@@ -30,7 +28,7 @@ pub(crate) struct Pools {
     slow: Database,
     /// For quick calls that have met a lock.
     retry: Database,
-    retry_permits: Semaphore,
+    retry_permits: TenantSemaphore,
 }
 
 impl Pools {
@@ -41,7 +39,7 @@ impl Pools {
             retry: database
                 .sibling(RETRY_CONNECTIONS)
                 .with_max_lock_wait(RETRY_LOCK_WAIT),
-            retry_permits: Semaphore::new(RETRY_CONNECTIONS),
+            retry_permits: TenantSemaphore::new(RETRY_CONNECTIONS),
         }
     }
 
@@ -56,7 +54,7 @@ impl Pools {
     /// is tried again on the retry connections, of which no tenant can take all.
     pub(super) async fn retry_on_lock<T, Call>(
         &self,
-        _tenant: &Tenant,
+        tenant: &Tenant,
         call: impl Fn(Database) -> Call,
     ) -> Result<T>
     where
@@ -66,7 +64,8 @@ impl Pools {
         let mut result = call(self.quick.clone().with_max_lock_wait(FIRST_LOCK_WAIT)).await;
         while matches!(&result, Err(OperationError::Store(error)) if error.is_lock_timeout())
             && Instant::now() < deadline
-            && let Ok(_permit) = timeout_at(deadline, self.retry_permits.acquire()).await
+            && let Ok(_permit) =
+                timeout_at(deadline, self.retry_permits.acquire(tenant.as_str())).await
         {
             result = call(self.retry.clone()).await;
         }
