@@ -1,4 +1,4 @@
--- How shiponce itself writes what became of its receipts. The JSON is that of `store/src/wire`.
+-- How shiponce itself writes what became of its receipts. The JSON is that of `ingest/src/receipts/json.rs`.
 
 -- Returns the ids of the deliveries, in the order given.
 create or replace function shiponce.save_verdicts(receipts jsonb, deliveries jsonb) returns bigint[] language plpgsql

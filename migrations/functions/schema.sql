@@ -5,7 +5,7 @@ language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
     installed bigint[] := array[(select max(m.version) from shiponce.migrations m), shiponce.installed_revision()];
 begin
-    -- store/src/error.rs knows these two codes.
+    -- postgres/src/error.rs knows these two codes.
     if installed[1] > version or installed[2] > revision then
         raise exception using errcode = 'SO001', message = 'the schema is newer than this program';
     elsif installed <> array[version, revision] then

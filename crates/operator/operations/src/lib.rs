@@ -8,15 +8,6 @@
 //! OpenAPI document, which a snapshot keeps steady. A column that is read as one of the domain's types
 //! is checked there, so a value that this version does not know is an error at once. A filter stays
 //! text: one that names no possible id matches nothing.
-//!
-//! # Hints to the planner
-//!
-//! - `tenant || '' = $1` and `id + 0` hide a column from its indexes. Postgres would otherwise walk
-//!   all of a large tenant, or all of a table by id, where another index finds the few rows wanted.
-//! - `lateral (… limit 1)` and `lateral (… offset 0)` cannot be flattened into a join. Each outer row
-//!   then costs one index look-up, whatever the statistics say.
-//! - `= any(array(select …))` runs the subquery once, and looks its results up by index.
-//! - States are spelled out in a query, not passed to it, where a partial index lists them.
 
 pub mod audit_log;
 pub mod backfill;
