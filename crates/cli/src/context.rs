@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use shiponce_broker::BrokerUrls;
 use shiponce_endpoints::{
-    file::{EndpointTables, Live, Loaded},
+    file::{EndpointTables, Loaded, Reloading},
     stored::{self, KEY_VARIABLE, Vault},
 };
 use shiponce_operations::endpoints::Endpoints;
@@ -73,13 +73,13 @@ impl Context {
     }
 
     /// The part of the settings that `take` picks, for a process that follows their changes.
-    pub fn live_settings<T: Send + Sync + 'static>(
+    pub fn reloading_settings<T: Send + Sync + 'static>(
         &self,
         take: fn(Settings) -> Result<T>,
-    ) -> Result<Live<T>> {
+    ) -> Result<Reloading<T>> {
         let path = self.settings_path();
         let has_key = self.vault()?.has_key();
-        Live::read(path.clone().unwrap_or_default(), move |watch_file| {
+        Reloading::read(path.clone().unwrap_or_default(), move |watch_file| {
             let settings = Settings::read(path.clone(), has_key)?;
             settings.secret_files().for_each(watch_file);
             Ok(Loaded {

@@ -31,8 +31,9 @@ pub struct Admin {
 
 impl Admin {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = context
-            .live_settings(|settings| Ok(settings.topology().map(Arc::new).map_err(in_words)))?;
+        let settings = context.reloading_settings(|settings| {
+            Ok(settings.topology().map(Arc::new).map_err(in_words))
+        })?;
         let endpoints = context.endpoints(settings.names())?;
         let token = admin_token()?;
         let database = context.database_for("shiponce admin", CONNECTIONS)?;

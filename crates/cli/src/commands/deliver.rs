@@ -25,7 +25,8 @@ pub struct Deliver {
 
 impl Deliver {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = context.live_settings(|settings| settings.deliveries().map(Arc::new))?;
+        let settings =
+            context.reloading_settings(|settings| settings.deliveries().map(Arc::new))?;
         let urls = context.broker_urls()?;
         let database = context.database_for("shiponce deliver", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;

@@ -28,7 +28,7 @@ pub struct Receiver {
 impl Receiver {
     pub async fn run(self, context: &Context) -> Result<()> {
         let settings =
-            context.live_settings(|settings| settings.endpoints.build(Secrets::Webhooks))?;
+            context.reloading_settings(|settings| settings.endpoints.build(Secrets::Webhooks))?;
         let vault = context.vault()?;
         let database = context.database_for("shiponce receiver", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;

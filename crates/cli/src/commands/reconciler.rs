@@ -25,7 +25,8 @@ pub struct Reconciler {
 
 impl Reconciler {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = context.live_settings(|settings| settings.endpoints.build(Secrets::Api))?;
+        let settings =
+            context.reloading_settings(|settings| settings.endpoints.build(Secrets::Api))?;
         let vault = context.vault()?;
         let database = context.database_for("shiponce reconciler", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;

@@ -25,7 +25,7 @@ pub struct Relay {
 
 impl Relay {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = context.live_settings(|settings| settings.topology().map(Arc::new))?;
+        let settings = context.reloading_settings(|settings| settings.topology().map(Arc::new))?;
         let urls = context.broker_urls()?;
         let database = context.database_for("shiponce relay", CONNECTIONS)?;
         let service = Service::start(self.ops, database).await?;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use futures_util::future::BoxFuture;
-use shiponce_endpoints::{file::Live, processes};
+use shiponce_endpoints::{file::Reloading, processes};
 use shiponce_postgres::{Database, schema};
 use shiponce_receiver::RefusalCounts;
 use shiponce_service::{
@@ -87,7 +87,7 @@ impl Service {
     pub fn follow<T: Send + Sync + 'static>(
         &self,
         kind: &'static str,
-        settings: Live<T>,
+        settings: Reloading<T>,
     ) -> watch::Receiver<T> {
         let refusals = self.refusals.clone();
         tokio::spawn(processes::keep_noting(

@@ -75,7 +75,7 @@ pub enum OutboxMove {
 
 /// How closely an operator has named the rows to move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Naming {
+pub enum FilterScope {
     /// Neither a row nor a state.
     Loose,
     /// One row, by its id.
@@ -86,15 +86,17 @@ pub enum Naming {
 
 impl OutboxMove {
     /// The states that it takes rows from.
-    pub fn sources(self, naming: Naming) -> &'static [OutboxState] {
+    pub fn sources(self, naming: FilterScope) -> &'static [OutboxState] {
         use OutboxState::{Dead, Discarded, Held, Pending, Published, Suppressed, Unrouted};
         match (self, naming) {
-            (Self::Retry | Self::Discard, Naming::Loose) => &[Dead],
-            (Self::Retry, Naming::Row | Naming::State) => &[Dead, Pending, Unrouted],
-            (Self::Discard, Naming::Row | Naming::State) => &[Dead, Held, Pending, Unrouted],
-            (Self::Resend, Naming::Loose) => &[Published, Unrouted],
-            (Self::Resend, Naming::Row) => &[Published, Unrouted, Discarded],
-            (Self::Resend, Naming::State) => &[Published, Unrouted, Discarded, Suppressed],
+            (Self::Retry | Self::Discard, FilterScope::Loose) => &[Dead],
+            (Self::Retry, FilterScope::Row | FilterScope::State) => &[Dead, Pending, Unrouted],
+            (Self::Discard, FilterScope::Row | FilterScope::State) => {
+                &[Dead, Held, Pending, Unrouted]
+            }
+            (Self::Resend, FilterScope::Loose) => &[Published, Unrouted],
+            (Self::Resend, FilterScope::Row) => &[Published, Unrouted, Discarded],
+            (Self::Resend, FilterScope::State) => &[Published, Unrouted, Discarded, Suppressed],
         }
     }
 
@@ -114,7 +116,7 @@ impl OutboxMove {
             Self::Discard => state.is_unfinished() && state != OutboxState::Pending,
             Self::Resend => true,
         };
-        is_useful && self.sources(Naming::Row).contains(&state)
+        is_useful && self.sources(FilterScope::Row).contains(&state)
     }
 }
 
@@ -151,15 +153,15 @@ mod tests {
 
     #[test]
     fn a_loose_filter_neither_drops_a_live_row_nor_revives_a_dropped_one() {
-        assert_eq!(Discard.sources(Naming::Loose), [Dead]);
-        assert_eq!(Resend.sources(Naming::Loose), [Published, Unrouted]);
+        assert_eq!(Discard.sources(FilterScope::Loose), [Dead]);
+        assert_eq!(Resend.sources(FilterScope::Loose), [Published, Unrouted]);
     }
 
     #[test]
     fn a_suppressed_row_moves_only_by_a_resend_that_names_its_state() {
         for change in OutboxMove::VARIANTS {
-            for naming in [Naming::Loose, Naming::Row, Naming::State] {
-                let expected = *change == Resend && naming == Naming::State;
+            for naming in [FilterScope::Loose, FilterScope::Row, FilterScope::State] {
+                let expected = *change == Resend && naming == FilterScope::State;
                 assert_eq!(change.sources(naming).contains(&Suppressed), expected);
             }
         }
@@ -168,7 +170,7 @@ mod tests {
     #[test]
     fn a_resend_takes_exactly_the_settled_states() {
         for state in OutboxState::VARIANTS {
-            let is_taken = Resend.sources(Naming::State).contains(state);
+            let is_taken = Resend.sources(FilterScope::State).contains(state);
             assert_eq!(is_taken, !state.is_unfinished(), "{state}");
         }
     }

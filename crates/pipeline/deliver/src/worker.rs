@@ -8,7 +8,7 @@ use futures_util::{FutureExt, future::try_join_all};
 use metrics::{Counter, counter};
 use shiponce_broker::{BrokerError, DeadLetters, Letter};
 use shiponce_postgres::Result;
-use shiponce_service::{Backlog, Poller};
+use shiponce_service::{Poller, Remaining};
 use tokio::{
     task::{Id, JoinError, JoinSet},
     time::{Instant, sleep, timeout},
@@ -91,7 +91,7 @@ impl Worker {
     }
 
     /// While it has the lease, the step does its own waiting, so that an arrival cuts the wait short.
-    async fn step(&mut self, stop: &CancellationToken) -> Result<Backlog> {
+    async fn step(&mut self, stop: &CancellationToken) -> Result<Remaining> {
         match self.save_and_claim(self.free_slots()).await {
             Ok(Some(due)) => {
                 self.lease_held_at = Instant::now();
@@ -99,11 +99,11 @@ impl Worker {
                 self.settle_arrivals().await;
                 self.subscription.open();
                 stop.run_until_cancelled(self.gather()).await;
-                Ok(Backlog::More)
+                Ok(Remaining::More)
             }
             Ok(None) => {
                 self.stand_by();
-                Ok(Backlog::Empty)
+                Ok(Remaining::Nothing)
             }
             Err(error) => {
                 // Another process may have the lease by now, and must get what the broker has handed to us.

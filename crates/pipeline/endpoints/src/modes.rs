@@ -7,7 +7,7 @@ use std::time::Duration;
 use shiponce_domain::{Class, Mode, Modes, Routing};
 use shiponce_gateways::Endpoint;
 use shiponce_postgres::{Database, DatabaseError, Limits, Result, Tx};
-use shiponce_service::{Backlog, Poller};
+use shiponce_service::{Poller, Remaining};
 use tokio::{sync::watch, time::timeout};
 
 use crate::Catalogs;
@@ -48,7 +48,7 @@ impl LiveModes {
 
     /// Runs until it is dropped. It does not back off, since the first webhook after an outage waits for it.
     pub async fn follow(&self, database: &Database) {
-        let step = || async { self.read(database).await.map(|()| Backlog::Empty) };
+        let step = || async { self.read(database).await.map(|()| Remaining::Nothing) };
         Poller::new("read the modes", POLL)
             .without_backoff()
             .run(step)

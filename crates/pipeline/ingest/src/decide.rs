@@ -8,9 +8,9 @@ use shiponce_service::Backoff;
 
 use crate::{
     Observation, Recorded,
-    entry::{Entry, Receipt},
-    ladder::{Parking, Step, WriteScope},
+    fallback_policy::{Parking, Step, WriteScope},
     receipts::ReceiptUpdate,
+    take_receipts::{Entry, Receipt},
 };
 
 /// Everything to write, and to answer.

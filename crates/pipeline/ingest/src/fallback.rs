@@ -1,5 +1,5 @@
 //! One observation whose shared transaction failed. It is tried alone, and then on each lower step
-//! of the `ladder`, until something commits or its time is up.
+//! of `fallback_policy`, until something commits or its time is up.
 //!
 //! First tries, old failures and parking each have a semaphore of their own. A slow trigger can fill its
 //! tenant's share of the first two, and must not keep receipts from being stored.
@@ -12,8 +12,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
     Recorded,
+    fallback_policy::{Next, Parking, Step, WriteScope},
     job::{Job, Origin},
-    ladder::{Next, Parking, Step, WriteScope},
     readiness::ReceiptRefused,
     transaction,
 };

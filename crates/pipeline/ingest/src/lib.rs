@@ -4,9 +4,9 @@
 //! One observation takes this way:
 //!
 //! 1. [`Ingest::submit`] queues it, and `batch` groups it with those that came at the same time.
-//! 2. `transaction` takes their receipts (`entry`), loads and locks their payments and orders,
+//! 2. `transaction` takes their receipts (`take_receipts`), loads and locks their payments and orders,
 //!    has `decide` say what each comes to, writes that, and commits.
-//! 3. If that fails, `fallback` tries it alone, and steps down the `ladder` until at least its
+//! 3. If that fails, `fallback` tries it alone, and writes less and less, as `fallback_policy` says, until at least its
 //!    receipt is safe.
 //! 4. The `duties` come back to whatever could not be finished.
 
@@ -14,12 +14,11 @@ mod batch;
 mod deadlines;
 mod decide;
 mod duties;
-mod entry;
 mod exported;
 mod fallback;
+mod fallback_policy;
 pub mod forwards;
 mod job;
-mod ladder;
 pub mod ledger;
 mod manual_payment;
 mod observation;
@@ -27,6 +26,7 @@ mod preview;
 mod readiness;
 mod receipts;
 mod source;
+mod take_receipts;
 mod transaction;
 
 use std::sync::Arc;

@@ -12,15 +12,15 @@ use tokio::time::Instant;
 use crate::{
     Recorded,
     decide::{self, Decision},
-    entry::{self, Entry},
+    fallback_policy::{Step, WriteScope},
     forwards,
     forwards::DeliveryId,
     job::{Job, Origin},
-    ladder::{Step, WriteScope},
     ledger,
     ledger::{Load, Locks},
     receipts,
     receipts::NewDelivery,
+    take_receipts::{Entry, take_receipts},
 };
 
 pub(crate) struct Committed {
@@ -83,7 +83,7 @@ async fn take_and_load<'a>(
     scope: WriteScope,
 ) -> Result<(Vec<Entry<'a>>, Ledger)> {
     let load_if_all_new = load_with_insert(jobs, scope);
-    let (entries, snapshot) = entry::take_receipts(tx, jobs, load_if_all_new.as_ref()).await?;
+    let (entries, snapshot) = take_receipts(tx, jobs, load_if_all_new.as_ref()).await?;
     let snapshot = match snapshot {
         Some(snapshot) => snapshot,
         None => load_afterwards(tx, &entries, scope).await?,

@@ -10,7 +10,7 @@ use shiponce_domain::Time;
 use shiponce_endpoints::listing::{self, SecretUse};
 use shiponce_gateways::Endpoint;
 use shiponce_postgres::{Database, Result};
-use shiponce_service::{Backlog, Poller};
+use shiponce_service::{Poller, Remaining};
 
 const PAUSE: Duration = Duration::from_secs(2);
 
@@ -39,7 +39,7 @@ impl SecretUses {
 
     /// Runs until it is dropped.
     pub async fn keep_writing(&self, database: &Database) {
-        let step = || async { self.write(database).await.map(|()| Backlog::Empty) };
+        let step = || async { self.write(database).await.map(|()| Remaining::Nothing) };
         Poller::new("note which secrets have matched", PAUSE)
             .run(step)
             .await;

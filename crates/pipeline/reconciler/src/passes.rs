@@ -10,7 +10,7 @@ use shiponce_domain::Time;
 use shiponce_gateways::Endpoint;
 use shiponce_ingest::Ingest;
 use shiponce_postgres::{Database, DatabaseError};
-use shiponce_service::{Backlog, Poller};
+use shiponce_service::{Poller, Remaining};
 use tokio::time::sleep;
 
 use crate::{
@@ -71,7 +71,7 @@ async fn keep_lease(database: &Database, endpoint: &Endpoint) -> Infallible {
     let step = || async {
         renew(database, endpoint, LEASE)
             .await
-            .map(|()| Backlog::Empty)
+            .map(|()| Remaining::Nothing)
     };
     Poller::new("renew a pass's lease", RENEW_EVERY)
         .run(step)

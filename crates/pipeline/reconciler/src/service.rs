@@ -18,7 +18,7 @@ use shiponce_endpoints::Catalogs;
 use shiponce_gateways::api::Access;
 use shiponce_ingest::Ingest;
 use shiponce_postgres::{Database, DatabaseError};
-use shiponce_service::{Backlog, Poller, retry};
+use shiponce_service::{Poller, Remaining, retry};
 use tokio::{sync::mpsc, time::sleep};
 
 use crate::{account::Account, lookups, passes, recorder, schedule};
@@ -113,7 +113,7 @@ async fn work(ingest: &Ingest, accounts: &Accounts) -> Infallible {
                 }
             }
         }
-        Ok::<_, DatabaseError>(Backlog::Empty)
+        Ok::<_, DatabaseError>(Remaining::Nothing)
     });
     // `admit` bounds both the channel and how much runs at once.
     let started = stream::poll_fn(|context| started.poll_recv(context));

@@ -1,7 +1,7 @@
 //! Sending one batch, and writing down what became of it.
 //!
 //! The broker confirms before anything is written: a crash between the two repeats a message, where
-//! the reverse would lose one. If the writing fails, `unmarked` tries only the writing again.
+//! the reverse would lose one. If the writing fails, `settle_retry` tries only the writing again.
 
 use std::{
     collections::{BTreeSet, VecDeque},

@@ -11,7 +11,7 @@ use crate::{
     outbox,
     outbox::RowUpdate,
     scheduler::{Batch, Route, Scheduler, Turn},
-    unmarked,
+    settle_retry,
 };
 
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
@@ -74,7 +74,7 @@ impl Claimer {
             by_route.entry(route).or_default().push(update);
         }
         for updates in by_route.into_values() {
-            let marking = unmarked::mark(self.database.clone(), updates, stop.clone());
+            let marking = settle_retry::mark(self.database.clone(), updates, stop.clone());
             self.markings.spawn(marking);
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! `drain` is the loop. The `scheduler` decides what goes next, and `claim` locks it. `batch`
 //! sends that in waves and commits the result, `wave` and `publish` send one wave, and `tally` says
-//! what each reply means. `unmarked` writes down what a commit could not, and `queues` keeps the
+//! what each reply means. `settle_retry` writes down what a commit could not, and `queues` keeps the
 //! queues declared.
 
 mod batch;
@@ -14,8 +14,8 @@ mod publish;
 mod queue_records;
 mod queues;
 pub mod scheduler;
+mod settle_retry;
 mod tally;
-mod unmarked;
 mod wave;
 
 use std::{sync::Arc, time::Duration};
@@ -23,7 +23,7 @@ use std::{sync::Arc, time::Duration};
 use metrics::gauge;
 use shiponce_broker::{BrokerError, BrokerUrls, Topology};
 use shiponce_postgres::{Database, DatabaseError};
-use shiponce_service::{Backlog, Backoff, Poller};
+use shiponce_service::{Backoff, Poller, Remaining};
 use tokio::{
     sync::{Mutex, watch},
     time::{Instant, sleep},
@@ -128,7 +128,7 @@ impl Relay {
 
     /// Returns held rows to `pending` once the dead row before them has been retried or discarded.
     /// It polls, because a relay that read that row as dead may hold more just after the retry.
-    async fn release_held(&self) -> Result<Backlog, DatabaseError> {
+    async fn release_held(&self) -> Result<Remaining, DatabaseError> {
         let started = Instant::now();
         let rows = outbox::release_held(&self.database, RELEASED_AT_ONCE).await?;
         if rows > 0 {
@@ -137,16 +137,16 @@ impl Relay {
             // A slow look is repeated less often, to keep to about a twentieth of the time.
             sleep(LONGEST_RELEASE_REST.min(started.elapsed() * 20)).await;
         }
-        Ok(Backlog::more_if(rows > 0))
+        Ok(Remaining::more_if(rows > 0))
     }
 
     /// Only tidies up: a message counts as acknowledged whether or not its watch is still there.
-    async fn end_watches(&self) -> Result<Backlog, DatabaseError> {
+    async fn end_watches(&self) -> Result<Remaining, DatabaseError> {
         if !self.topology.borrow().has_watches() {
-            return Ok(Backlog::Empty);
+            return Ok(Remaining::Nothing);
         }
         let reviewed = watches::review(&self.database, WATCHES_AT_ONCE).await?;
-        Ok(Backlog::more_if(reviewed == WATCHES_AT_ONCE))
+        Ok(Remaining::more_if(reviewed == WATCHES_AT_ONCE))
     }
 
     fn report(&self, state: BrokerState) {

@@ -15,7 +15,7 @@ pub mod trace;
 pub use crate::{
     backoff::Backoff,
     log_throttle::LogThrottle,
-    poll::{Backlog, Poller, retry},
+    poll::{Poller, Remaining, retry},
     signals::stop_signal,
     tenant_semaphore::{TenantPermit, TenantSemaphore},
 };

@@ -15,14 +15,14 @@ use crate::Backoff;
 
 /// Whether a step left work waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Backlog {
+pub enum Remaining {
     More,
-    Empty,
+    Nothing,
 }
 
-impl Backlog {
+impl Remaining {
     pub fn more_if(has_more: bool) -> Self {
-        if has_more { Self::More } else { Self::Empty }
+        if has_more { Self::More } else { Self::Nothing }
     }
 }
 
@@ -67,11 +67,11 @@ impl<'a> Poller<'a> {
     /// Runs until it is dropped.
     pub async fn run<Step, Error: Display>(mut self, mut step: impl FnMut() -> Step) -> Infallible
     where
-        Step: Future<Output = Result<Backlog, Error>>,
+        Step: Future<Output = Result<Remaining, Error>>,
     {
         loop {
-            let backlog = self.note(step().await);
-            self.wait_after(backlog).await;
+            let remaining = self.note(step().await);
+            self.wait_after(remaining).await;
         }
     }
 
@@ -79,11 +79,11 @@ impl<'a> Poller<'a> {
     pub async fn run_until<Error: Display>(
         mut self,
         stop: &CancellationToken,
-        mut step: impl AsyncFnMut() -> Result<Backlog, Error>,
+        mut step: impl AsyncFnMut() -> Result<Remaining, Error>,
     ) {
         while !stop.is_cancelled() {
-            let backlog = self.note(step().await);
-            stop.run_until_cancelled(self.wait_after(backlog)).await;
+            let remaining = self.note(step().await);
+            stop.run_until_cancelled(self.wait_after(remaining)).await;
         }
     }
 
@@ -98,11 +98,11 @@ impl<'a> Poller<'a> {
         result.ok()
     }
 
-    /// `backlog` is `None` after a step that failed.
-    async fn wait_after(&mut self, backlog: Option<Backlog>) {
-        match backlog {
-            Some(Backlog::More) => {}
-            Some(Backlog::Empty) => self.pause().await,
+    /// `remaining` is `None` after a step that failed.
+    async fn wait_after(&mut self, remaining: Option<Remaining>) {
+        match remaining {
+            Some(Remaining::More) => {}
+            Some(Remaining::Nothing) => self.pause().await,
             None => sleep(self.backoff.next_wait()).await,
         }
     }
@@ -138,14 +138,14 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn it_pauses_only_after_a_step_that_is_empty_or_fails() {
         let started = Instant::now();
-        let mut script = [Ok(Backlog::More), Ok(Backlog::Empty), Err("down")].into_iter();
+        let mut script = [Ok(Remaining::More), Ok(Remaining::Nothing), Err("down")].into_iter();
         let mut seconds = Vec::new();
         let second = Duration::from_secs(1);
         let poller =
             Poller::new("test", 10 * second).with_backoff(Backoff::new(9 * second, second));
         let running = poller.run(|| {
             seconds.push(started.elapsed().as_secs());
-            std::future::ready(script.next().unwrap_or(Ok(Backlog::Empty)))
+            std::future::ready(script.next().unwrap_or(Ok(Remaining::Nothing)))
         });
         let _ = timeout(15 * second, running).await;
         assert_eq!(seconds, [0, 0, 10, 11]);
@@ -158,7 +158,7 @@ mod tests {
         let step = async || {
             stop.cancel();
             sleep(Duration::from_secs(1)).await;
-            Ok::<_, Infallible>(Backlog::Empty)
+            Ok::<_, Infallible>(Remaining::Nothing)
         };
         Poller::new("test", Duration::from_secs(10))
             .run_until(&stop, step)

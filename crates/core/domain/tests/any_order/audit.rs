@@ -10,7 +10,7 @@ use crate::{
     model::{self, Charge, Covers, Totals},
     steps::RELEASE,
     store::{self, Shipment, Store},
-    trade::{Naming, Terms, Trade},
+    trade::{FilterScope, Terms, Trade},
 };
 
 pub struct Audit<'a> {
@@ -50,7 +50,7 @@ impl<'a> Audit<'a> {
         let mut sales = self.trade.sales.iter();
         sales.any(|sale| {
             let mut reviews = self.store.order(sale.order).reviews.iter();
-            sale.naming == Naming::OverBrowser
+            sale.naming == FilterScope::OverBrowser
                 && (sale.order == order || sale.decoy() == order)
                 && reviews.any(|review| review.reason == ReviewReason::ReferenceConflict)
         })

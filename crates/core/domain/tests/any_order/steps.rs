@@ -6,8 +6,8 @@ use chrono::TimeDelta;
 use shiponce_domain::*;
 
 use crate::trade::{
-    self, Case, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Sale, Subscription, Terms,
-    Trade,
+    self, Case, FIRST_PART, FilterScope, LAST_PART, PRICE, Paying, Refunds, Sale, Subscription,
+    Terms, Trade,
 };
 
 /// Begins the id of what a gateway calls a refund, and only gives back a hold.
@@ -195,24 +195,26 @@ impl Script {
         };
         // An order can be linked only once it is registered, and only then does a field count.
         let naming = match sale.naming {
-            Naming::Link | Naming::LinkOverKey if terms == Terms::Late => Naming::Key,
+            FilterScope::Link | FilterScope::LinkOverKey if terms == Terms::Late => {
+                FilterScope::Key
+            }
             naming => naming,
         };
         let claims = match naming {
-            Naming::Key => vec![claim(Rank::Key, sale.order)],
-            Naming::Field => vec![claim(Rank::Field, sale.order)],
-            Naming::Browser => vec![claim(Rank::Browser, sale.order)],
-            Naming::KeyOverField => vec![
+            FilterScope::Key => vec![claim(Rank::Key, sale.order)],
+            FilterScope::Field => vec![claim(Rank::Field, sale.order)],
+            FilterScope::Browser => vec![claim(Rank::Browser, sale.order)],
+            FilterScope::KeyOverField => vec![
                 claim(Rank::Field, sale.decoy()),
                 claim(Rank::Key, sale.order),
             ],
-            Naming::OverBrowser => vec![claim(Rank::Browser, sale.decoy())],
-            Naming::Nothing => Vec::new(),
-            Naming::Link => {
+            FilterScope::OverBrowser => vec![claim(Rank::Browser, sale.decoy())],
+            FilterScope::Nothing => Vec::new(),
+            FilterScope::Link => {
                 self.steps.push(link);
                 Vec::new()
             }
-            Naming::LinkOverKey => {
+            FilterScope::LinkOverKey => {
                 self.opening.push(link);
                 vec![claim(Rank::Key, sale.decoy())]
             }
@@ -225,7 +227,7 @@ impl Script {
             };
             self.send(report);
         }
-        if naming == Naming::OverBrowser {
+        if naming == FilterScope::OverBrowser {
             let rank = if terms == Terms::Late {
                 Rank::Key
             } else {

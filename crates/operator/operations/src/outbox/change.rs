@@ -4,20 +4,20 @@
 //! the relay settles in the meantime is left alone.
 
 use chrono::Utc;
-use shiponce_domain::{Naming, OutboxMove, OutboxState};
+use shiponce_domain::{FilterScope, OutboxMove, OutboxState};
 use shiponce_postgres::{Database, Limits, Tx, columns::spelled};
 
 use super::{MessageFilter, find, missing, show};
 use crate::{Actor, Bulk, Changed, OperationError, Result, bulk::step_after, orders::shipments};
 
 impl MessageFilter {
-    fn naming(&self) -> Naming {
+    fn naming(&self) -> FilterScope {
         if self.state.is_some() {
-            Naming::State
+            FilterScope::State
         } else if self.dedupe_key.is_some() {
-            Naming::Row
+            FilterScope::Row
         } else {
-            Naming::Loose
+            FilterScope::Loose
         }
     }
 
@@ -109,14 +109,14 @@ fn check(change: OutboxMove, filter: &MessageFilter) -> Result<()> {
         )));
     }
     if let Some(state) = filter.state
-        && !change.sources(Naming::State).contains(&state)
+        && !change.sources(FilterScope::State).contains(&state)
     {
-        return Err(wrong_state(change, Naming::State, state));
+        return Err(wrong_state(change, FilterScope::State, state));
     }
     Ok(())
 }
 
-fn wrong_state(change: OutboxMove, naming: Naming, state: OutboxState) -> OperationError {
+fn wrong_state(change: OutboxMove, naming: FilterScope, state: OutboxState) -> OperationError {
     let sources: Vec<&str> = change
         .sources(naming)
         .iter()
@@ -133,7 +133,7 @@ async fn apply(
     tx: &mut Tx,
     ids: &[i64],
     change: OutboxMove,
-    naming: Naming,
+    naming: FilterScope,
     actor: &Actor,
 ) -> Result<u64> {
     let moved = sqlx::query!(

@@ -20,7 +20,7 @@ use shiponce_gateways::{Endpoint, EndpointSettings};
 
 pub use self::{
     document::{read_settings, read_toml},
-    reload::{Live, Loaded},
+    reload::{Loaded, Reloading},
     text::{read_text, read_text_from},
 };
 use crate::{Secrets, modes::Listing};

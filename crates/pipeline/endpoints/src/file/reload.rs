@@ -26,7 +26,7 @@ const POLL: Duration = Duration::from_secs(2);
 const STILL_FOR: Duration = Duration::from_millis(300);
 
 /// `T` is the part of the settings that a process needs.
-pub struct Live<T> {
+pub struct Reloading<T> {
     /// Empty where no file is named.
     path: PathBuf,
     load: Box<Load<T>>,
@@ -79,7 +79,7 @@ impl Files {
     }
 }
 
-impl<T: Send + Sync + 'static> Live<T> {
+impl<T: Send + Sync + 'static> Reloading<T> {
     /// At the start, a mistake is an error.
     pub fn read(
         path: PathBuf,

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use shiponce_gateways::{Endpoint, EndpointSettings};
 use shiponce_postgres::{Database, DatabaseError, Limits, Result};
-use shiponce_service::{Backlog, Poller};
+use shiponce_service::{Poller, Remaining};
 use tokio::sync::{Mutex, watch};
 
 use super::{Row, Vault, open, rows};
@@ -42,7 +42,7 @@ pub(crate) fn follow(
                 latest.send_replace(Some(Arc::new(entries)));
             }
             *version = Some(newest);
-            Ok::<_, DatabaseError>(Backlog::Empty)
+            Ok::<_, DatabaseError>(Remaining::Nothing)
         };
         Poller::new("read the stored endpoints", POLL)
             .without_backoff()

@@ -18,8 +18,8 @@ use tokio::{
 
 use self::fair_queue::{Batch, Ending, FairQueue, Item, Slot};
 use crate::{
-    NotRecorded, Recorded, fallback::Fallback, job::Job, ladder::Step, readiness::ReceiptRefused,
-    transaction,
+    NotRecorded, Recorded, fallback::Fallback, fallback_policy::Step, job::Job,
+    readiness::ReceiptRefused, transaction,
 };
 
 /// Under load observations come in bursts. Without this pause, the first of each burst would take a

@@ -2,7 +2,7 @@
 //! declared a shared account. Those that expire after the declaration are closed as they expire.
 
 use shiponce_postgres::{Database, Limits, Result};
-use shiponce_service::Backlog;
+use shiponce_service::Remaining;
 
 use crate::Ingest;
 
@@ -10,16 +10,16 @@ pub(super) const SOMEONE_ELSES: &str = "it names no order, and the account is sh
 
 const AT_ONCE: i64 = 1000;
 
-pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
+pub(super) async fn step(ingest: &Ingest) -> Result<Remaining> {
     let catalog = ingest.catalog();
     if !catalog
         .usable()
         .any(|endpoint| endpoint.settings.shared_account)
     {
-        return Ok(Backlog::Empty);
+        return Ok(Remaining::Nothing);
     }
     let closed = close(&ingest.database, AT_ONCE).await?;
-    Ok(Backlog::more_if(closed > 0))
+    Ok(Remaining::more_if(closed > 0))
 }
 
 /// Closes unmatched receipts that are someone else's. Returns how many.

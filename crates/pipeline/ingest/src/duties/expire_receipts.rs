@@ -2,16 +2,16 @@
 //! On a shared account, one whose payment names no order is closed instead.
 
 use shiponce_postgres::{Database, Result};
-use shiponce_service::Backlog;
+use shiponce_service::Remaining;
 
 use super::{PINNED, close_others_payments::SOMEONE_ELSES};
 use crate::Ingest;
 
 const AT_ONCE: i64 = 1000;
 
-pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
+pub(super) async fn step(ingest: &Ingest) -> Result<Remaining> {
     let expired = expire(&ingest.database, AT_ONCE).await?;
-    Ok(Backlog::more_if(expired > 0))
+    Ok(Remaining::more_if(expired > 0))
 }
 
 /// Gives up on receipts that have waited a day for an order. Returns how many.

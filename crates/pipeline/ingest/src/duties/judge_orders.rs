@@ -9,7 +9,7 @@ use std::{
 use chrono::Utc;
 use shiponce_domain::{OrderKey, Tenant};
 use shiponce_postgres::{Database, Fault, Limits, Result, Tx};
-use shiponce_service::{Backlog, Backoff};
+use shiponce_service::{Backoff, Remaining};
 
 use super::{LEASE, PINNED, lanes::Lane};
 use crate::ledger;
@@ -26,7 +26,7 @@ const FAILED_LIMITS: Limits = Limits {
     ..FRESH_LIMITS
 };
 
-pub(super) async fn step(database: &Database, lane: Lane) -> Result<Backlog> {
+pub(super) async fn step(database: &Database, lane: Lane) -> Result<Remaining> {
     let (at_once, limits) = if lane.has_failed {
         (1, FAILED_LIMITS)
     } else {
@@ -34,14 +34,14 @@ pub(super) async fn step(database: &Database, lane: Lane) -> Result<Backlog> {
     };
     let due = lease_orders(database, &lane, at_once, LEASE).await?;
     if due.len() > 1 && judge(database, &due, limits).await.is_ok() {
-        return Ok(Backlog::More);
+        return Ok(Remaining::More);
     }
     // The rest of a step that outlasts its lease is due again, and other tenants get a turn first.
     let started = Instant::now();
     for order in due.iter().take_while(|_| started.elapsed() < LEASE) {
         judge_alone(database, order, limits).await?;
     }
-    Ok(Backlog::more_if(!due.is_empty()))
+    Ok(Remaining::more_if(!due.is_empty()))
 }
 
 async fn judge_alone(database: &Database, due: &DueOrder, limits: Limits) -> Result<()> {

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use shiponce_domain::Tenant;
 use shiponce_postgres::{DatabaseError, Result};
-use shiponce_service::{Backlog, Poller};
+use shiponce_service::{Poller, Remaining};
 use tokio::sync::{Semaphore, mpsc};
 
 const FRESH_AT_ONCE: usize = 6;
@@ -29,7 +29,7 @@ pub(super) async fn run<Finding, Step>(
     step: impl Fn(Lane) -> Step,
 ) where
     Finding: Future<Output = Result<Vec<Lane>>>,
-    Step: Future<Output = Result<Backlog>>,
+    Step: Future<Output = Result<Remaining>>,
 {
     let fresh = Semaphore::new(FRESH_AT_ONCE);
     let failed = Semaphore::new(FAILED_AT_ONCE);
@@ -41,12 +41,12 @@ pub(super) async fn run<Finding, Step>(
                 start.send(lane).expect("the receiving end lives as long");
             }
         }
-        Ok::<_, DatabaseError>(Backlog::Empty)
+        Ok::<_, DatabaseError>(Remaining::Nothing)
     };
     let drain = async |lane: Lane| {
         let semaphore = if lane.has_failed { &failed } else { &fresh };
-        let mut result = Ok(Backlog::More);
-        while matches!(result, Ok(Backlog::More)) {
+        let mut result = Ok(Remaining::More);
+        while matches!(result, Ok(Remaining::More)) {
             let _permit = semaphore.acquire().await;
             result = step(lane.clone()).await;
         }

@@ -4,16 +4,16 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use shiponce_postgres::{Database, Limits, Result};
-use shiponce_service::Backlog;
+use shiponce_service::Remaining;
 
 const AT_ONCE: i64 = 500;
 
 /// `past_id` is how far this round has come.
-pub(super) async fn step(database: &Database, past_id: &AtomicI64) -> Result<Backlog> {
+pub(super) async fn step(database: &Database, past_id: &AtomicI64) -> Result<Remaining> {
     let past = past_id.load(Ordering::Relaxed);
     let last_id = note_acceptances(database, past, AT_ONCE).await?;
     past_id.store(last_id.unwrap_or(0), Ordering::Relaxed);
-    Ok(Backlog::more_if(last_id.is_some()))
+    Ok(Remaining::more_if(last_id.is_some()))
 }
 
 /// Looks at the next rows after `past_id`. Returns the last id, unless there were none.

@@ -4,20 +4,20 @@
 //! good leaves a wake-up. So the cost follows what changes, and not how many receipts wait.
 
 use shiponce_postgres::{Database, Result};
-use shiponce_service::Backlog;
+use shiponce_service::Remaining;
 
 use super::PINNED;
 use crate::Ingest;
 
 const AT_ONCE: i64 = 5000;
 
-pub(super) async fn step(ingest: &Ingest) -> Result<Backlog> {
+pub(super) async fn step(ingest: &Ingest) -> Result<Remaining> {
     let used = wake(&ingest.database, AT_ONCE).await?;
     if used > 0 {
         ingest.receipt_due.notify_one();
     }
     // A few may have been left, for receipts that are being tried.
-    Ok(Backlog::more_if(used > AT_ONCE / 2))
+    Ok(Remaining::more_if(used > AT_ONCE / 2))
 }
 
 /// Uses up wake-ups, making due the receipts that wait for them. Returns how many it used.

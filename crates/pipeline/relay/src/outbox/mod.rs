@@ -1,10 +1,10 @@
 //! The outbox, as the relay works through it.
 //!
-//! `scan` reads without locks. `claim` locks rows, which stay locked until `settle` commits what
+//! `scan` reads without locks. `lock` locks rows, which stay locked until `settle` commits what
 //! became of them. That needs no lease, and frees a killed relay's rows at once.
 
-mod claim;
 mod held;
+mod lock;
 mod scan;
 mod settle;
 pub mod watches;
@@ -14,8 +14,8 @@ use std::{fmt::Write, time::Duration};
 use shiponce_postgres::Limits;
 
 pub use self::{
-    claim::{Row, lock},
     held::{hold, release_held},
+    lock::{Row, lock},
     scan::{pending_routes, scans},
     settle::{RowUpdate, settle, settle_again},
 };

@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 use shiponce_domain::{Class, Meaning, Mode, ReceiptSource};
 use shiponce_endpoints::listing;
 use shiponce_postgres::Result;
-use shiponce_service::Backlog;
+use shiponce_service::Remaining;
 
 pub(super) use self::due::due_lanes;
 use self::due::{DueReceipt, LeaseTerms};
@@ -30,7 +30,7 @@ const MAX_FAILED_ROWS: usize = 3;
 const FAILED_LEASE: Duration = Duration::from_secs(12);
 const BYTES_AT_ONCE: i64 = 512 << 10;
 
-pub(super) async fn step(ingest: &Ingest, lane: Lane) -> Result<Backlog> {
+pub(super) async fn step(ingest: &Ingest, lane: Lane) -> Result<Remaining> {
     let (max_rows, duration) = if lane.has_failed {
         (MAX_FAILED_ROWS, FAILED_LEASE)
     } else {
@@ -44,13 +44,13 @@ pub(super) async fn step(ingest: &Ingest, lane: Lane) -> Result<Backlog> {
         duration,
     };
     let due = due::lease(&ingest.database, terms).await?;
-    let backlog = Backlog::more_if(!due.is_empty());
+    let remaining = Remaining::more_if(!due.is_empty());
     join_all(
         due.into_iter()
             .map(|receipt| retry(ingest, receipt, lane.has_failed)),
     )
     .await;
-    Ok(backlog)
+    Ok(remaining)
 }
 
 async fn retry(ingest: &Ingest, mut receipt: DueReceipt, has_failed: bool) {

@@ -1,4 +1,6 @@
 //! Locking a plan's rows, in the round trip that begins their transaction.
+//!
+//! The `SKIP LOCKED` is in `lock_messages`, in `migrations/functions/relay.sql`.
 
 use std::collections::HashMap;
 
