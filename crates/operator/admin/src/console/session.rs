@@ -34,7 +34,6 @@ pub(super) struct Session {
 }
 
 /// What a cookie is stored as, for each kind of token.
-
 struct Hashes {
     admin: Vec<u8>,
     named: Vec<u8>,
