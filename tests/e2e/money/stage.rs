@@ -25,12 +25,13 @@ pub const OTHER: &str = "990099b";
 
 const RUNS_AT_ONCE: usize = 12;
 
-/// Counts the background work that is due or under way.
+/// Counts the background work that is due or under way. On a busy machine a try may run out of time,
+/// and the next one then has a lease of more than five seconds.
 const WORK_IN_HAND: &str = "
     select (select count(*) from shiponce.wakeups)
-         + (select count(*) from shiponce.orders_to_judge where due_at < now() + interval '5 s')
+         + (select count(*) from shiponce.orders_to_judge where due_at < now() + interval '5 s' or failures > 0)
          + (select count(*) from shiponce.webhook_receipts
-            where outcome <> 'error' and retry_at < now() + interval '5 s')";
+            where outcome <> 'error' and retry_at is not null and (retry_at < now() + interval '5 s' or last_try_failed))";
 
 #[derive(Clone)]
 pub enum Step {
