@@ -1,6 +1,9 @@
 //! Headless Chromium, through WebDriver.
 
-use std::{path::Path, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -27,6 +30,13 @@ async fn call(url: &str, body: Value) -> Value {
     answer.json()["value"].take()
 }
 
+/// Chromium without its own user interface, which costs more to start than most tests take.
+fn headless_shell() -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join("chromium-headless-shell"))
+        .find(|program| program.exists())
+}
+
 impl Browser {
     pub async fn open() -> Self {
         let port = free_port();
@@ -37,15 +47,20 @@ impl Browser {
         _driver.says("started successfully").await;
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars \
-                     --window-size=1280,960";
+                     --window-size=1280,960 \
+                     --disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess";
         let mut flags: Vec<String> = flags.split_whitespace().map(str::to_owned).collect();
         flags.push(format!("--user-data-dir={}", profile.path().display()));
         // Chromium has no sandbox for root.
         if nix::unistd::geteuid().is_root() {
             flags.push("--no-sandbox".to_owned());
         }
-        let wanted = json!({ "acceptInsecureCerts": true, "goog:chromeOptions": { "args": flags },
+        let mut wanted = json!({ "acceptInsecureCerts": true, "goog:chromeOptions": { "args": flags },
             "goog:loggingPrefs": { "browser": "ALL" }, "timeouts": { "implicit": 20_000 } });
+        if let Some(shell) = headless_shell() {
+            wanted["browserName"] = json!("chrome-headless-shell");
+            wanted["goog:chromeOptions"]["binary"] = json!(shell);
+        }
         let url = format!("http://127.0.0.1:{port}/session");
         let session = call(&url, json!({ "capabilities": { "alwaysMatch": wanted } })).await;
         Self {
