@@ -4,6 +4,8 @@
 servers="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/servers"
 children=()
 scratch=
+# A child that is killed without being asked to stop.
+disposable=
 
 # start NAME COMMAND...: in the background, logging to $scratch/NAME.log.
 start() {
@@ -62,10 +64,11 @@ start_rabbitmq() {
 }
 
 stop_children() {
-    local status=$? child deadline
+    local status=$? child signal deadline
     trap '' INT TERM HUP
     for child in "${children[@]}"; do
-        kill -TERM "$child" 2>/dev/null || true
+        if [ "$child" = "$disposable" ]; then signal=KILL; else signal=TERM; fi
+        kill "-$signal" "$child" 2>/dev/null || true
         deadline=$((SECONDS + 15))
         while kill -0 "$child" 2>/dev/null && [ $SECONDS -lt $deadline ]; do sleep 0.1; done
         kill -KILL -- "-$child" 2>/dev/null || true
