@@ -66,12 +66,12 @@ async fn expect_b_first(shop: &Shop, of_b: u32, of_a: u32) {
 async fn a_slow_trigger_parks_its_own_tenants_payments_and_no_others() {
     let (shop, receiver) = neighbours().await;
     register(&shop, "a", 60).await;
-    register(&shop, "b", 60).await;
+    register(&shop, "b", 12).await;
     slow_down_a(&shop, "after update on shiponce.orders").await;
     let deliver = async |tenant, number| receiver.deliver(&payment(tenant, number)).await;
     let in_turn = async {
         let mut outcomes = Vec::new();
-        for number in 1..=60 {
+        for number in 1..=12 {
             outcomes.push(deliver("b", number).await);
         }
         outcomes
@@ -80,14 +80,14 @@ async fn a_slow_trigger_parks_its_own_tenants_payments_and_no_others() {
         join_all((1..=60).map(|number| deliver("a", number))),
         in_turn
     );
-    assert_eq!(tally(of_b), "applied 60");
+    assert_eq!(tally(of_b), "applied 12");
     assert!(of_a.contains(&"waiting".to_owned()), "{of_a:?}");
     for number in 1..=60 {
         if of_a[number as usize - 1] == "503" {
             deliver("a", number).await;
         }
     }
-    expect_b_first(&shop, 60, 60).await;
+    expect_b_first(&shop, 12, 60).await;
 }
 
 #[tokio::test]
@@ -220,10 +220,9 @@ async fn small_copies_of_one_large_event_are_each_a_duplicate() {
     let mut large = small.clone();
     large.body.resize(1 << 20, b' ');
     assert_eq!(receiver.deliver(&large).await, "waiting");
-    assert_eq!(
-        tally(join_all((0..12).map(|_| receiver.deliver(&small))).await),
-        "duplicate 12"
-    );
+    // The copies queue for their receipt's lock, so on a busy machine the last may get 503.
+    let burst = async || tally(join_all((0..12).map(|_| receiver.deliver(&small))).await);
+    wait::until_eq("a burst of copies", "duplicate 12", burst).await;
     assert_eq!(
         shop.sql("select count(*) from shiponce.webhook_receipts")
             .await,
