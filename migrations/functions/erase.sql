@@ -5,6 +5,8 @@ create or replace function shiponce.has_open_work(reference text, tenant text) r
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
     return exists (select from shiponce.reviews v where v.reference = $1 and v.tenant = $2 and v.resolution is null)
+        or exists (select from shiponce.payments p join shiponce.open_captures c using (payment_id, gateway, tenant)
+                   where p.reference = $1 and p.tenant = $2 and c.is_unaccounted)
         or exists (select from shiponce.orders_to_judge j where j.reference = $1 and j.tenant = $2)
         or exists (select from shiponce.fulfilment_outbox m
                    where m.dedupe_key = ($2 || ':order.paid:' || $1) collate "C"

@@ -1,59 +1,52 @@
 -- What `status`, the gauges and `doctor` need and their roles may not read. These run with the
 -- owner's rights, and return only counts and names.
 
--- The lists of money that waits for a person. Each starts from a partial index, and stops at `max_count`.
-create or replace function shiponce.count_resting_money(only_tenant text, max_count bigint) returns table (
-    unknown_order_payments bigint, no_order_payments bigint, unshipped_parts bigint, unrouted_renewals bigint,
-    oldest_own_waiting_seconds float8
+-- The counts of `status` that are no kind of problem. Each starts from a partial index, and stops at `max_count`.
+create or replace function shiponce.count_backlog(only_tenant text, max_count bigint) returns table (
+    pending bigint, oldest_pending_seconds float8, held bigint, waiting bigint, oldest_waiting_seconds float8,
+    oldest_own_waiting_seconds float8, unmatched bigint, recent_conflicts bigint, repeated_events bigint,
+    unrouted_renewals bigint, payments_without_webhook bigint, reconciler_behind_seconds float8
 ) language sql stable security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
-    with unfinished as (
-        select r.tenant, r.gateway, r.payment_id, r.endpoint from shiponce.webhook_receipts r
-        where r.outcome in ('waiting', 'unmatched', 'error') and ($1 is null or r.tenant = $1) limit $2
-    ), without_order as (
-        -- A payment with no `details` was stored without what it names, and counts as naming an order.
-        select distinct r.tenant, r.gateway, r.payment_id,
-               p.claimed_reference is not null or p.details is null as names_an_order
-        from unfinished r, lateral (
-            select * from shiponce.payments p
-            where p.payment_id = r.payment_id and p.gateway = r.gateway and p.tenant = r.tenant limit 1) p
-        where p.status = 'captured' and p.reference is null
-          and not shiponce.is_someone_elses(r.tenant, r.endpoint, r.gateway, r.payment_id)
-    )
+    with outbox as not materialized (select * from shiponce.fulfilment_outbox where $1 is null or tenant = $1),
+         receipts as not materialized (select * from shiponce.webhook_receipts where $1 is null or tenant = $1),
+         deliveries as not materialized (select * from shiponce.webhook_deliveries where $1 is null or tenant = $1)
     select
-        (select count(*) from without_order where names_an_order),
-        (select count(*) from without_order where not names_an_order),
-        (select count(*) from (
-            select from shiponce.orders o
-            where o.unshipped_parts_since < now() - interval '30 days' and ($1 is null or o.tenant = $1) limit $2) s),
-        (select count(*) from (
-            select from shiponce.fulfilment_outbox m
-            where m.state = 'unrouted' and m.event_type = 'order.renewed' and ($1 is null or m.tenant = $1) limit $2) s),
+        (select count(*) from (select from outbox where state = 'pending' order by due_at limit $2) s),
+        greatest(0, extract(epoch from now() - least(
+            (select min(due_at) from outbox where state = 'pending'),
+            (select min(queued_at) from outbox where state = 'pending' and due_at > queued_at))))::float8,
+        (select count(*) from (select from outbox where state = 'held' limit $2) s),
+        (select count(*) from (select from receipts where outcome = 'waiting' order by received_at limit $2) s),
+        greatest(0, extract(epoch from now() - (select min(received_at) from receipts where outcome = 'waiting')))::float8,
         greatest(0, extract(epoch from now() - (
-            select r.received_at from shiponce.webhook_receipts r
-            where r.outcome = 'waiting' and ($1 is null or r.tenant = $1)
-              and not shiponce.is_someone_elses(r.tenant, r.endpoint, r.gateway, r.payment_id)
-            order by r.received_at limit 1)))::float8
+            select r.received_at from receipts r
+            where r.outcome = 'waiting' and not shiponce.is_someone_elses(r.tenant, r.endpoint, r.gateway, r.payment_id)
+            order by r.received_at limit 1)))::float8,
+        (select count(*) from (select from receipts where outcome = 'unmatched' order by received_at limit $2) s),
+        (select count(*) from (
+            select from deliveries where outcome = 'conflict' and received_at > now() - interval '1 day' limit $2) s),
+        (select count(*) from (select distinct receipt_id from (
+                select receipt_id from deliveries where outcome = 'duplicate' and received_at > now() - interval '1 hour'
+                order by received_at desc limit 5000) s) again
+         where exists (select from shiponce.webhook_deliveries d where d.receipt_id = again.receipt_id offset 5)),
+        (select count(*) from (select from outbox where state = 'unrouted' and event_type = 'order.renewed' limit $2) s),
+        (select count(distinct (r.tenant, r.gateway, r.payment_id)) from (
+            select r.tenant, r.gateway, r.payment_id from receipts r
+            -- A thank-you page often asks just before the webhook comes.
+            where r.source = 'api' and r.fact = 'captured'
+              and r.received_at between now() - interval '1 day' and now() - interval '5 minutes' limit 10000) r
+         where not exists (
+            select from shiponce.webhook_receipts w
+            where (w.payment_id, w.gateway, w.tenant) = (r.payment_id, r.gateway, r.tenant)
+              and w.source = 'webhook' and w.fact = 'captured')),
+        (select greatest(0, extract(epoch from max(now() - coalesce(read_until, begun_at) - every)))::float8
+         from shiponce.reconciliations c where $1 is null or c.tenant = $1)
 $$;
 
 -- Whether a row of `orders_to_judge` has failed, or has been left for a minute.
 create or replace function shiponce.is_overdue(tries integer, due_at timestamptz) returns boolean
 language sql stable as $$ select $1 > 0 or $2 < now() - interval '1 minute' $$;
-
-create or replace function shiponce.count_stalled(only_tenant text, max_count bigint)
-returns table (unjudged_orders bigint, open_conflicts bigint, refused_modes bigint)
-language sql stable security definer set search_path = pg_catalog, pg_temp set jit = off as $$
-    select
-        (select count(distinct (tenant, reference)) from (
-            select j.tenant, j.reference from shiponce.orders_to_judge j
-            where shiponce.is_overdue(j.failures, j.due_at) and ($1 is null or j.tenant = $1) limit $2) s),
-        (select count(distinct receipt_id) from (
-            select d.receipt_id from shiponce.webhook_deliveries d
-            where d.outcome = 'conflict' and d.acknowledged_at is null and ($1 is null or d.tenant = $1) limit $2) s),
-        (select count(distinct (tenant, name))
-         from shiponce.mode_overrides m join shiponce.endpoints e using (tenant, name)
-         where m.mode = 'dedupe' and not e.has_old_handler and ($1 is null or tenant = $1))
-$$;
 
 -- The identity sequences whose next value is not above every id in their tables.
 create or replace function shiponce.sequences_behind()

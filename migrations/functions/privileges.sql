@@ -19,6 +19,7 @@ begin
         'select, insert, update, delete on all tables in schema shiponce',
         'execute on all functions in schema shiponce');
     execute format('revoke insert, update, delete on shiponce.migrations from %I', role_name);
+    execute format('revoke insert, update, delete on shiponce.problem_kinds from %I', role_name);
     execute format('revoke update, delete on shiponce.operator_actions from %I', role_name);
     -- These are what stop a replayed event from shipping again.
     execute format('revoke delete on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.announcements,
@@ -36,11 +37,7 @@ begin
             shiponce.queue_records, shiponce.note_queue_seen, shiponce.note_queue_contents, shiponce.note_queue_missing,
             shiponce.refill_queue, shiponce.lock_refill, shiponce.advance_refill, shiponce.ships_revoked_order',
         -- The rest is for the gauges on /metrics. No body is among them.
-        'select (tenant, outcome, received_at) on shiponce.webhook_receipts',
-        'select (tenant, outcome, received_at, receipt_id) on shiponce.webhook_deliveries',
-        'select (tenant, resolution) on shiponce.reviews',
-        'execute on function shiponce.count_resting_money, shiponce.count_stalled, shiponce.count_reconciling,
-            shiponce.count_queues');
+        'execute on function shiponce.count_backlog, shiponce.count_problems, shiponce.count_queues');
 end $$;
 
 -- The shop's functions run with the caller's rights, so that the shop's triggers do too. Receipts,

@@ -33,29 +33,3 @@ create or replace function shiponce.is_unaccepted(
           and o.handled_by = 'legacy' and not shiponce.is_revoked(o)
           and shiponce.old_handlers_word(o.reference, o.tenant) is null) else false end
 $$;
-
--- Like `count_resting_money`, it runs with the owner's rights and returns only counts.
-create or replace function shiponce.count_reconciling(only_tenant text, max_count bigint) returns table (
-    unaccepted_orders bigint, payments_without_webhook bigint, failing_reconciliations bigint,
-    reconciler_behind_seconds float8
-) language sql stable security definer
-set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
-    select
-        (select count(*) from (
-            select from shiponce.fulfilment_outbox m
-            where m.state = 'suppressed' and m.event_type = 'order.paid' and m.accepted_at is null
-              and ($1 is null or m.tenant = $1)
-              and shiponce.is_unaccepted(m.state, m.event_type, m.accepted_at, m.ordering_key, m.tenant) limit $2) s),
-        (select count(distinct (r.tenant, r.gateway, r.payment_id)) from (
-            select r.tenant, r.gateway, r.payment_id from shiponce.webhook_receipts r
-            where r.source = 'api' and r.fact = 'captured' and ($1 is null or r.tenant = $1)
-              -- A thank-you page often asks just before the webhook comes.
-              and r.received_at between now() - interval '1 day' and now() - interval '5 minutes' limit $2) r
-         where not exists (
-            select from shiponce.webhook_receipts w
-            where (w.payment_id, w.gateway, w.tenant) = (r.payment_id, r.gateway, r.tenant)
-              and w.source = 'webhook' and w.fact = 'captured')),
-        count(last_error),
-        greatest(0, extract(epoch from max(now() - coalesce(read_until, begun_at) - every)))::float8
-    from shiponce.reconciliations c where $1 is null or c.tenant = $1
-$$;

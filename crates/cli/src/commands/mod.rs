@@ -14,6 +14,7 @@ mod migrate;
 mod mode;
 mod orders;
 mod outbox;
+mod problems;
 mod prune;
 mod queues;
 mod receipts;
@@ -49,8 +50,10 @@ pub enum Command {
     Send(send::Send),
     /// Print messages as they are published
     Tail(tail::Tail),
-    /// Show the backlog, and what needs an operator
+    /// Say whether there are problems, and show the backlog
     Status(status::Status),
+    /// List what needs a person, each with its remedy
+    Problems(problems::Problems),
     /// Show an order's timeline, or change an order
     Orders(orders::Orders),
     /// List, show, replay and dismiss stored webhooks
@@ -100,6 +103,7 @@ impl Command {
             Self::Send(command) => command.run(context).await,
             Self::Tail(command) => command.run(context).await,
             Self::Status(command) => command.run(context).await,
+            Self::Problems(command) => command.run(context).await,
             Self::Orders(command) => command.run(context).await,
             Self::Receipts(command) => command.run(context).await,
             Self::Outbox(command) => command.run(context).await,

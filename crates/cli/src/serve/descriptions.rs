@@ -3,6 +3,10 @@
 use metrics::{describe_counter, describe_gauge, describe_histogram};
 
 pub fn register() {
+    describe_gauge!(
+        "shiponce_problems",
+        "What needs a person, by kind and severity. A count stops at 10,001."
+    );
     describe_counter!("shiponce_posts_total", "Posts of `deliver`, by result.");
     describe_gauge!(
         "shiponce_queue_messages",
@@ -84,13 +88,10 @@ pub fn register() {
         "shiponce_database_up",
         "1 if the gauges that come from the database are fresh."
     );
-    describe_gauge!(
-        "shiponce_outbox_rows",
-        "Unfinished outbox rows by state, counted up to a million."
-    );
+    describe_gauge!("shiponce_outbox_rows", "Unfinished outbox rows by state.");
     describe_gauge!(
         "shiponce_unfinished_receipts",
-        "Unfinished receipts by outcome, counted up to a million."
+        "Unfinished receipts by outcome."
     );
     describe_gauge!(
         "shiponce_oldest_pending_seconds",

@@ -2,9 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use metrics::gauge;
+use metrics::{Gauge, gauge};
 use shiponce_domain::{OutboxState, Outcome};
-use shiponce_operations::health::status::{self, Status};
+use shiponce_operations::{
+    health::status::{self, Status},
+    problems::Severity,
+};
 use shiponce_postgres::Database;
 use tokio::{
     sync::Mutex,
@@ -47,32 +50,61 @@ impl Gauges {
                     }
                     Err(error) => {
                         tracing::warn!(%error, "cannot read the gauges");
-                        gauge!("shiponce_database_up").set(0);
+                        record_failure();
                     }
                 }
             });
             if timeout(SCRAPE_DEADLINE, reading).await.is_err() {
-                gauge!("shiponce_database_up").set(0);
+                record_failure();
             }
         }
     }
 }
 
+/// A count that could not be taken keeps its last value.
+fn set(gauge: Gauge, count: Option<i64>) {
+    if let Some(count) = count {
+        gauge.set(count as f64);
+    }
+}
+
+fn uncounted() -> Gauge {
+    gauge!("shiponce_problems", "kind" => "uncounted", "severity" => Severity::Urgent.into_str())
+}
+
+/// Not knowing is itself a problem.
+fn record_failure() {
+    gauge!("shiponce_database_up").set(0);
+    uncounted().set(1);
+}
+
 fn record(status: &Status) {
+    for kind in &status.problem_counts.0 {
+        let severity = kind.severity.into_str();
+        set(
+            gauge!("shiponce_problems", "kind" => kind.kind.clone(), "severity" => severity),
+            kind.count,
+        );
+    }
     for (state, rows) in [
-        (OutboxState::Pending, status.pending),
+        (OutboxState::Pending, Some(status.pending)),
         (OutboxState::Dead, status.dead),
-        (OutboxState::Held, status.held),
+        (OutboxState::Held, Some(status.held)),
     ] {
-        gauge!("shiponce_outbox_rows", "state" => state.into_str()).set(rows as f64);
+        set(
+            gauge!("shiponce_outbox_rows", "state" => state.into_str()),
+            rows,
+        );
     }
     for (outcome, receipts) in [
-        (Outcome::Waiting, status.waiting),
-        (Outcome::Unmatched, status.unmatched),
+        (Outcome::Waiting, Some(status.waiting)),
+        (Outcome::Unmatched, Some(status.unmatched)),
         (Outcome::Error, status.errors),
     ] {
-        gauge!("shiponce_unfinished_receipts", "outcome" => outcome.into_str())
-            .set(receipts as f64);
+        set(
+            gauge!("shiponce_unfinished_receipts", "outcome" => outcome.into_str()),
+            receipts,
+        );
     }
     for queue in &status.queues {
         for (name, value) in [
@@ -95,18 +127,30 @@ fn record(status: &Status) {
     gauge!("shiponce_oldest_pending_seconds").set(status.oldest_pending_seconds);
     gauge!("shiponce_oldest_waiting_seconds").set(status.oldest_waiting_seconds);
     gauge!("shiponce_oldest_transaction_seconds").set(status.oldest_transaction_seconds);
-    gauge!("shiponce_open_reviews").set(status.open_reviews as f64);
+    set(gauge!("shiponce_open_reviews"), status.open_reviews);
     gauge!("shiponce_repeated_events").set(status.repeated_events as f64);
-    gauge!("shiponce_unknown_order_payments").set(status.unknown_order_payments as f64);
-    gauge!("shiponce_no_order_payments").set(status.no_order_payments as f64);
-    gauge!("shiponce_unshipped_parts").set(status.unshipped_parts as f64);
+    set(
+        gauge!("shiponce_unknown_order_payments"),
+        status.unknown_order_payments,
+    );
+    set(
+        gauge!("shiponce_no_order_payments"),
+        status.no_order_payments,
+    );
+    set(gauge!("shiponce_unshipped_parts"), status.unshipped_parts);
     gauge!("shiponce_unrouted_renewals").set(status.unrouted_renewals as f64);
     gauge!("shiponce_oldest_own_waiting_seconds").set(status.oldest_own_waiting_seconds);
-    gauge!("shiponce_unjudged_orders").set(status.unjudged_orders as f64);
-    gauge!("shiponce_open_conflicts").set(status.open_conflicts as f64);
-    gauge!("shiponce_refused_modes").set(status.refused_modes as f64);
-    gauge!("shiponce_unaccepted_orders").set(status.unaccepted_orders as f64);
+    set(gauge!("shiponce_unjudged_orders"), status.unjudged_orders);
+    set(gauge!("shiponce_open_conflicts"), status.open_conflicts);
+    set(gauge!("shiponce_refused_modes"), status.refused_modes);
+    set(
+        gauge!("shiponce_unaccepted_orders"),
+        status.unaccepted_orders,
+    );
     gauge!("shiponce_payments_without_webhook").set(status.payments_without_webhook as f64);
-    gauge!("shiponce_failing_reconciliations").set(status.failing_reconciliations as f64);
+    set(
+        gauge!("shiponce_failing_reconciliations"),
+        status.failing_reconciliations,
+    );
     gauge!("shiponce_reconciler_behind_seconds").set(status.reconciler_behind_seconds);
 }

@@ -19,7 +19,7 @@ pub struct Backfill {
     updates_orders: bool,
 }
 
-pub const ALL: [Backfill; 2] = [
+pub const ALL: [Backfill; 3] = [
     // `nowait` keeps the batch out of any deadlock with the shop.
     Backfill {
         name: "paid_minor",
@@ -54,6 +54,19 @@ pub const ALL: [Backfill; 2] = [
             where exists (
                 select from shiponce.refunds r
                 where (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant) and r.status = 'failed')
+            on conflict do nothing",
+        updates_orders: false,
+    },
+    // An older capture that has not ended is on some other list, as it was before.
+    Backfill {
+        name: "open_captures",
+        purpose: "have the backstop check the last month's captures",
+        sql: "
+            insert into shiponce.open_captures (tenant, gateway, payment_id, placement, since, may_be_pruned)
+            select p.tenant, p.gateway, p.payment_id, 'order', p.updated_at, true
+            from batch b, lateral (
+                select * from shiponce.payments p where p.reference = b.reference and p.tenant = b.tenant offset 0) p
+            where p.captured_minor > 0 and p.imported_at is null and p.updated_at > now() - interval '30 days'
             on conflict do nothing",
         updates_orders: false,
     },

@@ -19,6 +19,7 @@ pub mod health;
 pub mod orders;
 pub mod outbox;
 mod paging;
+pub mod problems;
 pub mod queues;
 pub mod receipts;
 pub mod reports;

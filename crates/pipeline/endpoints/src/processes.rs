@@ -57,11 +57,12 @@ async fn note(
 ) -> Result<bool> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     let query = sqlx::query_scalar!(
-        r#"select shiponce.note_process($1, $2, $3, $4) as "was_known!""#,
+        r#"select shiponce.note_process($1, $2, $3, $4, $5) as "was_known!""#,
         id,
         kind,
         file_endpoints,
-        Json(refusals) as _
+        Json(refusals) as _,
+        Json(shiponce_service::troubles::current()) as _
     );
     let was_known = query.fetch_one(&mut tx).await?;
     tx.commit().await?;

@@ -8,7 +8,7 @@ use http::Method;
 use shiponce_domain::{Class, Outcome, ReceiptSource, Routing};
 use shiponce_gateways::{Rejection, Verified};
 use shiponce_ingest::{Deadlines, Observation, Recorded, Source};
-use shiponce_service::trace;
+use shiponce_service::{trace, troubles::Trouble};
 use strum::VariantArray;
 use tokio::time::{Instant, timeout};
 use tracing::{Instrument, Span};
@@ -22,6 +22,8 @@ use crate::{
     webhook::Webhook,
 };
 
+/// Less than the grace of the problem `webhooks_refused`, so that one 503 is never listed.
+const REFUSAL_LASTS: Duration = Duration::from_secs(50);
 const WAIT_FOR_STORED_ENDPOINTS: Duration = Duration::from_secs(2);
 
 /// What is known of a request before anything is waited for.
@@ -102,7 +104,7 @@ impl Receiver {
         if let Some(permit) = self.budgets.verified.admit(tenant, bytes) {
             return Ok(Arrival::Admitted(verified, permit));
         }
-        let refusal = counted(route, Answer::Overloaded);
+        let refusal = refused(route, Answer::Overloaded);
         if !self.is_any_class_in_shadow(route) {
             return Err(refusal);
         }
@@ -159,7 +161,7 @@ impl Receiver {
             Arrival::Admitted(verified, _permit) => match self.record(webhook, &verified).await {
                 Some((routing, recorded)) => self.handover.answer(webhook, routing, recorded).await,
                 None => {
-                    let refusal = counted(&webhook.route, Answer::NotCommitted);
+                    let refusal = refused(&webhook.route, Answer::NotCommitted);
                     self.refuse(webhook, &verified, refusal).await
                 }
             },
@@ -237,6 +239,15 @@ impl Receiver {
     fn routing(&self, route: &Route, class: Class) -> Routing {
         self.ingest.modes().routing(&route.endpoint, class)
     }
+}
+
+/// Counts a 503 to a verified webhook. It becomes a problem if more keep coming.
+fn refused(route: &Route, refusal: Answer) -> Answer {
+    let trouble = Trouble::new("webhooks_refused", &route.endpoint, refusal.refusal());
+    trouble
+        .of_tenant(&route.endpoint.tenant)
+        .raise_for(REFUSAL_LASTS);
+    counted(route, refusal)
 }
 
 fn counted(route: &Route, refusal: Answer) -> Answer {

@@ -1,11 +1,14 @@
 //! Requests to a path that has no endpoint. A signed one is a gateway that was given the wrong URL,
 //! and its payments are being lost.
 
+use std::time::Duration;
+
 use http::request::Parts;
-use shiponce_service::LogThrottle;
+use shiponce_service::{LogThrottle, troubles::Trouble};
 
 use crate::{answer::Answer, metrics};
 
+const PROBLEM_LASTS: Duration = Duration::from_secs(6 * 3600);
 const LOGGED_CHARACTERS: usize = 200;
 
 /// Each kind has a log of its own, so that a scan cannot hide a gateway.
@@ -24,10 +27,13 @@ impl UnknownPaths {
         } else {
             &self.unsigned
         };
+        // Without the query, which may hold a token.
+        let path: String = head.uri.path().chars().take(LOGGED_CHARACTERS).collect();
         if log.allows() {
-            // Without the query, which may hold a token.
-            let path: String = head.uri.path().chars().take(LOGGED_CHARACTERS).collect();
             tracing::warn!(?path, is_signed, "no endpoint has this path");
+        }
+        if is_signed {
+            Trouble::new("wrong_path", "receiver", path).raise_for(PROBLEM_LASTS);
         }
         Answer::NotFound
     }

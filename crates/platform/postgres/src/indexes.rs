@@ -48,6 +48,8 @@ const ALL: &[Index] = files![
     "refunds_unfolded",
     "receipts_due_by_lane",
     "orders_to_judge_by_lane",
+    "receipts_blocked",
+    "receipts_unmatched_events",
     "outbox_routes",
     "orders_with_unshipped_parts",
     "orders_by_time",

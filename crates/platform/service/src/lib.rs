@@ -11,6 +11,7 @@ mod signals;
 pub mod telemetry;
 mod tenant_semaphore;
 pub mod trace;
+pub mod troubles;
 
 pub use crate::{
     backoff::Backoff,

@@ -27,7 +27,7 @@ pub(super) struct Backlog {
 const BACKLOGS: &[Backlog] = &[
     Backlog {
         name: "Payments under review",
-        count: |status| status.open_reviews,
+        count: |status| status.open_reviews.unwrap_or_default(),
         tone: Tone::Warn,
         list: List::Reviews,
         filter: &[],
@@ -35,7 +35,10 @@ const BACKLOGS: &[Backlog] = &[
     },
     Backlog {
         name: "Payments with no order",
-        count: |status| status.unknown_order_payments + status.no_order_payments,
+        count: |status| {
+            status.unknown_order_payments.unwrap_or_default()
+                + status.no_order_payments.unwrap_or_default()
+        },
         tone: Tone::Bad,
         list: List::Receipts,
         filter: &[("only", "without_order")],
@@ -59,7 +62,7 @@ const BACKLOGS: &[Backlog] = &[
     },
     Backlog {
         name: "Receipts in error",
-        count: |status| status.errors,
+        count: |status| status.errors.unwrap_or_default(),
         tone: Tone::Bad,
         list: List::Receipts,
         filter: &[("outcome", "error")],
@@ -67,7 +70,7 @@ const BACKLOGS: &[Backlog] = &[
     },
     Backlog {
         name: "Conflicts",
-        count: |status| status.open_conflicts,
+        count: |status| status.open_conflicts.unwrap_or_default(),
         tone: Tone::Bad,
         list: List::Receipts,
         filter: &[("only", "open_conflict")],
@@ -75,7 +78,7 @@ const BACKLOGS: &[Backlog] = &[
     },
     Backlog {
         name: "Unjudged orders",
-        count: |status| status.unjudged_orders,
+        count: |status| status.unjudged_orders.unwrap_or_default(),
         tone: Tone::Bad,
         list: List::Unjudged,
         filter: &[],
@@ -83,7 +86,7 @@ const BACKLOGS: &[Backlog] = &[
     },
     Backlog {
         name: "Parts unshipped for 30 days",
-        count: |status| status.unshipped_parts,
+        count: |status| status.unshipped_parts.unwrap_or_default(),
         tone: Tone::Warn,
         list: List::Orders,
         filter: &[("only", "unshipped_parts")],
@@ -91,7 +94,7 @@ const BACKLOGS: &[Backlog] = &[
     },
     Backlog {
         name: "Not accepted by the old handler",
-        count: |status| status.unaccepted_orders,
+        count: |status| status.unaccepted_orders.unwrap_or_default(),
         tone: Tone::Bad,
         list: List::Unaccepted,
         filter: &[],
@@ -113,7 +116,7 @@ const BACKLOGS: &[Backlog] = &[
     },
     Backlog {
         name: "Refused by the broker",
-        count: |status| status.dead,
+        count: |status| status.dead.unwrap_or_default(),
         tone: Tone::Bad,
         list: List::Messages,
         filter: &[("state", "dead")],
@@ -137,7 +140,7 @@ const BACKLOGS: &[Backlog] = &[
     },
     Backlog {
         name: "Unacknowledged messages",
-        count: |status| status.unacknowledged,
+        count: |status| status.unacknowledged.unwrap_or_default(),
         tone: Tone::Bad,
         list: List::Messages,
         filter: &[("only", "unacknowledged")],

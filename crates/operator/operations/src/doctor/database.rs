@@ -7,7 +7,10 @@ use shiponce_domain::Time;
 use shiponce_postgres::{Database, DatabaseError, Result, schema};
 
 use super::{finding::Finding, installation, routing};
-use crate::health::server::{self, Server};
+use crate::{
+    health::server::{self, Server},
+    problems::{self, KindCount, Severity},
+};
 
 /// Gateways' signatures go stale at 300.
 const MAX_SKEW_SECONDS: f64 = 5.0;
@@ -54,7 +57,30 @@ pub(super) async fn check(
 
     routing::check(database, required, findings).await?;
     installation::check(database, findings).await?;
+    findings.extend(listed_problems(database).await);
     Ok(())
+}
+
+/// An urgent problem fails, and a routine one warns.
+async fn listed_problems(database: &Database) -> Vec<Finding> {
+    let finding = |kind: &KindCount| {
+        let count = problems::count_in_words(kind.count.unwrap_or_default());
+        let text = format!("{}: {count}", kind.title);
+        let remedy = format!("run `shiponce problems --kind {}`", kind.kind);
+        match kind.severity {
+            Severity::Urgent => Finding::fail("problems", text, &remedy),
+            Severity::Routine => Finding::warn("problems", text, &remedy),
+        }
+    };
+    match problems::count(database, None).await {
+        Ok(counts) if counts.total() == 0 => vec![Finding::ok("problems", "none")],
+        Ok(counts) => counts.listed().map(finding).collect(),
+        Err(error) => vec![Finding::fail(
+            "problems",
+            format!("could not be counted: {error}"),
+            "run `shiponce problems`",
+        )],
+    }
 }
 
 fn role(server: &Server) -> Finding {

@@ -154,7 +154,13 @@ async fn replay(tx: &mut Tx, ids: &[i64], actor: &Actor) -> Result<u64> {
         "with due as (
              update shiponce.webhook_receipts set retry_at = now(), last_try_failed = false
              where id = any($1) and erased_at is null
-             returning id, tenant, gateway, event_id
+             returning id, tenant, gateway, event_id, payment_id
+         ), reopened as (
+             -- A capture that was dismissed, and still has no order, is to be a problem again.
+             insert into shiponce.open_captures (tenant, gateway, payment_id, placement)
+             select p.tenant, p.gateway, p.payment_id, shiponce.placement_of(p)
+             from due join shiponce.payments p using (payment_id, gateway, tenant)
+             where p.reference is null and p.captured_minor > 0 on conflict do nothing
          )
          insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
          select session_user, tenant, 'receipts.replay', gateway || ':' || event_id, $2, $3 from due order by id",

@@ -16,7 +16,6 @@ use super::{
 use crate::{
     Paging, Result,
     endpoints::modes,
-    health::status,
     orders::unaccepted::{self, UnacceptedOrder},
     paging::MAX_PAGE,
 };
@@ -88,7 +87,10 @@ pub async fn report(
     let conflicts = events(database, &period, Listed::InConflict).await?;
     let errors = events(database, &period, Listed::InError).await?;
     let payments_without_order = orderless_payments(database, &period).await?;
-    let open_reviews = status::counts(database, tenant).await?.open_reviews;
+    let open_reviews = sqlx::query_scalar!(
+        r#"select count(*) as "count!" from shiponce.reviews where resolution is null and ($1::text is null or tenant = $1)"#,
+        tenant
+    ).fetch_one(database).await?;
     let unaccepted_orders = unaccepted_orders(database, tenant).await?;
 
     let evidence = Evidence {

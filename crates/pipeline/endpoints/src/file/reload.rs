@@ -15,6 +15,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use metrics::{counter, gauge};
+use shiponce_service::troubles::{self, Trouble};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::watch,
@@ -22,6 +23,8 @@ use tokio::{
     time::timeout,
 };
 
+/// The kind of problem.
+const REFUSED: &str = "settings_refused";
 const POLL: Duration = Duration::from_secs(2);
 const STILL_FOR: Duration = Duration::from_millis(300);
 
@@ -146,12 +149,17 @@ impl<T: Send + Sync + 'static> Reloading<T> {
             Ok(Loaded { names, value }) => {
                 self.names.send_replace(names);
                 self.value.send_replace(value);
+                troubles::clear_all(REFUSED);
                 tracing::info!("read the settings again");
             }
-            Err(error) => tracing::error!(
-                error = format!("{error:#}"),
-                "cannot use the changed settings; the last good ones stay"
-            ),
+            Err(error) => {
+                let error = format!("{error:#}");
+                tracing::error!(
+                    error,
+                    "cannot use the changed settings; the last good ones stay"
+                );
+                Trouble::new(REFUSED, self.path.display(), error).raise();
+            }
         }
         counter!("shiponce_settings_reloads_total", "result" => outcome).increment(1);
     }

@@ -7,12 +7,17 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use shiponce_gateways::{Endpoint, EndpointSettings};
 use shiponce_postgres::{Database, DatabaseError, Limits, Result};
-use shiponce_service::{Poller, Remaining};
+use shiponce_service::{
+    Poller, Remaining,
+    troubles::{self, Trouble},
+};
 use tokio::sync::{Mutex, watch};
 
 use super::{Row, Vault, open, rows};
 use crate::{Entry, Secrets};
 
+/// The kind of problem.
+const UNUSABLE: &str = "unusable_endpoint";
 const POLL: Duration = Duration::from_millis(500);
 const ROWS_AT_ONCE: i64 = 500;
 
@@ -35,6 +40,9 @@ pub(crate) fn follow(
             if known != Some(newest) {
                 // So it is after a version that has gone back.
                 let known = known.filter(|known| *known < newest);
+                if known.is_none() {
+                    troubles::clear_all(UNUSABLE);
+                }
                 let before = known.and(latest.borrow().clone());
                 let mut entries = before.as_deref().cloned().unwrap_or_default();
                 let apply = |row: &Row| apply(&mut entries, row, &build);
@@ -60,7 +68,7 @@ pub async fn read_all(database: &Database, vault: &Vault) -> Result<Vec<Endpoint
         if row.settings.is_some() {
             match open(vault, row, Secrets::Api) {
                 Ok(settings) => _ = all.insert(name_of(row), settings),
-                Err(cause) => log_unusable(row, &cause),
+                Err(cause) => report_unusable(row, &cause),
             }
         }
     })
@@ -85,11 +93,12 @@ async fn each_row(
 }
 
 fn apply(entries: &mut Entries, row: &Row, build: impl Fn(&Row) -> Result<Arc<Endpoint>, String>) {
+    troubles::clear(UNUSABLE, &name_of(row));
     if row.settings.is_none() {
         entries.remove(&name_of(row));
         return;
     }
-    let built = build(row).inspect_err(|cause| log_unusable(row, cause));
+    let built = build(row).inspect_err(|cause| report_unusable(row, cause));
     entries.insert(name_of(row), built.map_or(Entry::Unusable, Entry::Stored));
 }
 
@@ -97,10 +106,13 @@ fn name_of(row: &Row) -> String {
     format!("{}/{}", row.tenant, row.name)
 }
 
-fn log_unusable(row: &Row, cause: &str) {
+fn report_unusable(row: &Row, cause: &str) {
     tracing::error!(
         endpoint = name_of(row),
         cause,
         "cannot use a stored endpoint"
     );
+    Trouble::new(UNUSABLE, name_of(row), cause)
+        .of_tenant(&row.tenant)
+        .raise();
 }

@@ -3,6 +3,7 @@
 //! A duty is one bounded step, which a `Poller` repeats. Those that can meet a tenant's lock or trigger
 //! take their steps in `lanes`.
 
+mod check_captures;
 mod close_others_payments;
 mod expire_receipts;
 mod judge_orders;
@@ -26,6 +27,7 @@ const PINNED: Limits = Limits {
 
 const POLL: Duration = Duration::from_millis(500);
 const SLOW_POLL: Duration = Duration::from_secs(2);
+const CAPTURE_POLL: Duration = Duration::from_secs(5);
 const ACCEPTANCE_POLL: Duration = Duration::from_secs(20);
 const RARE_POLL: Duration = Duration::from_secs(300);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
@@ -56,6 +58,7 @@ pub(crate) async fn run(ingest: &Ingest) {
             |lane| judge_orders::step(database, lane)
         ),
         every(SLOW_POLL, "expire receipts").run(|| expire_receipts::step(ingest)),
+        every(CAPTURE_POLL, "check how captures ended").run(|| check_captures::step(database)),
         every(ACCEPTANCE_POLL, "note acceptances")
             .run(|| note_acceptances::step(database, &noted_id)),
         every(RARE_POLL, "close others' payments")

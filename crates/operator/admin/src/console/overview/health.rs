@@ -118,7 +118,7 @@ fn other_problems(status: &Status, endpoints: &[EndpointActivity]) -> Vec<String
         let behind = span(status.reconciler_behind_seconds as i64);
         problems.push(format!("The reconciler is {behind} behind."));
     }
-    if status.refused_modes > 0 {
+    if status.refused_modes > Some(0) {
         problems.push(
             "An endpoint is set to dedupe and has no old handler, so its file's mode holds."
                 .to_owned(),

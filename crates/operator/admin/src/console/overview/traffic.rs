@@ -51,7 +51,7 @@ pub(super) async fn charts(session: &Session, params: &Params, status: &Status) 
     let duplicates: i64 = buckets.iter().map(|bucket| bucket.duplicates).sum();
     let percent = 100.0 * duplicates as f64 / deliveries.max(1) as f64;
     let rate = format!("{duplicates} · {percent:.1}%");
-    let backlog = status.pending + status.dead + status.held;
+    let backlog = status.pending + status.dead.unwrap_or_default() + status.held;
     Ok(html! {
         nav aria-label="Range" {
             @for name in Range::VARIANTS {

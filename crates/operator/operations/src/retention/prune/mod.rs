@@ -101,6 +101,7 @@ pub async fn run(
     if !prune.dry_run {
         let tenant = prune.tenant.map(Tenant::as_str);
         while rows::forget_acknowledgements(database, tenant, FORGOTTEN_AT_ONCE).await? > 0 {}
+        while rows::excuse_captures(database, tenant, before, FORGOTTEN_AT_ONCE).await? > 0 {}
     }
     Ok(Pruned {
         receipts: pruner.all(Kind::Receipt, &progress).await?,

@@ -261,3 +261,23 @@ pub async fn forget_acknowledgements(
     );
     Ok(query.execute(database).await?.rows_affected())
 }
+
+/// Tells the backstop that the finished rows of these old captures may be missing for a good reason.
+/// Returns how many captures it marked.
+pub async fn excuse_captures(
+    database: &Database,
+    tenant: Option<&str>,
+    before: Time,
+    limit: i64,
+) -> Result<u64> {
+    let query = sqlx::query!(
+        "update shiponce.open_captures set may_be_pruned = true where ctid = any(array(
+             select ctid from shiponce.open_captures
+             where since < $2 and ($1::text is null or tenant = $1) and not may_be_pruned and not is_unaccounted
+             limit $3 for update))",
+        tenant,
+        before,
+        limit
+    );
+    Ok(query.execute(database).await?.rows_affected())
+}

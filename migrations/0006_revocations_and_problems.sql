@@ -1,4 +1,4 @@
--- The tables come in the order in which a payment locks them. Only the last statement reads rows.
+-- The tables come in the order in which a payment locks them. Only the inserts read rows, and only by partial indexes.
 
 -- A process of 0.1.0 or 0.2.0 does not ask whether the schema is newer than itself. So this migration
 -- takes away what each would need in order to work: the functions that it calls, a column of each
@@ -69,3 +69,68 @@ where p.disputes <> '[]' and p.disputes @> '[{"result": "lost"}]'
       where (r.reference, r.tenant, r.gateway, r.payment_id) = (p.reference, p.tenant, p.gateway, p.payment_id)
         and r.reason = 'disputed' and r.resolution = 'accepted')
 on conflict do nothing;
+
+-- Problems. `functions/problems/define.sql` explains these.
+create type shiponce.finding as (
+    tenant text, subject text, since timestamptz, summary text, remedy text, news_at timestamptz,
+    reference text, payment_id text, message_id text
+);
+
+create table shiponce.problem_kinds (
+    kind      text primary key,
+    severity  text     not null check (severity in ('urgent', 'routine')),
+    title     text     not null,
+    advice    text     not null,
+    grace     interval not null,
+    covers_by text[]   not null,
+    is_shared boolean  not null
+);
+
+-- A dismissal holds while its problem's `news_at` is the same.
+create table shiponce.problem_dismissals (
+    kind    text        not null,
+    subject text        not null,
+    -- Empty for a problem of the whole installation.
+    tenant  text        not null,
+    news_at timestamptz not null,
+    primary key (kind, subject, tenant)
+);
+
+-- What a process says is wrong with it, as a list.
+alter table shiponce.processes add column troubles jsonb not null default '[]';
+drop function if exists shiponce.note_process, shiponce.count_resting_money, shiponce.count_stalled, shiponce.count_reconciling;
+
+alter table shiponce.orders_to_judge add column changed_at timestamptz not null default now();
+alter table shiponce.mode_overrides add column set_at timestamptz not null default now();
+create index watches_by_deadline on shiponce.watches (due_at);
+
+-- The captures that are not yet known to have reached an end. `functions/backstop.sql` explains it.
+create table shiponce.open_captures (
+    tenant         text        not null,
+    gateway        text        not null,
+    payment_id     text        not null,
+    -- `order` if it has one, and otherwise `unknown_order` or `no_order`, by whether it names one.
+    placement      text        not null,
+    since          timestamptz not null default now(),
+    check_at       timestamptz not null default now() + interval '15 minutes',
+    is_unaccounted boolean     not null default false,
+    -- It is old enough that `prune` may have taken its finished receipts and messages.
+    may_be_pruned  boolean     not null default false,
+    primary key (payment_id, gateway, tenant)
+);
+create index open_captures_due on shiponce.open_captures (check_at);
+create index open_captures_without_order on shiponce.open_captures (placement, since) where placement <> 'order';
+create index open_captures_unaccounted on shiponce.open_captures (since) where is_unaccounted;
+
+-- The stored captures that wait for an order. A backfill adds those that have one.
+insert into shiponce.open_captures (tenant, gateway, payment_id, placement, since, may_be_pruned)
+select p.tenant, p.gateway, p.payment_id,
+       case when p.claimed_reference is not null or p.details is null then 'unknown_order' else 'no_order' end,
+       r.received_at, true
+from shiponce.webhook_receipts r, lateral (
+    select * from shiponce.payments p
+    where (p.payment_id, p.gateway, p.tenant) = (r.payment_id, r.gateway, r.tenant) limit 1) p
+where r.outcome in ('waiting', 'unmatched', 'error') and p.reference is null and p.captured_minor > 0
+order by r.received_at
+on conflict do nothing;
+insert into shiponce.backfills (name) values ('open_captures');
