@@ -28,11 +28,12 @@ async fn a_capture_with_no_order_is_counted_once_by_whether_it_names_one() {
         shop.json("status --tenant other").await["no_order_payments"],
         0
     );
+    age_captures(&shop).await;
     assert!(
         shop.cli("status")
             .await
             .ok()
-            .contains("payments naming no order")
+            .contains("A payment names no order")
     );
 
     use_role(&mut shop, "relay").await;

@@ -27,6 +27,7 @@ mod order_functions;
 mod payments;
 mod prelude;
 mod privileges;
+mod problems;
 mod prune;
 mod query_plans;
 mod queues;

@@ -162,3 +162,40 @@ pub async fn expect_dead_letters(shop: &Shop, count: u32) {
     })
     .await;
 }
+
+/// Waits until these are the subjects of the listed problems of one kind, oldest first, and returns the problems.
+pub async fn expect_problems(shop: &Shop, kind: &str, subjects: &[&str]) -> Vec<Value> {
+    let mut problems = Vec::new();
+    wait::until_eq(kind, subjects.join(" "), async || {
+        let page = shop.json(&format!("problems --kind {kind}")).await;
+        problems = page["items"].as_array().unwrap().clone();
+        let subjects = problems
+            .iter()
+            .map(|problem| problem["subject"].as_str().unwrap());
+        subjects.collect::<Vec<_>>().join(" ")
+    })
+    .await;
+    problems
+}
+
+/// Pastes a problem's remedy into a shell, and returns what it prints.
+pub async fn run_remedy(shop: &Shop, problem: &Value) -> String {
+    let path = format!(
+        "{}:{}",
+        from_runner("TEST_BUILD"),
+        std::env::var("PATH").unwrap()
+    );
+    let mut shell = shop.program("/bin/sh".into());
+    shell
+        .env("PATH", path)
+        .args(["-c", problem["remedy"].as_str().unwrap()]);
+    shiponce_tests::process::Ran::of(shell).await.ok()
+}
+
+/// Makes it 16 minutes since each capture, so that the backstop is due to check it.
+pub async fn age_captures(shop: &Shop) {
+    shop.sql(
+        "update shiponce.open_captures set since = now() - interval '16 minutes', check_at = now()",
+    )
+    .await;
+}

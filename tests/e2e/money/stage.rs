@@ -134,7 +134,8 @@ impl Stage {
         self.shop.expect(WORK_IN_HAND, "0").await;
     }
 
-    /// Checks that the queue gets just what the outbox holds, each order's messages in sequence.
+    /// Checks that the queue gets just what the outbox holds, each order's messages in sequence, and that
+    /// the backstop can account for every capture.
     pub async fn close(self) {
         let _relay = self.shop.relay().await;
         let messages = self.shop.delivered().await;
@@ -143,6 +144,9 @@ impl Stage {
         let query = "select dedupe_key from shiponce.fulfilment_outbox where state <> 'suppressed'";
         let written = self.shop.sql(query).await;
         assert_eq!(delivered, written.lines().collect());
+        let unaccounted = "select string_agg(concat_ws(' ', reference, payment_id), ', ')
+            from shiponce.audit_captures(array(select c from shiponce.open_captures c)) where standing = 'unaccounted'";
+        self.shop.expect(unaccounted, "").await;
     }
 
     /// Sends it again after a 503, as a gateway does.

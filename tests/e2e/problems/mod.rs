@@ -1,0 +1,4 @@
+mod backstop;
+mod list;
+mod money;
+mod processes;
