@@ -89,7 +89,6 @@ services:
     command: [admin, --listen, "0.0.0.0:8081", --ops-listen, "0.0.0.0:9090"]
     environment:
       <<: *environment
-      AMQP_URL: amqp://shiponce:${BROKER_PASSWORD:?}@rabbitmq
       SHIPONCE_ADMIN_TOKEN: ${SHIPONCE_ADMIN_TOKEN:?}
       SHIPONCE_SECRETS_KEY: ${SHIPONCE_SECRETS_KEY:-}
     ports: ["127.0.0.1:8081:8081"]

@@ -1,4 +1,4 @@
--- The tables come in the order in which a payment locks them. Only the inserts read rows, and only by partial indexes.
+-- The tables come in the order in which a payment locks them. No statement reads the whole of a large table.
 
 -- A process of 0.1.0 or 0.2.0 does not ask whether the schema is newer than itself. So this migration
 -- takes away what each would need in order to work: the functions that it calls, a column of each
@@ -73,7 +73,7 @@ on conflict do nothing;
 -- Problems. `functions/problems/define.sql` explains these.
 create type shiponce.finding as (
     tenant text, subject text, since timestamptz, summary text, remedy text, news_at timestamptz,
-    reference text, payment_id text, message_id text
+    reference text, payment_id text, message_id text, event_id text, queue text
 );
 
 create table shiponce.problem_kinds (
@@ -97,12 +97,17 @@ create table shiponce.problem_dismissals (
 );
 
 -- What a process says is wrong with it, as a list.
-alter table shiponce.processes add column troubles jsonb not null default '[]';
-drop function if exists shiponce.note_process, shiponce.count_resting_money, shiponce.count_stalled, shiponce.count_reconciling;
+alter table shiponce.processes
+    add column troubles   jsonb  not null default '[]',
+    add column beat_count bigint not null default 0;
+drop function if exists
+    shiponce.note_process, shiponce.count_resting_money, shiponce.count_stalled, shiponce.count_reconciling,
+    shiponce.count_queues, shiponce.queue_records, shiponce.note_queue_seen, shiponce.note_queue_contents,
+    shiponce.begin_watches, shiponce.review_watches, shiponce.refill_queue, shiponce.lock_refill,
+    shiponce.unacknowledged;
 
 alter table shiponce.orders_to_judge add column changed_at timestamptz not null default now();
 alter table shiponce.mode_overrides add column set_at timestamptz not null default now();
-create index watches_by_deadline on shiponce.watches (due_at);
 
 -- The captures that are not yet known to have reached an end. `functions/backstop.sql` explains it.
 create table shiponce.open_captures (
@@ -134,3 +139,123 @@ where r.outcome in ('waiting', 'unmatched', 'error') and p.reference is null and
 order by r.received_at
 on conflict do nothing;
 insert into shiponce.backfills (name) values ('open_captures');
+
+-- What has been told of the problems, to the log or to `[alerts] notify`, and by which process.
+create table shiponce.notifiers (
+    channel    text primary key,
+    process_id text        not null,
+    expires_at timestamptz not null,
+    told       jsonb       not null default '{}'
+);
+
+-- Where the relays publish. It has one row, or none. `functions/destination.sql` explains it.
+create table shiponce.destination (
+    is_only       boolean     primary key default true check (is_only),
+    version       bigint      not null default 1,
+    exchange      text        not null,
+    vhost         text        not null,
+    addresses     text[]      not null,
+    marker        text,
+    epoch         bigint      not null default 0,
+    epoch_at      timestamptz not null default now(),
+    is_witnessed  boolean     not null default false,
+    claims        bigint      not null default 0,
+    confirmations bigint      not null default 0,
+    confirmed_at  timestamptz not null default now()
+);
+
+-- What tells this database from a restored copy. It has one row, or none. `functions/restores.sql` explains it.
+create table shiponce.installation (
+    is_only        boolean primary key default true check (is_only),
+    fingerprint    jsonb   not null,
+    is_synchronous boolean not null,
+    -- About the time that it went back to. Null unless it waits for `recover`.
+    restored_to    timestamptz,
+    noticed_at     timestamptz not null default '-infinity',
+    -- From when the queues may have held messages at that time.
+    resend_from    timestamptz,
+    sequence_floor bigint  not null default 0
+);
+
+alter table shiponce.queues rename column seen_at to listed_at;
+alter table shiponce.queues
+    -- Its patterns as one regular expression, for a routing key with a dot before it. Null until a relay has said.
+    add column key_regex          text,
+    -- Null if it is not watched.
+    add column acknowledge_within interval,
+    -- Otherwise only the types in `acknowledged_types` are watched.
+    add column watches_all_types  boolean     not null default false,
+    add column is_delivered       boolean     not null default false,
+    -- How far the search for unacknowledged messages has come, by `published_at` and id.
+    add column watched_until      timestamptz not null default now(),
+    add column watched_until_id   bigint      not null default 0,
+    -- What was published before this has left the queue. Null until a relay has said.
+    add column held_since         timestamptz,
+    -- When a consumer had last taken all, and may still have had some in hand.
+    add column emptied_at         timestamptz,
+    -- Since when it has had no consumer and a message that needs one.
+    add column unconsumed_since   timestamptz,
+    -- When a relay last had it in its settings, whether or not the broker had it.
+    alter column listed_at set default now();
+
+-- The types that a queue's consumer acknowledges. Two first calls at once leave two rows, so that neither waits.
+create table shiponce.acknowledged_types (
+    id         bigint generated always as identity primary key,
+    queue      text        not null,
+    event_type text        not null,
+    -- When the first message that it acknowledged was published.
+    since      timestamptz not null,
+    is_new     boolean     not null default true
+);
+create index acknowledged_types_by_queue on shiponce.acknowledged_types (queue, event_type);
+insert into shiponce.acknowledged_types (queue, event_type, since, is_new)
+select distinct queue, event_type, now(), false
+from (select * from shiponce.acknowledgements order by at desc limit 10000) newest,
+     unnest(array[split_part(message_id, ':', 2) collate "default", 'order.paid']) event_type
+where not is_http_answer;
+
+alter table shiponce.watches drop column begun_at, drop column review_at, add column outbox_id bigint;
+update shiponce.watches w set outbox_id = (select id from shiponce.fulfilment_outbox where dedupe_key = w.message_id);
+create index watches_by_row on shiponce.watches (outbox_id);
+create index watches_by_deadline on shiponce.watches (due_at);
+create index posts_by_age on shiponce.posts (queue, taken_at);
+
+-- What a relay has moved here from a queue's dead-letter queue.
+create table shiponce.dead_letters (
+    id         bigint generated always as identity primary key,
+    queue      text        not null,
+    -- These two are null if it is not a message of shiponce's.
+    message_id text        collate "C",
+    tenant     text,
+    reason     text,
+    died_at    timestamptz not null default now(),
+    -- Set once an operator has asked for it to go back: when a relay may next try.
+    redrive_at timestamptz,
+    -- Its AMQP properties, as JSON.
+    properties text        not null,
+    body       bytea       not null
+);
+create unique index one_dead_letter on shiponce.dead_letters (message_id, queue) where redrive_at is null;
+create index dead_letters_by_message on shiponce.dead_letters (message_id);
+create index dead_letters_by_queue on shiponce.dead_letters (queue, id);
+create index dead_letters_to_redrive on shiponce.dead_letters (queue, id) where redrive_at is not null;
+
+-- Since when it has had `api`.
+alter table shiponce.endpoints add column asked_since timestamptz not null default now();
+alter table shiponce.reconciliations
+    add column failing_since  timestamptz,
+    add column is_key_refused boolean not null default false;
+
+-- A capture from before shiponce was installed, which the reconciler found for an order that is registered.
+create table shiponce.held_back_payments (
+    tenant     text        not null,
+    gateway    text        not null,
+    payment_id text        not null,
+    endpoint   text        not null,
+    reference  text        not null,
+    found_at   timestamptz not null default now(),
+    primary key (payment_id, gateway, tenant)
+);
+create index held_back_payments_by_age on shiponce.held_back_payments (found_at);
+
+drop index if exists shiponce.outbox_unrouted_renewals;

@@ -60,9 +60,7 @@ begin
         when m.state = 'pending' and m.queued_at between now() - interval '1 minute' and now() then 'waiting'
         when m.state <> 'published' then 'open'
         when not shiponce.is_awaited(m.dedupe_key) then 'ended'
-        when exists (select from shiponce.watches w
-                     where w.message_id = m.dedupe_key and w.due_at >= now()
-                       and not shiponce.is_finished(w.queue, w.message_id)) then 'waiting'
+        when shiponce.is_within_deadline(m.dedupe_key) then 'waiting'
         else 'open' end;
 end $$;
 

@@ -8,6 +8,7 @@ declare
     message_id text := shiponce.checked_name('tenant', tenant) || ':' || event_type || ':'
         || shiponce.checked_key('dedupe_key', dedupe_key);
     traceparent text := nullif(current_setting('shiponce.traceparent', true), '');
+    previous    bigint;
     sequence    bigint;
     ordering    text := '';
     written_at  timestamptz;
@@ -25,10 +26,10 @@ begin
         insert into shiponce.ordering_keys (tenant, ordering_key) values (tenant, ordering_key) on conflict do nothing;
         if not found then
             perform from shiponce.ordering_keys k where k.ordering_key = ordering_key and k.tenant = tenant for update;
-            select c.last_sequence into sequence from shiponce.sequence_counters c
+            select c.last_sequence into previous from shiponce.sequence_counters c
             where c.ordering_key = ordering_key and c.tenant = tenant order by c.last_sequence desc limit 1;
         end if;
-        sequence := coalesce(sequence, 0) + 1;
+        sequence := greatest(previous, shiponce.sequence_floor()) + 1;
         ordering := format('"partitionkey":%s,"sequence":"%s",', to_json(ordering_key), lpad(sequence::text, 10, '0'));
     end if;
 
@@ -48,11 +49,11 @@ begin
         return false;
     end if;
 
-    if sequence = 1 then
-        insert into shiponce.sequence_counters (tenant, ordering_key, last_sequence) values (tenant, ordering_key, 1);
-    elsif sequence > 1 then
+    if sequence is not null and previous is null then
+        insert into shiponce.sequence_counters (tenant, ordering_key, last_sequence) values (tenant, ordering_key, sequence);
+    elsif sequence is not null then
         update shiponce.sequence_counters c set last_sequence = sequence
-        where c.ordering_key = ordering_key and c.tenant = tenant and c.last_sequence = sequence - 1;
+        where c.ordering_key = ordering_key and c.tenant = tenant and c.last_sequence = previous;
     end if;
     return true;
 end $$;

@@ -23,15 +23,12 @@ begin
 end $$;
 
 -- Whether a queue that went missing may yet be refilled with a message that was published at this time.
--- While the queue is still missing, the refill's end is the one that `lock_refill` will choose.
 create or replace function shiponce.is_owed_as_refill(published_at timestamptz) returns boolean
 language plpgsql stable set jit = off as $$
 begin
     return exists (
         select from shiponce.queues q
-        where $1 >= q.refill_after and $1 <= coalesce(q.refill_until, (
-            select min(o.published_at) + interval '10 minutes' from shiponce.fulfilment_outbox o
-            where o.published_at >= q.refill_after)));
+        where $1 >= q.refill_after and $1 <= coalesce(q.refill_until, q.listed_at));
 end $$;
 
 -- No role may update `operator_actions`, so this runs with its owner's rights. It can only replace a

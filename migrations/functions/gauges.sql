@@ -40,8 +40,10 @@ set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as 
             select from shiponce.webhook_receipts w
             where (w.payment_id, w.gateway, w.tenant) = (r.payment_id, r.gateway, r.tenant)
               and w.source = 'webhook' and w.fact = 'captured')),
-        (select greatest(0, extract(epoch from max(now() - coalesce(read_until, begun_at) - every)))::float8
-         from shiponce.reconciliations c where $1 is null or c.tenant = $1)
+        (select greatest(0, extract(epoch from now() - min(behind_since)))::float8 from (
+             select tenant, coalesce(read_until, begun_at) + every as behind_since from shiponce.reconciliations
+             union all select tenant, behind_since from shiponce.due_passes()) passes
+         where $1 is null or tenant = $1)
 $$;
 
 -- Whether a row of `orders_to_judge` has failed, or has been left for a minute.

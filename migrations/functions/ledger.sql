@@ -133,7 +133,8 @@ begin
                        shiponce.is_revoked(o) as is_revoked, o.is_revoked_by_hand, shiponce.withheld(o) as withheld,
                        o.unshipped_parts_since is not null as holds_unshipped_parts,
                        o.cancelled_at is not null as is_cancelled, o.marked_paid_at is not null as is_marked_paid,
-                       o.handled_by, o.is_shipped, o.shipped_by, o.covered_by, o.announced, o.last_sequence,
+                       o.handled_by, o.is_shipped, o.shipped_by, o.covered_by, o.announced,
+                       greatest(o.last_sequence, (select sequence_floor from shiponce.installation)) as last_sequence,
                        array(select to_json(r) from shiponce.reviews r
                              where r.reference = o.reference and r.tenant = o.tenant) as reviews
                 from shiponce.orders o where o.reference = c.reference and o.tenant = c.tenant limit 1) o),

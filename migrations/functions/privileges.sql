@@ -31,13 +31,17 @@ begin
     call shiponce.grant_to(role_name,
         'select on shiponce.migrations, shiponce.fulfilment_outbox',
         'update (state, attempts, last_error, queued_at, due_at, published_at) on shiponce.fulfilment_outbox',
-        'execute on function shiponce.require_schema, shiponce.note_process,
+        'execute on function shiponce.require_schema, shiponce.note_process, shiponce.mend_future_times,
             shiponce.pending_routes, shiponce.key_fronts, shiponce.lock_messages, shiponce.mark_published,
-            shiponce.begin_watches, shiponce.review_watches,
-            shiponce.queue_records, shiponce.note_queue_seen, shiponce.note_queue_contents, shiponce.note_queue_missing,
-            shiponce.refill_queue, shiponce.lock_refill, shiponce.advance_refill, shiponce.ships_revoked_order',
-        -- The rest is for the gauges on /metrics. No body is among them.
-        'execute on function shiponce.count_backlog, shiponce.count_problems, shiponce.count_queues');
+            shiponce.read_destination, shiponce.require_destination, shiponce.claim_destination,
+            shiponce.confirm_destination, shiponce.change_destination, shiponce.note_epoch_missing,
+            shiponce.note_queue_settings, shiponce.note_queue_contents, shiponce.note_queue_missing,
+            shiponce.refill_queue, shiponce.lock_refill, shiponce.advance_refill, shiponce.ships_revoked_order,
+            shiponce.has_left, shiponce.find_unacknowledged,
+            shiponce.keep_dead_letter, shiponce.lease_redrives, shiponce.finish_redrives',
+        -- The rest is for the gauges on /metrics, and for telling of problems. No body is among them.
+        'execute on function shiponce.count_backlog, shiponce.count_problems, shiponce.count_queues,
+            shiponce.lease_notifier, shiponce.name_problems');
 end $$;
 
 -- The shop's functions run with the caller's rights, so that the shop's triggers do too. Receipts,
@@ -52,7 +56,8 @@ begin
         'execute on function shiponce.refuse, shiponce.refuse_unknown_order, shiponce.read_order, shiponce.lock_order,
             shiponce.checked_name, shiponce.checked_key, shiponce.checked_amount, shiponce.checked_currency,
             shiponce.checked_json, shiponce.checked_note, shiponce.check_payment_id, shiponce.check_payment_is_free,
-            shiponce.lead_of_reference, shiponce.lead_of_gateway_ref, shiponce.is_revoked, shiponce.audit',
+            shiponce.lead_of_reference, shiponce.lead_of_gateway_ref, shiponce.is_revoked, shiponce.audit,
+            shiponce.sequence_floor',
         'select on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.links, shiponce.payment_aliases,
             shiponce.fulfilment_outbox, shiponce.ordering_keys, shiponce.sequence_counters',
         'insert on shiponce.orders, shiponce.payments, shiponce.links, shiponce.fulfilment_outbox, shiponce.wakeups,

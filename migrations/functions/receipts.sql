@@ -36,8 +36,13 @@ begin
     end loop;
 
     with inserted as (
-        insert into shiponce.webhook_deliveries (receipt_id, tenant, gateway, event_id, endpoint, mode, outcome, body)
-        select receipt_id, tenant, gateway, event_id, endpoint, mode, outcome, decode(body_hex, 'hex')
+        insert into shiponce.webhook_deliveries (receipt_id, tenant, gateway, event_id, endpoint, mode, outcome, body,
+            acknowledged_at)
+        select receipt_id, tenant, gateway, event_id, endpoint, mode, outcome, decode(body_hex, 'hex'),
+               -- A body that an operator has looked at is no news when it comes again.
+               case when outcome = 'conflict' then (
+                   select max(d.acknowledged_at) from shiponce.webhook_deliveries d
+                   where d.receipt_id = c.receipt_id and d.body = decode(c.body_hex, 'hex')) end
         from jsonb_to_recordset(deliveries) c(receipt_id bigint, tenant text, gateway text, event_id text,
             endpoint text, mode text, outcome text, body_hex text)
         returning id

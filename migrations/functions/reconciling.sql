@@ -33,3 +33,20 @@ create or replace function shiponce.is_unaccepted(
           and o.handled_by = 'legacy' and not shiponce.is_revoked(o)
           and shiponce.old_handlers_word(o.reference, o.tenant) is null) else false end
 $$;
+
+-- When each endpoint's next pass is due, and how far it has been read. One that no reconciler has taken up is
+-- overdue since it was listed.
+create or replace function shiponce.due_passes()
+returns table (tenant text, name text, due_at timestamptz, behind_since timestamptz) language sql stable as $$
+    select e.tenant, e.name, coalesce(c.due_at, e.asked_since), coalesce(coalesce(c.read_until, c.begun_at) + c.every, e.asked_since)
+    from shiponce.asked_endpoints() e left join shiponce.reconciliations c on (c.tenant, c.endpoint) = (e.tenant, e.name)
+$$;
+
+create or replace function shiponce.note_asked_since() returns trigger language plpgsql as $$
+begin
+    new.asked_since := now();
+    return new;
+end $$;
+
+create or replace trigger note_asked_since before update of settings on shiponce.endpoints for each row
+when (new.settings ? 'api' and not coalesce(old.settings ? 'api', false)) execute function shiponce.note_asked_since();

@@ -94,8 +94,13 @@ end $$;
 -- For rows that the caller has locked.
 create or replace function shiponce.mark_published(ids bigint[]) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    marked_at timestamptz;
 begin
+    -- For `publishing_horizon`.
+    perform pg_advisory_xact_lock_shared(hashtext('shiponce.marks'));
+    marked_at := clock_timestamp();
     update shiponce.fulfilment_outbox
-    set state = 'published', published_at = statement_timestamp(), attempts = attempts + 1, last_error = null
+    set state = 'published', published_at = marked_at, attempts = attempts + 1, last_error = null
     where id = any(ids);
 end $$;

@@ -16,6 +16,7 @@ mod memory;
 mod neighbours;
 mod peers;
 mod printing;
+mod problems;
 mod receiver;
 mod relay;
 
@@ -61,6 +62,8 @@ enum Group {
     Endpoints,
     Printing,
     Console,
+    Problems,
+    Watching,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -95,6 +98,8 @@ async fn main() {
                 Group::Endpoints => endpoints::measure(&mut run).await,
                 Group::Printing => printing::measure(&mut run).await,
                 Group::Console => console::measure(&mut run).await,
+                Group::Problems => problems::measure(&mut run).await,
+                Group::Watching => relay::watching(&mut run).await,
                 Group::Overload => receiver::overload(&mut run).await,
             }
         }

@@ -82,6 +82,37 @@ async fn finish(shop: &Shop, rows: u32) {
     }
 }
 
+/// The drain beside a consumer that acknowledges each message and keeps up, with the queue watched and not.
+pub async fn watching(run: &mut Run) {
+    let mut rates = Vec::new();
+    for within in ["off", "1s"] {
+        let shop = Shop::open().await;
+        shop.configure_queue("", &["#"], &format!("acknowledge_within = '{within}'"));
+        shop.relay().await.terminate().await;
+        fill(&shop, "n", ROWS, "pending").await;
+        // A real consumer would take most of the cores, and hide the difference.
+        shop.sql(&format!(
+            "insert into shiponce.acknowledgements (queue, message_id, actor)
+             select '{}', dedupe_key, 'bench' from shiponce.fulfilment_outbox",
+            shop.name
+        ))
+        .await;
+        shop.sql("vacuum analyze").await;
+        let (rate, relays) = time(&shop, ROWS, 1).await;
+        rates.push(run.note(
+            &format!("drain with acknowledge_within = {within}, rows/s"),
+            rate,
+        ));
+        finish(&shop, ROWS).await;
+        drop(relays);
+        close(shop).await;
+    }
+    run.note(
+        "drain of a watched queue / of one that is not",
+        rates[1] / rates[0],
+    );
+}
+
 /// Reads the whole queue back.
 pub async fn audit(shop: &Shop, rows: u32) {
     let messages = shop.delivered().await;

@@ -6,6 +6,7 @@
 mod audit;
 mod faults;
 mod gateways;
+mod losses;
 mod order;
 mod posts;
 mod queues;
@@ -100,6 +101,7 @@ async fn run(flags: &Flags, seed: u64) {
             evidence.violations().first().expect("the audit missed it")
         );
     }
+    Box::pin(losses::inflict_and_audit(&mut world)).await;
 }
 
 /// The effect has no constraint of its own, so only the inbox can stop a double.

@@ -3,8 +3,8 @@
 //! - The shop's own queue is made full. It must still end with every message, in order.
 //! - The mail queue is unbound. It is the only queue for mail, so the broker returns what it cannot
 //!   route, and every mail must arrive, in order. With a second queue, AMQP would not say.
-//! - The spare queue, a second one for `order.paid`, is deleted. What it held is gone, but it must
-//!   get every `order.paid` that is written from then on.
+//! - The spare queue, a second one for `order.paid`, is deleted. It must end with the `order.paid`
+//!   of every order that is not revoked, from before and after.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -17,7 +17,7 @@ pub const MAIL_QUEUE: &str = "mail";
 const MAIL_PATTERN: &str = "mailer.#";
 const SPARE_QUEUE: &str = "spare";
 
-/// What the spare queue is owed since its deletion, and what it has.
+/// What the spare queue is owed, and what it has.
 #[derive(Clone)]
 pub struct Spare {
     pub owed: BTreeSet<String>,
@@ -75,18 +75,18 @@ pub async fn unbind(world: &World, batch: u64) {
 
 pub async fn delete(world: &mut World) {
     world.shop.broker().await.delete_queue(SPARE_QUEUE).await;
-    world.spare_deleted_at = Some(world.shop.sql("select clock_timestamp()").await);
+    world.is_spare_deleted = true;
 }
 
 impl Spare {
     /// Reads the queue until it has given what it is owed, or the deadline has passed.
     pub async fn gather(world: &World) -> Option<Self> {
-        let deleted_at = world.spare_deleted_at.as_ref()?;
-        let owed = format!(
-            "select dedupe_key from shiponce.fulfilment_outbox
-             where event_type = 'order.paid' and created_at > '{deleted_at}'"
-        );
-        let owed = world.shop.sql(&owed).await;
+        if !world.is_spare_deleted {
+            return None;
+        }
+        let owed = "select dedupe_key from shiponce.fulfilment_outbox
+                    where event_type = 'order.paid' and not shiponce.ships_revoked_order(dedupe_key)";
+        let owed = world.shop.sql(owed).await;
         let mut spare = Self {
             owed: owed.lines().map(str::to_owned).collect(),
             found: BTreeSet::new(),
@@ -106,11 +106,21 @@ impl Spare {
 
     pub fn violations(&self) -> Vec<String> {
         if self.owed.is_empty() {
-            return vec!["no order was paid after the queue was deleted".to_owned()];
+            return vec!["the deleted queue is owed nothing".to_owned()];
         }
         self.owed
             .difference(&self.found)
-            .map(|id| format!("not in the queue that was deleted before it was written: {id}"))
+            .map(|id| format!("not in the queue that was deleted: {id}"))
             .collect()
+    }
+}
+
+/// Reads the queues that have no consumer, which are a problem while they hold shipments.
+pub async fn empty_the_unread(world: &World) {
+    let broker = world.shop.broker().await;
+    for queue in [&world.shop.name, MAIL_QUEUE, SPARE_QUEUE] {
+        if broker.depth(queue).await > Some(0) {
+            broker.take_all(queue).await;
+        }
     }
 }

@@ -69,8 +69,7 @@ pub struct World {
     pub postgres: Postgres,
     pub standby: Option<Postgres>,
     pub rabbitmq: RabbitMq,
-    /// By Postgres's clock.
-    pub spare_deleted_at: Option<String>,
+    pub is_spare_deleted: bool,
 }
 
 impl World {
@@ -160,7 +159,7 @@ impl World {
             postgres,
             standby,
             rabbitmq,
-            spare_deleted_at: None,
+            is_spare_deleted: false,
         }
     }
 

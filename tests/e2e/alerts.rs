@@ -7,9 +7,8 @@ async fn every_metric_in_the_alerts_and_the_dashboard_is_exported_and_every_aler
     let exported = crate::telemetry::exported(&Shop::open().await).await;
     let read = |path| std::fs::read_to_string(repository(path)).unwrap();
     let alerts = read("deploy/prometheus/alerts.yaml");
-    let manual = read("docs/operating.md");
     let queries = alerts.clone() + &read("deploy/grafana/dashboard.json").replace("\\\"", "\"");
-    assert!(queries.matches("shiponce_").count() > 30);
+    assert!(queries.matches("shiponce_").count() > 15);
     for rest in queries.split("shiponce_").skip(1) {
         let (name, rest) = rest.split_at(
             rest.find(|c: char| !c.is_ascii_lowercase() && c != '_')
@@ -25,20 +24,24 @@ async fn every_metric_in_the_alerts_and_the_dashboard_is_exported_and_every_aler
         };
         assert!(exported.lines().any(is_it), "shiponce_{name} {label:?}");
     }
-    let anchors: Vec<String> = manual
-        .lines()
-        .filter_map(|line| Some(line.strip_prefix("### ")?.to_lowercase().replace(' ', "-")))
-        .collect();
     let runbooks: Vec<&str> = alerts
         .lines()
-        .filter_map(|line| line.trim().strip_prefix("runbook: docs/operating.md#"))
+        .filter_map(|line| line.trim().strip_prefix("runbook: "))
         .collect();
-    assert!(!runbooks.is_empty());
-    assert_eq!(runbooks.len(), alerts.matches("- alert:").count());
+    assert_eq!(runbooks.len(), 4);
+    for runbook in runbooks {
+        let (page, anchor) = runbook.split_once('#').unwrap();
+        let anchor = anchor.replace("{{ $labels.kind }}", "review");
+        let is_its_heading = |line: &str| {
+            line.trim_start_matches(['#', ' '])
+                .to_lowercase()
+                .replace(' ', "-")
+                == anchor
+        };
+        assert!(read(page).lines().any(is_its_heading), "{runbook}");
+    }
     assert!(
-        runbooks
-            .iter()
-            .all(|runbook| anchors.iter().any(|anchor| anchor == runbook)),
-        "{runbooks:?}"
+        !alerts.contains("endpoint)") && !alerts.contains("endpoint="),
+        "Prometheus Operator sets that label"
     );
 }

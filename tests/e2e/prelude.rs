@@ -153,13 +153,12 @@ pub async fn expect_status(shop: &Shop, name: &str, count: i32) {
     .await;
 }
 
-/// Waits until the dead-letter queue of the shop's own queue holds this many.
+/// Waits until a relay has moved this many dead letters into Postgres.
 pub async fn expect_dead_letters(shop: &Shop, count: u32) {
-    let broker = shop.broker().await;
-    let queue = format!("{}.dead", shop.name);
-    wait::until_eq("dead letters", Some(count), async || {
-        broker.depth(&queue).await
-    })
+    shop.expect(
+        "select count(*) from shiponce.dead_letters",
+        &count.to_string(),
+    )
     .await;
 }
 
@@ -176,20 +175,6 @@ pub async fn expect_problems(shop: &Shop, kind: &str, subjects: &[&str]) -> Vec<
     })
     .await;
     problems
-}
-
-/// Pastes a problem's remedy into a shell, and returns what it prints.
-pub async fn run_remedy(shop: &Shop, problem: &Value) -> String {
-    let path = format!(
-        "{}:{}",
-        from_runner("TEST_BUILD"),
-        std::env::var("PATH").unwrap()
-    );
-    let mut shell = shop.program("/bin/sh".into());
-    shell
-        .env("PATH", path)
-        .args(["-c", problem["remedy"].as_str().unwrap()]);
-    shiponce_tests::process::Ran::of(shell).await.ok()
 }
 
 /// Makes it 16 minutes since each capture, so that the backstop is due to check it.

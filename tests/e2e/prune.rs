@@ -170,7 +170,8 @@ async fn a_message_stays_while_it_is_watched_undelivered_or_owed_to_a_missing_qu
     shop.sql(
         "update shiponce.fulfilment_outbox
          set state = 'published', published_at = now() - interval '1 day' + id * interval '6 minutes';
-         select shiponce.begin_watches('{1}', '{watched}', '{60}');
+         insert into shiponce.watches (queue, message_id, tenant, due_at)
+         select 'watched', dedupe_key, tenant, now() from shiponce.fulfilment_outbox where id = 1;
          insert into shiponce.posts (queue, message_id, tenant, body, is_given_up)
          values ('posted', 'default:note:2', 'default', '', true);
          select shiponce.note_queue_seen('missing', now() - interval '1 day' + interval '20 minutes');

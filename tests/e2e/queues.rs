@@ -131,12 +131,12 @@ async fn a_queue_deleted_under_a_running_relay_gets_what_it_missed() {
 }
 
 #[tokio::test]
-async fn three_relays_that_start_refill_a_queue_once_and_with_ten_minutes_of_its_own_rows() {
+async fn three_relays_that_start_refill_a_queue_once_and_with_its_own_rows_that_it_may_have_held() {
     let shop = Shop::open().await;
     let second = add_second_queue(&shop);
     shop.relay().await.terminate().await;
     shop.broker().await.delete_queue(&second).await;
-    shop.sql("update shiponce.queues set seen_at = now() - interval '1 day'")
+    shop.sql("update shiponce.queues set held_since = now() - interval '1 day'")
         .await;
     shop.enqueue(9001, 9005, "null").await;
     publish_elsewhere(&shop, "now() - interval '2 days'").await;
@@ -150,7 +150,10 @@ async fn three_relays_that_start_refill_a_queue_once_and_with_ten_minutes_of_its
     let _relays = join_all((0..3).map(|_| shop.relay())).await;
     shop.expect(OWED, "0").await;
     shop.expect_outbox("published 2511").await;
-    let mut expected: Vec<String> = (1..=2500).map(|n| format!("default:note:{n}")).collect();
+    let mut expected: Vec<String> = (1..=2500)
+        .chain(9006..=9010)
+        .map(|n| format!("default:note:{n}"))
+        .collect();
     expected.sort();
     assert_eq!(sorted_ids(&shop, &second).await, expected);
     assert_eq!(sorted_ids(&shop, &shop.name).await, expected);
@@ -265,6 +268,8 @@ async fn a_user_limited_to_our_names_suffices_and_a_missing_right_is_named() {
     control_shared_broker(&["set_permissions", &user, &ours, &ours, &ours]).await;
     shop.enqueue(1, 1, "null").await;
     shop.expect_outbox("published 1").await;
+    // It would move the dead letter into Postgres.
+    drop(relay);
     refuse_one(&shop, &shop.name, false).await;
     let dead = format!("{}.dead", shop.name);
     for _ in 0..25 {

@@ -272,6 +272,60 @@ impl Shop {
         self.expect(query, expected).await;
     }
 
+    /// Writes the database to a file of the shop's folder.
+    pub async fn back_up(&self) {
+        let mut dump = self.program("pg_dump".into());
+        dump.args([&self.database_url, "--format=custom", "--file=backup"]);
+        Ran::of(dump).await.ok();
+    }
+
+    /// Takes the database back to [`Self::back_up`], under whatever is running.
+    pub async fn restore(&self) {
+        let mut server = Url::parse(&self.database_url).unwrap();
+        server.set_path("postgres");
+        let copy = format!("{}_copy", self.name);
+        sql::sql(
+            server.as_str(),
+            &format!("create database {copy} template template0"),
+        )
+        .await;
+        let mut restore = self.program("pg_restore".into());
+        restore.args([
+            "--dbname",
+            server.join(&copy).unwrap().as_str(),
+            "--exit-on-error",
+            "backup",
+        ]);
+        Ran::of(restore).await.ok();
+        sql::sql(
+            server.as_str(),
+            &format!("drop database {} with (force)", self.name),
+        )
+        .await;
+        sql::sql(
+            server.as_str(),
+            &format!("alter database {copy} rename to {}", self.name),
+        )
+        .await;
+        if let Some(pool) = &self.pool {
+            pool.clear();
+        }
+    }
+
+    /// Pastes a problem's remedy into a shell, and returns what it prints.
+    pub async fn run_remedy(&self, problem: &Value) -> String {
+        let path = format!(
+            "{}:{}",
+            from_runner("TEST_BUILD"),
+            std::env::var("PATH").unwrap()
+        );
+        let mut shell = self.program("/bin/sh".into());
+        shell
+            .env("PATH", path)
+            .args(["-c", problem["remedy"].as_str().unwrap()]);
+        Ran::of(shell).await.ok()
+    }
+
     pub async fn broker(&self) -> Broker {
         Broker::connect(&self.amqp_url).await
     }

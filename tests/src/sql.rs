@@ -50,6 +50,10 @@ pub struct Pool {
 }
 
 impl Pool {
+    pub fn clear(&self) {
+        self.idle.lock().unwrap().clear();
+    }
+
     pub async fn try_sql(&self, url: &str, sql: &str) -> sqlx::Result<String> {
         let idle = self.idle.lock().unwrap().pop();
         let mut session = match idle {

@@ -14,6 +14,7 @@ use shiponce_endpoints::{
 use shiponce_operations::endpoints::Endpoints;
 use shiponce_postgres::Database;
 use tokio::sync::watch;
+use url::Url;
 
 use crate::settings::Settings;
 
@@ -43,6 +44,9 @@ pub struct Context {
     pub log_format: LogFormat,
     #[arg(skip)]
     database: OnceLock<Database>,
+    /// `[alerts] notify`, as the reloading settings last had it.
+    #[arg(skip)]
+    notify_url: watch::Sender<Option<Url>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -79,14 +83,20 @@ impl Context {
     ) -> Result<Reloading<T>> {
         let path = self.settings_path();
         let has_key = self.vault()?.has_key();
+        let notify_url = self.notify_url.clone();
         Reloading::read(path.clone().unwrap_or_default(), move |watch_file| {
             let settings = Settings::read(path.clone(), has_key)?;
             settings.secret_files().for_each(watch_file);
-            Ok(Loaded {
-                names: settings.endpoints.names(),
-                value: take(settings)?,
-            })
+            let url = settings.notify_url()?;
+            let names = settings.endpoints.names();
+            let value = take(settings)?;
+            notify_url.send_replace(url);
+            Ok(Loaded { names, value })
         })
+    }
+
+    pub fn notify_url(&self) -> watch::Receiver<Option<Url>> {
+        self.notify_url.subscribe()
     }
 
     /// The file's endpoints, and those in the database if there is a key to open them with.

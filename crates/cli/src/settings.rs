@@ -3,11 +3,13 @@
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow};
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use shiponce_broker::{BrokerSettings, QueueSettings, Topology};
 use shiponce_deliver::{Deliveries, Target};
 use shiponce_endpoints::file::{self, EndpointTables, secrets};
 use shiponce_gateways::EndpointSettings;
+use url::Url;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -18,6 +20,14 @@ pub struct Settings {
     pub endpoints: EndpointTables,
     queue: Vec<QueueSettings>,
     broker: BrokerSettings,
+    alerts: Alerts,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Alerts {
+    /// Written like a secret, because a chat's URL is one.
+    notify: Option<SecretString>,
 }
 
 impl Settings {
@@ -65,6 +75,21 @@ impl Settings {
         })
     }
 
+    /// Where to tell of problems.
+    pub fn notify_url(&self) -> Result<Option<Url>> {
+        let Some(mut url) = self.alerts.notify.clone() else {
+            return Ok(None);
+        };
+        let place = || format!("{}, [alerts] `notify`", self.endpoints.path.display());
+        secrets::look_up_each([&mut url], self.endpoints.folder()).with_context(place)?;
+        let url = Url::parse(url.expose_secret())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Some)
+            .context("it must be an http:// or https:// URL")
+            .with_context(place)
+    }
+
     /// The files that its `file:` secrets name.
     pub fn secret_files(&self) -> impl Iterator<Item = PathBuf> {
         let of_endpoints = self
@@ -73,7 +98,10 @@ impl Settings {
             .iter()
             .flat_map(EndpointSettings::all_secrets);
         let of_queues = self.queue.iter().flat_map(|queue| &queue.secrets);
-        let files = of_endpoints.chain(of_queues).filter_map(secrets::file_of);
+        let files = of_endpoints
+            .chain(of_queues)
+            .chain(&self.alerts.notify)
+            .filter_map(secrets::file_of);
         files.map(|file| self.endpoints.folder().join(file))
     }
 }

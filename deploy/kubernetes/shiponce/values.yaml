@@ -6,10 +6,8 @@ image:
   pullSecrets: []
 
 # The settings file. Name secrets as "env:NAME", and put NAME in the Secret `secrets.webhooks`.
-settings: |
-  [[endpoint]]
-  gateway = "razorpay"
-  secrets = ["env:WEBHOOK_SECRET"]
+# If this is empty, a new release gets a Razorpay endpoint and one queue, and an upgrade keeps what it has.
+settings: ""
 
 # Secrets that you create. The chart holds none, and each process gets only its own.
 secrets:

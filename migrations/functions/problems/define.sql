@@ -12,8 +12,8 @@
 -- It may also have these:
 --
 --   news_at     When something last happened to the subject, if not at `since`. That ends a dismissal.
---   reference, payment_id, message_id
---               The order, payment and message that it is about.
+--   reference, payment_id, message_id, event_id, queue
+--               The order, payment, message, event and queue that it is about.
 
 create or replace procedure shiponce.define_problem(
     kind      text,
@@ -38,9 +38,9 @@ begin
         'find_' || kind,
         format('select finding.*
                 from (select null::timestamptz as news_at, null::text as reference, null::text as payment_id,
-                             null::text as message_id) defaults,
+                             null::text as message_id, null::text as event_id, null::text as queue) defaults,
                 lateral (select tenant::text, subject::text, since, summary::text, remedy::text,
-                                coalesce(news_at, since), reference, payment_id, message_id
+                                coalesce(news_at, since), reference, payment_id, message_id, event_id, queue
                          from (%s) finder) finding', finder));
     insert into shiponce.problem_kinds (kind, severity, title, advice, grace, covers_by, is_shared)
     values (kind, severity, title, regexp_replace(btrim(advice, E' \n'), E'\n +', E'\n', 'g'), grace, covers_by, is_shared);
@@ -113,7 +113,7 @@ end $$;
 create or replace function shiponce.list_problems(only_tenant text, only_kind text, only_subject text, max_each bigint)
 returns table (
     kind text, severity text, tenant text, subject text, since timestamptz, summary text, remedy text,
-    news_at timestamptz, reference text, payment_id text, message_id text
+    news_at timestamptz, reference text, payment_id text, message_id text, event_id text, queue text
 ) language plpgsql stable security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set lock_timeout = '250ms' as $$
 declare
@@ -128,7 +128,7 @@ begin
         exception when others then
             return query select 'uncounted', 'urgent', null, k.kind, now(),
                 format('Problems of the kind %s could not be looked for: %s.', k.kind, sqlerrm),
-                shiponce.command('doctor'), now(), null, null, null;
+                shiponce.command('doctor'), now(), null, null, null, null, null;
         end;
     end loop;
 end $$;
@@ -150,4 +150,10 @@ returns table (tenant text, subject text, since timestamptz, detail text, proces
          jsonb_to_recordset(p.troubles) t(kind text, tenant text, subject text, since timestamptz, detail text)
     where t.kind = $1 and p.seen_at between now() - interval '20 seconds' and now() + interval '1 minute'
     group by 1, 2 order by 3
+$$;
+
+-- What a notification may hold: no summary, because that can quote a buyer's data.
+create or replace function shiponce.name_problems(of_kind text, max_count bigint) returns setof text
+language sql stable security definer set search_path = pg_catalog, pg_temp as $$
+    select concat_ws(' ', nullif(tenant, 'default'), subject) from shiponce.list_problems(null, $1, null, $2)
 $$;

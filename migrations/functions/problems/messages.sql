@@ -31,3 +31,18 @@ call shiponce.define_problem(
                format('The broker refuses the message %s: %s.', dedupe_key, left(last_error, 200)) as summary,
                shiponce.command('outbox retry', null, dedupe_key) as remedy
         from shiponce.fulfilment_outbox where state = 'dead' order by id$$);
+
+call shiponce.define_problem(
+    kind => 'unrouted', severity => 'urgent', covers_by => '{message_id}',
+    title => 'No queue takes a message that matters',
+    advice => $$
+        It revokes, restores or renews what a buyer may have, and no consumer has heard of it. Add its type to a `[[queue]]`, as in
+        `*.order.refunded`, or bind a queue yourself. Then run the remedy, or for all of one type
+        `shiponce outbox resend --state unrouted --type TYPE`. To drop them, run `discard` with the same flags.$$,
+    finder => $$
+        select tenant, dedupe_key as subject, dedupe_key as message_id, created_at as since,
+               substr(ordering_key, length('order:') + 1) collate "default" as reference,
+               format('No queue is bound for %s.%s, so nobody has heard of %s.', tenant, event_type, dedupe_key) as summary,
+               shiponce.command('outbox resend', null, dedupe_key) as remedy
+        from shiponce.fulfilment_outbox
+        where state = 'unrouted' and shiponce.changes_access(event_type) and erased_at is null order by id$$);

@@ -1,15 +1,5 @@
 -- Problems with a process, an endpoint or the database. `define.sql` explains a definition.
 
--- Those in the database, and those in the file of a running process. With every receiver stopped, the file of
--- the last one still counts.
-create or replace function shiponce.present_endpoints() returns table (full_name text) language sql stable as $$
-    select unnest(file_endpoints) from shiponce.processes
-    where seen_at + interval '30 seconds' > least(
-        now(), coalesce((select max(seen_at) from shiponce.processes where kind = 'receiver'),
-                        (select max(seen_at) from shiponce.processes)))
-    union select tenant || '/' || name from shiponce.stored_endpoints where settings is not null
-$$;
-
 call shiponce.define_problem(
     kind => 'process_down', severity => 'urgent', grace => '45 seconds', is_shared => true,
     title => 'A process is not running',
@@ -26,10 +16,9 @@ call shiponce.define_problem(
         from (values
             ('receiver', 'webhooks are not being taken', exists (select from shiponce.present_endpoints())),
             ('relay', 'no message is being published', true),
-            ('reconciler', 'lost webhooks are not being found', exists (
-                select from shiponce.endpoints e
-                where e.settings ? 'api' and e.tenant || '/' || e.name in (select * from shiponce.present_endpoints()))),
-            ('deliver', 'messages are not being posted', exists (select from shiponce.posts))
+            ('reconciler', 'lost webhooks are not being found', exists (select from shiponce.asked_endpoints())),
+            ('deliver', 'messages are not being posted', exists (select from shiponce.posts)
+                or exists (select from shiponce.listed_queues() where is_delivered))
         ) needed(kind, loss, is_needed)
         where needed.is_needed and not exists (
             select from shiponce.processes p
@@ -128,7 +117,7 @@ call shiponce.define_problem(
         webhook that keeps failing. Look at the proxy in front of the receiver, and at the old handler's answers in the order's
         timeline. It ends an hour after the last copy.$$,
     finder => $$
-        select r.tenant, r.gateway || ':' || r.event_id as subject, r.received_at as since,
+        select r.tenant, r.gateway || ':' || r.event_id as subject, r.received_at as since, r.event_id,
                format('The event %s has come over five times, and again in the last hour.', r.event_id) as summary,
                shiponce.show_receipt_command(r.tenant, r.gateway, r.event_id) as remedy
         from (select receipt_id, max(received_at) as last_at from (
@@ -168,3 +157,40 @@ call shiponce.define_problem(
         where datname = current_database() and backend_type = 'client backend' and application_name <> 'pg_dump'
           and xact_start < now() - interval '15 minutes'
         order by since$$);
+
+call shiponce.define_problem(
+    kind => 'cannot_write', severity => 'urgent', grace => '1 minute', is_shared => true,
+    title => 'Postgres refuses a process''s writes',
+    advice => $$
+        A relay or `deliver` cannot write down what it has sent, and is not ready. As a rule the disk is full, or a trigger
+        refuses the write. Nothing is lost, and it carries on once the write succeeds.$$,
+    finder => $$
+        select null as tenant, process_kind as subject, min(since) as since,
+               format('A %s cannot write down what it has sent; its log has the error.', process_kind) as summary,
+               shiponce.command('doctor') as remedy
+        from shiponce.reported_troubles('cannot_write') group by process_kind order by since$$);
+
+call shiponce.define_problem(
+    kind => 'notify_fails', severity => 'routine', grace => '5 minutes',
+    title => 'Notifications are not getting through',
+    advice => $$
+        The address in `[alerts] notify` is down, or refuses them. Mend it, and it is told what it has missed.$$,
+    finder => $$
+        select tenant, subject, since, format('The address in [alerts] notify takes nothing: %s.', detail) as summary,
+               shiponce.command('doctor') as remedy
+        from shiponce.reported_troubles('notify_fails')$$);
+
+call shiponce.define_problem(
+    kind => 'restored', severity => 'urgent', is_shared => true,
+    title => 'The database has been restored',
+    advice => $$
+        It is a copy, or has gone back to an earlier time, so it may have forgotten payments and shipments. Read
+        [the steps](backup.md#recovering) first, because one of them stops a second parcel. The remedy does the rest, and ends
+        this. If you moved the database on purpose and lost nothing, the remedy does no harm, and you may also dismiss this.$$,
+    finder => $$
+        select null as tenant, 'database' as subject, restored_to as since,
+               format('The database is a copy, or has gone back, and knows what happened until about %s UTC.',
+                      to_char(restored_to at time zone 'UTC', 'YYYY-MM-DD HH24:MI')) as summary,
+               shiponce.command('recover --since ' || to_char(
+                   (restored_to - interval '10 minutes') at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')) as remedy
+        from shiponce.restored_to() restored_to where restored_to is not null$$);

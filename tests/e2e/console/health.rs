@@ -12,7 +12,7 @@ async fn the_overview_tells_of_stopped_processes_failing_signatures_and_unmatche
     let shows = async |words: &str| {
         wait::until(words, async || visitor.get("/").await.text.contains(words)).await;
     };
-    shows("It is running, and no endpoint is failing").await;
+    shows("notice good\" role=\"status\">No problems.").await;
     shows(&shop.name).await;
     shows("http-equiv=\"refresh\"").await;
 
@@ -26,21 +26,32 @@ async fn the_overview_tells_of_stopped_processes_failing_signatures_and_unmatche
             401
         );
     }
-    shows("Webhooks to default/stripe are failing their signature").await;
+    shows("Signatures fail</span><strong>1").await;
     for number in 0..42 {
         receiver.send(Stripe, Captured, &format!("o{number}")).await;
     }
     wait::until("it is well again", async || {
-        !visitor.get("/").await.text.contains("their signature")
+        !visitor.get("/").await.text.contains("Signatures fail")
     })
     .await;
     shop.expect("select count(retry_at) from shiponce.webhook_receipts", "0")
         .await;
     receiver.signal(Signal::SIGKILL);
     shop.sql(UNMATCH).await;
-    shows("Unmatched receipts</span><strong>42").await;
-    shows("Payments with no order</span><strong>42").await;
-    shows("No relay is running").await;
-    shows("No receiver is running").await;
+    shop.sql(
+        "update shiponce.processes set seen_at = now() - interval '1 minute' where kind <> 'admin'",
+    )
+    .await;
+    age_captures(&shop).await;
+    shows("A payment names an unknown order</span><strong>42").await;
+    shows("A process is not running</span><strong>2").await;
+    shows("notice bad\" role=\"alert\">There are 44 problems").await;
     shows("default/stripe").await;
+
+    let list = visitor.get("/attention?kind=process_down").await.text;
+    assert!(list.contains("No relay is running") && list.contains("No receiver is running"));
+    let dismiss = "/act/problem?kind=process_down&subject=relay";
+    assert_eq!(visitor.submit(dismiss, "note=").await.status, 400);
+    assert_eq!(visitor.submit(dismiss, "note=moving").await.status, 303);
+    shows("A process is not running</span><strong>1").await;
 }

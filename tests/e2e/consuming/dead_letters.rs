@@ -43,10 +43,7 @@ async fn dead_letters_are_counted_looked_at_and_sent_back_to_their_own_queue_alo
         let list = async || listed(&shop, &format!("queues dead {name}"), "message_id").await;
         wait::until_eq("the dead letters", expected, list).await;
     };
-    // More often than RabbitMQ 4 allows by default.
-    for _ in 0..22 {
-        expect_dead(&[id("a"), id("revoked"), id("b"), "none".to_owned()]).await;
-    }
+    expect_dead(&[id("a"), id("revoked"), id("b"), "none".to_owned()]).await;
     assert_eq!(
         shop.json(&format!("queues discard {name} --unreadable"))
             .await["changed"],
@@ -65,6 +62,7 @@ async fn dead_letters_are_counted_looked_at_and_sent_back_to_their_own_queue_alo
         redriven,
         json!({ "changed": 2, "dry_run": false, "skipped": [id("revoked")] })
     );
+    expect_dead(&[id("revoked")]).await;
     let back = shop.delivered().await;
     assert!(
         back.iter()
@@ -104,9 +102,17 @@ async fn a_redrive_that_is_killed_or_finds_its_queue_gone_loses_nothing() {
     broker.reject(name, 40).await;
     expect_status(&shop, "dead_letters", 40).await;
 
-    // It stops with the twentieth in hand.
-    let body = "if (select count(*) from shiponce.operator_actions) = 19 then perform pg_advisory_xact_lock(1); end if";
-    add_trigger(&shop, "before insert on shiponce.operator_actions", body).await;
+    shop.expect("select count(*) from shiponce.dead_letters", "40")
+        .await;
+    drop(relay);
+
+    // It stops when the queue has the first twenty, and Postgres has them too.
+    add_trigger(
+        &shop,
+        "before delete on shiponce.dead_letters",
+        "perform pg_advisory_xact_lock(1)",
+    )
+    .await;
     shop.sql("alter function shop_trigger() set lock_timeout = 0")
         .await;
     let mut holder = shop.session().await;
@@ -115,26 +121,16 @@ async fn a_redrive_that_is_killed_or_finds_its_queue_gone_loses_nothing() {
     shop.expect("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory'", "1").await;
     drop(redrive);
     holder.close().await;
-    let mut ids: BTreeSet<String> = shop.delivered_ids().await.into_iter().collect();
-    assert_eq!(ids.len(), 19);
-    let dead = format!("{name}.dead");
-    wait::until("the rest is back", async || {
-        broker.depth(&dead).await >= Some(21)
-    })
-    .await;
+    shop.sql("drop function shop_trigger cascade").await;
+    assert_eq!(shop.delivered().await.len(), 20);
 
-    drop(relay);
     broker.delete_queue(name).await;
-    shop.cli(&format!("queues redrive {name}"))
-        .await
-        .fails_saying("no queue");
+    shop.sql("update shiponce.dead_letters set redrive_at = now()")
+        .await;
+    let redriven = shop.cli(&format!("queues redrive {name}")).await;
+    assert!(redriven.err.contains("a relay will"), "{redriven:?}");
+    expect_status(&shop, "dead_letters", 40).await;
     let _relay = shop.relay().await;
-    wait::until("the rest is back", async || {
-        broker.depth(&dead).await >= Some(21)
-    })
-    .await;
-    shop.cli(&format!("queues redrive {name}")).await.ok();
-    ids.extend(shop.delivered_ids().await);
-    assert_eq!(ids.len(), 40);
-    assert_eq!(broker.depth(&dead).await, Some(0));
+    expect_status(&shop, "dead_letters", 0).await;
+    assert_eq!(BTreeSet::from_iter(shop.delivered_ids().await).len(), 40);
 }

@@ -23,7 +23,7 @@ async fn is_still_listed_without(shop: &Shop, kind: &str) {
         .sql("select gateway || ':' || payment_id from shiponce.payments")
         .await;
     let problems = expect_problems(shop, "unaccounted", &[&payment]).await;
-    run_remedy(shop, &problems[0]).await;
+    shop.run_remedy(&problems[0]).await;
 }
 
 /// A paid order, with its message then changed by SQL.
@@ -96,8 +96,23 @@ async fn a_payment_whose_message_is_stuck_is_listed_without_its_kind() {
             "unacknowledged",
             format!(
                 "{outbox}, state = 'published', published_at = now();
-             insert into shiponce.watches (queue, message_id, tenant, due_at, review_at)
-             values ('q', 'default:order.paid:o', 'default', now(), now())"
+             insert into shiponce.watches (queue, message_id, tenant, due_at)
+             values ('q', 'default:order.paid:o', 'default', now())"
+            ),
+        ),
+        (
+            "dead_letter",
+            format!(
+                "{outbox}, state = 'published', published_at = now();
+                 select shiponce.keep_dead_letter('q', 'default:order.paid:o', 'default', null, '', '')"
+            ),
+        ),
+        (
+            "undelivered",
+            format!(
+                "{outbox}, state = 'published', published_at = now();
+                 insert into shiponce.posts (queue, message_id, tenant, body, taken_at)
+                 values ('q', 'default:order.paid:o', 'default', '', now() - interval '16 minutes')"
             ),
         ),
     ] {

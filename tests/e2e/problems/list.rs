@@ -44,6 +44,14 @@ async fn one_problem_is_in_every_view_and_ends_with_its_cause() {
             .unwrap()
             .contains("amount_mismatch")
     );
+    let admin = shop.admin().await;
+    assert_eq!(
+        admin
+            .api("GET /v1/problems?kind=review", Value::Null)
+            .await
+            .json()["items"][0],
+        *problem
+    );
     let checked = shop.cli("status --check").await;
     assert_eq!(checked.code, Some(1));
     assert!(
@@ -157,7 +165,7 @@ async fn a_remedy_is_safe_to_paste_whatever_the_reference() {
         .as_array()
         .unwrap()
     {
-        let shown = run_remedy(&shop, problem).await;
+        let shown = shop.run_remedy(problem).await;
         assert!(
             shown.contains(problem["reference"].as_str().unwrap()),
             "{shown}"

@@ -1,15 +1,10 @@
 //! The kinds of problem with a receipt or an order, and what is no problem.
 
+use super::kinds;
 use crate::prelude::*;
 
 const AGE_RECEIPTS: &str =
     "update shiponce.webhook_receipts set received_at = now() - interval '16 minutes'";
-
-async fn kinds(shop: &Shop) -> String {
-    let page = shop.json("problems").await;
-    let problems = page["items"].as_array().unwrap().iter();
-    tally(problems.map(|problem| problem["kind"].as_str().unwrap().to_owned()))
-}
 
 #[tokio::test]
 async fn each_event_with_no_order_is_one_problem_or_needs_nobody() {
@@ -32,7 +27,7 @@ async fn each_event_with_no_order_is_one_problem_or_needs_nobody() {
     age_captures(&shop).await;
     assert_eq!(kinds(&shop).await, "unknown_order 1, unmatched_event 1");
     for problem in shop.json("problems").await["items"].as_array().unwrap() {
-        run_remedy(&shop, problem).await;
+        shop.run_remedy(problem).await;
     }
     shop.register("paid").await;
     wait::until_eq("the list", "unmatched_event 1", async || kinds(&shop).await).await;
@@ -76,7 +71,7 @@ async fn the_remedy_of_an_unjudged_order_ships_it() {
     shop.sql("update shiponce.orders_to_judge set due_at = now() - interval '2 minutes'")
         .await;
     let problems = expect_problems(&shop, "unjudged_order", &["o"]).await;
-    run_remedy(&shop, &problems[0]).await;
+    shop.run_remedy(&problems[0]).await;
     shop.expect_order("o", "paid: order.paid").await;
     expect_problems(&shop, "unjudged_order", &[]).await;
 }
@@ -97,4 +92,19 @@ async fn an_event_that_the_gateway_keeps_retrying_is_a_problem_and_a_burst_of_co
         &[&format!("stripe:{}", webhook.event_id)],
     )
     .await;
+}
+
+#[tokio::test]
+async fn a_conflict_that_was_acknowledged_is_not_reopened_by_the_same_body() {
+    let (shop, receiver) = shop_with_receiver().await;
+    let event = Stripe.event(Captured, "o");
+    let second = event.clone().of(1).webhook();
+    receiver.deliver(&event.webhook()).await;
+    assert_eq!(receiver.deliver(&second).await, "conflict");
+    expect_problems(&shop, "conflict", &[&format!("stripe:{}", event.id)]).await;
+    shop.cli(&format!("receipts acknowledge {}", event.id))
+        .await
+        .ok();
+    assert_eq!(receiver.deliver(&second).await, "conflict");
+    assert_eq!(shop.json("status").await["open_conflicts"], 0);
 }

@@ -219,7 +219,7 @@ impl Things {
         .await;
         let token = shop.sql("select max(id) from shiponce.tokens").await;
         shop.sql(&format!(
-            "insert into shiponce.queues (name, seen_at) values ('{tenant}-queue', now())"
+            "insert into shiponce.queues (name, key_regex) values ('{tenant}-queue', '^.{tenant}[.]')"
         ))
         .await;
         Self {

@@ -1,15 +1,11 @@
 //! `shiponce admin`: serves the API and the console until it is told to stop.
 
-use std::sync::Arc;
-
 use anyhow::{Result, ensure};
 use secrecy::SecretString;
-use shiponce_operations::queues::broker::Broker;
 use shiponce_service::http_server;
 
 use crate::{
     context::{Context, required_variable},
-    output::in_words,
     serve::{Ops, Service, needs_nothing_else},
 };
 
@@ -31,21 +27,15 @@ pub struct Admin {
 
 impl Admin {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = context.reloading_settings(|settings| {
-            Ok(settings.topology().map(Arc::new).map_err(in_words))
-        })?;
+        let settings = context.reloading_settings(|_| Ok(()))?;
         let endpoints = context.endpoints(settings.names())?;
         let token = admin_token()?;
         let database = context.database_for("shiponce admin", CONNECTIONS)?;
-        let service = Service::start(self.ops, database).await?;
-        // Only dead letters need the broker, so the rest is served without it.
-        let broker = Broker {
-            urls: context.broker_urls().map(Arc::new).map_err(in_words),
-            topology: service.follow("admin", settings),
-        };
+        let service = Service::start(self.ops, context).await?;
+        service.follow("admin", settings);
         let listener = http_server::listen("admin", &self.listen).await?;
         let stop = service.stop.clone();
-        let router = shiponce_admin::router(database, &token, endpoints, broker);
+        let router = shiponce_admin::router(database, &token, endpoints);
         service
             .run(
                 needs_nothing_else(),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service, needs_nothing_else},
+    serve::{Ops, Service, needs_to_write},
 };
 
 const CONNECTIONS: usize = 8;
@@ -29,10 +29,10 @@ impl Deliver {
             context.reloading_settings(|settings| settings.deliveries().map(Arc::new))?;
         let urls = context.broker_urls()?;
         let database = context.database_for("shiponce deliver", CONNECTIONS)?;
-        let service = Service::start(self.ops, database).await?;
+        let service = Service::start(self.ops, context).await?;
         let deliveries = service.follow("deliver", settings);
         let stop = service.stop.clone();
         let work = shiponce_deliver::run(database, &urls, deliveries, &stop);
-        service.run(needs_nothing_else(), Box::pin(work)).await
+        service.run(needs_to_write(database), Box::pin(work)).await
     }
 }

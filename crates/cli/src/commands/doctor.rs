@@ -1,4 +1,4 @@
-//! `shiponce doctor`. It gathers the settings , and prints the findings.
+//! `shiponce doctor`. It gathers the settings, and prints the findings.
 
 use std::{io, sync::Arc, time::Duration};
 

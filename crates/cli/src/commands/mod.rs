@@ -21,6 +21,7 @@ mod receipts;
 mod receiver;
 mod reconcile;
 mod reconciler;
+mod recover;
 mod relay;
 mod report;
 mod send;
@@ -64,6 +65,8 @@ pub enum Command {
     Queues(queues::Queues),
     /// Compare with a gateway once: a window, an order, or an export
     Reconcile(Box<reconcile::Reconcile>),
+    /// After a restore: find the lost payments, and send again what may have been lost
+    Recover(recover::Recover),
     /// Report on duplicates, or on a time in shadow
     Report(report::Report),
     /// See or change who fulfils new payments
@@ -97,6 +100,7 @@ impl Command {
             Self::Relay(command) => command.run(context).await,
             Self::Reconciler(command) => command.run(context).await,
             Self::Reconcile(command) => Box::pin(command.run(context)).await,
+            Self::Recover(command) => Box::pin(command.run(context)).await,
             Self::Deliver(command) => command.run(context).await,
             Self::Queues(command) => Box::pin(command.run(context)).await,
             Self::Admin(command) => command.run(context).await,

@@ -74,8 +74,8 @@ fn print(pruned: &Pruned) -> io::Result<()> {
     ))?;
     for queue in &pruned.queues_with_dead_letters {
         output::line(format!(
-            "The queue {queue} has dead letters, so the messages that it has not acknowledged stay. \
-             Run `shiponce queues redrive` or `queues discard`, and prune again."
+            "The queue {queue} has dead letters at the broker, so the messages that it has not acknowledged stay. \
+             Let a relay or that queue's consumer take them, and prune again."
         ))?;
     }
     Ok(())

@@ -31,7 +31,7 @@ impl Receiver {
             context.reloading_settings(|settings| settings.endpoints.build(Secrets::Webhooks))?;
         let vault = context.vault()?;
         let database = context.database_for("shiponce receiver", CONNECTIONS)?;
-        let service = Service::start(self.ops, database).await?;
+        let service = Service::start(self.ops, context).await?;
         let in_file = service.follow("receiver", settings);
         for endpoint in in_file.borrow().iter().take(MAX_LOGGED_ENDPOINTS) {
             tracing::info!(gateway = endpoint.format(), mode_in_file = %endpoint.settings.mode_or_default(), "POST {}", endpoint.path());

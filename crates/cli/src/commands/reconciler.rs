@@ -6,7 +6,7 @@ use shiponce_ingest::Ingest;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service, needs_nothing_else},
+    serve::{Ops, Service, needs_to_write},
 };
 
 const CONNECTIONS: usize = 16;
@@ -29,7 +29,7 @@ impl Reconciler {
             context.reloading_settings(|settings| settings.endpoints.build(Secrets::Api))?;
         let vault = context.vault()?;
         let database = context.database_for("shiponce reconciler", CONNECTIONS)?;
-        let service = Service::start(self.ops, database).await?;
+        let service = Service::start(self.ops, context).await?;
         let in_file = service.follow("reconciler", settings);
         let catalogs = Catalog::follow(database.clone(), in_file, vault, Secrets::Api);
         let ingest = Ingest::start(database.clone(), catalogs.clone());
@@ -43,6 +43,6 @@ impl Reconciler {
                 never = Box::pin(shiponce_reconciler::run(&ingest, catalogs)) => match never {},
             }
         };
-        service.run(needs_nothing_else(), Box::pin(work)).await
+        service.run(needs_to_write(database), Box::pin(work)).await
     }
 }

@@ -3,6 +3,7 @@
 use std::io;
 
 use anyhow::{Result, ensure};
+use chrono::Utc;
 use shiponce_operations::{health::status, problems::count_in_words};
 
 use crate::{arguments::Scope, context::Context, output};
@@ -79,6 +80,13 @@ fn print(status: &status::Status) -> io::Result<()> {
             *count,
             "no queue takes this type".to_owned(),
         ));
+    }
+    for queue in &status.queues {
+        if let Some(counted_at) = queue.counted_at {
+            let age = (Utc::now() - counted_at).num_seconds().max(0);
+            let aside = format!("with {} consumers, as of {age} s ago", queue.consumers);
+            backlog.push((format!("messages in {}", queue.name), queue.messages, aside));
+        }
     }
     for (name, count, aside) in backlog {
         if count > 0 {

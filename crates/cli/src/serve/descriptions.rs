@@ -17,8 +17,12 @@ pub fn register() {
         "A queue's consumers, as a relay last saw it."
     );
     describe_gauge!(
+        "shiponce_queue_count_age_seconds",
+        "How long ago a relay counted a queue's messages and consumers."
+    );
+    describe_gauge!(
         "shiponce_dead_letters",
-        "Messages in a queue's dead-letter queue, as a relay last saw it."
+        "Messages that a queue's consumer has given up on."
     );
     describe_gauge!(
         "shiponce_unacknowledged_messages",

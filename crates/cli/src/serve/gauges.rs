@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use chrono::Utc;
 use metrics::{Gauge, gauge};
 use shiponce_domain::{OutboxState, Outcome};
 use shiponce_operations::{
@@ -107,6 +108,10 @@ fn record(status: &Status) {
         );
     }
     for queue in &status.queues {
+        if let Some(counted_at) = queue.counted_at {
+            let age = (Utc::now() - counted_at).as_seconds_f64().max(0.0);
+            gauge!("shiponce_queue_count_age_seconds", "queue" => queue.name.clone()).set(age);
+        }
         for (name, value) in [
             ("shiponce_queue_messages", queue.messages as f64),
             ("shiponce_queue_consumers", queue.consumers as f64),

@@ -13,16 +13,18 @@ use anyhow::Result;
 use clap::Args;
 use futures_util::future::BoxFuture;
 use shiponce_endpoints::{file::Reloading, processes};
-use shiponce_postgres::{Database, schema};
+use shiponce_operations::{health::clock, problems::notify};
+use shiponce_postgres::{Database, readiness, schema};
 use shiponce_receiver::RefusalCounts;
 use shiponce_service::{
-    Backoff, http_server, probes, prometheus, stop_signal, telemetry::FLUSH_DEADLINE,
+    Backoff, http_server, probes, prometheus, stop_signal, telemetry::FLUSH_DEADLINE, troubles,
 };
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use self::{gauges::Gauges, health::Health};
-use crate::SHUTDOWN_DEADLINE;
+use crate::{SHUTDOWN_DEADLINE, context::Context};
 
 /// A process has exited this long after a signal.
 const EXIT_DEADLINE: Duration = Duration::from_secs(15);
@@ -40,6 +42,22 @@ pub type Unready = Box<dyn Fn() -> BoxFuture<'static, Option<String>> + Send + S
 /// For a process that needs only the database.
 pub fn needs_nothing_else() -> Unready {
     Box::new(|| Box::pin(async { None }))
+}
+
+/// For a process that must write down what it has done.
+pub fn needs_to_write(database: &Database) -> Unready {
+    let database = database.clone();
+    Box::new(move || {
+        let database = database.clone();
+        Box::pin(async move {
+            if troubles::is_raised(troubles::CANNOT_WRITE) {
+                return Some("Postgres refuses its writes; the log has the error".to_owned());
+            }
+            readiness::is_disk_full(&database)
+                .await
+                .then(|| "Postgres's disk is full".to_owned())
+        })
+    })
 }
 
 #[derive(Args)]
@@ -65,7 +83,8 @@ struct OpsPort {
 
 impl Service {
     /// Comes before anything that registers a metric.
-    pub async fn start(ops: Ops, database: &Database) -> Result<Self> {
+    pub async fn start(ops: Ops, context: &Context) -> Result<Self> {
+        let database = context.database()?;
         let stop = stop_signal()?;
         let ops = match ops.ops_listen {
             Some(address) => Some(OpsPort {
@@ -75,6 +94,7 @@ impl Service {
             None => None,
         };
         descriptions::register();
+        tokio::spawn(keep_watch(database.clone(), context.notify_url()));
         Ok(Self {
             stop,
             refusals: RefusalCounts::default(),
@@ -132,6 +152,14 @@ impl Service {
         }
         Ok(())
     }
+}
+
+/// The duties that every process shares, so that any one is enough.
+async fn keep_watch(database: Database, notify_url: watch::Receiver<Option<Url>>) {
+    tokio::join!(
+        Box::pin(clock::keep_mending(&database)),
+        Box::pin(notify::run(&database, notify_url))
+    );
 }
 
 async fn await_database(database: Database) {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use secrecy::SecretString;
-use shiponce_operations::{endpoints::Endpoints, queues::broker::Broker};
+use shiponce_operations::endpoints::Endpoints;
 use shiponce_postgres::Database;
 use tokio::sync::Semaphore;
 
@@ -25,18 +25,12 @@ use crate::{
 /// Each takes a connection of its own, and holds its lists in memory.
 const REPORTS_AT_ONCE: usize = 2;
 
-pub fn router(
-    database: &Database,
-    admin_token: &SecretString,
-    endpoints: Endpoints,
-    broker: Broker,
-) -> Router {
+pub fn router(database: &Database, admin_token: &SecretString, endpoints: Endpoints) -> Router {
     let app = AppState {
         authenticator: Arc::new(Authenticator::new(database, admin_token)),
         pools: Arc::new(Pools::new(database)),
         checks: Arc::default(),
         endpoints: Arc::new(endpoints),
-        broker: Arc::new(broker),
         reports: Arc::new(Semaphore::new(REPORTS_AT_ONCE)),
     };
     Router::new()

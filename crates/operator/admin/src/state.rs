@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use shiponce_operations::{endpoints::Endpoints, orders::check::Checks, queues::broker::Broker};
+use shiponce_operations::{endpoints::Endpoints, orders::check::Checks};
 use tokio::sync::Semaphore;
 
 use crate::access::{Authenticator, Pools};
@@ -13,6 +13,5 @@ pub(crate) struct AppState {
     pub pools: Arc<Pools>,
     pub checks: Arc<Checks>,
     pub endpoints: Arc<Endpoints>,
-    pub broker: Arc<Broker>,
     pub reports: Arc<Semaphore>,
 }

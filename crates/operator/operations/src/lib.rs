@@ -22,6 +22,7 @@ mod paging;
 pub mod problems;
 pub mod queues;
 pub mod receipts;
+pub mod recovery;
 pub mod reports;
 pub mod retention;
 pub mod search;

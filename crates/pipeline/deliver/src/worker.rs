@@ -8,7 +8,10 @@ use futures_util::{FutureExt, future::try_join_all};
 use metrics::{Counter, counter};
 use shiponce_broker::{BrokerError, DeadLetters, Letter};
 use shiponce_postgres::Result;
-use shiponce_service::{Poller, Remaining};
+use shiponce_service::{
+    Poller, Remaining,
+    troubles::{self, CANNOT_WRITE, Trouble},
+};
 use tokio::{
     task::{Id, JoinError, JoinSet},
     time::{Instant, sleep, timeout},
@@ -92,7 +95,13 @@ impl Worker {
 
     /// While it has the lease, the step does its own waiting, so that an arrival cuts the wait short.
     async fn step(&mut self, stop: &CancellationToken) -> Result<Remaining> {
-        match self.save_and_claim(self.free_slots()).await {
+        let saved = self.save_and_claim(self.free_slots()).await;
+        let queue = &self.route.queue.name;
+        match &saved {
+            Ok(_) => troubles::clear(CANNOT_WRITE, queue),
+            Err(_) => Trouble::new(CANNOT_WRITE, queue, "").raise(),
+        }
+        match saved {
             Ok(Some(due)) => {
                 self.lease_held_at = Instant::now();
                 self.start(due);

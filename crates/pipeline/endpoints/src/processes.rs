@@ -34,10 +34,14 @@ pub async fn keep_noting(
 ) {
     let id = format!("{:016x}", rand::random::<u64>());
     let mut are_names_noted = false;
+    let mut beats = 0;
     loop {
         let names = (!are_names_noted).then(|| in_file.borrow_and_update().clone());
-        let noted = note(&database, &id, kind, names.as_deref(), &refusals()).await;
-        are_names_noted = noted.is_ok_and(|was_known| was_known || names.is_some());
+        let noted = note(&database, &id, kind, names.as_deref(), &refusals(), beats).await;
+        are_names_noted = noted
+            .as_ref()
+            .is_ok_and(|count| *count > beats || names.is_some());
+        beats = noted.unwrap_or(beats);
         let pause = if are_names_noted { EVERY } else { RETRY_AFTER };
         match timeout(pause, in_file.changed()).await {
             Ok(Ok(())) => are_names_noted = false,
@@ -47,26 +51,28 @@ pub async fn keep_noting(
     }
 }
 
-/// Returns false if the process was not known, so that its endpoints must be given again.
+/// Returns how many heartbeats the database now has. If that is no more than `beats`, it has gone back.
 async fn note(
     database: &Database,
     id: &str,
     kind: &str,
     file_endpoints: Option<&[String]>,
     refusals: &Refusals,
-) -> Result<bool> {
+    beats: i64,
+) -> Result<i64> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     let query = sqlx::query_scalar!(
-        r#"select shiponce.note_process($1, $2, $3, $4, $5) as "was_known!""#,
+        r#"select shiponce.note_process($1, $2, $3, $4, $5, $6) as "beats!""#,
         id,
         kind,
         file_endpoints,
         Json(refusals) as _,
-        Json(shiponce_service::troubles::current()) as _
+        Json(shiponce_service::troubles::current()) as _,
+        beats
     );
-    let was_known = query.fetch_one(&mut tx).await?;
+    let beats = query.fetch_one(&mut tx).await?;
     tx.commit().await?;
-    Ok(was_known)
+    Ok(beats)
 }
 
 /// Those in the file of any process that has been seen of late.

@@ -128,7 +128,7 @@ impl<'a> Inquiry<'a> {
             let candidate = item.summary.as_ref().and_then(|_| candidates.next());
             match candidate {
                 Some(known) if known.novelty == Novelty::Known => {}
-                Some(old) if old.novelty == Novelty::History => self.hold_back(&old),
+                Some(old) if old.novelty == Novelty::History => self.hold_back(&old).await?,
                 Some(news) if news.novelty == Novelty::New => {
                     self.fetch_and_record(item, true).await?
                 }
@@ -187,7 +187,7 @@ impl<'a> Inquiry<'a> {
         for candidate in self.recorder.classify(ReceiptSource::Api, evidence).await? {
             match candidate.novelty {
                 Novelty::Known | Novelty::Unsettled => {}
-                Novelty::History | Novelty::Undated => self.hold_back(&candidate),
+                Novelty::History | Novelty::Undated => self.hold_back(&candidate).await?,
                 Novelty::New => {
                     has_news = true;
                     let found = self.recorder.record(candidate).await?;
@@ -200,10 +200,12 @@ impl<'a> Inquiry<'a> {
         Ok(has_news)
     }
 
-    fn hold_back(&mut self, candidate: &Candidate) {
+    async fn hold_back(&mut self, candidate: &Candidate) -> Result<()> {
         if candidate.has_capture() {
+            self.recorder.hold_back(candidate).await?;
             self.findings.add_held_back(candidate.describe());
         }
+        Ok(())
     }
 
     pub(crate) fn log_findings(&self) {

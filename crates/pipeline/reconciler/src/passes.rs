@@ -5,9 +5,8 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use chrono::Utc;
 use shiponce_domain::Time;
-use shiponce_gateways::Endpoint;
+use shiponce_gateways::{Endpoint, api::ApiError};
 use shiponce_ingest::Ingest;
 use shiponce_postgres::{Database, DatabaseError};
 use shiponce_service::{Poller, Remaining};
@@ -16,7 +15,7 @@ use tokio::time::sleep;
 use crate::{
     account::Account,
     allowance,
-    error::Result,
+    error::{AskError, Result},
     inquiry::Inquiry,
     lookups,
     recorder::Options,
@@ -46,8 +45,7 @@ pub async fn run(ingest: &Ingest, account: &Account) -> Result<()> {
         (Ok(_), None) => account.every,
         (Err(_), _) => schedule::wait_after_failure(account.every),
     };
-    let recorded = result.as_ref().copied().map_err(ToString::to_string);
-    finish(database, endpoint, recorded, next_in).await?;
+    finish(database, endpoint, &result, next_in).await?;
     account.note_cursor(result.as_ref().ok().copied().or(cursor.read_until));
     result.map(drop)
 }
@@ -57,7 +55,7 @@ async fn read_next_window(ingest: &Ingest, account: &Account, cursor: &Cursor) -
     let lists_changes = account.spec.lists_changes;
     let mut inquiry = Inquiry::new(ingest, account, Options::default()).await?;
     let installed_at = inquiry.recorder.installed_at();
-    let window = schedule::next_window(cursor, installed_at, lists_changes, Utc::now());
+    let window = schedule::next_window(cursor, installed_at, lists_changes);
     let result = inquiry.read(window, |_| ()).await;
     inquiry.log_findings();
     // This comes after the listing, so that an order which this pass has paid costs no lookup.
@@ -110,7 +108,7 @@ async fn lease(
          where (tenant, endpoint) = (
              select tenant, endpoint from shiponce.reconciliations
              where tenant = $1 and endpoint = $2 and due_at <= now() for no key update skip locked)
-         returning read_until, pass_count as passes",
+         returning read_until, pass_count as passes, now() as \"now!\"",
         endpoint.tenant.as_str(),
         endpoint.name.as_str(),
         lease.as_secs_f64()
@@ -139,19 +137,21 @@ async fn renew(
 async fn finish(
     database: &Database,
     endpoint: &Endpoint,
-    result: Result<Time, String>,
+    result: &Result<Time>,
     next_in: Duration,
 ) -> Result<(), DatabaseError> {
     sqlx::query!(
         "update shiponce.reconciliations
          set read_until = greatest(read_until, $3), last_error = $4, due_at = now() + make_interval(secs => $5),
-             pass_count = pass_count + ($3::timestamptz is not null)::int
+             pass_count = pass_count + ($3::timestamptz is not null)::int, is_key_refused = $6,
+             failing_since = case when $4::text is not null then coalesce(failing_since, now()) end
          where tenant = $1 and endpoint = $2",
         endpoint.tenant.as_str(),
         endpoint.name.as_str(),
         result.as_ref().ok(),
-        result.as_ref().err(),
-        next_in.as_secs_f64()
+        result.as_ref().err().map(ToString::to_string),
+        next_in.as_secs_f64(),
+        matches!(result, Err(AskError::Api(ApiError::BadKey(_))))
     )
     .execute(database)
     .await?;

@@ -156,6 +156,36 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Notes a capture that is history, if it is for a registered order. While that is unpaid, it is a problem.
+    pub(crate) async fn hold_back(&self, candidate: &Candidate) -> Result<()> {
+        let order = candidate
+            .preview
+            .as_ref()
+            .and_then(|seen| seen.reference.as_ref());
+        let (Some(reference), Some(payment_id), false) = (
+            order,
+            candidate.describe().payment_id,
+            self.options.is_dry_run,
+        ) else {
+            return Ok(());
+        };
+        let query = sqlx::query!(
+            "insert into shiponce.held_back_payments (tenant, gateway, payment_id, endpoint, reference)
+             select $1, $2, $3, $4, $5 from shiponce.orders where reference = $5 and tenant = $1 and not is_shipped
+             on conflict do nothing",
+            self.endpoint.tenant.as_str(),
+            self.endpoint.gateway.as_str(),
+            payment_id.as_str(),
+            self.endpoint.name.as_str(),
+            reference.as_str()
+        );
+        query
+            .execute(self.ingest.database())
+            .await
+            .map_err(DatabaseError::from)?;
+        Ok(())
+    }
+
     pub(crate) async fn record(&self, candidate: Candidate) -> Result<Found> {
         let mut found = candidate.describe();
         if self.options.is_dry_run {

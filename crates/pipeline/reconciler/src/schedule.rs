@@ -24,14 +24,12 @@ const LONGEST_WAIT_AFTER_FAILURE: Duration = Duration::from_secs(60);
 pub(crate) struct Cursor {
     pub read_until: Option<Time>,
     pub passes: i64,
+    /// By the database's clock, so that one reconciler's wrong clock cannot move the cursor.
+    pub now: Time,
 }
 
-pub(crate) fn next_window(
-    cursor: &Cursor,
-    installed_at: Time,
-    lists_changes: bool,
-    now: Time,
-) -> Window {
+pub(crate) fn next_window(cursor: &Cursor, installed_at: Time, lists_changes: bool) -> Window {
+    let now = cursor.now;
     let mut since = match cursor.read_until {
         Some(read_until) => read_until.min(now) - OVERLAP,
         None => installed_at.max(now - LONGEST_LOOK) - OVERLAP,
@@ -101,8 +99,9 @@ mod tests {
         let cursor = Cursor {
             read_until: read_hours_ago.map(|hours| now() - TimeDelta::hours(hours)),
             passes,
+            now: now(),
         };
-        let window = next_window(&cursor, now() - TimeDelta::days(10), lists_changes, now());
+        let window = next_window(&cursor, now() - TimeDelta::days(10), lists_changes);
         (now() - window.since).num_hours()
     }
 

@@ -89,7 +89,7 @@ async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToke
     tally
 }
 
-/// The broker confirms a message that only one of two queues took, so such routes are bound afresh.
+/// The broker confirms a message that only one of two queues took, so its routes are bound afresh.
 /// If that fails they are turned away, and the rest of the batch goes on.
 async fn leave_out_unbound(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tally) {
     let routes: BTreeSet<&Route> = runs.iter().flatten().map(|row| &row.route).collect();

@@ -3,7 +3,8 @@
 //! Channels are in confirm mode, and each is lent to one sender at a time.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, btree_map::Entry},
+    fmt::Display,
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicBool, AtomicUsize, Ordering},
@@ -12,15 +13,16 @@ use std::{
 };
 
 use lapin::{Channel, Connection, options::ConfirmSelectOptions};
-use shiponce_broker::{
-    Binding, BrokerError, BrokerUrl, Declarer, QueueSettings, Socket, Topology, open, within,
-};
+use shiponce_broker::{Binding, BrokerError, BrokerUrl, Declarer, Socket, Topology, open, within};
 use tokio::{sync::Notify, time::timeout};
 
 const CLOSE_DEADLINE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Broker {
+    pub url: BrokerUrl,
     pub topology: Arc<Topology>,
+    /// The version of the database's destination that this broker was found to be.
+    pub destination: i64,
     /// The largest body that this broker has taken.
     pub largest_taken: AtomicUsize,
     connection: Connection,
@@ -35,7 +37,9 @@ impl Broker {
     pub async fn connect(url: &BrokerUrl, topology: Arc<Topology>) -> Result<Self, BrokerError> {
         let (connection, _socket) = open(url).await?;
         Ok(Self {
+            url: url.clone(),
             topology,
+            destination: 0,
             largest_taken: AtomicUsize::new(0),
             connection,
             idle_channels: Mutex::default(),
@@ -53,7 +57,7 @@ impl Broker {
         self.is_abandoned.load(Ordering::Relaxed) || !self.connection.status().connected()
     }
 
-    pub fn abandon(&self, error: &BrokerError) {
+    pub fn abandon(&self, error: &impl Display) {
         if !self.is_abandoned.swap(true, Ordering::Relaxed) {
             tracing::warn!(%error, "giving up this connection; what it has not confirmed will be sent again");
         }
@@ -97,9 +101,9 @@ impl Broker {
         self.doubt.notified().await;
     }
 
-    /// Binds again each queue that shares one of these keys with another configured queue, since the
-    /// broker confirms a message that only one of them took. Returns the keys with which nothing
-    /// should be sent, as for a missing queue, and why.
+    /// Binds again each configured queue that takes one of these keys, since the broker confirms a message
+    /// that only some other queue took. Returns the keys with which nothing should be sent, as for a
+    /// missing queue, and why.
     pub async fn assert_bindings(&self, routing_keys: Vec<String>) -> BTreeMap<String, String> {
         let mut unbound = BTreeMap::new();
         if !self.topology.declares {
@@ -107,14 +111,16 @@ impl Broker {
         }
         let mut results = BTreeMap::new();
         for key in routing_keys {
-            if !self.topology.is_shared(&key) {
-                continue;
-            }
-            for queue in self.topology.queues_for(&key).collect::<Vec<_>>() {
-                if !results.contains_key(&queue.name) {
-                    results.insert(&queue.name, self.bind(queue).await);
-                }
-                if let Err(error) = &results[&queue.name] {
+            for queue in &self.topology.queues {
+                let Some(pattern) = queue.pattern_for(&key) else {
+                    continue;
+                };
+                let binding = (queue.name.as_str(), pattern);
+                let result = match results.entry(binding) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(self.bind(&queue.name, pattern).await),
+                };
+                if let Err(error) = result {
                     self.redeclare();
                     unbound.insert(key.clone(), error.to_string());
                 }
@@ -123,18 +129,16 @@ impl Broker {
         unbound
     }
 
-    async fn bind(&self, queue: &QueueSettings) -> Result<(), BrokerError> {
+    async fn bind(&self, queue: &str, pattern: &str) -> Result<(), BrokerError> {
         let channel = within(self.channel()).await?;
-        for pattern in &queue.bind {
-            let binding = Binding {
-                queue: &queue.name,
-                exchange: &self.topology.exchange,
-                pattern,
-            };
-            within(binding.assert(channel.clone()))
-                .await
-                .map_err(|error| binding.explain(error))?;
-        }
+        let binding = Binding {
+            queue,
+            exchange: &self.topology.exchange,
+            pattern,
+        };
+        within(binding.assert(channel.clone()))
+            .await
+            .map_err(|error| binding.explain(error))?;
         self.give_back(channel);
         Ok(())
     }

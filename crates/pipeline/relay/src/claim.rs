@@ -84,7 +84,7 @@ impl Claimer {
         while self.markings.join_next().await.is_some() {}
     }
 
-    pub async fn next(&mut self) -> Result<Claimed> {
+    pub async fn next(&mut self, destination: i64) -> Result<Claimed> {
         while let Some(marked) = self.markings.try_join_next() {
             // If one has panicked, the relay ends too: its route would otherwise wait for ever.
             for id in marked.expect("a marking runs to its end") {
@@ -96,7 +96,7 @@ impl Claimer {
         }
         self.tick();
         if let Some(turn) = self.scheduler.next_turn() {
-            return self.take(&turn).await;
+            return self.take(&turn, destination).await;
         }
         self.page_start = self.page_end;
         let polls_in = self.polls_at.saturating_duration_since(Instant::now());
@@ -117,7 +117,7 @@ impl Claimer {
         Ok(())
     }
 
-    async fn take(&mut self, turn: &Turn) -> Result<Claimed> {
+    async fn take(&mut self, turn: &Turn, destination: i64) -> Result<Claimed> {
         let scans = outbox::scans(&self.database, &turn.ranges).await?;
         let mut plan = self.scheduler.plan(turn, &scans);
         let behind_dead: Vec<i64> = plan.behind_dead().collect();
@@ -132,7 +132,7 @@ impl Claimer {
             return Ok(Claimed::Nothing(Duration::ZERO));
         }
 
-        let (tx, mut rows) = outbox::lock(&self.database, &plan).await?;
+        let (tx, mut rows) = outbox::lock(&self.database, &plan, destination).await?;
         self.tick();
         let is_locked = |id| rows.contains_key(&id);
         let Some(batch) = self.scheduler.claimed(plan, is_locked, rand::random()) else {

@@ -79,7 +79,10 @@ impl Drain<'_> {
                 continue;
             }
             self.relay.report(BrokerState::Connected);
-            let pause = match stop.run_until_cancelled(self.claimer.next()).await {
+            let pause = match stop
+                .run_until_cancelled(self.claimer.next(self.broker.destination))
+                .await
+            {
                 Some(Ok(Claimed::Batch(batch, locked))) => {
                     self.launch(batch, locked);
                     backoff.reset();

@@ -2,13 +2,16 @@
 //!
 //! `drain` is the loop. The `scheduler` decides what goes next, and `claim` locks it. `batch`
 //! sends that in waves and commits the result, `wave` and `publish` send one wave, and `tally` says
-//! what each reply means. `settle_retry` writes down what a commit could not, and `queues` keeps the
-//! queues declared.
+//! what each reply means. `settle_retry` writes down what a commit could not, `queues` keeps the
+//! queues declared, and `destination` sees that all relays publish to one place.
 
 mod batch;
 mod broker;
 mod claim;
+pub mod dead_letters;
+mod destination;
 mod drain;
+mod error;
 mod outbox;
 mod publish;
 mod queue_records;
@@ -21,16 +24,20 @@ mod wave;
 use std::{sync::Arc, time::Duration};
 
 use metrics::gauge;
-use shiponce_broker::{BrokerError, BrokerUrls, Topology};
+use shiponce_broker::{BrokerUrl, BrokerUrls, Topology};
 use shiponce_postgres::{Database, DatabaseError};
-use shiponce_service::{Backoff, Poller, Remaining};
+use shiponce_service::{
+    Backoff, Poller, Remaining,
+    troubles::{self, Trouble},
+};
 use tokio::{
     sync::{Mutex, watch},
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{broker::Broker, claim::Claimer, outbox::watches};
+pub use crate::error::RelayError;
+use crate::{broker::Broker, claim::Claimer};
 
 /// A connection that lasted this long counts as recovered, and the next outage starts afresh.
 const SETTLED_CONNECTION: Duration = Duration::from_secs(5);
@@ -38,7 +45,8 @@ const RELEASE_POLL: Duration = Duration::from_secs(2);
 const LONGEST_RELEASE_REST: Duration = Duration::from_secs(18);
 const RELEASED_AT_ONCE: i64 = 20_000;
 const WATCH_POLL: Duration = Duration::from_secs(2);
-const WATCHES_AT_ONCE: i64 = 5000;
+/// The kind of problem.
+const UNREACHABLE: &str = "broker_unreachable";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BrokerState {
@@ -46,6 +54,8 @@ pub enum BrokerState {
     Connected,
     /// By a memory or disk alarm.
     Blocked,
+    /// Its broker is not where the other relays publish.
+    WrongDestination,
 }
 
 pub struct Relay {
@@ -79,11 +89,19 @@ impl Relay {
     /// Runs until `stop`, and then commits what the broker has confirmed.
     pub async fn run(&self, stop: &CancellationToken) {
         let releasing = Poller::new("look for held rows", RELEASE_POLL).run(|| self.release_held());
-        let tidying = Poller::new("review the watches", WATCH_POLL).run(|| self.end_watches());
+        let watching = Poller::new("look for unacknowledged messages", WATCH_POLL)
+            .run(|| queue_records::find_unacknowledged(&self.database));
+        let claiming = Poller::new("claim the destination", destination::CLAIM_EVERY)
+            .without_backoff()
+            .run(|| async {
+                let topology = self.topology.borrow().clone();
+                destination::claim(&self.database, &self.urls, &topology).await
+            });
         tokio::join!(
             self.stay_connected(stop),
             stop.run_until_cancelled(releasing),
-            stop.run_until_cancelled(tidying)
+            stop.run_until_cancelled(watching),
+            stop.run_until_cancelled(claiming)
         );
         self.claimer.lock().await.finish_markings().await;
     }
@@ -97,11 +115,7 @@ impl Relay {
             self.report(BrokerState::Disconnected);
             let mut changes = self.topology.clone();
             let topology = changes.borrow_and_update().clone();
-            let connecting = async {
-                let broker = Broker::connect(url, topology.clone()).await?;
-                queues::prepare(&self.database, &broker).await?;
-                Ok::<_, BrokerError>(Arc::new(broker))
-            };
+            let connecting = Box::pin(self.connect(url, topology.clone()));
             match stop.run_until_cancelled(connecting).await {
                 Some(Ok(broker)) => {
                     tracing::info!(%url, "connected to the broker");
@@ -117,7 +131,8 @@ impl Relay {
                     }
                 }
                 Some(Err(error)) => {
-                    tracing::warn!(%url, %error, "cannot use the broker; will keep trying")
+                    tracing::warn!(%url, %error, "cannot use the broker; will keep trying");
+                    Trouble::new(UNREACHABLE, "broker", format!("{url}: {error}")).raise();
                 }
                 None => return,
             }
@@ -140,26 +155,45 @@ impl Relay {
         Ok(Remaining::more_if(rows > 0))
     }
 
-    /// Only tidies up: a message counts as acknowledged whether or not its watch is still there.
-    async fn end_watches(&self) -> Result<Remaining, DatabaseError> {
-        if !self.topology.borrow().has_watches() {
-            return Ok(Remaining::Nothing);
-        }
-        let reviewed = watches::review(&self.database, WATCHES_AT_ONCE).await?;
-        Ok(Remaining::more_if(reviewed == WATCHES_AT_ONCE))
+    async fn connect(
+        &self,
+        url: &BrokerUrl,
+        topology: Arc<Topology>,
+    ) -> Result<Arc<Broker>, RelayError> {
+        let mut broker = Broker::connect(url, topology).await?;
+        let on_waiting = || self.report(BrokerState::WrongDestination);
+        broker.destination =
+            destination::join(&self.database, &broker, &self.urls, on_waiting).await?;
+        queues::prepare(&self.database, &broker).await?;
+        Ok(Arc::new(broker))
     }
 
     fn report(&self, state: BrokerState) {
-        match (self.state.send_replace(state), state) {
-            (BrokerState::Connected, BrokerState::Blocked) => {
+        let before = self.state.send_replace(state);
+        match state {
+            _ if state == before => {}
+            BrokerState::Blocked => {
                 tracing::warn!("the broker has blocked publishing: clear its memory or disk alarm");
+                Trouble::new(UNREACHABLE, "broker", "a memory or disk alarm blocks it").raise();
             }
-            (BrokerState::Blocked, BrokerState::Connected) => {
-                tracing::info!("the broker takes messages again")
+            BrokerState::Connected => {
+                if before == BrokerState::Blocked {
+                    tracing::info!("the broker takes messages again");
+                }
+                troubles::clear_all(UNREACHABLE);
             }
-            _ => {}
+            BrokerState::Disconnected => {
+                Trouble::new(UNREACHABLE, "broker", "the connection was lost").raise()
+            }
+            BrokerState::WrongDestination => {
+                tracing::warn!(
+                    "the last relay published elsewhere; this one publishes nothing while such a relay is running"
+                );
+                troubles::clear_all(UNREACHABLE);
+            }
         }
-        gauge!("shiponce_broker_connected").set(u8::from(state != BrokerState::Disconnected));
+        let is_connected = matches!(state, BrokerState::Connected | BrokerState::Blocked);
+        gauge!("shiponce_broker_connected").set(u8::from(is_connected));
         gauge!("shiponce_broker_blocked").set(u8::from(state == BrokerState::Blocked));
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps each configured queue declared and bound, and gives one that was missing what it missed.
+//! Keeps each configured queue declared and bound, and gives one that was lost all that it may have held.
 //!
 //! A confirm says only that some queue took a message. So every two seconds a round reads the
 //! queues' records in Postgres, asks the broker for each queue, and does one thing about it:
@@ -6,49 +6,38 @@
 //! | At the broker | In its record | The round |
 //! |---|---|---|
 //! | Missing | | Notes the loss, and only then declares it, so that a crash forgets nothing |
-//! | There | A loss | Binds it, and makes pending one step of what was published since it was last seen |
-//! | There | No loss | Binds it, and notes that it was seen if anything has been published since the last |
+//! | There | A loss | Binds it, and makes pending one step of what it may have held or missed |
+//! | There | No loss | Binds it, and moves its dead letters |
 //!
-//! It also notes what each queue holds, so that `status` and the alerts need no broker.
+//! It also notes what each queue holds, so that `status` and the problems need no broker.
 //!
-//! A round that leaves more to do is followed by another at once. No failure here ends the connection.
+//! A round that leaves more to do is followed by another at once. Only the loss of the destination ends the connection.
 
 use std::{collections::HashSet, time::Duration};
 
-use shiponce_broker::{BrokerError, Declarer, QueueSettings};
-use shiponce_domain::Time;
-use shiponce_postgres::{Database, DatabaseError};
+use shiponce_broker::{BrokerError, Counts, DeadLetters, Declarer, QueueSettings};
+use shiponce_postgres::Database;
+use shiponce_service::{Remaining, troubles::Trouble};
 use tokio::time::{sleep, timeout};
 
 use crate::{
     broker::Broker,
-    queue_records,
-    queue_records::{Contents, Record, Records},
+    dead_letters, destination,
+    error::RelayError,
+    queue_records::{self, Record},
 };
 
 const ROUND_INTERVAL: Duration = Duration::from_secs(2);
 /// However often the keeper is woken.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
-/// One to declare, one to note that it was seen, and one in case another relay came between.
+/// One to declare, one to note what it holds, and one in case another relay came between.
 const ROUNDS_AT_CONNECT: usize = 3;
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error(transparent)]
-    Broker(#[from] BrokerError),
-    #[error(transparent)]
-    Store(#[from] DatabaseError),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Progress {
-    Settled,
-    MoreToDo,
-}
+/// A queue's trouble ends this long after the last round that met it.
+const TROUBLE_LASTS: Duration = Duration::from_secs(15);
 
 struct Round {
-    progress: Progress,
-    failures: Vec<Failure>,
+    remaining: Remaining,
+    failures: Vec<RelayError>,
 }
 
 struct Keeper<'a> {
@@ -62,7 +51,7 @@ struct Keeper<'a> {
 
 /// Declares what is missing before anything is published. What fails for one queue, or for want of
 /// Postgres, is left to `keep`, so that the other queues get their messages meanwhile.
-pub(crate) async fn prepare(database: &Database, broker: &Broker) -> Result<(), BrokerError> {
+pub(crate) async fn prepare(database: &Database, broker: &Broker) -> Result<(), RelayError> {
     let mut keeper = Keeper::new(database, broker);
     if !broker.topology.declares {
         keeper.declarer.require_exchange().await?;
@@ -73,15 +62,13 @@ pub(crate) async fn prepare(database: &Database, broker: &Broker) -> Result<(), 
         );
     }
     for _ in 0..ROUNDS_AT_CONNECT {
-        let round = keeper.round().await;
-        for failure in round.failures {
-            if let Failure::Broker(error) = failure
-                && broker.is_lost()
-            {
-                return Err(error);
-            }
+        let mut round = keeper.round().await;
+        if broker.is_lost()
+            && let Some(failure) = round.failures.pop()
+        {
+            return Err(failure);
         }
-        if round.progress == Progress::Settled {
+        if round.remaining == Remaining::Nothing {
             break;
         }
     }
@@ -103,7 +90,7 @@ pub(crate) async fn keep(database: &Database, broker: &Broker) {
                 }
                 reported = errors;
             }
-            if round.progress == Progress::MoreToDo {
+            if round.remaining == Remaining::More {
                 continue;
             }
         }
@@ -124,139 +111,147 @@ impl<'a> Keeper<'a> {
 
     /// A queue that fails does not keep the others from their turn.
     async fn round(&mut self) -> Round {
-        let queues = &self.broker.topology.queues;
         let mut round = Round {
-            progress: Progress::Settled,
+            remaining: Remaining::Nothing,
             failures: Vec::new(),
         };
-        let names: Vec<&str> = queues.iter().map(|queue| queue.name.as_str()).collect();
-        let records = match queue_records::records(self.database, &names).await {
+        let records = match self.begin_round().await {
             Ok(records) => records,
-            // Nothing is published without Postgres, and no loss could be noted.
-            Err(error) => {
-                round.failures.push(error.into());
+            Err(failure) => {
+                if matches!(failure, RelayError::LostDestination) {
+                    self.broker.abandon(&failure);
+                }
+                round.failures.push(failure);
                 return round;
             }
         };
-        if let Err(error) = self.keep_exchange().await {
-            round.failures.push(error.into());
-            return round;
-        }
-        for queue in queues {
-            match self.keep_queue(queue, &records).await {
-                Ok(Progress::Settled) => {}
-                Ok(Progress::MoreToDo) => round.progress = Progress::MoreToDo,
-                Err(failure) => round.failures.push(failure),
+        for queue in &self.broker.topology.queues {
+            let Some(record) = records.iter().find(|record| record.name == queue.name) else {
+                continue;
+            };
+            match Box::pin(self.keep_queue(queue, record)).await {
+                Ok(Remaining::Nothing) => {}
+                Ok(Remaining::More) => round.remaining = Remaining::More,
+                Err(failure) => {
+                    Trouble::new("unusable_queue", &queue.name, &failure).raise_for(TROUBLE_LASTS);
+                    round.failures.push(failure);
+                }
             }
         }
         round
     }
 
-    async fn keep_exchange(&mut self) -> Result<(), BrokerError> {
+    async fn begin_round(&mut self) -> Result<Vec<Record>, RelayError> {
+        destination::confirm(self.database, self.broker, &mut self.declarer).await?;
+        let records = queue_records::records(self.database, &self.broker.topology.queues).await?;
         if self.broker.topology.declares && !self.declarer.has_exchange().await? {
             tracing::warn!("the exchange is missing; declaring it again");
             self.declarer.declare_exchange().await?;
         }
-        Ok(())
+        Ok(records)
     }
 
     async fn keep_queue(
         &mut self,
         queue: &'a QueueSettings,
-        records: &Records,
-    ) -> Result<Progress, Failure> {
-        let record = records.queues.iter().find(|one| one.name == queue.name);
+        record: &Record,
+    ) -> Result<Remaining, RelayError> {
         let Some(counts) = self.declarer.counts(&queue.name).await? else {
             return self.replace(queue, record).await;
         };
-        let dead_letters = if self.broker.topology.declares {
+        let dead = if self.broker.topology.declares {
             self.declarer.bind(queue).await?;
-            self.keep_dead_letters(queue).await?
+            self.keep_dead_letter_queue(queue).await?
         } else {
-            let depth = self.declarer.depth(&queue.dead_letter_name()).await?;
-            depth.unwrap_or(0)
+            self.declarer.counts(&queue.dead_letter_name()).await?
         };
-        let contents = Contents {
-            messages: counts.messages.into(),
-            consumers: counts.consumers.into(),
-            dead_letters: dead_letters.into(),
+        let dead = dead.unwrap_or_default();
+        // Someone else's consumer keeps the letters that it takes.
+        let should_collect = dead.messages > 0 && dead.consumers == 0;
+        let moved = if should_collect || record.has_redrives {
+            self.move_dead_letters(queue, should_collect).await
+        } else {
+            Ok(Remaining::Nothing)
         };
-        if record.is_some_and(|record| record.contents != Some(contents)) {
-            queue_records::note_contents(self.database, &queue.name, contents).await?;
+        let is_collected = should_collect && matches!(moved, Ok(Remaining::Nothing));
+        let left = if is_collected { 0 } else { dead.messages };
+        queue_records::note_contents(self.database, record, counts, left).await?;
+        if record.is_owed && self.refill(record).await? == Remaining::More {
+            return Ok(Remaining::More);
         }
-        if let Some(record) = record
-            && record.is_owed
-        {
-            return self.refill(queue, record, records.read_at).await;
-        }
-        if record.is_none_or(|record| record.should_note_seen) {
-            queue_records::note_seen(self.database, &queue.name, records.read_at).await?;
-        }
-        Ok(Progress::Settled)
+        moved
     }
 
     async fn replace(
         &mut self,
         queue: &QueueSettings,
-        record: Option<&Record>,
-    ) -> Result<Progress, Failure> {
+        record: &Record,
+    ) -> Result<Remaining, RelayError> {
         let declares = self.broker.topology.declares;
-        if let Some(record) = record
-            && (declares || !record.is_missing)
-        {
+        if record.is_known && (declares || !record.is_missing) {
             if !queue_records::note_missing(self.database, record).await? {
-                return Ok(Progress::MoreToDo);
+                return Ok(Remaining::More);
             }
             if !record.is_missing {
                 tracing::warn!(
                     queue = queue.name,
-                    "the queue is missing; once it is declared, it will get what it missed"
+                    "the queue is missing; once it is declared, it will get all that it may have held"
                 );
             }
         }
         if !declares {
-            return Ok(Progress::Settled);
+            return Err(BrokerError::NoQueue(queue.name.clone()).into());
         }
         self.declarer.declare_queue(queue).await?;
         self.declarer.bind(queue).await?;
-        Ok(Progress::MoreToDo)
+        Ok(Remaining::More)
     }
 
-    /// Returns how many there are.
-    async fn keep_dead_letters(&mut self, queue: &'a QueueSettings) -> Result<u32, BrokerError> {
-        let depth = self.declarer.keep_dead_letter_queue(queue).await?;
+    async fn keep_dead_letter_queue(
+        &mut self,
+        queue: &'a QueueSettings,
+    ) -> Result<Option<Counts>, BrokerError> {
+        let counts = self.declarer.keep_dead_letter_queue(queue).await?;
         if self.unbindable.contains(queue.name.as_str()) {
-            return Ok(depth);
+            return Ok(counts);
         }
         match self.declarer.route_dead_letters(queue).await {
             Err(error @ BrokerError::Forbidden { .. }) => {
                 tracing::warn!(queue = queue.name, %error, "the queue is used as it is, and could not be declared again");
                 self.unbindable.insert(&queue.name);
-                Ok(depth)
+                Ok(counts)
             }
-            routed => routed.map(|()| depth),
+            routed => routed.map(|()| counts),
         }
     }
 
-    async fn refill(
-        &mut self,
+    async fn move_dead_letters(
+        &self,
         queue: &QueueSettings,
-        record: &Record,
-        seen_at: Time,
-    ) -> Result<Progress, Failure> {
-        let regexes = queue.key_regexes();
-        let Some(rows) =
-            queue_records::refill_step(self.database, record, seen_at, &regexes).await?
-        else {
-            return Ok(Progress::Settled);
-        };
-        if rows > 0 {
+        should_collect: bool,
+    ) -> Result<Remaining, RelayError> {
+        let mut letters =
+            DeadLetters::open(&self.broker.url.alone(), &self.broker.topology, queue).await?;
+        let mut has_more = false;
+        if should_collect {
+            has_more |= dead_letters::collect(self.database, &mut letters, &queue.name).await?
+                == Remaining::More;
+        }
+        has_more |= dead_letters::send_back(self.database, &mut letters, &queue.name).await?
+            == Remaining::More;
+        letters.close().await?;
+        Ok(Remaining::more_if(has_more))
+    }
+
+    async fn refill(&self, record: &Record) -> Result<Remaining, RelayError> {
+        let rows = queue_records::refill_step(self.database, record).await?;
+        if rows > Some(0) {
             tracing::info!(
-                queue = queue.name,
+                queue = record.name,
                 rows,
-                "sending again what the queue missed"
+                "sending again what the queue may have held"
             );
         }
-        Ok(Progress::MoreToDo)
+        Ok(Remaining::more_if(rows.is_some()))
     }
 }

@@ -6,7 +6,7 @@ use shiponce_broker::Topology;
 use shiponce_domain::{MessageType, OutboxState, PublishFailure};
 
 use crate::{
-    outbox::{Row, RowUpdate, watches::Watch},
+    outbox::{Row, RowUpdate},
     publish::Reply,
     scheduler::Answers,
 };
@@ -77,7 +77,7 @@ impl Tally {
     pub fn note(&mut self, row: Row, reply: Reply, topology: &Topology) -> bool {
         let (result, failure) = match reply {
             Reply::Confirmed => {
-                self.confirm(row, topology);
+                self.confirm(row);
                 return true;
             }
             Reply::Returned => {
@@ -98,7 +98,7 @@ impl Tally {
         result == PublishResult::Unrouted
     }
 
-    fn confirm(&mut self, row: Row, topology: &Topology) {
+    fn confirm(&mut self, row: Row) {
         let waited = (Utc::now() - row.queued_at).to_std().unwrap_or_default();
         self.waits.record(waited);
         self.published.increment(1);
@@ -108,7 +108,6 @@ impl Tally {
         }
         self.updates.push(RowUpdate {
             id: row.id,
-            watches: watches(&row, topology),
             route: row.route,
             queued_at: row.queued_at,
             state: OutboxState::Published,
@@ -141,23 +140,8 @@ impl Tally {
             queued_at: row.queued_at,
             state: result.state(),
             error: Some(error),
-            watches: Vec::new(),
         });
     }
-}
-
-fn watches(row: &Row, topology: &Topology) -> Vec<Watch> {
-    if !topology.has_watches() {
-        return Vec::new();
-    }
-    let watch = |(queue, within): (&str, _)| Watch {
-        queue: queue.to_owned(),
-        within,
-    };
-    topology
-        .watches_of(&row.route.to_string())
-        .map(watch)
-        .collect()
 }
 
 pub(crate) fn register_metrics() {

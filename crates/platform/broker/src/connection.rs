@@ -98,6 +98,16 @@ impl BrokerUrls {
     }
 }
 
+impl BrokerUrl {
+    pub fn vhost(&self) -> &str {
+        &self.0.vhost
+    }
+
+    pub fn alone(&self) -> BrokerUrls {
+        BrokerUrls(vec![self.clone()])
+    }
+}
+
 impl fmt::Display for BrokerUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

@@ -1,7 +1,7 @@
-//! One queue's dead letters: adding one, going through them, and sending one back.
+//! One queue's dead letters: adding one, taking them, and sending one back.
 //!
 //! A letter that is taken stays the broker's until it is removed. So whatever ends this connection
-//! puts back all the others, and one that was sent back and not yet removed is only repeated.
+//! puts it back.
 //!
 //! A letter must reach one queue alone. It goes through the dead-letter exchange, because the right to
 //! write to the default exchange would reach every queue. The default exchange is used only where
@@ -13,7 +13,8 @@ use lapin::{
 };
 
 use crate::{
-    BrokerError, BrokerUrls, Declarer, Letter, QueueSettings, Socket, Topology, open_any, within,
+    BrokerError, BrokerUrls, Counts, Declarer, Letter, QueueSettings, Socket, Topology, open_any,
+    within,
 };
 
 pub struct DeadLetters<'a> {
@@ -21,9 +22,7 @@ pub struct DeadLetters<'a> {
     queue: &'a QueueSettings,
     connection: Connection,
     channel: Channel,
-    /// Of those that were there at the start. One that dies again meanwhile is not met twice.
-    left: u32,
-    /// The delivery tag of the last one taken.
+    /// The delivery tag of the last one taken and not removed.
     in_hand: Option<u64>,
     /// Whether the binding that `send_back` needs has been made.
     has_way_back: bool,
@@ -37,8 +36,6 @@ impl<'a> DeadLetters<'a> {
         queue: &'a QueueSettings,
     ) -> Result<Self, BrokerError> {
         let (connection, _socket) = open_any(urls).await?;
-        let name = queue.dead_letter_name();
-        let depth = Declarer::new(&connection, topology).depth(&name).await?;
         let channel = within(connection.create_channel()).await?;
         within(channel.confirm_select(ConfirmSelectOptions::default())).await?;
         Ok(Self {
@@ -46,24 +43,21 @@ impl<'a> DeadLetters<'a> {
             queue,
             connection,
             channel,
-            left: depth.ok_or(BrokerError::NoQueue(name))?,
             in_hand: None,
             has_way_back: false,
             _socket,
         })
     }
 
-    pub fn left(&self) -> u32 {
-        self.left
+    /// Absent if there is no dead-letter queue.
+    pub async fn counts(&self) -> Result<Option<Counts>, BrokerError> {
+        Declarer::new(&self.connection, self.topology)
+            .counts(&self.queue.dead_letter_name())
+            .await
     }
 
     /// Oldest first.
     pub async fn take(&mut self) -> Result<Option<Letter>, BrokerError> {
-        self.in_hand = None;
-        if self.left == 0 {
-            return Ok(None);
-        }
-        self.left -= 1;
         let name = self.queue.dead_letter_name();
         let got = within(
             self.channel
@@ -76,10 +70,14 @@ impl<'a> DeadLetters<'a> {
         }))
     }
 
-    /// Removes the last one taken, for good.
+    /// Removes all that have been taken, for good.
     pub async fn remove(&mut self) -> Result<(), BrokerError> {
         if let Some(tag) = self.in_hand.take() {
-            within(self.channel.basic_ack(tag, BasicAckOptions::default())).await?;
+            within(
+                self.channel
+                    .basic_ack(tag, BasicAckOptions { multiple: true }),
+            )
+            .await?;
         }
         Ok(())
     }

@@ -6,7 +6,9 @@
 
 use lapin::{
     Channel, Connection, ExchangeKind,
-    options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions},
+    options::{
+        ExchangeDeclareOptions, ExchangeDeleteOptions, QueueBindOptions, QueueDeclareOptions,
+    },
     protocol::AMQPSoftError,
     types::{AMQPValue, FieldTable},
 };
@@ -74,10 +76,34 @@ impl<'a> Declarer<'a> {
     }
 
     pub async fn has_exchange(&mut self) -> Result<bool, BrokerError> {
-        match self.require_exchange().await {
+        let topology = self.topology;
+        self.has_exchange_named(&topology.exchange).await
+    }
+
+    pub async fn has_exchange_named(&mut self, name: &str) -> Result<bool, BrokerError> {
+        let passive = ExchangeDeclareOptions {
+            passive: true,
+            ..Default::default()
+        };
+        match self.exchange(name, ExchangeKind::Fanout, passive).await {
             Err(error) if error.is(AMQPSoftError::NOTFOUND) => Ok(false),
             answer => answer.map(|()| true),
         }
+    }
+
+    /// Declares an exchange that carries nothing, and is there only to be found.
+    pub async fn declare_marker(&mut self, name: &str) -> Result<(), BrokerError> {
+        let internal = ExchangeDeclareOptions {
+            internal: true,
+            ..durable_exchange()
+        };
+        self.exchange(name, ExchangeKind::Fanout, internal).await
+    }
+
+    pub async fn delete_marker(&mut self, name: &str) -> Result<(), BrokerError> {
+        let options = ExchangeDeleteOptions::default();
+        self.ask(|channel| async move { channel.exchange_delete(name.into(), options).await })
+            .await
     }
 
     /// Returns whether it already exists with an `alternate-exchange`, which the broker reveals only
@@ -144,17 +170,17 @@ impl<'a> Declarer<'a> {
         }
     }
 
-    /// Returns how many it holds.
+    /// Returns what it holds, or nothing if it had to be declared.
     pub async fn keep_dead_letter_queue(
         &mut self,
         queue: &QueueSettings,
-    ) -> Result<u32, BrokerError> {
+    ) -> Result<Option<Counts>, BrokerError> {
         let name = queue.dead_letter_name();
-        let depth = self.depth(&name).await?;
-        if depth.is_none() {
+        let counts = self.counts(&name).await?;
+        if counts.is_none() {
             self.declare_dead_letter_queue(&name).await?;
         }
-        Ok(depth.unwrap_or(0))
+        Ok(counts)
     }
 
     /// Returns false if it exists with other arguments.

@@ -90,6 +90,15 @@ impl Letter {
         Self { body, properties }
     }
 
+    /// The reverse of [`Self::properties_json`].
+    pub fn from_stored(body: Vec<u8>, properties: &str) -> Self {
+        Self::new(body, serde_json::from_str(properties).unwrap_or_default())
+    }
+
+    pub fn properties_json(&self) -> String {
+        serde_json::to_string(&self.properties).unwrap_or_default()
+    }
+
     pub fn envelope(&self) -> Option<Envelope> {
         Envelope::read(&self.body)
     }

@@ -16,5 +16,5 @@ pub use crate::{
     declare::{Binding, Counts, Declarer, ENDLESS_DELIVERIES},
     inspect::{Inspection, inspect},
     letter::{Envelope, Letter, PERSISTENT, TRACEPARENT},
-    topology::{BrokerSettings, QueueSettings, Topology},
+    topology::{BrokerSettings, QueueSettings, Topology, Watch},
 };

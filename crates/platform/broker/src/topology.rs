@@ -10,7 +10,27 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 /// Leaves room for `.dead` in AMQP's 255 bytes.
 const MAX_NAME_BYTES: usize = 250;
+const DEFAULT_WATCH: Duration = Duration::from_secs(15 * 60);
 const LONGEST_WATCH: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// The queues where the settings have none. The first two keep their one type each, because their
+/// consumers may not look at a message's type.
+const DEFAULT_QUEUES: [(&str, &[&str]); 3] = [
+    ("shiponce.fulfilment", &["*.order.paid"]),
+    ("shiponce.review", &["*.payment.needs_review"]),
+    (
+        "shiponce.accounts",
+        &[
+            "*.order.refunded",
+            "*.order.cancelled",
+            "*.order.restored",
+            "*.order.renewed",
+            "*.refund.*",
+            "*.dispute.*",
+            "*.subscription.changed",
+        ],
+    ),
+];
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -27,21 +47,34 @@ pub struct QueueSettings {
     pub bind: Vec<String>,
     #[serde(default)]
     pub single_active_consumer: bool,
-    /// Absent for a queue that is not watched.
-    #[serde(default, deserialize_with = "watch_time")]
-    pub acknowledge_within: Option<Duration>,
+    #[serde(default, rename = "acknowledge_within")]
+    pub watch: Watch,
     pub deliver_to: Option<String>,
     /// As they are written. Only `deliver` looks them up.
     #[serde(default)]
     pub secrets: Vec<SecretString>,
 }
 
-fn watch_time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
-    match humantime::parse_duration(&String::deserialize(input)?) {
-        Ok(time) if !time.is_zero() && time <= LONGEST_WATCH => Ok(Some(time)),
-        Ok(_) | Err(_) => Err(D::Error::custom(
-            "must be a time such as \"15m\", of at most a year",
-        )),
+/// Which of a queue's messages must be acknowledged, and how soon.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Watch {
+    /// With `deliver_to`, all. Otherwise those of the types that its consumer has acknowledged.
+    #[default]
+    Automatic,
+    All(Duration),
+    Off,
+}
+
+impl<'de> Deserialize<'de> for Watch {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(input)?;
+        match humantime::parse_duration(&text) {
+            Ok(time) if !time.is_zero() && time <= LONGEST_WATCH => Ok(Self::All(time)),
+            _ if text == "off" => Ok(Self::Off),
+            _ => Err(D::Error::custom(
+                "must be a time such as \"15m\", of at most a year, or \"off\"",
+            )),
+        }
     }
 }
 
@@ -67,15 +100,12 @@ impl Topology {
     /// The error names the setting.
     pub fn new(broker: BrokerSettings, mut queues: Vec<QueueSettings>) -> Result<Self, String> {
         if queues.is_empty() {
-            let queue = |name: &str, bind: &str| QueueSettings {
+            let queue = |(name, bind): (&str, &[&str])| QueueSettings {
                 name: name.to_owned(),
-                bind: vec![bind.to_owned()],
+                bind: bind.iter().map(ToString::to_string).collect(),
                 ..QueueSettings::default()
             };
-            queues = vec![
-                queue("shiponce.fulfilment", "*.order.paid"),
-                queue("shiponce.review", "*.payment.needs_review"),
-            ];
+            queues = DEFAULT_QUEUES.map(queue).to_vec();
         }
         for queue in &queues {
             check_name("[[queue]] `name`", &queue.name)?;
@@ -101,18 +131,8 @@ impl Topology {
 
     /// The queues in the settings that this routing key reaches.
     pub fn queues_for(&self, routing_key: &str) -> impl Iterator<Item = &QueueSettings> {
-        let words: Vec<&str> = routing_key.split('.').collect();
-        let is_bound =
-            move |pattern: &String| matches(&pattern.split('.').collect::<Vec<_>>(), &words);
-        self.queues
-            .iter()
-            .filter(move |queue| queue.bind.iter().any(&is_bound))
-    }
-
-    /// The queues that must acknowledge a message with this key, and how soon.
-    pub fn watches_of(&self, routing_key: &str) -> impl Iterator<Item = (&str, Duration)> {
-        self.queues_for(routing_key)
-            .filter_map(|queue| Some((queue.name.as_str(), queue.acknowledge_within?)))
+        let takes = move |queue: &&QueueSettings| queue.pattern_for(routing_key).is_some();
+        self.queues.iter().filter(takes)
     }
 
     /// Whether a relay would do the same with either.
@@ -120,7 +140,8 @@ impl Topology {
         let is_alike = |(one, another): (&QueueSettings, &QueueSettings)| {
             one.name == another.name
                 && one.bind == another.bind
-                && one.acknowledge_within == another.acknowledge_within
+                && one.watch == another.watch
+                && one.deliver_to.is_some() == another.deliver_to.is_some()
                 && one.single_active_consumer == another.single_active_consumer
         };
         self.exchange == other.exchange
@@ -128,17 +149,6 @@ impl Topology {
             && self.content_type == other.content_type
             && self.queues.len() == other.queues.len()
             && self.queues.iter().zip(&other.queues).all(is_alike)
-    }
-
-    pub fn has_watches(&self) -> bool {
-        self.queues
-            .iter()
-            .any(|queue| queue.acknowledge_within.is_some())
-    }
-
-    /// The broker confirms a message with such a key even if only one of its queues took it.
-    pub fn is_shared(&self, routing_key: &str) -> bool {
-        self.queues_for(routing_key).count() > 1
     }
 
     /// Whether a returned message means that a queue or binding of our own has been deleted.
@@ -165,14 +175,35 @@ impl QueueSettings {
         format!("{}.dead", self.name)
     }
 
-    /// The patterns as Postgres's regular expressions, for a routing key with a dot before it.
-    pub fn key_regexes(&self) -> Vec<String> {
-        self.bind.iter().map(|pattern| key_regex(pattern)).collect()
+    /// The first of its patterns that this routing key matches.
+    pub fn pattern_for(&self, routing_key: &str) -> Option<&str> {
+        let words: Vec<&str> = routing_key.split('.').collect();
+        let is_match = |pattern: &&str| matches(&pattern.split('.').collect::<Vec<_>>(), &words);
+        self.bind.iter().map(String::as_str).find(is_match)
+    }
+
+    /// Its patterns as one of Postgres's regular expressions, for a routing key with a dot before it.
+    pub fn key_regex(&self) -> String {
+        let each: Vec<String> = self.bind.iter().map(|pattern| key_regex(pattern)).collect();
+        format!("^({})$", each.join("|"))
+    }
+
+    /// Absent if it is not watched.
+    pub fn acknowledge_within(&self) -> Option<Duration> {
+        match self.watch {
+            Watch::Automatic => Some(DEFAULT_WATCH),
+            Watch::All(time) => Some(time),
+            Watch::Off => None,
+        }
+    }
+
+    pub fn watches_all_types(&self) -> bool {
+        matches!(self.watch, Watch::All(_)) || self.deliver_to.is_some()
     }
 }
 
 fn key_regex(pattern: &str) -> String {
-    let mut regex = String::from("^");
+    let mut regex = String::new();
     for word in pattern.split('.') {
         match word {
             "#" => regex.push_str(r"(\.[^.]*)*"),
@@ -188,7 +219,7 @@ fn key_regex(pattern: &str) -> String {
             }
         }
     }
-    regex + "$"
+    regex
 }
 
 /// A topic exchange's rule: `*` is one word, and `#` any number.

@@ -53,7 +53,7 @@ const ALL: &[Index] = files![
     "outbox_routes",
     "orders_with_unshipped_parts",
     "orders_by_time",
-    "outbox_unrouted_renewals",
+    "outbox_unrouted_access",
     "outbox_unaccepted",
     "links_by_order",
     "receipts_found",

@@ -15,3 +15,17 @@ pub async fn check_writable(database: &Database) -> Result<()> {
     }
     Ok(())
 }
+
+/// Has Postgres spill a few pages to a temporary file, which fails if its disk is full. That needs no
+/// right to any table.
+pub async fn is_disk_full(database: &Database) -> bool {
+    const DISK_FULL: &str = "53100";
+    let spill = "set local work_mem = '64kB'; select count(*) from generate_series(1, 5000)";
+    match database.begin_with(Limits::BRIEF, spill).await {
+        Ok((tx, _)) => {
+            let _ = tx.commit().await;
+            false
+        }
+        Err(error) => DatabaseError::from(error).code().as_deref() == Some(DISK_FULL),
+    }
+}

@@ -14,6 +14,9 @@ use tokio::time::Instant;
 const MAX_OF_ONE_KIND: usize = 200;
 const MAX_DETAIL_CHARS: usize = 300;
 
+/// The kind of trouble for a process whose writes Postgres refuses. It is then not ready.
+pub const CANNOT_WRITE: &str = "cannot_write";
+
 /// By kind, and then by subject.
 static CURRENT: Mutex<BTreeMap<&str, BTreeMap<String, Raised>>> = Mutex::new(BTreeMap::new());
 
@@ -90,6 +93,13 @@ pub fn clear(kind: &str, subject: &str) {
     if let Some(of_kind) = CURRENT.lock().get_mut(kind) {
         of_kind.remove(subject);
     }
+}
+
+pub fn is_raised(kind: &str) -> bool {
+    CURRENT
+        .lock()
+        .get(kind)
+        .is_some_and(|of_kind| of_kind.values().any(Raised::is_current))
 }
 
 pub fn clear_all(kind: &str) {

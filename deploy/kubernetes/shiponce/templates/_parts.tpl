@@ -52,3 +52,23 @@ env:
   - {{ toJson . }}
   {{- end }}
 {{- end }}
+
+{{/* The settings file. An upgrade never binds a new type to an old queue unasked. */}}
+{{- define "shiponce.settings" -}}
+{{- $installed := lookup "v1" "ConfigMap" .Release.Namespace (include "shiponce.name" (list . "settings")) -}}
+{{- if .Values.settings -}}
+{{ .Values.settings }}
+{{- else if $installed -}}
+{{ index $installed.data "shiponce.toml" }}
+{{- else -}}
+[[endpoint]]
+gateway = "razorpay"
+secrets = ["env:WEBHOOK_SECRET"]
+{{ if .Release.IsInstall }}
+# All that changes what a buyer may have. So the consumer must look at each message's type.
+[[queue]]
+name = "shiponce.fulfilment"
+bind = ["*.order.paid", "*.order.refunded", "*.order.cancelled", "*.order.restored", "*.order.renewed", "*.subscription.changed"]
+{{ end -}}
+{{- end -}}
+{{- end }}

@@ -19,7 +19,7 @@ spec:
     metadata:
       labels: {{- include "shiponce.selector" $part | nindent 8 }}
       annotations:
-        checksum/settings: {{ sha256sum $.Values.settings | quote }}
+        checksum/settings: {{ include "shiponce.settings" $ | sha256sum | quote }}
         prometheus.io/scrape: "true"
         prometheus.io/port: "9090"
         {{- with $.Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
@@ -46,7 +46,6 @@ spec:
             - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
           envFrom: [{ secretRef: { name: {{ quote $.Values.secrets.deliver }}, optional: true } }]
           {{- else if eq $component "admin" }}
-            - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
             - { name: SHIPONCE_ADMIN_TOKEN, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.adminToken }} } }
           {{- else if eq $component "reconciler" }}
           envFrom: [{ secretRef: { name: {{ quote $.Values.secrets.apiKeys }}, optional: true } }]

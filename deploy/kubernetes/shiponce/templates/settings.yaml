@@ -2,4 +2,4 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "shiponce.metadata" (list $ "settings") | nindent 2 }}
 data:
-  shiponce.toml: {{ .Values.settings | quote }}
+  shiponce.toml: {{ include "shiponce.settings" $ | quote }}

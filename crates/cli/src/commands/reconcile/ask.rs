@@ -28,7 +28,7 @@ const FIELDS: [&str; 6] = [
 ];
 
 #[derive(Serialize)]
-struct Report {
+pub(in crate::commands) struct Report {
     dry_run: bool,
     endpoints: Vec<EndpointReport>,
 }
@@ -43,7 +43,7 @@ struct EndpointReport {
     error: Option<String>,
 }
 
-enum Job {
+pub(in crate::commands) enum Job {
     Window(Window),
     Order(Reference),
 }
@@ -88,35 +88,55 @@ pub(super) async fn run(
         includes_history: command.include_history,
     };
     let actor = command.who.actor();
-    let ingest = Ingest::start(database.clone(), Catalog::fixed(&endpoints));
+    let report = ask_each(database, tables, &endpoints, &job, options, &actor).await;
+
+    command.scope.print(&report, print)?;
+    report.ensure_complete()
+}
+
+pub(in crate::commands) async fn ask_each(
+    database: &Database,
+    tables: &EndpointTables,
+    endpoints: &[Arc<Endpoint>],
+    job: &Job,
+    options: Options,
+    actor: &Actor,
+) -> Report {
+    let ingest = Ingest::start(database.clone(), Catalog::fixed(endpoints));
     let mut report = Report {
-        dry_run: command.dry_run,
+        dry_run: options.is_dry_run,
         endpoints: Vec::new(),
     };
-    for endpoint in &endpoints {
+    for endpoint in endpoints {
         let mut one = EndpointReport {
             endpoint: endpoint.to_string(),
-            warning: warning(endpoint, &job),
+            warning: warning(endpoint, job),
             ..EndpointReport::default()
         };
         let asking = Box::pin(ask(
             &ingest,
             tables,
             endpoint,
-            &job,
+            job,
             options,
-            &actor,
+            actor,
             &mut one.findings,
         ));
         one.error = asking.await.err().map(output::in_words);
         report.endpoints.push(one);
     }
+    report
+}
 
-    command.scope.print(&report, print)?;
-    let failure = |one: &EndpointReport| Some(format!("{}: {}", one.endpoint, one.error.as_ref()?));
-    let failures: Vec<String> = report.endpoints.iter().filter_map(failure).collect();
-    ensure!(failures.is_empty(), "{}", failures.join("; "));
-    Ok(())
+impl Report {
+    /// Fails if a gateway could not be read to the end.
+    pub fn ensure_complete(&self) -> Result<()> {
+        let failure =
+            |one: &EndpointReport| Some(format!("{}: {}", one.endpoint, one.error.as_ref()?));
+        let failures: Vec<String> = self.endpoints.iter().filter_map(failure).collect();
+        ensure!(failures.is_empty(), "{}", failures.join("; "));
+        Ok(())
+    }
 }
 
 async fn of_tenants_with(
@@ -217,7 +237,7 @@ async fn record_action(
     Ok(tx.commit().await?)
 }
 
-fn print(report: &Report) -> io::Result<()> {
+pub(in crate::commands) fn print(report: &Report) -> io::Result<()> {
     let verb = if report.dry_run {
         "would record (dry run)"
     } else {

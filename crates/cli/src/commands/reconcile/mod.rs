@@ -1,6 +1,6 @@
 //! `shiponce reconcile`
 
-mod ask;
+pub(super) mod ask;
 mod file;
 mod printer;
 

@@ -10,6 +10,7 @@ mod extract;
 mod order_list;
 mod orders;
 mod outbox;
+mod problems;
 mod queues;
 mod receipts;
 mod reports;
@@ -66,6 +67,7 @@ pub(crate) fn router(app: &AppState) -> Router<AppState> {
         .merge(order_list::router())
         .merge(orders::router())
         .merge(outbox::router())
+        .merge(problems::router())
         .merge(queues::router())
         .merge(receipts::router())
         .merge(reports::router())

@@ -4,7 +4,6 @@
 //! button leads to one of the `actions`, which says what will happen and then does it once.
 
 mod actions;
-mod attention;
 mod error_page;
 mod extract;
 mod html;
@@ -13,6 +12,7 @@ mod login;
 mod overview;
 mod pages;
 mod params;
+mod problems;
 mod sent_forms;
 mod session;
 
@@ -46,7 +46,7 @@ pub(crate) fn router() -> Router<AppState> {
     };
     Router::new()
         .route("/", get(overview::page).allow(READERS))
-        .route("/attention", get(attention::page).allow(READERS))
+        .route("/attention", get(problems::page).allow(READERS))
         .merge(lists::router())
         .merge(pages::router())
         .merge(actions::router())

@@ -131,7 +131,7 @@ fn queue(declares: bool, name: &str, depth: Option<u32>) -> Option<Finding> {
         Some(0) if is_for_dead_letters => None,
         Some(depth) if is_for_dead_letters => {
             let remedy =
-                "see `shiponce queues dead`, mend the consumer, and then `shiponce queues redrive`";
+                "start a relay, which moves them into Postgres unless that queue has a consumer";
             Some(Finding::warn(
                 "queues",
                 format!("{name} holds {depth}"),

@@ -30,7 +30,7 @@ pub struct EndpointActivity {
     pub last_error: Option<String>,
 }
 
-/// A kind of process that has not run in the last week is absent.
+/// A kind of process that has never run is absent.
 pub async fn processes(database: &Database) -> Result<Vec<Processes>> {
     let query = sqlx::query_as!(
         Processes,
@@ -50,12 +50,7 @@ pub async fn endpoints(
 ) -> Result<Page<EndpointActivity>> {
     let query = sqlx::query_as!(
         EndpointActivity,
-        r#"with present as (
-               select unnest(file_endpoints) as full_name from shiponce.processes
-               where seen_at + interval '30 seconds'
-                   > least(now(), (select max(seen_at) from shiponce.processes where kind = 'receiver'))
-               union select tenant || '/' || name from shiponce.stored_endpoints where settings is not null
-           ), refusals as (
+        r#"with refusals as (
                select key as full_name, sum(count)::bigint as count, max(last_at) as last_at,
                       (array_agg(last_cause order by last_at desc))[1] as last_cause,
                       sum(signed_count) as signed_count, max(last_signed_at) as last_signed_at
@@ -69,7 +64,7 @@ pub async fn endpoints(
                       as "is_refusing!",
                   c.tenant is not null as "is_asked!", c.read_until as "read_until?", c.last_error as "last_error?"
            from shiponce.endpoints e
-           join present on present.full_name = e.tenant || '/' || e.name
+           join shiponce.present_endpoints() present on present.full_name = e.tenant || '/' || e.name
            left join refusals r using (full_name)
            left join shiponce.reconciliations c on c.tenant = e.tenant and c.endpoint = e.name
            where $1::text is null or e.tenant = $1

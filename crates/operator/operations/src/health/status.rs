@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use crate::{
     Result,
     problems::{self, Counts},
+    queues::counts::{self as queue_counts, Queue},
 };
 
 /// A count of the backlog stops here, which keeps a scrape cheap.
@@ -62,8 +63,8 @@ pub struct Status {
     /// How long the most overdue pass has been due.
     pub reconciler_behind_seconds: f64,
     /// Messages that a watched queue has not acknowledged in time.
-    pub unacknowledged: Option<i64>,
-    /// Messages in dead-letter queues. `dead` counts something else: rows that the broker refuses.
+    pub unacknowledged: i64,
+    /// Messages that a consumer has given up on. `dead` counts something else: rows that the broker refuses.
     pub dead_letters: i64,
     /// Queues that have messages and no consumer.
     pub unconsumed_queues: i64,
@@ -72,28 +73,6 @@ pub struct Status {
     pub queues: Vec<Queue>,
     /// Each type of message that no queue took, with its count among the newest 10,000 such.
     pub unrouted_types: BTreeMap<String, i64>,
-}
-
-/// The broker's counts are as a relay last saw them, and 0 where one tenant is asked for.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Queue {
-    pub name: String,
-    pub messages: i64,
-    pub consumers: i64,
-    pub dead_letters: i64,
-    pub unacknowledged: i64,
-    pub undelivered: i64,
-    pub oldest_undelivered_seconds: f64,
-}
-
-impl Queue {
-    pub fn has_unfinished_messages(&self) -> bool {
-        self.unacknowledged + self.undelivered > 0
-    }
-
-    pub fn lacks_consumer(&self) -> bool {
-        self.messages > 0 && self.consumers == 0
-    }
 }
 
 /// The whole status, as the API and the command line give it.
@@ -134,7 +113,7 @@ pub async fn counts(database: &Database, tenant: Option<&str>) -> Result<Status>
     );
     let row = query.fetch_one(&mut tx).await?;
     tx.commit().await?;
-    let queues = queues(database, tenant).await?;
+    let queues = queue_counts::recorded(database, tenant).await?;
     let problems = problems::count(database, tenant).await?;
     let total = |count: fn(&Queue) -> i64| queues.iter().map(count).sum();
     Ok(Status {
@@ -160,9 +139,12 @@ pub async fn counts(database: &Database, tenant: Option<&str>) -> Result<Status>
         refused_modes: problems.found("refused_mode"),
         unaccepted_orders: problems.found("unaccepted_order"),
         payments_without_webhook: row.payments_without_webhook,
-        failing_reconciliations: problems.found("gateway_unreadable"),
+        failing_reconciliations: problems
+            .found("gateway_unreadable")
+            .zip(problems.found("key_refused"))
+            .map(|(unreadable, refused)| unreadable + refused),
         reconciler_behind_seconds: row.reconciler_behind_seconds,
-        unacknowledged: problems.found("unacknowledged"),
+        unacknowledged: total(|queue| queue.unacknowledged),
         dead_letters: total(|queue| queue.dead_letters),
         unconsumed_queues: total(|queue| queue.lacks_consumer().into()),
         undelivered: total(|queue| queue.undelivered),
@@ -171,19 +153,6 @@ pub async fn counts(database: &Database, tenant: Option<&str>) -> Result<Status>
         problems: problems.total(),
         problem_counts: problems,
     })
-}
-
-pub async fn queues(database: &Database, tenant: Option<&str>) -> Result<Vec<Queue>> {
-    let queues = sqlx::query_as!(
-        Queue,
-        r#"select name as "name!", messages as "messages!", consumers as "consumers!", dead_letters as "dead_letters!",
-                  unacknowledged as "unacknowledged!", undelivered as "undelivered!",
-                  oldest_undelivered_seconds as "oldest_undelivered_seconds!"
-           from shiponce.count_queues($1, $2)"#,
-        tenant,
-        problems::MAX_COUNT + 1
-    );
-    Ok(queues.fetch_all(database).await?)
 }
 
 /// How many of the newest `limit` unrouted rows each type has.

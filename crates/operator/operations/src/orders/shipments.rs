@@ -15,12 +15,15 @@ pub enum Holdup {
     Discarded,
     /// An operator gave up on it at a queue.
     GivenUp,
+    /// A queue's consumer gave up on it.
+    DeadLetter,
 }
 
 struct Shipment {
     /// Absent if there is no such row, or it has been pruned.
     pub state: Option<OutboxState>,
     pub was_published: bool,
+    pub is_dead_letter: bool,
     /// The last of an operator's actions on it.
     pub last_action: Option<String>,
 }
@@ -61,6 +64,7 @@ pub async fn holdups(database: &Database, orders: &[Order]) -> Result<Vec<Option
     let query = sqlx::query_as!(
         Shipment,
         r#"select m.state as "state?: OutboxState", m.published_at is not null as "was_published!",
+                  exists (select from shiponce.dead_letters d where d.message_id = wanted.id) as "is_dead_letter!",
                   (select a.action from shiponce.operator_actions a where a.target = wanted.id
                    order by a.id + 0 desc limit 1) as last_action
            from unnest($1::text[]) with ordinality wanted(id, place)
@@ -77,6 +81,7 @@ pub async fn holdups(database: &Database, orders: &[Order]) -> Result<Vec<Option
 
 fn holdup(shipment: &Shipment) -> Option<Holdup> {
     match (shipment.state, shipment.last_action.as_deref()) {
+        _ if shipment.is_dead_letter => Some(Holdup::DeadLetter),
         (_, Some("queues.discard")) => Some(Holdup::GivenUp),
         _ if shipment.was_published => None,
         // The audit log outlives a pruned row.

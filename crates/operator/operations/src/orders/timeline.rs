@@ -1,6 +1,6 @@
 //! One order's story, in the order in which it happened.
 //!
-//! Deliveries, changes of status, messages, acknowledgements and operators' actions are kept apart. Each is
+//! Deliveries, changes of status, messages, acknowledgements, dead letters and operators' actions are kept apart. Each is
 //! read by itself, and they are merged by time.
 
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,10 @@ use crate::{
     audit_log::{self, AuditEntry, AuditFilter},
     outbox::{self, Message},
     paging::MAX_PAGE,
-    queues::acknowledgements::{self, Acknowledgement},
+    queues::{
+        acknowledgements::{self, Acknowledgement},
+        dead_letters::{self, DeadLetter},
+    },
     receipts::deliveries::{self, Delivery},
 };
 
@@ -53,6 +56,7 @@ pub enum Happening {
     Message(Message),
     Action(AuditEntry),
     Acknowledgement(Acknowledgement),
+    DeadLetter(DeadLetter),
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -106,6 +110,7 @@ impl From<Happening> for Entry {
             Happening::Message(message) => message.created_at,
             Happening::Action(action) => action.at,
             Happening::Acknowledgement(acknowledgement) => acknowledgement.at,
+            Happening::DeadLetter(letter) => letter.died_at,
         };
         Self { at, what }
     }
@@ -136,6 +141,7 @@ pub async fn of_order(database: &Database, key: &OrderKey) -> Result<Timeline> {
 
     let messages = outbox::by_keys(database, &history.announced).await?;
     let acknowledgements = acknowledgements::of_messages(database, &history.announced).await?;
+    let dead_letters = dead_letters::of_messages(database, &history.announced).await?;
     let is_partly_archived =
         history.has_pruned_receipts || messages.len() < history.announced.len();
     // An action's target is a message's id, `gateway:event` or the order's reference.
@@ -159,6 +165,7 @@ pub async fn of_order(database: &Database, key: &OrderKey) -> Result<Timeline> {
         .chain(history.transitions.0.into_iter().map(Happening::Transition))
         .chain(messages.into_iter().map(Happening::Message))
         .chain(acknowledgements.into_iter().map(Happening::Acknowledgement))
+        .chain(dead_letters.into_iter().map(Happening::DeadLetter))
         .map(Entry::from)
         .collect();
     entries.sort_by_key(|entry| entry.at);

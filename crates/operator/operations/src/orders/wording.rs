@@ -30,6 +30,7 @@ pub enum EntryResult {
     /// The action's name, such as `orders.accept`.
     Action(String),
     Acknowledged,
+    DeadLetter,
 }
 
 impl fmt::Display for EntryResult {
@@ -40,6 +41,7 @@ impl fmt::Display for EntryResult {
             Self::Message(state) => state.fmt(f),
             Self::Action(action) => action.fmt(f),
             Self::Acknowledged => f.write_str("acknowledged"),
+            Self::DeadLetter => f.write_str("dead letter"),
         }
     }
 }
@@ -78,6 +80,13 @@ impl Entry {
                 result: EntryResult::Acknowledged,
                 id: acknowledgement.message_id.clone(),
                 details: vec![format!("by {}", acknowledgement.actor)],
+            },
+            Happening::DeadLetter(letter) => Wording {
+                kind: "consumer",
+                what: letter.queue.clone(),
+                result: EntryResult::DeadLetter,
+                id: letter.message_id.clone().unwrap_or_default(),
+                details: letter.reason.iter().cloned().collect(),
             },
             Happening::Action(action) => Wording {
                 kind: "operator",

@@ -14,7 +14,9 @@ use shiponce_postgres::{Database, columns::spelled};
 use strum::VariantArray;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{OperationError, Page, Paging, Result, Rights, paging::Window};
+use crate::{
+    OperationError, Page, Paging, Result, Rights, paging::Window, queues::acknowledgements,
+};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Message {
@@ -125,7 +127,32 @@ async fn find(
     database: &Database,
     filter: &MessageFilter,
     states: &[OutboxState],
+    mut window: Window,
+) -> Result<Vec<Message>> {
+    if !filter.unacknowledged {
+        return find_among(database, filter, states, window, None).await;
+    }
+    // It walks the watches, so that the cost follows what is unacknowledged.
+    let mut found = Vec::new();
+    while (found.len() as i64) < window.limit {
+        let ids =
+            acknowledgements::overdue_ids(database, filter.dedupe_key.as_deref(), window).await?;
+        let Some(last) = ids.last().copied() else {
+            break;
+        };
+        found.extend(find_among(database, filter, states, window, Some(&ids)).await?);
+        window.past = Some(last);
+    }
+    found.truncate(window.limit as usize);
+    Ok(found)
+}
+
+async fn find_among(
+    database: &Database,
+    filter: &MessageFilter,
+    states: &[OutboxState],
     window: Window,
+    only_ids: Option<&[i64]>,
 ) -> Result<Vec<Message>> {
     let states = states
         .iter()
@@ -139,7 +166,7 @@ async fn find(
          where state = any($1) and ($2::text is null or tenant = $2) and ($3::text is null or dedupe_key = $3)
            and ($4::text is null or event_type = $4) and ($5::text is null or ordering_key = $5)
            and ($6::timestamptz is null or created_at >= $6) and ($7::timestamptz is null or created_at < $7)
-           and (not $11 or dedupe_key = any(array(select message_id from shiponce.unacknowledged())))
+           and ($11::bigint[] is null or id = any($11))
            and ($8::bigint is null or case when $9 then id > $8 else id < $8 end)
          order by case when $9 then id end, case when not $9 then id end desc limit $10"#,
         &spelled(states),
@@ -152,7 +179,7 @@ async fn find(
         window.past,
         window.is_oldest_first,
         window.limit,
-        filter.unacknowledged
+        only_ids
     );
     Ok(messages.fetch_all(database).await?)
 }

@@ -3,6 +3,8 @@
 mod counts;
 mod dismiss;
 mod kinds;
+mod news;
+pub mod notify;
 
 use serde::{Deserialize, Serialize};
 use shiponce_domain::Time;
@@ -17,7 +19,16 @@ pub use self::{
 use crate::{Page, Paging, Result};
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    ToSchema
 )]
 #[derive(strum::Display, strum::IntoStaticStr, sqlx::Decode)]
 #[serde(rename_all = "snake_case")]
@@ -29,6 +40,7 @@ pub enum Severity {
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = ListedProblem)]
 pub struct Problem {
     pub kind: String,
     pub severity: Severity,
@@ -45,11 +57,14 @@ pub struct Problem {
     pub reference: Option<String>,
     pub payment_id: Option<String>,
     pub message_id: Option<String>,
+    pub event_id: Option<String>,
+    pub queue: Option<String>,
 }
 
 /// Every field that is given must match.
 #[derive(Clone, Debug, Default, Deserialize, IntoParams, ToSchema)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct ProblemFilter {
     /// A tenant is also shown the problems that every tenant suffers from, such as a relay that is down.
     pub tenant: Option<String>,
@@ -69,7 +84,7 @@ pub async fn list(
     let query = sqlx::query_as!(
         Problem,
         r#"select kind as "kind!", severity as "severity!: Severity", tenant, subject as "subject!", since as "since!",
-                  summary as "summary!", remedy as "remedy!", reference, payment_id, message_id
+                  summary as "summary!", remedy as "remedy!", reference, payment_id, message_id, event_id, queue
            from shiponce.list_problems($1, $2, $3, $4::bigint + $5::bigint) with ordinality
            order by max(since) over (partition by kind order by ordinality), ordinality offset $4 limit $5"#,
         filter.tenant,

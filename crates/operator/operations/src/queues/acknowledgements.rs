@@ -7,7 +7,7 @@ use shiponce_domain::{Tenant, Time};
 use shiponce_postgres::{Database, Limits, Tx, audit};
 use utoipa::ToSchema;
 
-use crate::{Actor, Changed, Result};
+use crate::{Actor, Changed, Result, paging::Window};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Acknowledgement {
@@ -93,4 +93,40 @@ pub(super) async fn end_watches(
         message_id
     );
     Ok(query.execute(tx).await?.rows_affected())
+}
+
+/// Whether the queue is watched for this message, and has not finished it.
+pub(super) async fn is_awaited(tx: &mut Tx, queue: &str, message_id: &str) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from shiponce.watches w
+                          where message_id = $2 and queue = $1 and not shiponce.is_finished(w.queue, w.message_id))
+               or exists (select from shiponce.fulfilment_outbox m, shiponce.queues q
+                          where m.dedupe_key = $2 and q.name = $1 and m.published_at >= q.watched_until
+                            and shiponce.is_watched(q, m.tenant, m.event_type, m.published_at)
+                            and not shiponce.has_left(q.name, m.dedupe_key)) as "is_awaited!""#,
+        queue,
+        message_id
+    );
+    Ok(query.fetch_one(tx).await?)
+}
+
+/// The outbox ids of the next messages that a watched queue has not acknowledged in time.
+pub(crate) async fn overdue_ids(
+    database: &Database,
+    message_id: Option<&str>,
+    window: Window,
+) -> Result<Vec<i64>> {
+    let query = sqlx::query_scalar!(
+        r#"with overdue as not materialized (
+               select outbox_id as id from shiponce.watches w
+               where due_at < now() and ($1::text is null or message_id = $1) and not shiponce.is_finished(w.queue, w.message_id))
+           (select id as "id!" from overdue where $3 and id > coalesce($2::bigint, 0) order by id limit $4)
+           union all
+           (select id from overdue where not $3 and id < coalesce($2, 9223372036854775807) order by id desc limit $4)"#,
+        message_id,
+        window.past,
+        window.is_oldest_first,
+        window.limit
+    );
+    Ok(query.fetch_all(database).await?)
 }

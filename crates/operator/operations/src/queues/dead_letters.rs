@@ -1,237 +1,216 @@
-//! Counting what queues hold, and listing, redriving and discarding their dead letters.
+//! Listing, redriving and discarding a queue's dead letters, which relays have moved into Postgres.
 //!
-//! Looking at dead letters takes each without removing it, and the broker puts them back afterwards.
+//! Where a tenant is given, other tenants' letters are passed over.
 
 use serde::Serialize;
-use shiponce_broker::{
-    BrokerUrls, DeadLetters, Declarer, Envelope, Letter, QueueSettings, Topology, open_any,
-};
+use shiponce_domain::Time;
 use shiponce_postgres::{Database, Limits, audit};
+use utoipa::ToSchema;
 
 use super::{acknowledgements, at_queue, posts};
-use crate::{
-    Actor, Changed, OperationError, Result, health::status, orders::shipments, outbox::tenant_of,
-};
+use crate::{Actor, Changed, OperationError, Page, Paging, Result, outbox::tenant_of};
 
-pub struct Queues<'a> {
-    pub database: &'a Database,
-    pub urls: &'a BrokerUrls,
-    pub topology: &'a Topology,
-    /// Other tenants' messages are passed over.
-    pub tenant: Option<&'a str>,
-}
+const REDRIVEN_AT_ONCE: i64 = 1000;
 
-#[derive(Debug, Serialize)]
-pub struct QueueCounts {
-    pub name: String,
-    /// Absent, like the next two, where there is no such queue.
-    pub messages: Option<u32>,
-    pub consumers: Option<u32>,
-    pub dead_letters: Option<u32>,
-    pub unacknowledged: i64,
-    pub undelivered: i64,
-}
-
-#[derive(Debug, Serialize)]
-pub struct DeadLetterList {
-    /// Of all tenants, listed or not.
-    pub total: u32,
-    pub items: Vec<DeadLetter>,
-}
-
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct DeadLetter {
-    /// Absent if it is not a message of shiponce's.
+    #[serde(skip)]
+    #[schema(ignore)]
+    position: i64,
+    pub queue: String,
+    /// Null if it is not a message of shiponce's.
     pub message_id: Option<String>,
     pub event_type: Option<String>,
+    /// The endpoint's last answer, or the broker's word, such as `rejected`.
     pub reason: Option<String>,
-    pub bytes: usize,
+    pub bytes: i32,
+    #[schema(value_type = String, format = DateTime)]
+    pub died_at: Time,
+    /// It has been redriven, and waits for a relay to send it back.
+    pub is_redriven: bool,
 }
 
 /// Which dead letters to send back.
 pub struct Redrive<'a> {
     pub queue: &'a str,
+    pub tenant: Option<&'a str>,
     /// With none, all.
     pub message_id: Option<&'a str>,
     pub dry_run: bool,
 }
 
-impl Queues<'_> {
-    pub async fn list(&self) -> Result<Vec<QueueCounts>> {
-        let recorded = status::queues(self.database, self.tenant).await?;
-        let (connection, _socket) = open_any(self.urls).await?;
-        let mut declarer = Declarer::new(&connection, self.topology);
-        let mut queues = Vec::new();
-        for queue in &self.topology.queues {
-            let counts = declarer.counts(&queue.name).await?;
-            let record = recorded.iter().find(|record| record.name == queue.name);
-            queues.push(QueueCounts {
-                name: queue.name.clone(),
-                messages: counts.map(|counts| counts.messages),
-                consumers: counts.map(|counts| counts.consumers),
-                dead_letters: declarer.depth(&queue.dead_letter_name()).await?,
-                unacknowledged: record.map_or(0, |record| record.unacknowledged),
-                undelivered: record.map_or(0, |record| record.undelivered),
-            });
-        }
-        shiponce_broker::within(connection.close(200, "done".into())).await?;
-        Ok(queues)
-    }
+pub async fn count(database: &Database, queue: &str, tenant: Option<&str>) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        r#"select count(*) as "count!" from shiponce.dead_letters where queue = $1 and ($2::text is null or tenant = $2)"#,
+        queue,
+        tenant
+    );
+    Ok(query.fetch_one(database).await?)
+}
 
-    /// Lists a queue's dead letters, oldest first.
-    pub async fn dead(&self, queue: &str, limit: usize) -> Result<DeadLetterList> {
-        let mut letters = self.open(queue).await?;
-        let total = letters.left();
-        let mut items = Vec::new();
-        while items.len() < limit
-            && let Some((letter, envelope)) = self.next(&mut letters, None).await?
-        {
-            items.push(DeadLetter {
-                message_id: envelope.as_ref().map(|envelope| envelope.id.clone()),
-                event_type: envelope.map(|envelope| envelope.event_type),
-                reason: letter.why_dead(),
-                bytes: letter.body.len(),
-            });
-        }
-        letters.close().await?;
-        Ok(DeadLetterList { total, items })
-    }
+/// Lists a queue's dead letters, oldest first.
+pub async fn list(
+    database: &Database,
+    queue: &str,
+    tenant: Option<&str>,
+    paging: Paging,
+) -> Result<Page<DeadLetter>> {
+    let query = sqlx::query_as!(
+        DeadLetter,
+        r#"select id as position, queue, message_id, split_part(message_id, ':', 2) as event_type, reason,
+                  octet_length(body) as "bytes!", died_at, redrive_at is not null as "is_redriven!"
+           from shiponce.dead_letters
+           where queue = $1 and ($2::text is null or tenant = $2) and id > coalesce($3::bigint, 0) order by id limit $4"#,
+        queue,
+        tenant,
+        paging.after,
+        paging.window().limit
+    );
+    Ok(paging.page(query.fetch_all(database).await?, |letter| letter.position))
+}
 
-    /// Sends dead letters back to their queue. A letter is removed only once the queue has confirmed
-    /// its copy. The `order.paid` of an order that has since been revoked stays where it is.
-    pub async fn redrive(
-        &self,
-        redrive: Redrive<'_>,
-        actor: &Actor,
-        progress: impl Fn(u64),
-    ) -> Result<Changed> {
-        let mut changed = Changed::new(0, redrive.dry_run);
-        let mut letters = self.open(redrive.queue).await?;
-        while let Some((letter, envelope)) = self.next(&mut letters, redrive.message_id).await? {
-            let id = envelope.as_ref().map_or("", |envelope| &envelope.id);
-            if shipments::is_revoked(self.database, id).await? {
-                changed.skip(vec![id.to_owned()]);
-                continue;
-            }
-            if !redrive.dry_run {
-                self.record("queues.redrive", redrive.queue, envelope.as_ref(), actor)
-                    .await?;
-                letters.send_back(&letter).await?;
-                letters.remove().await?;
-            }
-            changed.changed += 1;
-            progress(changed.changed);
-        }
-        letters.close().await?;
-        match redrive.message_id {
-            Some(id) if changed.changed == 0 && changed.skipped.is_empty() => {
-                Err(OperationError::NotFound(format!(
-                    "no dead letter of {} has the id {id:?}",
-                    redrive.queue
-                )))
-            }
-            Some(_) | None => Ok(changed),
-        }
-    }
+pub(crate) async fn of_messages(
+    database: &Database,
+    message_ids: &[String],
+) -> Result<Vec<DeadLetter>> {
+    let query = sqlx::query_as!(
+        DeadLetter,
+        r#"select id as position, queue, message_id, split_part(message_id, ':', 2) as event_type, reason,
+                  octet_length(body) as "bytes!", died_at, redrive_at is not null as "is_redriven!"
+           from shiponce.dead_letters where message_id = any($1)"#,
+        message_ids
+    );
+    Ok(query.fetch_all(database).await?)
+}
 
-    /// Gives up on one message for this queue: as a dead letter, as a post, and as unacknowledged.
-    pub async fn discard(&self, queue: &str, message_id: &str, actor: &Actor) -> Result<Changed> {
-        let unknown =
-            || OperationError::NotFound(format!("nothing is open for {message_id:?} at {queue}"));
-        let tenant = tenant_of(message_id).ok_or_else(unknown)?;
-        if self.tenant.is_some_and(|own| own != tenant.as_str()) {
-            return Err(unknown());
-        }
-        let mut letters = self.open(queue).await?;
-        let is_dead_letter = self.next(&mut letters, Some(message_id)).await?.is_some();
-
-        let mut tx = self.database.begin(Limits::PATIENT).await?;
-        let was_post = posts::discard(&mut tx, queue, message_id).await?;
-        let was_watched =
-            acknowledgements::end_watches(&mut tx, queue, None, Some(message_id)).await? > 0;
-        if !(is_dead_letter || was_post || was_watched) {
-            return Err(unknown());
-        }
-        audit::record(
-            &mut tx,
-            &at_queue(actor, queue),
-            "queues.discard",
-            Some(&tenant),
-            message_id,
-        )
+/// Has a relay send dead letters back to their queue. The `order.paid` of an order that has since been
+/// revoked stays where it is.
+pub async fn redrive(
+    database: &Database,
+    redrive: Redrive<'_>,
+    actor: &Actor,
+    progress: impl Fn(u64),
+) -> Result<Changed> {
+    let actor = at_queue(actor, redrive.queue);
+    let mut changed = Changed::new(0, redrive.dry_run);
+    // One that dies again meanwhile is not met twice.
+    let last = sqlx::query_scalar!("select max(id) from shiponce.dead_letters")
+        .fetch_one(database)
         .await?;
-        tx.commit().await?;
-
-        letters.remove().await?;
-        while self.next(&mut letters, Some(message_id)).await?.is_some() {
-            letters.remove().await?;
+    let mut past = 0;
+    loop {
+        let mut tx = database.begin(Limits::PATIENT).await?;
+        let query = sqlx::query!(
+            r#"with found as materialized (
+                   select id, tenant, message_id, shiponce.ships_revoked_order(message_id) as is_revoked
+                   from shiponce.dead_letters
+                   where queue = $1 and ($2::text is null or tenant = $2) and ($3::text is null or message_id = $3)
+                     and id > $4 and id <= $5 order by id limit $6 for update
+               ), redriven as (
+                   update shiponce.dead_letters set redrive_at = now()
+                   where id = any(array(select id from found where not is_revoked)) and redrive_at is null
+                   returning id, tenant, message_id
+               ), recorded as (
+                   insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
+                   select session_user, tenant, 'queues.redrive', coalesce(message_id, 'an unreadable message'), $7, $8
+                   from redriven order by id
+               )
+               select id as "id!", message_id, is_revoked as "is_revoked!" from found order by id"#,
+            redrive.queue,
+            redrive.tenant,
+            redrive.message_id,
+            past,
+            last,
+            REDRIVEN_AT_ONCE,
+            actor.name,
+            actor.note
+        );
+        let found = query.fetch_all(&mut tx).await?;
+        if !redrive.dry_run {
+            tx.commit().await?;
         }
-        letters.close().await?;
-        Ok(Changed::new(1, false))
+        let Some(last) = found.last() else { break };
+        past = last.id;
+        let (revoked, redriven): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|letter| letter.is_revoked);
+        changed.skip(
+            revoked
+                .into_iter()
+                .filter_map(|letter| letter.message_id)
+                .collect(),
+        );
+        changed.changed += redriven.len() as u64;
+        progress(changed.changed);
     }
+    match redrive.message_id {
+        Some(id) if past == 0 => Err(OperationError::NotFound(format!(
+            "no dead letter of {} has the id {id:?}",
+            redrive.queue
+        ))),
+        Some(_) | None => Ok(changed),
+    }
+}
 
-    /// Removes the dead letters that are not messages of shiponce's, and so have no id.
-    pub async fn discard_unreadable(&self, queue: &str, actor: &Actor) -> Result<Changed> {
-        let mut changed = Changed::new(0, false);
-        let mut letters = self.open(queue).await?;
-        while let Some((_, envelope)) = self.next(&mut letters, None).await? {
-            if envelope.is_none() {
-                self.record("queues.discard", queue, None, actor).await?;
-                letters.remove().await?;
-                changed.changed += 1;
-            }
-        }
-        letters.close().await?;
-        Ok(changed)
+/// Gives up on one message for this queue: as a dead letter, as a post, and as unacknowledged.
+pub async fn discard(
+    database: &Database,
+    queue: &str,
+    only_tenant: Option<&str>,
+    message_id: &str,
+    actor: &Actor,
+) -> Result<Changed> {
+    let unknown =
+        || OperationError::NotFound(format!("nothing is open for {message_id:?} at {queue}"));
+    let tenant = tenant_of(message_id);
+    if only_tenant.is_some_and(|own| tenant.as_ref().is_none_or(|tenant| own != tenant.as_str())) {
+        return Err(unknown());
     }
+    let mut tx = database.begin(Limits::PATIENT).await?;
+    let was_post = posts::discard(&mut tx, queue, message_id).await?;
+    let was_watched = acknowledgements::is_awaited(&mut tx, queue, message_id).await?;
+    acknowledgements::end_watches(&mut tx, queue, None, Some(message_id)).await?;
+    let query = sqlx::query!(
+        "delete from shiponce.dead_letters where message_id = $2 and queue = $1",
+        queue,
+        message_id
+    );
+    let was_dead_letter = query.execute(&mut tx).await?.rows_affected() > 0;
+    if !(was_dead_letter || was_post || was_watched) {
+        return Err(unknown());
+    }
+    audit::record(
+        &mut tx,
+        &at_queue(actor, queue),
+        "queues.discard",
+        tenant.as_ref(),
+        message_id,
+    )
+    .await?;
+    tx.commit().await?;
+    Ok(Changed::new(1, false))
+}
 
-    async fn open(&self, name: &str) -> Result<DeadLetters<'_>> {
-        Ok(DeadLetters::open(self.urls, self.topology, self.settings(name)?).await?)
-    }
-
-    fn settings(&self, name: &str) -> Result<&QueueSettings> {
-        let queue = self.topology.queues.iter().find(|queue| queue.name == name);
-        queue.ok_or_else(|| {
-            OperationError::NotFound(format!("the settings have no [[queue]] named {name:?}"))
-        })
-    }
-
-    /// Takes the next dead letter that is this tenant's and, if an id is given, has that id.
-    async fn next(
-        &self,
-        letters: &mut DeadLetters<'_>,
-        id: Option<&str>,
-    ) -> Result<Option<(Letter, Option<Envelope>)>> {
-        while let Some(letter) = letters.take().await? {
-            let envelope = letter.envelope();
-            let has_id =
-                id.is_none() || id == envelope.as_ref().map(|envelope| envelope.id.as_str());
-            let has_tenant =
-                self.tenant.is_none() || self.tenant == envelope.as_ref().map(Envelope::tenant);
-            if has_id && has_tenant {
-                return Ok(Some((letter, envelope)));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn record(
-        &self,
-        action: &str,
-        queue: &str,
-        envelope: Option<&Envelope>,
-        actor: &Actor,
-    ) -> Result<()> {
-        let target = envelope.map_or("an unreadable message", |envelope| &envelope.id);
-        let mut tx = self.database.begin(Limits::BRIEF).await?;
-        audit::record(
-            &mut tx,
-            &at_queue(actor, queue),
-            action,
-            tenant_of(target).as_ref(),
-            target,
-        )
-        .await?;
-        Ok(tx.commit().await?)
-    }
+/// Removes the dead letters that are not messages of shiponce's, and so have no id and no tenant.
+pub async fn discard_unreadable(
+    database: &Database,
+    queue: &str,
+    only_tenant: Option<&str>,
+    actor: &Actor,
+) -> Result<Changed> {
+    let actor = at_queue(actor, queue);
+    let query = sqlx::query!(
+        "with gone as (
+             delete from shiponce.dead_letters where queue = $1 and message_id is null and $2::text is null returning id
+         )
+         insert into shiponce.operator_actions (login, action, target, actor, note)
+         select session_user, 'queues.discard', 'an unreadable message', $3, $4 from gone",
+        queue,
+        only_tenant,
+        actor.name,
+        actor.note
+    );
+    Ok(Changed::new(
+        query.execute(database).await?.rows_affected(),
+        false,
+    ))
 }

@@ -1,7 +1,7 @@
 //! What the broker's queues hold and what their consumers have not finished, and mending both.
 
 pub mod acknowledgements;
-pub mod broker;
+pub mod counts;
 pub mod dead_letters;
 pub mod posts;
 

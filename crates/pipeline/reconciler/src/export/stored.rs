@@ -68,9 +68,7 @@ pub async fn captures(
                   o.is_shipped as "is_shipped?", o.handled_by as "handled_by?",
                   (select state from shiponce.fulfilment_outbox
                    where dedupe_key = $1 || ':order.paid:' || p.reference) as message_state,
-                  exists (select from shiponce.watches a
-                          where a.message_id = $1 || ':order.paid:' || p.reference
-                            and not shiponce.is_finished(a.queue, a.message_id) offset 0) as "is_unconsumed!",
+                  shiponce.is_awaited($1 || ':order.paid:' || p.reference) as "is_unconsumed!",
                   exists (select from shiponce.webhook_receipts r
                           where r.payment_id = p.payment_id and r.gateway = $2 and r.tenant = $1
                             and r.retry_at is not null offset 0) as "is_unjudged!"

@@ -21,8 +21,12 @@ pub struct Row {
     pub body: String,
 }
 
-/// The rows that were still pending and free, by id.
-pub async fn lock(database: &Database, plan: &Plan) -> Result<(Tx, HashMap<i64, Row>)> {
+/// The rows that were still pending and free, by id. It fails if the destination's version has changed.
+pub async fn lock(
+    database: &Database,
+    plan: &Plan,
+    destination: i64,
+) -> Result<(Tx, HashMap<i64, Row>)> {
     // A follower is locked only with its head, which stands at the same place of `their_heads`.
     let mut heads = Vec::new();
     let mut followers = Vec::new();
@@ -33,7 +37,8 @@ pub async fn lock(database: &Database, plan: &Plan) -> Result<(Tx, HashMap<i64, 
         their_heads.resize(followers.len(), *head);
     }
     let query = format!(
-        "select * from shiponce.lock_messages({}, {}, {})",
+        "select where not shiponce.require_destination({destination});
+         select * from shiponce.lock_messages({}, {}, {})",
         array_literal(heads),
         array_literal(followers),
         array_literal(their_heads)

@@ -7,7 +7,6 @@ mod held;
 mod lock;
 mod scan;
 mod settle;
-pub mod watches;
 
 use std::{fmt::Write, time::Duration};
 

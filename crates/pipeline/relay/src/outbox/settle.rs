@@ -4,10 +4,7 @@ use shiponce_domain::{OutboxState, Time};
 use shiponce_postgres::{Database, Result, Tx, columns::column};
 
 use super::{LIMITS, array_literal};
-use crate::{
-    outbox::{watches, watches::Watch},
-    scheduler::Route,
-};
+use crate::scheduler::Route;
 
 /// After this many tries, a row that stays pending for the same reason is no longer rewritten.
 const COUNTED_TRIES: i32 = 3;
@@ -20,8 +17,6 @@ pub struct RowUpdate {
     pub queued_at: Time,
     pub state: OutboxState,
     pub error: Option<String>,
-    /// The queues that must now acknowledge it.
-    pub watches: Vec<Watch>,
 }
 
 /// Commits the transaction that locked the rows.
@@ -30,7 +25,6 @@ pub async fn settle(mut tx: Tx, updates: &[RowUpdate]) -> Result<()> {
         .iter()
         .partition(|update| update.state == OutboxState::Published);
     write(&mut tx, &others).await?;
-    begin_watches(&mut tx, updates).await?;
     let ids = array_literal(published.iter().map(|update| update.id));
     tx.commit_with(&format!("select shiponce.mark_published({ids})"))
         .await
@@ -38,18 +32,11 @@ pub async fn settle(mut tx: Tx, updates: &[RowUpdate]) -> Result<()> {
 
 /// For when that transaction was lost, and its locks with it. Safe to repeat.
 pub async fn settle_again(database: &Database, updates: &[RowUpdate]) -> Result<()> {
-    let mut tx = database.begin(LIMITS).await?;
+    // The lock is for `publishing_horizon`.
+    let lock = "select pg_advisory_xact_lock_shared(hashtext('shiponce.marks'))";
+    let (mut tx, _) = database.begin_with(LIMITS, lock).await?;
     write(&mut tx, &updates.iter().collect::<Vec<_>>()).await?;
-    begin_watches(&mut tx, updates).await?;
     tx.commit().await
-}
-
-async fn begin_watches(tx: &mut Tx, updates: &[RowUpdate]) -> Result<()> {
-    let mut all = Vec::new();
-    for update in updates {
-        all.extend(update.watches.iter().map(|watch| (update.id, watch)));
-    }
-    watches::begin(tx, &all).await
 }
 
 /// Leaves alone a row that someone else has settled or queued anew. `due_at` after `queued_at` is

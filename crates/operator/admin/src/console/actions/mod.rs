@@ -13,6 +13,7 @@ pub(super) mod endpoint;
 mod link_target;
 pub(super) mod message;
 pub(super) mod order;
+pub(super) mod problem;
 pub(super) mod queue;
 pub(super) mod receipt;
 pub(super) mod review;
@@ -36,6 +37,7 @@ pub(super) fn router() -> Router<AppState> {
         .merge(route::<order::OrderAction>())
         .merge(route::<receipt::ReceiptAction>())
         .merge(route::<message::MessageAction>())
+        .merge(route::<problem::ProblemAction>())
         .merge(route::<queue::QueueAction>())
         .merge(route::<endpoint::EndpointAction>())
         .merge(route::<token::TokenAction>())

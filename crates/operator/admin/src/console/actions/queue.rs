@@ -3,9 +3,13 @@
 use maud::Markup;
 use shiponce_domain::UnknownWord;
 use shiponce_operations::{
-    Actor, Changed, OperationError, Result, Role,
-    health::status::{self, Queue},
-    queues::{acknowledgements, dead_letters::Redrive, posts},
+    Actor, Changed, Result, Role,
+    queues::{
+        acknowledgements,
+        counts::{self, Queue},
+        dead_letters::{self, Redrive},
+        posts,
+    },
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
@@ -58,16 +62,7 @@ pub(super) struct QueueAction {
 /// The queue that an address names, if this session may see it.
 pub(in crate::console) async fn named(session: &Session, address: &Params) -> Result<Queue> {
     let name: String = address.required("name")?;
-    let tenant = session.tenant();
-    let queues = status::queues(session.database(), tenant.as_deref()).await?;
-    let found = session
-        .app
-        .broker
-        .visible(tenant.as_deref(), &queues)
-        .into_iter()
-        .find(|queue| queue.name == name)
-        .cloned();
-    found.ok_or_else(|| OperationError::NotFound("no relay has seen such a queue".to_owned()))
+    counts::named(session.database(), &name, session.tenant().as_deref()).await
 }
 
 pub(in crate::console) fn button(
@@ -167,23 +162,23 @@ impl QueueAction {
 
     async fn redrive(&self, session: &Session, actor: &Actor) -> Result<Changed> {
         let tenant = session.tenant();
-        let broker = session.app.broker.reach()?;
-        let queues = broker.queues(session.database(), tenant.as_deref());
         let redrive = Redrive {
             queue: &self.queue.name,
+            tenant: tenant.as_deref(),
             message_id: self.message_id.as_deref(),
             dry_run: false,
         };
-        queues.redrive(redrive, actor, drop).await
+        dead_letters::redrive(session.database(), redrive, actor, drop).await
     }
 
     async fn discard(&self, session: &Session, actor: &Actor) -> Result<Changed> {
         let tenant = session.tenant();
-        let broker = session.app.broker.reach()?;
-        let queues = broker.queues(session.database(), tenant.as_deref());
+        let (database, queue) = (session.database(), &self.queue.name);
         match &self.message_id {
-            Some(id) => queues.discard(&self.queue.name, id, actor).await,
-            None => queues.discard_unreadable(&self.queue.name, actor).await,
+            Some(id) => dead_letters::discard(database, queue, tenant.as_deref(), id, actor).await,
+            None => {
+                dead_letters::discard_unreadable(database, queue, tenant.as_deref(), actor).await
+            }
         }
     }
 }

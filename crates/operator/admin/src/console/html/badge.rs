@@ -35,7 +35,7 @@ pub fn of_order(status: OrderStatus, holdup: Option<Holdup>) -> Markup {
     match holdup {
         None => badge(&status),
         Some(Holdup::Unsent) => labelled(Tone::Warn, &format!("{status}, not sent yet")),
-        Some(Holdup::Discarded | Holdup::GivenUp) => {
+        Some(Holdup::Discarded | Holdup::GivenUp | Holdup::DeadLetter) => {
             labelled(Tone::Bad, &format!("{status}, nothing shipped"))
         }
     }
@@ -122,6 +122,7 @@ impl Toned for EntryResult {
             Self::Message(state) => state.tone(),
             Self::Action(_) => Tone::Calm,
             Self::Acknowledged => Tone::Good,
+            Self::DeadLetter => Tone::Bad,
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::console::session::Session;
 
 const SECTIONS: [(&str, &str); 9] = [
     ("Overview", "/"),
-    ("Needs attention", "/attention"),
+    ("Problems", "/attention"),
     ("Orders", "/orders"),
     ("Reviews", "/reviews"),
     ("Receipts", "/receipts"),

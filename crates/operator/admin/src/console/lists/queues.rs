@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use shiponce_operations::{
     Result,
-    health::status::{self, Queue},
+    queues::counts::{self, Queue},
 };
 
 use super::rows::Rows;
@@ -11,7 +11,7 @@ use crate::console::{
     html::{
         badge::{Tone, labelled},
         links,
-        parts::{self, maybe, text},
+        parts::{self, ago, maybe, text},
     },
     params::Params,
     session::Session,
@@ -19,36 +19,26 @@ use crate::console::{
 
 pub(super) async fn rows(session: &Session, params: &Params) -> Result<Rows> {
     let tenant = session.tenant_in(params);
-    let queues = status::queues(session.database(), tenant.as_deref()).await?;
-    Ok(Rows::new(
-        table(session, tenant.as_deref(), &queues),
-        None::<i64>,
-    ))
+    let queues = counts::visible(session.database(), tenant.as_deref()).await?;
+    Ok(Rows::new(table(&queues), None::<i64>))
 }
 
-/// Leaves out the queues that the tenant may not see.
-pub(in crate::console) fn table(
-    session: &Session,
-    tenant: Option<&str>,
-    queues: &[Queue],
-) -> Markup {
-    let rows = session
-        .app
-        .broker
-        .visible(tenant, queues)
-        .into_iter()
-        .map(|queue| {
-            let of_broker = |count: i64| maybe(tenant.is_none().then_some(count));
-            [
-                html! { a.id href=(links::queue(&queue.name)) { (queue.name) } },
-                of_broker(queue.messages),
-                of_broker(queue.consumers),
-                of_broker(queue.dead_letters),
-                text(queue.unacknowledged),
-                text(queue.undelivered),
-                trouble(queue),
-            ]
-        });
+pub(in crate::console) fn table(queues: &[Queue]) -> Markup {
+    let rows = queues.iter().map(|queue| {
+        [
+            html! { a.id href=(links::queue(&queue.name)) { (queue.name) } },
+            maybe(
+                queue
+                    .counted_at
+                    .map(|at| html! { (queue.messages) small { (ago(at)) } }),
+            ),
+            maybe(queue.counted_at.map(|_| queue.consumers)),
+            text(queue.dead_letters),
+            text(queue.unacknowledged),
+            text(queue.undelivered),
+            trouble(queue),
+        ]
+    });
     let headings = [
         "Queue",
         "Messages",

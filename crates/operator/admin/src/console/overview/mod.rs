@@ -5,11 +5,10 @@ mod health;
 mod traffic;
 
 use chrono::Utc;
-use maud::{Markup, html};
-use shiponce_operations::health::status::{self, Status};
+use maud::html;
+use shiponce_operations::{health::status, queues::counts};
 
 use super::{
-    attention::{backlogs_in, caveats},
     error_page::PageResult,
     html::{
         layout,
@@ -17,6 +16,7 @@ use super::{
     },
     lists::{List, queues},
     params::Params,
+    problems,
     session::Session,
 };
 
@@ -29,7 +29,8 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let filter = params.only_tenant();
 
     let status = status::counts(session.database(), tenant.as_deref()).await?;
-    let health = health::read(&session, &filter, ROWS_OF_EACH, &status).await?;
+    let health = health::read(&session, &filter, ROWS_OF_EACH).await?;
+    let queues = counts::visible(session.database(), tenant.as_deref()).await?;
     let traffic = traffic::charts(&session, &params, &status).await?;
     let latest = List::Receipts.rows(&session, &filter, ROWS_OF_EACH).await?;
 
@@ -46,29 +47,13 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
                 a href=(toggled.href("/")) { @if is_paused { "Resume" } @else { "Pause" } }
             }
         }
-        (health.summary)
+        (problems::banner(&status.problem_counts, &params))
         (health.processes)
-        (tiles(&session, &status, &params))
         (health.endpoints)
-        (card("Queues", queues::table(&session, tenant.as_deref(), &status.queues)))
+        (card("Queues", queues::table(&queues)))
         (traffic)
         (card("Latest events", latest.table))
     };
     let refresh = (!is_paused).then_some(REFRESH_SECONDS);
     Ok(layout::refreshing(&session, "Overview", refresh, content))
-}
-
-/// Only what has something in it gets a tile, so that no zero can reassure beside a number that should not.
-fn tiles(session: &Session, status: &Status, params: &Params) -> Markup {
-    let backlogs = backlogs_in(status);
-    html! {
-        (caveats(session, params, backlogs.is_empty()))
-        .tiles {
-            @for backlog in backlogs {
-                a.card.tile.(backlog.tone) href=(backlog.params(params).href(backlog.list.into_str())) {
-                    span { (backlog.name) } strong { ((backlog.count)(status)) }
-                }
-            }
-        }
-    }
 }

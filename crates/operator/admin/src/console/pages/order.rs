@@ -97,6 +97,7 @@ fn holdup_notice(order: &Order, holdup: Option<Holdup>) -> Markup {
         @match holdup {
             Holdup::Unsent => p.notice.warn { "Nothing has shipped yet: " (message) " has not been published." },
             Holdup::Discarded => p.notice.bad { "Nothing has shipped: an operator discarded " (message) "." },
+            Holdup::DeadLetter => p.notice.bad { "A consumer has given up on " (message) ". The timeline leads to its queue." },
             Holdup::GivenUp => p.notice.bad {
                 "Nothing has shipped, unless by hand or through another queue: an operator discarded "
                 (message) " at a queue."
@@ -158,6 +159,7 @@ fn item(entry: &Entry) -> Markup {
         Happening::Delivery(delivery) => Some(links::receipt(delivery.receipt_id)),
         Happening::Message(message) => Some(links::message(&message.dedupe_key)),
         Happening::Acknowledgement(done) => Some(links::message(&done.message_id)),
+        Happening::DeadLetter(letter) => Some(links::queue(&letter.queue)),
         Happening::Transition(_) | Happening::Action(_) => None,
     };
     html! {

@@ -2,8 +2,11 @@
 
 use maud::{Markup, html};
 use shiponce_operations::{
-    Result,
-    queues::posts::{self, FailingPost},
+    Paging, Result,
+    queues::{
+        dead_letters,
+        posts::{self, FailingPost},
+    },
 };
 
 use crate::console::{
@@ -11,15 +14,12 @@ use crate::console::{
     error_page::PageResult,
     html::{
         layout, links,
-        parts::{card, facts, maybe, sentence, table, text, time},
+        parts::{card, facts, maybe, table, text, time},
     },
     lists::rows::{PAGE_ROWS, pager},
     params::Params,
     session::Session,
 };
-
-/// A queue has no cursor, so each page reads the letters of those before it.
-const MAX_DEAD_LETTERS: i64 = 5000;
 
 pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let params = params.without("done");
@@ -33,16 +33,9 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
         params.paging(PAGE_ROWS)?,
     )
     .await?;
-    let skip = params
-        .number("skip")?
-        .unwrap_or(0)
-        .clamp(0, MAX_DEAD_LETTERS);
-    let letters = match dead_letters(&session, name, skip).await {
-        Ok(letters) => letters,
-        Err(error) => html! { p.notice.warn { (sentence(&error.to_string())) } },
-    };
+    let letters = dead_letters(&session, name, params.number("after_letter")?).await?;
 
-    let of_broker = |count: i64| maybe(tenant.is_none().then_some(count));
+    let of_broker = |count: i64| maybe(queue.counted_at.map(|_| count));
     let unacknowledged = links::href("/messages", &[("only", "unacknowledged")]);
     let content = html! {
         .title {
@@ -55,6 +48,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
         .card { (facts(&[
             ("Messages", of_broker(queue.messages)),
             ("Consumers", of_broker(queue.consumers)),
+            ("Counted (UTC)", maybe(queue.counted_at.map(time))),
             ("Unacknowledged", html! { a href=(unacknowledged) { (queue.unacknowledged) } }),
             ("Undelivered", text(queue.undelivered)),
         ])) }
@@ -69,39 +63,41 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
     Ok(layout::page(&session, name, content))
 }
 
-async fn dead_letters(session: &Session, name: &str, skip: i64) -> Result<Markup> {
-    let tenant = session.tenant();
-    let broker = session.app.broker.reach()?;
-    let end = (skip + PAGE_ROWS) as usize;
-    let list = broker
-        .queues(session.database(), tenant.as_deref())
-        .dead(name, end + 1)
-        .await?;
-    if list.items.is_empty() {
+async fn dead_letters(session: &Session, name: &str, after: Option<i64>) -> Result<Markup> {
+    let paging = Paging {
+        after,
+        limit: Some(PAGE_ROWS),
+    };
+    let page = dead_letters::list(
+        session.database(),
+        name,
+        session.tenant().as_deref(),
+        paging,
+    )
+    .await?;
+    if page.items.is_empty() {
         return Ok(html! { p.muted { "There are none." } });
     }
-    let rows = list
-        .items
-        .iter()
-        .take(end)
-        .skip(skip as usize)
-        .map(|letter| {
-            let id = letter.message_id.as_deref();
-            [
-                id.map_or(text("not a message of shiponce's"), links::to_message),
-                maybe(letter.reason.as_ref()),
-                html! { .buttons {
-                    @if id.is_some() { (button(session, Verb::Redrive, name, id)) }
-                    (button(session, Verb::Discard, name, id))
-                } },
-            ]
-        });
-    let next = links::href("/queue", &[("name", name), ("skip", &end.to_string())]);
+    let rows = page.items.iter().map(|letter| {
+        let id = letter.message_id.as_deref();
+        [
+            id.map_or(text("not a message of shiponce's"), links::to_message),
+            maybe(letter.reason.as_ref()),
+            time(letter.died_at),
+            html! { .buttons {
+                @if letter.is_redriven { span.muted { "A relay is to send it back." } }
+                @else if id.is_some() { (button(session, Verb::Redrive, name, id)) }
+                (button(session, Verb::Discard, name, id))
+            } },
+        ]
+    });
     Ok(html! {
-        (table(["Message", "Why", ""], rows))
+        (table(["Message", "Why", "Since (UTC)", ""], rows))
         .buttons.pager {
             (button(session, Verb::RedriveAll, name, None))
-            @if list.items.len() > end && skip < MAX_DEAD_LETTERS { a.button href=(next) { "Next page" } }
+            @if let Some(next) = page.next {
+                a.button href=(links::href("/queue", &[("name", name), ("after_letter", &next.to_string())])) { "Next page" }
+            }
         }
     })
 }

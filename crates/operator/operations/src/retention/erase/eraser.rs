@@ -16,7 +16,7 @@ use crate::{Actor, OperationError, Result};
 const MAX_SKIPPED: usize = 1000;
 const ROWS_AT_ONCE: usize = 200;
 const ALWAYS_OUT_OF_REACH: [&str; 4] = [
-    "messages in the broker's queues and dead-letter queues, and your consumers' copies",
+    "messages in the broker's queues, and your consumers' copies",
     "backups, replicas' WAL, and old row versions until Postgres has vacuumed them",
     "ids, references and operators' names, which stay as they are",
     "files from `capture export --no-scrub`",
@@ -142,6 +142,7 @@ impl<'a> Eraser<'a> {
             BodyColumn::Conflict,
             BodyColumn::Message,
             BodyColumn::Post,
+            BodyColumn::DeadLetter,
         ] {
             let mut past = 0;
             loop {
@@ -152,6 +153,9 @@ impl<'a> Eraser<'a> {
                     }
                     BodyColumn::Message => rows::message_texts(self.database, tenant, past).await?,
                     BodyColumn::Post => rows::post_texts(self.database, tenant, past).await?,
+                    BodyColumn::DeadLetter => {
+                        rows::dead_letter_texts(self.database, tenant, past).await?
+                    }
                 };
                 let Some(last) = step.last() else { break };
                 past = last.cursor;
@@ -164,6 +168,7 @@ impl<'a> Eraser<'a> {
                     BodyColumn::Receipt | BodyColumn::Conflict => self.receipts(ids).await?,
                     BodyColumn::Message => self.messages(&ids).await?,
                     BodyColumn::Post => self.posts(&ids).await?,
+                    BodyColumn::DeadLetter => self.dead_letters(&ids).await?,
                 }
             }
         }
@@ -229,6 +234,13 @@ impl<'a> Eraser<'a> {
         Ok(())
     }
 
+    async fn dead_letters(&mut self, ids: &[i64]) -> Result<()> {
+        let mut tx = self.database.begin(Limits::PATIENT).await?;
+        let mut examined = rows::dead_letters(&mut tx, ids).await?;
+        examined.retain(|row| !self.messages_skipped.contains(&row.id));
+        self.settle(tx, RowKind::Message, examined).await
+    }
+
     /// A dry run rolls back.
     async fn settle(&mut self, tx: Tx, kind: RowKind, examined: Vec<Examined>) -> Result<()> {
         if !self.report.dry_run {
@@ -280,4 +292,5 @@ enum BodyColumn {
     Conflict,
     Message,
     Post,
+    DeadLetter,
 }

@@ -19,12 +19,13 @@ pub struct Column {
 }
 
 pub const ACTION_NOTES: Column = Column::of("operator_actions", "note");
-pub const COLUMNS: [Column; 7] = [
+pub const COLUMNS: [Column; 8] = [
     ACTION_NOTES,
     RECEIPT_REASONS,
     Column::of("fulfilment_outbox", "last_error"),
     Column::of("orders_to_judge", "last_error"),
     Column::of("posts", "last_answer"),
+    Column::of("dead_letters", "reason"),
     Column {
         id: "hashtextextended(tenant || '/' || endpoint, 0)",
         ..Column::of("reconciliations", "last_error")

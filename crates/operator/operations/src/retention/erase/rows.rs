@@ -138,6 +138,26 @@ pub async fn post_texts(database: &Database, tenant: Option<&str>, past: i64) ->
     Ok(query.fetch_all(database).await?)
 }
 
+pub async fn dead_letter_texts(
+    database: &Database,
+    tenant: Option<&str>,
+    past: i64,
+) -> Result<Vec<Text>> {
+    let query = sqlx::query_as!(
+        Text,
+        r#"select id, id as cursor, body || convert_to(' ' || properties, 'UTF8') as "bytes!" from (
+               select *, sum(octet_length(body)) over (order by id) - octet_length(body) as bytes_before from (
+                   select id, body, properties from shiponce.dead_letters
+                   where id > $2 and ($1::text is null or tenant = $1) order by id limit $3) step) sized
+           where bytes_before < $4 order by id"#,
+        tenant,
+        past,
+        STEP_ROWS,
+        STEP_BYTES
+    );
+    Ok(query.fetch_all(database).await?)
+}
+
 /// Each order's metadata and note.
 pub async fn order_texts(
     database: &Database,
@@ -240,8 +260,9 @@ pub async fn messages(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Examined>> {
         Examined,
         r#"with found as (
                select id, tenant, dedupe_key, substring(ordering_key collate "default" from '^order:(.*)$') as reference, case
-                   when state in ('pending', 'dead', 'held') or (state, event_type) = ('unrouted', 'order.renewed')
+                   when state in ('pending', 'dead', 'held') or state = 'unrouted' and shiponce.changes_access(event_type)
                        then 'a message that is not published'
+                   when exists (select from shiponce.dead_letters d where d.message_id = dedupe_key) then 'a dead letter'
                    when shiponce.is_awaited(dedupe_key) then 'an unacknowledged message'
                    when state = 'published' and shiponce.is_owed_as_refill(published_at)
                        then 'a message that a missing queue is owed'
@@ -271,6 +292,19 @@ pub async fn posts(database: &Database, ids: &[i64]) -> Result<Vec<Examined>> {
         ids
     );
     Ok(query.fetch_all(database).await?)
+}
+
+/// A dead letter of shiponce's may be a paid order's shipment, and is still needed. Any other is removed.
+pub async fn dead_letters(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Examined>> {
+    let query = sqlx::query_as!(
+        Examined,
+        r#"with erased as (delete from shiponce.dead_letters where id = any($1) and message_id is null)
+           select coalesce(tenant, '') as "tenant!", coalesce(message_id, '') as "id!", null::text as reference,
+                  case when message_id is not null then format('a dead letter of the queue %s', queue) end as needed_as
+           from shiponce.dead_letters where id = any($1) order by dead_letters.id"#,
+        ids
+    );
+    Ok(query.fetch_all(tx).await?)
 }
 
 /// Puts an archived receipt back without its body, so that a repeat of its event is not stored again.

@@ -11,13 +11,6 @@ use crate::retention::archive::Kind;
 
 /// How many rows one step looks at, whether or not they can go.
 const SCANNED_AT_ONCE: i64 = 1000;
-/// If no queue took one of these, the shop has not heard that goods are due, or are no longer due.
-const KEPT_WHILE_UNROUTED: [&str; 4] = [
-    "order.refunded",
-    "order.cancelled",
-    "order.renewed",
-    "order.restored",
-];
 
 /// What one step found.
 pub struct Scan {
@@ -94,7 +87,7 @@ pub async fn scan(
     })
 }
 
-/// The queues that had dead letters when a relay last counted. One that has not been counted for a
+/// The queues that had dead letters at the broker when a relay last counted. One that has not been counted for a
 /// month has left the settings.
 pub async fn queues_with_dead_letters(executor: impl PgExecutor<'_>) -> Result<Vec<String>> {
     let query = sqlx::query_scalar!(
@@ -165,19 +158,18 @@ async fn closed_messages(tx: &mut Tx, ids: &[i64]) -> Result<Vec<i64>> {
         r#"select m.id from shiponce.fulfilment_outbox m
            where m.id = any($1) and case
                when m.state <> all($2) then false
-               when m.state = 'unrouted' and m.event_type = any($3) and m.erased_at is null then false
+               when m.state = 'unrouted' and shiponce.changes_access(m.event_type) and m.erased_at is null then false
                when shiponce.is_awaited(m.dedupe_key) then false
                when m.state = 'published' and shiponce.is_owed_as_refill(m.published_at) then false
-               -- Only the broker knows which messages are dead letters, and `acknowledge` needs their rows.
+               -- Only the broker knows which messages are the dead letters that it still has, and `acknowledge` needs their rows.
                when m.published_at is not null and exists (
-                   select from unnest($4::text[]) queue where not shiponce.is_finished(queue, m.dedupe_key))
+                   select from unnest($3::text[]) queue where not shiponce.is_finished(queue, m.dedupe_key))
                    then false
                when starts_with(m.ordering_key, 'order:') and shiponce.has_open_work(
                    substr(m.ordering_key, length('order:') + 1) collate "default", m.tenant) then false
                else true end"#,
         ids,
         &settled_states(),
-        &KEPT_WHILE_UNROUTED[..] as _,
         &queues
     );
     Ok(query.fetch_all(tx).await?)
