@@ -73,7 +73,7 @@ on conflict do nothing;
 -- Problems. `functions/problems/define.sql` explains these.
 create type shiponce.finding as (
     tenant text, subject text, since timestamptz, summary text, remedy text, news_at timestamptz,
-    reference text, payment_id text, message_id text, event_id text, queue text
+    reference text, payment_id text, message_id text, receipt_id bigint, queue text
 );
 
 create table shiponce.problem_kinds (

@@ -101,6 +101,14 @@ begin
         payment_ids := payment_ids || array(
             select s.payment_id from shiponce.payments s
             where s.invoice_id = p.invoice_id and s.gateway = p.gateway and s.tenant = p.tenant);
+        -- It stood in for a payment that has a row of its own, and is checked as that.
+        if p.is_stand_in and exists (
+            select from shiponce.payments s
+            where s.invoice_id = p.invoice_id and s.gateway = p.gateway and s.tenant = p.tenant
+              and not s.is_stand_in and s.captured_minor > 0 and s.reference || '' = p.reference
+        ) then
+            return;
+        end if;
     elsif p.details ? 'purchases' then
         payment_ids := payment_ids || array(
             select s.payment_id from shiponce.payments s

@@ -169,7 +169,7 @@ create or replace function shiponce.has_watched_types(q shiponce.queues) returns
 $$;
 
 -- One step of a relay's duty. Returns whether there may be more to do.
-create or replace function shiponce.find_unacknowledged(max_rows bigint) returns boolean
+create or replace function shiponce.advance_watches(max_rows bigint) returns boolean
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 declare
     horizon    timestamptz;

@@ -37,7 +37,7 @@ begin
             shiponce.confirm_destination, shiponce.change_destination, shiponce.note_epoch_missing,
             shiponce.note_queue_settings, shiponce.note_queue_contents, shiponce.note_queue_missing,
             shiponce.refill_queue, shiponce.lock_refill, shiponce.advance_refill, shiponce.ships_revoked_order,
-            shiponce.has_left, shiponce.find_unacknowledged,
+            shiponce.has_left, shiponce.advance_watches,
             shiponce.keep_dead_letter, shiponce.lease_redrives, shiponce.finish_redrives',
         -- The rest is for the gauges on /metrics, and for telling of problems. No body is among them.
         'execute on function shiponce.count_backlog, shiponce.count_problems, shiponce.count_queues,

@@ -15,6 +15,8 @@ const BARE_REQUESTS: &[(&str, u16)] = &[
     ("POST /v1/erase", 400),
     ("GET /v1/modes", 200),
     ("GET /v1/outbox", 200),
+    ("GET /v1/problems", 200),
+    ("POST /v1/problems/dismiss", 400),
     ("GET /v1/receipts", 200),
     ("GET /v1/reports/duplicates", 200),
     ("GET /v1/reports/shadow", 200),

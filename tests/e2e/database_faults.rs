@@ -108,7 +108,7 @@ async fn after_a_failover_connections_to_a_standby_are_dropped() {
     let proxy = use_database_proxy(&mut shop).await;
     proxy.aim(&standby.url());
     let receiver = shop.receiver().await;
-    let relay = shop.relay().await;
+    let relay = shop.spawn_relay();
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
     relay.says("read-only").await;
     proxy.aim(&primary.url());

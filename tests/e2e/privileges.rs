@@ -139,7 +139,7 @@ async fn the_audit_log_cannot_be_forged_and_names_the_login_role() {
     for call in [
         "audit('orders.amend', 'o', null, 'default')",
         "advance_refill('q', null, null)",
-        "note_process('1', 'relay', null, '{}')",
+        "note_process('1', 'relay', null, '{}', '[]', 0)",
     ] {
         let refused = try_sql(&shop.env[0].1, &format!("select shiponce.{call}")).await;
         assert!(

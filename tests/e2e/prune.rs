@@ -166,7 +166,7 @@ async fn unrouted_news_of_goods_and_the_message_of_an_open_review_stay() {
 async fn a_message_stays_while_it_is_watched_undelivered_or_owed_to_a_missing_queue() {
     let shop = Shop::open().await;
     shop.enqueue(1, 6, "null").await;
-    // The queue was last seen between the third and the fourth, and a refill covers ten minutes.
+    // The queue may have held the fourth, and left the settings after the fifth.
     shop.sql(
         "update shiponce.fulfilment_outbox
          set state = 'published', published_at = now() - interval '1 day' + id * interval '6 minutes';
@@ -174,7 +174,8 @@ async fn a_message_stays_while_it_is_watched_undelivered_or_owed_to_a_missing_qu
          select 'watched', dedupe_key, tenant, now() from shiponce.fulfilment_outbox where id = 1;
          insert into shiponce.posts (queue, message_id, tenant, body, is_given_up)
          values ('posted', 'default:note:2', 'default', '', true);
-         select shiponce.note_queue_seen('missing', now() - interval '1 day' + interval '20 minutes');
+         insert into shiponce.queues (name, key_regex, held_since, listed_at)
+         values ('missing', '.*', now() - interval '1 day' + interval '20 minutes', now() - interval '1 day' + interval '33 minutes');
          select shiponce.note_queue_missing('missing', 0)",
     )
     .await;
@@ -186,7 +187,7 @@ async fn a_message_stays_while_it_is_watched_undelivered_or_owed_to_a_missing_qu
         "a message that a missing queue is owed"
     );
 
-    shop.sql("select shiponce.refill_queue('missing', 1, now(), '{.*}', 100)")
+    shop.sql("select shiponce.refill_queue('missing', 1, 100)")
         .await;
     shop.expect_outbox("pending 2, published 2").await;
 }
@@ -204,10 +205,10 @@ async fn a_dead_letter_can_be_acknowledged_when_it_is_redriven_after_pruning() {
     shop.sql(&acknowledge(2)).await;
     expect_status(&shop, "dead_letters", 1).await;
 
-    let pruned = prune_all(&shop).await;
-    assert_eq!(pruned["queues_with_dead_letters"], json!([queue]));
+    prune_all(&shop).await;
     assert_eq!(kept_messages(&shop).await, "note:1");
     shop.cli(&format!("queues redrive {queue}")).await.ok();
+    expect_dead_letters(&shop, 0).await;
     assert_eq!(shop.sql(&acknowledge(1)).await, "t");
     assert_eq!(prune_all(&shop).await["messages"], 1);
 }

@@ -32,6 +32,8 @@ impl Pipeline {
         shop.configure_queue(&Stripe.endpoint(""), &["#"], &queue);
         // The planner now knows that the tables are empty, and would rather scan them.
         shop.sql("analyze").await;
+        // Counting the problems is no hot query, so this keeps the processes from doing it.
+        shop.sql("insert into shiponce.notifiers values ('log', 'the test', now() + interval '4 minutes')").await;
         Self {
             receiver: shop.receiver().await,
             workers: [shop.relay().await, shop.spawn_deliver()],
@@ -71,12 +73,12 @@ impl Pipeline {
              where event_type = 'old';
              insert into shiponce.fulfilment_outbox
                  (created_at, queued_at, due_at, published_at, state, tenant, dedupe_key, event_type, ordering_key, sequence, body)
-             select now(), now(), now(), now(), 'published', 'default', 'default:history:' || n, 'order.paid',
+             select now(), now(), now(), now() - interval '1 day', 'published', 'default', 'default:history:' || n, 'order.paid',
                  'order:old-' || n, 1, '{{}}' from {numbers};
              insert into shiponce.acknowledgements (queue, message_id, is_http_answer, actor)
              select '{queue}', 'default:history:' || n, true, 'deliver' from {numbers};
              insert into shiponce.posts (queue, message_id, tenant, key, sequence, tries, due_at, body)
-             select '{queue}', 'default:waiting:' || n, 'default', 'default ' || n, 1, 1, now() + interval '1 day', ''
+             select '{queue}', 'default:waiting:' || n, 'default', 'default ' || n, 1, 1, now() + interval '1 hour', ''
              from {numbers};
              delete from shiponce.wakeups;
              delete from shiponce.orders_to_judge;

@@ -122,6 +122,8 @@ async fn the_starter_file_works_however_an_editor_saves_it() {
     ]
     .map(|name| (name, SECRET.to_owned()))
     .into();
+    shop.env
+        .push(("NOTIFY_URL", "http://127.0.0.1:1/".to_owned()));
     for saved in [
         text.clone().into_bytes(),
         format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),

@@ -12,8 +12,8 @@
 -- It may also have these:
 --
 --   news_at     When something last happened to the subject, if not at `since`. That ends a dismissal.
---   reference, payment_id, message_id, event_id, queue
---               The order, payment, message, event and queue that it is about.
+--   reference, payment_id, message_id, receipt_id, queue
+--               The order, payment, message, receipt and queue that it is about.
 
 create or replace procedure shiponce.define_problem(
     kind      text,
@@ -38,9 +38,9 @@ begin
         'find_' || kind,
         format('select finding.*
                 from (select null::timestamptz as news_at, null::text as reference, null::text as payment_id,
-                             null::text as message_id, null::text as event_id, null::text as queue) defaults,
+                             null::text as message_id, null::bigint as receipt_id, null::text as queue) defaults,
                 lateral (select tenant::text, subject::text, since, summary::text, remedy::text,
-                                coalesce(news_at, since), reference, payment_id, message_id, event_id, queue
+                                coalesce(news_at, since), reference, payment_id, message_id, receipt_id, queue
                          from (%s) finder) finding', finder));
     insert into shiponce.problem_kinds (kind, severity, title, advice, grace, covers_by, is_shared)
     values (kind, severity, title, regexp_replace(btrim(advice, E' \n'), E'\n +', E'\n', 'g'), grace, covers_by, is_shared);
@@ -113,7 +113,7 @@ end $$;
 create or replace function shiponce.list_problems(only_tenant text, only_kind text, only_subject text, max_each bigint)
 returns table (
     kind text, severity text, tenant text, subject text, since timestamptz, summary text, remedy text,
-    news_at timestamptz, reference text, payment_id text, message_id text, event_id text, queue text
+    news_at timestamptz, reference text, payment_id text, message_id text, receipt_id bigint, queue text
 ) language plpgsql stable security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set lock_timeout = '250ms' as $$
 declare

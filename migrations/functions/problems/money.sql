@@ -3,17 +3,17 @@
 -- The captures that have no order and still have their money, each with its first receipt that waits for one.
 create or replace function shiponce.captures_without_order(of_placement text) returns table (
     tenant text, gateway text, payment_id text, since timestamptz, news_at timestamptz, claimed_reference text,
-    event_id text
+    event_id text, receipt_id bigint
 ) language sql stable as $$
-    select c.tenant, c.gateway, c.payment_id, c.since, p.updated_at, p.claimed_reference, r.event_id
+    select c.tenant, c.gateway, c.payment_id, c.since, p.updated_at, p.claimed_reference, r.event_id, r.id
     from (select * from shiponce.open_captures where placement = $1 and placement <> 'order' order by since) c,
     lateral (
         select * from shiponce.payments p
         where (p.payment_id, p.gateway, p.tenant) = (c.payment_id, c.gateway, c.tenant) limit 1) p,
     lateral (
-        select r.event_id, r.endpoint from shiponce.webhook_receipts r
+        select r.id, r.event_id, r.endpoint from shiponce.webhook_receipts r
         where (r.payment_id, r.gateway, r.tenant) = (c.payment_id, c.gateway, c.tenant)
-          and r.outcome || '' in ('waiting', 'unmatched') limit 1) r
+          and r.outcome || '' in ('waiting', 'unmatched') and not r.last_try_failed limit 1) r
     where (c.tenant, r.endpoint, c.gateway) not in (
               select tenant, name, gateway from shiponce.endpoints where is_shared_account and $1 = 'no_order')
       and case when p.disputes = '[]' and not exists (
@@ -35,7 +35,7 @@ call shiponce.define_problem(
         within 5 s. After a day its receipts are `unmatched`, and also need `shiponce receipts replay --payment ID`.
         If no order is due, refund the payment at the gateway, or run `shiponce receipts dismiss --payment ID`.$$,
     finder => $$
-        select tenant, gateway || ':' || payment_id as subject, since, news_at, payment_id, event_id,
+        select tenant, gateway || ':' || payment_id as subject, since, news_at, payment_id, receipt_id,
                format('Payment %s names the order %s, which is not registered.', payment_id,
                       coalesce(claimed_reference, 'in its receipt')) as summary,
                shiponce.show_receipt_command(tenant, gateway, event_id) as remedy
@@ -51,7 +51,7 @@ call shiponce.define_problem(
         If others take payments on the same account, set `shared_account = true` on the endpoint. Such payments are then no
         problem, which also hides any of your own that lack a reference.$$,
     finder => $$
-        select tenant, gateway || ':' || payment_id as subject, since, news_at, payment_id, event_id,
+        select tenant, gateway || ':' || payment_id as subject, since, news_at, payment_id, receipt_id,
                format('Payment %s names no order, and none is linked to it.', payment_id) as summary,
                shiponce.show_receipt_command(tenant, gateway, event_id) as remedy
         from shiponce.captures_without_order('no_order')$$);
@@ -64,7 +64,7 @@ call shiponce.define_problem(
         be lost, or the payment may be from before shiponce. Register, link or import its order, and after a day run
         `shiponce receipts replay EVENT_ID`. If it is of no order of yours, run `shiponce receipts dismiss EVENT_ID`.$$,
     finder => $$
-        select r.tenant, r.gateway || ':' || r.event_id as subject, r.received_at as since, r.payment_id, r.event_id,
+        select r.tenant, r.gateway || ':' || r.event_id as subject, r.received_at as since, r.payment_id, r.id as receipt_id,
                format('The event %s (%s) is about a payment that has no order.', r.event_id, r.event_type) as summary,
                shiponce.show_receipt_command(r.tenant, r.gateway, r.event_id) as remedy
         from shiponce.webhook_receipts r
@@ -85,7 +85,7 @@ call shiponce.define_problem(
         status that shiponce does not know, or names your order from another account or mode, look at the gateway's dashboard.
         If the buyer did pay, run `shiponce orders record-payment`. Then run `shiponce receipts dismiss EVENT_ID`.$$,
     finder => $$
-        select tenant, gateway || ':' || event_id as subject, received_at as since, reference, payment_id, event_id,
+        select tenant, gateway || ':' || event_id as subject, received_at as since, reference, payment_id, id as receipt_id,
                format('The event %s (%s) could not be applied: %s.', event_id, event_type, left(reason, 200)) as summary,
                shiponce.show_receipt_command(tenant, gateway, event_id) as remedy
         from shiponce.webhook_receipts where outcome = 'error' order by received_at$$);
@@ -97,7 +97,7 @@ call shiponce.define_problem(
         Its order is locked by one of your transactions, a trigger is too slow, or no receiver has taken it up.
         `shiponce doctor` names a long transaction. Clear the way, and the receipt is applied within 30 s.$$,
     finder => $$
-        select tenant, gateway || ':' || event_id as subject, received_at as since, reference, payment_id, event_id,
+        select tenant, gateway || ':' || event_id as subject, received_at as since, reference, payment_id, id as receipt_id,
                format('The event %s is stored and not applied: %s.', event_id,
                       case when last_try_failed then left(reason, 200) else 'no receiver has tried it' end) as summary,
                shiponce.show_receipt_command(tenant, gateway, event_id) as remedy
@@ -113,7 +113,7 @@ call shiponce.define_problem(
         Only the first was applied, and the remedy prints how they differ. Compare both with the gateway's dashboard. If the
         gateway did not send both, change the secret. Then run `shiponce receipts acknowledge EVENT_ID`.$$,
     finder => $$
-        select d.tenant, d.gateway || ':' || d.event_id as subject, d.received_at as since, d.event_id,
+        select d.tenant, d.gateway || ':' || d.event_id as subject, d.received_at as since, d.receipt_id,
                (select max(l.received_at) from shiponce.webhook_deliveries l
                 where l.receipt_id = d.receipt_id and l.outcome || '' = 'conflict' and l.acknowledged_at is null) as news_at,
                format('The event %s came again with another body, which was not applied.', d.event_id) as summary,

@@ -117,7 +117,7 @@ call shiponce.define_problem(
         webhook that keeps failing. Look at the proxy in front of the receiver, and at the old handler's answers in the order's
         timeline. It ends an hour after the last copy.$$,
     finder => $$
-        select r.tenant, r.gateway || ':' || r.event_id as subject, r.received_at as since, r.event_id,
+        select r.tenant, r.gateway || ':' || r.event_id as subject, r.received_at as since, r.id as receipt_id,
                format('The event %s has come over five times, and again in the last hour.', r.event_id) as summary,
                shiponce.show_receipt_command(r.tenant, r.gateway, r.event_id) as remedy
         from (select receipt_id, max(received_at) as last_at from (

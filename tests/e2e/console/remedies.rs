@@ -24,8 +24,7 @@ async fn a_payment_with_no_order_is_registered_linked_applied_or_dismissed() {
     shop.register("meant").await;
     let desk = Desk::open(&admin).await;
     let open_newest = async || {
-        desk.visit("/").await;
-        desk.click(".tile[href*=without_order]").await;
+        desk.visit("/receipts?only=without_order").await;
         desk.press("Resolve").await;
     };
 
@@ -104,8 +103,8 @@ async fn reviews_conflicts_and_refused_messages_are_cleared() {
     };
     assert_eq!(receiver.deliver(&refund.webhook()).await, "conflict");
     desk.visit("/").await;
-    desk.click(".tile[href*=open_conflict]").await;
-    desk.press("Resolve").await;
+    desk.click(".tile[href*=conflict]").await;
+    desk.press("Open").await;
     desk.shows("First body: payment.captured").await;
     desk.shows("Conflicting body: refund.processed, not applied")
         .await;
@@ -269,14 +268,14 @@ async fn dead_letters_are_redriven_or_discarded() {
         desk.confirm().await;
         desk.shows("Done by").await;
     }
-    assert_eq!(shipped(&shop).await, ["one"]);
     expect_dead_letters(&shop, 1).await;
+    assert_eq!(shipped(&shop).await, ["one"]);
     desk.visit(&queue).await;
     desk.shows("default:order.paid:rest").await;
     expect_dead_letters(&shop, 1).await;
     desk.remedy("Redrive all", &[]).await;
-    assert_eq!(shipped(&shop).await, ["rest"]);
     expect_dead_letters(&shop, 0).await;
+    assert_eq!(shipped(&shop).await, ["rest"]);
     desk.visit_order("given-up").await;
     desk.shows("paid, nothing shipped").await;
 

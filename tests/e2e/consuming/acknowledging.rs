@@ -148,6 +148,7 @@ async fn prune_leaves_what_is_unacknowledged_and_an_acknowledgement_outlives_its
     for id in ["note:1", "note:2"] {
         shop.sql(&acknowledge(&shop, id)).await;
     }
+    expect_status(&shop, "unacknowledged", 1).await;
     shop.sql(
         "update shiponce.fulfilment_outbox set published_at = now() - interval '500 days';
          update shiponce.acknowledgements set at = now() - interval '500 days' where message_id like '%:1'",

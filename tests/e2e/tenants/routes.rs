@@ -67,6 +67,12 @@ const API: &[(&str, &str, &str)] = &[
         r#"{"message_id": "{dedupe_key}"}"#,
     ),
     ("GET /status", READ, ""),
+    ("GET /problems", READ, ""),
+    (
+        "POST /problems/dismiss",
+        OPERATE,
+        r#"{"filter": {"kind": "review"}, "note": "seen"}"#,
+    ),
     ("GET /orders", READ, ""),
     ("GET /unaccepted-orders", READ, ""),
     ("GET /reviews", READ, ""),

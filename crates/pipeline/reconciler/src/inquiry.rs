@@ -79,12 +79,14 @@ impl<'a> Inquiry<'a> {
         let Some(hints) = self.hints(reference).await? else {
             return Ok(());
         };
+        self.recorder.order = Some(reference.clone());
         if !self.look_up(reference, &hints).await? {
-            self.read(
-                schedule::since_registration(hints.registered_at, Utc::now()),
-                progress,
-            )
-            .await?;
+            let mut since = hints.registered_at;
+            if self.recorder.includes_history() {
+                since = since.min(self.recorder.installed_at() - schedule::DEEP_LOOK);
+            }
+            self.read(schedule::since_registration(since, Utc::now()), progress)
+                .await?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use metrics::counter;
-use shiponce_domain::{EventId, Meaning, Mode, Outcome, Preview, ReceiptSource, Time};
+use shiponce_domain::{EventId, Meaning, Mode, Outcome, Preview, ReceiptSource, Reference, Time};
 use shiponce_gateways::{Endpoint, api::Window};
 use shiponce_ingest::{Deadlines, Ingest, Observation, Source};
 use shiponce_postgres::{Database, DatabaseError};
@@ -39,6 +39,8 @@ pub struct Recorder<'a> {
     options: Options,
     /// The window that is being listed. A refund or a dispute in it can lead to a far older payment.
     pub(crate) window: Option<Window>,
+    /// The order that is being searched for. Other orders' history is not let in with its own.
+    pub(crate) order: Option<Reference>,
 }
 
 /// An observation, and what would come of it.
@@ -76,7 +78,12 @@ impl<'a> Recorder<'a> {
             endpoint: endpoint.clone(),
             options,
             window: None,
+            order: None,
         })
+    }
+
+    pub(crate) fn includes_history(&self) -> bool {
+        self.options.includes_history
     }
 
     pub(crate) fn installed_at(&self) -> Time {
@@ -146,7 +153,9 @@ impl<'a> Recorder<'a> {
             (Some(window), Some(made_at)) => made_at < window.since || made_at > window.until,
             (None, _) | (_, None) => false,
         };
-        if self.options.includes_history && !is_outside_window {
+        let is_of_another = self.order.is_some()
+            && preview.and_then(|seen| seen.reference.as_ref()) != self.order.as_ref();
+        if self.options.includes_history && !is_outside_window && !is_of_another {
             return Novelty::New;
         }
         match made_at {

@@ -9,7 +9,7 @@ use shiponce_gateways::api::{OrderHints, Window};
 /// Each pass begins this long before the last one ended, for rows that a list shows late.
 const OVERLAP: TimeDelta = TimeDelta::hours(1);
 /// How far back a deep pass goes. At some gateways a failed payment can be authorised three days later.
-const DEEP_LOOK: TimeDelta = TimeDelta::days(4);
+pub(crate) const DEEP_LOOK: TimeDelta = TimeDelta::days(4);
 const PASSES_TO_A_DEEP_ONE: i64 = 12;
 /// A first pass, or a search for an order, goes back no further than this.
 const LONGEST_LOOK: TimeDelta = TimeDelta::days(30);

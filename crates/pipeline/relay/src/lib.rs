@@ -130,6 +130,10 @@ impl Relay {
                         backoff.reset();
                     }
                 }
+                Some(Err(RelayError::Database(error))) => {
+                    tracing::warn!(%error, "cannot check the destination; will keep trying");
+                    troubles::clear_all(UNREACHABLE);
+                }
                 Some(Err(error)) => {
                     tracing::warn!(%url, %error, "cannot use the broker; will keep trying");
                     Trouble::new(UNREACHABLE, "broker", format!("{url}: {error}")).raise();

@@ -109,7 +109,7 @@ pub async fn refill_step(database: &Database, record: &Record) -> Result<Option<
 pub async fn find_unacknowledged(database: &Database) -> Result<Remaining> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     let query = sqlx::query_scalar!(
-        r#"select shiponce.find_unacknowledged($1) as "has_more!""#,
+        r#"select shiponce.advance_watches($1) as "has_more!""#,
         ROWS_IN_A_STEP
     );
     let has_more = query.fetch_one(&mut tx).await?;

@@ -88,7 +88,7 @@ fn page_of(problem: &Problem) -> Option<String> {
     });
     list.map(|list| list.to_string())
         .or(problem.queue.as_deref().map(links::queue))
-        .or(problem.event_id.as_deref().map(links::search))
+        .or(problem.receipt_id.map(links::receipt))
         .or(order)
         .or(problem.message_id.as_deref().map(links::message))
         .or(problem.payment_id.as_deref().map(links::search))

@@ -57,7 +57,7 @@ pub struct Problem {
     pub reference: Option<String>,
     pub payment_id: Option<String>,
     pub message_id: Option<String>,
-    pub event_id: Option<String>,
+    pub receipt_id: Option<i64>,
     pub queue: Option<String>,
 }
 
@@ -84,7 +84,7 @@ pub async fn list(
     let query = sqlx::query_as!(
         Problem,
         r#"select kind as "kind!", severity as "severity!: Severity", tenant, subject as "subject!", since as "since!",
-                  summary as "summary!", remedy as "remedy!", reference, payment_id, message_id, event_id, queue
+                  summary as "summary!", remedy as "remedy!", reference, payment_id, message_id, receipt_id, queue
            from shiponce.list_problems($1, $2, $3, $4::bigint + $5::bigint) with ordinality
            order by max(since) over (partition by kind order by ordinality), ordinality offset $4 limit $5"#,
         filter.tenant,
