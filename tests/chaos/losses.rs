@@ -87,7 +87,9 @@ pub async fn inflict_and_audit(world: &mut World) {
             queues::empty_the_unread(world).await;
             let listed = problems(world).await;
             for problem in &listed {
-                if remedied.insert(problem["remedy"].to_string()) {
+                // `doctor` only explains, and fails for as long as the cause lasts.
+                let remedy = problem["remedy"].as_str().unwrap();
+                if remedy != "shiponce doctor" && remedied.insert(remedy.to_owned()) {
                     world.shop.run_remedy(problem).await;
                 }
             }

@@ -128,7 +128,7 @@ begin
         exception when others then
             return query select 'uncounted', 'urgent', null, k.kind, now(),
                 format('Problems of the kind %s could not be looked for: %s.', k.kind, sqlerrm),
-                shiponce.command('doctor'), now(), null, null, null, null, null;
+                shiponce.command('doctor'), now(), null, null, null, null::bigint, null;
         end;
     end loop;
 end $$;

@@ -102,7 +102,7 @@ call shiponce.define_problem(
     title => 'Gateways get 503',
     advice => $$
         A receiver has kept answering 503 to an endpoint's verified webhooks for a minute. Its `/readyz` says why it cannot
-        commit. If it is ready, the tenant is [overloaded](isolation.md), so add a replica. It ends a minute after the last 503.
+        commit. If it is ready, the tenant is [overloaded](isolation.md), so add a replica. It ends 20 s after the last 503.
         Then see [what the gateways have given up on](operating.md#gateways-get-503).$$,
     finder => $$
         select tenant, subject, since, format('Verified webhooks to %s get 503: %s.', subject, detail) as summary,

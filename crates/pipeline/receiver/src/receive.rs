@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Less than the grace of the problem `webhooks_refused`, so that one 503 is never listed.
-const REFUSAL_LASTS: Duration = Duration::from_secs(50);
+const REFUSAL_LASTS: Duration = Duration::from_secs(20);
 const WAIT_FOR_STORED_ENDPOINTS: Duration = Duration::from_secs(2);
 
 /// What is known of a request before anything is waited for.
