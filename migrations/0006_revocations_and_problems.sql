@@ -258,4 +258,5 @@ create table shiponce.held_back_payments (
 );
 create index held_back_payments_by_age on shiponce.held_back_payments (found_at);
 
-drop index if exists shiponce.outbox_unrouted_renewals;
+-- For the next two migrations, in the order in which `enqueue` takes them.
+lock table shiponce.ordering_keys, shiponce.fulfilment_outbox;

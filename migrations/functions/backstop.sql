@@ -157,9 +157,9 @@ begin
     if m.state = 'pending' then
         subject := m.tenant || '.' || m.event_type;
     elsif m.state = 'held' then
-        select s.dedupe_key into message_id from shiponce.fulfilment_outbox s
-        where s.ordering_key = m.ordering_key and s.tenant = m.tenant
-          and s.state in ('pending', 'dead', 'held') and s.state || '' = 'dead' order by s.sequence limit 1;
+        select s.dedupe_key into message_id from shiponce.messages s where s.id = (
+            select u.id from shiponce.unsent_messages u
+            where u.ordering_key = m.ordering_key and u.tenant = m.tenant and u.state || '' = 'dead' order by u.sequence limit 1);
     end if;
 end $$;
 

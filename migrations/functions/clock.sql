@@ -14,9 +14,9 @@ begin
         update shiponce.webhook_receipts set retry_at = now()
         where id = any(array(select id from shiponce.webhook_receipts where retry_at > now() + interval '1 hour' limit 5000));
     end if;
-    if exists (select from shiponce.fulfilment_outbox where published_at > soon) then
-        update shiponce.fulfilment_outbox set published_at = now()
-        where id = any(array(select id from shiponce.fulfilment_outbox where published_at > soon limit 5000));
+    if exists (select from shiponce.settled_messages where published_at > soon) then
+        update shiponce.settled_messages set published_at = now()
+        where id = any(array(select id from shiponce.settled_messages where published_at > soon limit 5000));
     end if;
     update shiponce.orders_to_judge set due_at = now() where due_at > now() + interval '2 hours';
     update shiponce.forward_leases set expires_at = now() where expires_at > soon;

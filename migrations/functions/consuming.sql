@@ -16,7 +16,7 @@ begin
     end if;
     -- A second call waits here until the first has committed or rolled back.
     insert into shiponce.acknowledgements (queue, message_id, actor)
-    select queue, o.dedupe_key, actor from shiponce.fulfilment_outbox o where o.dedupe_key = message_id collate "C"
+    select queue, o.dedupe_key, actor from shiponce.messages o where o.dedupe_key = message_id collate "C"
     on conflict do nothing;
     if found then
         return true;
@@ -130,10 +130,11 @@ declare
     last record;
 begin
     with step as materialized (
-        select o.id, o.tenant, o.event_type, o.dedupe_key, o.published_at from shiponce.fulfilment_outbox o
-        where o.published_at >= q.watched_until and o.published_at < until
-          and (o.published_at > q.watched_until or o.id > q.watched_until_id)
-        order by o.published_at, o.id limit max_rows
+        select o.id, m.tenant, m.event_type, m.dedupe_key, o.published_at from (
+            select id, published_at from shiponce.settled_messages
+            where published_at >= q.watched_until and published_at < until
+              and (published_at > q.watched_until or id > q.watched_until_id)
+            order by published_at, id limit max_rows) o, lateral (select * from shiponce.messages where id = o.id offset 0) m
     ), begun as (
         insert into shiponce.watches (queue, outbox_id, message_id, tenant, due_at)
         select q.name, s.id, s.dedupe_key, s.tenant, s.published_at + q.acknowledge_within from step s

@@ -32,6 +32,7 @@ language sql security definer set search_path = pg_catalog, pg_temp set enable_s
     update shiponce.dead_letters set redrive_at = now() where id = any($2);
     select pg_advisory_xact_lock_shared(hashtext('shiponce.marks'));
     with gone as (delete from shiponce.dead_letters where id = any($1) returning message_id)
-    update shiponce.fulfilment_outbox set published_at = clock_timestamp()
-    where dedupe_key = any(array(select message_id from gone)) and state = 'published';
+    update shiponce.settled_messages set published_at = clock_timestamp()
+    where id = any(array(select id from shiponce.messages where dedupe_key = any(array(select message_id from gone))))
+      and state = 'published';
 $$;

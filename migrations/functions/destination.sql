@@ -35,7 +35,7 @@ returns setof shiponce.destination language sql security definer set search_path
 set enable_seqscan = off set jit = off as $$
     update shiponce.destination d set epoch = d.epoch + 1, epoch_at = now()
     where d.version = $1 and d.epoch = $3 and epoch_at not between now() - interval '2 seconds' and now() + interval '1 minute'
-      and exists (select from shiponce.fulfilment_outbox o where o.published_at >= least(d.epoch_at, now()));
+      and exists (select from shiponce.settled_messages o where o.published_at >= least(d.epoch_at, now()));
     update shiponce.destination d
     set confirmations = confirmations + 1, confirmed_at = now(), is_witnessed = is_witnessed or d.epoch - $3 in (0, 1),
         addresses = case when $2 = any(addresses) then addresses else addresses || $2 end

@@ -1,59 +1,150 @@
--- The shop's own messages, written to the outbox in the shop's transaction.
+-- The shop's own messages, written to the outbox in the shop's transaction. These run with the owner's rights,
+-- so that the caller needs none to the tables, and cannot write an `order.paid`.
 
-create or replace function shiponce.enqueue(
-    event_type text, dedupe_key text, payload jsonb, ordering_key text default null, tenant text default 'default'
-) returns boolean language plpgsql set enable_seqscan = off set jit = off as $$
+create or replace function shiponce.current_traceparent() returns text language sql stable as $$
+    select substring(nullif(current_setting('shiponce.traceparent', true), '') from '^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$')
+$$;
+
+create or replace function shiponce.size_of(options jsonb) returns integer language sql stable as $$
+    select coalesce(octet_length($1::text), 0)
+$$;
+
+-- Writes a message whose arguments have been checked. Returns false for a repeat. It has one of `payload`, `body` and
+-- `raw_body`. Most of its cost is Postgres setting up each expression, so it has few.
+create or replace function shiponce.write_message(
+    tenant text, event_type text, dedupe_key text, ordering_key text, payload text, body text, raw_body bytea,
+    options jsonb, not_before timestamptz, bytes integer
+) returns boolean language plpgsql as $$
 #variable_conflict use_variable
 declare
-    message_id text := shiponce.checked_name('tenant', tenant) || ':' || event_type || ':'
-        || shiponce.checked_key('dedupe_key', dedupe_key);
-    traceparent text := nullif(current_setting('shiponce.traceparent', true), '');
-    previous    bigint;
-    sequence    bigint;
-    ordering    text := '';
-    written_at  timestamptz;
+    route    constant bigint := shiponce.route_of(tenant, event_type);
+    sequence bigint;
+    id       bigint;
 begin
-    if event_type is null or event_type collate "C" !~ '^[A-Za-z0-9_.-]+$' or octet_length(event_type) > 80 then
-        perform shiponce.refuse('event_type must be 1 to 80 characters of A-Z, a-z, 0-9, _, . and -');
-    elsif event_type ~ '^(order|payment|refund|dispute|gateway)\.' then
-        perform shiponce.refuse(format('event_type %L has a reserved prefix; choose another', event_type));
-    elsif shiponce.checked_json('payload', payload) is null then
-        perform shiponce.refuse('payload must not be null');
-    end if;
-
     if ordering_key is not null then
-        ordering_key := 'app:' || shiponce.checked_key('ordering_key', ordering_key);
-        insert into shiponce.ordering_keys (tenant, ordering_key) values (tenant, ordering_key) on conflict do nothing;
+        -- This locks the row whether or not it updates it.
+        insert into shiponce.ordering_keys as k (tenant, ordering_key, base_sequence, taken_count)
+        select tenant, ordering_key, base, 1 from shiponce.base_sequence(tenant, ordering_key) base
+        on conflict on constraint ordering_keys_pkey do update set taken_count = k.taken_count + 1
+        where k.taken_count < 100 and k.base_sequence >= excluded.base_sequence
+        returning k.base_sequence + k.taken_count into sequence;
         if not found then
-            perform from shiponce.ordering_keys k where k.ordering_key = ordering_key and k.tenant = tenant for update;
-            select c.last_sequence into previous from shiponce.sequence_counters c
-            where c.ordering_key = ordering_key and c.tenant = tenant order by c.last_sequence desc limit 1;
+            sequence := shiponce.add_to_counter(tenant, ordering_key, 1);
         end if;
-        sequence := greatest(previous, shiponce.sequence_floor()) + 1;
-        ordering := format('"partitionkey":%s,"sequence":"%s",', to_json(ordering_key), lpad(sequence::text, 10, '0'));
     end if;
 
-    -- Read under the key's lock, so that a key's rows fall due in sequence order.
-    written_at := clock_timestamp();
-    insert into shiponce.fulfilment_outbox
-        (tenant, dedupe_key, event_type, ordering_key, sequence, created_at, queued_at, due_at, traceparent, body)
-    values (tenant, message_id, event_type, ordering_key, sequence, written_at, written_at, written_at,
-        case when traceparent ~ '^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$' then traceparent end,
-        format('{"specversion":"1.0","id":%s,"source":"/shiponce/%s","type":"%s","subject":%s,"time":"%s",%s'
-               '"datacontenttype":"application/json","data":%s}',
-               to_json(message_id), tenant, event_type, to_json(dedupe_key),
-               to_char(written_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'), ordering, payload))
+    -- The time is read under the key's lock, so that it rises with the sequence.
+    insert into shiponce.messages as m
+        (created_at, sequence, tenant, dedupe_key, event_type, ordering_key, traceparent, payload, body, raw_body, options)
+    values (clock_timestamp(), sequence, tenant, concat_ws(':', tenant, event_type, dedupe_key), event_type, ordering_key,
+        shiponce.current_traceparent(), payload, body, raw_body, options)
     -- Only a repeat. A clash of ids, from an identity sequence that has fallen behind, is an error.
-    on conflict on constraint fulfilment_outbox_dedupe_key_key do nothing;
+    on conflict on constraint one_message_per_id do nothing
+    returning m.id into id;
     if not found then
+        perform shiponce.return_sequences(tenant, ordering_key, 1) where sequence is not null;
         return false;
     end if;
 
-    if sequence is not null and previous is null then
-        insert into shiponce.sequence_counters (tenant, ordering_key, last_sequence) values (tenant, ordering_key, sequence);
-    elsif sequence is not null then
-        update shiponce.sequence_counters c set last_sequence = sequence
-        where c.ordering_key = ordering_key and c.tenant = tenant and c.last_sequence = previous;
-    end if;
+    insert into shiponce.unsent_messages (id, route, place, queued_at, sequence, bytes, tenant, ordering_key)
+    values (id, route, case when not_before is null then route end, greatest(clock_timestamp(), not_before), sequence, bytes,
+        tenant, ordering_key);
     return true;
+end $$;
+
+create or replace function shiponce.enqueue(
+    event_type text, dedupe_key text, payload jsonb, ordering_key text default null, tenant text default 'default',
+    headers jsonb default null, not_before timestamptz default null
+) returns boolean language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    data    text := shiponce.plain_payload(tenant, event_type, dedupe_key, ordering_key, payload);
+    options jsonb;
+    bytes   integer := octet_length(data);
+begin
+    if (bytes <= 262144 and headers is null and not_before is null) is not true then
+        perform shiponce.check_message(tenant, event_type, dedupe_key, ordering_key, payload);
+        options := shiponce.checked_options(headers, not_before, ordering_key);
+        data := payload;
+        bytes := octet_length(data) + shiponce.size_of(options);
+    end if;
+    return shiponce.write_message(tenant, event_type, dedupe_key, 'app:' || ordering_key, data, null, null, options, not_before, bytes);
+end $$;
+
+-- Every call locks its keys in one order, and then writes its ids in one order. So two never deadlock.
+create or replace function shiponce.enqueue_many(messages jsonb, tenant text default 'default') returns bigint
+language plpgsql security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan set work_mem = '32MB' as $$
+#variable_conflict use_column
+declare
+    default_tenant constant text := shiponce.checked_name('tenant', tenant);
+    trace          constant text := shiponce.current_traceparent();
+    -- By place in the array, for those that have any.
+    all_options    jsonb;
+    -- By tenant and key, the last sequence before this call.
+    starts         jsonb;
+    written_at     timestamptz;
+    written        bigint;
+begin
+    if jsonb_typeof(messages) is distinct from 'array' then
+        perform shiponce.refuse('messages must be a JSON array');
+    elsif jsonb_array_length(messages) > 100000 then
+        perform shiponce.refuse('messages must have at most 100,000 objects');
+    end if;
+    -- A value from a table would otherwise be read from its pages again for each element.
+    messages := messages #> '{}';
+    select jsonb_object_agg(place, shiponce.checked_element(element, place, default_tenant)) into all_options
+    from jsonb_array_elements(messages) with ordinality elements(element, place)
+    where shiponce.is_plain_element(element, default_tenant) is not true;
+
+    with counted as materialized (
+        select coalesce(tenant, default_tenant) as tenant, 'app:' || ordering_key collate "C" as ordering_key, count(*)
+        from jsonb_to_recordset(messages) m(tenant text, ordering_key text) where ordering_key is not null
+        group by 1, 2 order by 2, 1
+    ), taken as (
+        insert into shiponce.ordering_keys as k (tenant, ordering_key, base_sequence, taken_count)
+        select tenant, ordering_key, base, count from counted, shiponce.base_sequence(tenant, ordering_key) base
+        on conflict on constraint ordering_keys_pkey do update set taken_count = k.taken_count + excluded.taken_count
+        where k.taken_count < 100 and k.base_sequence >= excluded.base_sequence
+        returning tenant, ordering_key, base_sequence + taken_count as last
+    )
+    select jsonb_object_agg(tenant || ' ' || ordering_key, coalesce(last, shiponce.add_to_counter(tenant, ordering_key, count)) - count)
+    into starts from counted full join taken using (tenant, ordering_key);
+
+    written_at := clock_timestamp();
+    with named as (
+        select place, nextval('shiponce.messages_id_seq') as id, coalesce(tenant, default_tenant) as tenant, event_type,
+               coalesce(tenant, default_tenant) || ':' || event_type || ':' || dedupe_key collate "C" as dedupe_key,
+               'app:' || ordering_key collate "C" as ordering_key
+        from rows from (jsonb_to_recordset(messages) as (tenant text, event_type text, dedupe_key text, ordering_key text))
+             with ordinality m(tenant, event_type, dedupe_key, ordering_key, place)
+    ), judged as (
+        select *, dedupe_key is distinct from lag(dedupe_key) over (order by dedupe_key, place)
+                  and not exists (select from shiponce.messages m where m.dedupe_key = named.dedupe_key offset 0) as is_new
+        from named
+    ), numbered as materialized (
+        select *, (starts -> (tenant || ' ' || ordering_key))::bigint + count(*) filter (where is_new) over (
+            partition by ordering_key, tenant collate "C" order by place rows unbounded preceding) as sequence
+        from judged order by dedupe_key
+    ), stored as (
+        insert into shiponce.messages
+            (id, created_at, sequence, tenant, dedupe_key, event_type, ordering_key, traceparent, payload, options)
+        overriding system value
+        select id, written_at, sequence, tenant, dedupe_key, event_type, ordering_key, trace,
+               (messages #> array[(place - 1)::text, 'payload'])::text, nullif(all_options -> place::text, 'null')
+        from numbered where is_new
+        on conflict on constraint one_message_per_id do nothing
+        returning id, shiponce.route_of(tenant, event_type) as route, sequence, tenant, ordering_key,
+                  octet_length(payload) + shiponce.size_of(options) as bytes,
+                  (options ->> 'not_before')::timestamptz as not_before
+    ), lined_up as (
+        insert into shiponce.unsent_messages (id, route, place, queued_at, sequence, bytes, tenant, ordering_key)
+        select id, route, case when not_before is null then route end, greatest(written_at, not_before),
+               sequence, bytes, tenant, ordering_key
+        from stored returning 1
+    )
+    select count(*), (select count(shiponce.return_sequences(tenant, ordering_key, repeats)) from (
+        select tenant, ordering_key, count(*) as repeats from numbered
+        where not is_new and ordering_key is not null group by 1, 2) repeated)
+    into written from lined_up;
+    return written;
 end $$;

@@ -8,14 +8,12 @@ create or replace function shiponce.count_backlog(only_tenant text, max_count bi
     unrouted_renewals bigint, payments_without_webhook bigint, reconciler_behind_seconds float8
 ) language sql stable security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
-    with outbox as not materialized (select * from shiponce.fulfilment_outbox where $1 is null or tenant = $1),
+    with outbox as not materialized (select * from shiponce.unsent_messages where $1 is null or tenant = $1),
          receipts as not materialized (select * from shiponce.webhook_receipts where $1 is null or tenant = $1),
          deliveries as not materialized (select * from shiponce.webhook_deliveries where $1 is null or tenant = $1)
     select
-        (select count(*) from (select from outbox where state = 'pending' order by due_at limit $2) s),
-        greatest(0, extract(epoch from now() - least(
-            (select min(due_at) from outbox where state = 'pending'),
-            (select min(queued_at) from outbox where state = 'pending' and due_at > queued_at))))::float8,
+        (select count(*) from (select from outbox where place is not null order by place limit $2) s),
+        greatest(0, extract(epoch from now() - (select min(queued_at) from shiponce.waiting_messages($1, 1000))))::float8,
         (select count(*) from (select from outbox where state = 'held' limit $2) s),
         (select count(*) from (select from receipts where outcome = 'waiting' order by received_at limit $2) s),
         greatest(0, extract(epoch from now() - (select min(received_at) from receipts where outcome = 'waiting')))::float8,
@@ -30,7 +28,9 @@ set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as 
                 select receipt_id from deliveries where outcome = 'duplicate' and received_at > now() - interval '1 hour'
                 order by received_at desc limit 5000) s) again
          where exists (select from shiponce.webhook_deliveries d where d.receipt_id = again.receipt_id offset 5)),
-        (select count(*) from (select from outbox where state = 'unrouted' and event_type = 'order.renewed' limit $2) s),
+        (select count(*) from (
+            select from shiponce.fulfilment_outbox
+            where state = 'unrouted' and settled_type = 'order.renewed' and ($1 is null or tenant = $1) limit $2) s),
         (select count(distinct (r.tenant, r.gateway, r.payment_id)) from (
             select r.tenant, r.gateway, r.payment_id from receipts r
             -- A thank-you page often asks just before the webhook comes.

@@ -167,6 +167,7 @@ declare
     changed           record;
     new_payment_count bigint;
     written_at        timestamptz;
+    suppressed_ids    constant jsonb := jsonb_path_query_array(changes, '$.messages[*] ? (@.state == "suppressed").dedupe_key');
 begin
     with saved as (
         insert into shiponce.payments (
@@ -239,7 +240,11 @@ begin
         insert into shiponce.reviews (tenant, reference, gateway, payment_id, reason, resolution)
         select o.tenant, o.reference, r.gateway, r.payment_id, r.reason, r.resolution
         from jsonb_to_recordset(changes -> 'orders') o(tenant text, reference text, reviews jsonb),
-             jsonb_populate_recordset(null::shiponce.reviews, o.reviews) r
+             -- Only those that are new or changed, which one read of the order's reviews tells.
+             lateral (select gateway, payment_id, reason, resolution from jsonb_populate_recordset(null::shiponce.reviews, o.reviews)
+                      except
+                      select gateway, payment_id, reason, resolution from shiponce.reviews k
+                      where k.reference = o.reference and k.tenant = o.tenant) r
         on conflict (reference, tenant, gateway, payment_id, reason) do update set resolution = excluded.resolution;
     end if;
 
@@ -272,10 +277,18 @@ begin
     end if;
 
     written_at := clock_timestamp();
-    insert into shiponce.fulfilment_outbox
-        (tenant, dedupe_key, event_type, ordering_key, sequence, state, traceparent, body, created_at, queued_at, due_at)
-    select *, written_at, written_at, written_at
-    from jsonb_to_recordset(changes -> 'messages') c(tenant text, dedupe_key text, event_type text,
-        ordering_key text, sequence bigint, state text, traceparent text, body text)
-    on conflict (dedupe_key) do nothing;
+    with stored as (
+        insert into shiponce.messages (tenant, dedupe_key, event_type, ordering_key, sequence, traceparent, body, created_at)
+        select *, written_at
+        from jsonb_to_recordset(changes -> 'messages') c(tenant text, dedupe_key text, event_type text,
+            ordering_key text, sequence bigint, traceparent text, body text)
+        on conflict (dedupe_key) do nothing
+        returning id, tenant, event_type, ordering_key, sequence, octet_length(body) as bytes,
+                  shiponce.route_of(tenant, event_type) as route, suppressed_ids ? dedupe_key as is_suppressed
+    ), suppressed as (
+        insert into shiponce.settled_messages (id, queued_at, attempts, state, settled_type)
+        select id, written_at, 0, 'suppressed', event_type from stored where is_suppressed
+    )
+    insert into shiponce.unsent_messages (id, route, place, queued_at, sequence, bytes, tenant, ordering_key)
+    select id, route, route, written_at, sequence, bytes, tenant, ordering_key from stored where not is_suppressed;
 end $$;

@@ -1,5 +1,5 @@
 -- What each queue holds, and the refill of one that was lost. A relay's role has no right to `queues`, so the
--- functions that touch it run with the owner's. The outbox is changed only with the caller's own rights.
+-- functions that touch it run with the owner's.
 
 -- The types that change what a buyer may have. Such a message needs a queue, and a consumer.
 create or replace function shiponce.changes_access(event_type text) returns boolean language sql immutable as $$
@@ -11,7 +11,7 @@ create or replace function shiponce.is_shops_own(event_type text) returns boolea
 $$;
 
 create or replace function shiponce.takes(q shiponce.queues, tenant text, event_type text) returns boolean
-language sql immutable as $$ select '.' || $2 || '.' || $3 ~ q.key_regex $$;
+language sql immutable as $$ select '.' || $2 || '.' || $3 ~ q.key_regex and not starts_with($3, 'publish/') $$;
 
 -- The queues in the relays' settings. While no relay is connected, those that were.
 create or replace function shiponce.listed_queues() returns setof shiponce.queues language sql stable as $$
@@ -42,7 +42,7 @@ begin
                                or q.acknowledge_within is null and excluded.acknowledge_within is not null
                              then shiponce.keep_watching(q) else q.watched_until end,
         -- A queue that was out of the settings for weeks must not get those weeks.
-        held_since = case when exists (select from shiponce.fulfilment_outbox o
+        held_since = case when exists (select from shiponce.settled_messages o
                                        where o.published_at > q.listed_at + interval '1 day')
                           then null else q.held_since end;
     return query
@@ -56,8 +56,9 @@ end $$;
 create or replace function shiponce.newest_for_queue(q shiponce.queues, since timestamptz)
 returns table (event_type text, published_at timestamptz) language sql stable as $$
     select event_type, published_at from (
-        select tenant, event_type, published_at from shiponce.fulfilment_outbox
-        where published_at >= $2 order by published_at desc limit 200000) newest
+        select id, published_at from shiponce.settled_messages
+        where published_at >= $2 order by published_at desc limit 200000) newest,
+        lateral (select tenant, event_type from shiponce.messages m where m.id = newest.id offset 0) m
     where shiponce.takes($1, tenant, event_type)
 $$;
 
@@ -156,7 +157,8 @@ $$;
 -- One step of a refill: looks at `max_rows` published rows, and makes pending those that the queue takes and
 -- has not finished. Returns how many, or null if it is not the caller's turn.
 create or replace function shiponce.refill_queue(queue text, known_version bigint, max_rows bigint) returns bigint
-language plpgsql set enable_seqscan = off set enable_bitmapscan = off as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
     refill  record;
     ids     bigint[];
@@ -168,13 +170,14 @@ begin
         return null;
     end if;
     select array_agg(step.id order by step.published_at, step.id), max(step.published_at) into ids, last_at from (
-        select o.id, o.published_at from shiponce.fulfilment_outbox o
+        select o.id, o.published_at from shiponce.settled_messages o
         where o.published_at between refill.after_at and refill.until_at
           and (o.published_at > refill.after_at or o.id > refill.after_id)
         order by o.published_at, o.id limit max_rows) step;
-    update shiponce.fulfilment_outbox o set state = 'pending', queued_at = now(), due_at = now()
+    update shiponce.fulfilment_outbox o set state = 'pending', queued_at = now()
     where o.id = any(ids) and o.state = 'published' and o.erased_at is null
-      and '.' || o.tenant || '.' || o.event_type ~ refill.key_regex and not shiponce.has_left(queue, o.dedupe_key)
+      and '.' || o.tenant || '.' || o.event_type ~ refill.key_regex and not starts_with(o.event_type, 'publish/')
+      and not shiponce.has_left(queue, o.dedupe_key)
       and (o.event_type not in ('order.paid', 'order.restored') or not shiponce.ships_revoked_order(o.dedupe_key));
     get diagnostics moved = row_count;
     if cardinality(ids) = max_rows then

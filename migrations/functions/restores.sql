@@ -43,13 +43,6 @@ create or replace function shiponce.restored_to() returns timestamptz language s
     select case when shiponce.is_copy(i) then shiponce.last_heartbeat() else i.restored_to end from shiponce.installation i
 $$;
 
--- The shop's role calls this for `enqueue`, so it runs with the owner's rights.
-create or replace function shiponce.sequence_floor() returns bigint
-language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
-begin
-    return coalesce((select sequence_floor from shiponce.installation), 0);
-end $$;
-
 -- The floor follows the clock, so that two restores of one backup get different floors. It counts the seconds
 -- since 2026, which fits a consumer's `integer` column, and leaves room for a million forgotten messages of a key.
 create or replace function shiponce.raise_sequence_floor() returns bigint language sql as $$

@@ -24,7 +24,7 @@ begin
         return false;
     elsif id[2] = 'restored' then
         select substr(m.ordering_key, length('order:') + 1) into order_reference
-        from shiponce.fulfilment_outbox m where m.dedupe_key = message_id collate "C";
+        from shiponce.messages m where m.dedupe_key = message_id collate "C";
     end if;
     return exists (
         select from shiponce.orders o where o.reference = order_reference and o.tenant = id[1] and shiponce.is_revoked(o));

@@ -22,7 +22,7 @@ const PACE: Pace = Pace {
 pub async fn behind_mails(run: &mut Run) {
     let shop = open().await;
     relay::fill_for(&shop, "bulk", "mail", 1_000_000, "pending").await;
-    shop.sql("analyze shiponce.fulfilment_outbox").await;
+    shop.sql("analyze").await;
     measure(run, "behind a million mails", shop).await;
 }
 

@@ -10,7 +10,7 @@ use shiponce_tests::{
 use crate::{baselines::close, figures::Run};
 
 /// The tenant `rare` has only the oldest row of each table.
-const TABLES: [&str; 7] = [
+const TABLES: [&str; 8] = [
     "orders (tenant, reference, status, amount_minor, currency, created_at)
      select tenant, 'o' || n, 'paid', 50000, 'INR', at",
     "payments (tenant, gateway, payment_id, reference, status, captured_minor, currency)
@@ -21,8 +21,9 @@ const TABLES: [&str; 7] = [
      select tenant, 'stripe', 'evt_' || n, 'paid', 'o' || n, 'pi_' || n, 'applied', 'stripe', 'enforce', repeat('x', 600)::bytea, '', at",
     "webhook_deliveries (receipt_id, tenant, gateway, event_id, endpoint, mode, outcome, received_at)
      select n, tenant, 'stripe', 'evt_' || n, 'stripe', 'enforce', 'applied', at",
-    "fulfilment_outbox (tenant, dedupe_key, event_type, state, body, created_at, queued_at, due_at, published_at)
-     select tenant, tenant || ':order.paid:o' || n, 'order.paid', 'published', repeat('x', 600), at, at, at, at",
+    "messages (tenant, dedupe_key, event_type, body, created_at)
+     select tenant, tenant || ':order.paid:o' || n, 'order.paid', repeat('x', 600), at",
+    "settled_messages (id, state, attempts, queued_at, published_at) select n, 'published', 1, at, at",
     "operator_actions (tenant, action, target, actor, at) select tenant, 'orders.register', 'o' || n, 'web', at",
 ];
 const ROWS: &str = "(select n, case n when 1 then 'rare' else 'default' end as tenant,

@@ -3,7 +3,7 @@
 //! The broker and the machine are read before and after. The relay and its backends begin with the
 //! drain, so all of their time counts.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use shiponce_tests::{
     from_runner,
@@ -86,8 +86,27 @@ pub fn ticks(pid: &str) -> f64 {
         .sum()
 }
 
+/// The time that a process's threads have run, to the nanosecond.
+pub fn seconds(pid: &str) -> f64 {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+    let stats = threads
+        .filter_map(|thread| fs::read_to_string(thread.unwrap().path().join("schedstat")).ok());
+    stats
+        .map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9)
+        .sum()
+}
+
+/// What a relay and its backends use in the next ten seconds, in percent.
+pub async fn share_of_a_core(shop: &Shop, relay: &Process) -> f64 {
+    let pids = format!("{}\n{}", relay.pid(), relay_backends(shop).await);
+    let used = || pids.lines().map(seconds).sum::<f64>();
+    let before = used();
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    (used() - before) * 10.0
+}
+
 /// Their process ids, one to a line.
-pub async fn relay_backends(shop: &Shop) -> String {
+async fn relay_backends(shop: &Shop) -> String {
     shop.sql(
         "select pid from pg_stat_activity
          where datname = current_database() and application_name = 'shiponce relay'",

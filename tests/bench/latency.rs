@@ -1,4 +1,4 @@
-//! From the commit to the consumer, at 200 a second.
+//! From the commit to the consumer, at 200 a second, and as fast as one writer commits.
 
 use std::time::Duration;
 
@@ -96,7 +96,9 @@ async fn arrivals(
             .enumerate()
             .map(|(first, mut write)| async move {
                 for number in (first..pace.messages).step_by(count) {
-                    sleep_until(started + pace.interval * number as u32).await;
+                    if !pace.interval.is_zero() {
+                        sleep_until(started + pace.interval * number as u32).await;
+                    }
                     write(number).await;
                 }
             }),
@@ -122,7 +124,8 @@ fn summary(commits: &[Time], arrivals: Vec<(usize, Time)>, pace: Pace) -> Times 
     }
 }
 
-async fn from_enqueue(shop: &Shop) -> Times {
+/// Returns how many were committed in a second, too.
+async fn from_enqueue(shop: &Shop, pace: Pace) -> (Times, f64) {
     let mut session = shop.session().await;
     let mut commits = Vec::new();
     let enqueue = async |number| {
@@ -134,8 +137,12 @@ async fn from_enqueue(shop: &Shop) -> Times {
         commits.push(Utc::now());
         session.sql("commit").await;
     };
-    let arrivals = arrivals(shop, &shop.name, PACE, vec![enqueue]).await;
-    summary(&commits, arrivals, PACE)
+    let arrivals = arrivals(shop, &shop.name, pace, vec![enqueue]).await;
+    let seconds = (commits[commits.len() - 1] - commits[0]).as_seconds_f64();
+    (
+        summary(&commits, arrivals, pace),
+        pace.messages as f64 / seconds,
+    )
 }
 
 pub async fn from_webhooks(shop: &Shop, address: &str, queue: &str, pace: Pace) -> Times {
@@ -164,7 +171,7 @@ pub async fn measure(run: &mut Run, peers: Option<&Peers>) {
     let relay = Process::spawn(shop.command(&["relay"]));
     let (receiver, address) = receiver::start(&shop).await;
     receiver::register(&shop, 0..PACE.messages).await;
-    let enqueued = from_enqueue(&shop).await;
+    let (enqueued, _) = from_enqueue(&shop, PACE).await;
     let paid = from_webhooks(&shop, &address, &shop.name, PACE).await;
     drop((relay, receiver));
     close(shop).await;
@@ -186,6 +193,31 @@ pub async fn measure(run: &mut Run, peers: Option<&Peers>) {
         "latency: p99 from a webhook's commit / Debezium's",
         paid.p99 / debezium.p99,
     );
+}
+
+/// One writer commits as fast as it can, beside the relay and a consumer.
+pub async fn sustained(run: &mut Run, peers: Option<&Peers>) {
+    let pace = Pace {
+        messages: 8000,
+        interval: Duration::ZERO,
+        warm_up: 1600,
+        slack: wait::DEADLINE,
+    };
+    let shop = relay::open().await;
+    let relay = shop.relay().await;
+    let (times, ours) = from_enqueue(&shop, pace).await;
+    drop(relay);
+    close(shop).await;
+    run.note("sustained: shiponce, messages/s", ours);
+    run.note("sustained: shiponce, p99 ms", times.p99);
+    let Some(peers) = peers else { return };
+    let figure = peers.relay(&format!(
+        "debezium --latency-at 1000000 --rows {}",
+        pace.messages
+    ));
+    let theirs = run.note("sustained: Debezium, messages/s", figure("offered_per_s"));
+    run.note("sustained: Debezium, p99 ms", figure("p99_ms"));
+    run.note("sustained: shiponce / Debezium", ours / theirs);
 }
 
 fn note(run: &mut Run, start: &str, times: &Times) {

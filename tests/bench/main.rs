@@ -19,6 +19,8 @@ mod printing;
 mod problems;
 mod receiver;
 mod relay;
+mod routes;
+mod writing;
 
 use std::path::PathBuf;
 
@@ -45,6 +47,9 @@ struct Flags {
 enum Group {
     Drain,
     Latency,
+    Sustained,
+    Writing,
+    Routes,
     HotKey,
     Distant,
     BehindMails,
@@ -82,6 +87,9 @@ async fn main() {
             match group {
                 Group::Drain => relay::drain(&mut run, peers.as_ref()).await,
                 Group::Latency => latency::measure(&mut run, peers.as_ref()).await,
+                Group::Sustained => latency::sustained(&mut run, peers.as_ref()).await,
+                Group::Writing => writing::measure(&mut run).await,
+                Group::Routes => routes::measure(&mut run).await,
                 Group::HotKey => relay::hot_key(&mut run).await,
                 Group::Distant => distance::measure(&mut run).await,
                 Group::BehindMails => backlog::behind_mails(&mut run).await,

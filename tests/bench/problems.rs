@@ -10,12 +10,12 @@ use crate::{
 };
 
 const ROWS: &str = "(select n, now() - (2000000 - n) * interval '1 second' as at from generate_series(1, 1000000) n) rows";
-const TABLES: [&str; 3] = [
+const TABLES: [&str; 4] = [
     "orders (tenant, reference, status, amount_minor, currency, created_at) select 'default', 'o' || n, 'paid', 50000, 'INR', at",
     "payments (tenant, gateway, payment_id, reference, status, captured_minor, currency, updated_at)
      select 'default', 'stripe', 'pi_' || n, 'o' || n, 'captured', 50000, 'INR', at",
-    "fulfilment_outbox (tenant, dedupe_key, event_type, state, body, created_at, queued_at, due_at, published_at)
-     select 'default', 'default:order.paid:o' || n, 'order.paid', 'published', '{}', at, at, at, at",
+    "messages (tenant, dedupe_key, event_type, body, created_at) select 'default', 'default:order.paid:o' || n, 'order.paid', '{}', at",
+    "settled_messages (id, state, attempts, queued_at, published_at) select n, 'published', 1, at, at",
 ];
 /// Each kind, with the table and the rows that cause it.
 const KINDS: [(&str, &str, &str); 3] = [

@@ -10,14 +10,14 @@ use tokio::time::sleep;
 
 use crate::{
     baselines::{broker_alone, close},
-    cpu::{Meter, relay_backends},
+    cpu::{Meter, share_of_a_core},
     figures::Run,
     peers::Peers,
 };
 
 const ROWS: u32 = 100_000;
-/// What a relay asks when it has nothing to do.
-const POLL: &str = "select count(*) from shiponce.pending_routes(null, 10000)";
+/// What a relay's sweep reads when it has nothing to do.
+const POLL: &str = "select count(*) from shiponce.first_in_line(0, 9223372036854775807)";
 
 /// A shop whose queue exists, with no relay running.
 pub async fn open() -> Shop {
@@ -26,24 +26,33 @@ pub async fn open() -> Shop {
     shop
 }
 
-/// Writes rows of 600 bytes, two to a key, straight into the table.
+/// Writes rows of 600 bytes, two to a key, straight into the tables.
 async fn fill(shop: &Shop, name: &str, rows: u32, state: &str) {
     fill_for(shop, "default", name, rows, state).await;
 }
 
 pub async fn fill_for(shop: &Shop, tenant: &str, name: &str, rows: u32, state: &str) {
+    let states = if state == "published" {
+        "settled_messages (id, queued_at, published_at, attempts, state) select id, now(), now(), 1, 'published'".to_owned()
+    } else {
+        let route = format!("shiponce.route_of('{tenant}', 'note')");
+        format!(
+            "unsent_messages (id, route, place, queued_at, sequence, bytes, tenant, ordering_key)
+             select id, {route}, {route}, now(), sequence, 600, tenant, ordering_key"
+        )
+    };
     shop.sql(&format!(
-        "insert into shiponce.fulfilment_outbox (tenant, dedupe_key, event_type, ordering_key, sequence, state, body,
-                                                 created_at, queued_at, due_at, published_at)
-         select '{tenant}', '{tenant}:note:{name}' || n, 'note', 'app:{name}' || n / 2, n % 2 + 1, '{state}', repeat('x', 600),
-                now(), now(), now(), case when '{state}' = 'published' then now() end
-         from generate_series(0, {rows} - 1) n"
+        "with stored as (
+             insert into shiponce.messages (tenant, dedupe_key, event_type, ordering_key, sequence, body, created_at)
+             select '{tenant}', '{tenant}:note:{name}' || n, 'note', 'app:{name}' || n / 2, n % 2 + 1, repeat('x', 600), now()
+             from generate_series(0, {rows} - 1) n returning id, tenant, ordering_key, sequence)
+         insert into shiponce.{states} from stored"
     ))
     .await;
 }
 
 /// Rows a second from starting the relays until the queue holds `rows`, and the relays, still running.
-async fn time(shop: &Shop, rows: u32, replicas: usize) -> (f64, Vec<Process>) {
+pub async fn time(shop: &Shop, rows: u32, replicas: usize) -> (f64, Vec<Process>) {
     shop.sql("checkpoint").await;
     let broker = shop.broker().await;
     let started = Instant::now();
@@ -61,7 +70,7 @@ async fn time(shop: &Shop, rows: u32, replicas: usize) -> (f64, Vec<Process>) {
 }
 
 /// Empties the queue until the outbox is drained, and checks that `rows` came: no fewer, and no copies.
-async fn finish(shop: &Shop, rows: u32) {
+pub async fn finish(shop: &Shop, rows: u32) {
     let channel = shop.broker().await.channel().await;
     let mut purged = 0;
     let started = Instant::now();
@@ -142,7 +151,7 @@ pub async fn enqueue(shop: &Shop, rows: u32, key: &str) {
             "do $$ begin for n in 0..{rows} - 1 loop {each}; end loop; end $$"
         ))
         .await;
-    shop.sql("analyze shiponce.fulfilment_outbox").await;
+    shop.sql("analyze").await;
 }
 
 pub async fn drain(run: &mut Run, peers: Option<&Peers>) {
@@ -205,28 +214,9 @@ pub async fn idle(run: &mut Run) {
     let shop = open().await;
     let relay = Process::spawn(shop.command(&["relay"]));
     sleep(Duration::from_secs(3)).await;
-    let backends = relay_backends(&shop).await;
-    let pids: Vec<String> = backends
-        .lines()
-        .map(str::to_owned)
-        .chain([relay.pid().to_string()])
-        .collect();
-    let cpu_seconds = || {
-        let threads = pids
-            .iter()
-            .flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap());
-        let stats = threads.filter_map(|thread| {
-            std::fs::read_to_string(thread.unwrap().path().join("schedstat")).ok()
-        });
-        stats
-            .map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9)
-            .sum::<f64>()
-    };
-    let before = cpu_seconds();
-    sleep(Duration::from_secs(10)).await;
     run.note(
         "idle: a relay and its Postgres backends, % of a core",
-        (cpu_seconds() - before) * 10.0,
+        share_of_a_core(&shop, &relay).await,
     );
     drop(relay);
     close(shop).await;
@@ -251,18 +241,18 @@ pub async fn flat(run: &mut Run) {
         match case {
             "no statistics" => {
                 _ = shop
-                    .sql("alter table shiponce.fulfilment_outbox set (autovacuum_enabled = off)")
+                    .sql("alter table shiponce.unsent_messages set (autovacuum_enabled = off)")
                     .await
             }
             "a million published rows" => {
                 fill(&shop, "kept", 1_000_000, "published").await;
-                shop.sql("vacuum shiponce.fulfilment_outbox").await;
+                shop.sql("vacuum").await;
             }
             "50,000 rows behind a dead one" => {
                 fill(&shop, "stuck", 50_001, "pending").await;
                 shop.sql(
-                    "update shiponce.fulfilment_outbox set ordering_key = 'app:stuck', sequence = id, \
-                     state = case id when 1 then 'dead' else state end",
+                    "update shiponce.unsent_messages set ordering_key = 'app:stuck', sequence = id;
+                     update shiponce.unsent_messages set state = 'dead', place = null where id = 1",
                 )
                 .await;
                 let _relay = shop.relay().await;
@@ -272,7 +262,7 @@ pub async fn flat(run: &mut Run) {
         }
         fill(&shop, "row", backlog, "pending").await;
         if case != "no statistics" {
-            shop.sql("vacuum analyze shiponce.fulfilment_outbox").await;
+            shop.sql("vacuum analyze").await;
         }
         let (rate, relays) = time(&shop, ROWS, if case == "four replicas" { 4 } else { 1 }).await;
         finish(&shop, backlog).await;

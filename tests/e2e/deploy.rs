@@ -112,8 +112,7 @@ print(json.dumps(objects))'"#;
         .await;
     assert_eq!(shop.sql(backlog).await, "8");
     shop.sql(
-        "update shiponce.fulfilment_outbox set due_at = queued_at + '1 s', last_error = 'no queue'
-         where dedupe_key = 'default:mail:1'",
+        "update shiponce.unsent_messages set place = shiponce.parked_place(route) where id > 3",
     )
     .await;
     assert_eq!(shop.sql(backlog).await, "3");

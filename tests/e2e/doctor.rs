@@ -17,16 +17,13 @@ async fn a_sequence_that_is_behind_is_named_with_the_statement_that_mends_it() {
     assert_eq!(findings(&shop, "sequences").await[0]["level"], "ok");
 
     shop.sql(
-        "alter table shiponce.fulfilment_outbox alter id restart;
+        "alter table shiponce.messages alter id restart;
          alter table shiponce.webhook_deliveries alter id restart",
     )
     .await;
     let behind = findings(&shop, "sequences").await;
     assert_eq!(behind.len(), 2, "{behind:#?}");
-    for (found, table) in behind
-        .iter()
-        .zip(["fulfilment_outbox", "webhook_deliveries"])
-    {
+    for (found, table) in behind.iter().zip(["messages", "webhook_deliveries"]) {
         assert_eq!(found["level"], "fail");
         assert!(found["finding"].as_str().unwrap().contains(table));
         let remedy = found["remedy"].as_str().unwrap();

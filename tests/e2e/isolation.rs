@@ -140,7 +140,7 @@ async fn an_order_marked_paid_goes_before_another_tenants_slow_ones() {
     let (shop, _receiver) = neighbours().await;
     register(&shop, "a", 30).await;
     register(&shop, "b", 1).await;
-    slow_down_a(&shop, "before insert on shiponce.fulfilment_outbox").await;
+    slow_down_a(&shop, "before insert on shiponce.messages").await;
     shop.sql(&for_each_order("mark_paid('o' || n, 'cash'", "a", 30))
         .await;
     shop.expect(

@@ -108,8 +108,8 @@ async fn an_unrouted_renewal_outlives_prune_until_it_is_resent_or_discarded() {
     let shop = Shop::open().await;
     shop.enqueue(1, 3, "null").await;
     shop.sql(
-        "update shiponce.fulfilment_outbox set state = 'unrouted', created_at = now() - interval '1 year',
-             event_type = case when dedupe_key = 'default:note:3' then 'note' else 'order.renewed' end",
+        "update shiponce.messages set event_type = 'order.renewed' where dedupe_key <> 'default:note:3';
+         update shiponce.fulfilment_outbox set state = 'unrouted', created_at = now() - interval '1 year'",
     )
     .await;
     assert_eq!(shop.json("prune --archive old").await["messages"], 1);

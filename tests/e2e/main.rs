@@ -24,6 +24,7 @@ mod odd_input;
 mod operator;
 mod order_commands;
 mod order_functions;
+mod outbox;
 mod payments;
 mod prelude;
 mod privileges;

@@ -272,7 +272,7 @@ async fn one_transaction_can_hold_more_keys_than_postgres_has_locks() {
 async fn enqueue_never_takes_a_clash_of_row_ids_for_a_repeat() {
     let shop = Shop::open().await;
     shop.enqueue(1, 2, "null").await;
-    shop.sql("alter table shiponce.fulfilment_outbox alter column id restart")
+    shop.sql("alter table shiponce.messages alter column id restart")
         .await;
     let error = shop
         .sql_error("select shiponce.enqueue('note', 'new', '{}')")

@@ -96,7 +96,7 @@ pub async fn use_role(shop: &mut Shop, role: &str) {
     let user = format!("{}_{role}", shop.name);
     // Roles belong to the whole server, so each test makes its own.
     let mut roles = std::fs::read_to_string(repository("deploy/roles.sql")).unwrap();
-    for name in ["service", "relay", "shop", "consumer"] {
+    for name in ["service", "relay", "shop", "publisher", "consumer"] {
         roles = roles.replace(
             &format!("shiponce_{name}"),
             &format!("{}_{name}", shop.name),

@@ -143,10 +143,11 @@ async fn unrouted_news_of_goods_and_the_message_of_an_open_review_stay() {
     shop.enqueue(1, 5, "null").await;
     shop.sql(
         "update shiponce.fulfilment_outbox set state = 'unrouted';
-         update shiponce.fulfilment_outbox set event_type = type
+         update shiponce.messages set event_type = type
          from unnest('{order.refunded,order.cancelled,order.renewed,order.restored,payment.failed}'::text[])
              with ordinality types(type, n)
-         where dedupe_key = 'default:note:' || n",
+         where dedupe_key = 'default:note:' || n;
+         update shiponce.fulfilment_outbox set state = state",
     )
     .await;
     let types = "select string_agg(event_type, ' ' order by id) from shiponce.fulfilment_outbox";

@@ -11,8 +11,7 @@ use crate::prelude::*;
 /// Rows in each of the large tables.
 const HISTORY: u32 = 5000;
 
-const LARGE_TABLES: &str =
-    "acknowledgements fulfilment_outbox orders payments posts webhook_deliveries webhook_receipts";
+const LARGE_TABLES: &str = "acknowledgements messages orders payments posts settled_messages webhook_deliveries webhook_receipts";
 
 struct Pipeline {
     shop: Shop,
@@ -71,10 +70,12 @@ impl Pipeline {
              insert into shiponce.webhook_deliveries (receipt_id, tenant, gateway, event_id, endpoint, mode, outcome)
              select id, tenant, gateway, event_id, endpoint, mode, outcome from shiponce.webhook_receipts
              where event_type = 'old';
-             insert into shiponce.fulfilment_outbox
-                 (created_at, queued_at, due_at, published_at, state, tenant, dedupe_key, event_type, ordering_key, sequence, body)
-             select now(), now(), now(), now() - interval '1 day', 'published', 'default', 'default:history:' || n, 'order.paid',
-                 'order:old-' || n, 1, '{{}}' from {numbers};
+             with stored as (
+                 insert into shiponce.messages (created_at, tenant, dedupe_key, event_type, ordering_key, sequence, body)
+                 select now(), 'default', 'default:history:' || n, 'order.paid', 'order:old-' || n, 1, '{{}}' from {numbers}
+                 returning id)
+             insert into shiponce.settled_messages (id, queued_at, published_at, attempts, state)
+             select id, now(), now() - interval '1 day', 1, 'published' from stored;
              insert into shiponce.acknowledgements (queue, message_id, is_http_answer, actor)
              select '{queue}', 'default:history:' || n, true, 'deliver' from {numbers};
              insert into shiponce.posts (queue, message_id, tenant, key, sequence, tries, due_at, body)
@@ -138,11 +139,31 @@ async fn plans_that_were_made_for_large_tables_read_no_history() {
 
 #[tokio::test]
 async fn a_missing_index_is_noticed() {
-    let change = "drop index shiponce.outbox_routes, shiponce.outbox_unfinished;
+    let change = "alter table shiponce.messages drop constraint messages_pkey;
                   drop index shiponce.posts_due, shiponce.posts_first_of_key, shiponce.posts_by_key;
                   drop index shiponce.payments_by_order, shiponce.payments_with_money";
     assert_eq!(
         tables_scanned_after(change).await,
-        "fulfilment_outbox payments posts"
+        "messages payments posts"
+    );
+}
+
+#[tokio::test]
+async fn erasing_an_order_reads_no_history() {
+    let pipeline = Pipeline::start().await;
+    pipeline.trade(0..1).await;
+    pipeline.add_history().await;
+    pipeline.shop.sql("analyze").await;
+    let shop = pipeline.stop().await;
+    shop.sql("select pg_stat_reset()").await;
+    shop.cli("erase --reference new-0").await.ok();
+    shop.expect(
+        "select n_tup_upd > 0 from pg_stat_user_tables where relname = 'messages'",
+        "t",
+    )
+    .await;
+    assert_eq!(
+        tables_where(&shop, &format!("rows_read >= {HISTORY}")).await,
+        ""
     );
 }

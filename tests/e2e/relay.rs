@@ -150,8 +150,8 @@ async fn a_refund_waits_for_an_order_paid_that_is_with_another_relay_or_was_decl
     let mut other_relay = shop.session().await;
     other_relay
         .sql(
-            "begin; select from shiponce.fulfilment_outbox \
-             where dedupe_key = 'default:order.paid:slow' for update",
+            "begin; select from shiponce.unsent_messages u join shiponce.messages using (id) \
+             where dedupe_key = 'default:order.paid:slow' for update of u",
         )
         .await;
     let _relay = shop.relay().await;

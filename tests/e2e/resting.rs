@@ -40,7 +40,7 @@ async fn a_trigger_that_claims_postgres_is_away_still_leaves_a_receipt_in_error(
 #[tokio::test]
 async fn an_order_marked_paid_that_cannot_be_judged_is_listed_until_it_is() {
     let (shop, receiver) = shop_with_receiver().await;
-    let when = "before insert on shiponce.fulfilment_outbox";
+    let when = "before insert on shiponce.messages";
     let body =
         "if current_setting('application_name') = 'shiponce receiver' then raise 'not now'; end if";
     add_trigger(&shop, when, body).await;
@@ -66,7 +66,7 @@ async fn an_order_marked_paid_under_a_slow_trigger_ships_by_itself() {
     let (shop, _receiver) = shop_with_receiver().await;
     add_trigger(
         &shop,
-        "before insert on shiponce.fulfilment_outbox",
+        "before insert on shiponce.messages",
         "perform pg_sleep(6)",
     )
     .await;

@@ -1,4 +1,4 @@
-//! Whose turn it is: payments before the shop's own messages, tenants alike, and no writes for a
+//! Whose turn it is: payments before the shop's own messages, tenants alike, and little work for a
 //! route that cannot deliver. Rows are written before the relay starts, and judged by their place
 //! in the queue, so nothing here depends on speed.
 
@@ -10,8 +10,8 @@ use crate::prelude::*;
 const BACKLOG: usize = 6000;
 /// The rows of a route that cannot deliver.
 const STUCK: usize = 600;
-/// Of those, how many its probes may write.
-const MOST_REWRITTEN: usize = 6;
+/// Of those, how many may be sent before the relay knows: the first batches.
+const MOST_TRIED: usize = 200;
 
 /// `key` is SQL over a mail's number `n`, which starts at 0.
 async fn write_mails(shop: &Shop, tenant: &str, count: usize, key: &str) {
@@ -77,14 +77,10 @@ async fn shop_for_notes() -> Shop {
     shop
 }
 
-/// Writes mails that cannot be delivered, and checks that a relay probes them, leaves nearly all
-/// as they were, and publishes notes meanwhile. Returns that relay.
+/// Writes mails that cannot be delivered, and checks that a relay probes them, sends few
+/// of them, and publishes notes meanwhile. Returns that relay.
 async fn assert_mails_are_parked(shop: &Shop, key: &str) -> Process {
     write_mails(shop, "default", STUCK, key).await;
-    shop.sql(
-        "create table written as select id, xmin::text as version from shiponce.fulfilment_outbox",
-    )
-    .await;
     shop.enqueue(1, 100, "'notes' || n % 5").await;
     let relay = shop.relay().await;
     let has_probed = "select max(attempts) >= 3 from shiponce.fulfilment_outbox
@@ -96,10 +92,14 @@ async fn assert_mails_are_parked(shop: &Shop, key: &str) -> Process {
     let notes = shop.broker().await.take_all(&shop.name).await;
     assert_eq!(distinct_in_order(&notes), 200);
 
-    let rewritten = "select count(*) from shiponce.fulfilment_outbox o join written using (id)
-                     where o.attempts > 0 or o.xmin::text <> written.version";
-    let rewritten: usize = shop.sql(rewritten).await.parse().unwrap();
-    assert!(rewritten <= MOST_REWRITTEN, "{rewritten} were rewritten");
+    let tried = "select count(*), count(*) filter (where attempts > 1) from shiponce.unsent_messages where attempts > 0";
+    let tried = shop.sql(tried).await;
+    let (tried, probed) = tried.split_once('|').unwrap();
+    assert!(
+        tried.parse::<usize>().unwrap() <= MOST_TRIED,
+        "{tried} were sent"
+    );
+    assert_eq!(probed, "1");
     relay
 }
 
@@ -123,17 +123,17 @@ async fn assert_unbound_mails_wait_for_a_queue(key: &str) {
 }
 
 #[tokio::test]
-async fn an_unbound_type_on_one_key_is_not_rewritten_and_flows_once_bound() {
+async fn an_unbound_type_on_one_key_is_parked_and_flows_once_bound() {
     assert_unbound_mails_wait_for_a_queue("'one'").await;
 }
 
 #[tokio::test]
-async fn an_unbound_type_with_no_key_is_not_rewritten_and_flows_once_bound() {
+async fn an_unbound_type_with_no_key_is_parked_and_flows_once_bound() {
     assert_unbound_mails_wait_for_a_queue("null").await;
 }
 
 #[tokio::test]
-async fn rows_for_a_full_queue_are_not_rewritten_and_flow_once_it_has_room() {
+async fn rows_for_a_full_queue_are_parked_and_flow_once_it_has_room() {
     let shop = shop_for_notes().await;
     let queue = format!("{}.mail", shop.name);
     let broker = shop.broker().await;
@@ -162,7 +162,7 @@ async fn rows_that_cannot_be_marked_are_not_sent_again() {
     shop.sql("create sequence refusals").await;
     add_trigger(
         &shop,
-        "before update on shiponce.fulfilment_outbox",
+        "before delete on shiponce.unsent_messages",
         "perform nextval('public.refusals'); raise 'the disk is full'",
     )
     .await;
@@ -175,7 +175,7 @@ async fn rows_that_cannot_be_marked_are_not_sent_again() {
     let sent = shop.broker().await.depth(&shop.name).await.unwrap();
     assert!((1..=300).contains(&sent), "{sent} messages for 300 rows");
 
-    shop.sql("set lock_timeout = '60s'; drop trigger shop_trigger on shiponce.fulfilment_outbox")
+    shop.sql("set lock_timeout = '60s'; drop trigger shop_trigger on shiponce.unsent_messages")
         .await;
     shop.expect_outbox("published 300").await;
     let messages = shop.delivered().await;
@@ -189,8 +189,8 @@ async fn a_tenant_whose_rows_cannot_be_marked_stops_no_other() {
     shop.sql("create sequence refusals").await;
     add_trigger(
         &shop,
-        "before update on shiponce.fulfilment_outbox",
-        "if new.tenant = 'stuck' then perform nextval('public.refusals'); raise 'not now'; end if",
+        "before delete on shiponce.unsent_messages",
+        "if old.tenant = 'stuck' then perform nextval('public.refusals'); raise 'not now'; end if; return old",
     )
     .await;
     write_mails(&shop, "stuck", 2000, "null").await;
@@ -201,7 +201,7 @@ async fn a_tenant_whose_rows_cannot_be_marked_stops_no_other() {
     shop.enqueue(1, 10, "null").await;
     shop.expect_outbox("pending 2000, published 2010").await;
 
-    shop.sql("set lock_timeout = '60s'; drop trigger shop_trigger on shiponce.fulfilment_outbox")
+    shop.sql("set lock_timeout = '60s'; drop trigger shop_trigger on shiponce.unsent_messages")
         .await;
     shop.expect_outbox("published 4010").await;
     let messages = shop.delivered().await;
@@ -217,7 +217,7 @@ async fn rows_that_cannot_be_held_stop_no_other_tenant() {
         .await;
     add_trigger(
         &shop,
-        "before update on shiponce.fulfilment_outbox",
+        "before update on shiponce.unsent_messages",
         "if new.tenant = 'stuck' then raise 'not now'; end if",
     )
     .await;

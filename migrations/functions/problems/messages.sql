@@ -7,16 +7,15 @@ call shiponce.define_problem(
         There is one of these for each tenant and type. With no last error, the relays are down or
         [behind](performance.md#sizing). "The broker declined it" means a full queue, and "did not confirm it in time" a queue
         with no leader. If no queue is bound, add the routing key to a `[[queue]]`, or drop the messages with
-        `shiponce outbox discard --state pending --type TYPE`. It ends when they are published.$$,
+        `shiponce outbox discard --state pending --type TYPE`. A type that starts with `publish/` has the exchange and the routing
+        key of a [`publish`](outbox.md#publish). It ends when they are published.$$,
     finder => $$
         select r.tenant, r.tenant || '.' || r.event_type as subject, first.queued_at as since,
                format('Messages of the type %s wait to be published%s.', r.event_type,
                       ': ' || left(first.last_error, 200)) as summary,
                shiponce.command('outbox list --state pending --type=' || shiponce.shell_word(r.event_type), r.tenant) as remedy
-        from shiponce.pending_routes(null, 10001) r, lateral (
-            select o.queued_at, o.last_error from shiponce.fulfilment_outbox o
-            where o.state = 'pending' and o.tenant collate "C" = r.tenant and o.event_type collate "C" = r.event_type
-            order by o.id + 0 limit 1) first
+        from (select distinct on (route) * from shiponce.waiting_messages(null, 10001) order by route, queued_at) first,
+             lateral (select tenant, event_type from shiponce.messages m where m.id = first.id offset 0) r
         order by since$$);
 
 call shiponce.define_problem(
@@ -30,7 +29,7 @@ call shiponce.define_problem(
         select tenant, dedupe_key as subject, dedupe_key as message_id, queued_at as since,
                format('The broker refuses the message %s: %s.', dedupe_key, left(last_error, 200)) as summary,
                shiponce.command('outbox retry', null, dedupe_key) as remedy
-        from shiponce.fulfilment_outbox where state = 'dead' order by id$$);
+        from shiponce.fulfilment_outbox where state = 'dead' order by queued_at$$);
 
 call shiponce.define_problem(
     kind => 'unrouted', severity => 'urgent', covers_by => '{message_id}',
@@ -45,4 +44,4 @@ call shiponce.define_problem(
                format('No queue is bound for %s.%s, so nobody has heard of %s.', tenant, event_type, dedupe_key) as summary,
                shiponce.command('outbox resend', null, dedupe_key) as remedy
         from shiponce.fulfilment_outbox
-        where state = 'unrouted' and shiponce.changes_access(event_type) and erased_at is null order by id$$);
+        where state = 'unrouted' and shiponce.changes_access(settled_type) and erased_at is null order by id$$);

@@ -185,7 +185,7 @@ call shiponce.define_problem(
                shiponce.command('orders show', tenant, reference) as remedy
         from shiponce.fulfilment_outbox,
              lateral (select substr(ordering_key, length('order:') + 1) collate "default" as reference) key
-        where state = 'suppressed' and event_type = 'order.paid' and accepted_at is null
+        where state = 'suppressed' and settled_type = 'order.paid' and accepted_at is null
           and shiponce.is_unaccepted(state, event_type, accepted_at, ordering_key, tenant)
         order by id$$);
 

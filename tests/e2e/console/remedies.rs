@@ -212,12 +212,7 @@ async fn an_order_is_asked_about_recorded_judged_or_taken_over() {
 
     let refusal =
         "if current_setting('application_name') <> 'shiponce admin' then raise 'not now'; end if";
-    add_trigger(
-        &shop,
-        "before insert on shiponce.fulfilment_outbox",
-        refusal,
-    )
-    .await;
+    add_trigger(&shop, "before insert on shiponce.messages", refusal).await;
     shop.sql(
         "select shiponce.register_order('marked', 1, 'INR'), shiponce.mark_paid('marked', 'gift')",
     )

@@ -161,7 +161,7 @@ async fn a_refund_at_an_odd_time_harms_nothing() {
 async fn enqueue_does_not_take_a_reused_row_number_for_a_repeat() {
     let shop = Shop::open().await;
     shop.enqueue(1, 1, "null").await;
-    shop.sql("alter table shiponce.fulfilment_outbox alter column id restart")
+    shop.sql("alter table shiponce.messages alter column id restart")
         .await;
     let mut session = shop.session().await;
     let answer = session

@@ -296,7 +296,7 @@ async fn a_relay_or_deliver_that_cannot_write_is_not_ready() {
     let (relay, deliver) = (shop.relay().await, shop.spawn_deliver());
     let full = "raise 'no space' using errcode = '53100'";
     let writes = [
-        "before update on shiponce.fulfilment_outbox",
+        "before insert on shiponce.settled_messages",
         "before insert on shiponce.posts",
     ];
     for (number, (process, write)) in (1..).zip([&relay, &deliver].into_iter().zip(writes)) {

@@ -41,10 +41,7 @@ async fn pass(shop: &Shop, interval: &str) {
     for (table, columns) in [
         ("webhook_receipts", "received_at"),
         ("webhook_deliveries", "received_at"),
-        (
-            "fulfilment_outbox",
-            "created_at queued_at due_at published_at",
-        ),
+        ("fulfilment_outbox", "created_at queued_at published_at"),
         ("open_captures", "since check_at"),
         ("acknowledged_types", "since"),
         ("watches", "due_at"),

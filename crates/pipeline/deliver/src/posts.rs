@@ -149,10 +149,11 @@ pub async fn due(
     if limit == 0 {
         return Ok(Vec::new());
     }
+    // Without its `select`, Postgres rewrites the comparison as `tries <= 0`, which the index does not have.
     let posts = sqlx::query_as!(
         DuePost,
         "select id, message_id, traceparent, body, tries, strikes as own_failures, failed_at from shiponce.posts
-         where queue = $1 and (tries > 0) = $2 and due_at <= now() and id <> all($3)
+         where queue = $1 and (tries > 0) = (select $2::boolean) and due_at <= now() and id <> all($3)
          order by due_at limit $4",
         queue,
         have_failed,

@@ -3,10 +3,7 @@
 //! The broker confirms before anything is written: a crash between the two repeats a message, where
 //! the reverse would lose one. If the writing fails, `settle_retry` tries only the writing again.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
 use shiponce_postgres::Tx;
 use tokio::time::{Instant, timeout};
@@ -17,7 +14,7 @@ use crate::{
     outbox,
     outbox::{Row, RowUpdate},
     publish::Reply,
-    scheduler::{Answers, Route},
+    scheduler::Answers,
     tally::Tally,
     wave,
 };
@@ -56,6 +53,7 @@ impl Locked {
                 tx = Err(error);
             }
         };
+        tally.log();
         if tally.lacks_own_queue {
             broker.redeclare();
         }
@@ -68,7 +66,7 @@ impl Locked {
 async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToken) -> Tally {
     let mut tally = Tally::new();
     let started = Instant::now();
-    leave_out_unbound(&mut runs, broker, &mut tally).await;
+    leave_out_closed(&mut runs, broker, &mut tally).await;
     while !runs.is_empty() && !stop.is_cancelled() && !broker.is_lost() {
         let heads: Vec<&Row> = runs.iter().filter_map(Run::front).collect();
         let mut replies = wave::send(broker, &heads, stop).await.into_iter();
@@ -89,21 +87,17 @@ async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToke
     tally
 }
 
-/// The broker confirms a message that only one of two queues took, so its routes are bound afresh.
-/// If that fails they are turned away, and the rest of the batch goes on.
-async fn leave_out_unbound(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tally) {
-    let routes: BTreeSet<&Route> = runs.iter().flatten().map(|row| &row.route).collect();
-    let keys: Vec<String> = routes.iter().map(ToString::to_string).collect();
-    let unbound = broker.assert_bindings(keys).await;
-    if unbound.is_empty() {
+/// Turns away the routes with which nothing should be sent. The rest of the batch goes on.
+async fn leave_out_closed(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tally) {
+    let closed = broker.closed_routes(runs.iter().flatten()).await;
+    if closed.is_empty() {
         return;
     }
-    let why_unbound = |row: &Row| unbound.get(&row.route.to_string());
     // A run keeps only what comes before its first such row.
     for run in runs.iter_mut() {
-        if let Some(place) = run.iter().position(|row| why_unbound(row).is_some())
+        if let Some(place) = run.iter().position(|row| closed.contains_key(&row.route))
             && let Some(row) = run.split_off(place).pop_front()
-            && let Some(reason) = why_unbound(&row)
+            && let Some(reason) = closed.get(&row.route)
         {
             tally.note(row, Reply::Declined(reason.clone()), &broker.topology);
         }

@@ -12,9 +12,18 @@ use std::{
     time::Duration,
 };
 
-use lapin::{Channel, Connection, options::ConfirmSelectOptions};
-use shiponce_broker::{Binding, BrokerError, BrokerUrl, Declarer, Socket, Topology, open, within};
+use lapin::{
+    Channel, Connection, ExchangeKind,
+    options::{ConfirmSelectOptions, ExchangeDeclareOptions},
+    protocol::AMQPSoftError,
+};
+use shiponce_broker::{
+    Binding, BrokerError, BrokerUrl, Declarer, QueueSettings, Socket, Topology, open, soft_error,
+    within,
+};
 use tokio::{sync::Notify, time::timeout};
+
+use crate::{outbox::Row, scheduler::Route};
 
 const CLOSE_DEADLINE: Duration = Duration::from_millis(500);
 
@@ -31,6 +40,15 @@ pub(crate) struct Broker {
     doubt: Notify,
     is_abandoned: AtomicBool,
     _socket: Socket,
+}
+
+/// What is asked of the broker before a batch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Check<'a> {
+    /// It is made afresh, since the broker confirms a message that only some other queue took.
+    Binding { queue: &'a str, pattern: &'a str },
+    /// A message to one that is missing would close its channel, and leave the others there in doubt.
+    Exchange(&'a str),
 }
 
 impl Broker {
@@ -101,32 +119,89 @@ impl Broker {
         self.doubt.notified().await;
     }
 
-    /// Binds again each configured queue that takes one of these keys, since the broker confirms a message
-    /// that only some other queue took. Returns the keys with which nothing should be sent, as for a
-    /// missing queue, and why.
-    pub async fn assert_bindings(&self, routing_keys: Vec<String>) -> BTreeMap<String, String> {
-        let mut unbound = BTreeMap::new();
-        if !self.topology.declares {
-            return unbound;
-        }
-        let mut results = BTreeMap::new();
-        for key in routing_keys {
-            for queue in &self.topology.queues {
-                let Some(pattern) = queue.pattern_for(&key) else {
-                    continue;
-                };
-                let binding = (queue.name.as_str(), pattern);
-                let result = match results.entry(binding) {
+    /// The routes of these rows with which nothing should be sent, and why.
+    pub async fn closed_routes<'a>(
+        &self,
+        rows: impl Iterator<Item = &'a Row>,
+    ) -> BTreeMap<Route, String> {
+        let samples: BTreeMap<Route, &Row> = rows.map(|row| (row.route, row)).collect();
+        let mut failures: BTreeMap<Check, Option<String>> = BTreeMap::new();
+        let mut closed = BTreeMap::new();
+        for (route, row) in samples {
+            let checks = self.checks_for(row).unwrap_or_else(|reason| {
+                closed.insert(route, reason);
+                Vec::new()
+            });
+            for check in checks {
+                let failure = match failures.entry(check) {
                     Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => new.insert(self.bind(&queue.name, pattern).await),
+                    Entry::Vacant(new) => new.insert(self.run(check).await.err()),
                 };
-                if let Err(error) = result {
-                    self.redeclare();
-                    unbound.insert(key.clone(), error.to_string());
-                }
+                closed.extend(failure.clone().map(|reason| (route, reason)));
             }
         }
-        unbound
+        closed
+    }
+
+    /// The error says why the settings forbid the row.
+    fn checks_for<'a>(&'a self, row: &'a Row) -> Result<Vec<Check<'a>>, String> {
+        let key = row.routing_key();
+        let binding = |queue: &'a QueueSettings| {
+            Some(Check::Binding {
+                queue: &queue.name,
+                pattern: queue.pattern_for(key)?,
+            })
+        };
+        match row.foreign_exchange() {
+            None if self.topology.declares => {
+                Ok(self.topology.queues.iter().filter_map(binding).collect())
+            }
+            None => Ok(Vec::new()),
+            Some(exchange) => {
+                self.topology.allow_publish(exchange, key)?;
+                Ok(Vec::from_iter(
+                    (!exchange.is_empty()).then_some(Check::Exchange(exchange)),
+                ))
+            }
+        }
+    }
+
+    async fn run(&self, check: Check<'_>) -> Result<(), String> {
+        match check {
+            Check::Binding { queue, pattern } => self.bind(queue, pattern).await.map_err(|error| {
+                self.redeclare();
+                error.to_string()
+            }),
+            Check::Exchange(name) => {
+                self.require_exchange(name)
+                    .await
+                    .map_err(|error| match &error {
+                        BrokerError::Amqp(error)
+                            if soft_error(error) == Some(AMQPSoftError::NOTFOUND) =>
+                        {
+                            format!("the broker has no exchange {name:?}")
+                        }
+                        _ => error.to_string(),
+                    })
+            }
+        }
+    }
+
+    async fn require_exchange(&self, name: &str) -> Result<(), BrokerError> {
+        let channel = within(self.channel()).await?;
+        let passive = ExchangeDeclareOptions {
+            passive: true,
+            ..Default::default()
+        };
+        within(channel.exchange_declare(
+            name.into(),
+            ExchangeKind::Direct,
+            passive,
+            Default::default(),
+        ))
+        .await?;
+        self.give_back(channel);
+        Ok(())
     }
 
     async fn bind(&self, queue: &str, pattern: &str) -> Result<(), BrokerError> {

@@ -1,6 +1,6 @@
-//! The scheduler's dealings with Postgres: listing the routes, and turning a turn into locked rows.
+//! The scheduler's dealings with Postgres: looking for new rows, and turning a turn into locked rows.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 
 use shiponce_postgres::{Database, Result};
 use tokio::{task::JoinSet, time::Instant};
@@ -9,27 +9,27 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     batch::{Locked, Run},
     outbox,
-    outbox::RowUpdate,
-    scheduler::{Batch, Route, Scheduler, Turn},
+    outbox::{Peek, RowUpdate},
+    scheduler::{Batch, Route, Scan, Scheduler, SetAside, Sizes, Turn},
     settle_retry,
 };
 
-const SHORTEST_POLL: Duration = Duration::from_millis(1);
-const LONGEST_POLL: Duration = Duration::from_millis(200);
-const _: () = assert!(SHORTEST_POLL.as_millis() <= LONGEST_POLL.as_millis());
-/// With more than this, the routes are served a page at a time.
-const MAX_ROUTES: usize = 10_000;
+const PEEK_EVERY: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(200);
+/// For what no peek shows: a row that is sent again, that a relay has let go of, or whose commit came very late.
+const SWEEP_EVERY: RangeInclusive<Duration> =
+    Duration::from_millis(50)..=Duration::from_millis(500);
 
-/// Outlives each broker connection, so that a parked route stays parked.
+/// Outlives each broker connection, so that a row that is still to be marked is not sent again.
 pub(crate) struct Claimer {
     pub scheduler: Scheduler,
     database: Database,
     ticked_at: Instant,
-    polls_at: Instant,
+    peeks_at: Instant,
+    sweeps_at: Instant,
     had_new_rows_at: Instant,
-    /// A row of the last route of the previous page, and of this one.
-    page_start: Option<i64>,
-    page_end: Option<i64>,
+    fingerprint: i64,
+    /// What the last turn found that cannot go.
+    to_set_aside: Vec<SetAside>,
     /// Each ends with the ids that it has marked.
     markings: JoinSet<Vec<i64>>,
 }
@@ -44,13 +44,14 @@ impl Claimer {
     pub fn new(database: Database) -> Self {
         let now = Instant::now();
         Self {
-            scheduler: Scheduler::default(),
+            scheduler: Scheduler::new(Sizes::default()),
             database,
             ticked_at: now,
-            polls_at: now,
+            peeks_at: now,
+            sweeps_at: now,
             had_new_rows_at: now,
-            page_start: None,
-            page_end: None,
+            fingerprint: 0,
+            to_set_aside: Vec::new(),
             markings: JoinSet::new(),
         }
     }
@@ -62,18 +63,16 @@ impl Claimer {
         self.ticked_at = now;
     }
 
-    pub fn poll_now(&mut self) {
-        self.polls_at = Instant::now();
-    }
-
     pub fn mark_later(&mut self, updates: Vec<RowUpdate>, stop: &CancellationToken) {
-        let mut by_route: BTreeMap<Route, Vec<RowUpdate>> = BTreeMap::new();
+        let mut by_tenant: BTreeMap<Route, Vec<RowUpdate>> = BTreeMap::new();
         for update in updates {
-            self.scheduler.unmarked(update.id, update.route.clone());
-            let route = update.route.clone();
-            by_route.entry(route).or_default().push(update);
+            self.scheduler.unmarked(update.id, update.route);
+            by_tenant
+                .entry(update.route.tenant())
+                .or_default()
+                .push(update);
         }
-        for updates in by_route.into_values() {
+        for updates in by_tenant.into_values() {
             let marking = settle_retry::mark(self.database.clone(), updates, stop.clone());
             self.markings.spawn(marking);
         }
@@ -86,56 +85,71 @@ impl Claimer {
 
     pub async fn next(&mut self, destination: i64) -> Result<Claimed> {
         while let Some(marked) = self.markings.try_join_next() {
-            // If one has panicked, the relay ends too: its route would otherwise wait for ever.
+            // If one has panicked, the relay ends too: its tenant would otherwise wait for ever.
             for id in marked.expect("a marking runs to its end") {
                 self.scheduler.marked(id);
             }
         }
-        if Instant::now() >= self.polls_at {
-            self.poll().await?;
+        self.set_aside().await;
+        if Instant::now() >= self.peeks_at {
+            self.peek().await?;
         }
         self.tick();
         if let Some(turn) = self.scheduler.next_turn() {
             return self.take(&turn, destination).await;
         }
-        self.page_start = self.page_end;
-        let polls_in = self.polls_at.saturating_duration_since(Instant::now());
-        let resumes_in = self.scheduler.resumes_in().unwrap_or(polls_in);
-        Ok(Claimed::Nothing(polls_in.min(resumes_in)))
+        let peeks_in = self.peeks_at.saturating_duration_since(Instant::now());
+        let resumes_in = self.scheduler.resumes_in().unwrap_or(peeks_in);
+        Ok(Claimed::Nothing(peeks_in.min(resumes_in)))
     }
 
-    async fn poll(&mut self) -> Result<()> {
-        let routes = outbox::pending_routes(&self.database, self.page_start, MAX_ROUTES).await?;
-        self.page_end = routes.get(MAX_ROUTES - 1).map(|last| last.last_id);
-        self.tick();
-        if self.scheduler.see(routes) {
-            self.had_new_rows_at = Instant::now();
+    async fn set_aside(&mut self) {
+        let rows = std::mem::take(&mut self.to_set_aside);
+        if !rows.is_empty()
+            && let Err(error) = outbox::set_aside(&self.database, &rows).await
+        {
+            // The next sweep meets them again, and what they wait for is a problem of its own.
+            tracing::debug!(%error, "cannot set aside the rows that must wait");
+        }
+    }
+
+    async fn peek(&mut self) -> Result<()> {
+        let Peek {
+            fingerprint,
+            has_due,
+        } = outbox::peek(&self.database).await?;
+        if has_due && let Err(error) = outbox::release_due(&self.database).await {
+            // They become late, which is a problem, and the other rows must not wait for them.
+            tracing::debug!(%error, "cannot release the messages that are due");
+        }
+        let now = Instant::now();
+        let has_new_rows = has_due || fingerprint != self.fingerprint;
+        self.fingerprint = fingerprint;
+        if has_new_rows {
+            self.had_new_rows_at = now;
         }
         // A twentieth of the time since rows last came: short under load, and long when idle.
-        let wait = self.had_new_rows_at.elapsed() / 20;
-        self.polls_at = Instant::now() + wait.clamp(SHORTEST_POLL, LONGEST_POLL);
+        let wait = (now - self.had_new_rows_at) / 20;
+        let after =
+            |every: RangeInclusive<Duration>| now + wait.clamp(*every.start(), *every.end());
+        self.peeks_at = after(PEEK_EVERY);
+        if has_new_rows || now >= self.sweeps_at {
+            self.sweeps_at = after(SWEEP_EVERY);
+            self.scheduler.look_again();
+        }
         Ok(())
     }
 
     async fn take(&mut self, turn: &Turn, destination: i64) -> Result<Claimed> {
-        let scans = outbox::scans(&self.database, &turn.ranges).await?;
-        let mut plan = self.scheduler.plan(turn, &scans);
-        let behind_dead: Vec<i64> = plan.behind_dead().collect();
-        if let Err(error) = outbox::hold(&self.database, &behind_dead).await {
-            // This is met again at every sweep, and the dead row has an alert of its own.
-            tracing::debug!(%error, "cannot hold the rows behind a dead one");
-            plan.forget_behind_dead();
-        }
-        if plan.runs().next().is_none() {
-            self.tick();
-            self.scheduler.claimed(plan, |_| false, rand::random());
+        if turn.spans.is_empty() {
+            self.scheduler.claimed(turn, &Scan::default(), 0);
             return Ok(Claimed::Nothing(Duration::ZERO));
         }
-
-        let (tx, mut rows) = outbox::lock(&self.database, &plan, destination).await?;
+        let (tx, scan, mut rows) = outbox::claim(&self.database, turn, destination).await?;
         self.tick();
-        let is_locked = |id| rows.contains_key(&id);
-        let Some(batch) = self.scheduler.claimed(plan, is_locked, rand::random()) else {
+        let claim = self.scheduler.claimed(turn, &scan, rand::random());
+        self.to_set_aside = claim.set_aside;
+        let Some(batch) = claim.batch else {
             return Ok(Claimed::Nothing(Duration::ZERO));
         };
         let mut runs = Vec::new();

@@ -57,6 +57,7 @@ pub(crate) async fn run(
         answer,
         answers,
     };
+    drain.claimer.scheduler.probe_all();
     drain.until_lost_or_stopped().await;
     if !stop.is_cancelled() {
         tracing::warn!("lost the broker; connecting again");
@@ -138,7 +139,6 @@ impl Drain<'_> {
         if let Some(batch) = self.batches.get(&id) {
             self.claimer.tick();
             self.claimer.scheduler.answered(batch, answers);
-            self.claimer.poll_now();
         }
     }
 
@@ -156,7 +156,6 @@ impl Drain<'_> {
         };
         if let Some(batch) = self.batches.remove(&id) {
             self.claimer.scheduler.ended(&batch);
-            self.claimer.poll_now();
         }
     }
 }

@@ -13,6 +13,7 @@ mod destination;
 mod drain;
 mod error;
 mod outbox;
+mod properties;
 mod publish;
 mod queue_records;
 mod queues;

@@ -6,18 +6,18 @@
 use std::{collections::HashSet, time::Duration};
 
 use futures_util::future::try_join_all;
-use lapin::{
-    BasicProperties, Channel, Confirmation,
-    options::BasicPublishOptions,
-    types::{AMQPValue, FieldTable, ShortString},
-};
-use shiponce_broker::{BrokerError, DEADLINE, PERSISTENT, TRACEPARENT, Topology};
+use lapin::{Channel, Confirmation, options::BasicPublishOptions};
+use shiponce_broker::{BrokerError, DEADLINE, Topology};
 use shiponce_service::trace;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
-use crate::{broker::Broker, outbox::Row};
+use crate::{
+    broker::Broker,
+    outbox::Row,
+    properties::{self, short},
+};
 
 /// How long a wave may wait out an alarm. Its messages are already in the broker's socket, so
 /// waiting avoids the duplicates that a new connection would bring.
@@ -28,7 +28,6 @@ const DEADLINE_CHECK: Duration = Duration::from_millis(500);
 const _: () = assert!(DEADLINE_CHECK.as_millis() < STOPPING_DEADLINE.as_millis());
 const _: () = assert!(STOPPING_DEADLINE.as_millis() < DEADLINE.as_millis());
 const _: () = assert!(DEADLINE.as_millis() < BLOCKED_DEADLINE.as_millis());
-const MAX_SHORT_STRING_BYTES: usize = 255;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Reply {
@@ -74,84 +73,56 @@ pub(crate) async fn together(
     }
 }
 
-/// lapin hands a returned message to whichever confirm comes next, so only its own id says whose it is.
+/// lapin hands a returned message to whichever confirm comes next, so only the message itself says whose it is.
+/// The rows of one channel all have one exchange.
 fn replies(rows: &[&Row], confirms: Vec<Confirmation>) -> Vec<Reply> {
     let acks: Vec<bool> = confirms.iter().map(Confirmation::is_ack).collect();
+    let messages: Vec<_> = confirms
+        .into_iter()
+        .filter_map(Confirmation::take_message)
+        .collect();
     let mut returned = HashSet::new();
-    for message in confirms.into_iter().filter_map(Confirmation::take_message) {
+    for message in &messages {
         if let Some(id) = message.properties.message_id() {
-            returned.insert(id.to_string());
+            returned.insert((message.routing_key.as_str(), id.as_str()));
         }
     }
     let mut replies = Vec::with_capacity(rows.len());
     for (row, is_ack) in rows.iter().zip(acks) {
-        replies.push(if returned.contains(&row.dedupe_key) {
-            Reply::Returned
-        } else if is_ack {
-            Reply::Confirmed
-        } else {
-            let reason = "the broker declined it; a queue may be full or have no leader";
-            Reply::Declined(reason.to_owned())
-        });
+        replies.push(
+            if returned.contains(&(row.routing_key(), row.message_id())) {
+                Reply::Returned
+            } else if is_ack {
+                Reply::Confirmed
+            } else {
+                let reason = "the broker declined it; a queue may be full or have no leader";
+                Reply::Declined(reason.to_owned())
+            },
+        );
     }
     replies
 }
 
 async fn publish(channel: &Channel, topology: &Topology, row: &Row) -> lapin::Result<Confirmation> {
-    let mut properties = BasicProperties::default()
-        .with_message_id(short(&row.dedupe_key)?)
-        .with_type(short(&row.route.event_type)?)
-        .with_content_type(short(&topology.content_type)?)
-        .with_delivery_mode(PERSISTENT);
     // Lives until the confirm.
-    let span = if row.traceparent.is_some() {
-        tracing::info_span!("publish", id = row.dedupe_key)
-    } else {
-        Span::none()
-    };
-    if let Some(parent) = row.traceparent.as_deref() {
+    let mut span = Span::none();
+    let traceparent = row.traceparent.as_deref().map(|parent| {
+        span = tracing::info_span!("publish", id = row.dedupe_key);
         trace::adopt(&span, Some(parent));
-        let mut headers = FieldTable::default();
-        let traceparent = trace::traceparent(&span, None).unwrap_or_else(|| parent.to_owned());
-        headers.insert(
-            TRACEPARENT.into(),
-            AMQPValue::LongString(traceparent.into()),
-        );
-        properties = properties.with_headers(headers);
-    }
+        trace::traceparent(&span, None).unwrap_or_else(|| parent.to_owned())
+    });
     let options = BasicPublishOptions {
         mandatory: true,
         immediate: false,
     };
     channel
         .basic_publish(
-            short(&topology.exchange)?,
-            short(&row.route.to_string())?,
+            short(row.foreign_exchange().unwrap_or(&topology.exchange))?,
+            short(row.routing_key())?,
             options,
-            row.body.as_bytes(),
-            properties,
+            &row.body,
+            properties::of(row, topology, traceparent)?,
         )
         .await?
         .await
-}
-
-fn short(text: &str) -> lapin::Result<ShortString> {
-    ShortString::try_new(text).map_err(|error| std::io::Error::other(error).into())
-}
-
-/// Why AMQP cannot carry this row at all. shiponce writes no such row, but a hand may have.
-pub(crate) fn unfit(row: &Row) -> Option<String> {
-    let routing_key_bytes = row.route.tenant.len() + ".".len() + row.route.event_type.len();
-    let traceparent_bytes = row.traceparent.as_ref().map_or(0, String::len);
-    let longest = row
-        .dedupe_key
-        .len()
-        .max(routing_key_bytes)
-        .max(traceparent_bytes);
-    if longest <= MAX_SHORT_STRING_BYTES {
-        return None;
-    }
-    Some(format!(
-        "its id, routing key or traceparent is over {MAX_SHORT_STRING_BYTES} bytes"
-    ))
 }

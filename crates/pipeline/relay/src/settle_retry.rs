@@ -1,7 +1,7 @@
 //! Marking again what the broker has answered and Postgres would not write down.
 //!
-//! Each route is tried by itself, outside any batch. So a trigger that refuses one tenant's rows
-//! stops that tenant's route and no other, and the relay can change brokers meanwhile.
+//! Each tenant is tried by itself, outside any batch. So a trigger that refuses one tenant's rows
+//! stops that tenant and no other, and the relay can change brokers meanwhile.
 
 use shiponce_postgres::Database;
 use shiponce_service::{

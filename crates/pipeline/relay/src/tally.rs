@@ -27,6 +27,8 @@ pub(crate) struct Tally {
     pub updates: Vec<RowUpdate>,
     /// A message came back that a queue from the settings should have taken.
     pub lacks_own_queue: bool,
+    /// The id and the error of the first row that was turned away for the first time.
+    first_turned_away: Option<(String, String)>,
     // Looked up once, and not for each row.
     published: Counter,
     waits: Histogram,
@@ -68,6 +70,7 @@ impl Tally {
             answers: Answers::default(),
             updates: Vec::new(),
             lacks_own_queue: false,
+            first_turned_away: None,
             published: PublishResult::Published.counter(),
             waits: histogram!("shiponce_commit_to_confirm_seconds"),
         }
@@ -80,11 +83,18 @@ impl Tally {
                 self.confirm(row);
                 return true;
             }
+            Reply::Returned if let Some(exchange) = row.foreign_exchange() => {
+                let routing_key = format!("{:?} at the exchange {exchange:?}", row.routing_key());
+                (
+                    PublishResult::NoQueue,
+                    PublishFailure::NoQueue { routing_key },
+                )
+            }
             Reply::Returned => {
-                let routing_key = row.route.to_string();
+                let routing_key = row.route_name.clone();
                 let should_route = topology.should_route(&routing_key);
                 self.lacks_own_queue |= should_route;
-                let result = if should_route || MessageType::is_required(&row.route.event_type) {
+                let result = if should_route || MessageType::is_required(row.event_type()) {
                     PublishResult::NoQueue
                 } else {
                     PublishResult::Unrouted
@@ -98,48 +108,48 @@ impl Tally {
         result == PublishResult::Unrouted
     }
 
+    /// One line for the batch, and none for a probe that fails as it has before.
+    pub fn log(&self) {
+        if let Some((id, error)) = &self.first_turned_away {
+            let routes = self.answers.turned_away.len();
+            tracing::warn!(id, error, routes, "not published; will try again");
+        }
+    }
+
     fn confirm(&mut self, row: Row) {
-        let waited = (Utc::now() - row.queued_at).to_std().unwrap_or_default();
-        self.waits.record(waited);
+        let waited_micros = Utc::now().timestamp_micros() - row.queued_micros;
+        self.waits.record(waited_micros.max(0) as f64 / 1e6);
         self.published.increment(1);
         self.answers.confirmed.push(row.id);
-        if !self.answers.flowing.contains(&row.route) {
-            self.answers.flowing.insert(row.route.clone());
-        }
-        self.updates.push(RowUpdate {
-            id: row.id,
-            route: row.route,
-            queued_at: row.queued_at,
-            state: OutboxState::Published,
-            error: None,
-        });
+        self.update(&row, OutboxState::Published, None);
     }
 
     fn fail(&mut self, row: Row, result: PublishResult, error: String) {
         result.counter().increment(1);
-        let id = row.dedupe_key;
+        let id = &row.dedupe_key;
         if result.state() == OutboxState::Pending {
-            // One row speaks for its route. The others are not written.
-            if !self.answers.turned_away.insert(row.route.clone()) {
-                return;
+            self.answers.turned_away.insert(row.route);
+            if row.attempts == 0 {
+                self.first_turned_away
+                    .get_or_insert_with(|| (id.clone(), error.clone()));
             }
-            tracing::warn!(id, error, "not published; will try again");
-        } else {
-            self.answers.flowing.insert(row.route.clone());
-        }
-        if result == PublishResult::Dead {
+        } else if result == PublishResult::Dead {
             tracing::error!(
                 id,
                 error,
                 "the broker refuses this row; retry or discard it"
             );
         }
+        self.update(&row, result.state(), Some(error));
+    }
+
+    fn update(&mut self, row: &Row, state: OutboxState, error: Option<String>) {
         self.updates.push(RowUpdate {
             id: row.id,
             route: row.route,
-            queued_at: row.queued_at,
-            state: result.state(),
-            error: Some(error),
+            queued_micros: row.queued_micros,
+            state,
+            error,
         });
     }
 }

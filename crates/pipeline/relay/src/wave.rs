@@ -5,6 +5,7 @@
 //! channel over a message, the share is sent again a row at a time to find which it was.
 
 use std::{
+    collections::BTreeMap,
     hash::{BuildHasher, RandomState},
     sync::atomic::Ordering,
     time::Duration,
@@ -19,10 +20,11 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     broker::Broker,
     outbox::Row,
+    properties,
     publish::{self, Reply},
 };
 
-/// Routing keys are spread over this many channels, differently in each wave.
+/// An exchange's routing keys are spread over this many channels, differently in each wave.
 const CHANNELS: u64 = 8;
 /// How long a wave may go on sending rows one at a time.
 const SINGLY_FOR: Duration = Duration::from_secs(3);
@@ -47,24 +49,25 @@ pub(crate) async fn send(
 ) -> Vec<Option<Reply>> {
     let mut replies: Vec<_> = rows
         .iter()
-        .map(|row| publish::unfit(row).map(Reply::Refused))
+        .map(|row| properties::unfit(row, &broker.topology).map(Reply::Refused))
         .collect();
-    let mut shares: Vec<_> = (0..CHANNELS)
-        .map(|_| Share {
-            broker,
-            stop,
-            slots: Vec::new(),
-        })
-        .collect();
+    let mut shares = BTreeMap::new();
     let hasher = RandomState::new();
     for (row, reply) in rows.iter().zip(&mut replies) {
         if reply.is_none() {
-            let channel = hasher.hash_one(&row.route) % CHANNELS;
-            shares[channel as usize].slots.push(Slot { row, reply });
+            let channel = (
+                row.foreign_exchange(),
+                hasher.hash_one(row.route) % CHANNELS,
+            );
+            let share = shares.entry(channel).or_insert_with(|| Share {
+                broker,
+                stop,
+                slots: Vec::new(),
+            });
+            share.slots.push(Slot { row, reply });
         }
     }
-    shares.retain(|share| !share.slots.is_empty());
-    for result in join_all(shares.into_iter().map(Share::send)).await {
+    for result in join_all(shares.into_values().map(Share::send)).await {
         if let Err(error) = result {
             broker.abandon(&error);
         }

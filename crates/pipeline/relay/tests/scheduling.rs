@@ -4,15 +4,16 @@ mod outbox;
 
 use std::time::Duration;
 
-use outbox::{MAIL, Outbox, PAID, REFUNDED, Row};
+use outbox::{MAIL, Outbox, PAID, REFUNDED, Row, lock};
 use shiponce_domain::OutboxState;
-use shiponce_relay::scheduler::{Answers, Batch, Plan, Scheduler, Sizes};
+use shiponce_relay::scheduler::{Answers, Batch, Route, Scheduler, Sizes};
 
 const SIZES: Sizes = Sizes {
     first_window: 12,
     batch_rows: 12,
     batch_bytes: 1 << 20,
-    batch_routes: 8,
+    run_rows: 12,
+    probes: 4,
     batches: 3,
 };
 const TICK: Duration = Duration::from_millis(50);
@@ -21,11 +22,12 @@ const MAX_TICKS: u32 = 400;
 struct Relay {
     scheduler: Scheduler,
     outbox: Outbox,
-    /// Rows that another relay holds.
+    /// Rows that this relay or another holds.
     locked: Vec<i64>,
-    /// The type that the broker turns away.
-    declined: Option<&'static str>,
-    random: u32,
+    /// Whether the broker turns a route away.
+    declines: fn(Route) -> bool,
+    random: u16,
+    turns: usize,
 }
 
 impl Relay {
@@ -34,22 +36,30 @@ impl Relay {
             scheduler: Scheduler::new(sizes),
             outbox: Outbox { rows },
             locked: Vec::new(),
-            declined: None,
+            declines: |_| false,
             random: 0,
+            turns: 0,
         }
     }
 
-    fn plan(&mut self) -> Option<Plan> {
-        self.scheduler.see(self.outbox.list());
-        let turn = self.scheduler.next_turn()?;
-        Some(self.scheduler.plan(&turn, &self.outbox.read(&turn)))
-    }
-
-    /// One turn, with no time passing.
+    /// Takes turns until one makes a batch, with no time passing.
     fn claim(&mut self) -> Option<Batch> {
-        let plan = self.plan()?;
-        let is_free = |id| !self.locked.contains(&id);
-        self.scheduler.claimed(plan, is_free, self.random)
+        self.scheduler.look_again();
+        loop {
+            let turn = self.scheduler.next_turn()?;
+            self.turns += 1;
+            let mut scan = self.outbox.read(&turn);
+            let is_free = |id| !self.locked.contains(&id);
+            lock(&mut scan, |id| self.outbox.is_pending(id) && is_free(id));
+            let claim = self.scheduler.claimed(&turn, &scan, self.random);
+            for wanted in claim.set_aside {
+                self.outbox.set_aside(wanted, is_free);
+            }
+            if let Some(batch) = claim.batch {
+                self.locked.extend(batch.runs.concat());
+                return Some(batch);
+            }
+        }
     }
 
     /// The next batch, and how long it took to come.
@@ -71,13 +81,14 @@ impl Relay {
     fn send(&mut self, batch: &Batch) {
         let mut answers = Answers::default();
         for run in &batch.runs {
+            self.locked.retain(|id| !run.contains(id));
             for &id in run {
-                let row = *self.outbox.row(id);
-                if self.declined == Some(row.event_type) {
-                    answers.turned_away.insert(row.route());
+                let route = self.outbox.row(id).route;
+                if (self.declines)(route) {
+                    answers.turned_away.insert(route);
+                    self.outbox.turn_away(id);
                     break;
                 }
-                answers.flowing.insert(row.route());
                 answers.confirmed.push(id);
                 self.outbox.set(id, OutboxState::Published);
             }
@@ -92,9 +103,22 @@ impl Relay {
         batch.runs.concat()
     }
 
+    /// Returns the rows that it sends in this time.
+    fn run_for(&mut self, time: Duration) -> Vec<i64> {
+        let mut sent = Vec::new();
+        for _ in 0..time.as_millis() / TICK.as_millis() {
+            while let Some(batch) = self.claim() {
+                self.send(&batch);
+                sent.extend(batch.runs.concat());
+            }
+            self.scheduler.elapse(TICK);
+        }
+        sent
+    }
+
     fn drain(&mut self) -> Vec<i64> {
         let mut sent = Vec::new();
-        while !self.outbox.list().is_empty() {
+        while self.outbox.ids().any(|id| self.outbox.is_pending(id)) {
             sent.extend(self.send_next());
             assert!(sent.len() <= self.outbox.rows.len(), "a row went twice");
         }
@@ -102,14 +126,27 @@ impl Relay {
     }
 
     fn count(&self, batch: &Batch, like: Row) -> usize {
-        let route = like.route();
         let ids = batch.runs.iter().flatten();
-        ids.filter(|id| self.outbox.row(**id).is_of(&route)).count()
+        ids.filter(|id| self.outbox.row(**id).route == like.route)
+            .count()
     }
 }
 
-fn of_tenant(tenant: &'static str, row: Row) -> Row {
-    Row { tenant, ..row }
+fn of_tenant(tenant: i64, row: Row) -> Row {
+    Row {
+        route: Route(row.route.0 + (tenant << 48)),
+        ..row
+    }
+}
+
+/// One row on each of this many other routes of its tenant.
+fn on_routes(count: i64, row: Row) -> Vec<Row> {
+    (10..10 + count)
+        .map(|number| Row {
+            route: Route(row.route.0 + number),
+            ..row
+        })
+        .collect()
 }
 
 #[test]
@@ -135,27 +172,80 @@ fn the_shops_own_leave_a_batch_to_payments() {
 }
 
 #[test]
-fn tenants_share_a_batch_equally_however_many_routes_they_have() {
-    let other = of_tenant("other", PAID);
-    let mut relay = Relay::new(SIZES, [[PAID; 50], [REFUNDED; 50], [other; 50]].concat());
-    let batch = relay.claim().unwrap();
-    assert_eq!(relay.count(&batch, PAID), 3);
-    assert_eq!(relay.count(&batch, REFUNDED), 3);
-    assert_eq!(relay.count(&batch, other), 6);
+fn tenants_take_equal_turns_however_many_routes_they_have() {
+    let other = of_tenant(1, PAID);
+    let mut relay = Relay::new(
+        SIZES,
+        [
+            vec![PAID; 200],
+            vec![REFUNDED; 200],
+            on_routes(200, PAID),
+            vec![other; 400],
+        ]
+        .concat(),
+    );
+    let batches = [(); 20].map(|()| relay.send_next());
+    let others = batches
+        .iter()
+        .filter(|ids| relay.outbox.row(ids[0]).route == other.route)
+        .count();
+    assert!((9..=11).contains(&others), "{others} of 20");
 }
 
 #[test]
-fn tenants_take_turns_when_a_batch_has_no_room_for_all() {
-    let sizes = Sizes {
-        batch_routes: 1,
-        ..SIZES
-    };
-    let rows = ["a", "b", "c"].map(|tenant| [of_tenant(tenant, PAID); 50]);
-    let mut relay = Relay::new(sizes, rows.concat());
-    for tenant in ["a", "b", "c", "a", "b", "c"] {
-        let sent = relay.send_next();
-        assert_eq!(relay.outbox.row(sent[0]).tenant, tenant);
+fn a_new_row_waits_for_no_backlog_of_another_tenant_or_route() {
+    let backlogs = (0..5).map(|tenant| vec![of_tenant(tenant, PAID); 200]);
+    let mut relay = Relay::new(
+        SIZES,
+        backlogs
+            .chain([on_routes(200, of_tenant(5, PAID))])
+            .flatten()
+            .collect(),
+    );
+    for _ in 0..20 {
+        relay.send_next();
     }
+    for row in [REFUNDED, of_tenant(9, PAID)] {
+        relay.outbox.rows.push(row);
+        let sent = [(); 2].map(|()| relay.send_next()).concat();
+        assert!(sent.contains(&(relay.outbox.rows.len() as i64)));
+    }
+}
+
+#[test]
+fn many_routes_take_no_more_turns_than_one() {
+    let turns = [vec![MAIL; 600], on_routes(600, MAIL)].map(|rows| {
+        let mut relay = Relay::new(SIZES, rows);
+        assert_eq!(relay.drain().len(), 600);
+        relay.turns
+    });
+    assert!(turns[1] <= turns[0], "{turns:?}");
+}
+
+#[test]
+fn parked_routes_are_probed_at_a_steady_pace_and_delay_no_new_row() {
+    let mut relay = Relay::new(
+        Sizes {
+            probes: 20,
+            ..SIZES
+        },
+        on_routes(600, PAID),
+    );
+    relay.declines = |route| route != PAID.route;
+    relay.run_for(Duration::from_secs(15));
+
+    let mut probed = relay.run_for(Duration::from_secs(12));
+    assert!(probed.len() <= 1200, "{} probes", probed.len());
+    probed.sort_unstable();
+    probed.dedup();
+    assert_eq!(probed.len(), 600);
+
+    relay.outbox.rows.push(PAID);
+    assert!(relay.run_for(TICK).contains(&601));
+
+    relay.declines = |_| false;
+    relay.run_for(Duration::from_secs(6));
+    assert_eq!(relay.drain(), [0; 0]);
 }
 
 #[test]
@@ -191,7 +281,6 @@ fn a_key_goes_on_once_its_rows_are_confirmed_and_before_they_are_marked() {
 
     let answers = Answers {
         confirmed: vec![1],
-        flowing: [PAID.route()].into(),
         ..Answers::default()
     };
     relay.scheduler.answered(&first, &answers);
@@ -201,10 +290,10 @@ fn a_key_goes_on_once_its_rows_are_confirmed_and_before_they_are_marked() {
 #[test]
 fn a_parked_route_probes_one_row_ever_more_rarely_and_flows_after_its_cure() {
     let mut relay = Relay::new(SIZES, vec![PAID; 30]);
-    relay.declined = Some(PAID.event_type);
+    relay.declines = |route| route == PAID.route;
     assert_eq!(relay.send_next().len(), 12);
 
-    for millis in [100, 200, 400, 800, 1600, 3200, 6400, 10_000, 10_000] {
+    for millis in [100, 200, 400, 800, 1600, 3200, 6400] {
         // A new row does not cut the wait short.
         relay.outbox.rows.push(PAID);
         let (probe, waited) = relay.wait_for_batch();
@@ -213,7 +302,7 @@ fn a_parked_route_probes_one_row_ever_more_rarely_and_flows_after_its_cure() {
         relay.send(&probe);
     }
 
-    relay.declined = None;
+    relay.declines = |_| false;
     assert_eq!(relay.send_next(), [1]);
     assert_eq!(relay.claim().unwrap().runs.concat(), Vec::from_iter(2..=13));
 }
@@ -249,7 +338,7 @@ fn a_run_ends_at_a_row_that_was_not_locked() {
 #[test]
 fn a_run_ends_at_a_row_of_a_parked_route() {
     let mut relay = Relay::new(SIZES, vec![MAIL]);
-    relay.declined = Some(MAIL.event_type);
+    relay.declines = |route| route == MAIL.route;
     relay.send_next();
 
     let key = [PAID, MAIL, PAID].map(|row| row.of_key(1));
@@ -263,9 +352,8 @@ fn a_run_ends_at_a_dead_row_and_what_follows_it_is_held() {
     let mut relay = Relay::new(SIZES, vec![row, row.in_state(OutboxState::Dead), row, row]);
     assert_eq!(relay.send_next(), [1]);
 
-    let plan = relay.plan().unwrap();
-    assert_eq!(plan.runs().count(), 0);
-    assert_eq!(Vec::from_iter(plan.behind_dead()), [3]);
+    assert_eq!(relay.claim(), None);
+    assert_eq!(relay.outbox.rows[2..], [row.in_state(OutboxState::Held); 2]);
 }
 
 #[test]
@@ -290,12 +378,10 @@ fn the_row_that_crosses_the_byte_limit_is_the_last_of_its_batch() {
 #[test]
 fn replicas_that_collide_spread_out_and_come_back_for_what_they_skipped() {
     let mut starts = vec![1];
-    for random in [50, 120, 200] {
+    for random in [12_000, 28_000, 46_000] {
         let mut relay = Relay::new(SIZES, vec![PAID; 300]);
         relay.random = random;
-        relay.locked = Vec::from_iter(1..=12);
-        assert_eq!(relay.claim(), None);
-
+        relay.locked = Vec::from_iter(1..=24);
         let mut sent = relay.send_next();
         assert!(starts.iter().all(|start| sent[0].abs_diff(*start) > 36));
         starts.push(sent[0]);
@@ -323,11 +409,28 @@ fn a_new_row_does_not_wait_for_a_sweep_of_rows_that_cannot_go() {
     let mut rows: Vec<Row> = keys().map(|key| PAID.of_key(key)).collect();
     rows.extend(keys().map(|key| REFUNDED.of_key(key)));
     let mut relay = Relay::new(SIZES, rows);
-    relay.declined = Some(PAID.event_type);
+    relay.declines = |route| route == PAID.route;
     relay.send_next();
-    while relay.plan().is_some() {
-        assert_eq!(relay.claim(), None);
-    }
+    assert_eq!(relay.claim(), None);
+    assert!(
+        relay
+            .outbox
+            .rows
+            .iter()
+            .all(|row| row.parked_with == Some(PAID.route.parked()))
+    );
     relay.outbox.rows.push(REFUNDED);
-    assert_eq!(relay.claim().unwrap().runs, [[401]]);
+    assert_eq!(relay.send_next(), [401]);
+
+    relay.declines = |_| false;
+    assert_eq!(relay.drain(), Vec::from_iter(1..=400));
+}
+
+#[test]
+fn a_new_row_does_not_wait_for_the_backlog_of_one_key_on_its_route() {
+    let mut relay = Relay::new(SIZES, vec![MAIL.of_key(1); 300]);
+    assert!(relay.claim().is_some());
+    assert_eq!(relay.claim(), None);
+    relay.outbox.rows.push(MAIL);
+    assert_eq!(relay.claim().unwrap().runs, [[301]]);
 }

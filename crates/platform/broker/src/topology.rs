@@ -38,6 +38,8 @@ pub struct BrokerSettings {
     pub exchange: String,
     pub declare: bool,
     pub content_type: String,
+    /// The exchanges that `publish` may reach. The default exchange is `""`.
+    pub publish_to: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -83,6 +85,7 @@ pub struct Topology {
     pub exchange: String,
     pub declares: bool,
     pub content_type: String,
+    pub publish_to: Vec<String>,
     pub queues: Vec<QueueSettings>,
 }
 
@@ -92,6 +95,7 @@ impl Default for BrokerSettings {
             exchange: "shiponce".to_owned(),
             declare: true,
             content_type: "application/cloudevents+json".to_owned(),
+            publish_to: Vec::new(),
         }
     }
 }
@@ -121,10 +125,20 @@ impl Topology {
         }
         check_name("[broker] `exchange`", &broker.exchange)?;
         check_name("[broker] `content_type`", &broker.content_type)?;
+        for exchange in broker.publish_to.iter().filter(|name| !name.is_empty()) {
+            check_name("[broker] `publish_to`", exchange)?;
+            let suffix = exchange.strip_prefix(&broker.exchange);
+            if suffix
+                .is_some_and(|rest| rest.is_empty() || rest == ".dead" || rest.starts_with(".id."))
+            {
+                return Err("[broker] `publish_to` must not name an exchange of shiponce's own; use `enqueue` to reach that".to_owned());
+            }
+        }
         Ok(Self {
             exchange: broker.exchange,
             declares: broker.declare,
             content_type: broker.content_type,
+            publish_to: broker.publish_to,
             queues,
         })
     }
@@ -147,6 +161,7 @@ impl Topology {
         self.exchange == other.exchange
             && self.declares == other.declares
             && self.content_type == other.content_type
+            && self.publish_to == other.publish_to
             && self.queues.len() == other.queues.len()
             && self.queues.iter().zip(&other.queues).all(is_alike)
     }
@@ -154,6 +169,26 @@ impl Topology {
     /// Whether a returned message means that a queue or binding of our own has been deleted.
     pub fn should_route(&self, routing_key: &str) -> bool {
         self.declares && self.queues_for(routing_key).next().is_some()
+    }
+
+    /// Whether a message from `publish` may be sent. It must never pass for one of shiponce's.
+    pub fn allow_publish(&self, exchange: &str, routing_key: &str) -> Result<(), String> {
+        if !self.publish_to.iter().any(|allowed| allowed == exchange) {
+            return Err(format!(
+                "[broker] `publish_to` does not list the exchange {exchange:?}"
+            ));
+        }
+        let is_reached = |queue: &QueueSettings| {
+            routing_key
+                .strip_prefix(&queue.name)
+                .is_some_and(|rest| matches!(rest, "" | ".dead"))
+        };
+        if exchange.is_empty() && self.queues.iter().any(is_reached) {
+            return Err(format!(
+                "`publish` may not reach {routing_key:?}, which is a queue of shiponce's"
+            ));
+        }
+        Ok(())
     }
 
     pub fn dead_letter_exchange(&self) -> String {

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::{Database, DatabaseError, Limits, Result, Tx, schema::MIGRATION_LOCK};
 
-const SMALL_TABLE_BYTES: i64 = 4 << 20;
+pub(crate) const SMALL_TABLE_BYTES: i64 = 4 << 20;
 const BUILD_DEADLINE: Duration = Duration::from_secs(6 * 60 * 60);
 /// A pooler with one connection cannot start the statement until the lock's transaction has ended.
 const START_DEADLINE: Duration = Duration::from_secs(2);
@@ -50,12 +50,11 @@ const ALL: &[Index] = files![
     "orders_to_judge_by_lane",
     "receipts_blocked",
     "receipts_unmatched_events",
-    "outbox_routes",
+    "messages_by_key",
     "orders_with_unshipped_parts",
     "orders_by_time",
-    "outbox_unrouted_access",
-    "outbox_unaccepted",
     "links_by_order",
+    "receipts_by_order",
     "receipts_found",
     "refunds_pending",
     "receipts_by_tenant",

@@ -2,7 +2,7 @@
 //!
 //! One transaction applies the numbered migrations that are missing, and then the current
 //! `functions`. Traffic sees the old schema or the new one, and never a mix. What reads a whole
-//! table comes afterwards, from `indexes` and `backfill`.
+//! table comes before it, for a large outbox, or afterwards, from `indexes` and `backfill`.
 //!
 //! A program works only on the schema that it brings. Each transaction begins with [`REQUIRE`], so a
 //! process that is left running after a newer `migrate` takes no more work.
@@ -10,15 +10,20 @@
 use std::{sync::LazyLock, time::Duration};
 
 use sqlx::{
-    Executor,
+    AssertSqlSafe, Executor, PgConnection, Postgres, Transaction,
     migrate::{MigrateError, Migrator},
 };
 
-use crate::{Database, DatabaseError, Limits, Result, functions, indexes};
+use crate::{
+    Database, DatabaseError, Limits, Result, functions,
+    indexes::{self, SMALL_TABLE_BYTES},
+};
 
 /// Any number that the shop's own advisory locks are unlikely to use: "shiponce" in ASCII.
 pub(crate) const MIGRATION_LOCK: i64 = 0x7368_6970_6f6e_6365;
 const DEADLINE: Duration = Duration::from_secs(30 * 60);
+
+const OLD_DUMP: &str = "the schema came from an older release's schema-only dump; drop it, or dump a database that has been migrated";
 
 /// Traffic queues behind a migration that waits for a table, so it must not wait long. And once a
 /// shop's transaction has waited `deadlock_timeout`, Postgres may end it to break a deadlock. With a
@@ -67,20 +72,20 @@ pub(crate) static REQUIRE: LazyLock<String> = LazyLock::new(|| {
 pub async fn migrate(database: &Database) -> Result<()> {
     let mut connection = database.unpooled().await?;
     let work = async {
-        let begin = "begin isolation level read committed; set local client_min_messages = warning";
-        let mut tx = sqlx::Connection::begin_with(&mut connection, begin).await?;
-        sqlx::query!("select from pg_advisory_xact_lock($1)", MIGRATION_LOCK)
-            .execute(&mut *tx)
-            .await?;
-        tx.execute("set local statement_timeout = 0").await?;
-        tx.execute(GIVE_WAY).await?;
+        copy_large_outbox(&mut connection).await?;
+        let mut tx = begin(&mut connection).await?;
         tx.execute(CREATE_SCHEMA).await?;
         let revision = functions::installed_revision(&mut tx).await?;
         if revision > functions::REVISION {
             return Ok(Err(DatabaseError::NewerSchema));
         }
-        migrator().run_direct(None, &mut *tx, false).await?;
-        if revision < functions::REVISION {
+        // A schema-only dump has the tables, and lacks the rows that `migrate` writes.
+        let is_dump = is_schema_only(&mut tx).await?;
+        if is_dump && revision != functions::REVISION {
+            return Ok(Err(DatabaseError::GaveUp(OLD_DUMP.to_owned())));
+        }
+        migrator().run_direct(None, &mut *tx, is_dump).await?;
+        if is_dump || revision < functions::REVISION {
             functions::install(&mut tx).await?;
         }
         indexes::build_on_small_tables(&mut tx).await?;
@@ -93,6 +98,52 @@ pub async fn migrate(database: &Database) -> Result<()> {
         }),
         result => result?,
     }
+}
+
+/// A transaction that holds the migration's lock.
+async fn begin(connection: &mut PgConnection) -> sqlx::Result<Transaction<'_, Postgres>> {
+    let begin = "begin isolation level read committed; set local client_min_messages = warning";
+    let mut tx = sqlx::Connection::begin_with(connection, begin).await?;
+    sqlx::query!("select from pg_advisory_xact_lock($1)", MIGRATION_LOCK)
+        .execute(&mut *tx)
+        .await?;
+    tx.execute("set local statement_timeout = 0").await?;
+    tx.execute(GIVE_WAY).await?;
+    Ok(tx)
+}
+
+/// Does the long part of splitting an outbox of schema 4 or 5 while payments go on. It changes nothing
+/// that a process of those releases reads, and each step is safe to repeat.
+async fn copy_large_outbox(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let is_large = format!(
+        "select exists (select from pg_class where oid = to_regclass('shiponce.fulfilment_outbox')
+                          and relkind = 'r' and pg_relation_size(oid) > {SMALL_TABLE_BYTES})"
+    );
+    for step in [
+        include_str!("../../../../migrations/ahead/track_outbox.sql"),
+        include_str!("../../../../migrations/0007_settled_messages.sql"),
+    ] {
+        let mut tx = begin(connection).await?;
+        let query = sqlx::query_scalar(AssertSqlSafe(is_large.as_str()));
+        if query.fetch_one(&mut *tx).await? {
+            tracing::info!("preparing the outbox; payments go on");
+            tx.execute(step).await?;
+        }
+        tx.commit().await?;
+    }
+    Ok(())
+}
+
+async fn is_schema_only(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    let has_tables = "select to_regclass('shiponce.migrations') is not null and to_regclass('shiponce.orders') is not null";
+    if !sqlx::query_scalar(has_tables)
+        .fetch_one(&mut *connection)
+        .await?
+    {
+        return Ok(false);
+    }
+    let is_empty = "select not exists (select from shiponce.migrations)";
+    sqlx::query_scalar(is_empty).fetch_one(connection).await
 }
 
 /// The version in the database, if that is this program's.

@@ -29,26 +29,8 @@ spec:
         connectionFromEnv: DATABASE_URL
         {{- end }}
         targetQueryValue: {{ int .rowsPerReplica | quote }}
-        # Pending rows, without those of a parked route: more relays do nothing for one that waits
-        # for a queue. It steps from route to route in `outbox_routes`, and reads no parked backlog.
-        {{- $most := mul .maxReplicas .rowsPerReplica }}
+        # The rows that are ready to go. More relays do nothing for those that are parked, or not yet due.
         query: >-
-          with recursive pending as not materialized (
-          select tenant collate "C" as tenant, event_type collate "C" as event_type, id + 0 as id
-          from shiponce.fulfilment_outbox where state = 'pending'),
-          routes as (
-          (select tenant, event_type from pending order by tenant, event_type limit 1)
-          union all
-          select later.* from routes r, lateral (
-          select tenant, event_type from pending where (tenant, event_type) > (r.tenant, r.event_type)
-          order by tenant, event_type limit 1) later),
-          parked as (
-          select tenant, event_type from shiponce.fulfilment_outbox
-          where state = 'pending' and due_at > queued_at and last_error is not null
-          order by queued_at limit 10000)
-          select count(*) from (
-          select from routes r, lateral (
-          select from pending where tenant = r.tenant and event_type = r.event_type
-          order by id limit {{ $most }}) waiting
-          where (r.tenant, r.event_type) not in (select * from parked) limit {{ $most }}) due
+          select count(*) from (select from shiponce.fulfilment_outbox
+          where place >= 0 limit {{ mul .maxReplicas .rowsPerReplica }}) ready
 {{- end }}{{ end }}

@@ -30,9 +30,10 @@ pub(super) async fn check(
 async fn required_routing_keys(database: &Database) -> Result<Vec<String>> {
     let keys = sqlx::query!(
         r#"select tenant as "tenant!", event_type as "event_type!" from (
-               (select tenant, event_type from shiponce.fulfilment_outbox order by id desc limit 10000)
+               (select tenant, event_type from shiponce.messages order by id desc limit 10000)
                union (select tenant, event_type from shiponce.fulfilment_outbox
-                      where state = 'pending' and due_at > queued_at limit 10000)) recent
+                      where place < 0 limit 10000)) recent
+           where not starts_with(event_type, 'publish/')
            order by 1, 2 limit 200"#
     );
     let rows = keys.fetch_all(database).await?;
@@ -47,9 +48,8 @@ async fn required_routing_keys(database: &Database) -> Result<Vec<String>> {
 async fn returned_routing_keys(database: &Database) -> Result<Vec<String>> {
     let failures = sqlx::query!(
         r#"select distinct tenant || '.' || event_type as "key!", last_error as "last_error!"
-           from shiponce.fulfilment_outbox
-           where state = 'pending' and due_at > queued_at and last_error is not null
-           order by 1, 2 limit 10000"#
+           from (select id, last_error from shiponce.first_in_line(shiponce.parked_place(0), -1) limit 10000) parked
+           join shiponce.messages using (id) where last_error is not null order by 1, 2"#
     );
     let failures = failures.fetch_all(database).await?;
     Ok(failures

@@ -37,8 +37,8 @@ pub async fn buckets(database: &Database, tenant: Option<&str>, span: Span) -> R
            ), steps as (
                select greatest(first, date_bin(step, at, first)) as start, sum(change) as change
                from span, lateral (
-                   select queued_at as at, 1 as change from shiponce.fulfilment_outbox
-                   where state in ('pending', 'dead', 'held') and ($3 is null or tenant = $3)
+                   select queued_at as at, 1 as change from shiponce.unsent_messages
+                   where queued_at <= now() and ($3 is null or tenant = $3)
                    union all select at, change from shiponce.fulfilment_outbox,
                        lateral (values (queued_at, 1), (published_at, -1)) v(at, change)
                    where published_at >= first and state = 'published' and ($3 is null or tenant = $3)) changes

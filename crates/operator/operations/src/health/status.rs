@@ -162,7 +162,7 @@ pub(crate) async fn unrouted_types(
     limit: i64,
 ) -> shiponce_postgres::Result<Vec<(String, i64)>> {
     let query = sqlx::query!(
-        r#"select event_type, count(*) as "count!" from (
+        r#"select event_type as "event_type!", count(*) as "count!" from (
                select event_type from shiponce.fulfilment_outbox
                where state = 'unrouted' and ($1::text is null or tenant = $1) order by id desc limit $2) newest
            group by 1 order by 1"#,

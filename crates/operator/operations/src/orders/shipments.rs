@@ -68,7 +68,7 @@ pub async fn holdups(database: &Database, orders: &[Order]) -> Result<Vec<Option
                   (select a.action from shiponce.operator_actions a where a.target = wanted.id
                    order by a.id + 0 desc limit 1) as last_action
            from unnest($1::text[]) with ordinality wanted(id, place)
-           left join shiponce.fulfilment_outbox m on m.dedupe_key = wanted.id order by place"#,
+           left join shiponce.fulfilment_outbox m on m.dedupe_key = wanted.id order by wanted.place"#,
         &ids
     );
     Ok(query

@@ -59,11 +59,11 @@ pub async fn list(
 ) -> Result<Page<UnacceptedOrder>> {
     let query = sqlx::query_as!(
         UnacceptedOrder,
-        r#"select m.id as position, o.tenant as "tenant: Tenant", o.reference as "reference: Reference",
-                o.amount_minor, o.currency, o.shipped_by as payment, m.created_at as suppressed_at
+        r#"select m.id as "position!", o.tenant as "tenant: Tenant", o.reference as "reference: Reference",
+                o.amount_minor, o.currency, o.shipped_by as payment, m.created_at as "suppressed_at!"
          from shiponce.fulfilment_outbox m join shiponce.orders o
            on o.reference = substr(m.ordering_key, length('order:') + 1) collate "default" and o.tenant = m.tenant
-         where m.state = 'suppressed' and m.event_type = 'order.paid' and m.accepted_at is null
+         where m.state = 'suppressed' and m.settled_type = 'order.paid' and m.accepted_at is null
            and ($1::text is null or m.tenant = $1) and m.id > $2
            and shiponce.is_unaccepted(m.state, m.event_type, m.accepted_at, m.ordering_key, m.tenant)
          order by m.id limit $3"#,
@@ -189,11 +189,11 @@ async fn take(tx: &mut Tx, order: &OrderKey) -> Result<()> {
 /// rows, so they are found by what has been announced.
 async fn suppressed(tx: &mut Tx, order: &OrderKey) -> Result<Vec<String>> {
     let ids = sqlx::query_scalar!(
-        "select dedupe_key from shiponce.fulfilment_outbox
+        r#"select dedupe_key as "dedupe_key!" from shiponce.fulfilment_outbox
          where state = 'suppressed' and erased_at is null and dedupe_key = any(array(
-             select unnest(announced) collate \"C\" from shiponce.orders where reference = $1 and tenant = $2
+             select unnest(announced) collate "C" from shiponce.orders where reference = $1 and tenant = $2
              union select dedupe_key from shiponce.announcements where reference = $1 and tenant = $2))
-         order by sequence",
+         order by sequence"#,
         order.reference.as_str(),
         order.tenant.as_str()
     );
@@ -202,7 +202,7 @@ async fn suppressed(tx: &mut Tx, order: &OrderKey) -> Result<Vec<String>> {
 
 async fn send(tx: &mut Tx, message_ids: &[String]) -> Result<()> {
     sqlx::query!(
-        "update shiponce.fulfilment_outbox set state = 'pending', queued_at = now(), due_at = now()
+        "update shiponce.fulfilment_outbox set state = 'pending', queued_at = now()
          where dedupe_key = any($1) and state = 'suppressed'",
         message_ids
     )

@@ -41,7 +41,7 @@ pub async fn of_messages(
     database: &Database,
     messages: &[Message],
 ) -> Result<HashMap<i64, String>> {
-    let is_ours = |message: &&Message| message.event_type.as_str().parse::<MessageType>().is_ok();
+    let is_ours = |message: &&Message| message.event_type.parse::<MessageType>().is_ok();
     let ids: Vec<i64> = messages
         .iter()
         .filter(is_ours)

@@ -139,7 +139,7 @@ async fn apply(
     let moved = sqlx::query!(
         "with moved as (
              update shiponce.fulfilment_outbox
-             set state = $3, due_at = now(), queued_at = case when state = 'pending' then queued_at else now() end
+             set state = $3, queued_at = case when state = 'pending' then queued_at else now() end
              where id = any($1) and state = any($2) and erased_at is null returning id, tenant, dedupe_key
          )
          insert into shiponce.operator_actions (login, tenant, action, target, actor, note)

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use shiponce_domain::{EventType, OutboxState, Tenant, Time};
+use shiponce_domain::{OutboxState, Tenant, Time};
 use shiponce_postgres::{Database, columns::spelled};
 use strum::VariantArray;
 use utoipa::{IntoParams, ToSchema};
@@ -24,8 +24,7 @@ pub struct Message {
     #[schema(value_type = String)]
     pub tenant: Tenant,
     pub dedupe_key: String,
-    #[schema(value_type = String)]
-    pub event_type: EventType,
+    pub event_type: String,
     pub ordering_key: Option<String>,
     pub sequence: Option<i64>,
     #[schema(value_type = String)]
@@ -95,7 +94,7 @@ pub async fn show_to(
         return Err(missing(dedupe_key));
     }
     let mut detail = show(database, dedupe_key).await?;
-    if !rights.may_operate() && detail.message.event_type.as_str().starts_with("gateway.") {
+    if !rights.may_operate() && detail.message.event_type.starts_with("gateway.") {
         detail.body = None;
     }
     Ok(detail)
@@ -159,9 +158,9 @@ async fn find_among(
         .filter(|state| filter.state.is_none_or(|wanted| wanted == **state));
     let messages = sqlx::query_as!(
         Message,
-        r#"select id, tenant as "tenant: Tenant", dedupe_key, event_type as "event_type: EventType",
-                ordering_key, sequence, state as "state: OutboxState", attempts, last_error,
-                created_at, published_at, erased_at
+        r#"select id as "id!", tenant as "tenant!: Tenant", dedupe_key as "dedupe_key!", event_type as "event_type!",
+                ordering_key, sequence, state as "state!: OutboxState", attempts as "attempts!", last_error,
+                created_at as "created_at!", published_at, erased_at
          from shiponce.fulfilment_outbox
          where state = any($1) and ($2::text is null or tenant = $2) and ($3::text is null or dedupe_key = $3)
            and ($4::text is null or event_type = $4) and ($5::text is null or ordering_key = $5)
@@ -187,24 +186,33 @@ async fn find_among(
 pub(crate) async fn by_keys(database: &Database, dedupe_keys: &[String]) -> Result<Vec<Message>> {
     let messages = sqlx::query_as!(
         Message,
-        r#"select id, tenant as "tenant: Tenant", dedupe_key, event_type as "event_type: EventType",
-                ordering_key, sequence, state as "state: OutboxState", attempts, last_error,
-                created_at, published_at, erased_at
+        r#"select id as "id!", tenant as "tenant!: Tenant", dedupe_key as "dedupe_key!", event_type as "event_type!",
+                ordering_key, sequence, state as "state!: OutboxState", attempts as "attempts!", last_error,
+                created_at as "created_at!", published_at, erased_at
          from shiponce.fulfilment_outbox where dedupe_key = any($1) order by id"#,
         dedupe_keys
     );
     Ok(messages.fetch_all(database).await?)
 }
 
+/// A body from `publish` may be anything. Unless it is JSON on one line, it is shown as a JSON string.
+fn as_json(body: String) -> String {
+    if serde_json::from_str::<&RawValue>(&body).is_ok() && !body.contains(['\n', '\r']) {
+        return body;
+    }
+    serde_json::Value::String(body).to_string()
+}
+
+/// Each as JSON, by id.
 async fn bodies(database: &Database, ids: &[i64]) -> Result<HashMap<i64, String>> {
     let bodies = sqlx::query!(
-        "select id, body from shiponce.fulfilment_outbox where id = any($1)",
+        r#"select id as "id!", body as "body!" from shiponce.fulfilment_outbox where id = any($1)"#,
         ids
     );
     Ok(bodies
         .fetch_all(database)
         .await?
         .into_iter()
-        .map(|row| (row.id, row.body))
+        .map(|row| (row.id, as_json(row.body)))
         .collect())
 }

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
-use shiponce_domain::{EventType, Tenant, Time};
+use shiponce_domain::{Tenant, Time};
 use shiponce_postgres::Database;
 
 use super::bodies;
@@ -19,7 +19,7 @@ const OVERLAP: TimeDelta = TimeDelta::seconds(3);
 pub struct Published {
     pub published_at: Time,
     pub tenant: Tenant,
-    pub event_type: EventType,
+    pub event_type: String,
     /// JSON, which is `null` if the row has just been pruned.
     pub body: String,
 }
@@ -50,7 +50,7 @@ struct PublishedRow {
     pub id: i64,
     pub published_at: Time,
     pub tenant: Tenant,
-    pub event_type: EventType,
+    pub event_type: String,
 }
 
 impl Follower {
@@ -135,8 +135,8 @@ async fn published_after(
     let published = sqlx::query_as!(
         PublishedRow,
         r#"select id, published_at as "published_at!", tenant as "tenant: Tenant",
-                  event_type as "event_type: EventType"
-           from shiponce.fulfilment_outbox
+                  event_type
+           from shiponce.settled_messages join shiponce.messages using (id)
            where published_at >= $1 and (published_at, id) > ($1, $2) order by published_at, id limit $3"#,
         after.published_at,
         after.id,

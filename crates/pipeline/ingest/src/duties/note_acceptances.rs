@@ -21,11 +21,11 @@ async fn note_acceptances(database: &Database, past_id: i64, limit: i64) -> Resu
     let mut tx = database.begin(Limits::BRIEF).await?;
     let last_id = sqlx::query_scalar!(
         "with met as materialized (
-             select id, tenant, ordering_key from shiponce.fulfilment_outbox
-             where state = 'suppressed' and event_type = 'order.paid' and accepted_at is null and id > $1
-             order by id limit $2 for no key update skip locked
+             select s.id, m.tenant, m.ordering_key from shiponce.settled_messages s join shiponce.messages m using (id)
+             where s.state = 'suppressed' and s.settled_type = 'order.paid' and s.accepted_at is null and s.id > $1
+             order by s.id limit $2 for no key update of s skip locked
          ), noted as (
-             update shiponce.fulfilment_outbox set accepted_at = now() where id = any(array(
+             update shiponce.settled_messages set accepted_at = now() where id = any(array(
                  select id from met where 'accepted' = shiponce.old_handlers_word(
                      substr(ordering_key, length('order:') + 1) collate \"default\", tenant)))
          )

@@ -1,27 +1,26 @@
-//! The outbox, as the relay works through it.
+//! The outbox, as the relay works through it. The SQL is in `migrations/functions/relay.sql`.
 //!
-//! `scan` reads without locks. `lock` locks rows, which stay locked until `settle` commits what
-//! became of them. That needs no lease, and frees a killed relay's rows at once.
+//! `claim` locks rows with `SKIP LOCKED`, and they stay locked until `settle` commits what became of
+//! them. That needs no lease, and frees a killed relay's rows at once.
 
-mod held;
-mod lock;
-mod scan;
+mod claim;
+mod row;
 mod settle;
+mod waiting;
 
 use std::{fmt::Write, time::Duration};
 
 use shiponce_postgres::Limits;
 
 pub use self::{
-    held::{hold, release_held},
-    lock::{Row, lock},
-    scan::{pending_routes, scans},
+    claim::{Peek, claim, peek},
+    row::Row,
     settle::{RowUpdate, settle, settle_again},
+    waiting::{release_due, release_held, set_aside},
 };
 
 const LIMITS: Limits = Limits {
     statement: Duration::from_secs(10),
-    pins_plans: true,
     ..Limits::BRIEF
 };
 
@@ -31,5 +30,5 @@ fn array_literal(numbers: impl IntoIterator<Item = i64>) -> String {
     for number in numbers {
         let _ = write!(items, "{number},");
     }
-    format!("'{{{}}}'::bigint[]", items.trim_end_matches(','))
+    format!("{{{}}}", items.trim_end_matches(','))
 }

@@ -1,22 +1,24 @@
 //! Whose turn it is, and what this relay has in flight.
 //!
-//! The routes stand in a line, and one that has had a turn goes to the back. Payments come first, but
-//! leave one batch to the shop's own messages, as those leave one to payments.
+//! Payments and the shop's own messages take turns, and each leaves room for one batch of the other.
+//! Within a class, the lane's sweep has every second turn, so that a new row waits for no backlog.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    ops::RangeInclusive,
     time::Duration,
 };
 
 use super::{
-    PendingRoute, Plan, Priority, Route, ScanResult,
-    plan::{Flight, Planner},
-    route_state::{Progress, RouteState},
+    Class, Route, Scan, SetAside, Span,
+    plan::{Flight, Plan},
+    sweep::{Part, Sweep},
+    sweeps::Sweeps,
 };
 
 /// With more rows than this waiting to be marked, nothing more is sent.
 const MAX_UNMARKED: usize = 20_000;
+/// Enough for the keys that wait when few rows are pending. Any other waits until its row is marked.
+const MAX_CONFIRMED: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Sizes {
@@ -25,7 +27,9 @@ pub struct Sizes {
     pub batch_rows: usize,
     /// The row that crosses this is the last.
     pub batch_bytes: usize,
-    pub batch_routes: usize,
+    /// The most rows of one key in a batch. Each waits for the confirm of the one before it.
+    pub run_rows: usize,
+    pub probes: usize,
     /// In flight at once, besides one of probes. At least two.
     pub batches: usize,
 }
@@ -36,46 +40,50 @@ impl Default for Sizes {
             first_window: 32,
             batch_rows: 1000,
             batch_bytes: 1 << 20,
-            batch_routes: 64,
+            run_rows: 256,
+            probes: 100,
             batches: 5,
         }
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scheduler {
     sizes: Sizes,
-    states: Vec<RouteState>,
-    /// The class of each batch in flight.
-    batches: Vec<Priority>,
-    /// Payments have had a turn since the shop's own messages last did.
-    owes_own_a_turn: bool,
+    sweeps: Sweeps,
+    /// The class of each batch in flight, or `None` for probes.
+    batches: Vec<Option<Class>>,
+    next_class: Class,
+    /// The classes in which the lane's sweep had the last turn.
+    lane_went_last: [bool; 2],
     in_flight: BTreeMap<i64, Flight>,
-    /// Rows that stay in flight after their batch. Their routes get no turn.
+    /// Rows that stay in flight after their batch. Their tenants get no turn in that class.
     unmarked: BTreeMap<i64, Route>,
 }
 
+/// The arguments of the SQL function `claim_messages`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Turn {
-    pub class: Priority,
-    pub ranges: Vec<IdRange>,
+    part: Part,
+    pub spans: Vec<Span>,
+    pub max_rows: usize,
+    pub max_bytes: usize,
+    pub max_depth: usize,
+    pub is_probe: bool,
+    pub confirmed: Vec<i64>,
 }
 
-/// The first `max_rows` pending rows of a route among `ids`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct IdRange {
-    pub route: Route,
-    /// A row of the route, by which a query can name it without any text.
-    pub sample_id: i64,
-    pub ids: RangeInclusive<i64>,
-    pub max_rows: usize,
+pub struct Claim {
+    pub batch: Option<Batch>,
+    pub set_aside: Vec<SetAside>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Batch {
-    class: Priority,
-    /// The routes whose turn it was.
-    routes: Vec<Route>,
+    part: Part,
+    is_probe: bool,
+    /// For probes: each parked route that is tried, with the route of the row that tries it.
+    tried: Vec<(Route, Route)>,
     /// Each row is sent only once the broker has taken the one before it.
     pub runs: Vec<Vec<i64>>,
 }
@@ -84,186 +92,162 @@ pub struct Batch {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Answers {
     pub confirmed: Vec<i64>,
-    /// Routes with a row that is done with: confirmed, unrouted or dead.
-    pub flowing: BTreeSet<Route>,
     /// Routes with a row that must be sent again later.
     pub turned_away: BTreeSet<Route>,
+}
+
+impl Batch {
+    fn class(&self) -> Option<Class> {
+        (!self.is_probe).then_some(self.part.class())
+    }
 }
 
 impl Scheduler {
     pub fn new(sizes: Sizes) -> Self {
         Self {
             sizes,
-            ..Self::default()
+            sweeps: Sweeps::new(sizes),
+            batches: Vec::new(),
+            next_class: Class::Payment,
+            lane_went_last: [false; 2],
+            in_flight: BTreeMap::new(),
+            unmarked: BTreeMap::new(),
         }
     }
 
-    /// Forgets every route but these. Returns whether any has new rows.
-    pub fn see(&mut self, pending: Vec<PendingRoute>) -> bool {
-        let mut last_ids = BTreeMap::new();
-        for seen in pending {
-            last_ids.insert(seen.route, seen.last_id);
-        }
-        let mut has_new_rows = false;
-        self.states
-            .retain_mut(|state| match last_ids.remove(&state.route) {
-                Some(last_id) => {
-                    has_new_rows |= state.see(last_id);
-                    true
-                }
-                None => false,
-            });
-        for (route, last_id) in last_ids {
-            let mut state = RouteState::new(route, self.sizes.first_window);
-            has_new_rows |= state.see(last_id);
-            self.states.push(state);
-        }
-        has_new_rows
+    pub fn look_again(&mut self) {
+        self.sweeps.look_again(|_| true);
+    }
+
+    /// For a new connection, whose broker or settings may take what the last one turned away.
+    pub fn probe_all(&mut self) {
+        self.sweeps.hurry_probes();
     }
 
     pub fn elapse(&mut self, time: Duration) {
-        for state in &mut self.states {
-            state.elapse(time);
-        }
+        self.sweeps.elapse(time);
     }
 
     /// How long until a sweep that has paused goes on.
     pub fn resumes_in(&self) -> Option<Duration> {
-        self.states.iter().filter_map(RouteState::resumes_in).min()
+        let paused = self
+            .sweeps
+            .iter()
+            .filter(|sweep| sweep.span().is_some() && !sweep.pause.is_zero());
+        paused.map(|sweep| sweep.pause).min()
     }
 
     pub fn next_turn(&self) -> Option<Turn> {
         if self.unmarked.len() > MAX_UNMARKED {
             return None;
         }
-        // Steady payments can be due at every turn without ever filling their batches.
-        let classes = if self.owes_own_a_turn && !self.batches.contains(&Priority::Own) {
-            [Priority::Probe, Priority::Own, Priority::Payment]
-        } else {
-            [Priority::Probe, Priority::Payment, Priority::Own]
-        };
-        classes
+        let classes = [None, Some(self.next_class), Some(other(self.next_class))];
+        let mut with_room = classes
             .into_iter()
-            .filter(|class| self.has_room_for(*class))
-            .find_map(|class| self.turn_of(class))
+            .filter(|class| self.has_room_for(*class));
+        with_room
+            .find_map(|class| self.next_sweep(class))
+            .map(|sweep| self.turn_of(sweep))
     }
 
-    fn has_room_for(&self, class: Priority) -> bool {
-        let count = |class| self.batches.iter().filter(|other| **other == class).count();
+    fn has_room_for(&self, class: Option<Class>) -> bool {
+        let alike = self.batches.iter().filter(|other| **other == class).count();
         match class {
-            Priority::Probe => count(Priority::Probe) == 0,
-            Priority::Payment | Priority::Own => {
-                count(class) + 1 < self.sizes.batches
-                    && count(Priority::Payment) + count(Priority::Own) < self.sizes.batches
+            None => alike == 0,
+            Some(_) => {
+                alike + 1 < self.sizes.batches
+                    && self.batches.iter().flatten().count() < self.sizes.batches
             }
         }
     }
 
-    /// Tenants share the batch equally, and a tenant's routes share its part.
-    fn turn_of(&self, class: Priority) -> Option<Turn> {
-        let stopped: BTreeSet<&Route> = self.unmarked.values().collect();
-        // Each tenant's first route in the line goes before any tenant's second.
-        let mut tenants = BTreeSet::new();
-        let (mut chosen, others): (Vec<&RouteState>, Vec<&RouteState>) = self
-            .states
+    fn next_sweep(&self, class: Option<Class>) -> Option<&Sweep> {
+        let prefers_lane = class.is_some_and(|class| !self.lane_went_last[class as usize]);
+        let due = self.sweeps.iter().filter(|sweep| {
+            let its_class = (!sweep.is_probe()).then_some(sweep.part.class());
+            its_class == class && sweep.span().is_some() && sweep.pause.is_zero()
+        });
+        due.min_by_key(|sweep| sweep.part.is_lane() != prefers_lane)
+    }
+
+    fn turn_of(&self, sweep: &Sweep) -> Turn {
+        let stopped: BTreeSet<Route> = self.unmarked.values().map(|route| route.tenant()).collect();
+        let stopped = stopped
+            .into_iter()
+            .flat_map(|route| [route.tenant_span(), route.parked().tenant_span()]);
+        let confirmed = self
+            .in_flight
             .iter()
-            .filter(|state| state.is_due_as(class) && !stopped.contains(&state.route))
-            .partition(|state| tenants.insert(&state.route.tenant));
-        chosen.extend(others);
-        chosen.truncate(self.sizes.batch_routes);
-
-        let mut routes_of: BTreeMap<&str, usize> = BTreeMap::new();
-        for state in &chosen {
-            *routes_of.entry(&state.route.tenant).or_default() += 1;
+            .filter(|(_, flight)| **flight == Flight::Confirmed);
+        let is_probe = sweep.is_probe();
+        Turn {
+            part: sweep.part,
+            spans: self.sweeps.spans_of(sweep, stopped.collect()),
+            max_rows: if is_probe {
+                self.sizes.probes
+            } else {
+                sweep.window
+            },
+            max_bytes: self.sizes.batch_bytes,
+            max_depth: if is_probe { 1 } else { self.sizes.run_rows },
+            is_probe,
+            confirmed: confirmed.map(|(id, _)| *id).take(MAX_CONFIRMED).collect(),
         }
-        let mut ranges = Vec::new();
-        for state in chosen {
-            let sharers = routes_of.len() * routes_of[state.route.tenant.as_str()];
-            ranges.extend(state.range(self.sizes.batch_rows / sharers));
-        }
-        (!ranges.is_empty()).then_some(Turn { class, ranges })
     }
 
-    /// `scans` has one for each of the turn's ranges.
-    pub fn plan(&self, turn: &Turn, scans: &[ScanResult]) -> Plan {
-        let parked = self.states.iter().filter(|state| state.is_parked());
-        let planner = Planner {
-            in_flight: &self.in_flight,
-            parked: parked.map(|state| &state.route).collect(),
-            bytes_left: self.sizes.batch_bytes,
-            run_starts: BTreeSet::new(),
-        };
-        planner.plan(turn, scans)
+    /// Ends a turn. `random` is any random number.
+    pub fn claimed(&mut self, turn: &Turn, scan: &Scan, random: u16) -> Claim {
+        let mut plan = Plan::of(scan, &self.in_flight);
+        self.sweeps.advance(turn.part, &plan, scan.stop, random);
+        if turn.is_probe {
+            self.unpark(turn.part, &plan.moved_from);
+        } else {
+            let class = turn.part.class();
+            self.next_class = other(class);
+            self.lane_went_last[class as usize] = turn.part.is_lane();
+            plan.tried.clear();
+        }
+        let batch = (!plan.runs.is_empty()).then_some(Batch {
+            part: turn.part,
+            is_probe: turn.is_probe,
+            tried: plan.tried,
+            runs: plan.runs,
+        });
+        if let Some(batch) = &batch {
+            self.in_flight
+                .extend(batch.runs.iter().flatten().map(|id| (*id, Flight::Claimed)));
+            self.batches.push(batch.class());
+        }
+        Claim {
+            batch,
+            set_aside: plan.set_aside,
+        }
     }
 
-    /// Ends a turn. `is_locked` says whether the relay now holds a row, and found it still pending.
-    /// `random` is any random number.
-    pub fn claimed(
-        &mut self,
-        plan: Plan,
-        is_locked: impl Fn(i64) -> bool,
-        random: u32,
-    ) -> Option<Batch> {
-        let mut batch = Batch {
-            class: plan.class,
-            routes: Vec::new(),
-            runs: Vec::new(),
-        };
-        if plan.class != Priority::Probe {
-            self.owes_own_a_turn = plan.class == Priority::Payment;
+    fn unpark(&mut self, probing: Part, routes: &[Route]) {
+        for route in routes {
+            self.sweeps.unpark(*route);
+            self.sweeps.end_pause(probing);
         }
-        for step in plan.steps {
-            let planned = step.runs.len();
-            let mut runs = step.runs;
-            for run in &mut runs {
-                run.truncate(run.iter().take_while(|id| is_locked(**id)).count());
-            }
-            runs.retain(|run| !run.is_empty());
-            if let Some(state) = self.send_to_back(&step.route) {
-                state.advance(Progress {
-                    next_id: step.next_id,
-                    rows_read: step.rows_read,
-                    has_taken: !runs.is_empty() || !step.behind_dead.is_empty(),
-                });
-                // Another relay holds some of these rows, and would likely hold the next ones too.
-                if runs.len() < planned {
-                    state.jump(random);
-                }
-            }
-            if !runs.is_empty() {
-                batch.routes.push(step.route);
-                batch.runs.append(&mut runs);
-            }
-        }
-        if batch.runs.is_empty() {
-            return None;
-        }
-        for id in batch.runs.iter().flatten() {
-            self.in_flight.insert(*id, Flight::Claimed);
-        }
-        self.batches.push(batch.class);
-        Some(batch)
-    }
-
-    fn send_to_back(&mut self, route: &Route) -> Option<&mut RouteState> {
-        let place = self.states.iter().position(|state| state.route == *route)?;
-        self.states[place..].rotate_left(1);
-        self.states.last_mut()
     }
 
     pub fn answered(&mut self, batch: &Batch, answers: &Answers) {
         for id in &answers.confirmed {
             self.in_flight.insert(*id, Flight::Confirmed);
         }
-        for state in &mut self.states {
-            let is_flowing = answers.flowing.contains(&state.route);
-            if answers.turned_away.contains(&state.route) {
-                state.park(self.sizes.first_window);
-            } else if is_flowing && batch.class == Priority::Probe {
-                state.unpark();
-            } else if is_flowing {
-                state.flowed(self.sizes.batch_rows);
-            }
+        for route in &answers.turned_away {
+            self.sweeps.park(*route, batch.is_probe);
+        }
+        let taken = batch
+            .tried
+            .iter()
+            .filter(|(_, route)| !answers.turned_away.contains(route));
+        self.unpark(
+            batch.part,
+            &Vec::from_iter(taken.map(|(parked, _)| *parked)),
+        );
+        if !answers.confirmed.is_empty() {
+            self.sweeps.resume(batch.part.class());
         }
     }
 
@@ -279,18 +263,30 @@ impl Scheduler {
 
     /// Until this is called, none of the batch's rows is planned again.
     pub fn ended(&mut self, batch: &Batch) {
+        let mut rows = 0;
         for id in batch.runs.iter().flatten() {
+            rows += 1;
             if !self.unmarked.contains_key(id) {
                 self.in_flight.remove(id);
             }
         }
-        if let Some(place) = self.batches.iter().position(|class| *class == batch.class) {
+        if let Some(place) = self
+            .batches
+            .iter()
+            .position(|class| *class == batch.class())
+        {
             self.batches.remove(place);
         }
-        for state in &mut self.states {
-            if batch.routes.contains(&state.route) {
-                state.batch_ended();
-            }
+        if !batch.is_probe {
+            self.sweeps.fit_window(batch.part, rows);
+            self.sweeps.resume(batch.part.class());
         }
+    }
+}
+
+fn other(class: Class) -> Class {
+    match class {
+        Class::Payment => Class::Own,
+        Class::Own => Class::Payment,
     }
 }

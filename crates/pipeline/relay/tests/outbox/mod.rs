@@ -1,39 +1,38 @@
-//! An outbox in memory, which answers a relay's queries as the store does.
+//! An outbox in memory, which answers a relay as the functions of `relay.sql` do.
 //!
-//! Ids count from 1, and a key's sequence is the order of its ids. Locks are the caller's business.
-
-use std::collections::BTreeMap;
+//! Ids count from 1, and a key's sequence is the order of its ids. Who holds a lock is the caller's business.
 
 use shiponce_domain::OutboxState;
-use shiponce_relay::scheduler::{
-    IdRange, KeyHead, PendingRoute, Route, ScanResult, Turn, Unfinished,
-};
+use shiponce_relay::scheduler::{Front, Position, Route, Scan, SetAside, Stop, Turn, Unfinished};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Row {
-    pub tenant: &'static str,
-    pub event_type: &'static str,
+    pub route: Route,
     pub key: Option<u32>,
     pub state: OutboxState,
+    pub parked_with: Option<Route>,
+    /// The broker has turned it away.
+    pub has_error: bool,
     pub bytes: usize,
     /// Stands for the time: it goes up each time the row is queued anew.
     pub queued_at: u8,
 }
 
 pub const PAID: Row = Row {
-    tenant: "shop",
-    event_type: "order.paid",
+    route: Route(1),
     key: None,
     state: OutboxState::Pending,
+    parked_with: None,
+    has_error: false,
     bytes: 100,
     queued_at: 0,
 };
 pub const REFUNDED: Row = Row {
-    event_type: "order.refunded",
+    route: Route(2),
     ..PAID
 };
 pub const MAIL: Row = Row {
-    event_type: "mail.send",
+    route: Route(1 << 62),
     ..PAID
 };
 
@@ -46,18 +45,16 @@ impl Row {
     }
 
     pub fn in_state(self, state: OutboxState) -> Self {
-        Self { state, ..self }
-    }
-
-    pub fn route(&self) -> Route {
-        Route {
-            tenant: self.tenant.to_owned(),
-            event_type: self.event_type.to_owned(),
+        Self {
+            state,
+            parked_with: None,
+            has_error: false,
+            ..self
         }
     }
 
-    pub fn is_of(&self, route: &Route) -> bool {
-        self.tenant == route.tenant && self.event_type == route.event_type
+    fn place(&self) -> Route {
+        self.parked_with.unwrap_or(self.route)
     }
 }
 
@@ -80,7 +77,7 @@ impl Outbox {
     }
 
     pub fn set(&mut self, id: i64, state: OutboxState) {
-        self.rows[place(id)].state = state;
+        self.rows[place(id)] = self.row(id).in_state(state);
     }
 
     pub fn is_pending(&self, id: i64) -> bool {
@@ -89,67 +86,130 @@ impl Outbox {
 
     /// A row with no key shares one only with itself.
     pub fn share_a_key(&self, id: i64, other_id: i64) -> bool {
-        let row = self.row(id);
-        let other = self.row(other_id);
-        id == other_id || (row.key.is_some() && row.key == other.key && row.tenant == other.tenant)
+        let key = self.row(id).key;
+        id == other_id || (key.is_some() && key == self.row(other_id).key)
     }
 
     /// The rows of this row's key, from the first up to itself.
     pub fn key_up_to(&self, id: i64) -> impl Iterator<Item = i64> {
-        (1..=id).filter(move |earlier| self.share_a_key(*earlier, id))
+        let first = if self.row(id).key.is_some() { 1 } else { id };
+        (first..=id).filter(move |earlier| self.share_a_key(*earlier, id))
     }
 
-    pub fn list(&self) -> Vec<PendingRoute> {
-        let mut last_ids = BTreeMap::new();
-        for id in self.ids().filter(|id| self.is_pending(*id)) {
-            last_ids.insert(self.row(id).route(), id);
+    /// As `settle_messages` does for a row that stays pending.
+    pub fn turn_away(&mut self, id: i64) {
+        let row = &mut self.rows[place(id)];
+        row.parked_with = Some(row.route.parked());
+        row.has_error = true;
+    }
+
+    pub fn set_aside(&mut self, wanted: SetAside, is_free: impl Fn(i64) -> bool) {
+        match wanted {
+            SetAside::Hold { id } if is_free(id) => self.set(id, OutboxState::Held),
+            SetAside::Park { id, with } if is_free(id) => {
+                self.set(id, OutboxState::Pending);
+                self.rows[place(id)].parked_with = Some(with.parked());
+            }
+            SetAside::Hold { .. } | SetAside::Park { .. } => {}
         }
-        let routes = last_ids.into_iter();
-        routes
-            .map(|(route, last_id)| PendingRoute { route, last_id })
-            .collect()
     }
 
-    pub fn read(&self, turn: &Turn) -> Vec<ScanResult> {
-        let ranges = turn.ranges.iter();
-        ranges.map(|range| self.sight(range)).collect()
-    }
-
-    fn sight(&self, range: &IdRange) -> ScanResult {
-        let met: Vec<i64> = self
-            .ids()
-            .filter(|id| range.ids.contains(id))
-            .filter(|id| self.is_pending(*id) && self.row(*id).is_of(&range.route))
-            .take(range.max_rows)
+    /// The pending rows, in the order of the index.
+    fn line(&self) -> Vec<Position> {
+        let pending = self.ids().filter(|id| self.is_pending(*id));
+        let mut line: Vec<_> = pending
+            .map(|id| self.row(id).place().position(id))
             .collect();
-        let mut scan = ScanResult::default();
-        for &met_at in &met {
-            let of_key = met.iter().filter(|id| self.share_a_key(met_at, **id));
-            let of_key: Vec<i64> = of_key.copied().collect();
-            if of_key[0] == met_at {
-                let rows = self.unfinished(of_key[of_key.len() - 1], &range.route);
-                scan.key_heads.push(KeyHead { met_at, rows });
+        line.sort_unstable();
+        line
+    }
+
+    /// What `claim_messages` reads, before it has locked anything.
+    pub fn read(&self, turn: &Turn) -> Scan {
+        let line = self.line();
+        let in_turn = line
+            .iter()
+            .filter(|at| turn.spans.iter().any(|span| span.contains(at)));
+        let mut met: Vec<(Route, i64)> = in_turn.map(|at| Route::at(*at)).collect();
+        if turn.is_probe {
+            met.dedup_by_key(|(route, _)| *route);
+        }
+        met.truncate(turn.max_rows);
+        let (found, mut bytes) = (met.len(), 0);
+        met.retain(|(_, id)| {
+            bytes += self.row(*id).bytes;
+            bytes - self.row(*id).bytes < turn.max_bytes
+        });
+
+        let mut scan = Scan::default();
+        for &(route, id) in &met {
+            let parked_with = route.is_parked().then_some(route);
+            let is_its = |front: &&mut Front| {
+                front.parked_with == parked_with && self.share_a_key(front.met_ids[0], id)
+            };
+            match scan.fronts.iter_mut().find(is_its) {
+                Some(front) => front.met_ids.push(id),
+                None => scan.fronts.push(Front {
+                    parked_with,
+                    rows: Vec::new(),
+                    met_ids: vec![id],
+                }),
             }
         }
-        if met.len() == range.max_rows {
-            scan.next_id = met.last().map(|id| id + 1);
+        for front in &mut scan.fronts {
+            let last_id = *front.met_ids.iter().max().expect("a row was met");
+            let ids = self
+                .key_up_to(last_id)
+                .filter(|id| self.row(*id).state.is_unfinished() && !turn.confirmed.contains(id));
+            let rows = ids
+                .take(turn.max_depth)
+                .map(|id| self.unfinished(id, front.parked_with, &line));
+            front.rows = rows.collect();
+        }
+        scan.fronts.retain(|front| !front.rows.is_empty());
+        if met.len() == turn.max_rows || met.len() < found {
+            let (route, id) = met[met.len() - 1];
+            let last = line[line.partition_point(|at| *at <= route.position(i64::MAX)) - 1];
+            scan.stop = Some(Stop {
+                last_read: route.position(id),
+                middle: met[(met.len() - 1) / 2].0,
+                last_id: Route::at(last).1,
+            });
         }
         scan
     }
 
-    fn unfinished(&self, last_id: i64, route: &Route) -> Vec<Unfinished> {
-        let mut rows = Vec::new();
-        for id in self.key_up_to(last_id) {
-            let row = self.row(id);
-            if row.state.is_unfinished() {
-                rows.push(Unfinished {
-                    id,
-                    other_type: (!row.is_of(route)).then(|| row.event_type.to_owned()),
-                    state: row.state,
-                    bytes: row.bytes,
-                });
-            }
+    fn unfinished(&self, id: i64, met_with: Option<Route>, line: &[Position]) -> Unfinished {
+        let Row { route, state, .. } = *self.row(id);
+        let first = line.get(line.partition_point(|at| *at < route.parked().position(0)));
+        let is_stuck = first
+            .map(|at| Route::at(*at))
+            .is_some_and(|(place, id)| place == route.parked() && self.row(id).has_error);
+        Unfinished {
+            id,
+            route,
+            state,
+            is_blocked: is_stuck && met_with != Some(route.parked()),
+            is_locked: false,
         }
-        rows
     }
+}
+
+/// The rest of `claim_messages`. A follower is locked only with the first row of its front. Returns what it locked.
+pub fn lock(scan: &mut Scan, is_free: impl Fn(i64) -> bool) -> Vec<i64> {
+    for front in &mut scan.fronts {
+        for row in &mut front.rows {
+            row.is_locked = !row.is_blocked && is_free(row.id);
+        }
+        if front.rows[0].is_locked {
+            front.met_ids.clear();
+        } else {
+            front.rows.truncate(1);
+        }
+    }
+    let rows = scan.fronts.iter().flat_map(|front| &front.rows);
+    let mut locks: Vec<i64> = rows.filter(|row| row.is_locked).map(|row| row.id).collect();
+    locks.sort_unstable();
+    locks.dedup();
+    locks
 }

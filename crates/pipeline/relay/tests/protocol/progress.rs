@@ -16,7 +16,6 @@ use shiponce_domain::OutboxState;
 use shiponce_relay::scheduler::Route;
 
 use crate::{
-    outbox::Row,
     shared::digest,
     steps::{RelayStep, Reply, Step},
     world::{Relay, World},
@@ -36,7 +35,7 @@ impl Progress {
         if !world.relays.iter().all(Relay::is_at_rest) {
             return true;
         }
-        let routes: BTreeSet<Route> = world.outbox.rows.iter().map(Row::route).collect();
+        let routes: BTreeSet<Route> = world.outbox.rows.iter().map(|row| row.route).collect();
         world.relays.iter().all(|relay| {
             let mut alone = World::new((*world.outbox).clone(), 0);
             alone.relays.push(relay.clone());
@@ -67,7 +66,7 @@ impl Progress {
 fn is_drained(world: &World, declined: Option<&Route>) -> bool {
     let outbox = &world.outbox;
     let is_unfinished = |id| outbox.row(id).state.is_unfinished();
-    let is_stuck = |id| is_unfinished(id) && declined.is_some_and(|it| outbox.row(id).is_of(it));
+    let is_stuck = |id| is_unfinished(id) && declined.is_some_and(|it| outbox.row(id).route == *it);
     outbox
         .ids()
         .all(|id| !is_unfinished(id) || outbox.key_up_to(id).any(is_stuck))
@@ -83,14 +82,15 @@ fn round(world: &mut World, declined: Option<&Route>) -> bool {
     }
     world.take(Step::Release, None);
     world.take_in(0, RelayStep::Wait, None);
-    world.take_in(0, RelayStep::List, None);
     for _ in 0..MAX_TURNS {
-        world.take_in(0, RelayStep::Read, None);
-        if world.relays[0].turn.is_none() {
+        if world.relays[0].scheduler.next_turn().is_none() {
             return true;
         }
-        world.take_in(0, RelayStep::Hold, None);
-        world.take_in(0, RelayStep::Lock { random: 0 }, None);
+        world.take_in(0, RelayStep::Read, None);
+        if world.relays[0].turn.is_some() {
+            world.take_in(0, RelayStep::Lock { random: 0 }, None);
+            world.take_in(0, RelayStep::SetAside, None);
+        }
         if !world.relays[0].flights.is_empty() {
             finish_batch(world, declined);
         }
@@ -103,7 +103,7 @@ fn finish_batch(world: &mut World, declined: Option<&Route>) {
     let run = 0;
     while let Some(unsent) = world.relays[0].flights[flight].unsent.get(run) {
         let reply = match declined {
-            Some(route) if world.outbox.row(unsent[0].id).is_of(route) => Reply::Declined,
+            Some(route) if world.outbox.row(unsent[0].id).route == *route => Reply::Declined,
             _ => Reply::Confirmed,
         };
         world.take_in(0, RelayStep::Send { flight, run, reply }, None);

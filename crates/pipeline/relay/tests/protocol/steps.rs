@@ -7,9 +7,9 @@ use shiponce_domain::OutboxState;
 use shiponce_relay::scheduler::{Answers, Scheduler};
 
 use crate::{
-    outbox::{Outbox, place},
+    outbox::{Outbox, lock, place},
     shared::Shared,
-    world::{Claim, Flight, Planned, Relay, Stage, Verdict, World},
+    world::{Claim, Flight, Relay, Stage, Verdict, World},
 };
 
 /// Outlasts every pause of the scheduler's.
@@ -31,13 +31,13 @@ pub enum Step {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelayStep {
+    /// Long enough for every pause to end, and then it looks again.
     Wait,
-    List,
     Read,
-    Hold,
     Lock {
-        random: u32,
+        random: u16,
     },
+    SetAside,
     Send {
         flight: usize,
         run: usize,
@@ -120,13 +120,18 @@ impl World {
     fn steps_of(&self, relay: &Relay) -> Vec<RelayStep> {
         let mut steps = vec![RelayStep::Crash];
         match &relay.turn {
-            None => steps.extend([RelayStep::Wait, RelayStep::List, RelayStep::Read]),
-            Some(turn) if !turn.to_hold.is_empty() => steps.push(RelayStep::Hold),
+            None if !relay.to_set_aside.is_empty() => steps.push(RelayStep::SetAside),
+            None => steps.extend([RelayStep::Wait, RelayStep::Read]),
             Some(turn) => {
-                // The dice count only in a collision, and there are no more landings than rows.
-                let collides = turn.plan.runs().any(|run| !self.can_lock(run[0]));
-                let faces = if collides { self.outbox.rows.len() } else { 1 };
-                steps.extend((0..).take(faces).map(|random| RelayStep::Lock { random }));
+                // The number counts only in a collision, and a few rows leave room for few landings.
+                let (_, scan) = &**turn;
+                let collides = scan.stop.is_some()
+                    && scan
+                        .fronts
+                        .iter()
+                        .any(|front| !self.can_lock(front.rows[0].id));
+                steps.push(RelayStep::Lock { random: 0 });
+                steps.extend(collides.then_some(RelayStep::Lock { random: u16::MAX }));
             }
         }
         // A batch's own task goes on during a turn, but the scheduler hears of it only afterwards.
@@ -169,12 +174,12 @@ impl World {
     pub fn take_in(&mut self, relay: usize, step: RelayStep, flaw: Option<Flaw>) {
         let own = &mut self.relays[relay];
         match step {
-            RelayStep::Wait => own.scheduler.change(|it| it.elapse(LONG_WAIT)),
-            RelayStep::List => {
-                own.scheduler.change(|it| it.see(self.outbox.list()));
-            }
+            RelayStep::Wait => own.scheduler.change(|it| {
+                it.elapse(LONG_WAIT);
+                it.look_again();
+            }),
             RelayStep::Read => self.read(relay, flaw),
-            RelayStep::Hold => self.hold(relay),
+            RelayStep::SetAside => self.set_aside(relay),
             RelayStep::Lock { random } => self.lock(relay, random, flaw),
             RelayStep::Send { flight, run, reply } => {
                 let mut sending = own.flights[flight].clone();
@@ -186,16 +191,16 @@ impl World {
                 own.scheduler
                     .change(|it| it.answered(&flight.batch, &answers));
                 flight.stage = Stage::Answered;
-                set_aside(flight, &mut own.scheduler, &self.outbox, flaw);
+                leave_unmarked(flight, &mut own.scheduler, &self.outbox, flaw);
             }),
             RelayStep::LoseLocks { flight } => own.flights[flight].change(|flight| {
                 flight.locks.clear();
-                set_aside(flight, &mut own.scheduler, &self.outbox, flaw);
+                leave_unmarked(flight, &mut own.scheduler, &self.outbox, flaw);
             }),
             RelayStep::Mark { flight } => self.mark(relay, flight),
             RelayStep::End { flight } => {
                 let flight = own.flights.remove(flight);
-                if flight.is_set_aside {
+                if flight.is_unmarked {
                     for verdict in &flight.verdicts {
                         own.scheduler.change(|it| it.marked(verdict.claim.id));
                     }
@@ -214,45 +219,49 @@ impl World {
         }
     }
 
-    fn read(&mut self, relay: usize, flaw: Option<Flaw>) {
-        let relay = &mut self.relays[relay];
+    fn read(&mut self, place: usize, flaw: Option<Flaw>) {
+        let relay = &mut self.relays[place];
         let Some(turn) = relay.scheduler.next_turn() else {
             return;
         };
-        let mut scans = self.outbox.read(&turn);
+        let mut scan = self.outbox.read(&turn);
         if flaw == Some(Flaw::ReadsOnlyOneType) {
-            for front in scans.iter_mut().flat_map(|it| &mut it.key_heads) {
-                front.rows.retain(|row| row.other_type.is_none());
+            for front in &mut scan.fronts {
+                let route = self
+                    .outbox
+                    .row(front.met_ids[front.met_ids.len() - 1])
+                    .route;
+                front.rows.retain(|row| row.route == route);
             }
+            scan.fronts.retain(|front| !front.rows.is_empty());
         }
-        let plan = relay.scheduler.plan(&turn, &scans);
-        let to_hold = plan.behind_dead().collect();
-        relay.turn = Some(Shared::new(Planned { plan, to_hold }));
+        // A turn that meets nothing changes nothing that another step could see, so the next follows at once.
+        if scan.fronts.is_empty() {
+            relay.scheduler.change(|it| it.claimed(&turn, &scan, 0));
+ self.read(place, flaw);
+        } else {
+            relay.turn = Some(Shared::new((turn, scan)));
+        }
     }
 
-    fn hold(&mut self, relay: usize) {
-        let turn = self.relays[relay].turn.as_mut().expect("a turn");
-        for first in turn.change(|turn| std::mem::take(&mut turn.to_hold)) {
-            for id in self.outbox.ids() {
-                if id >= first && self.outbox.share_a_key(first, id) && self.can_lock(id) {
-                    self.outbox.change(|it| it.set(id, OutboxState::Held));
-                }
-            }
+    fn set_aside(&mut self, relay: usize) {
+        for wanted in std::mem::take(&mut self.relays[relay].to_set_aside) {
+            let free: Vec<i64> = self.outbox.ids().filter(|id| self.can_lock(*id)).collect();
+            self.outbox
+                .change(|it| it.set_aside(wanted, |id| free.contains(&id)));
         }
     }
 
-    fn lock(&mut self, relay: usize, random: u32, flaw: Option<Flaw>) {
-        let turn = self.relays[relay].turn.take().expect("a turn");
-        let mut locks = Vec::new();
-        for run in turn.plan.runs().filter(|run| self.can_lock(run[0])) {
-            locks.extend(run.iter().filter(|id| self.can_lock(**id)));
-        }
-        let is_locked = |id| locks.contains(&id) || flaw == Some(Flaw::ClaimsWithoutLocks);
-        let scheduler = &mut self.relays[relay].scheduler;
-        let Some(batch) = scheduler.change(|it| it.claimed(turn.plan.clone(), is_locked, random))
-        else {
-            return;
-        };
+    fn lock(&mut self, relay: usize, random: u16, flaw: Option<Flaw>) {
+        let (turn, mut scan) = (*self.relays[relay].turn.take().expect("a turn")).clone();
+        let locks = lock(&mut scan, |id| {
+            self.can_lock(id) || flaw == Some(Flaw::ClaimsWithoutLocks)
+        });
+        let claim = self.relays[relay]
+            .scheduler
+            .change(|it| it.claimed(&turn, &scan, random));
+        self.relays[relay].to_set_aside = claim.set_aside;
+        let Some(batch) = claim.batch else { return };
         if flaw == Some(Flaw::MarksBeforeConfirm) {
             for &id in batch.runs.iter().flatten() {
                 self.outbox.change(|it| it.set(id, OutboxState::Published));
@@ -267,7 +276,7 @@ impl World {
         self.relays[relay].flights.push(Shared::new(Flight {
             batch,
             stage: Stage::Sending,
-            is_set_aside: false,
+            is_unmarked: false,
             locks,
             unsent,
             answers: Answers::default(),
@@ -280,18 +289,21 @@ impl World {
         let claim = flight.unsent[run].pop_front().expect("a row");
         self.trace(claim.id, reply);
 
-        let route = self.outbox.row(claim.id).route();
-        let done = match reply {
+        let state = match reply {
             Reply::Confirmed => Some(OutboxState::Published),
             Reply::Unrouted => Some(OutboxState::Unrouted),
             Reply::Refused => Some(OutboxState::Dead),
-            Reply::Declined | Reply::Lost => None,
+            Reply::Declined => Some(OutboxState::Pending),
+            Reply::Lost => None,
         };
-        if let Some(state) = done {
-            flight.answers.flowing.insert(route);
-            flight.verdicts.push(Verdict { claim, state });
-        } else if reply == Reply::Declined {
-            flight.answers.turned_away.insert(route);
+        flight
+            .verdicts
+            .extend(state.map(|state| Verdict { claim, state }));
+        if reply == Reply::Declined {
+            flight
+                .answers
+                .turned_away
+                .insert(self.outbox.row(claim.id).route);
         }
         if reply == Reply::Confirmed {
             flight.answers.confirmed.push(claim.id);
@@ -333,10 +345,13 @@ impl World {
                 let is_open = row.state == OutboxState::Pending
                     || (row.state == OutboxState::Held && verdict.state == OutboxState::Published);
                 if has_locks || (is_open && row.queued_at == verdict.claim.queued_at) {
-                    self.outbox.change(|it| it.set(id, verdict.state));
+                    self.outbox.change(|it| match verdict.state {
+                        OutboxState::Pending => it.turn_away(id),
+                        state => it.set(id, state),
+                    });
                 }
             }
-            if !flight.is_set_aside {
+            if !flight.is_unmarked {
                 flight.verdicts.clear();
             }
             flight.locks.clear();
@@ -374,21 +389,21 @@ impl World {
 }
 
 /// Ends a batch that has its answers and has lost its locks, and leaves its rows to be marked later.
-fn set_aside(
+fn leave_unmarked(
     flight: &mut Flight,
     scheduler: &mut Shared<Scheduler>,
     outbox: &Outbox,
     flaw: Option<Flaw>,
 ) {
-    if flight.stage != Stage::Answered || !flight.locks.is_empty() || flight.is_set_aside {
+    if flight.stage != Stage::Answered || !flight.locks.is_empty() || flight.is_unmarked {
         return;
     }
-    flight.is_set_aside = true;
+    flight.is_unmarked = true;
     scheduler.change(|scheduler| {
         if flaw != Some(Flaw::EndsBeforeMarkingAgain) {
             for verdict in &flight.verdicts {
                 let id = verdict.claim.id;
-                scheduler.unmarked(id, outbox.row(id).route());
+                scheduler.unmarked(id, outbox.row(id).route);
             }
         }
         scheduler.ended(&flight.batch);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use shiponce_domain::OutboxState;
-use shiponce_relay::scheduler::{Answers, Batch, Plan, Scheduler, Sizes};
+use shiponce_relay::scheduler::{Answers, Batch, Scan, Scheduler, SetAside, Sizes, Turn};
 
 use crate::{outbox::Outbox, shared::Shared};
 
@@ -12,7 +12,8 @@ const SIZES: Sizes = Sizes {
     first_window: 2,
     batch_rows: 2,
     batch_bytes: 1 << 20,
-    batch_routes: 2,
+    run_rows: 2,
+    probes: 2,
     batches: 3,
 };
 
@@ -38,15 +39,11 @@ pub struct Trace {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Relay {
     pub scheduler: Shared<Scheduler>,
-    pub turn: Option<Shared<Planned>>,
+    /// Between its reading and its locking.
+    pub turn: Option<Shared<(Turn, Scan)>>,
+    /// What its last turn found that cannot go.
+    pub to_set_aside: Vec<SetAside>,
     pub flights: Vec<Shared<Flight>>,
-}
-
-/// A turn between its reading and its locking.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Planned {
-    pub plan: Plan,
-    pub to_hold: Vec<i64>,
 }
 
 /// A batch, from its locking to its end.
@@ -55,7 +52,7 @@ pub struct Flight {
     pub batch: Batch,
     pub stage: Stage,
     /// Its batch has ended, and only its marking is left.
-    pub is_set_aside: bool,
+    pub is_unmarked: bool,
     /// Empty once its transaction is over or lost.
     pub locks: Vec<i64>,
     /// What is left of each run.
@@ -88,12 +85,13 @@ impl Relay {
         Self {
             scheduler: Shared::new(Scheduler::new(SIZES)),
             turn: None,
+            to_set_aside: Vec::new(),
             flights: Vec::new(),
         }
     }
 
     pub fn is_at_rest(&self) -> bool {
-        self.turn.is_none() && self.flights.is_empty()
+        self.turn.is_none() && self.to_set_aside.is_empty() && self.flights.is_empty()
     }
 }
 

@@ -108,9 +108,10 @@ pub async fn message_texts(
 ) -> Result<Vec<Text>> {
     let query = sqlx::query_as!(
         Text,
-        r#"select id, id as cursor, case when erased_at is null then convert_to(body, 'UTF8') else '' end as "bytes!" from (
+        r#"select id as "id!", id as "cursor!", case when erased_at is null then body else '' end as "bytes!" from (
                select *, sum(octet_length(body)) over (order by id) - octet_length(body) as bytes_before from (
-                   select id, body, erased_at from shiponce.fulfilment_outbox
+                   select id, erased_at, coalesce(raw_body, convert_to(body, 'UTF8')) || convert_to(concat(' ', options), 'UTF8') as body
+                   from shiponce.fulfilment_outbox
                    where id > $2 and ($1::text is null or tenant = $1) order by id limit $3) step) sized
            where bytes_before < $4 order by id"#,
         tenant,
@@ -189,20 +190,20 @@ pub async fn rows_of(database: &Database, order: &OrderKey) -> Result<OrderRows>
            receipts as (
                select id, format('%s:gateway.%s.%s:%s', $1, gateway, event_type, event_id) collate "C" as relayed_id
                from shiponce.webhook_receipts
-               where tenant = $1 and (reference = $2 or (gateway, payment_id) in (table payments)))
+               where (reference = $2 or payment_id = any(array(select payment_id from payments))) and tenant = $1
+                 and (reference = $2 or (gateway, payment_id) in (table payments)))
            select shiponce.is_open_order($2, $1) as "is_open!",
                   exists (select from shiponce.orders where reference = $2 and tenant = $1)
                       or exists (table receipts) as "is_known!",
                   array(select gateway || ':' || payment_id from payments) as "payment_ids!",
                   array(select relayed_id from receipts) as "relayed_ids!",
                   array(select id from receipts order by id) as "receipts!",
-                  array(select id from shiponce.fulfilment_outbox
-                        where tenant = $1
-                          and (ordering_key = 'order:' || $2 or dedupe_key in (select relayed_id from receipts))
+                  array(select id from shiponce.messages where ordering_key = 'order:' || $2 and tenant = $1
+                        union select id from shiponce.messages where dedupe_key = any(array(select relayed_id from receipts))
                         order by id) as "messages!",
                   array(select id from shiponce.posts
                         where key = ($1 || ' order:' || $2) collate "C"
-                           or message_id in (select relayed_id from receipts) order by id) as "posts!""#,
+                           or message_id = any(array(select relayed_id from receipts)) order by id) as "posts!""#,
         order.tenant.as_str(),
         order.reference.as_str()
     );
@@ -256,6 +257,12 @@ pub async fn receipts(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Examined>> {
 }
 
 pub async fn messages(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Examined>> {
+    // First, so that the next statement sees their states as they will stay.
+    let lock = sqlx::query!(
+        "select from shiponce.messages where id = any($1) order by id for no key update",
+        ids
+    );
+    lock.execute(&mut *tx).await?;
     let query = sqlx::query_as!(
         Examined,
         r#"with found as (
@@ -269,14 +276,14 @@ pub async fn messages(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Examined>> {
                    when starts_with(ordering_key, 'order:')
                         and shiponce.is_open_order(substr(ordering_key, length('order:') + 1) collate "default", tenant)
                        then 'a message of an open order' end as needed_as
-               from shiponce.fulfilment_outbox where id = any($1) and erased_at is null order by id for no key update
+               from shiponce.fulfilment_outbox where id = any($1) and erased_at is null order by id
            ), erased as (
                update shiponce.fulfilment_outbox
                set body = json_build_object('id', dedupe_key, 'type', event_type, 'erased', true),
                    last_error = null, erased_at = now()
                where id = any(array(select id from found where needed_as is null))
            )
-           select tenant, dedupe_key as id, reference, needed_as from found"#,
+           select tenant as "tenant!", dedupe_key as "id!", reference, needed_as from found"#,
         ids
     );
     Ok(query.fetch_all(tx).await?)

@@ -103,9 +103,14 @@ pub async fn run(
         while rows::forget_acknowledgements(database, tenant, FORGOTTEN_AT_ONCE).await? > 0 {}
         while rows::excuse_captures(database, tenant, before, FORGOTTEN_AT_ONCE).await? > 0 {}
     }
+    let receipts = pruner.all(Kind::Receipt, &progress).await?;
+    let messages = pruner.all(Kind::Message, &progress).await?;
+    if !prune.dry_run {
+        rows::retire_keys(database, prune.tenant.map(Tenant::as_str)).await?;
+    }
     Ok(Pruned {
-        receipts: pruner.all(Kind::Receipt, &progress).await?,
-        messages: pruner.all(Kind::Message, &progress).await?,
+        receipts,
+        messages,
         before,
         dry_run: prune.dry_run,
         queues_with_dead_letters: rows::queues_with_dead_letters(database).await?,

@@ -155,7 +155,7 @@ async fn closed_receipts(tx: &mut Tx, ids: &[i64]) -> Result<Vec<i64>> {
 async fn closed_messages(tx: &mut Tx, ids: &[i64]) -> Result<Vec<i64>> {
     let queues = queues_with_dead_letters(&mut *tx).await?;
     let query = sqlx::query_scalar!(
-        r#"select m.id from shiponce.fulfilment_outbox m
+        r#"select m.id as "id!" from shiponce.fulfilment_outbox m
            where m.id = any($1) and case
                when m.state <> all($2) then false
                when m.state = 'unrouted' and shiponce.changes_access(m.event_type) and m.erased_at is null then false
@@ -187,7 +187,7 @@ async fn lock(tx: &mut Tx, kind: Kind, ids: &[i64]) -> Result<Vec<i64>> {
         }
         Kind::Message => {
             let query = sqlx::query_scalar!(
-                "select id from shiponce.fulfilment_outbox where id = any($1) for update skip locked",
+                "select id from shiponce.messages where id = any($1) for update skip locked",
                 ids
             );
             query.fetch_all(tx).await
@@ -226,8 +226,9 @@ pub async fn remove(tx: &mut Tx, kind: Kind, ids: &[i64]) -> Result<Vec<Removed>
         Kind::Message => sqlx::query_as!(
             Removed,
             r#"delete from shiponce.fulfilment_outbox o where id = any($1)
-               returning (to_jsonb(o) - '{body,due_at,queued_at,accepted_at,erased_at}'::text[])::text as "columns!",
-                         convert_to(body, 'UTF8') as "body!""#,
+               returning (to_jsonb(o) - '{body,raw_body,due_at,queued_at,accepted_at,erased_at,place,settled_type}'::text[]
+                              - case when options is null then 'options' else '' end)::text as "columns!",
+                         coalesce(raw_body, convert_to(body, 'UTF8')) as "body!""#,
             &ids
         )
         .fetch_all(tx)
@@ -246,12 +247,28 @@ pub async fn forget_acknowledgements(
         "delete from shiponce.acknowledgements where ctid = any(array(
              select ctid from shiponce.acknowledgements a
              where at < now() - interval '400 days' and ($1::text is null or starts_with(message_id, $1 || ':'))
-               and not exists (select from shiponce.fulfilment_outbox o where o.dedupe_key = a.message_id)
+               and not exists (select from shiponce.messages o where o.dedupe_key = a.message_id)
              limit $2))",
         tenant,
         limit
     );
     Ok(query.execute(database).await?.rows_affected())
+}
+
+/// Keeps only a hash and a counter of each ordering key that has no message left.
+pub async fn retire_keys(database: &Database, tenant: Option<&str>) -> Result<()> {
+    let mut past = Some((String::new(), String::new()));
+    while let Some((key, its_tenant)) = past {
+        let query = sqlx::query!(
+            "select * from shiponce.retire_keys($1, $2, $3)",
+            tenant,
+            key,
+            its_tenant
+        );
+        let last = query.fetch_one(database).await?;
+        past = last.last_key.zip(last.last_tenant);
+    }
+    Ok(())
 }
 
 /// Tells the backstop that the finished rows of these old captures may be missing for a good reason.
