@@ -112,7 +112,7 @@ async fn the_body_and_the_properties_arrive_as_they_were_given() {
         .await;
     assert_eq!(shop.json("prune --archive old").await["messages"], 3);
     assert!(
-        shop.cli("archive search --archive old --containing a%3Ab")
+        shop.cli(&format!("archive search --archive old {second}"))
             .await
             .ok()
             .contains(&second)
