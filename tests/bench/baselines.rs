@@ -28,7 +28,7 @@ pub async fn close(shop: Shop) {
     Ran::of(shop.program("sync".into())).await.ok();
 }
 
-/// Persistent, mandatory messages of 600 bytes a second, into a quorum queue.
+/// Persistent, mandatory messages of 600 bytes a second, with the properties that a relay sets, into a quorum queue.
 pub async fn broker_alone(messages: usize, in_flight: usize) -> f64 {
     broker_alone_at(
         &shiponce_tests::from_runner("AMQP_URL"),
@@ -54,7 +54,13 @@ pub async fn broker_alone_at(url: &str, messages: usize, in_flight: usize) -> f6
     let publish = async |number: usize| {
         let properties = BasicProperties::default()
             .with_delivery_mode(2)
-            .with_message_id(format!("default:note:{number}").into());
+            .with_message_id(format!("default:note:{number}").into())
+            .with_type("note".into())
+            .with_content_type("application/cloudevents+json".into())
+            .with_headers(table(&[(
+                "partitionkey",
+                text(&format!("app:{}", number / 2)),
+            )]));
         let mandatory = BasicPublishOptions {
             mandatory: true,
             immediate: false,

@@ -43,7 +43,8 @@ impl Sweeps {
         };
         Self {
             sweeps: Route::LANES.map(lane).to_vec(),
-sizes,            hurried: Vec::new(),
+            sizes,
+            hurried: Vec::new(),
         }
     }
 
@@ -94,7 +95,7 @@ sizes,            hurried: Vec::new(),
             return;
         };
         let mut sweep = self.sweeps.remove(place);
-        
+
         let lives = if sweep.probe_wait.is_some() {
             sweep.wait_longer()
         } else if sweep.is_probe() {
@@ -106,7 +107,9 @@ sizes,            hurried: Vec::new(),
         if part.is_lane() {
             return self.sweeps.insert(place, sweep);
         }
-        self.sweeps.sort_by_key(|other| !other.part.is_lane() && other.part.route.tenant() == part.route.tenant());
+        self.sweeps.sort_by_key(|other| {
+            !other.part.is_lane() && other.part.route.tenant() == part.route.tenant()
+        });
         if lives {
             self.sweeps.push(sweep);
         } else {

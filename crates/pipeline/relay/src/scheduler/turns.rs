@@ -38,7 +38,7 @@ impl Default for Sizes {
     fn default() -> Self {
         Self {
             first_window: 32,
-            batch_rows: 1000,
+            batch_rows: 500,
             batch_bytes: 1 << 20,
             run_rows: 256,
             probes: 100,

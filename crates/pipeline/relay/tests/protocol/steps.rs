@@ -238,7 +238,7 @@ impl World {
         // A turn that meets nothing changes nothing that another step could see, so the next follows at once.
         if scan.fronts.is_empty() {
             relay.scheduler.change(|it| it.claimed(&turn, &scan, 0));
- self.read(place, flaw);
+            self.read(place, flaw);
         } else {
             relay.turn = Some(Shared::new((turn, scan)));
         }
