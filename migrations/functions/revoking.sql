@@ -27,7 +27,9 @@ begin
         from shiponce.messages m where m.dedupe_key = message_id collate "C";
     end if;
     return exists (
-        select from shiponce.orders o where o.reference = order_reference and o.tenant = id[1] and shiponce.is_revoked(o));
+        -- The variables have the argument's collation, with which the index may be of no use.
+        select from shiponce.orders o
+        where o.reference = order_reference collate "default" and o.tenant = id[1] collate "default" and shiponce.is_revoked(o));
 end $$;
 
 -- As with the shop's other functions, a receiver writes the message.

@@ -277,7 +277,7 @@ async fn enqueue_never_takes_a_clash_of_row_ids_for_a_repeat() {
     let error = shop
         .sql_error("select shiponce.enqueue('note', 'new', '{}')")
         .await;
-    assert!(error.contains("fulfilment_outbox_pkey"), "{error}");
+    assert!(error.contains("messages_pkey"), "{error}");
     assert_eq!(
         shop.sql("select shiponce.enqueue('note', '1', '{}')").await,
         "f"

@@ -144,7 +144,7 @@ async fn a_missing_index_is_noticed() {
                   drop index shiponce.payments_by_order, shiponce.payments_with_money";
     assert_eq!(
         tables_scanned_after(change).await,
-        "messages payments posts"
+        "messages payments posts settled_messages"
     );
 }
 
@@ -166,4 +166,14 @@ async fn erasing_an_order_reads_no_history() {
         tables_where(&shop, &format!("rows_read >= {HISTORY}")).await,
         ""
     );
+}
+
+#[tokio::test]
+async fn asking_whether_a_message_would_ship_a_revoked_order_reads_no_history() {
+    let shop = Shop::open().await;
+    let mut session = shop.session().await;
+    session.sql(&format!("select count(shiponce.register_order('o' || n, 1, 'INR')) from generate_series(1, {HISTORY}) n")).await;
+    let read = r#"select shiponce.ships_revoked_order('default:order.paid:o7' collate "C");
+                  select seq_tup_read + idx_tup_fetch from pg_stat_xact_user_tables where relname = 'orders'"#;
+    assert_eq!(shop.session().await.sql(read).await, "f\n1");
 }

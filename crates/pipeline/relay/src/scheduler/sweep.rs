@@ -31,7 +31,7 @@ pub(crate) struct Sweep {
     pub part: Part,
     /// What is left of the pass. The last is the span under way.
     left: Vec<Span>,
-    /// The most rows for one turn: twice what its last batch had.
+    /// The most rows for one turn: twice what its last batch had, or its last turn passed over.
     pub window: usize,
     pub pause: Duration,
     /// This pass has left rows that may go once a batch has moved.

@@ -143,8 +143,8 @@ impl Sweeps {
         // A parked route has no lane to come back for what a pass has left.
         sweep.has_left_rows |=
             plan.has_waiting || stop.is_some() || is_parked && plan.rows() + plan.busy_rows > 0;
-        if plan.runs.is_empty() && plan.rows() > 0 {
-            sweep.window = self.window_after(plan.rows());
+        if plan.runs.is_empty() && stop.is_some() {
+            sweep.window = self.window_after(plan.rows() + plan.busy_rows);
         }
         if plan.rows() == 0 {
             let busy_rows = plan.busy_rows.saturating_sub(self.sizes.first_window);
