@@ -16,7 +16,11 @@ end $$;
 
 alter table shiponce.webhook_receipts rename column has_failed to last_try_failed;
 
-alter table shiponce.payments drop column needs_rules;
+alter table shiponce.payments
+    drop column needs_rules,
+    -- False only if it is known to have none, which saves looking for them.
+    add column may_have_refunds boolean not null default true;
+alter table shiponce.payments alter column may_have_refunds set default false;
 
 alter table shiponce.orders
     drop column needs_rules,

@@ -24,6 +24,7 @@ declare
     purchase record;
     invoice  record;
     own_keys text[];
+    has_many boolean;
     result   json;
 begin
     own_keys := array(
@@ -122,6 +123,8 @@ begin
               and concat_ws(':', p.tenant, p.gateway, p.payment_id) <> all(own_keys) offset 0) p);
 
     payments := array(select distinct on (p.payment_id, p.gateway, p.tenant) p from unnest(payments) p);
+    -- For an order with many captures, one read of its announcements is cheaper than one for each.
+    has_many := cardinality(payments) > 50;
 
     result := json_build_object(
         'links', links,
@@ -133,7 +136,10 @@ begin
                        shiponce.is_revoked(o) as is_revoked, o.is_revoked_by_hand, shiponce.withheld(o) as withheld,
                        o.unshipped_parts_since is not null as holds_unshipped_parts,
                        o.cancelled_at is not null as is_cancelled, o.marked_paid_at is not null as is_marked_paid,
-                       o.handled_by, o.is_shipped, o.shipped_by, o.covered_by, o.announced,
+                       o.handled_by, o.is_shipped, o.shipped_by, o.covered_by,
+                       case when has_many then o.announced || array(
+                           select a.dedupe_key collate "default" from shiponce.announcements a
+                           where a.reference = o.reference and a.tenant = o.tenant) else o.announced end as announced,
                        greatest(o.last_sequence, (select sequence_floor from shiponce.installation)) as last_sequence,
                        array(select to_json(r) from shiponce.reviews r
                              where r.reference = o.reference and r.tenant = o.tenant) as reviews
@@ -144,13 +150,14 @@ begin
                     select a.dedupe_key from unnest(r.refund_ids || ''::text) topic(refund_id), lateral (
                         select a.dedupe_key from shiponce.announcements a
                         where a.payment_id = p.payment_id and a.gateway = p.gateway and a.tenant = p.tenant
-                          and a.refund_id = topic.refund_id offset 0) a) as announced
+                          and a.refund_id = topic.refund_id offset 0) a
+                    where not has_many or p.reference is null or p.is_renewal or p.details ? 'has_moved') as announced
                 from unnest(payments) p, lateral (
                     select coalesce(json_agg(r order by r.refund_id), '[]') as refunds, array_agg(r.refund_id) as refund_ids
                     from (
                         select * from shiponce.refunds r
                         where r.payment_id = p.payment_id and r.gateway = p.gateway and r.tenant = p.tenant
-                          and not r.is_folded
+                          and not r.is_folded and p.may_have_refunds
                         union all
                         select r.* from jsonb_populate_recordset(null::shiponce.refunds, wanted -> 'refunds') w, lateral (
                             select * from shiponce.refunds r
@@ -167,16 +174,18 @@ declare
     changed           record;
     new_payment_count bigint;
     written_at        timestamptz;
+    -- Of any payment of this call.
+    has_refunds       constant boolean := changes @? '$.payments[*].refunds[0]';
     suppressed_ids    constant jsonb := jsonb_path_query_array(changes, '$.messages[*] ? (@.state == "suppressed").dedupe_key');
 begin
     with saved as (
-        insert into shiponce.payments (
+        insert into shiponce.payments as known (
             tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
             disputes, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
-            updated_at)
+            updated_at, may_have_refunds)
         select tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
                disputes, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
-               now()
+               now(), has_refunds
         from jsonb_populate_recordset(null::shiponce.payments, changes -> 'payments')
         on conflict (payment_id, gateway, tenant) do update
         set reference = excluded.reference, status = excluded.status, captured_minor = excluded.captured_minor,
@@ -184,7 +193,8 @@ begin
             has_failed = excluded.has_failed, disputes = excluded.disputes,
             match_rank = excluded.match_rank, claimed_reference = excluded.claimed_reference,
             claim_rank = excluded.claim_rank, invoice_id = excluded.invoice_id, is_stand_in = excluded.is_stand_in,
-            is_renewal = excluded.is_renewal, details = excluded.details, updated_at = excluded.updated_at
+            is_renewal = excluded.is_renewal, details = excluded.details, updated_at = excluded.updated_at,
+            may_have_refunds = known.may_have_refunds or excluded.may_have_refunds
         returning xmax = 0 as is_new
     )
     select count(*) into new_payment_count from saved where is_new;
@@ -198,7 +208,7 @@ begin
         where p.payment_id = changed.id and p.gateway = changed.gateway and p.tenant = changed.tenant;
     end loop;
 
-    if changes @? '$.payments[*].refunds[0]' then
+    if has_refunds then
         insert into shiponce.refunds as known (
             tenant, gateway, payment_id, refund_id, status, amount_minor, merchant_ref, gateway_time,
             currency, attempt, releases, has_shared_id, is_folded, failed_at)

@@ -3,14 +3,16 @@
 -- These run with the owner's rights, so a relay can settle a message and cannot write one. Those that it calls
 -- many times a second take only numbers, so that a call needs no parameters, and so one round trip.
 
--- What an idle relay asks. `fingerprint` changes when a message is committed among the newest.
-create or replace function shiponce.peek_outbox(out fingerprint bigint, out has_due boolean)
+-- What an idle relay asks. The fingerprint of payments, or of the shop's own messages, changes when one is
+-- committed among the newest.
+create or replace function shiponce.peek_outbox(out of_payments integer, out of_own integer, out has_due boolean)
 language plpgsql stable security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off set lock_timeout = '1s' as $$
 begin
-    select (select coalesce(bit_xor(hashint8(id)), 0) from (select id from shiponce.messages order by id desc limit 32) newest),
+    select coalesce(bit_xor(hashint8(id)) filter (where not is_own), 0), coalesce(bit_xor(hashint8(id)) filter (where is_own), 0),
            exists (select from shiponce.unsent_messages where state = 'pending' and place is null and queued_at <= now())
-    into fingerprint, has_due;
+    into of_payments, of_own, has_due
+    from (select id, shiponce.route_of(tenant, event_type) >> 62 = 1 as is_own from shiponce.messages order by id desc limit 16) newest;
 end $$;
 
 -- Reads up to `max_rows` rows in the order of (place, id). `ranges` has four numbers for each range: its first

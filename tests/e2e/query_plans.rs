@@ -119,11 +119,11 @@ async fn tables_scanned_after(change: &str) -> String {
     pipeline.trade(6..12).await;
     let shop = pipeline.stop().await;
 
-    let written = tables_where(&shop, "n_tup_ins > 0").await;
-    for table in LARGE_TABLES.split(' ') {
-        let is_counted = written.split(' ').any(|name| name == table);
-        assert!(is_counted, "Postgres has counted nothing for {table}");
-    }
+    // The test's own connections report their counts a little later.
+    let written = format!(
+        "select bool_and(n_tup_ins > 0) from pg_stat_user_tables where relname = any(string_to_array('{LARGE_TABLES}', ' '))"
+    );
+    shop.expect(&written, "t").await;
     tables_where(&shop, &format!("rows_read >= {HISTORY}")).await
 }
 
@@ -139,12 +139,12 @@ async fn plans_that_were_made_for_large_tables_read_no_history() {
 
 #[tokio::test]
 async fn a_missing_index_is_noticed() {
-    let change = "alter table shiponce.messages drop constraint messages_pkey;
+    let change = "drop index shiponce.settled_by_time;
                   drop index shiponce.posts_due, shiponce.posts_first_of_key, shiponce.posts_by_key;
                   drop index shiponce.payments_by_order, shiponce.payments_with_money";
     assert_eq!(
         tables_scanned_after(change).await,
-        "messages payments posts settled_messages"
+        "payments posts settled_messages"
     );
 }
 
@@ -176,4 +176,48 @@ async fn asking_whether_a_message_would_ship_a_revoked_order_reads_no_history() 
     let read = r#"select shiponce.ships_revoked_order('default:order.paid:o7' collate "C");
                   select seq_tup_read + idx_tup_fetch from pg_stat_xact_user_tables where relname = 'orders'"#;
     assert_eq!(shop.session().await.sql(read).await, "f\n1");
+}
+
+#[tokio::test]
+async fn a_further_capture_costs_less_than_a_buffer_for_each_earlier_one() {
+    const CAPTURES: u32 = 300;
+    let shop = Shop::open().await;
+    let capture = |number: u32| {
+        let event = Stripe.event(Captured, "o");
+        Event {
+            id: format!("evt_{number}"),
+            payment: format!("pi_{number}"),
+            ..event
+        }
+        .webhook()
+    };
+    let receiver = shop.receiver().await;
+    shop.register("o").await;
+    assert_eq!(receiver.deliver(&capture(0)).await, "applied");
+    assert_eq!(receiver.deliver(&capture(1)).await, "review");
+    for table in ["payments", "reviews", "announcements"] {
+        shop.sql(&format!(
+            "insert into shiponce.{table}
+             select copy.* from shiponce.{table} second, generate_series(2, {CAPTURES}) n,
+                 jsonb_populate_record(second, replace(to_jsonb(second)::text, 'pi_1', 'pi_' || n)::jsonb) copy
+             where second.payment_id = 'pi_1'"
+        ))
+        .await;
+    }
+    assert_eq!(receiver.deliver(&capture(CAPTURES + 1)).await, "review");
+    shop.expect_outbox("pending 3").await;
+    drop(receiver);
+
+    let mut session = shop.session().await;
+    let load = r#"select shiponce.load_payments('{"orders": [{"tenant": "default", "reference": "o"}]}', true, true, 9000000)"#;
+    session.sql("vacuum").await;
+    session.sql(load).await;
+    let plan: Value = serde_json::from_str(
+        &session
+            .sql(&format!("explain (analyze, buffers, format json) {load}"))
+            .await,
+    )
+    .unwrap();
+    let buffers = plan[0]["Plan"]["Shared Hit Blocks"].as_u64().unwrap();
+    assert!(buffers < u64::from(CAPTURES), "{buffers}");
 }

@@ -240,9 +240,10 @@ async fn every_copy_of_a_whole_value_goes_and_no_longer_value_does() {
     ))
     .await;
     let asha = r"(?<![a-z.])asha(@|%40|\\+u0040)example\.com(?!\.au)";
-    let everywhere = "fulfilment_outbox.body fulfilment_outbox.last_error operator_actions.note \
+    let everywhere = "fulfilment_outbox.body fulfilment_outbox.last_error messages.body messages.payload \
+        operator_actions.note \
         orders.metadata orders.paid_note orders_to_judge.last_error posts.body posts.last_answer \
-        reconciliations.last_error sent_forms.outcome webhook_deliveries.body webhook_receipts.body \
+        reconciliations.last_error sent_forms.outcome settled_messages.last_error webhook_deliveries.body webhook_receipts.body \
         webhook_receipts.reason";
     use_role(&mut shop, "service").await;
 
@@ -267,7 +268,7 @@ async fn every_copy_of_a_whole_value_goes_and_no_longer_value_does() {
 
     assert_eq!(
         columns_holding(&shop, "natasha|com.au").await,
-        "fulfilment_outbox.body orders.metadata webhook_receipts.body"
+        "fulfilment_outbox.body messages.body orders.metadata webhook_receipts.body"
     );
     let archived = archived_text(&shop).await;
     assert!(archived.contains("natasha@") && archived.contains("n.asha@"));

@@ -200,7 +200,8 @@ impl Receiver {
             .webhooks(recorded.outcome.into_str())
             .increment(1);
         log(event_id.as_str(), &recorded);
-        if routing.strands(class, recorded.owner) {
+        // An event that still waits for its payment has no owner of its own yet.
+        if routing.strands(class, recorded.owner) && recorded.outcome != Outcome::Waiting {
             tracing::error!(
                 event_id = event_id.as_str(),
                 "this payment is the old handler's, and the endpoint has no `forward_to`"

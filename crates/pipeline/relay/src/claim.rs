@@ -27,7 +27,7 @@ pub(crate) struct Claimer {
     peeks_at: Instant,
     sweeps_at: Instant,
     had_new_rows_at: Instant,
-    fingerprint: i64,
+    fingerprints: [i32; 2],
     /// What the last turn found that cannot go.
     to_set_aside: Vec<SetAside>,
     /// Each ends with the ids that it has marked.
@@ -50,7 +50,7 @@ impl Claimer {
             peeks_at: now,
             sweeps_at: now,
             had_new_rows_at: now,
-            fingerprint: 0,
+            fingerprints: [0; 2],
             to_set_aside: Vec::new(),
             markings: JoinSet::new(),
         }
@@ -115,7 +115,7 @@ impl Claimer {
 
     async fn peek(&mut self) -> Result<()> {
         let Peek {
-            fingerprint,
+            fingerprints,
             has_due,
         } = outbox::peek(&self.database).await?;
         if has_due && let Err(error) = outbox::release_due(&self.database).await {
@@ -123,9 +123,8 @@ impl Claimer {
             tracing::debug!(%error, "cannot release the messages that are due");
         }
         let now = Instant::now();
-        let has_new_rows = has_due || fingerprint != self.fingerprint;
-        self.fingerprint = fingerprint;
-        if has_new_rows {
+        let known = std::mem::replace(&mut self.fingerprints, fingerprints);
+        if has_due || fingerprints != known {
             self.had_new_rows_at = now;
         }
         // A twentieth of the time since rows last came: short under load, and long when idle.
@@ -133,10 +132,13 @@ impl Claimer {
         let after =
             |every: RangeInclusive<Duration>| now + wait.clamp(*every.start(), *every.end());
         self.peeks_at = after(PEEK_EVERY);
-        if has_new_rows || now >= self.sweeps_at {
+        let sweeps_all = has_due || now >= self.sweeps_at;
+        if sweeps_all {
             self.sweeps_at = after(SWEEP_EVERY);
-            self.scheduler.look_again();
         }
+        self.scheduler.look_again(|class| {
+            sweeps_all || fingerprints[class as usize] != known[class as usize]
+        });
         Ok(())
     }
 

@@ -44,7 +44,7 @@ impl Relay {
 
     /// Takes turns until one makes a batch, with no time passing.
     fn claim(&mut self) -> Option<Batch> {
-        self.scheduler.look_again();
+        self.scheduler.look_again(|_| true);
         loop {
             let turn = self.scheduler.next_turn()?;
             self.turns += 1;

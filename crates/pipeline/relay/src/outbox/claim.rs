@@ -10,8 +10,8 @@ use crate::scheduler::{Front, Route, Scan, Stop, Turn, Unfinished};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Peek {
-    /// Changes when a message is written.
-    pub fingerprint: i64,
+    /// For each [`crate::scheduler::Class`], a number that changes when a message is written.
+    pub fingerprints: [i32; 2],
     /// A message's `not_before` has come.
     pub has_due: bool,
 }
@@ -22,8 +22,8 @@ pub async fn peek(database: &Database) -> Result<Peek> {
         .await?;
     let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
     Ok(Peek {
-        fingerprint: row.try_get(0)?,
-        has_due: row.try_get(1)?,
+        fingerprints: [row.try_get(0)?, row.try_get(1)?],
+        has_due: row.try_get(2)?,
     })
 }
 

@@ -115,8 +115,9 @@ impl Scheduler {
         }
     }
 
-    pub fn look_again(&mut self) {
-        self.sweeps.look_again(|_| true);
+    pub fn look_again(&mut self, may_have_rows: impl Fn(Class) -> bool) {
+        self.sweeps
+            .look_again(|lane| may_have_rows(lane.part.class()));
     }
 
     /// For a new connection, whose broker or settings may take what the last one turned away.

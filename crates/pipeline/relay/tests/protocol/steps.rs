@@ -176,7 +176,7 @@ impl World {
         match step {
             RelayStep::Wait => own.scheduler.change(|it| {
                 it.elapse(LONG_WAIT);
-                it.look_again();
+                it.look_again(|_| true);
             }),
             RelayStep::Read => self.read(relay, flaw),
             RelayStep::SetAside => self.set_aside(relay),
