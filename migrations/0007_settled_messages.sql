@@ -14,8 +14,8 @@ begin
         queued_at    timestamptz not null,
         published_at timestamptz,
         attempts     integer     not null,
-        -- `published`, `unrouted`, `discarded` or `suppressed`.
-        state        text        not null,
+        -- `published`, `unrouted`, `discarded` or `suppressed`. With the check, a query for any other state skips this table.
+        state        text        not null check (state not in ('pending', 'dead', 'held')),
         -- The message's type, for the indexes below. Null if its state is `published`.
         settled_type text,
         last_error   text,
