@@ -22,7 +22,7 @@ $$;
 -- Notes the settings of a relay's queues, and returns their records. `is_known` is false for one that no broker has had yet.
 create or replace function shiponce.note_queue_settings(settings jsonb)
 returns table (name text, version bigint, is_known boolean, is_missing boolean, is_owed boolean, has_redrives boolean)
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 #variable_conflict use_column
 begin
     insert into shiponce.queues as q (name, key_regex, acknowledge_within, watches_all_types, is_delivered, counted_at)
@@ -42,8 +42,7 @@ begin
                                or q.acknowledge_within is null and excluded.acknowledge_within is not null
                              then shiponce.keep_watching(q) else q.watched_until end,
         -- A queue that was out of the settings for weeks must not get those weeks.
-        held_since = case when exists (select from shiponce.settled_messages o
-                                       where o.published_at > q.listed_at + interval '1 day')
+        held_since = case when (select max(published_at) from shiponce.settled_messages) > q.listed_at + interval '1 day'
                           then null else q.held_since end;
     return query
     select q.name, q.version, isfinite(q.counted_at), q.refill_after is not null and q.refill_until is null,

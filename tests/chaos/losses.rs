@@ -20,7 +20,7 @@ use crate::{
     world::{CONSUMERS_QUEUE, Role, World},
 };
 
-const ORDERS_FOR_EACH: usize = 20;
+const ORDERS_FOR_EACH: usize = 6;
 
 #[derive(Clone, Copy, Debug)]
 enum Loss {

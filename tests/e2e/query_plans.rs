@@ -116,7 +116,19 @@ async fn tables_scanned_after(change: &str) -> String {
     pipeline.trade(0..6).await;
     pipeline.add_history().await;
     pipeline.shop.sql(change).await;
+    // So that the relay notes its queue's settings again, as it does every ten seconds.
+    pipeline
+        .shop
+        .sql("update shiponce.queues set listed_at = now() - interval '11 seconds'")
+        .await;
     pipeline.trade(6..12).await;
+    pipeline
+        .shop
+        .expect(
+            "select listed_at > now() - interval '10 seconds' from shiponce.queues",
+            "t",
+        )
+        .await;
     let shop = pipeline.stop().await;
 
     // The test's own connections report their counts a little later.

@@ -192,7 +192,10 @@ async fn a_deleted_queue_or_exchange_is_put_back() {
         .await
         .unwrap();
     shop.enqueue(6, 10, "'k'").await;
-    assert_eq!(distinct_in_order(&shop.delivered().await), 5);
+    // The deleted queue's refill may repeat the first five.
+    let mut messages = shop.delivered().await;
+    messages.retain(|message| message.json()["data"].as_u64() > Some(5));
+    assert_eq!(distinct_in_order(&messages), 5);
     shop.expect_outbox("published 10").await;
 }
 
