@@ -85,7 +85,10 @@ begin
         return;
     end if;
 
-    if p.reference is null then
+    if p.details ? 'is_mandate' and c.since > now() - interval '14 days' then
+        standing := 'waiting';
+        return;
+    elsif p.reference is null then
         -- It has ended if its receipts were closed, by a person or as someone else's, and none is left open.
         select case when bool_or(shiponce.is_someone_elses(r.tenant, r.endpoint, r.gateway, r.payment_id)) then 'ended'
                     when bool_or(r.outcome in ('waiting', 'unmatched', 'error')) then 'open'
@@ -129,7 +132,11 @@ begin
         select a.dedupe_key into message_id from shiponce.announcements a
         where a.payment_id = any(payment_ids) and a.gateway = p.gateway and a.tenant = p.tenant
           and starts_with(a.dedupe_key, p.tenant || ':order.renewed:');
-    elsif o.status = 'refunded' and o.covered_by && payment_keys then
+        if message_id is null then
+            -- It is a proration, which begins no period.
+            return;
+        end if;
+    elsif o.covered_by && payment_keys and (o.status = 'refunded' or o.refunded_minor >= o.paid_minor and o.paid_minor > 0) then
         return;
     elsif o.is_shipped and (o.shipped_by = any(payment_keys) or o.allows_parts and o.covered_by && payment_keys) then
         select id into message_id from unnest(o.announced) id where starts_with(id, o.tenant || ':order.paid:');

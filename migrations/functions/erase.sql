@@ -19,7 +19,8 @@ language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
     return exists (
         select from shiponce.orders o where o.reference = $1 and o.tenant = $2
-          and (o.status in ('payment_pending', 'authorized', 'partially_paid') or shiponce.has_open_work($1, $2)));
+          and (o.status in ('payment_pending', 'authorized', 'partially_paid') or shiponce.has_open_work($1, $2)
+               or exists (select from shiponce.subscriptions s where s.reference = $1 and s.tenant = $2 and s.state <> 'ended')));
 end $$;
 
 -- Whether a queue that went missing may yet be refilled with a message that was published at this time.

@@ -9,7 +9,7 @@ create or replace function shiponce.withheld(o shiponce.orders) returns text[] l
     select coalesce(o.withheld, case when o.status = 'refunded' then o.covered_by else '{}' end)
 $$;
 
--- Locks, as far as it is told to, the wanted payments and then every order that they may belong to.
+-- Locks, as far as it is told to, the wanted payments and subscriptions, and then every order that they may belong to.
 -- Returns null if what it has loaded is over `max_bytes`.
 create or replace function shiponce.load_payments(
     wanted jsonb, locks_payments boolean, locks_orders boolean, max_bytes integer
@@ -20,6 +20,7 @@ declare
     tenants  text[];
     refs     text[];
     payments shiponce.payments[];
+    subscriptions shiponce.gateway_subscriptions[] := '{}';
     taken    json[] := '{}';
     purchase record;
     invoice  record;
@@ -83,6 +84,17 @@ begin
                 where r.refund_id = w.refund_id and r.gateway = w.gateway and r.tenant = w.tenant limit 1) r);
     end if;
 
+    if locks_payments and wanted @? '$.subscriptions[0]' then
+        perform pg_advisory_xact_lock(hashtextextended(concat_ws(':', 'shiponce.subscriptions', tenant, gateway, id), 0))
+        from jsonb_to_recordset(wanted -> 'subscriptions') w(tenant text, gateway text, id text);
+    end if;
+    if wanted @? '$.subscriptions[0]' then
+        subscriptions := array(
+            select s.found from jsonb_to_recordset(wanted -> 'subscriptions') w(tenant text, gateway text, id text), lateral (
+                select s as found from shiponce.gateway_subscriptions s
+                where s.id = w.id and s.gateway = w.gateway and s.tenant = w.tenant limit 1) s);
+    end if;
+
     with linked as materialized (
         select w.*, l.reference from jsonb_to_recordset(wanted -> 'gateway_refs') w(tenant text, gateway text, id text), lateral (
             select l.reference from shiponce.links l
@@ -92,6 +104,7 @@ begin
         union select tenant, reference from linked
         union select tenant, reference from unnest(payments) where reference is not null
         union select tenant, claimed_reference from unnest(payments) where claimed_reference is not null
+        union select tenant, coalesce(reference, claimed_reference) from unnest(subscriptions)
     )
     select array(select to_json(linked) from linked),
            array_agg(tenant order by tenant, reference), array_agg(reference order by tenant, reference)
@@ -107,12 +120,14 @@ begin
     end if;
 
     -- Those of the orders' payments that bear on them, and any renewal of an event's invoice. These
-    -- are not locked, so none of them may stand for an event's own.
+    -- are not locked, so none of them may stand for an event's own. Renewals that no plan has noted yet are loaded too.
     payments := payments || array(
         select p.payment from unnest(tenants, refs) c(tenant, reference), lateral (
             select p as payment from shiponce.payments p
             where p.reference = c.reference and p.tenant = c.tenant
-              and not p.is_renewal and (p.status = 'authorized' or p.captured_minor is not null)
+              and (not p.is_renewal or not exists (
+                  select from shiponce.plans n where n.reference = c.reference and n.tenant = c.tenant offset 0))
+              and (p.status = 'authorized' or p.captured_minor is not null)
               and concat_ws(':', p.tenant, p.gateway, p.payment_id) <> all(own_keys) offset 0) p
         union all
         select p.payment from (
@@ -129,6 +144,10 @@ begin
     result := json_build_object(
         'links', links,
         'taken_refund_ids', taken,
+        'subscriptions', subscriptions || array(
+            select s.found from unnest(tenants, refs) c(tenant, reference), lateral (
+                select s as found from shiponce.gateway_subscriptions s
+                where s.reference = c.reference and s.tenant = c.tenant offset 0) s),
         'orders', array(
             select to_json(o) from unnest(tenants, refs) c(tenant, reference), lateral (
                 select o.tenant, o.reference, o.status, o.amount_minor, o.currency, o.paid_minor, o.refunded_minor,
@@ -142,7 +161,9 @@ begin
                            where a.reference = o.reference and a.tenant = o.tenant) else o.announced end as announced,
                        greatest(o.last_sequence, (select sequence_floor from shiponce.installation)) as last_sequence,
                        array(select to_json(r) from shiponce.reviews r
-                             where r.reference = o.reference and r.tenant = o.tenant) as reviews
+                             where r.reference = o.reference and r.tenant = o.tenant) as reviews,
+                       array(select to_jsonb(n) || jsonb_build_object('is_unclear', n.unclear_since is not null and n.entitlement is not null)
+                             from shiponce.plans n where n.reference = o.reference and n.tenant = o.tenant) as plans
                 from shiponce.orders o where o.reference = c.reference and o.tenant = c.tenant limit 1) o),
         'payments', array(
             select to_json(loaded) from (
@@ -256,6 +277,10 @@ begin
                       select gateway, payment_id, reason, resolution from shiponce.reviews k
                       where k.reference = o.reference and k.tenant = o.tenant) r
         on conflict (reference, tenant, gateway, payment_id, reason) do update set resolution = excluded.resolution;
+    end if;
+
+    if changes @? '$.subscriptions[0]' or changes @? '$.orders[*].plans[0]' then
+        perform shiponce.save_subscriptions(changes);
     end if;
 
     if changes @? '$.links[0]' or changes @? '$.aliases[0]' or changes @? '$.matched[0]' then

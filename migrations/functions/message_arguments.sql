@@ -30,8 +30,8 @@ begin
             shiponce.checked_key('ordering_key', coalesce(ordering_key, 'none'));
     if event_type is null or event_type collate "C" !~ '^[A-Za-z0-9_.-]+$' or octet_length(event_type) > 80 then
         perform shiponce.refuse('event_type must be 1 to 80 characters of A-Z, a-z, 0-9, _, . and -');
-    elsif event_type ~ '^(order|payment|refund|dispute|gateway)\.' then
-        perform shiponce.refuse(format('event_type %L has a reserved prefix; choose another', event_type));
+    elsif event_type ~ '^(order|payment|refund|dispute|gateway)\.' or event_type = 'subscription.changed' then
+        perform shiponce.refuse(format('event_type %L is reserved; choose another', event_type));
     elsif shiponce.checked_json('payload', payload) is null then
         perform shiponce.refuse('payload must not be null');
     end if;

@@ -51,12 +51,15 @@ begin
     return ids;
 end $$;
 
--- Whether a receipt is of a payment that names no order, on an account that the shop shares with others.
+-- Whether a receipt is of a payment or a subscription that names no order, on an account that the shop shares with others.
 create or replace function shiponce.is_someone_elses(tenant text, endpoint text, gateway text, payment_id text)
 returns boolean language sql stable as $$
     select exists (select from shiponce.endpoints e
                    where e.tenant = $1 and e.name = $2 and e.gateway = $3 and e.is_shared_account)
-       and exists (select from shiponce.payments p
-                   where p.payment_id = $4 and p.gateway = $3 and p.tenant = $1
-                     and p.reference is null and p.claimed_reference is null and p.details is not null)
+       and (exists (select from shiponce.payments p
+                    where p.payment_id = $4 and p.gateway = $3 and p.tenant = $1
+                      and p.reference is null and p.claimed_reference is null and p.details is not null)
+            or exists (select from shiponce.gateway_subscriptions s
+                       where s.id = $4 and s.gateway = $3 and s.tenant = $1
+                         and s.reference is null and s.claimed_reference is null))
 $$;

@@ -34,6 +34,8 @@ pub struct Evidence {
     owed: BTreeMap<String, usize>,
     effects: Vec<String>,
     statuses: [BTreeSet<String>; 2],
+    /// Each subscriber's access: as it should be, and as the consumers have it.
+    access: [BTreeSet<String>; 2],
     deliveries: Vec<Delivery>,
     published: BTreeSet<String>,
     posts: Vec<Post>,
@@ -53,11 +55,18 @@ impl Evidence {
         }
         let mut owed = BTreeMap::new();
         let mut expected = BTreeSet::new();
+        let mut access = BTreeSet::new();
         for order in &trade.orders {
             let reference = &order.reference;
             for event_type in &order.owed {
                 *owed.entry(format!("{event_type}|{reference}")).or_default() += 1;
             }
+            access.extend(
+                order
+                    .access
+                    .iter()
+                    .map(|access| format!("{reference}|{access}")),
+            );
             if let Some(end) = &order.end {
                 expected.insert(format!(
                     "{reference}|{}|{}|{}",
@@ -99,6 +108,13 @@ impl Evidence {
             owed,
             deliveries: deliveries.collect(),
             effects: lines("table effects").await,
+            access: [
+                access,
+                lines("select reference, has_access::text, plan from access")
+                    .await
+                    .into_iter()
+                    .collect(),
+            ],
             statuses: [expected, found.into_iter().collect()],
             published: lines(
                 "select dedupe_key from shiponce.fulfilment_outbox where state = 'published'",
@@ -135,6 +151,11 @@ impl Evidence {
             self.statuses[0]
                 .symmetric_difference(&self.statuses[1])
                 .map(|order| format!("wrong status: {order}")),
+        );
+        let [owed, stored] = &self.access;
+        violations.extend(
+            owed.symmetric_difference(stored)
+                .map(|row| format!("wrong access: {row}")),
         );
 
         let mut bodies = BTreeMap::new();
@@ -180,10 +201,12 @@ impl Evidence {
     }
 
     /// The same evidence with one fault planted in each, to show that the audit can fail.
-    pub fn spoiled(&self) -> [(&'static str, Self); 3] {
+    pub fn spoiled(&self) -> [(&'static str, Self); 4] {
         let mut loss = self.clone();
         let mut double = self.clone();
         let mut swap = self.clone();
+        let mut lockout = self.clone();
+        lockout.access[1].pop_first();
         loss.effects.pop();
         double.effects.push(self.effects[0].clone());
         let second = self
@@ -197,17 +220,23 @@ impl Evidence {
             .position(|delivery| delivery.key == self.deliveries[second].key)
             .unwrap();
         swap.deliveries.swap(first, second);
-        [("loss", loss), ("double", double), ("swap", swap)]
+        [
+            ("loss", loss),
+            ("double", double),
+            ("swap", swap),
+            ("lockout", lockout),
+        ]
     }
 
     pub fn summary(&self) -> String {
         let published = self.published.len();
         let [commits, confirms] = self.lost_replies;
         format!(
-            "{published} messages, {} copies beyond the first, {} effects, {} posts; \
+            "{published} messages, {} copies beyond the first, {} effects, {} subscribers, {} posts; \
              replies lost to {commits} commits and {confirms} publishes",
             self.deliveries.len().saturating_sub(published),
             self.effects.len(),
+            self.access[0].len(),
             self.posts.len()
         )
     }

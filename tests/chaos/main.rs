@@ -18,7 +18,7 @@ use std::time::Instant;
 
 use clap::Parser;
 use futures_util::future::join_all;
-use shiponce_inbox::Consumer;
+use shiponce_inbox::{Consumer, Event};
 
 use crate::{audit::Evidence, trade::Trade, world::World};
 
@@ -112,6 +112,16 @@ async fn consume() {
     let pool = sqlx::pool::PoolOptions::new().acquire_timeout(std::time::Duration::from_secs(3));
     let pool = pool.connect_lazy(&database).unwrap();
     let effect = async |tx: &mut sqlx::PgConnection, message: &shiponce_inbox::Message| {
+        if let Event::SubscriptionChanged(plan) = message.event()? {
+            let upsert = "insert into access values ($1, $2, $3, $4) on conflict (reference)
+                          do update set has_access = $2, plan = $3, sequence = $4 where access.sequence < $4";
+            let upsert = sqlx::query(upsert)
+                .bind(plan.order.reference)
+                .bind(plan.has_access)
+                .bind(plan.plan)
+                .bind(message.sequence);
+            return Ok(upsert.execute(tx).await.map(drop)?);
+        }
         let insert = sqlx::query("insert into effects values ($1, $2)")
             .bind(&message.event_type)
             .bind(&message.subject);

@@ -33,6 +33,8 @@ pub struct Order {
     pub owed: Vec<&'static str>,
     /// Absent if it stays `payment_pending`.
     pub end: Option<End>,
+    /// For a subscriber: `has_access|plan`, as a consumer must have them in the end.
+    pub access: Option<String>,
 }
 
 pub struct Sequel {
@@ -55,6 +57,8 @@ const UNUSUAL: &[Plan] = &[
     Order::cash_on_delivery,
     Order::checkout_callback,
     Order::converted,
+    Order::subscription,
+    Order::subscription,
     Order::subscription,
     Order::overruled_note,
     Order::charged_back,
@@ -85,6 +89,7 @@ impl Order {
             unreadable_at: None,
             owed: Vec::new(),
             end: None,
+            access: None,
         };
         match number % 8 {
             3 => UNUSUAL[number / 8 % UNUSUAL.len()](&mut order, random),
@@ -303,15 +308,33 @@ impl Order {
         self.is_refunded(PRICE / 10);
     }
 
-    /// The last renewal is refunded, which does not change the order.
+    /// A trial and three months, with a change of plan. The last renewal is partly refunded, which does
+    /// not change the order.
     fn subscription(&mut self, random: &mut StdRng) {
-        let gateway = one_of(&[Gateway::Razorpay, Gateway::Stripe], random);
-        self.unreadable_at = Some(Gateway::Razorpay);
+        let gateway = one_of(
+            &[Gateway::Razorpay, Gateway::Stripe, Gateway::Standard],
+            random,
+        );
+        let payment = self.event(gateway, Kind::Captured);
+        self.deliveries
+            .push(payment.change(0, 0, "trialing", "basic"));
         for number in 1..=3 {
-            let payment = self.event(gateway, Kind::Captured).attempt(number);
-            self.deliveries.extend(payment.invoice(number));
+            self.deliveries.extend(
+                payment
+                    .sibling(&number.to_string())
+                    .attempt(number)
+                    .invoice(number),
+            );
         }
         self.send(self.event(gateway, Kind::Refund).attempt(3).of(100));
+        let last = *["active", "past_due", "unpaid", "paused", "ended", "ended"]
+            .choose(random)
+            .unwrap();
+        for (second, state) in (1..).zip(["active", "past_due", last]) {
+            self.deliveries
+                .push(payment.change(3, second, state, "pro"));
+        }
+        self.access = Some(format!("{}|pro", matches!(last, "active" | "past_due")));
         self.ships();
         self.owed
             .extend(["order.renewed", "order.renewed", "refund.succeeded"]);

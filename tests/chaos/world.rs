@@ -14,7 +14,8 @@ use shiponce_tests::{
 use crate::{gateways::Gateways, posts::Endpoint, queues, settings};
 
 pub const CONSUMERS_QUEUE: &str = "effects";
-const ACTED_ON: [&str; 6] = [
+const ACTED_ON: [&str; 7] = [
+    "*.subscription.changed",
     "*.order.paid",
     "*.order.refunded",
     "*.order.settled",
@@ -84,7 +85,8 @@ impl World {
             RabbitMq::start(if is_replicated { 3 } else { 1 }, &[])
         );
         let mut shop = Shop::on(&postgres.url(), &rabbitmq.url()).await;
-        shop.sql("create table effects (event_type text, reference text)")
+        shop.sql("create table effects (event_type text, reference text);
+             create table access (reference text primary key, has_access boolean, plan text, sequence bigint)")
             .await;
         let standby = if is_replicated {
             Some(synchronous_standby(&postgres, &settings).await)

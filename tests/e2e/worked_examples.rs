@@ -216,3 +216,92 @@ async fn a_subscription_ships_once_and_then_renews() {
     assert_eq!(renewal.captured_minor, 29900);
     assert_eq!(renewal.order.paid_minor, Some(29900));
 }
+
+/// Each row of the manual's table, as `messages state has_access plan`.
+fn life_in_the_manual() -> Vec<String> {
+    let text = std::fs::read_to_string(repository("docs/subscriptions.md")).unwrap();
+    let rows = text
+        .lines()
+        .skip_while(|line| !line.starts_with("| What happens"))
+        .skip(2);
+    let words = |row: &str| {
+        row.split('|')
+            .skip(2)
+            .collect::<String>()
+            .replace(['`', ','], "")
+    };
+    rows.take_while(|line| !line.is_empty())
+        .map(|row| words(row).split_whitespace().collect::<Vec<_>>().join(" "))
+        .collect()
+}
+
+#[tokio::test]
+async fn the_manuals_consumer_is_right_at_every_step_of_a_plans_life() {
+    let (shop, receiver) = shop_with_receiver().await;
+    let consumer = sql_of("subscriptions.md", "The consumer");
+    shop.sql(&consumer[0]).await;
+    let apply = async |body: &str| {
+        shop.sql(&consumer[1].replace("$1", &shiponce_tests::sql::quoted(body)))
+            .await;
+    };
+    for gateway in ["stripe", "standard", "razorpay"] {
+        let to = &receiver.address;
+        shop.cli(&format!(
+            "send {gateway} --reference {gateway} --register --plan-life --to http://{to}"
+        ))
+        .await
+        .ok();
+        let bodies = format!(
+            "select body from shiponce.fulfilment_outbox where ordering_key = 'order:{gateway}' order by sequence"
+        );
+        let bodies = shop.sql(&bodies).await;
+        let stored = format!(
+            "select has_access::text || ' ' || plan from access where reference = '{gateway}'"
+        );
+        let (mut steps, mut types, mut changes) = (Vec::new(), String::new(), Vec::new());
+        for body in bodies.lines() {
+            types += serde_json::from_str::<Value>(body).unwrap()["type"]
+                .as_str()
+                .unwrap();
+            types += " ";
+            if let Said::SubscriptionChanged(plan) = read_checked(body) {
+                apply(body).await;
+                steps.push(format!(
+                    "{}{} {}",
+                    std::mem::take(&mut types),
+                    plan.state,
+                    shop.sql(&stored).await
+                ));
+                changes.push(body);
+            }
+        }
+        let mut expected = life_in_the_manual();
+        if gateway == "razorpay" {
+            // A charge says by itself that the plan has recovered, and no event tells of a coming cancellation.
+            expected[6] = expected[6].replace("past_due", "active");
+            expected.drain(7..9);
+        }
+        assert_eq!(steps, expected, "{gateway}");
+        apply(changes[0]).await;
+        assert_eq!(shop.sql(&stored).await, "false pro");
+    }
+
+    let shown = shop.cli("orders show stripe").await.ok();
+    for part in [
+        "ended, no access, plan pro, paid through",
+        "proration",
+        "124.75 INR",
+        "chargeback lost",
+    ] {
+        assert!(shown.contains(part), "{part} is not in {shown}");
+    }
+    let checked = shop
+        .admin()
+        .await
+        .api("POST /v1/orders/default/stripe/check", Value::Null)
+        .await;
+    let plan = &serde_json::from_str::<Value>(&checked.text).unwrap()["subscriptions"][0];
+    assert_eq!(plan["state"], "ended");
+    assert_eq!(plan["periods"].as_array().unwrap().len(), 4);
+    assert_eq!(plan["periods"][0]["disputes"][0]["result"], "lost");
+}

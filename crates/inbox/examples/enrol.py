@@ -1,4 +1,4 @@
-"""Enrols a student in a course when an order is paid, with pika.
+"""Enrols a student in a course for as long as the order stands, with pika.
 
     pip install 'pika<2' 'psycopg[binary]'
     DATABASE_URL=... AMQP_URL=... python3 enrol.py      # QUEUE names another queue
@@ -24,7 +24,9 @@ def apply_once(database: psycopg.Connection, body: bytes) -> None:
     with database.transaction():
         if database.execute("select shiponce.acknowledge(%s, %s)", (QUEUE, message["id"])).fetchone() != (True,):
             log.info("already applied: %s", message["id"])
-        elif message["type"] == "order.paid":
+        elif message["type"] in ("order.refunded", "order.cancelled"):
+            database.execute("delete from enrolments where reference = %s", (message["data"]["reference"],))
+        elif message["type"] in ("order.paid", "order.restored"):
             order = message["data"]
             student = (order["metadata"]["user"], order["metadata"]["course"], order["reference"])
             database.execute("insert into enrolments values (%s, %s, %s) on conflict do nothing", student)

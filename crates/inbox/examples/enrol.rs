@@ -1,19 +1,25 @@
-//! Enrols a student in a course when an order is paid.
+//! Enrols a student in a course when an order is paid, and takes them out when it is revoked.
 //!
 //! Register orders with metadata such as `{"user": "asha", "course": "rust-101"}`, set DATABASE_URL
 //! and AMQP_URL, and run `cargo run -p shiponce-inbox --example enrol`. QUEUE names another queue.
 
 use std::env;
 
-use shiponce_inbox::{Consumer, Event, Failure, Message, sqlx};
+use shiponce_inbox::{Consumer, Event, Failure, Message, Refund, sqlx};
 
 /// The primary key is the second defence: even two different orders enrol a student once.
 const SCHEMA: &str = "create table if not exists enrolments (
     user_id text not null, course_id text not null, reference text not null, primary key (user_id, course_id))";
 
 async fn enrol(tx: &mut sqlx::PgConnection, message: &Message) -> Result<(), Failure> {
-    let Event::OrderPaid(order) = message.event()? else {
-        return Ok(());
+    let order = match message.event()? {
+        Event::OrderPaid(order) | Event::OrderRestored(order) => order,
+        Event::OrderRefunded(Refund { order, .. }) | Event::OrderCancelled(order) => {
+            let delete = sqlx::query("delete from enrolments where reference = $1");
+            delete.bind(&order.reference).execute(tx).await?;
+            return Ok(());
+        }
+        _ => return Ok(()),
     };
     let (Some(user), Some(course)) = (
         order.metadata["user"].as_str(),

@@ -50,8 +50,10 @@ pub enum Event {
     OrderSettled(Order),
     /// An order that shipped unpaid has been cancelled.
     OrderCancelled(Order),
-    /// A later invoice of the order's subscription has been paid.
+    /// Another period of the order's subscription has been paid for.
     OrderRenewed(Renewal),
+    /// Who has access, and to which plan.
+    SubscriptionChanged(Subscription),
     /// A gateway's own event, or the shop's. Read it with [`Message::data`].
     Other,
 }
@@ -71,6 +73,25 @@ pub struct Order {
     pub gateway: Option<String>,
     pub payment_id: Option<String>,
     pub metadata: Value,
+    /// Present in a message about an invoice's money. A [`Renewal`] and a [`Subscription`] have their own.
+    pub subscription_id: Option<String>,
+    pub invoice_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Subscription {
+    #[serde(flatten)]
+    pub order: Order,
+    pub subscription_id: String,
+    /// A consumer needs only this, and `plan`.
+    pub has_access: bool,
+    pub plan: Option<String>,
+    pub quantity: Option<i64>,
+    /// `incomplete`, `trialing`, `active`, `past_due`, `unpaid`, `paused` or `ended`.
+    pub state: String,
+    pub paid_through: Option<DateTime<Utc>>,
+    pub cancel_at_period_end: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -103,6 +124,9 @@ pub struct Renewal {
     pub order: Order,
     pub subscription_id: Option<String>,
     pub invoice_id: String,
+    /// Absent where the gateway's event did not give the period.
+    pub period_start: Option<DateTime<Utc>>,
+    pub period_end: Option<DateTime<Utc>>,
     pub captured_minor: i64,
     pub captured_currency: String,
 }
@@ -160,6 +184,7 @@ impl Message {
             "order.settled" => Event::OrderSettled(self.data()?),
             "order.cancelled" => Event::OrderCancelled(self.data()?),
             "order.renewed" => Event::OrderRenewed(self.data()?),
+            "subscription.changed" => Event::SubscriptionChanged(self.data()?),
             _ => Event::Other,
         })
     }

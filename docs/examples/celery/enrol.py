@@ -1,4 +1,4 @@
-"""Enrols a student in a course when an order is paid, as a Celery worker.
+"""Enrols a student in a course for as long as the order stands, as a Celery worker.
 
     pip install celery 'psycopg[binary]'
     DATABASE_URL=... AMQP_URL=... celery --app enrol worker
@@ -34,7 +34,9 @@ def enrol(message: dict[str, Any]) -> None:
     with psycopg.connect(os.environ["DATABASE_URL"], connect_timeout=10) as database:
         if database.execute("select shiponce.acknowledge(%s, %s)", (QUEUE, message["id"])).fetchone() != (True,):
             log.warning("already applied: %s", message["id"])
-        elif message["type"] == "order.paid":
+        elif message["type"] in ("order.refunded", "order.cancelled"):
+            database.execute("delete from enrolments where reference = %s", (message["data"]["reference"],))
+        elif message["type"] in ("order.paid", "order.restored"):
             order = message["data"]
             student = (order["metadata"]["user"], order["metadata"]["course"], order["reference"])
             database.execute("insert into enrolments values (%s, %s, %s) on conflict do nothing", student)

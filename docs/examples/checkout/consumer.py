@@ -12,7 +12,7 @@ import pika
 import psycopg
 
 QUEUE = os.environ.get("QUEUE", "shiponce.fulfilment")
-ACCESS_AFTER = {"order.paid": True, "order.refunded": False, "order.restored": True}
+ACCESS_AFTER = {"order.paid": True, "order.refunded": False, "order.cancelled": False, "order.restored": True}
 # A message that comes after a later one of its order changes no row.
 SET_ACCESS = """
     update purchases

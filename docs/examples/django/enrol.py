@@ -1,4 +1,4 @@
-"""Enrols a student in a course when an order is paid, as a Django view behind `shiponce deliver`.
+"""Enrols a student in a course for as long as the order stands, as a Django view behind `shiponce deliver`.
 
     pip install django standardwebhooks dj-database-url 'psycopg[binary]'
     DATABASE_URL=... DELIVER_SECRET=whsec_... python3 enrol.py runserver 127.0.0.1:8000 --noreload
@@ -36,7 +36,9 @@ def fulfil(request: HttpRequest) -> HttpResponse:
         cursor.execute("select shiponce.acknowledge(%s, %s)", [QUEUE, message["id"]])
         if cursor.fetchone() != (True,):
             log.warning("already applied: %s", message["id"])
-        elif message["type"] == "order.paid":
+        elif message["type"] in ("order.refunded", "order.cancelled"):
+            cursor.execute("delete from enrolments where reference = %s", [message["data"]["reference"]])
+        elif message["type"] in ("order.paid", "order.restored"):
             order = message["data"]
             student = [order["metadata"]["user"], order["metadata"]["course"], order["reference"]]
             cursor.execute("insert into enrolments values (%s, %s, %s) on conflict do nothing", student)

@@ -1,4 +1,4 @@
-// Enrols a student in a course when an order is paid, with amqplib.
+// Enrols a student in a course for as long as the order stands, with amqplib.
 //
 //     npm install && npx tsc
 //     DATABASE_URL=... AMQP_URL=... node build/enrol.js
@@ -24,7 +24,9 @@ async function applyOnce(body: Buffer): Promise<void> {
   const { rows } = await database.query<{ is_first: boolean }>(call, [queue, message.id]);
   if (!rows[0]?.is_first) {
     console.log(`already applied: ${message.id}`);
-  } else if (message.type === "order.paid") {
+  } else if (["order.refunded", "order.cancelled"].includes(message.type)) {
+    await database.query("delete from enrolments where reference = $1", [message.data.reference]);
+  } else if (["order.paid", "order.restored"].includes(message.type)) {
     const { reference, metadata } = message.data;
     const insert = "insert into enrolments values ($1, $2, $3) on conflict do nothing";
     await database.query(insert, [metadata.user, metadata.course, reference]);

@@ -16,6 +16,7 @@ create or replace function shiponce.captures_without_order(of_placement text) re
           and r.outcome || '' in ('waiting', 'unmatched') and not r.last_try_failed limit 1) r
     where (c.tenant, r.endpoint, c.gateway) not in (
               select tenant, name, gateway from shiponce.endpoints where is_shared_account and $1 = 'no_order')
+      and (p.details ? 'is_mandate') is not true
       and case when p.disputes = '[]' and not exists (
                    select from shiponce.refunds f
                    where (f.payment_id, f.gateway, f.tenant) = (c.payment_id, c.gateway, c.tenant) offset 0) then true
@@ -69,11 +70,11 @@ call shiponce.define_problem(
                shiponce.show_receipt_command(r.tenant, r.gateway, r.event_id) as remedy
         from shiponce.webhook_receipts r
         where r.outcome in ('waiting', 'unmatched') and r.fact not in ('pending', 'failed', 'cancelled')
-          and (r.payment_id is null or r.fact <> 'captured') and not r.last_try_failed
+          and (r.payment_id is null or r.fact <> 'captured') and not starts_with(r.fact, 'subscription ') and not r.last_try_failed
           and not exists (
               select from shiponce.payments p
               where (p.payment_id, p.gateway, p.tenant) = (r.payment_id, r.gateway, r.tenant)
-                and (p.captured_minor is not null or r.fact = 'authorized' and p.status = 'cancelled'
+                and (p.captured_minor is not null or p.details ? 'is_mandate' or r.fact = 'authorized' and p.status = 'cancelled'
                      or shiponce.is_someone_elses(r.tenant, r.endpoint, r.gateway, r.payment_id)) offset 0)
         order by r.received_at$$);
 

@@ -1,4 +1,4 @@
-//! Each example is killed between its effect and its ack, and applies every message once.
+//! Each example is killed between its effect and its ack, and applies every message once. It also revokes.
 
 use std::process::Command;
 
@@ -45,6 +45,8 @@ async fn survives_a_kill(shop: &Shop, command: Command) {
         "a b",
     )
     .await;
+    receiver.send(Stripe, Refund, "a").await;
+    shop.expect("select reference from enrolments", "b").await;
     expect_status(shop, "undelivered", 0).await;
     shop.expect("select count(*) from shiponce.watches", "0")
         .await;

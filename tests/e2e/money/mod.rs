@@ -12,6 +12,7 @@ mod holds;
 mod invoices;
 mod list_price;
 mod parts;
+mod plans;
 mod ranks;
 mod recorded;
 mod shapes;

@@ -4,7 +4,7 @@
 //! place, ids included, so runs share nothing and go at once.
 //!
 //! An ending is a list of words, in any order: the status, `paid=` and `refunded=`, the type of each
-//! message, `review=` for each open review, and `unfinished=` if receipts are left. A word that ends
+//! message but `subscription.changed`, `review=` for each open review, and `unfinished=` if receipts are left. A word that ends
 //! in `?` depends on the order of arrival, and may be missing. Wrong endings are gathered, so that
 //! one test reports them all.
 
@@ -333,7 +333,7 @@ impl Runs<'_> {
         let query = format!(
             "select concat_ws(' ', status, 'paid=' || paid_minor, 'refunded=' || refunded_minor,
                  (select string_agg(event_type, ' ' order by sequence) from shiponce.fulfilment_outbox
-                  where ordering_key = 'order:{order}' and state <> 'suppressed'),
+                  where ordering_key = 'order:{order}' and state <> 'suppressed' and event_type <> 'subscription.changed'),
                  (select string_agg('review=' || reason, ' ') from shiponce.reviews
                   where reference = '{order}' and resolution is null),
                  (select 'unfinished=' || nullif(count(*), 0) from shiponce.webhook_receipts

@@ -72,7 +72,7 @@ impl Biller {
     }
 }
 
-fn naming_the_order() -> Value {
+pub fn naming_the_order() -> Value {
     json!({ "order_ref": ORDER })
 }
 

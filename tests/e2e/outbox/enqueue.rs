@@ -193,7 +193,7 @@ async fn bad_arguments_are_refused_by_name_with_nothing_written() {
             ),
             (
                 &with(r#""event_type": "order.paid""#),
-                "messages[1]: event_type 'order.paid' has a reserved prefix",
+                "messages[1]: event_type 'order.paid' is reserved",
             ),
             (&with(r#""dedupe_key": {}"#), "messages[1]: dedupe_key"),
             (&with(r#""ordering_key": """#), "messages[1]: ordering_key"),

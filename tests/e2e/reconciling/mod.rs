@@ -4,6 +4,7 @@ mod checks;
 mod exports;
 mod old_handler;
 mod passes;
+mod plans;
 mod trouble;
 
 use shiponce_tests::read_api::ReadApi;

@@ -200,10 +200,17 @@ fn standard(e: &Event) -> Option<Value> {
         Kind::Refund => "refund.succeeded",
         Kind::RefundPending => "refund.pending",
         Kind::RefundFailed => "refund.failed",
+        Kind::DisputeOpened => "dispute.opened",
+        Kind::DisputeWon | Kind::DisputeLost => "dispute.closed",
         _ => return None,
+    };
+    let result = if e.kind == Kind::DisputeLost {
+        "lost"
+    } else {
+        "won"
     };
     Some(
         json!({ "type": kind, "data": { "reference": e.reference, "payment_id": e.payment, "refund_id": e.case,
-        "amount_minor": AMOUNT, "currency": e.currency, "customer": [e.buyer] } }),
+        "dispute_id": e.case, "result": result, "amount_minor": AMOUNT, "currency": e.currency, "customer": [e.buyer] } }),
     )
 }

@@ -6,6 +6,7 @@ mod signing;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use shapes::period_end;
 pub use signing::{Request, SECRET, TOKEN};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

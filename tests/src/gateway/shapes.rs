@@ -1,12 +1,25 @@
 //! Webhooks for money that moves in other ways than one capture for one order. Each is an ordinary
 //! event with some of its JSON changed.
 
+use std::sync::LazyLock;
+
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
 use super::{Event, Gateway, Kind, Webhook};
 
-const FIRST_INVOICE_AT: u32 = 1_760_000_000;
-const MONTH: u32 = 30 * 24 * 3600;
+const MONTH: i64 = 30 * 24 * 3600;
+/// A plan's events are some seconds after this, which is just past.
+static PLAN_BEGAN: LazyLock<i64> = LazyLock::new(|| Utc::now().timestamp() - 1000);
+
+/// When a plan's period of this number ends.
+pub fn period_end(number: u32) -> i64 {
+    *PLAN_BEGAN + i64::from(number) * MONTH
+}
+
+fn rfc3339(seconds: i64) -> String {
+    DateTime::from_timestamp(seconds, 0).unwrap().to_rfc3339()
+}
 
 impl Event {
     fn edited(&self, kind: Kind, edit: impl FnOnce(&mut Value)) -> Webhook {
@@ -22,7 +35,7 @@ impl Event {
     }
 
     /// A further event about the same payment.
-    fn sibling(&self, name: &str) -> Self {
+    pub fn sibling(&self, name: &str) -> Self {
         Self {
             id: format!("{}_{name}", self.id),
             ..self.clone()
@@ -77,24 +90,77 @@ impl Event {
         })
     }
 
-    /// What Razorpay or Stripe sends when this payment pays an invoice, counted from 1, of the
+    /// What Razorpay, Stripe or a Standard sender sends when the order's subscription has come to a state, in
+    /// shiponce's words, and a plan. It is within period `number`, `second` seconds after that one's invoice.
+    pub fn change(&self, number: u32, second: i64, state: &str, plan: &str) -> Webhook {
+        let id = format!("sub_{}", self.reference);
+        let names = json!({ "order_ref": self.reference });
+        let at = *PLAN_BEGAN + 100 * i64::from(number) + second;
+        let end = period_end(number.max(1));
+        let event_id = format!("evt_{id}_{number}_{second}_{state}_{plan}");
+        let body = match self.gateway {
+            Gateway::Stripe => {
+                let (verb, status) = if state == "ended" {
+                    ("deleted", "canceled")
+                } else {
+                    ("updated", state)
+                };
+                let item =
+                    json!({ "price": { "id": plan }, "quantity": 1, "current_period_end": end });
+                json!({ "id": event_id, "type": format!("customer.subscription.{verb}"), "created": at, "livemode": true,
+                    "data": { "object": { "id": id, "status": status, "items": { "data": [item] }, "metadata": names } } })
+            }
+            Gateway::Razorpay => {
+                let status = match state {
+                    "trialing" => "authenticated",
+                    "past_due" => "pending",
+                    "unpaid" => "halted",
+                    "ended" => "cancelled",
+                    same => same,
+                };
+                let entity = json!({ "id": id, "status": status, "plan_id": plan, "quantity": 1, "paid_count": number,
+                    "current_start": end - MONTH, "current_end": end, "notes": names, "created_at": *PLAN_BEGAN });
+                json!({ "event": "subscription.updated", "created_at": at, "payload": { "subscription": { "entity": entity } } })
+            }
+            _ => {
+                json!({ "type": "subscription.changed", "timestamp": rfc3339(at), "data": { "reference": self.reference,
+                "subscription_id": id, "state": state, "plan": plan, "period_end": rfc3339(end) } })
+            }
+        };
+        self.gateway.raw(&event_id, body.to_string())
+    }
+
+    /// What Razorpay, Stripe or a Standard sender sends when this payment pays an invoice, counted from 1, of the
     /// order's subscription. Only the subscription names the order, in the first of these.
     pub fn invoice(&self, number: u32) -> Vec<Webhook> {
         let invoice = format!("in_{}", self.payment);
         let subscription = format!("sub_{}", self.reference);
         let names = json!({ "order_ref": self.reference });
+        let (start, end) = (period_end(number - 1), period_end(number));
+        let issued_at = *PLAN_BEGAN + 100 * i64::from(number);
+        if self.gateway == Gateway::Standard {
+            return vec![self.edited(Kind::Captured, |body| {
+                body["data"]["subscription_id"] = json!(subscription);
+                body["data"]["period_start"] = json!(rfc3339(start));
+                body["data"]["period_end"] = json!(rfc3339(end));
+            })];
+        }
         if self.gateway == Gateway::Razorpay {
             let bare = |body: &mut Value| {
                 let payment = &mut body["payload"]["payment"]["entity"];
                 payment["notes"] = json!([]);
                 payment["status"] = json!("captured");
                 payment["invoice_id"] = json!(invoice);
+                payment["created_at"] = json!(issued_at);
             };
             let charged = self.edited(Kind::Captured, |body| {
                 bare(body);
                 body["event"] = json!("subscription.charged");
-                body["payload"]["subscription"] =
-                    json!({ "entity": { "id": subscription, "paid_count": number, "notes": names } });
+                let change: Value =
+                    serde_json::from_slice(&self.change(number, 0, "active", "basic").body)
+                        .unwrap();
+                body["created_at"] = json!(issued_at);
+                body["payload"]["subscription"] = change["payload"]["subscription"].clone();
             });
             return vec![
                 charged,
@@ -114,7 +180,7 @@ impl Event {
             "subscription_cycle"
         };
         let paid = json!({ "id": invoice, "amount_paid": self.minor, "billing_reason": reason,
-            "created": FIRST_INVOICE_AT + number * MONTH,
+            "created": issued_at, "lines": { "data": [{ "period": { "start": start, "end": end } }] },
             "parent": { "subscription_details": { "subscription": subscription, "metadata": names } } });
         let tie = json!({ "id": format!("inpay_{}", self.payment), "invoice": invoice,
             "amount_paid": self.minor, "payment": { "payment_intent": self.payment } });

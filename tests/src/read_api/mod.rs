@@ -49,6 +49,8 @@ pub enum Trouble {
     Down(&'static str),
     /// This status and body, for every request whose path or command holds this text.
     Answers(&'static str, u16, &'static str),
+    /// 400, for just this path.
+    Unlisted(&'static str),
     /// 429, for this many requests.
     Throttled(u32),
     /// No answer at all, for a list.
@@ -186,6 +188,9 @@ impl State {
             }
             Trouble::Answers(text, status, body) if name.contains(*text) => {
                 return Some((StatusCode::from_u16(*status).unwrap(), *body).into_response());
+            }
+            Trouble::Unlisted(path) if name == *path => {
+                return Some(StatusCode::BAD_REQUEST.into_response());
             }
             Trouble::Throttled(left @ 1..) => {
                 *left -= 1;

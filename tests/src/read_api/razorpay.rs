@@ -19,11 +19,21 @@ pub fn note(books: &mut Books, body: &[u8], at: i64) {
         object,
     };
     let mut payment = entity("payment");
+    let subscription = entity("subscription");
+    if !subscription.is_null() {
+        books.put("subscription", entry(subscription.clone(), "", ""));
+        if payment.is_null() {
+            return;
+        }
+        let invoice = json!({ "id": payment["invoice_id"], "subscription_id": subscription["id"], "created_at": payment["created_at"],
+            "billing_start": subscription["current_start"], "billing_end": subscription["current_end"] });
+        books.put("invoice", entry(invoice, "subscription_id", "paid"));
+    }
     let is_released = payment["captured"] == false;
     let status = match text(&event["event"]).as_str() {
         "payment.failed" => "failed",
         "payment.authorized" => "authorized",
-        "payment.captured" | "order.paid" => "captured",
+        "payment.captured" | "order.paid" | "subscription.charged" => "captured",
         _ if is_released => "refunded",
         name => {
             let kind = if name.starts_with("refund.") {
@@ -60,6 +70,9 @@ fn total<'a>(entries: impl IntoIterator<Item = &'a Entry>, status: &str) -> i64 
 fn shown(books: &Books, kind: &str, entry: &Entry) -> Value {
     let mut object = entry.object.clone();
     object["entity"] = json!(kind);
+    if matches!(kind, "subscription" | "invoice") {
+        return object;
+    }
     object["created_at"] = json!(entry.created);
     object["status"] = json!(entry.status);
     let amount = object["amount"].as_i64().unwrap();
@@ -109,6 +122,9 @@ pub fn answer(books: &Books, asked: &Asked) -> Reply {
     let (kind, entries): (&str, Vec<&Entry>) = match asked.path().as_slice() {
         ["v1", "payments", id] => return one("payment", id),
         ["v1", "orders", id] => return one("order", id),
+        ["v1", "invoices", id] => return one("invoice", id),
+        ["v1", "subscriptions", id] => return one("subscription", id),
+        ["v1", "subscriptions"] => ("subscription", window("subscription")),
         ["v1", "payments"] => ("payment", window("payment")),
         ["v1", "refunds"] => ("refund", window("refund")),
         ["v1", "disputes"] => ("dispute", window("dispute")),

@@ -9,7 +9,10 @@ use super::{
 
 pub fn note(books: &mut Books, body: &[u8], at: i64) {
     let mut event: Value = serde_json::from_slice(body).unwrap();
-    event["created"] = json!(at);
+    let is_change = text(&event["type"]).starts_with("customer.subscription.");
+    if !is_change {
+        event["created"] = json!(at);
+    }
     event["object"] = json!("event");
     let mut object = event["data"]["object"].clone();
     let kind = match text(&event["type"]).as_str() {
@@ -20,17 +23,29 @@ pub fn note(books: &mut Books, body: &[u8], at: i64) {
         "checkout.session.completed" => Some(("checkout.session", json!("complete"))),
         name if name.starts_with("refund.") => Some(("refund", object["status"].clone())),
         name if name.starts_with("charge.dispute.") => Some(("dispute", object["status"].clone())),
+        "invoice.paid" => Some(("invoice", json!("paid"))),
+        "invoice_payment.paid" => Some(("invoice_payment", json!("paid"))),
         _ => None,
+    };
+    let parent = match kind {
+        Some(("invoice", _)) => {
+            text(&object["subscription"])
+                + &text(&object["parent"]["subscription_details"]["subscription"])
+        }
+        Some(("invoice_payment", _)) => text(&object["invoice"]),
+        _ => text(&object["payment_intent"]),
     };
     let entry = |object: Value, status| Entry {
         id: text(&object["id"]),
-        parent: text(&object["payment_intent"]),
+        parent: parent.clone(),
         created: at,
         status,
         object,
     };
     books.put("event", entry(event, String::new()));
-    if let Some((kind, status)) = kind {
+    if is_change {
+        books.put("subscription", entry(object, String::new()));
+    } else if let Some((kind, status)) = kind {
         object["object"] = json!(kind);
         object["status"] = status.clone();
         books.put(kind, entry(object, text(&status)));
@@ -39,7 +54,9 @@ pub fn note(books: &mut Books, body: &[u8], at: i64) {
 
 fn shown(entry: &Entry) -> Value {
     let mut object = entry.object.clone();
-    object["created"] = json!(entry.created);
+    if object["object"] != "event" && object["object"] != "invoice" {
+        object["created"] = json!(entry.created);
+    }
     object
 }
 
@@ -62,6 +79,10 @@ pub fn answer(books: &Books, asked: &Asked) -> Reply {
     let kind = match asked.path().as_slice() {
         ["v1", "payment_intents", id] => return one("payment_intent", id),
         ["v1", "checkout", "sessions", id] => return one("checkout.session", id),
+        ["v1", "subscriptions", id] => return one("subscription", id),
+        ["v1", "invoices", id] => return one("invoice", id),
+        ["v1", "invoices"] => "invoice",
+        ["v1", "invoice_payments"] => "invoice_payment",
         ["v1", "events"] => "event",
         ["v1", "refunds"] => "refund",
         ["v1", "disputes"] => "dispute",
@@ -69,7 +90,10 @@ pub fn answer(books: &Books, asked: &Asked) -> Reply {
         ["v1", "checkout", "sessions"] => "checkout.session",
         _ => return error(404, "no such URL"),
     };
-    let mut entries: Vec<&Entry> = match asked.field("payment_intent") {
+    let parent = ["payment_intent", "subscription", "invoice"]
+        .map(|name| asked.field(name))
+        .concat();
+    let mut entries: Vec<&Entry> = match parent.as_str() {
         "" => books
             .created(
                 kind,
@@ -77,7 +101,7 @@ pub fn answer(books: &Books, asked: &Asked) -> Reply {
                 asked.number("created[lt]", i64::MAX) - 1,
             )
             .collect(),
-        intent => books.of(kind, intent),
+        parent => books.of(kind, parent),
     };
     if let Some(place) = entries
         .iter()

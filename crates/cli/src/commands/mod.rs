@@ -14,6 +14,7 @@ mod migrate;
 mod mode;
 mod orders;
 mod outbox;
+mod plan_life;
 mod problems;
 mod prune;
 mod queues;

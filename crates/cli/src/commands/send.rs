@@ -3,10 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use chrono::Utc;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use chrono::{TimeDelta, Utc};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures_util::{StreamExt, stream};
-use shiponce_domain::{Currency, Money, OrderKey, Reference};
+use shiponce_domain::{Currency, GatewayRef, Money, OrderKey, Reference, SubscriptionState};
 use shiponce_drill::webhook;
 use shiponce_endpoints::Secrets;
 use shiponce_gateways::{Endpoint, Outgoing, Sample, SampleKind};
@@ -17,6 +17,7 @@ use shiponce_operations::{
 use strum::VariantArray;
 use url::Url;
 
+use super::plan_life;
 use crate::{arguments::actor_name, client, context::Context, output};
 
 const MAX_AT_ONCE: usize = 256;
@@ -27,12 +28,14 @@ const ANSWER_DEADLINE: Duration = Duration::from_secs(35);
 #[command(after_help = "\
 The payment's ids follow from the reference, so a refund finds the capture that was sent before.
 The signature is real: an order that it pays is shipped. The receiver records who sent it.
-Stripe and Razorpay also have --event renewal, where --number says which renewal it is.
+For a subscription, --number says which period it is, and period 0 has the first payment.
 
 Examples:
   shiponce send razorpay --reference ord_1 --register --times 3 --parallel
   shiponce send razorpay --reference ord_1 --event refund --amount 10000
   shiponce send razorpay --reference ord_1 --event renewal --number 2
+  shiponce send stripe --reference plan_1 --register --plan-life
+  shiponce send stripe --reference plan_2 --register --event subscription --state trialing
   shiponce send razorpay --reference ord_2 --attempt 2 --amount 20000   # a part, after allow_parts")]
 pub struct Send {
     /// NAME or TENANT/NAME, as in the settings [default: the first]
@@ -54,9 +57,24 @@ pub struct Send {
     /// Which of the order's payments it concerns
     #[arg(long, default_value_t = 1, value_name = "N")]
     attempt: u32,
-    /// Which of the payment's refunds or disputes it concerns
+    /// Which of the payment's refunds or disputes it concerns, or which period
     #[arg(long, default_value_t = 1, value_name = "N")]
     number: u32,
+    /// Refund or dispute the payment of this period
+    #[arg(long, value_name = "N")]
+    of_period: Option<u32>,
+    /// The subscription's state: incomplete, trialing, active, past_due, unpaid, paused or ended
+    #[arg(long, default_value = "active")]
+    state: SubscriptionState,
+    /// The subscription's plan
+    #[arg(long, default_value = "basic")]
+    plan: GatewayRef,
+    /// The subscription ends with its period
+    #[arg(long)]
+    cancel_at_period_end: bool,
+    /// Play a subscription's whole life, from its trial to its end
+    #[arg(long, conflicts_with_all = ["event", "number", "of_period", "state", "plan", "cancel_at_period_end"])]
+    plan_life: bool,
     /// Deliver the one event this many times
     #[arg(long, default_value_t = 1, value_name = "N")]
     times: usize,
@@ -76,17 +94,29 @@ impl Send {
     pub async fn run(self, context: &Context) -> Result<()> {
         let endpoints = context.all_endpoints().await?.build(Secrets::Webhooks)?;
         let endpoint = choose(&endpoints, self.endpoint.as_deref())?;
+        if matches!(self.event, SampleKind::Subscription | SampleKind::Renewal) {
+            // Gateways order a subscription's events by the second, so each run takes a new one.
+            let passed = Duration::from_nanos(Utc::now().timestamp_subsec_nanos().into());
+            tokio::time::sleep(Duration::from_secs(1).saturating_sub(passed)).await;
+        }
         let sample = self.sample()?;
-        let outgoing =
-            endpoint.sent_by(compose(endpoint, &sample)?, &actor_name(self.actor.clone()));
+        let events = if self.plan_life {
+            life(endpoint, &sample)?
+        } else {
+            vec![(
+                format!("{} {}", sample.kind, sample.amount),
+                compose(endpoint, &sample)?,
+            )]
+        };
         if self.register {
             self.register(context, endpoint, &sample).await?;
         }
-        output::line(format!(
-            "{endpoint}: {} {} for order {}",
-            sample.kind, sample.amount, sample.reference
-        ))?;
-        self.deliver(endpoint, &outgoing).await
+        for (what, outgoing) in events {
+            output::line(format!("{endpoint}: {what} for order {}", sample.reference))?;
+            let outgoing = endpoint.sent_by(outgoing, &actor_name(self.actor.clone()));
+            self.deliver(endpoint, &outgoing).await?;
+        }
+        Ok(())
     }
 
     fn sample(&self) -> Result<Sample> {
@@ -95,17 +125,16 @@ impl Send {
             .amount
             .try_into()
             .map_err(|fault| anyhow!("--amount {fault}"))?;
-        Ok(Sample {
-            kind: self.event,
-            reference: self.reference.clone().unwrap_or_else(new_reference),
-            amount: Money {
-                currency: self.currency.clone(),
-                minor,
-            },
-            attempt: self.attempt,
-            number: self.number,
-            time: Utc::now(),
-        })
+        let reference = self.reference.clone().unwrap_or_else(new_reference);
+        let currency = self.currency.clone();
+        let mut sample = Sample::new(self.event, reference, Money { currency, minor }, Utc::now());
+        sample.attempt = self.attempt;
+        sample.number = self.number;
+        sample.of_period = self.of_period;
+        sample.terms.state = self.state;
+        sample.terms.plan = Some(self.plan.clone());
+        sample.terms.cancel_at_period_end = self.cancel_at_period_end;
+        Ok(sample)
     }
 
     async fn register(
@@ -159,12 +188,21 @@ impl Send {
     }
 }
 
-/// A renewal is left out of the flag's list, because the text below the flags explains it.
 fn sample_kind() -> impl TypedValueParser<Value = SampleKind> {
-    let value =
-        |kind: &SampleKind| PossibleValue::new(kind.into_str()).hide(*kind == SampleKind::Renewal);
-    PossibleValuesParser::new(SampleKind::VARIANTS.iter().map(value))
+    PossibleValuesParser::new(SampleKind::VARIANTS.iter().map(|kind| kind.into_str()))
         .try_map(|name| name.parse::<SampleKind>())
+}
+
+/// The steps that the gateway has events for, a second apart and ending now.
+fn life(endpoint: &Endpoint, base: &Sample) -> Result<Vec<(String, Outgoing)>> {
+    let mut steps = plan_life::steps(base);
+    for (seconds, (_, sample)) in (1..).zip(steps.iter_mut().rev()) {
+        sample.time -= TimeDelta::seconds(seconds);
+    }
+    compose(endpoint, &steps[0].1)?;
+    let event =
+        |(what, sample): (&str, Sample)| Some((format!("{what},"), endpoint.compose(&sample)?));
+    Ok(steps.into_iter().filter_map(event).collect())
 }
 
 fn compose(endpoint: &Endpoint, sample: &Sample) -> Result<Outgoing> {

@@ -18,11 +18,11 @@ const GRACE: TimeDelta = TimeDelta::seconds(60);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Covers,
-    /// It pays a later invoice of the order's subscription.
+    /// It pays a later invoice of the order's subscription: another period, or a proration.
     Renews,
     /// It may turn out to pay a later invoice, or to be an invoice's payment that is counted already.
     AwaitsInvoice,
-    /// A subscription's invoice with no money, as for a trial.
+    /// It is not meant to pay for anything: a trial's invoice, or the token payment for a mandate.
     Free,
     /// It does not fit the order.
     Stray,
@@ -173,28 +173,33 @@ impl<'a> Share<'a> {
             && !was_dismissed_as_disputed
     }
 
-    fn subscription_invoice(&self) -> Option<Invoice> {
+    pub fn subscription_invoice(&self) -> Option<Invoice> {
         self.tender
             .invoice()
             .filter(|invoice| invoice.subscription.is_some())
     }
 
-    /// `is_paid_for` says that the order needs nothing more than what came before this. `has_twin`
-    /// says that a capture which covers it may be the same money.
-    fn purpose(&self, order: &Order, is_paid_for: bool, has_twin: bool, now: Time) -> Purpose {
+    /// Whether a person has been asked about its price, and the facts have not answered.
+    fn has_price_review(&self, order: &Order) -> bool {
+        order.reviews.iter().any(|review| {
+            self.tender.has(&review.payment)
+                && (review.is_standing(ReviewReason::AmountMismatch)
+                    || review.is_standing(ReviewReason::CurrencyMismatch))
+        })
+    }
+
+    fn purpose(&self, order: &Order, others: Others, now: Time) -> Purpose {
         let covers = self.can_cover(order);
-        let invoice = self.tender.invoice();
-        let later_invoice = self
-            .subscription_invoice()
-            .filter(|invoice| !invoice.is_first);
-        let has_subscription = self.subscription_invoice().is_some();
-        let is_later = self.did_renew() || (later_invoice.is_some() && is_paid_for);
-        let may_be_later = is_paid_for && invoice.is_some_and(|invoice| !invoice.is_described);
-        let is_in_doubt = (may_be_later || has_twin) && !self.did_cover(order);
-        if has_subscription && self.tender.is_free() && (is_later || !covers) {
-            Purpose::Free
-        } else if is_later {
+        let is_undescribed = (self.tender.invoice()).is_some_and(|invoice| !invoice.is_described);
+        let may_renew = is_undescribed && (others.have_paid || others.have_price_review);
+        let may_be_counted = may_renew || others.have_twin;
+        let is_in_doubt = may_be_counted && !self.did_cover(order);
+        if self.did_renew() {
             Purpose::Renews
+        } else if let Some(purpose) = self.purpose_in_subscription(order, others) {
+            purpose
+        } else if self.tender.lead().details.is_mandate && !covers {
+            Purpose::Free
         } else if is_in_doubt && now < self.grace_ends() {
             Purpose::AwaitsInvoice
         } else if covers {
@@ -203,6 +208,36 @@ impl<'a> Share<'a> {
             Purpose::Stray
         }
     }
+
+    /// Absent if it is judged as any other payment of the order.
+    fn purpose_in_subscription(&self, order: &Order, others: Others) -> Option<Purpose> {
+        let invoice = self.subscription_invoice()?;
+        if others.have_paid && !invoice.is_first {
+            Some(Purpose::Renews)
+        } else if self.can_cover(order) {
+            None
+        } else if self.tender.is_free() {
+            Some(if invoice.is_first {
+                Purpose::Free
+            } else {
+                Purpose::Renews
+            })
+        } else {
+            let needs_no_review = invoice.is_proration || others.have_price_review;
+            (needs_no_review && !self.has_price_review(order)).then_some(Purpose::Renews)
+        }
+    }
+}
+
+/// What the order's other shares mean for one of them.
+#[derive(Clone, Copy)]
+struct Others {
+    /// The order needs nothing more than what came before it.
+    have_paid: bool,
+    /// A capture that covers the order may be the same money.
+    have_twin: bool,
+    /// Another invoice of a subscription is, or will be, under review for its price.
+    have_price_review: bool,
 }
 
 impl<'a> Allocation<'a> {
@@ -210,7 +245,8 @@ impl<'a> Allocation<'a> {
         let tenders = tender::group(payments).into_iter();
         let mut shares: Vec<Share> = tenders.map(|tender| Share::new(tender, order)).collect();
         shares.sort_by_cached_key(|share| {
-            share.subscription_invoice().map(|invoice| invoice.place())
+            let invoice = share.subscription_invoice()?;
+            Some((invoice.position(), !share.did_cover(order), invoice.id))
         });
 
         // An invoice that shipped the order gives way to an earlier one that arrives after it.
@@ -222,10 +258,12 @@ impl<'a> Allocation<'a> {
             covering.any(|other| other.tender.may_be_same_money_as(&share.tender))
         };
         let twins: Vec<bool> = shares.iter().map(has_twin).collect();
+        let mut have_price_review = shares
+            .iter()
+            .any(|share| share.subscription_invoice().is_some() && share.has_price_review(order));
         let mut allocation = Self { shares: Vec::new() };
-        for (mut share, has_twin) in shares.into_iter().zip(twins) {
-            // Whether the order needs nothing more than the shares that sort before this one.
-            let is_paid_for = if order.parts.is_some() {
+        for (mut share, have_twin) in shares.into_iter().zip(twins) {
+            let have_paid = if order.parts.is_some() {
                 order.is_marked_paid
                     || allocation.is_settled(order)
                     || allocation.has_settling_after(&share, order)
@@ -236,7 +274,16 @@ impl<'a> Allocation<'a> {
             } else {
                 order.is_shipped
             };
-            share.purpose = share.purpose(order, is_paid_for, has_twin, now);
+            let others = Others {
+                have_paid,
+                have_twin,
+                have_price_review,
+            };
+            share.purpose = share.purpose(order, others, now);
+            have_price_review |= share.purpose == Purpose::Stray
+                && share.subscription_invoice().is_some()
+                && share.has_money()
+                && !share.fits(order);
             allocation.shares.push(share);
         }
         allocation

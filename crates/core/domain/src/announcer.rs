@@ -7,8 +7,8 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Message, MessageId, MessageType, Order, OrderKey, Payment, PaymentKey, Refund, RefundId,
-    RefundStatus, Tenant, Time, message::Details,
+    GatewayName, GatewayRef, Message, MessageId, MessageType, Order, OrderKey, Payment, PaymentKey,
+    Refund, RefundId, RefundStatus, Tenant, Time, message::Details,
 };
 
 /// That a message has been written.
@@ -25,6 +25,7 @@ pub enum Topic {
     Order,
     Payment(PaymentKey),
     Refund(PaymentKey, RefundId),
+    Subscription(GatewayName, GatewayRef),
 }
 
 /// A message that is due, and may have been written before.
@@ -88,6 +89,19 @@ impl<'a> News<'a> {
                 ..Details::about(payment)
             },
         })
+    }
+
+    /// A payment may know only its invoice's id, and another report of that invoice its subscription.
+    pub fn with_subscription_from(mut self, payments: &[&'a Payment]) -> Self {
+        let details = &mut self.details;
+        if let (Some(id), None) = (details.invoice_id, details.subscription_id) {
+            let invoices = payments
+                .iter()
+                .filter_map(|payment| payment.invoice.as_ref());
+            let mut reports = invoices.filter(|invoice| invoice.id == *id);
+            details.subscription_id = reports.find_map(|invoice| invoice.subscription.as_ref());
+        }
+        self
     }
 
     /// For news that can come more than once: its key gains the sequence number that it will have.

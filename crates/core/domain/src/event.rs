@@ -1,12 +1,14 @@
 //! What a source says about a payment, in the same terms for every gateway.
 //!
 //! An event names one payment, and brings facts about it and hints at its order. Facts are only
-//! ever added together, so each must be true whatever else is or is not known.
+//! ever added together, so each must be true whatever else is or is not known. An event about a
+//! subscription alone names that in the payment's place.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Claim, Class, Dispute, GatewayRef, Invoice, Money, PaymentId, Reference, Refund, RefundTotal,
+    SubscriptionReport,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +29,8 @@ pub struct PaymentEvent {
 pub enum PaymentLocator {
     Id(PaymentId),
     Alias(GatewayRef),
+    /// The event is about this subscription, and no payment.
+    Subscription(GatewayRef),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +58,9 @@ pub enum Fact {
     Invoice(Invoice),
     /// The shop says that this much was captured.
     Vouched(Money),
+    /// It looks like the token payment that authorises a mandate, which the gateway gives back.
+    Mandate,
+    Subscription(Box<SubscriptionReport>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,10 +107,29 @@ impl PaymentEvent {
         }
     }
 
+    pub fn of_subscription(report: SubscriptionReport, claims: Vec<Claim>) -> Self {
+        Self {
+            payment: PaymentLocator::Subscription(report.id.clone()),
+            facts: vec![Fact::Subscription(Box::new(report))],
+            links: Vec::new(),
+            claims,
+            alias: None,
+        }
+    }
+
+    /// The id under which its receipt is listed: its payment's, or else its subscription's.
+    pub fn subject_id(&self) -> Option<PaymentId> {
+        match &self.payment {
+            PaymentLocator::Id(id) => Some(id.clone()),
+            PaymentLocator::Subscription(id) => Some(PaymentId::fitting(id.as_str())),
+            PaymentLocator::Alias(_) => None,
+        }
+    }
+
     pub fn payment_id(&self) -> Option<&PaymentId> {
         match &self.payment {
             PaymentLocator::Id(id) => Some(id),
-            PaymentLocator::Alias(_) => None,
+            PaymentLocator::Alias(_) | PaymentLocator::Subscription(_) => None,
         }
     }
 
@@ -135,7 +161,17 @@ impl PaymentEvent {
     }
 
     pub fn subscription(&self) -> Option<&GatewayRef> {
-        self.invoice()?.subscription.as_ref()
+        match self.subscription_reports().next() {
+            Some(report) => Some(&report.id),
+            None => self.invoice()?.subscription.as_ref(),
+        }
+    }
+
+    pub fn subscription_reports(&self) -> impl Iterator<Item = &SubscriptionReport> {
+        self.facts.iter().filter_map(|fact| match fact {
+            Fact::Subscription(report) => Some(&**report),
+            _ => None,
+        })
     }
 
     pub fn refunds(&self) -> impl Iterator<Item = &Refund> {
@@ -149,7 +185,7 @@ impl PaymentEvent {
     pub fn purchase_refs(&self) -> Vec<GatewayRef> {
         let own = match &self.payment {
             PaymentLocator::Id(id) => id.to_gateway_ref(),
-            PaymentLocator::Alias(alias) => alias.clone(),
+            PaymentLocator::Alias(id) | PaymentLocator::Subscription(id) => id.clone(),
         };
         let mut refs = vec![own];
         refs.extend(self.links.iter().cloned());
@@ -174,7 +210,7 @@ impl PaymentEvent {
         let telling = self
             .facts
             .iter()
-            .filter(|fact| !matches!(fact, Fact::Price(_) | Fact::Invoice(_)));
+            .filter(|fact| !matches!(fact, Fact::Price(_) | Fact::Invoice(_) | Fact::Mandate));
         let mut labels: Vec<String> = telling.map(Fact::label).collect();
         labels.dedup();
         labels
@@ -217,7 +253,10 @@ impl Fact {
 
     fn label(&self) -> String {
         match self {
-            Self::Pending | Self::Price(_) | Self::Invoice(_) => "pending".to_owned(),
+            Self::Pending | Self::Price(_) | Self::Invoice(_) | Self::Mandate => {
+                "pending".to_owned()
+            }
+            Self::Subscription(report) => format!("subscription {}", report.change.terms.state),
             Self::Authorized { .. } => "authorized".to_owned(),
             Self::Captured(_) => "captured".to_owned(),
             Self::Vouched(_) => "vouched".to_owned(),
@@ -241,6 +280,8 @@ impl Fact {
             | Self::Cancelled
             | Self::Price(_)
             | Self::Invoice(_)
+            | Self::Mandate
+            | Self::Subscription(_)
             | Self::Vouched(_) => Class::Payment,
             Self::Refund(_) | Self::RefundTotal(_) => Class::Refund,
             Self::Dispute(_) => Class::Dispute,

@@ -25,6 +25,34 @@ pub struct Invoice {
     pub is_stand_in: bool,
     /// Absent until the gateway has called the invoice paid.
     pub settlement: Option<Settlement>,
+    /// The period that it pays for. A trial's has none.
+    pub period: Option<Period>,
+    /// It begins no period, as when a plan changes in the middle of one.
+    pub is_proration: bool,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize
+)]
+pub struct Period {
+    pub start: Time,
+    pub end: Time,
+}
+
+impl Period {
+    /// Absent unless both times are known, and in order.
+    pub fn between(start: Option<Time>, end: Option<Time>) -> Option<Self> {
+        let (start, end) = start.zip(end)?;
+        (start < end).then_some(Self { start, end })
+    }
 }
 
 /// What paid an invoice.
@@ -36,12 +64,23 @@ pub struct Settlement {
 }
 
 /// Sorts a subscription's invoices as the gateway made them. What is unknown comes last.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize
+)]
 pub(crate) struct Position {
     is_later: bool,
-    number: u32,
-    issued_at: Time,
-    id: GatewayRef,
+    is_undated: bool,
+    issued_at: Option<Time>,
+    is_unnumbered: bool,
+    pub number: Option<u32>,
 }
 
 impl Invoice {
@@ -56,6 +95,8 @@ impl Invoice {
             issued_at: None,
             is_stand_in: false,
             settlement: None,
+            period: None,
+            is_proration: false,
         }
     }
 
@@ -66,15 +107,19 @@ impl Invoice {
         self.number = self.number.max(report.number);
         self.issued_at = self.issued_at.into_iter().chain(report.issued_at).min();
         self.settlement = self.settlement.take().or(report.settlement.clone());
+        // A report that gives the current period may be of an older invoice that was paid late.
+        self.period = self.period.into_iter().chain(report.period).min();
+        self.is_proration |= report.is_proration;
         self.is_stand_in &= report.is_stand_in;
     }
 
-    pub(crate) fn place(&self) -> Position {
+    pub(crate) fn position(&self) -> Position {
         Position {
             is_later: !self.is_first,
-            number: self.number.unwrap_or(u32::MAX),
-            issued_at: self.issued_at.unwrap_or(Time::MAX_UTC),
-            id: self.id.clone(),
+            is_undated: self.issued_at.is_none(),
+            issued_at: self.issued_at,
+            is_unnumbered: self.number.is_none(),
+            number: self.number,
         }
     }
 }

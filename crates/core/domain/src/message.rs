@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::{
-    Currency, DisputeId, DisputeResult, DisputeStage, EventId, EventType, GatewayName, GatewayRef,
-    MessageId, Minor, Order, OrderStatus, OutboxState, Owner, Payment, PaymentId, Reference,
-    RefundId, Tenant, Time, UnknownWord,
+    Currency, DisputeId, DisputeResult, DisputeStage, Entitlement, EventId, EventType, GatewayName,
+    GatewayRef, MessageId, Minor, Order, OrderStatus, OutboxState, Owner, Payment, PaymentId,
+    Reference, RefundId, Tenant, Time, UnknownWord,
 };
 
 /// The messages about an order.
@@ -45,6 +45,8 @@ pub enum MessageType {
     DisputeOpened,
     #[strum(serialize = "dispute.closed")]
     DisputeClosed,
+    #[strum(serialize = "subscription.changed")]
+    SubscriptionChanged,
 }
 
 impl MessageType {
@@ -101,13 +103,22 @@ pub(crate) struct Details<'a> {
     pub subscription_id: Option<&'a GatewayRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invoice_id: Option<&'a GatewayRef>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub period_start: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub period_end: Option<Time>,
+    #[serde(flatten)]
+    pub entitlement: Option<&'a Entitlement>,
 }
 
 impl<'a> Details<'a> {
     pub fn about(payment: &'a Payment) -> Self {
+        let invoice = payment.invoice.as_ref();
         Self {
             gateway: Some(&payment.key.gateway),
             payment_id: Some(&payment.key.id),
+            subscription_id: invoice.and_then(|invoice| invoice.subscription.as_ref()),
+            invoice_id: invoice.map(|invoice| &invoice.id),
             ..Self::default()
         }
     }

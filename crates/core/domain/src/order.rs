@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::{
-    Minor, Money, OrderKey, OrderOwner, Owner, Payment, PaymentKey, PaymentStatus, Reference,
+    Minor, Money, OrderKey, OrderOwner, Owner, Payment, PaymentKey, PaymentStatus, Plan, Reference,
     Review, Tenant, UnknownWord,
 };
 
@@ -63,6 +63,7 @@ pub struct Order {
     pub covered_by: BTreeSet<PaymentKey>,
     pub last_sequence: i64,
     pub reviews: Vec<Review>,
+    pub plans: Vec<Plan>,
     /// It is in parts, and has money but has not shipped.
     pub holds_unshipped_parts: bool,
     /// Its revocation has been written, and no `order.restored` since. Its status does not say so:
@@ -100,6 +101,7 @@ impl Order {
             covered_by: BTreeSet::new(),
             last_sequence: 0,
             reviews: Vec::new(),
+            plans: Vec::new(),
             holds_unshipped_parts: false,
             is_revoked: false,
             is_revoked_by_hand: false,

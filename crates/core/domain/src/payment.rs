@@ -98,6 +98,9 @@ pub struct Details {
     pub has_folded: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub refund_total: Option<RefundTotal>,
+    /// It looks like the token payment that authorises a mandate.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_mandate: bool,
     /// When the last news of it came. A doubt that an event may yet clear is timed from here.
     #[serde(skip_serializing_if = "is_default")]
     pub heard_at: Option<Time>,
@@ -149,7 +152,8 @@ impl Payment {
 
     pub(crate) fn record(&mut self, fact: &Fact) {
         match fact {
-            Fact::Pending => {}
+            Fact::Pending | Fact::Subscription(_) => {}
+            Fact::Mandate => self.details.is_mandate = true,
             Fact::Failed { attempt } => {
                 self.has_failed = true;
                 self.reach(PaymentStatus::Failed);

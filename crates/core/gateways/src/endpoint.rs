@@ -99,6 +99,11 @@ impl Endpoint {
         self.kind.into_str()
     }
 
+    /// False while its invoices and subscriptions are an old handler's.
+    pub fn reads_subscriptions(&self) -> bool {
+        self.settings.invoices_or_default()
+    }
+
     pub fn path(&self) -> String {
         format!("/webhooks/{}/{}", self.tenant, self.name)
     }

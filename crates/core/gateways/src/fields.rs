@@ -164,6 +164,16 @@ impl<'a> Field<'a> {
         Some(time.trunc_subsecs(STORED_SUBSECOND_DIGITS))
     }
 
+    /// For a time that decides which of two events stands.
+    pub fn required_time(&self) -> Result<Time, Unreadable> {
+        self.required()?;
+        self.time().ok_or_else(|| self.fault("is not a time"))
+    }
+
+    pub fn count(&self) -> Result<u32, Unreadable> {
+        self.parse(self.required()?.trim())
+    }
+
     /// A time that is India's if it names no zone.
     pub fn indian_time(&self) -> Option<Time> {
         let with_zone = || Self::new(self.name, format!("{}{INDIA}", self.text())).time();

@@ -40,14 +40,7 @@ fn now() -> Time {
 
 fn sample(kind: SampleKind) -> Sample {
     let amount = Money::parse_major("159.20", "INR".parse().unwrap()).unwrap();
-    Sample {
-        kind,
-        reference: Reference::fitting("ord_1"),
-        amount,
-        attempt: 1,
-        number: 1,
-        time: now(),
-    }
+    Sample::new(kind, Reference::fitting("ord_1"), amount, now())
 }
 
 fn receive_at(endpoint: &Endpoint, request: &Outgoing, time: Time) -> Result<Reading, Rejection> {
@@ -88,7 +81,7 @@ fn ids_in(event: &PaymentEvent) -> Vec<String> {
 fn payment_named(event: &PaymentEvent) -> String {
     match &event.payment {
         PaymentLocator::Id(id) => id.to_string(),
-        PaymentLocator::Alias(alias) => alias.to_string(),
+        PaymentLocator::Alias(id) | PaymentLocator::Subscription(id) => id.to_string(),
     }
 }
 
@@ -100,7 +93,15 @@ fn means(kind: SampleKind, event: &PaymentEvent) -> bool {
             capture.charged == amount && capture.figures == [amount]
         }
         (SampleKind::Renewal, Fact::Captured(capture)) => {
-            capture.charged == amount && event.subscription().is_some()
+            capture.charged == amount
+                && event.subscription().is_some()
+                && event.invoice().unwrap().period.is_some()
+        }
+        (SampleKind::Proration, Fact::Captured(_)) => {
+            event.invoice().is_some_and(|invoice| invoice.is_proration)
+        }
+        (SampleKind::Subscription, Fact::Subscription(report)) => {
+            report.change.terms == sample(kind).terms
         }
         (SampleKind::Authorized, Fact::Authorized { figure, .. }) => *figure == Some(amount),
         (SampleKind::Refund, Fact::Refund(refund)) => {
@@ -147,7 +148,10 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
                     .is_some_and(|alias| alias.as_str() == payment_named(event));
             assert_eq!(
                 is_same_payment,
-                kind != SampleKind::Renewal,
+                !matches!(
+                    kind,
+                    SampleKind::Renewal | SampleKind::Proration | SampleKind::Subscription
+                ),
                 "{endpoint} {kind}"
             );
             assert!(

@@ -30,14 +30,9 @@ struct Body {
 
 impl Body {
     fn of(endpoint: &Endpoint, kind: SampleKind) -> Option<Self> {
-        let sample = Sample {
-            kind,
-            reference: Reference::fitting("ord_1"),
-            amount: Money::parse_major("159.25", "INR".parse().unwrap()).unwrap(),
-            attempt: 1,
-            number: 1,
-            time: Time::from_timestamp(1_800_000_000, 0).unwrap(),
-        };
+        let amount = Money::parse_major("159.25", "INR".parse().unwrap()).unwrap();
+        let time = Time::from_timestamp(1_800_000_000, 0).unwrap();
+        let sample = Sample::new(kind, Reference::fitting("ord_1"), amount, time);
         let bytes = endpoint.compose(&sample)?.body;
         let json: Option<Value> = serde_json::from_slice(&bytes).ok();
         let fields = || form_urlencoded::parse(&bytes).map(|(name, value)| (name, json!(value)));
@@ -172,6 +167,7 @@ fn a_status_that_is_not_known_is_an_error_wherever_money_moves() {
         }
         let moves_money = whole.starts_with("captured")
             || whole.starts_with("dispute")
+            || whole.starts_with("subscription")
             || whole.ends_with("succeeded");
         let is_named = |fault: &Unreadable| fault.to_string().contains("status");
         assert!(
@@ -192,8 +188,8 @@ fn a_type_that_is_not_known_is_an_error_if_its_family_is_about_money() {
             let Some(name) = body.tree.pointer(path).and_then(Value::as_str) else {
                 continue;
             };
-            // What else befalls a subscription or an invoice moves no money.
-            if kind != SampleKind::Renewal {
+            // What else befalls an invoice moves no money.
+            if !matches!(kind, SampleKind::Renewal | SampleKind::Proration) {
                 let case = format!("{endpoint} {name}_mystery");
                 let money = body
                     .with(path, &format!("{name}_mystery"))

@@ -51,6 +51,8 @@ fn takes_money_back(fact: &Fact) -> bool {
         | Fact::Cancelled
         | Fact::Price(_)
         | Fact::Invoice(_)
+        | Fact::Mandate
+        | Fact::Subscription(_)
         | Fact::Vouched(_) => false,
     }
 }

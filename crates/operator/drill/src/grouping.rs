@@ -141,6 +141,8 @@ fn figure(fact: &Fact) -> Option<&Money> {
         | Fact::Dispute(_)
         | Fact::Price(_)
         | Fact::Invoice(_)
+        | Fact::Mandate
+        | Fact::Subscription(_)
         | Fact::Vouched(_) => None,
     }
 }

@@ -26,6 +26,10 @@ pub fn clock(time: Time) -> String {
     time.format("%Y-%m-%d %H:%M:%S%.3f").to_string()
 }
 
+pub fn day(time: Time) -> String {
+    time.format("%Y-%m-%d").to_string()
+}
+
 pub(crate) fn diff(first: &[u8], other: &[u8]) -> String {
     let first = in_lines(&String::from_utf8_lossy(first));
     let other = in_lines(&String::from_utf8_lossy(other));

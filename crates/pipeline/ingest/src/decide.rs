@@ -126,7 +126,7 @@ fn apply(
         outcome: Outcome::Waiting,
         reason: None,
         reference: None,
-        payment_id: event.payment_id().cloned(),
+        payment_id: event.subject_id(),
         handled_by: None,
     };
     let effect = match scope {

@@ -54,7 +54,7 @@ impl Observation {
         match &self.reading.meaning {
             Ok(Meaning::Payment(event)) => {
                 verdict.reference = event.likeliest_reference().cloned();
-                verdict.payment_id = event.payment_id().cloned();
+                verdict.payment_id = event.subject_id();
             }
             Ok(Meaning::Ignored { reason, payment_id }) => {
                 verdict.payment_id = payment_id.clone();

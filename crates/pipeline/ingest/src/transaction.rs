@@ -1,6 +1,6 @@
 //! The payment transaction: take the receipts, lock and load, decide, write, commit.
 //!
-//! Locks are always taken in one order: receipt, payment, order.
+//! Locks are always taken in one order: receipt, payment, subscription, order.
 
 use std::time::Duration;
 

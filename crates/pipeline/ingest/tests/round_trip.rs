@@ -64,6 +64,8 @@ fn payment() -> Payment {
             number: Some(2),
             issued_at: Some(time(1)),
             is_stand_in: true,
+            period: Period::between(Some(time(1)), Some(time(2))),
+            is_proration: true,
             settlement: Some(Settlement {
                 total: money("13", "USD"),
                 charged_minor: money("14", "USD").minor,
@@ -94,6 +96,7 @@ fn payment() -> Payment {
                 amount: money("15", "USD"),
                 at: Some(time(7)),
             }),
+            is_mandate: true,
             heard_at: Some(time(2)),
         },
         // Only `import_order` writes it, and the end-to-end tests read that back.
@@ -155,6 +158,14 @@ fn order() -> Order {
         is_revoked_by_hand: true,
         withheld: [id("stripe:pi:1")].into(),
         last_sequence: 7,
+        plans: serde_json::from_str(r#"[{
+            "gateway": "stripe", "subscription_id": "sub_1", "is_unclear": true,
+            "news_due_at": "2026-01-02T00:00:00Z", "ends_at": "2026-01-03T00:00:00Z",
+            "entitlement": { "state": "past_due", "plan": "pro", "quantity": 2, "cancel_at_period_end": true,
+                "has_access": true, "paid_through": "2026-01-04T00:00:00Z" },
+            "periods": [{ "invoice_id": "in_1", "end": "2026-01-05T00:00:00Z", "is_charged_back": true,
+                "position": { "is_later": true, "is_undated": true, "issued_at": null, "is_unnumbered": false, "number": 3 } }]
+        }]"#).unwrap(),
         reviews: vec![Review {
             payment: id("stripe:pi:1"),
             reason: ReviewReason::AlreadyPaid,

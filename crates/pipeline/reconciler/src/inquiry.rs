@@ -22,6 +22,7 @@ use crate::{
     order_hints,
     recorder::{self, Candidate, Novelty, Options, Recorder},
     schedule,
+    subscriptions::{self, Which},
 };
 
 /// After this many items in a row have failed, the trouble is the gateway's and not a payment's.
@@ -65,8 +66,63 @@ impl<'a> Inquiry<'a> {
             inquiry: self,
             progress,
         };
+        // Subscriptions come first, because each leads its invoices to their order.
+        if window.is_thorough && pages.inquiry.account.endpoint.reads_subscriptions() {
+            match api.list_subscriptions(&mut pages).await {
+                // An account that sells none may have no such list.
+                Err(ApiError::Failed { .. } | ApiError::Unexpected(_) | ApiError::BadKey(_)) => {
+                    pages.inquiry.read_subscriptions(Which::NotEnded).await?;
+                }
+                result => result?,
+            }
+        }
         api.list(window, &mut pages).await?;
         self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Asks about each subscription whose state is unknown, in doubt or overdue.
+    pub async fn read_unclear_subscriptions(&mut self) -> Result<()> {
+        self.read_subscriptions(Which::Unclear).await?;
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    async fn read_subscriptions(&mut self, which: Which) -> Result<()> {
+        let (database, endpoint) = (self.recorder.ingest.database(), &self.account.endpoint);
+        let mut after = None;
+        loop {
+            let mut ids = subscriptions::page(database, endpoint, which, after.as_deref()).await?;
+            for id in &ids {
+                let result = self.look_up_subscriptions(std::slice::from_ref(id)).await;
+                self.note_item(result)?;
+            }
+            after = ids.pop();
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(crate) async fn look_up_subscriptions(&mut self, ids: &[String]) -> Result<()> {
+        for id in ids {
+            let evidence = self.api.fetch_subscription(id).await?;
+            self.findings.looked_at += 1;
+            self.record(Vec::from_iter(evidence)).await?;
+        }
+        Ok(())
+    }
+
+    /// Keeps an item's failure for the end, unless it is the gateway's.
+    fn note_item(&mut self, result: Result<()>) -> Result<()> {
+        let Err(error) = result else {
+            self.failures_in_a_row = 0;
+            return Ok(());
+        };
+        self.failures_in_a_row += 1;
+        if !error.may_concern_one_payment() || self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW {
+            return Err(error);
+        }
+        self.failure.get_or_insert(error);
+        Ok(())
     }
 
     /// Asks about the order and, if that settles nothing, lists what has been paid since it was
@@ -102,6 +158,7 @@ impl<'a> Inquiry<'a> {
         reference: &Reference,
         hints: &OrderHints,
     ) -> Result<bool> {
+        self.look_up_subscriptions(&hints.subscription_ids).await?;
         let answer = self.api.look_up(reference, hints).await?;
         self.findings.looked_at += answer.evidence.len() as u64;
         self.record(answer.evidence).await?;
@@ -130,6 +187,9 @@ impl<'a> Inquiry<'a> {
             let candidate = item.summary.as_ref().and_then(|_| candidates.next());
             match candidate {
                 Some(known) if known.novelty == Novelty::Known => {}
+                Some(_) if item.is_whole => {
+                    _ = self.record(Vec::from_iter(item.summary.clone())).await?
+                }
                 Some(old) if old.novelty == Novelty::History => self.hold_back(&old).await?,
                 Some(news) if news.novelty == Novelty::New => {
                     self.fetch_and_record(item, true).await?
@@ -143,27 +203,17 @@ impl<'a> Inquiry<'a> {
     /// An item that promises a change and brings none is fetched again in the next pass, because a list
     /// can be ahead of the rest of an API.
     async fn fetch_and_record(&mut self, item: &ListItem, promises_change: bool) -> Result<()> {
-        match Box::pin(self.fetch_evidence(item)).await {
-            Ok(evidence) => {
-                // Only a row about a refund or a dispute has no summary.
-                let is_lacking = item.summary.is_none() && !takes_money_back(&evidence);
-                let has_brought_news = self.record(evidence).await?;
-                if !is_lacking && (has_brought_news || !promises_change) {
-                    self.account.note_fetched(item.fingerprint);
-                }
-                self.failures_in_a_row = 0;
-            }
-            Err(error) => {
-                self.failures_in_a_row += 1;
-                if !error.may_concern_one_payment()
-                    || self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW
-                {
-                    return Err(error);
-                }
-                self.failure.get_or_insert(error);
-            }
+        let evidence = match Box::pin(self.fetch_evidence(item)).await {
+            Ok(evidence) => evidence,
+            Err(error) => return self.note_item(Err(error)),
+        };
+        // Only a row about a refund or a dispute has no summary.
+        let is_lacking = item.summary.is_none() && !takes_money_back(&evidence);
+        let has_brought_news = self.record(evidence).await?;
+        if !is_lacking && (has_brought_news || !promises_change) {
+            self.account.note_fetched(item.fingerprint);
         }
-        Ok(())
+        self.note_item(Ok(()))
     }
 
     /// A capture that would be news waits for the refund that the list has shown.

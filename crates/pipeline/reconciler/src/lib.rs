@@ -24,6 +24,7 @@ mod rate_limit;
 mod recorder;
 mod schedule;
 mod service;
+mod subscriptions;
 mod transport;
 
 pub use shiponce_gateways::api::{Access, Window};

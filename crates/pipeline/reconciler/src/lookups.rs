@@ -1,4 +1,4 @@
-//! A lookup asks a gateway about one order: one that is open, or has a pending refund.
+//! A lookup asks a gateway about one order: one that is open, or has a pending refund or an unclear plan.
 //!
 //! An urgent lookup is one that a buyer or an operator is waiting on. Lookups are rows of
 //! `shiponce.questions`, and are leased as passes are.
@@ -72,11 +72,17 @@ async fn run_one(
         inquiry = inquiry.urgent();
     }
     let mut result: Result<Option<Time>> = Ok(None);
-    if let Some(hints) = inquiry.hints(reference).await?
-        && (hints.has_pending_refund || (hints.is_open && (is_urgent || !lists_changes)))
-    {
-        let is_conclusive = inquiry.look_up(reference, &hints).await;
-        result = is_conclusive.map(|is_conclusive| (!is_conclusive).then_some(hints.registered_at));
+    if let Some(hints) = inquiry.hints(reference).await? {
+        if is_urgent || hints.has_pending_refund || (hints.is_open && !lists_changes) {
+            let is_conclusive = inquiry.look_up(reference, &hints).await;
+            result =
+                is_conclusive.map(|is_conclusive| (!is_conclusive).then_some(hints.registered_at));
+        } else if hints.has_unclear_plan {
+            result = inquiry
+                .look_up_subscriptions(&hints.subscription_ids)
+                .await
+                .map(|()| None);
+        }
         inquiry.log_findings();
     }
 

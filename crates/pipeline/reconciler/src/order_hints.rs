@@ -4,6 +4,8 @@ use shiponce_domain::Reference;
 use shiponce_gateways::{Endpoint, api::OrderHints};
 use shiponce_postgres::{Database, Result};
 
+use crate::subscriptions::IdRange;
+
 /// The most links, and the most payments, that are loaded for one order.
 const MAX_IDS: i64 = 20;
 
@@ -21,10 +23,15 @@ pub async fn load(
                    where (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant)
                      and r.status = 'pending') as has_pending_refund
                from shiponce.payments p where p.reference = $3 and p.tenant = $1 and p.gateway = $2
+           ), subscriptions as (
+               select gateway_ref as id from shiponce.links
+               where reference = $3 and tenant = $1 and gateway = $2 and starts_with(gateway_ref, $5) limit $4
            )
            select created_at as registered_at,
                   status in ('payment_pending', 'authorized', 'partially_paid', 'cancelled') as "is_open!",
                   exists (select from payments where has_pending_refund) as "has_pending_refund!",
+                  exists (select from subscriptions where shiponce.needs_asking($3, $1, $2, id)) as "has_unclear_plan!",
+                  array(table subscriptions) as "subscription_ids!",
                   array(select gateway_ref from shiponce.links
                         where reference = $3 and tenant = $1 and gateway = $2 limit $4) as "links!",
                   array(select payment_id from payments
@@ -33,7 +40,8 @@ pub async fn load(
         endpoint.tenant.as_str(),
         endpoint.gateway.as_str(),
         reference.as_str(),
-        MAX_IDS
+        MAX_IDS,
+        IdRange::of(endpoint).map(|range| range.prefix)
     );
     Ok(hints.fetch_optional(database).await?)
 }

@@ -20,6 +20,7 @@ use crate::{
     lookups,
     recorder::Options,
     schedule::{self, Cursor},
+    subscriptions,
 };
 
 const LEASE: Duration = Duration::from_secs(10);
@@ -61,6 +62,7 @@ async fn read_next_window(ingest: &Ingest, account: &Account, cursor: &Cursor) -
     // This comes after the listing, so that an order which this pass has paid costs no lookup.
     let open_since = (!lists_changes).then_some(window.since);
     lookups::enrol(ingest.database(), &account.endpoint, open_since).await?;
+    subscriptions::enrol_unclear(ingest.database(), &account.endpoint).await?;
     result.map(|()| window.until)
 }
 

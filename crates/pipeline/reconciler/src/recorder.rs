@@ -225,7 +225,7 @@ impl Candidate {
         let matched = preview.and_then(|seen| seen.reference.as_ref());
         Found {
             payment_id: match &reading.meaning {
-                Ok(_) => event.and_then(|event| event.payment_id()).cloned(),
+                Ok(_) => event.and_then(|event| event.subject_id()),
                 Err(unreadable) => unreadable.payment_id.clone(),
             },
             reference: matched

@@ -70,11 +70,12 @@ pub(crate) fn next_lookup_in(
     now: Time,
 ) -> Option<Duration> {
     let may_be_paid = hints.is_open && now - hints.registered_at < ASKED_ABOUT_FOR;
-    if !may_be_paid && !hints.has_pending_refund {
+    let awaits_answer = hints.has_pending_refund || hints.has_unclear_plan;
+    if !may_be_paid && !awaits_answer {
         return None;
     }
     // Where lists show every change, an open order's row only remembers when it was last checked.
-    if lists_changes && !hints.has_pending_refund {
+    if lists_changes && !awaits_answer {
         return Some(LONGEST_LOOKUP_WAIT);
     }
     let doublings = times_asked.clamp(0, 24).cast_unsigned();
@@ -120,6 +121,8 @@ mod tests {
             registered_at: now(),
             is_open: true,
             has_pending_refund: false,
+            has_unclear_plan: false,
+            subscription_ids: Vec::new(),
             links: Vec::new(),
             payment_ids: Vec::new(),
         };

@@ -29,6 +29,7 @@ const FILES: &[&str] = files![
     "message_arguments.sql",
     "enqueue.sql",
     "publish.sql",
+    "subscriptions.sql",
     "ledger.sql",
     "receipts.sql",
     "relay.sql",
@@ -46,6 +47,7 @@ const FILES: &[&str] = files![
     "backstop.sql",
     "problems/define.sql",
     "problems/money.sql",
+    "problems/subscriptions.sql",
     "problems/messages.sql",
     "problems/queues.sql",
     "problems/processes.sql",
@@ -91,7 +93,7 @@ mod tests {
         let digest = hex::encode(Sha256::digest(FILES.concat()));
         assert_eq!(
             (REVISION, &digest[..16]),
-            (2, "0bb7b475229cef89"),
+            (2, "c6d966d706252dc1"),
             "raise REVISION, and then put the new pair here"
         );
     }

@@ -7,6 +7,7 @@ use shiponce_domain::{OrderStatus, Owner};
 use shiponce_operations::{
     orders::{
         self, Order,
+        subscriptions::Period,
         timeline::{self, Timeline},
         unaccepted::TakenOver,
     },
@@ -66,7 +67,16 @@ pub(super) fn print_order(order: &Order) -> io::Result<()> {
     if order.handled_by == Some(Owner::Legacy) {
         line.push_str(", handled by the old handler");
     }
-    output::line(line)
+    output::line(line)?;
+    for plan in order.subscriptions.iter() {
+        output::line(format!(
+            "subscription {}:{}: {}",
+            plan.gateway,
+            plan.subscription_id,
+            plan.in_words()
+        ))?;
+    }
+    Ok(())
 }
 
 pub(super) fn print_timeline(timeline: &Timeline) -> io::Result<()> {
@@ -84,6 +94,16 @@ pub(super) fn print_timeline(timeline: &Timeline) -> io::Result<()> {
         ]
     });
     output::table(&["time (UTC)", "", "what", "result", "id", ""], rows)?;
+    for plan in timeline.order.subscriptions.iter() {
+        if let Some(periods) = plan.periods.as_ref().filter(|periods| !periods.is_empty()) {
+            output::line("")?;
+            output::line(format!("Periods of {}", plan.subscription_id))?;
+            output::table(
+                &Period::HEADINGS,
+                periods.iter().map(|period| period.in_words().to_vec()),
+            )?;
+        }
+    }
     output::section(
         "Payments",
         &[

@@ -201,7 +201,10 @@ async fn ask(
     let progress = |so_far: &Findings| bar.set_position(so_far.looked_at);
     let mut inquiry = Inquiry::new(ingest, &account, options).await?;
     let result = match job {
-        Job::Window(window) => inquiry.read(*window, progress).await,
+        Job::Window(window) => {
+            let listed = inquiry.read(*window, progress).await;
+            listed.and(inquiry.read_unclear_subscriptions().await)
+        }
         Job::Order(reference) => inquiry.search_for(reference, progress).await,
     };
     *findings = inquiry.findings;

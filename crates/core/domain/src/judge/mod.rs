@@ -4,12 +4,13 @@
 //! everything that is true of them. The announcer drops what has been said before, so judging the
 //! same facts again changes nothing and says nothing.
 
+mod plans;
 mod revocation;
 
 use self::revocation::LastRefund;
 use crate::{
     MessageType, Minor, Order, OrderStatus, Payment, PaymentKey, PaymentStatus, RefundStatus,
-    Review, ReviewReason, Time,
+    Review, ReviewReason, Subscription, Time,
     allocation::{Allocation, Purpose, Share},
     announcer::{Announcer, News},
     message::Details,
@@ -38,6 +39,7 @@ pub(crate) struct Judge<'a> {
 pub(crate) fn judge(
     order: &mut Order,
     payments: &[&Payment],
+    subscriptions: &[&Subscription],
     departed: Option<&Payment>,
     accepted: Option<&PaymentKey>,
     announcer: &mut Announcer,
@@ -52,10 +54,10 @@ pub(crate) fn judge(
         now,
     };
     let restoring = accepted.and_then(|payment| judge.accept(payment));
+    judge.note_periods(departed);
     judge.settle_accounts();
-    if let Some(share) = restoring {
-        judge.restore(share);
-    }
+    judge.restore(restoring);
+    judge.name_shipper();
     judge.announce_attempts();
     judge.announce_parts();
     judge.ship();
@@ -66,6 +68,7 @@ pub(crate) fn judge(
     let last_refund = judge.announce_refunds();
     judge.revoke(departed, last_refund);
     judge.announce_disputes();
+    judge.announce_plans(subscriptions);
     judge.conclude();
     Judgement {
         renewals,
@@ -77,6 +80,7 @@ pub(crate) fn judge(
 pub(crate) fn raise_review(
     order: &mut Order,
     payment: &Payment,
+    others: &[&Payment],
     reason: ReviewReason,
     announcer: &mut Announcer,
     now: Time,
@@ -86,7 +90,7 @@ pub(crate) fn raise_review(
         reason,
         resolution: None,
     });
-    let mut news = review_news(payment, reason);
+    let mut news = review_news(payment, reason).with_subscription_from(others);
     if announcer.has_announced(&order.tenant, &news) {
         // That was for another order, which the payment has left.
         news.key = format!("{}:{}", news.key, order.reference);
@@ -107,6 +111,7 @@ fn review_news(payment: &Payment, reason: ReviewReason) -> News<'_> {
 
 impl<'a> Judge<'a> {
     fn announce(&mut self, news: News) -> bool {
+        let news = news.with_subscription_from(self.payments);
         self.announcer.announce(self.order, news, self.now)
     }
 
@@ -121,18 +126,26 @@ impl<'a> Judge<'a> {
                 }
             }
         }
-        // An earlier invoice takes the place of the one that shipped the order, unless that one's
-        // refund has already revoked it. That is decided once, when it turns out to be a renewal.
+        order.paid_minor = self.allocation.paid(order);
+        order.refunded_minor = self.allocation.refunded();
+        let status = self.allocation.status(order, self.payments);
+        self.order.status = self.status_with_periods(status);
+    }
+
+    /// An earlier invoice takes the place of the one that shipped the order, unless the order stays
+    /// revoked. That is decided once, when that one turns out to be a renewal.
+    fn name_shipper(&mut self) {
+        let order = &mut *self.order;
         let is_displaced = self.allocation.shares.iter().any(|share| {
             share.purpose == Purpose::Renews && share.has_shipped(order) && !share.did_renew()
         });
-        if is_displaced && !order.is_revoked {
-            let first = self.allocation.covering().rfind(|share| share.has_money());
-            order.shipped_by = first.map(|share| share.tender.lead().key.clone());
+        let mut covering = self.allocation.covering();
+        if is_displaced
+            && !order.is_revoked
+            && let Some(first) = covering.rfind(|share| share.has_money())
+        {
+            order.shipped_by = Some(first.tender.lead().key.clone());
         }
-        order.status = self.allocation.status(order, self.payments);
-        order.paid_minor = self.allocation.paid(order);
-        order.refunded_minor = self.allocation.refunded();
     }
 
     fn announce_attempts(&mut self) {
@@ -258,35 +271,6 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn announce_renewals(&mut self) -> Vec<PaymentKey> {
-        let mut renewals = Vec::new();
-        for share in &self.allocation.shares {
-            if share.purpose != Purpose::Renews {
-                continue;
-            }
-            let Some(invoice) = share.tender.invoice() else {
-                continue;
-            };
-            let unmarked = share
-                .tender
-                .payments()
-                .iter()
-                .filter(|payment| !payment.is_renewal);
-            renewals.extend(unmarked.map(|payment| payment.key.clone()));
-            let payment = share.tender.lead();
-            self.announce(News {
-                key: format!("{}:{}", payment.key.gateway, invoice.id),
-                details: Details {
-                    subscription_id: invoice.subscription.as_ref(),
-                    invoice_id: Some(&invoice.id),
-                    ..Details::of_capture(payment)
-                },
-                ..News::of_payment(MessageType::OrderRenewed, payment)
-            });
-        }
-        renewals
-    }
-
     /// Returns when to look again, if a concern is still waiting for a further event.
     fn review(&mut self) -> Option<Time> {
         let mut waits = Vec::new();
@@ -303,6 +287,7 @@ impl<'a> Judge<'a> {
                         raise_review(
                             self.order,
                             payment,
+                            self.payments,
                             concern.reason,
                             self.announcer,
                             self.now,
@@ -353,7 +338,7 @@ impl<'a> Judge<'a> {
                     && news().is_some_and(|news| self.announce(news));
                 let counts = has_succeeded
                     && matches!(role, Role::Counts | Role::MaybeImported)
-                    && self.order.covered_by.contains(&payment.key);
+                    && (payment.is_renewal || self.order.covered_by.contains(&payment.key));
                 if counts && (is_new || last_counted.is_none()) {
                     last_counted = news().map(|news| LastRefund { news, is_new });
                 }
@@ -363,6 +348,9 @@ impl<'a> Judge<'a> {
     }
 
     fn is_a_refund(&self, payment: &Payment, role: Role) -> bool {
+        if payment.details.is_mandate && !self.order.covered_by.contains(&payment.key) {
+            return false;
+        }
         match role {
             Role::Counts | Role::OtherAttempt | Role::UnknownAttempt => true,
             Role::Release | Role::Unclear | Role::MaybeImported => false,

@@ -1,13 +1,14 @@
 //! Revoking a shipped order, and restoring it.
 //!
 //! The facts revoke an order, and only a person restores one. The buyer of a revoked order expects no
-//! goods, so money that comes back raises a review, and accepting that sends `order.restored`.
+//! goods, so money that comes back raises a review, and accepting that sends `order.restored`. The one
+//! exception is a subscriber who pays for another period.
 
 use super::Judge;
 use crate::{
     Dispute, MessageType, Minor, OrderStatus, Payment, PaymentKey, RefundId, Resolution,
     ReviewReason,
-    allocation::Share,
+    allocation::{Purpose, Share},
     announcer::{News, Topic},
     message::Details,
 };
@@ -44,9 +45,13 @@ impl<'a> Judge<'a> {
         restores.then_some(share)
     }
 
-    pub(super) fn restore(&mut self, share: &'a Share<'a>) {
+    pub(super) fn restore(&mut self, accepted: Option<&'a Share<'a>>) {
+        if accepted.is_none() && !self.is_restored_by_a_period() {
+            return;
+        }
         self.order.is_revoked = false;
-        let payment = Some(share.tender.lead());
+        let share = accepted.or(self.paying().rfind(|share| share.has_money()));
+        let payment = share.map(|share| share.tender.lead());
         let news = News::of_order(MessageType::OrderRestored, self.order, payment);
         self.announce(news.numbered(self.order));
     }
@@ -130,13 +135,19 @@ impl<'a> Judge<'a> {
                 topic: Topic::Order,
                 ..cause
             };
+            let news = news.with_subscription_from(self.payments);
             self.announcer.announce_anew(self.order, news, self.now);
         }
     }
 
+    /// The shares whose money keeps the order standing.
+    fn paying(&self) -> impl DoubleEndedIterator<Item = &'a Share<'a>> + use<'a> {
+        let shares = self.allocation.shares.iter();
+        shares.filter(|share| matches!(share.purpose, Purpose::Covers | Purpose::Renews))
+    }
+
     fn carriers(&self) -> impl Iterator<Item = &'a Payment> + use<'a> {
-        let covering = self.allocation.covering();
-        covering.flat_map(|share| share.tender.carriers())
+        self.paying().flat_map(|share| share.tender.carriers())
     }
 
     fn shipper(&self) -> Option<&'a Payment> {

@@ -7,6 +7,7 @@
 mod placing;
 mod preview;
 mod rows;
+mod subscriptions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +18,8 @@ pub use self::{
 };
 use crate::{
     Fact, GatewayName, Message, MessageType, Order, OrderKey, Outcome, Owner, Payment,
-    PaymentEvent, PaymentId, PaymentKey, Reference, Refund, RefundId, Routing, Tenant, Time,
+    PaymentEvent, PaymentId, PaymentKey, Reference, Refund, RefundId, Routing, Subscription,
+    Tenant, Time,
     announcer::{Announcer, News},
     judge::judge,
 };
@@ -54,11 +56,13 @@ struct Occasion<'a> {
 pub struct Ledger {
     orders: BTreeMap<OrderKey, Order>,
     payments: BTreeMap<PaymentAddress, Payment>,
+    subscriptions: BTreeMap<GatewayKey, Subscription>,
     links: BTreeMap<GatewayKey, Reference>,
     taken_refund_ids: BTreeSet<GatewayKey<RefundId>>,
     announcer: Announcer,
     changed_orders: BTreeSet<OrderKey>,
     changed_payments: BTreeSet<PaymentAddress>,
+    changed_subscriptions: BTreeSet<GatewayKey>,
     changes: Changes,
 }
 
@@ -76,6 +80,11 @@ impl From<Snapshot> for Ledger {
             let address = GatewayKey::of_payment(&payment.tenant, &payment.key);
             ledger.payments.insert(address, payment);
         }
+        for subscription in snapshot.subscriptions {
+            ledger
+                .subscriptions
+                .insert(subscription.key.clone(), subscription);
+        }
         for link in snapshot.links {
             ledger.links.insert(link.key, link.reference);
         }
@@ -92,7 +101,7 @@ impl Report<'_> {
         }
     }
 
-    /// Absent while the event names its payment only by an alias.
+    /// Absent while the event names its payment only by an alias, or names none.
     fn address(&self) -> Option<PaymentAddress> {
         Some(self.key(self.event.payment_id()?.clone()))
     }
@@ -101,22 +110,27 @@ impl Report<'_> {
 impl Ledger {
     /// Records the event, places its payment with an order if it can, and judges that order.
     pub fn apply(&mut self, report: Report, now: Time) -> Effect {
-        let Some(address) = report.address() else {
-            return self.record(report, now);
-        };
-        let before = self.payments.get(&address).cloned();
+        let address = report.address();
+        let before = address
+            .as_ref()
+            .and_then(|address| self.payments.get(address).cloned());
         let first_message = self.announcer.messages.len();
         let recorded = self.record(report, now);
-        let placement = self.place(report, &address, before.is_some(), now);
+        let placement = address
+            .as_ref()
+            .map(|address| self.place(report, address, before.is_some(), now));
+        let subscriber = self.place_subscription(report, now);
 
-        let payment = &self.payments[&address];
-        let is_news = before.is_none_or(|before| payment.is_news_since(&before));
+        let payment = address.map(|address| &self.payments[&address]);
+        let is_news = payment
+            .is_some_and(|payment| before.is_none_or(|before| payment.is_news_since(&before)));
+        let is_waiting = placement.map_or(subscriber.is_none(), |it| it == Placement::Awaited);
         let messages = &mut self.announcer.messages[first_message..];
         for message in messages.iter_mut() {
             message.traceparent = report.traceparent.map(str::to_owned);
         }
         let review = MessageType::PaymentNeedsReview.into_str();
-        let outcome = if placement == Placement::Awaited {
+        let outcome = if is_waiting {
             Outcome::Waiting
         } else if messages.iter().any(|message| message.event_type == review) {
             Outcome::Review
@@ -127,7 +141,7 @@ impl Ledger {
         };
         Effect {
             outcome,
-            reference: payment.reference.clone(),
+            reference: payment.map_or(subscriber, |payment| payment.reference.clone()),
             owner: recorded.owner,
         }
     }
@@ -139,7 +153,12 @@ impl Ledger {
             reference: None,
             owner: None,
         };
+        self.record_subscription(report, now);
         let Some(address) = report.address() else {
+            effect.owner = report
+                .event
+                .subscription()
+                .and(self.owner_of_subscription(report));
             return effect;
         };
         let order = self.likeliest_order(report, &address);
@@ -187,7 +206,10 @@ impl Ledger {
 
     /// The registered order that the event leads to: by its payment, a link or a reference.
     pub fn order_named_by(&self, report: Report) -> Option<&Reference> {
-        let order = self.likeliest_order(report, &report.address()?)?;
+        let order = match report.address() {
+            Some(address) => self.likeliest_order(report, &address)?,
+            None => &self.orders[&self.order_of_subscription(report)?],
+        };
         Some(&order.reference)
     }
 
@@ -201,12 +223,18 @@ impl Ledger {
             return;
         };
         let payments = payments_of(&self.payments, key);
+        let is_its = |subscription: &&Subscription| {
+            subscription.key.tenant == key.tenant
+                && subscription.reference.as_ref() == Some(&key.reference)
+        };
+        let subscriptions: Vec<_> = self.subscriptions.values().filter(is_its).collect();
         let departed = occasion
             .departed
             .and_then(|address| self.payments.get(address));
         let judgement = judge(
             order,
             &payments,
+            &subscriptions,
             departed,
             occasion.accepted,
             &mut self.announcer,
@@ -252,6 +280,9 @@ impl Ledger {
         changes
             .renewals
             .retain(|address| !self.changed_payments.contains(address));
+        for key in &self.changed_subscriptions {
+            changes.subscriptions.extend(self.subscriptions.remove(key));
+        }
         for key in &self.changed_orders {
             changes.orders.extend(self.orders.remove(key));
         }

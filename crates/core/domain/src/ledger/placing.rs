@@ -273,7 +273,7 @@ impl Ledger {
             |review: &Review| review.payment == payment.key && review.reason == reason;
         if !order.reviews.iter().any(is_this_conflict) {
             order.handled_by = order.handled_by.or(payment.handled_by);
-            raise_review(order, payment, reason, &mut self.announcer, now);
+            raise_review(order, payment, &[], reason, &mut self.announcer, now);
         }
         let is_refunded = payment.is_refunded_in_full(&order.amount);
         for review in &mut order.reviews {

@@ -1,7 +1,7 @@
 //! Whether an event would be news, for a caller that has read it in a list and not been sent it.
 
 use super::{Ledger, Report};
-use crate::{OrderKey, Outcome, Owner, Payment, PaymentStatus, Reference, Time};
+use crate::{OrderKey, Outcome, Owner, Payment, PaymentLocator, PaymentStatus, Reference, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Preview {
@@ -9,7 +9,8 @@ pub struct Preview {
     pub reference: Option<Reference>,
     pub owner: Option<Owner>,
     pub is_news: bool,
-    /// A hold or a capture of this payment had been heard of before.
+    /// A hold or a capture of this payment had been heard of before. A subscription is known
+    /// if it has an order.
     pub was_known: bool,
     /// It is captured, and has no order or one that has not shipped. More of it may help.
     pub is_unsettled: bool,
@@ -19,6 +20,18 @@ impl Ledger {
     /// Applies the event to a ledger that will not be saved. Absent if it names its payment only by
     /// an alias.
     pub fn preview(&mut self, report: Report, now: Time) -> Option<Preview> {
+        let has_changed = self.record_subscription(report, now);
+        if let PaymentLocator::Subscription(_) = report.event.payment {
+            let effect = self.apply(report, now);
+            return Some(Preview {
+                is_news: has_changed || effect.outcome == Outcome::Applied,
+                was_known: effect.reference.is_some(),
+                is_unsettled: false,
+                outcome: effect.outcome,
+                reference: effect.reference,
+                owner: effect.owner,
+            });
+        }
         let address = report.address()?;
         let before = self.payments.get(&address).cloned();
         let effect = self.apply(report, now);
@@ -45,7 +58,11 @@ impl Ledger {
 /// Whether something has been learned that changes no order now, and may later.
 fn tells_more(payment: &Payment, before: &Payment, outcome: Outcome) -> bool {
     let has_new_lead = outcome == Outcome::Waiting && payment.matching != before.matching;
-    let has_new_invoice = payment.invoice.is_some() && before.invoice.is_none();
+    let known_of_invoice = |payment: &Payment| {
+        let invoice = payment.invoice.as_ref();
+        invoice.map(|invoice| (invoice.is_described, invoice.period.is_some()))
+    };
+    let has_new_invoice = known_of_invoice(payment) != known_of_invoice(before);
     let has_new_price =
         payment.charged.is_none() && payment.details.prices != before.details.prices;
     payment.is_news_since(before) || has_new_lead || has_new_invoice || has_new_price

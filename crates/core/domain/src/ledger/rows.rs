@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Announcement, GatewayName, GatewayRef, Message, MessageId, Order, OrderKey, Payment, PaymentId,
-    PaymentKey, Reference, RefundId, Tenant,
+    PaymentKey, Reference, RefundId, Subscription, Tenant,
 };
 
 /// One of a gateway's ids, in one tenant's account.
@@ -45,8 +45,11 @@ pub struct Snapshot {
     /// Every order that an event may belong to.
     pub orders: Vec<Order>,
     /// The events' own payments, and the others of their invoices. Of the orders' payments, at
-    /// least those that are held or captured, and are not renewals.
+    /// least those that are held or captured, and are not renewals. Of an order that has no plan
+    /// yet, its renewals too.
     pub payments: Vec<Payment>,
+    /// Those that the events name, and those of the orders.
+    pub subscriptions: Vec<Subscription>,
     pub links: Vec<Link>,
     /// The messages that have been written about those orders, payments and refunds.
     pub announced: Vec<MessageId>,
@@ -62,10 +65,11 @@ pub struct Changes {
     pub new_payment_count: usize,
     /// Other payments, of which only this has changed: they are renewals.
     pub renewals: Vec<GatewayKey<PaymentId>>,
+    pub subscriptions: Vec<Subscription>,
     pub orders: Vec<Order>,
     pub links: Vec<Link>,
     pub aliases: Vec<Alias>,
-    /// Payments that may have receipts waiting, and now have an order.
+    /// Payments and subscriptions that may have receipts waiting, and now have an order.
     pub matched: Vec<GatewayKey>,
     pub announcements: Vec<Announcement>,
     pub messages: Vec<Message>,

@@ -10,7 +10,7 @@ use crate::{
     model::{self, Charge, Covers, Totals},
     steps::RELEASE,
     store::{self, Shipment, Store},
-    trade::{FilterScope, Terms, Trade},
+    trade::{Naming, Terms, Trade},
 };
 
 pub struct Audit<'a> {
@@ -50,7 +50,7 @@ impl<'a> Audit<'a> {
         let mut sales = self.trade.sales.iter();
         sales.any(|sale| {
             let mut reviews = self.store.order(sale.order).reviews.iter();
-            sale.naming == FilterScope::OverBrowser
+            sale.naming == Naming::OverBrowser
                 && (sale.order == order || sale.decoy() == order)
                 && reviews.any(|review| review.reason == ReviewReason::ReferenceConflict)
         })
@@ -101,7 +101,16 @@ impl<'a> Audit<'a> {
             order.is_shipped || revocations == 0,
             "o{number} is revoked, unshipped"
         );
+        let renews = |charge: &Charge| {
+            charge.order == number && charge.covers == Covers::Renews && charge.left() > 0
+        };
+        let restorations = self.count(MessageType::OrderRestored, order);
+        prop_assert!(
+            restorations == 0 || matches!(terms, Terms::Subscription(_)),
+            "o{number} is restored"
+        );
         if order.is_shipped
+            && !self.charges.iter().any(renews)
             && order.paid_minor > Minor::ZERO
             && order.paid_minor == order.refunded_minor
         {
@@ -110,9 +119,11 @@ impl<'a> Audit<'a> {
                 "o{number} has shipped, is empty, and is not revoked"
             );
         }
-        prop_assert!(
-            revocations <= 1 && order.is_revoked == (revocations == 1),
-            "o{number}"
+        prop_assert_eq!(
+            revocations,
+            restorations + usize::from(order.is_revoked),
+            "o{}",
+            number
         );
         let is_under_review = order
             .reviews

@@ -5,7 +5,7 @@ use shiponce_domain::ReviewReason;
 use crate::{
     steps::Script,
     store::Store,
-    trade::{FilterScope, PRICE, Paying, Refunds, Sale, Subscription, Terms, Trade},
+    trade::{Naming, PRICE, Paying, Refunds, Sale, Subscription, Terms, Trade},
 };
 
 fn opened(trade: &Trade) -> (Store, Script) {
@@ -27,7 +27,7 @@ fn is_under_review(store: &Store, payment: &str, reason: ReviewReason) -> bool {
 fn a_part_after_a_revocation_is_reviewed_even_if_its_price_comes_after_it() {
     let converted = |refunds| Sale {
         order: 0,
-        naming: FilterScope::Key,
+        naming: Naming::Key,
         payment: Paying::Converted {
             is_refunded_in_rupees: false,
         },

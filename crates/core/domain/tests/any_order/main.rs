@@ -9,6 +9,7 @@ mod audit;
 mod cases;
 mod heard;
 mod model;
+mod plans;
 mod steps;
 mod store;
 mod trade;
@@ -88,10 +89,10 @@ fn accepting_returned_money_gives_the_goods(store: &mut Store) -> TestCaseResult
         let Some(review) = reviews.find(is_open) else {
             continue;
         };
+        let before = store.messages.len();
         store.accept(&order.reference, &review.payment);
         let after = &store.orders[&order.reference];
-        let restorations = store
-            .messages
+        let restorations = store.messages[before..]
             .iter()
             .filter(|message| store::is(message, MessageType::OrderRestored, after));
         prop_assert_eq!(restorations.count(), usize::from(order.is_revoked));

@@ -6,7 +6,7 @@
 use shiponce_domain::OrderStatus;
 
 use crate::trade::{
-    self, Case, FIRST_PART, FilterScope, LAST_PART, PRICE, Paying, Refunds, Repayment, Sale, Terms,
+    self, Case, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Repayment, Sale, Terms,
     Trade,
 };
 
@@ -105,7 +105,7 @@ fn is_matched(sale: &Sale) -> bool {
         sale.payment,
         Paying::Cash(_) | Paying::Vouched(_) | Paying::VouchedAndReleased
     );
-    is_vouched || sale.naming != FilterScope::Nothing
+    is_vouched || sale.naming != Naming::Nothing
 }
 
 fn charge_of_sale(trade: &Trade, number: usize) -> Option<Charge> {

@@ -6,8 +6,8 @@ use chrono::TimeDelta;
 use shiponce_domain::*;
 
 use crate::trade::{
-    self, Case, FIRST_PART, FilterScope, LAST_PART, PRICE, Paying, Refunds, Sale, Subscription,
-    Terms, Trade,
+    self, Case, FIRST_PART, LAST_PART, Naming, PRICE, Paying, Refunds, Sale, Subscription, Terms,
+    Trade,
 };
 
 /// Begins the id of what a gateway calls a refund, and only gives back a hold.
@@ -50,15 +50,15 @@ fn dollars(minor: i64) -> Money {
     }
 }
 
-fn claim(rank: Rank, order: usize) -> Claim {
+pub fn claim(rank: Rank, order: usize) -> Claim {
     Claim::new(rank, Reference::fitting(&trade::reference(order)))
 }
 
-fn event(payment: &str, fact: Fact) -> PaymentEvent {
+pub fn event(payment: &str, fact: Fact) -> PaymentEvent {
     PaymentEvent::new(PaymentId::fitting(payment), fact)
 }
 
-fn refund(id: &str, amount: Money) -> Refund {
+pub fn refund(id: &str, amount: Money) -> Refund {
     Refund::new(RefundId::fitting(id), RefundStatus::Succeeded, amount)
 }
 
@@ -195,26 +195,24 @@ impl Script {
         };
         // An order can be linked only once it is registered, and only then does a field count.
         let naming = match sale.naming {
-            FilterScope::Link | FilterScope::LinkOverKey if terms == Terms::Late => {
-                FilterScope::Key
-            }
+            Naming::Link | Naming::LinkOverKey if terms == Terms::Late => Naming::Key,
             naming => naming,
         };
         let claims = match naming {
-            FilterScope::Key => vec![claim(Rank::Key, sale.order)],
-            FilterScope::Field => vec![claim(Rank::Field, sale.order)],
-            FilterScope::Browser => vec![claim(Rank::Browser, sale.order)],
-            FilterScope::KeyOverField => vec![
+            Naming::Key => vec![claim(Rank::Key, sale.order)],
+            Naming::Field => vec![claim(Rank::Field, sale.order)],
+            Naming::Browser => vec![claim(Rank::Browser, sale.order)],
+            Naming::KeyOverField => vec![
                 claim(Rank::Field, sale.decoy()),
                 claim(Rank::Key, sale.order),
             ],
-            FilterScope::OverBrowser => vec![claim(Rank::Browser, sale.decoy())],
-            FilterScope::Nothing => Vec::new(),
-            FilterScope::Link => {
+            Naming::OverBrowser => vec![claim(Rank::Browser, sale.decoy())],
+            Naming::Nothing => Vec::new(),
+            Naming::Link => {
                 self.steps.push(link);
                 Vec::new()
             }
-            FilterScope::LinkOverKey => {
+            Naming::LinkOverKey => {
                 self.opening.push(link);
                 vec![claim(Rank::Key, sale.decoy())]
             }
@@ -227,7 +225,7 @@ impl Script {
             };
             self.send(report);
         }
-        if naming == FilterScope::OverBrowser {
+        if naming == Naming::OverBrowser {
             let rank = if terms == Terms::Late {
                 Rank::Key
             } else {

@@ -1,7 +1,7 @@
 //! The database and the receiver's duties, in memory.
 //!
-//! Each transaction gets a new `Ledger` with only what `load_rows` would load, and keeps only what
-//! `save_rows` would write. So a rule that leans on a row which was not loaded goes wrong here too.
+//! Each transaction gets a new `Ledger` with only what `load_payments` would load, and keeps only what
+//! `save_payments` would write. So a rule that leans on a row which was not loaded goes wrong here too.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,6 +22,7 @@ const MAX_ROUNDS: usize = 20;
 pub struct Store {
     pub orders: BTreeMap<Reference, Order>,
     pub payments: BTreeMap<PaymentId, Payment>,
+    subscriptions: BTreeMap<GatewayRef, Subscription>,
     pub messages: Vec<Message>,
     /// The events whose receipts are `waiting`.
     pub waiting: Vec<PaymentEvent>,
@@ -203,7 +204,7 @@ impl Store {
                 traceparent: None,
             };
             let effect = ledger.apply(report, self.now);
-            let payment = event.payment_id().unwrap();
+            let payment = event.subject_id().unwrap();
             let ranks: Vec<Rank> = event.claims.iter().map(|claim| claim.rank).collect();
             let label = event.label();
             self.journal
@@ -255,7 +256,14 @@ impl Store {
                     });
                 }
             }
-            if let Some(payment) = self.payments.get(event.payment_id().unwrap()) {
+            if let Some(known) = event
+                .subscription()
+                .and_then(|id| self.subscriptions.get(id))
+            {
+                references.extend(known.reference.iter().chain(&known.claimed_reference));
+                snapshot.subscriptions.push(known.clone());
+            }
+            if let Some(payment) = event.payment_id().and_then(|id| self.payments.get(id)) {
                 own.insert(&payment.key.id);
                 if payment.reference.is_none() && payment.details.closing.is_some() {
                     purchases.extend(&payment.details.purchases);
@@ -269,6 +277,11 @@ impl Store {
             .iter()
             .filter_map(|reference| self.orders.get(*reference));
         snapshot.orders = orders.cloned().collect();
+        let is_of_an_order =
+            |known: &&Subscription| known.reference.iter().any(|own| references.contains(own));
+        snapshot
+            .subscriptions
+            .extend(self.subscriptions.values().filter(is_of_an_order).cloned());
 
         for payment in self.payments.values() {
             let is_named = |refund: &Refund| refunds.contains(&refund.refund_id);
@@ -310,6 +323,7 @@ impl Store {
             |key: &PaymentKey| snapshot.payments.iter().find(|payment| payment.key == *key);
         let is_loaded = |announcement: &&Announcement| match &announcement.topic {
             Topic::Order => references.contains(&announcement.order.reference),
+            Topic::Subscription(..) => false,
             Topic::Payment(payment) => loaded(payment).is_some(),
             Topic::Refund(payment, id) => loaded(payment).is_some_and(|payment| {
                 payment.refunds.iter().any(|refund| refund.refund_id == *id)
@@ -340,6 +354,10 @@ impl Store {
                 .refunds
                 .sort_by(|a, b| a.refund_id.cmp(&b.refund_id));
             self.payments.insert(payment.key.id.clone(), payment);
+        }
+        for subscription in changes.subscriptions {
+            self.subscriptions
+                .insert(subscription.key.id.clone(), subscription);
         }
         for renewal in changes.renewals {
             self.payments.get_mut(&renewal.id).unwrap().is_renewal = true;

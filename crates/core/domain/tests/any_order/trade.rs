@@ -46,7 +46,7 @@ pub struct Subscription {
 #[derive(Clone, Copy, Debug)]
 pub struct Sale {
     pub order: usize,
-    pub naming: FilterScope,
+    pub naming: Naming,
     pub payment: Paying,
     pub refunds: Refunds,
     pub dispute: Option<Case>,
@@ -54,7 +54,7 @@ pub struct Sale {
 
 /// How a sale's events name its order. The decoy is the next order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FilterScope {
+pub enum Naming {
     Key,
     Field,
     Browser,
@@ -272,8 +272,8 @@ fn terms() -> impl Strategy<Value = Terms> {
     ]
 }
 
-fn naming() -> impl Strategy<Value = FilterScope> {
-    use FilterScope::*;
+fn naming() -> impl Strategy<Value = Naming> {
+    use Naming::*;
     select(vec![
         Key,
         Field,
@@ -315,11 +315,11 @@ prop_compose! {
         }
         if matches!(payment, Paying::Cash(_) | Paying::Vouched(_) | Paying::VouchedAndReleased) {
             // The gateway's events need name nothing, since the shop's word does.
-            sale.naming = if naming == FilterScope::Key { naming } else { FilterScope::Nothing };
+            sale.naming = if naming == Naming::Key { naming } else { Naming::Nothing };
         }
-        if matches!(payment, Paying::InTwo { .. }) && naming == FilterScope::OverBrowser {
+        if matches!(payment, Paying::InTwo { .. }) && naming == Naming::OverBrowser {
             // A higher rank moves only the payment that it names, and not the purchase's other one.
-            sale.naming = FilterScope::Browser;
+            sale.naming = Naming::Browser;
         }
         sale
     }

@@ -1,6 +1,6 @@
 //! An endpoint's `api` table, checked, with the defaults filled in.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use http::Response;
 use secrecy::ExposeSecret;
@@ -67,6 +67,7 @@ impl Access {
             origin: self.origin.clone(),
             credentials: self.credentials.clone(),
             transport,
+            clock_lead: Cell::default(),
         })
     }
 

@@ -1,15 +1,17 @@
 //! What a gateway's `api.rs` makes its requests with, and reads the responses with.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use http::{Request, Response};
+use chrono::{DateTime, TimeDelta};
+use http::{Request, Response, header};
 use secrecy::ExposeSecret;
 use shiponce_domain::Time;
 use url::Url;
 
 use super::{
     error::{ApiError, Result},
+    evidence::Evidence,
     settings::Credentials,
 };
 use crate::{
@@ -43,6 +45,8 @@ pub(crate) struct Client {
     pub(super) origin: Url,
     pub(super) credentials: Credentials,
     pub(super) transport: Box<dyn Transport>,
+    /// How far the gateway's clock was ahead of ours, in its last response.
+    pub(super) clock_lead: Cell<TimeDelta>,
 }
 
 impl Client {
@@ -78,7 +82,24 @@ impl Client {
     ) -> Result<Response<String>> {
         let request = request
             .map_err(|error| ApiError::Unreachable(format!("cannot build the request: {error}")))?;
-        self.transport.send(rate, request).await
+        let response = self.transport.send(rate, request).await?;
+        let date = response.headers().get(header::DATE);
+        if let Some(date) =
+            date.and_then(|date| DateTime::parse_from_rfc2822(date.to_str().ok()?).ok())
+        {
+            self.clock_lead.set(date.to_utc() - self.now());
+        }
+        Ok(response)
+    }
+
+    /// A subscription as it stood when it was asked for. By the gateway's clock that was in this second
+    /// at the earliest, so an event of any earlier second is stale.
+    pub fn subscription_evidence(&self, subscription: &str, asked_at: Time) -> Evidence {
+        let fetched_at = (asked_at + self.clock_lead.get()).timestamp();
+        Evidence::default()
+            .with("subscription", subscription)
+            .with("fetched_at", &fetched_at.to_string())
+            .with("asked_at", &format!("\"{}\"", asked_at.to_rfc3339()))
     }
 
     pub fn failure(&self, what: &str, response: &Response<String>) -> ApiError {

@@ -21,6 +21,16 @@ pub trait Api {
 
     async fn look_up(&self, reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer>;
 
+    /// Gives `handler` every subscription, at a gateway whose windows do not show their changes.
+    async fn list_subscriptions(&self, _handler: &mut dyn PageHandler) -> Result<()> {
+        Ok(())
+    }
+
+    /// The evidence of how a subscription stands now. `None` if the gateway has no such subscription.
+    async fn fetch_subscription(&self, _id: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Makes the smallest request of each kind that the key must allow.
     async fn try_key(&self) -> Result<()>;
 }
@@ -48,6 +58,8 @@ pub struct ListItem {
     pub fingerprint: u64,
     /// The row says that money has gone back.
     pub is_refund: bool,
+    /// The summary is all the evidence, and nothing need be fetched.
+    pub is_whole: bool,
 }
 
 impl ListItem {
@@ -59,6 +71,14 @@ impl ListItem {
             summary: summary.map(Evidence::finish),
             fingerprint: hasher.finish(),
             is_refund: false,
+            is_whole: false,
+        }
+    }
+
+    pub(crate) fn whole(id: String, evidence: Evidence) -> Self {
+        Self {
+            is_whole: true,
+            ..Self::new(id, "", Some(evidence))
         }
     }
 }
@@ -70,6 +90,9 @@ pub struct OrderHints {
     /// A payment may yet come for the order. That includes a cancelled one, which then needs a review.
     pub is_open: bool,
     pub has_pending_refund: bool,
+    /// The state of one of its subscriptions is unknown, in doubt or overdue.
+    pub has_unclear_plan: bool,
+    pub subscription_ids: Vec<String>,
     pub links: Vec<String>,
     pub payment_ids: Vec<String>,
 }

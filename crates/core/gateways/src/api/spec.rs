@@ -19,6 +19,8 @@ pub struct ApiSpec {
     pub(crate) new_api: fn(Client) -> Box<dyn Api>,
     /// If false, its lists go by when a payment was created, and so miss a late capture.
     pub lists_changes: bool,
+    /// How a subscription's id begins. `None` if shiponce reads none of its subscriptions.
+    pub subscription_prefix: Option<&'static str>,
     /// How far back its lists go, where that is limited.
     pub retention: Option<TimeDelta>,
     pub monthly_allowance: Option<Allowance>,

@@ -42,13 +42,13 @@ struct Poller {
     asked_at: Option<Instant>,
 }
 
-/// A cancelled order may yet be paid too.
+/// A cancelled order may yet be paid too. A buyer who has begun a trial waits for nothing.
 fn may_yet_be_paid(order: &Order) -> bool {
     match order.status {
         OrderStatus::PaymentPending
         | OrderStatus::Authorized
         | OrderStatus::PartiallyPaid
-        | OrderStatus::Cancelled => true,
+        | OrderStatus::Cancelled => !order.has_plan_with_access(),
         OrderStatus::Paid | OrderStatus::PartiallyRefunded | OrderStatus::Refunded => false,
     }
 }

@@ -10,9 +10,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use shiponce_domain::{Currency, OrderStatus, Owner, Reference, Tenant, Time};
 use shiponce_postgres::Database;
+use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use super::Order;
+use super::{Order, subscriptions::Subscription};
 use crate::{OperationError, Paging, Result};
 
 /// Parts that have shipped nothing for this long need a person.
@@ -99,7 +100,8 @@ pub async fn list(
         r#"select tenant as "tenant: Tenant", reference as "reference: Reference", status as "status: OrderStatus",
                   amount_minor, currency, refunded_minor, metadata as "metadata: Box<RawValue>",
                   paid_at, handled_by as "handled_by: Owner", created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
-                  shiponce.is_revoked(orders) as "is_revoked!", unshipped_parts_since
+                  shiponce.is_revoked(orders) as "is_revoked!", unshipped_parts_since,
+                  shiponce.subscriptions_of(reference, tenant, false) as "subscriptions!: Json<Vec<Subscription>>"
            from shiponce.orders
            where ($1::text is null or tenant || '' = $1) and ($2::text is null or status = $2)
              and ($3::text is null or handled_by = $3) and ($4::text is null or currency = $4)

@@ -5,6 +5,7 @@ pub mod list;
 pub mod reviews;
 pub mod shipments;
 pub mod shop;
+pub mod subscriptions;
 pub mod timeline;
 pub mod unaccepted;
 pub mod unjudged;
@@ -14,8 +15,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use shiponce_domain::{OrderKey, OrderStatus, Owner, Reference, Tenant, Time};
 use shiponce_postgres::{Database, Limits, Tx, audit};
+use sqlx::types::Json;
 use utoipa::ToSchema;
 
+use self::subscriptions::Subscription;
 use crate::{Actor, OperationError, Result};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -50,9 +53,17 @@ pub struct Order {
     pub handled_by: Option<Owner>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
+    #[schema(value_type = Vec<Subscription>)]
+    pub subscriptions: Json<Vec<Subscription>>,
 }
 
 impl Order {
+    pub fn has_plan_with_access(&self) -> bool {
+        self.subscriptions
+            .iter()
+            .any(|plan| plan.has_access == Some(true))
+    }
+
     pub fn key(&self) -> OrderKey {
         OrderKey {
             tenant: self.tenant.clone(),
@@ -85,7 +96,8 @@ async fn find(tx: &mut Tx, key: &OrderKey) -> Result<Option<Order>> {
         r#"select tenant as "tenant: Tenant", reference as "reference: Reference", status as "status: OrderStatus",
                   amount_minor, currency, refunded_minor, metadata as "metadata: Box<RawValue>",
                   paid_at, handled_by as "handled_by: Owner", created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
-                  shiponce.is_revoked(orders) as "is_revoked!", unshipped_parts_since
+                  shiponce.is_revoked(orders) as "is_revoked!", unshipped_parts_since,
+                  shiponce.subscriptions_of(reference, tenant, true) as "subscriptions!: Json<Vec<Subscription>>"
            from shiponce.orders where reference = $1 and tenant = $2"#,
         key.reference.as_str(),
         key.tenant.as_str()
@@ -106,7 +118,8 @@ pub async fn search(database: &Database, tenant: Option<&str>, text: &str) -> Re
            select o.tenant as "tenant: Tenant", o.reference as "reference: Reference", status as "status: OrderStatus",
                   amount_minor, currency, refunded_minor, metadata as "metadata: Box<RawValue>",
                   paid_at, handled_by as "handled_by: Owner", created_at, paid_minor, is_shipped, allows_parts, ship_at_minor,
-                  shiponce.is_revoked(o) as "is_revoked!", unshipped_parts_since
+                  shiponce.is_revoked(o) as "is_revoked!", unshipped_parts_since,
+                  shiponce.subscriptions_of(o.reference, o.tenant, false) as "subscriptions!: Json<Vec<Subscription>>"
            from named join shiponce.orders o using (tenant, reference)
            where $1::text is null or o.tenant = $1
            order by o.reference <> $2, o.tenant, o.reference limit 50"#,

@@ -62,6 +62,9 @@ pub(crate) async fn of_order(tx: &mut Tx, key: &OrderKey) -> Result<Vec<Delivery
          where r.id = any(array(
              select r.id from shiponce.payments p join shiponce.webhook_receipts r using (tenant, gateway, payment_id)
              where p.reference = $1 and p.tenant = $2
+             union select r.id from shiponce.plans n join shiponce.webhook_receipts r
+                       on (r.payment_id, r.gateway, r.tenant) = (n.subscription_id, n.gateway, n.tenant)
+                   where n.reference = $1 and n.tenant = $2
              union select receipt_id from shiponce.waits where lead = shiponce.lead_of_reference($2, $1)))
          order by d.received_at, d.id limit $3"#,
         key.reference.as_str(),

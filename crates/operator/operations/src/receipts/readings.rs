@@ -87,6 +87,11 @@ pub fn in_words(fact: &Fact) -> String {
         }
         Fact::Price(price) => format!("{} pays for {}", price.charge, price.price),
         Fact::Invoice(invoice) => format!("for invoice {}", invoice.id),
+        Fact::Mandate => "for a mandate".to_owned(),
+        Fact::Subscription(report) => format!(
+            "subscription {} is {}",
+            report.id, report.change.terms.state
+        ),
         Fact::Vouched(amount) => format!("recorded as {amount}"),
     }
 }

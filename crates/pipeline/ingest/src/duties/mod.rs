@@ -5,6 +5,7 @@
 
 mod check_captures;
 mod close_others_payments;
+mod end_plans;
 mod expire_receipts;
 mod judge_orders;
 mod lanes;
@@ -59,6 +60,7 @@ pub(crate) async fn run(ingest: &Ingest) {
         ),
         every(SLOW_POLL, "expire receipts").run(|| expire_receipts::step(ingest)),
         every(CAPTURE_POLL, "check how captures ended").run(|| check_captures::step(database)),
+        every(CAPTURE_POLL, "end plans").run(|| end_plans::step(database)),
         every(ACCEPTANCE_POLL, "note acceptances")
             .run(|| note_acceptances::step(database, &noted_id)),
         every(RARE_POLL, "close others' payments")

@@ -1,4 +1,4 @@
-//! Locking, loading and saving payments and orders. The lock order is receipt, payment, order.
+//! Locking, loading and saving payments and orders. The lock order is receipt, payment, subscription, order.
 
 pub(crate) mod json;
 
@@ -32,6 +32,7 @@ pub struct Wanted {
     refunds: BTreeSet<RefundKey>,
     invoices: BTreeSet<GatewayKey>,
     purchases: BTreeSet<GatewayKey>,
+    subscriptions: BTreeSet<GatewayKey>,
     gateway_refs: BTreeSet<GatewayKey>,
     orders: BTreeSet<OrderKey>,
 }
@@ -78,6 +79,8 @@ impl Wanted {
             .extend(event.invoice().map(|invoice| key(invoice.id.clone())));
         self.purchases
             .extend(event.closed_purchases().cloned().map(key));
+        self.subscriptions
+            .extend(event.subscription().cloned().map(key));
         self.gateway_refs
             .extend(event.gateway_refs().into_iter().map(key));
         for claim in &event.claims {
@@ -103,7 +106,8 @@ impl Load {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.wanted.payments.is_empty() && self.wanted.orders.is_empty()
+        let wanted = &self.wanted;
+        wanted.payments.is_empty() && wanted.subscriptions.is_empty() && wanted.orders.is_empty()
     }
 
     pub(crate) fn max_bytes(&self) -> i32 {

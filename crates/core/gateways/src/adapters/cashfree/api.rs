@@ -46,6 +46,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     credentials: |_, api| Credentials::key_and_secret(api),
     new_api: |client| Box::new(CashfreeApi { client }),
     lists_changes: false,
+    subscription_prefix: None,
     retention: None,
     monthly_allowance: None,
     should_retry_header: None,

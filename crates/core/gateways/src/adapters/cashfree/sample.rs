@@ -31,7 +31,11 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
             dispute(sample, "CHARGEBACK_MERCHANT_LOST"),
         ),
         SampleKind::Authorized => event("PAYMENT_SUCCESS_WEBHOOK", hold(sample)),
-        SampleKind::OrderPaid | SampleKind::Expired | SampleKind::Renewal => return None,
+        SampleKind::OrderPaid
+        | SampleKind::Expired
+        | SampleKind::Renewal
+        | SampleKind::Proration
+        | SampleKind::Subscription => return None,
     };
     Some(sample.with_major_amounts(&event))
 }

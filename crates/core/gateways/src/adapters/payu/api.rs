@@ -40,6 +40,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     credentials,
     new_api: |client| Box::new(PayUApi { client }),
     lists_changes: false,
+    subscription_prefix: None,
     retention: None,
     monthly_allowance: None,
     should_retry_header: None,

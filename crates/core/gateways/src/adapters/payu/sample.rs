@@ -19,7 +19,10 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::DisputeOpened => dispute(sample, "Pending Response"),
         SampleKind::DisputeClosed => dispute(sample, "Closed in Merchant Favour"),
         SampleKind::DisputeLost => dispute(sample, "Closed Customer Favour"),
-        SampleKind::OrderPaid | SampleKind::Renewal => return None,
+        SampleKind::OrderPaid
+        | SampleKind::Renewal
+        | SampleKind::Proration
+        | SampleKind::Subscription => return None,
     };
     Some(body.into_bytes())
 }

@@ -1,4 +1,4 @@
-//! Razorpay lists payments and refunds by when they were created, and disputes with no window.
+//! Razorpay lists payments and refunds by when they were created, and disputes and subscriptions with no window.
 //!
 //! A payment has no `receipt`, so it is fetched with its order. That order is as it stands now: if it
 //! was paid in parts, only the last capture is given it, as only that one's webhook would have been.
@@ -37,6 +37,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     credentials: |_, api| Credentials::key_and_secret(api),
     new_api: |client| Box::new(RazorpayApi { client }),
     lists_changes: false,
+    subscription_prefix: Some("sub_"),
     retention: None,
     monthly_allowance: None,
     should_retry_header: None,
@@ -170,6 +171,33 @@ impl Api for RazorpayApi {
             evidence,
             is_conclusive: !orders.is_empty(),
         })
+    }
+
+    async fn list_subscriptions(&self, handler: &mut dyn PageHandler) -> Result<()> {
+        let mut asked_at = self.client.now();
+        let each_page = async |subscriptions: Vec<Object<'_>>| {
+            // One that was only created has given nobody anything.
+            let begun = subscriptions
+                .iter()
+                .filter(|one| one.text("status") != "created");
+            let item = |one: &Object| {
+                ListItem::whole(
+                    one.text("id"),
+                    self.client.subscription_evidence(one.json(), asked_at),
+                )
+            };
+            handler.handle(begun.map(item).collect()).await?;
+            asked_at = self.client.now();
+            Ok(())
+        };
+        self.pages(&["subscriptions"], &[], MAX_PAGES, each_page)
+            .await
+    }
+
+    async fn fetch_subscription(&self, id: &str) -> Result<Option<String>> {
+        let asked_at = self.client.now();
+        let text = self.get(&["subscriptions", id], &[]).await?;
+        Ok(text.map(|text| self.client.subscription_evidence(&text, asked_at).finish()))
     }
 
     async fn try_key(&self) -> Result<()> {

@@ -1,13 +1,18 @@
 //! The entities of a Razorpay event, and the ids in them that tie it to a payment and an order.
 
-use shiponce_domain::{Claim, Fact, GatewayRef, Invoice, Money, PaymentEvent, Rank, Time};
+use shiponce_domain::{
+    Claim, Currency, Fact, GatewayRef, Invoice, Money, PaymentEvent, Period, Rank, Time,
+};
 
-use super::settings::Settings;
+use super::{settings::Settings, subscription};
 use crate::{
     Meaning, Unreadable,
     fields::{Field, claims},
     json::Object,
 };
+
+/// The most that Razorpay takes to authorise a mandate, in paise.
+const MANDATE_MINOR: i64 = 500;
 
 /// The entities that an event lacks are empty.
 pub(super) struct Event<'a> {
@@ -64,7 +69,15 @@ impl<'a> Event<'a> {
     pub fn report(&self, fact: Fact) -> Result<Meaning, Unreadable> {
         let claims = self.claims()?;
         let mut report = PaymentEvent::new(self.payment_id().id()?, fact);
-        report.facts.extend(self.paid_invoice().map(Fact::Invoice));
+        if self.may_be_mandate() {
+            report.facts.push(Fact::Mandate);
+        } else {
+            report.facts.extend(self.paid_invoice().map(Fact::Invoice));
+        }
+        if self.time.is_some() && self.subscription.field("status").is_present() {
+            let change = subscription::report(self, None)?;
+            report.facts.push(Fact::Subscription(Box::new(change)));
+        }
         report.links = self.purchases();
         for collector in [&self.virtual_account, &self.qr_code] {
             report.links.extend(collector.field("id").optional_id());
@@ -73,7 +86,7 @@ impl<'a> Event<'a> {
         Ok(report.into())
     }
 
-    fn claims(&self) -> Result<Vec<Claim>, Unreadable> {
+    pub fn claims(&self) -> Result<Vec<Claim>, Unreadable> {
         let note = |entity: &Object| entity.object("notes").field(&self.settings.reference_key);
         claims(&[
             (Rank::Key, note(&self.order)),
@@ -100,6 +113,20 @@ impl<'a> Event<'a> {
         ids.iter().filter_map(Field::optional_id).collect()
     }
 
+    /// A token amount for no invoice, which leaves a token for later charges.
+    pub fn may_be_mandate(&self) -> bool {
+        let is_small = |amount: Money| {
+            amount.currency == Currency::inr() && amount.minor.get() <= MANDATE_MINOR
+        };
+        let is_authentication = self.event_type == "subscription.authenticated";
+        let leaves_token = self.payment.field("token_id").is_present()
+            || self.payment.field("recurring").flag() == Some(true);
+        let is_for_invoice = self.payment.field("invoice_id").is_present()
+            || self.event_type == "subscription.charged";
+        (is_authentication || (leaves_token && !is_for_invoice))
+            && self.payment_amount().is_ok_and(is_small)
+    }
+
     fn paid_invoice(&self) -> Option<Invoice> {
         if !self.settings.reads_invoices {
             return None;
@@ -118,6 +145,7 @@ impl<'a> Event<'a> {
                 is_first: number == Some(1),
                 number,
                 issued_at: self.payment.field("created_at").time(),
+                period: period(&self.subscription, "current_start", "current_end"),
                 ..Invoice::named(id)
             });
         }
@@ -125,6 +153,7 @@ impl<'a> Event<'a> {
             is_described: !self.invoice.is_empty(),
             subscription: self.invoice.field("subscription_id").optional_id(),
             issued_at: self.invoice.field("created_at").time(),
+            period: period(&self.invoice, "billing_start", "billing_end"),
             ..Invoice::named(id.optional_id()?)
         })
     }
@@ -140,4 +169,8 @@ impl<'a> Event<'a> {
         let currency = self.payment.field("currency").currency()?;
         self.payment.field("amount").minor(currency)
     }
+}
+
+fn period(entity: &Object, start: &str, end: &str) -> Option<Period> {
+    Period::between(entity.field(start).time(), entity.field(end).time())
 }

@@ -1,13 +1,21 @@
 //! What was fetched from Razorpay: a `payment`, its `order` and `invoice`, and its `refunds` and
-//! `disputes`. They are bare entities, so each one's status says what happened.
+//! `disputes`; or a `subscription`. They are bare entities, so each one's status says what happened.
 
 use shiponce_domain::Fact;
 
-use super::{capture, event::Event, read, settings::Settings};
+use super::{capture, event::Event, read, settings::Settings, subscription};
 use crate::{Meaning, Unreadable, fetched::Parts, json::Object};
 
 pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
     let event = || Event::of_entities(settings, "", |name| evidence.object(name));
+    let time = evidence.field("fetched_at").time();
+    if evidence.raw("subscription").is_some() {
+        let asked_at = evidence.field("asked_at").time();
+        return Parts {
+            made_at: event().subscription.field("created_at").time(),
+            meanings: vec![subscription::read(&Event { time, ..event() }, asked_at)],
+        };
+    }
     let mut meanings = Vec::new();
     if !event().payment.is_empty() {
         meanings.push(payment(&event()));
@@ -16,7 +24,6 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
         meanings.push(read::refund(&Event { refund, ..event() }));
     }
     for dispute in evidence.objects("disputes") {
-        let time = evidence.field("fetched_at").time();
         meanings.push(read::dispute(&Event {
             dispute,
             time,

@@ -8,6 +8,7 @@ mod fetched;
 mod read;
 mod sample;
 mod settings;
+mod subscription;
 mod verify;
 
 use shiponce_domain::Time;
@@ -40,10 +41,11 @@ const BODY_FIELDS: BodyFields = BodyFields {
         "payload.*.entity.order_id|payment_id|invoice_id|receipt|reference_id|refund_status|attempts",
         "payload.*.entity.amount|amount_paid|amount_due|amount_refunded|amount_deducted|base_amount|fee|tax",
         "payload.*.entity.subscription_id|paid_count|offer_id|partial_payment|accept_partial",
+        "payload.*.entity.plan_id|quantity|start_at|current_start|current_end|billing_start|billing_end",
         "payload.*.entity.notes.$",
     ],
     other_ids: &["receipt"],
-    account_ids: &["account_id", "offer_id"],
+    account_ids: &["account_id", "offer_id", "plan_id"],
     other_amounts: &[],
 };
 

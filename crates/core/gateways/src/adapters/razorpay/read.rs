@@ -6,7 +6,7 @@
 
 use shiponce_domain::{Dispute, DisputeResult, Fact, Minor, Refund, RefundStatus, RefundTotal};
 
-use super::{capture, event::Event, settings::Settings};
+use super::{capture, event::Event, settings::Settings, subscription};
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
@@ -76,6 +76,13 @@ fn meaning(event: &Event) -> Result<Meaning, Unreadable> {
                 credit(event)
             } else {
                 Ok(unhandled(event))
+            }
+        }
+        name if name.starts_with("subscription.") && event.settings.reads_invoices => {
+            if event.may_be_mandate() {
+                event.report(Fact::Pending)
+            } else {
+                subscription::read(event, None)
             }
         }
         name if name.starts_with("refund.") => refund(event),

@@ -1,6 +1,7 @@
 //! Test bodies in Razorpay's shape: an event with the payment and, for some types, a second entity.
 
 use serde_json::{Value, json};
+use shiponce_domain::SubscriptionState;
 
 use super::settings::Settings;
 use crate::{Sample, SampleKind};
@@ -36,7 +37,25 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::Renewal => {
             after_capture("subscription.charged", subscription(settings, sample))
         }
-        SampleKind::Pending | SampleKind::Expired => return None,
+        // Razorpay has no word for a cancellation that is still to come.
+        SampleKind::Subscription
+            if sample.terms.cancel_at_period_end
+                && sample.terms.state != SubscriptionState::Ended =>
+        {
+            return None;
+        }
+        SampleKind::Subscription => {
+            let event_type = match status(sample.terms.state) {
+                "active" | "created" => "updated",
+                other => other,
+            };
+            event(
+                sample,
+                &format!("subscription.{event_type}"),
+                &[subscription(settings, sample)],
+            )
+        }
+        SampleKind::Pending | SampleKind::Expired | SampleKind::Proration => return None,
     };
     Some(event.to_string().into_bytes())
 }
@@ -78,13 +97,29 @@ fn payment(settings: &Settings, sample: &Sample, status: &str) -> Entity {
     Entity { name, fields }
 }
 
+fn status(state: SubscriptionState) -> &'static str {
+    match state {
+        SubscriptionState::Incomplete => "created",
+        SubscriptionState::Trialing => "authenticated",
+        SubscriptionState::Active => "active",
+        SubscriptionState::PastDue => "pending",
+        SubscriptionState::Unpaid => "halted",
+        SubscriptionState::Paused => "paused",
+        SubscriptionState::Ended => "cancelled",
+    }
+}
+
 /// The first renewal is the subscription's second charge.
 fn subscription(settings: &Settings, sample: &Sample) -> Entity {
     let name = "subscription";
     let fields = json!({
         "id": format!("sub_{}", sample.subscription_id()),
         "entity": name,
-        "status": "active",
+        "status": status(sample.terms.state),
+        "plan_id": sample.terms.plan,
+        "quantity": sample.terms.quantity,
+        "current_start": sample.period().start.timestamp(),
+        "current_end": sample.period().end.timestamp(),
         "paid_count": sample.number.saturating_add(1),
         "notes": { &settings.reference_key: sample.reference },
     });

@@ -18,7 +18,7 @@ use crate::{
 
 pub(super) static GATEWAY: Gateway = Gateway {
     title: "Standard Webhooks",
-    own_settings: &["tolerance_seconds"],
+    own_settings: &["tolerance_seconds", "invoices"],
     has_ids_per_endpoint: true,
     new_adapter,
     body_fields: BODY_FIELDS,
@@ -31,6 +31,9 @@ const BODY_FIELDS: BodyFields = BodyFields {
     impersonal_paths: &[
         "type|timestamp",
         "data.reference|payment_id|refund_id|amount_minor|currency",
+        "data.dispute_id|dispute_minor|stage|result",
+        "data.subscription_id|invoice_id|period_start|period_end|is_proration",
+        "data.state|plan|quantity|paid_through|cancel_at_period_end",
     ],
     other_ids: &["reference"],
     account_ids: &[],
@@ -56,7 +59,7 @@ impl Adapter for Standard {
     }
 
     fn read(&self, body: &[u8]) -> Result<Parsed, Unreadable> {
-        read::read(body)
+        read::read(&self.settings, body)
     }
 
     fn content(&self, body: &[u8]) -> Vec<u8> {

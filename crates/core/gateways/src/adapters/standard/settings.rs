@@ -7,6 +7,7 @@ use crate::{EndpointSettings, SettingError, secrets::Secret, settings::DEFAULT_T
 pub(super) struct Settings {
     pub secret: Secret,
     pub tolerance_seconds: u32,
+    pub reads_invoices: bool,
 }
 
 impl Settings {
@@ -19,6 +20,7 @@ impl Settings {
         };
         Ok(Self {
             secret,
+            reads_invoices: table.invoices_or_default(),
             tolerance_seconds: table.tolerance_seconds.unwrap_or(DEFAULT_TOLERANCE_SECONDS),
         })
     }

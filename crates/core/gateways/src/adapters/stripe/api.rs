@@ -10,7 +10,7 @@ use chrono::TimeDelta;
 use http::{Request, StatusCode};
 use shiponce_domain::{Class, PaymentEvent, Reference};
 
-use super::settings::EVERY_ACCOUNT;
+use super::{event::id_in, settings::EVERY_ACCOUNT};
 use crate::{
     ApiSettings, EndpointSettings, Meaning, SettingError,
     api::{
@@ -28,6 +28,8 @@ const RATE: Rate = Rate {
 };
 /// The most pages of one payment's sessions, refunds or disputes.
 const MAX_PAGES_OF_A_PAYMENT: usize = 10;
+/// How many of a subscription's invoices a lookup reads.
+const LATEST_INVOICES: &str = "3";
 
 pub(super) static SPEC: ApiSpec = ApiSpec {
     live_host: "api.stripe.com",
@@ -38,6 +40,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     credentials,
     new_api: |client| Box::new(StripeApi { client }),
     lists_changes: true,
+    subscription_prefix: Some("sub_"),
     retention: Some(TimeDelta::days(30)),
     monthly_allowance: Some(Allowance {
         minimum: 10_000,
@@ -116,6 +119,8 @@ impl Api for StripeApi {
                 }
             } else if id.starts_with("pi_") && !asked.contains(id) {
                 evidence.push(self.add_whole(Evidence::default(), id).await?.finish());
+            } else if id.starts_with("sub_") && self.client.endpoint.reads_subscriptions() {
+                evidence.extend(self.latest_invoices(id).await?);
             }
         }
         // The buyer may have begun again, with a session or an intent that nobody has linked.
@@ -123,6 +128,12 @@ impl Api for StripeApi {
             evidence,
             is_conclusive: false,
         })
+    }
+
+    async fn fetch_subscription(&self, id: &str) -> Result<Option<String>> {
+        let asked_at = self.client.now();
+        let text = self.get(&["subscriptions", id], &[]).await?;
+        Ok(text.map(|text| self.client.subscription_evidence(&text, asked_at).finish()))
     }
 
     async fn try_key(&self) -> Result<()> {
@@ -209,7 +220,7 @@ impl StripeApi {
         Ok(all)
     }
 
-    /// Makes one item for each payment, with all its events on the page.
+    /// Makes one item for each payment or subscription, with all its events on the page.
     fn list_items(&self, events: &[Object]) -> Vec<ListItem> {
         let mut payments: Vec<(String, Vec<&str>)> = Vec::new();
         for event in events {
@@ -222,7 +233,7 @@ impl StripeApi {
                 .read_fetched(evidence.as_bytes())
                 .meaning
             {
-                Ok(Meaning::Payment(event)) => event.payment_id().cloned(),
+                Ok(Meaning::Payment(event)) => event.subject_id(),
                 Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }) => continue,
                 // By itself, so that it spoils none of the payment's other events.
                 Err(_) => None,
@@ -265,6 +276,51 @@ impl StripeApi {
         evidence = evidence.with_list("refunds", self.of_payment(&["refunds"], payment_id).await?);
         let disputes = self.of_payment(&["disputes"], payment_id).await?;
         Ok(evidence.with_disputes(disputes, self.client.now()))
+    }
+
+    /// The evidence of a subscription's latest paid invoices, oldest first.
+    async fn latest_invoices(&self, subscription: &str) -> Result<Vec<String>> {
+        let filter = [
+            ("subscription", subscription),
+            ("status", "paid"),
+            ("limit", LATEST_INVOICES),
+        ];
+        let mut evidence = Vec::new();
+        if let Some(text) = self.get(&["invoices"], &filter).await? {
+            for invoice in list_in(&object(&text)?, "data")?.iter().rev() {
+                evidence.extend(self.of_invoice(invoice).await?);
+            }
+        }
+        Ok(evidence)
+    }
+
+    /// An invoice that names no payment comes after its payments, so that it is judged with their refunds.
+    async fn of_invoice(&self, invoice: &Object<'_>) -> Result<Vec<String>> {
+        if invoice.text("status") != "paid" {
+            return Ok(Vec::new());
+        }
+        let own = Evidence::default().with_list("invoices", [invoice.json()]);
+        let payment_id = |object: &Object| {
+            let id = id_in(object, "payment_intent").or(id_in(object, "charge"));
+            Some(id.text().to_owned()).filter(|id| !id.is_empty())
+        };
+        if let Some(id) = payment_id(invoice) {
+            return Ok(vec![self.add_refunds(own, &id).await?.finish()]);
+        }
+        let mut evidence = Vec::new();
+        let filter = [("invoice", &*invoice.text("id")), ("status", "paid")];
+        if invoice.text("amount_paid") != "0"
+            && let Some(text) = self.get(&["invoice_payments"], &filter).await?
+        {
+            for paid in list_in(&object(&text)?, "data")? {
+                if let Some(id) = payment_id(&paid.object("payment")) {
+                    let tie = Evidence::default().with_list("invoice_payments", [paid.json()]);
+                    evidence.push(self.add_refunds(tie, &id).await?.finish());
+                }
+            }
+        }
+        evidence.push(own.finish());
+        Ok(evidence)
     }
 
     async fn add_intent(&self, evidence: Evidence, intent_id: &str) -> Result<Evidence> {

@@ -14,6 +14,8 @@ pub(super) struct Event<'a> {
     pub event_type: &'a str,
     pub created: Option<Time>,
     pub object: Object<'a>,
+    /// What an update has changed, as it was before.
+    pub previous: Object<'a>,
 }
 
 /// An expanded object stands in place of its id.
@@ -23,6 +25,17 @@ pub(super) fn id_in(object: &Object, name: &'static str) -> Field<'static> {
 }
 
 impl<'a> Event<'a> {
+    pub fn new(settings: &'a Settings, event_type: &'a str, envelope: &Object<'a>) -> Self {
+        let data = envelope.object("data");
+        Self {
+            settings,
+            event_type,
+            created: envelope.field("created").time(),
+            object: data.object("object"),
+            previous: data.object("previous_attributes"),
+        }
+    }
+
     /// Adds the ids that tie the fact to a payment and an order.
     pub fn report(&self, fact: Fact) -> Result<PaymentEvent, Unreadable> {
         let key = &self.settings.reference_key;

@@ -1,9 +1,10 @@
-//! What was fetched from Stripe: `events`, and the current `payment_intent`, `sessions`, `refunds`
-//! and `disputes`. Each current object is read as the event that would have announced its state.
+//! What was fetched from Stripe: `events`, and the current `payment_intent`, `sessions`, `invoices`,
+//! `invoice_payments`, `refunds`, `disputes` and `subscription`. Each current object is read
+//! as the event that would have announced its state.
 
 use shiponce_domain::{Class, Time};
 
-use super::{envelope, event::Event, read::meaning, settings::Settings};
+use super::{envelope, event::Event, read::meaning, settings::Settings, subscription};
 use crate::{Meaning, fetched::Parts, json::Object};
 
 pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
@@ -17,12 +18,8 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
             }));
             continue;
         }
-        let event = Event {
-            settings,
-            event_type: &envelope.text("type"),
-            created: envelope.field("created").time(),
-            object: envelope.object("data").object("object"),
-        };
+        let event_type = envelope.text("type");
+        let event = Event::new(settings, &event_type, &envelope);
         let meaning = meaning(&event);
         times.note(meaning.as_ref().ok(), event.created);
         parts.meanings.push(meaning);
@@ -41,8 +38,12 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
             event_type,
             created: evidence.field("fetched_at").time(),
             object,
+            previous: Object::default(),
         };
-        let meaning = meaning(&event);
+        let meaning = match event_type {
+            subscription::FAMILY => subscription::read(&event, evidence.field("asked_at").time()),
+            _ => meaning(&event),
+        };
         times.note(meaning.as_ref().ok(), event.object.field("created").time());
         parts.meanings.push(meaning);
     }
@@ -59,6 +60,20 @@ fn current_objects<'a>(evidence: &Object<'a>) -> Vec<(&'static str, Object<'a>)>
         if session.text("status") == "complete" {
             objects.push(("checkout.session.completed", session));
         }
+    }
+    for (name, event_type) in [
+        ("invoices", "invoice.paid"),
+        ("invoice_payments", "invoice_payment.paid"),
+    ] {
+        objects.extend(
+            evidence
+                .objects(name)
+                .into_iter()
+                .map(|paid| (event_type, paid)),
+        );
+    }
+    if evidence.raw("subscription").is_some() {
+        objects.push((subscription::FAMILY, evidence.object("subscription")));
     }
     for refund in evidence.objects("refunds") {
         objects.push(("refund.updated", refund));

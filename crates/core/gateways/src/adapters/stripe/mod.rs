@@ -1,4 +1,4 @@
-//! Stripe: snapshot events about payment intents, charges, Checkout, invoices, refunds and disputes.
+//! Stripe: snapshot events about payment intents, charges, Checkout, invoices, subscriptions, refunds and disputes.
 
 mod amount;
 mod api;
@@ -12,6 +12,7 @@ mod read;
 mod refund;
 mod sample;
 mod settings;
+mod subscription;
 mod verify;
 
 use shiponce_domain::Time;
@@ -48,6 +49,13 @@ const BODY_FIELDS: BodyFields = BodyFields {
         "data.object.subtotal|total|billing_reason|reason|capture_method",
         "data.object.payment_intent|charge|invoice|subscription.id",
         "data.object.payment.type|payment_intent|charge",
+        "data.object|previous_attributes.status|quantity|cancel_at|cancel_at_period_end|current_period_end",
+        "data.object|previous_attributes.plan.id",
+        "data.object|previous_attributes.items.data.quantity|current_period_end",
+        "data.object|previous_attributes.items.data.price|plan.id",
+        "data.object.lines.data.proration",
+        "data.object.lines.data.period.start|end",
+        "data.object.lines.data.parent.*.proration",
         "data.object.metadata.$",
         "data.object.subscription_details.metadata.$",
         "data.object.parent.type",

@@ -1,4 +1,4 @@
-//! What a Stripe event says about a payment.
+//! What a Stripe event says about a payment or a subscription.
 //!
 //! An event carries one object, and its type says which. [`meaning`] hands it to the function for
 //! that family of events, which works out the facts. [`Event::report`] adds the ids that tie the
@@ -6,7 +6,10 @@
 
 use shiponce_domain::Fact;
 
-use super::{checkout, envelope::why_foreign, event::Event, invoice, refund, settings::Settings};
+use super::{
+    checkout, envelope::why_foreign, event::Event, invoice, refund, settings::Settings,
+    subscription,
+};
 use crate::{
     Meaning, Unreadable,
     adapter::Parsed,
@@ -33,12 +36,7 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
     let text = json::repair(body);
     let envelope = Object::parse(&text)?;
     let event_type = envelope.field("type");
-    let event = Event {
-        settings,
-        event_type: event_type.text(),
-        created: envelope.field("created").time(),
-        object: envelope.object("data").object("object"),
-    };
+    let event = Event::new(settings, event_type.text(), &envelope);
     let own = meaning(&event).map_err(|fault| fault.about(event.payment_id().optional_id()));
     let meaning = match why_foreign(settings, &envelope) {
         Some(reason) => Ok(Meaning::Foreign {
@@ -75,6 +73,7 @@ pub(super) fn meaning(event: &Event) -> Result<Meaning, Unreadable> {
             refund::refund(event)
         }
         "charge.refunded" => refund::running_total(event),
+        name if name.starts_with(subscription::FAMILY) => subscription::read(event, None),
         name if name.starts_with("payment_intent.") => payment_intent(event),
         name if name.starts_with("checkout.session.") => checkout::session(event),
         name if name.starts_with("charge.dispute.") => refund::dispute(event),
@@ -88,9 +87,11 @@ fn is_about_money(event: &Event) -> bool {
     // A thin event's type has its API's version before it.
     let name = event.event_type.trim_start_matches("v1.");
     let has_family = MONEY_FAMILIES.iter().any(|family| name.starts_with(family));
+    let is_about_billing =
+        PAID_INVOICE_TYPES.contains(&name) || name.starts_with(subscription::FAMILY);
     name.is_empty()
         || (has_family && !WITHOUT_MONEY.contains(&name))
-        || (event.settings.reads_invoices && PAID_INVOICE_TYPES.contains(&name))
+        || (event.settings.reads_invoices && is_about_billing)
 }
 
 fn payment_intent(event: &Event) -> Result<Meaning, Unreadable> {

@@ -1,6 +1,8 @@
-//! Test bodies in Stripe's shape: an event around an intent, a session, an invoice, a refund or a dispute.
+//! Test bodies in Stripe's shape: an event around an intent, a session, an invoice, a
+//! subscription, a refund or a dispute.
 
 use serde_json::{Value, json};
+use shiponce_domain::SubscriptionState;
 
 use super::{amount, settings::Settings};
 use crate::{Sample, SampleKind};
@@ -42,13 +44,23 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
         }
         SampleKind::DisputeClosed => event("charge.dispute.closed", dispute(sample, "won")),
         SampleKind::DisputeLost => event("charge.dispute.closed", dispute(sample, "lost")),
-        SampleKind::Renewal => event("invoice.paid", invoice(settings, sample)),
+        SampleKind::Renewal | SampleKind::Proration => {
+            event("invoice.paid", invoice(settings, sample))
+        }
+        SampleKind::Subscription if sample.terms.state == SubscriptionState::Ended => event(
+            "customer.subscription.deleted",
+            subscription(settings, sample),
+        ),
+        SampleKind::Subscription => event(
+            "customer.subscription.updated",
+            subscription(settings, sample),
+        ),
     };
     Some(event.to_string().into_bytes())
 }
 
 fn event(settings: &Settings, sample: &Sample, event_type: &str, object: Value) -> Value {
-    let api_version = if sample.kind == SampleKind::Renewal {
+    let api_version = if sample.is_invoice() {
         INVOICE_API_VERSION
     } else {
         API_VERSION
@@ -104,11 +116,20 @@ fn session(sample: &Sample, status: &str, payment_status: &str) -> Value {
 
 fn invoice(settings: &Settings, sample: &Sample) -> Value {
     let amount = amount::to_wire(&sample.amount);
+    let is_proration = sample.kind == SampleKind::Proration;
+    let reason = match sample.number {
+        _ if is_proration => "subscription_update",
+        0 => "subscription_create",
+        1.. => "subscription_cycle",
+    };
+    let period = sample.period();
+    let period = json!({ "start": period.start.timestamp(), "end": period.end.timestamp() });
     json!({
         "id": format!("in_{}", sample.invoice_id()),
         "object": "invoice",
         "status": "paid",
-        "billing_reason": "subscription_cycle",
+        "billing_reason": reason,
+        "lines": { "data": [{ "proration": is_proration, "period": period }] },
         "payment_intent": intent_id(sample),
         "subscription": format!("sub_{}", sample.subscription_id()),
         "subscription_details": { "metadata": { &settings.reference_key: sample.reference } },
@@ -118,6 +139,23 @@ fn invoice(settings: &Settings, sample: &Sample) -> Value {
         "currency": currency(sample),
         "customer_email": "buyer@example.com",
         "created": sample.time.timestamp(),
+    })
+}
+
+fn subscription(settings: &Settings, sample: &Sample) -> Value {
+    let terms = &sample.terms;
+    let item = json!({
+        "price": { "id": terms.plan },
+        "quantity": terms.quantity,
+        "current_period_end": sample.period().end.timestamp(),
+    });
+    json!({
+        "id": format!("sub_{}", sample.subscription_id()),
+        "object": "subscription",
+        "status": if terms.state == SubscriptionState::Ended { "canceled" } else { terms.state.into_str() },
+        "cancel_at_period_end": terms.cancel_at_period_end,
+        "items": { "data": [item] },
+        "metadata": { &settings.reference_key: sample.reference },
     })
 }
 

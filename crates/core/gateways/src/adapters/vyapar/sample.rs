@@ -18,7 +18,9 @@ pub(super) fn body(sample: &Sample) -> Option<Vec<u8>> {
         | SampleKind::RefundPending
         | SampleKind::DisputeClosed
         | SampleKind::DisputeLost
-        | SampleKind::Renewal => return None,
+        | SampleKind::Renewal
+        | SampleKind::Proration
+        | SampleKind::Subscription => return None,
     };
     let event = json!({
         "event": format!("payment.{status}"),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use maud::{Markup, html};
 use shiponce_domain::{OrderStatus, OutboxState, Outcome, PaymentStatus, RefundStatus, Resolution};
-use shiponce_operations::orders::{shipments::Holdup, wording::EntryResult};
+use shiponce_operations::orders::{Order, shipments::Holdup, wording::EntryResult};
 
 /// A class in `console.css`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,15 +30,18 @@ pub fn labelled(tone: Tone, label: &str) -> Markup {
     html! { span.badge.(tone) { (label) } }
 }
 
-/// An order that is paid and has not shipped must not look well.
-pub fn of_order(status: OrderStatus, holdup: Option<Holdup>) -> Markup {
-    match holdup {
+/// An order that is paid and has not shipped must not look well, and a trial not like an abandoned cart.
+pub fn of_order(order: &Order, holdup: Option<Holdup>) -> Markup {
+    let status = order.status;
+    let own = match holdup {
         None => badge(&status),
         Some(Holdup::Unsent) => labelled(Tone::Warn, &format!("{status}, not sent yet")),
         Some(Holdup::Discarded | Holdup::GivenUp | Holdup::DeadLetter) => {
             labelled(Tone::Bad, &format!("{status}, nothing shipped"))
         }
-    }
+    };
+    let states = order.subscriptions.iter().filter_map(|plan| plan.state);
+    html! { (own) @for state in states { " " (labelled(Tone::Calm, &format!("plan {state}"))) } }
 }
 
 /// The outcome is the first body's, so a conflict takes its place until someone has looked.

@@ -72,7 +72,7 @@ pub(in crate::console) async fn table(session: &Session, orders: &[Order]) -> Re
             text(amount(order.amount_minor, &order.currency)),
             unless_zero(order.paid_minor),
             unless_zero(order.refunded_minor),
-            badge::of_order(order.status, holdup),
+            badge::of_order(order, holdup),
             time(order.created_at),
         ]
     });

@@ -5,6 +5,7 @@ use shiponce_operations::{
     orders::{
         Order,
         shipments::{self, Holdup},
+        subscriptions::{Period, Subscription},
         timeline::{self, Entry, Happening, Payment, Refund},
     },
     search,
@@ -37,12 +38,13 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
 
     let content = html! {
         .title {
-            h1 { "Order " span.id { (order.reference) } " " (badge::of_order(order.status, holdup)) }
+            h1 { "Order " span.id { (order.reference) } " " (badge::of_order(order, holdup)) }
             (actions::order::buttons(&session, order))
         }
         (holdup_notice(order, holdup))
         .card { (summary(order)) }
         (parts_notice(order))
+        @for plan in order.subscriptions.iter() { (subscription(plan)) }
         @if !unapplied.is_empty() {
             section.card {
                 h2 { "Payments that name this order, and have not been applied" }
@@ -117,6 +119,15 @@ fn parts_notice(order: &Order) -> Markup {
             }
         }
     }
+}
+
+fn subscription(plan: &Subscription) -> Markup {
+    let periods = plan.periods.iter().flatten();
+    let content = html! {
+        p { (plan.gateway) " " span.id { (plan.subscription_id) } ": " (plan.in_words()) "." }
+        (table(Period::HEADINGS, periods.map(|period| period.in_words().map(text))))
+    };
+    card("Subscription", content)
 }
 
 fn payments(payments: &[Payment]) -> Markup {

@@ -9,7 +9,7 @@ mod payment;
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
     Alias, Announcement, Changes, GatewayKey, GatewayName, Link, Message, MessageId, PaymentId,
-    Reference, RefundId, Reminder, Snapshot, Tenant, Topic,
+    Reference, RefundId, Reminder, Snapshot, Subscription, Tenant, Topic,
 };
 use shiponce_postgres::Result;
 
@@ -23,6 +23,7 @@ use self::{
 pub(crate) struct Loaded {
     orders: Vec<LoadedOrder>,
     payments: Vec<PaymentRow>,
+    subscriptions: Vec<Subscription>,
     links: Vec<Link>,
     taken_refund_ids: Vec<GatewayKey<RefundId>>,
 }
@@ -33,6 +34,7 @@ pub(crate) struct Saved<'a> {
     payments: Vec<PaymentRow>,
     new_payment_count: usize,
     renewals: &'a [GatewayKey<PaymentId>],
+    subscriptions: Vec<SavedSubscription<'a>>,
     orders: Vec<SavedOrder<'a>>,
     links: &'a [Link],
     aliases: &'a [Alias],
@@ -43,10 +45,18 @@ pub(crate) struct Saved<'a> {
 }
 
 #[derive(Serialize)]
+struct SavedSubscription<'a> {
+    #[serde(flatten)]
+    subscription: &'a Subscription,
+    gives_access: bool,
+}
+
+#[derive(Serialize)]
 struct AnnouncementRow<'a> {
     tenant: &'a Tenant,
     gateway: &'a GatewayName,
-    payment_id: &'a PaymentId,
+    /// Or the subscription's id.
+    payment_id: &'a str,
     refund_id: &'a str,
     dedupe_key: &'a MessageId,
     reference: &'a Reference,
@@ -55,6 +65,7 @@ struct AnnouncementRow<'a> {
 impl Loaded {
     pub fn into_snapshot(self) -> Result<Snapshot> {
         let mut snapshot = Snapshot {
+            subscriptions: self.subscriptions,
             links: self.links,
             taken_refund_ids: self.taken_refund_ids,
             ..Snapshot::default()
@@ -74,15 +85,18 @@ impl Loaded {
 impl<'a> AnnouncementRow<'a> {
     /// Absent for one that is kept on its order.
     fn of(announcement: &'a Announcement) -> Option<Self> {
-        let (payment, refund_id) = match &announcement.topic {
+        let (gateway, payment_id, refund_id) = match &announcement.topic {
             Topic::Order => return None,
-            Topic::Payment(payment) => (payment, ""),
-            Topic::Refund(payment, refund_id) => (payment, refund_id.as_str()),
+            Topic::Payment(payment) => (&payment.gateway, payment.id.as_str(), ""),
+            Topic::Refund(payment, refund_id) => {
+                (&payment.gateway, payment.id.as_str(), refund_id.as_str())
+            }
+            Topic::Subscription(gateway, id) => (gateway, id.as_str(), ""),
         };
         Some(Self {
             tenant: &announcement.order.tenant,
-            gateway: &payment.gateway,
-            payment_id: &payment.id,
+            gateway,
+            payment_id,
             refund_id,
             dedupe_key: &announcement.id,
             reference: &announcement.order.reference,
@@ -90,16 +104,36 @@ impl<'a> AnnouncementRow<'a> {
     }
 }
 
+impl<'a> SavedSubscription<'a> {
+    fn of(subscription: &'a Subscription) -> Self {
+        let latest = subscription.latest().map(|latest| latest.change);
+        Self {
+            subscription,
+            gives_access: latest
+                .is_some_and(|it| it.terms.state.gives_access() && it.ends_at.is_none()),
+        }
+    }
+}
+
 impl<'a> Saved<'a> {
     /// Absent if there is nothing to write. `save_payments` does nothing for a null.
     pub fn of(changes: &'a Changes) -> Option<Self> {
-        if changes.payments.is_empty() && changes.orders.is_empty() && changes.messages.is_empty() {
+        if changes.payments.is_empty()
+            && changes.subscriptions.is_empty()
+            && changes.orders.is_empty()
+            && changes.messages.is_empty()
+        {
             return None;
         }
         Some(Self {
             payments: changes.payments.iter().map(PaymentRow::from).collect(),
             new_payment_count: changes.new_payment_count,
             renewals: &changes.renewals,
+            subscriptions: changes
+                .subscriptions
+                .iter()
+                .map(SavedSubscription::of)
+                .collect(),
             orders: changes
                 .orders
                 .iter()

@@ -1,10 +1,10 @@
-//! An order as the columns of `orders`, with its reviews.
+//! An order as the columns of `orders`, with its reviews and plans.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use shiponce_domain::{
     Announcement, Currency, MessageId, Minor, Money, Order, OrderStatus, Owner, Parts, PaymentKey,
-    Reference, Review, Tenant, Topic,
+    Plan, Reference, Review, Tenant, Topic,
 };
 use shiponce_postgres::Result;
 
@@ -34,6 +34,7 @@ pub(super) struct LoadedOrder {
     is_revoked_by_hand: bool,
     withheld: Vec<String>,
     reviews: Vec<Review>,
+    plans: Vec<Plan>,
 }
 
 /// Only what the judge decides. The rest is the shop's to write.
@@ -55,6 +56,7 @@ pub(super) struct SavedOrder<'a> {
     is_revoked_by_hand: bool,
     withheld: Vec<String>,
     reviews: &'a [Review],
+    plans: &'a [Plan],
 }
 
 impl LoadedOrder {
@@ -87,6 +89,7 @@ impl LoadedOrder {
             withheld: withheld.collect::<Result<_, _>>()?,
             last_sequence: self.last_sequence,
             reviews: self.reviews,
+            plans: self.plans,
         })
     }
 }
@@ -116,6 +119,7 @@ impl<'a> SavedOrder<'a> {
             withheld: order.withheld.iter().map(PaymentKey::to_string).collect(),
             last_sequence: order.last_sequence,
             reviews: &order.reviews,
+            plans: &order.plans,
         }
     }
 }

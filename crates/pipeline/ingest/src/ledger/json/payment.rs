@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
     Appeal, Claim, Currency, Details, Dispute, Disputes, GatewayName, GatewayRef, Import, Invoice,
-    Matching, MessageId, Minor, Money, Owner, Payment, PaymentId, PaymentKey, PaymentStatus, Rank,
-    Reference, Refund, RefundId, RefundStatus, Settlement, Tenant, Time,
+    Matching, MessageId, Minor, Money, Owner, Payment, PaymentId, PaymentKey, PaymentStatus,
+    Period, Rank, Reference, Refund, RefundId, RefundStatus, Settlement, Tenant, Time,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -62,6 +62,10 @@ struct InvoiceDetails {
     number: Option<u32>,
     issued_at: Option<Time>,
     settlement: Option<Settlement>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    period: Option<Period>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_proration: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,6 +129,8 @@ impl From<PaymentRow> for Payment {
                 number: invoice.number,
                 issued_at: invoice.issued_at,
                 settlement: invoice.settlement,
+                period: invoice.period,
+                is_proration: invoice.is_proration,
             }),
             is_renewal: row.is_renewal,
             details: column.details,
@@ -166,6 +172,8 @@ impl From<&Payment> for PaymentRow {
                     number: invoice.number,
                     issued_at: invoice.issued_at,
                     settlement: invoice.settlement.clone(),
+                    period: invoice.period,
+                    is_proration: invoice.is_proration,
                 }),
                 appeals: payment.disputes.appeals.clone(),
             }),
