@@ -173,7 +173,7 @@ async fn send_can_make_every_kind_of_event_that_each_gateway_has() {
     }
     assert_eq!(
         tally(sent),
-        "cashfree 10, payu 11, razorpay 10, standard 6, stripe 12, vyapar 3"
+        "cashfree 10, payu 11, razorpay 10, standard 9, stripe 12, vyapar 3"
     );
     assert_eq!(
         shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'")
