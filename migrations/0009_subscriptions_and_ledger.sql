@@ -40,3 +40,81 @@ select p.tenant, p.gateway, p.reference, p.subscription_id, e.*
 from shiponce.plans p, jsonb_to_record(p.entitlement) e(
     plan text, quantity bigint, state text, has_access boolean, paid_through timestamptz, cancel_at_period_end boolean)
 where p.entitlement is not null;
+
+-- When the first report of the capture says that it was made. `migrate` fills it in for older rows.
+alter table shiponce.payments add column captured_at timestamptz;
+
+-- Money that has gone back. `domain/src/returns.rs` explains it.
+create table shiponce.returns (
+    tenant       text        not null,
+    gateway      text        not null,
+    payment_id   text        not null,
+    kind         text        not null,
+    id           text        not null,
+    at           timestamptz not null,
+    amount_minor bigint      not null,
+    currency     text        not null,
+    primary key (payment_id, gateway, tenant, kind, id)
+);
+create index returns_by_time on shiponce.returns (at);
+
+-- A stand-in counts only until the payment itself is known. An invoice that credit has paid moves no money.
+create view shiponce.captures as
+select p.captured_at, p.tenant, p.gateway, p.payment_id, p.reference, p.captured_minor, p.currency, p.handled_by,
+       -- At PayU, several tries under one payment id can each take the money.
+       p.details -> 'captured_attempts' as attempts,
+       greatest(jsonb_array_length(p.details -> 'captured_attempts'), 1) as attempt_count
+from shiponce.payments p
+where p.captured_minor > 0 and p.status = 'captured' and case when p.is_stand_in then not exists (
+    select from shiponce.payments s
+    where s.invoice_id = p.invoice_id and s.gateway = p.gateway and s.tenant = p.tenant and s.captured_minor > 0
+      and (s.is_stand_in, s.payment_id) < (p.is_stand_in, p.payment_id) offset 0) else true end;
+
+create view shiponce.ledger as
+select captured_at as at, tenant, gateway, 'capture' as kind,
+       case when attempt = 1 then payment_id else attempts ->> (attempt - 1) end as id,
+       payment_id, reference, captured_minor as amount_minor, currency
+from (select *, generate_series(1, attempt_count) as attempt from shiponce.captures) captures
+union all
+select r.at, r.tenant, r.gateway, r.kind, r.id, r.payment_id, p.reference, -r.amount_minor, r.currency
+from shiponce.returns r left join shiponce.payments p using (payment_id, gateway, tenant)
+where r.amount_minor > 0;
+
+-- This backfill goes through the payments, and keeps the last one's id in `last_key`.
+alter table shiponce.backfills rename column last_reference to last_key;
+alter table shiponce.backfills add column last_gateway text not null default '';
+insert into shiponce.backfills (name) values ('ledger');
+
+-- What a gateway has listed, and then could not be fetched. The reconciler tries each again.
+create table shiponce.set_aside_items (
+    tenant     text        not null,
+    endpoint   text        not null,
+    kind       text        not null,
+    id         text        not null,
+    -- A list has shown a refund of it, so it must not be recorded without one.
+    has_refund boolean     not null,
+    error      text        not null,
+    since      timestamptz not null default now(),
+    try_count  integer     not null default 1,
+    tried_at   timestamptz not null default now(),
+    primary key (tenant, endpoint, kind, id)
+);
+create index set_aside_items_by_age on shiponce.set_aside_items (since);
+
+-- An operator wants to know, so all that has happened since the last pass is read too.
+alter table shiponce.questions add column is_thorough boolean not null default false;
+
+-- What each gateway said when it was last asked about an order for someone who was waiting. Kept for an hour.
+create table shiponce.answers (
+    tenant      text        not null,
+    reference   text        not null,
+    endpoint    text        not null,
+    answered_at timestamptz not null,
+    found_count bigint      not null,
+    failure     text,
+    primary key (reference, tenant, endpoint)
+);
+create index answers_by_age on shiponce.answers (answered_at);
+
+-- The outcome is one that the console must not show as a success.
+alter table shiponce.sent_forms add column is_trouble boolean not null default false;

@@ -64,10 +64,13 @@ begin
         else 'open' end;
 end $$;
 
--- How a capture stands, as above. For an open one, the other columns say what a problem about it would name.
+-- How a capture stands, as above. For an open one, the next columns say what a problem about it would name.
+--
+-- `fate` says more. One that has ended is `shipped`, `gone_back`, `old_handler` or `dismissed`. Any other is `no_order`,
+-- `under_review`, `unshipped`, `not_published`, `not_consumed`, `old_handler` or `unaccounted`.
 create or replace function shiponce.standing_of_capture(
     c shiponce.open_captures, out standing text, out reference text, out payment_ids text[], out message_id text,
-    out subject text
+    out subject text, out fate text
 ) language plpgsql stable set enable_seqscan = off set jit = off as $$
 #variable_conflict use_variable
 declare
@@ -81,12 +84,14 @@ begin
     reference := p.reference;
     payment_ids := array[c.payment_id];
     standing := 'ended';
-    if p.imported_at is not null or shiponce.is_taken_back(p, '{succeeded}') then
+    fate := case when shiponce.is_taken_back(p, '{succeeded}') then 'gone_back' else 'shipped' end;
+    if p.imported_at is not null or fate = 'gone_back' then
         return;
     end if;
 
     if p.details ? 'is_mandate' and c.since > now() - interval '14 days' then
         standing := 'waiting';
+        fate := 'unshipped';
         return;
     elsif p.reference is null then
         -- It has ended if its receipts were closed, by a person or as someone else's, and none is left open.
@@ -96,6 +101,7 @@ begin
                     else 'open' end
         into standing from shiponce.webhook_receipts r
         where (r.payment_id, r.gateway, r.tenant) = (c.payment_id, c.gateway, c.tenant);
+        fate := case standing when 'ended' then 'dismissed' else 'no_order' end;
         return;
     end if;
 
@@ -110,6 +116,7 @@ begin
             where s.invoice_id = p.invoice_id and s.gateway = p.gateway and s.tenant = p.tenant
               and not s.is_stand_in and s.captured_minor > 0 and s.reference || '' = p.reference
         ) then
+            fate := 'unaccounted';
             return;
         end if;
     elsif p.details ? 'purchases' then
@@ -127,16 +134,23 @@ begin
 
     if 'open' = any(resolutions) then
         standing := 'open';
+        fate := 'under_review';
         return;
     elsif p.is_renewal then
         select a.dedupe_key into message_id from shiponce.announcements a
         where a.payment_id = any(payment_ids) and a.gateway = p.gateway and a.tenant = p.tenant
           and starts_with(a.dedupe_key, p.tenant || ':order.renewed:');
         if message_id is null then
-            -- It is a proration, which begins no period.
+            -- It is a proration, which begins no period. Or it shares the review of its plan's price.
+            if not o.is_shipped and exists (
+                select from shiponce.reviews v where v.reference = p.reference and v.tenant = p.tenant and v.resolution is null
+            ) then
+                fate := 'under_review';
+            end if;
             return;
         end if;
     elsif o.covered_by && payment_keys and (o.status = 'refunded' or o.refunded_minor >= o.paid_minor and o.paid_minor > 0) then
+        fate := 'gone_back';
         return;
     elsif o.is_shipped and (o.shipped_by = any(payment_keys) or o.allows_parts and o.covered_by && payment_keys) then
         select id into message_id from unnest(o.announced) id where starts_with(id, o.tenant || ':order.paid:');
@@ -145,10 +159,12 @@ begin
             return;
         end if;
     elsif resolutions && '{accepted, dismissed, refunded}' then
+        fate := case when resolutions && '{refunded}' then 'gone_back' else 'dismissed' end;
         return;
     elsif o.unshipped_parts_since > now() - interval '30 days' and o.covered_by && payment_keys
        or p.updated_at > now() - interval '14 days' and shiponce.is_taken_back(p, '{succeeded, pending}') then
         standing := 'waiting';
+        fate := 'unshipped';
         return;
     end if;
 
@@ -158,9 +174,13 @@ begin
         standing := case when message_id is not null and (c.may_be_pruned or not p.is_renewal
                                                           and (o.shipped_by = any(payment_keys)) is not true)
                          then 'ended' else 'open' end;
+        fate := case when standing = 'open' then 'unaccounted' when o.handled_by = 'legacy' then 'old_handler' else 'shipped' end;
         return;
     end if;
     standing := shiponce.standing_of_message(m);
+    fate := case m.state when 'discarded' then 'dismissed' when 'suppressed' then 'old_handler'
+                 when 'published' then case standing when 'ended' then 'shipped' else 'not_consumed' end
+                 else 'not_published' end;
     if m.state = 'pending' then
         subject := m.tenant || '.' || m.event_type;
     elsif m.state = 'held' then

@@ -79,9 +79,19 @@ begin
     set reference = reference, match_rank = null, status = 'captured', handled_by = 'shiponce', updated_at = now(),
         captured_minor = coalesce(p.captured_minor, amount_minor), currency = coalesce(p.currency, currency),
         figures = jsonb_build_array(jsonb_build_object('currency', currency, 'minor', amount_minor)),
+        captured_at = coalesce(p.captured_at, paid_at),
         -- Gateways give a refund's time in whole seconds.
         imported_at = date_trunc('second', now()), imported_refunded_minor = refunded_minor
     where p.payment_id = payment_id and p.gateway = gateway and p.tenant = tenant;
+
+    -- The refunds that are known only as this total. `domain/src/returns.rs` keeps the row true from here on.
+    if refunded_minor > 0 then
+        insert into shiponce.returns (tenant, gateway, payment_id, kind, id, at, amount_minor, currency)
+        select tenant, gateway, payment_id, 'refund', payment_id, paid_at,
+               greatest(refunded_minor - coalesce(sum(r.amount_minor), 0), 0), coalesce(payment.currency, currency)
+        from shiponce.returns r where (r.payment_id, r.gateway, r.tenant, r.kind) = (payment_id, gateway, tenant, 'refund')
+        on conflict do nothing;
+    end if;
 
     -- What was stored of the payment while it was the old handler's is history, and not news.
     -- The judge announces only what goes beyond it.

@@ -203,10 +203,10 @@ begin
         insert into shiponce.payments as known (
             tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
             disputes, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
-            updated_at, may_have_refunds)
+            captured_at, updated_at, may_have_refunds)
         select tenant, gateway, payment_id, reference, status, captured_minor, currency, handled_by, figures, has_failed,
                disputes, match_rank, claimed_reference, claim_rank, invoice_id, is_stand_in, is_renewal, details,
-               now(), has_refunds
+               captured_at, now(), has_refunds
         from jsonb_populate_recordset(null::shiponce.payments, changes -> 'payments')
         on conflict (payment_id, gateway, tenant) do update
         set reference = excluded.reference, status = excluded.status, captured_minor = excluded.captured_minor,
@@ -215,6 +215,7 @@ begin
             match_rank = excluded.match_rank, claimed_reference = excluded.claimed_reference,
             claim_rank = excluded.claim_rank, invoice_id = excluded.invoice_id, is_stand_in = excluded.is_stand_in,
             is_renewal = excluded.is_renewal, details = excluded.details, updated_at = excluded.updated_at,
+            captured_at = coalesce(known.captured_at, excluded.captured_at),
             may_have_refunds = known.may_have_refunds or excluded.may_have_refunds
         returning xmax = 0 as is_new
     )
@@ -242,6 +243,10 @@ begin
             gateway_time = excluded.gateway_time, currency = excluded.currency, attempt = excluded.attempt,
             releases = excluded.releases, is_folded = excluded.is_folded, failed_at = excluded.failed_at
         where known is distinct from excluded;
+    end if;
+
+    if changes @? '$.payments[*].returns' then
+        perform shiponce.save_returns(changes -> 'payments');
     end if;
 
     -- With no order to write, the table's lock and its statement triggers must stay out of it.

@@ -23,7 +23,8 @@ begin
     execute format('revoke update, delete on shiponce.operator_actions from %I', role_name);
     -- These are what stop a replayed event from shipping again.
     execute format('revoke delete on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.announcements,
-        shiponce.gateway_subscriptions, shiponce.plans, shiponce.ordering_keys, shiponce.sequence_counters, shiponce.retired_keys from %I', role_name);
+        shiponce.gateway_subscriptions, shiponce.plans, shiponce.returns,
+                    shiponce.ordering_keys, shiponce.sequence_counters, shiponce.retired_keys from %I', role_name);
 end $$;
 
 create or replace procedure shiponce.grant_relay(role_name text) language plpgsql as $$
@@ -65,8 +66,8 @@ begin
             shiponce.checked_json, shiponce.checked_note, shiponce.check_payment_id, shiponce.check_payment_is_free,
             shiponce.lead_of_reference, shiponce.lead_of_gateway_ref, shiponce.is_revoked, shiponce.audit',
         'select on shiponce.orders, shiponce.payments, shiponce.refunds, shiponce.links, shiponce.payment_aliases,
-            shiponce.fulfilment_outbox, shiponce.subscriptions',
-        'insert on shiponce.orders, shiponce.payments, shiponce.links, shiponce.wakeups, shiponce.orders_to_judge',
+            shiponce.fulfilment_outbox, shiponce.subscriptions, shiponce.ledger, shiponce.returns',
+        'insert on shiponce.orders, shiponce.payments, shiponce.returns, shiponce.links, shiponce.wakeups, shiponce.orders_to_judge',
         'update on shiponce.orders, shiponce.payments, shiponce.refunds',
         -- For record_payment, which leaves a receipt and recognises a repeat.
         'select (tenant, gateway, event_id, body_sha256) on shiponce.webhook_receipts',

@@ -13,6 +13,7 @@ mod latency;
 mod line;
 mod load;
 mod memory;
+mod month_end;
 mod neighbours;
 mod peers;
 mod printing;
@@ -69,6 +70,7 @@ enum Group {
     Console,
     Problems,
     Watching,
+    MonthEnd,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -108,6 +110,7 @@ async fn main() {
                 Group::Console => console::measure(&mut run).await,
                 Group::Problems => problems::measure(&mut run).await,
                 Group::Watching => relay::watching(&mut run).await,
+                Group::MonthEnd => month_end::measure(&mut run).await,
                 Group::Overload => receiver::overload(&mut run).await,
             }
         }

@@ -32,7 +32,12 @@ pub async fn measure(run: &mut Run) {
             .arg(built("shiponce"))
             .args(line.split(' '));
         let ran = timed.stdout(Stdio::null()).output().unwrap();
-        let kib: f64 = String::from_utf8_lossy(&ran.stderr).trim().parse().unwrap();
+        let kib: f64 = String::from_utf8_lossy(&ran.stderr)
+            .lines()
+            .last()
+            .unwrap()
+            .parse()
+            .unwrap();
         run.note(&format!("printing: {line}, MiB"), kib / 1024.0);
     }
     close(shop).await;

@@ -10,6 +10,7 @@ use shiponce_tests::proxy::{Fault, Proxy};
 use tokio::time::{Instant, sleep};
 
 use crate::{
+    books::Books,
     posts::{self, Post},
     queues::{MAIL_QUEUE, Spare},
     trade::Trade,
@@ -36,6 +37,7 @@ pub struct Evidence {
     statuses: [BTreeSet<String>; 2],
     /// Each subscriber's access: as it should be, and as the consumers have it.
     access: [BTreeSet<String>; 2],
+    books: Books,
     deliveries: Vec<Delivery>,
     published: BTreeSet<String>,
     posts: Vec<Post>,
@@ -106,6 +108,7 @@ impl Evidence {
         .await;
         Self {
             owed,
+            books: Books::gather(&world.shop, trade).await,
             deliveries: deliveries.collect(),
             effects: lines("table effects").await,
             access: [
@@ -158,6 +161,7 @@ impl Evidence {
                 .map(|row| format!("wrong access: {row}")),
         );
 
+        violations.extend(self.books.violations());
         let mut bodies = BTreeMap::new();
         let mut last = BTreeMap::new();
         for Delivery {
@@ -201,12 +205,14 @@ impl Evidence {
     }
 
     /// The same evidence with one fault planted in each, to show that the audit can fail.
-    pub fn spoiled(&self) -> [(&'static str, Self); 4] {
+    pub fn spoiled(&self) -> [(&'static str, Self); 5] {
         let mut loss = self.clone();
         let mut double = self.clone();
         let mut swap = self.clone();
         let mut lockout = self.clone();
         lockout.access[1].pop_first();
+        let mut shortfall = self.clone();
+        *shortfall.books.ledger.values_mut().next().unwrap() -= 1;
         loss.effects.pop();
         double.effects.push(self.effects[0].clone());
         let second = self
@@ -225,6 +231,7 @@ impl Evidence {
             ("double", double),
             ("swap", swap),
             ("lockout", lockout),
+            ("shortfall", shortfall),
         ]
     }
 

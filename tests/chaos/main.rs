@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a failure here should fail the run")]
 
 mod audit;
+mod books;
 mod faults;
 mod gateways;
 mod losses;

@@ -35,6 +35,8 @@ pub struct Order {
     pub end: Option<End>,
     /// For a subscriber: `has_access|plan`, as a consumer must have them in the end.
     pub access: Option<String>,
+    /// Each movement of its money at the gateways, as `gateway|currency|kind` and the amount.
+    pub books: Vec<(String, i64)>,
 }
 
 pub struct Sequel {
@@ -90,6 +92,7 @@ impl Order {
             owed: Vec::new(),
             end: None,
             access: None,
+            books: Vec::new(),
         };
         match number % 8 {
             3 => UNUSUAL[number / 8 % UNUSUAL.len()](&mut order, random),
@@ -125,7 +128,19 @@ impl Order {
         gateway.event(kind, &self.reference)
     }
 
+    fn book(&mut self, event: &Event) {
+        let kind = match event.kind {
+            Kind::Captured => "capture",
+            Kind::Refund => "refund",
+            Kind::DisputeLost => "chargeback",
+            _ => return,
+        };
+        let line = format!("{}|{}|{kind}", event.gateway.name(), event.currency);
+        self.books.push((line, event.minor));
+    }
+
     fn send(&mut self, event: Event) {
+        self.book(&event);
         self.deliveries.push(event.webhook());
     }
 
@@ -220,6 +235,7 @@ impl Order {
     }
 
     fn send_once(&mut self, once: String, event: Event) {
+        self.book(&event);
         let webhook = event.webhook();
         self.sequels.push(Sequel { once, webhook });
     }
@@ -280,6 +296,7 @@ impl Order {
 
     fn cash_on_delivery(&mut self, _: &mut StdRng) {
         self.allow_parts(0);
+        self.books.push(("cash|INR|capture".to_owned(), PRICE));
         self.record("cash", &format!("slip_{}", self.reference));
         self.ships();
         self.owed.extend(["payment.received", "order.settled"]);
@@ -299,11 +316,12 @@ impl Order {
             currency: "USD",
             ..self.event(Gateway::Stripe, kind).of(cents)
         };
-        self.deliveries = vec![
-            dollars(Kind::Captured, 600).webhook(),
-            dollars(Kind::Sibling, 600).converted_from(PRICE),
-            dollars(Kind::Refund, 60).webhook(),
-        ];
+        let events = [dollars(Kind::Captured, 600), dollars(Kind::Refund, 60)];
+        self.deliveries
+            .push(dollars(Kind::Sibling, 600).converted_from(PRICE));
+        for event in events {
+            self.send(event);
+        }
         self.ships();
         self.is_refunded(PRICE / 10);
     }
@@ -319,6 +337,7 @@ impl Order {
         self.deliveries
             .push(payment.change(0, 0, "trialing", "basic"));
         for number in 1..=3 {
+            self.book(&payment);
             self.deliveries.extend(
                 payment
                     .sibling(&number.to_string())
@@ -344,6 +363,7 @@ impl Order {
     fn overruled_note(&mut self, _: &mut StdRng) {
         let decoy = format!("{}-decoy", self.reference);
         self.registration += &registration(&decoy);
+        self.book(&self.event(Gateway::Razorpay, Kind::Captured));
         for kind in [Kind::Failed, Kind::Sibling] {
             self.deliveries
                 .push(self.event(Gateway::Razorpay, kind).noting(&decoy));

@@ -60,7 +60,8 @@ async fn every_type_of_message_fits_the_schema_and_the_inboxs_types() {
                 r#"{"event":"subscription.updated","price":1.10}"#
             ))
             .await,
-        "applied"
+        "error",
+        "it names no subscription, and is passed on all the same"
     );
     shop.sql("select shiponce.enqueue('mail.receipt', 'o \"1\"', '{\"to\": \"₹\"}', 'buyer')")
         .await;

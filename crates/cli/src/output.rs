@@ -14,6 +14,8 @@ use serde::Serialize;
 use serde_json::Value;
 use shiponce_domain::Time;
 
+const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(5);
+
 /// Spells out control characters, and those that reorder a line.
 pub fn plain(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
@@ -130,7 +132,7 @@ fn cell(field: &str, value: &Value) -> String {
     }
 }
 
-/// A running count on standard error, where that is a terminal.
+/// A running count on standard error. Where that is no terminal, long work writes a line now and then.
 pub fn progress(what: &str) -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} ({elapsed})")
         .expect("the template is valid");
@@ -139,6 +141,22 @@ pub fn progress(what: &str) -> ProgressBar {
         .with_message(what.to_owned())
         .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(100));
+    if bar.is_hidden() {
+        let watched = bar.downgrade();
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(PROGRESS_LINE_EVERY);
+                let Some(bar) = watched.upgrade() else { return };
+                let seconds = bar.elapsed().as_secs();
+                let _ = writeln!(
+                    io::stderr(),
+                    "{}: {} ({seconds} s)",
+                    plain(&bar.message()),
+                    bar.position()
+                );
+            }
+        });
+    }
     bar
 }
 

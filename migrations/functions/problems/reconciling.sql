@@ -60,3 +60,17 @@ call shiponce.define_problem(
                           where (p.payment_id, p.gateway, p.tenant) = (h.payment_id, h.gateway, h.tenant)
                             and p.captured_minor is not null offset 0)
         order by h.found_at$$);
+
+call shiponce.define_problem(
+    kind => 'not_fetched', severity => 'urgent',
+    title => 'A gateway lists something that cannot be fetched',
+    advice => $$
+        The gateway lists a payment, a refund or a dispute that may be news, and fails when it is asked for the rest. The
+        passes go on without it. The reconciler tries it again, at waits that double up to six hours, and the problem ends
+        when that works. If it lasts, look at the payment in the gateway's dashboard, [record](orders.md) or revoke by hand,
+        and dismiss the problem.$$,
+    finder => $$
+        select tenant, tenant || '/' || endpoint || ':' || id as subject, since,
+               format('The gateway of %s/%s fails for the %s %s: %s.', tenant, endpoint, kind, id, left(error, 200)) as summary,
+               shiponce.command('reconcile --since 1h', null, tenant || '/' || endpoint) as remedy
+        from shiponce.set_aside_items order by since$$);

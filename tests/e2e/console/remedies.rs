@@ -157,8 +157,8 @@ async fn an_order_is_asked_about_recorded_judged_or_taken_over() {
     shop.register("cash").await;
     desk.visit_order("cash").await;
     desk.remedy("Ask the gateway", &[]).await;
-    desk.shows("No reconciler asks").await;
-    desk.press("Cancel").await;
+    desk.shows("stripe was not asked, because no reconciler is running")
+        .await;
     desk.remedy(
         "Record a payment",
         &[

@@ -23,7 +23,7 @@ async fn await_first_passes(shop: &Shop, endpoints: usize) {
 }
 
 #[tokio::test]
-async fn a_check_has_the_gateway_asked_and_a_paid_order_asks_nothing() {
+async fn a_check_has_the_gateway_asked_and_answers_at_once_for_a_paid_order_with_no_reconciler() {
     let shop = Shop::open().await;
     let apis = simulate(&shop, &Gateway::WITH_API, IDLE).await;
     let admin = shop.admin().await;
@@ -35,12 +35,9 @@ async fn a_check_has_the_gateway_asked_and_a_paid_order_asks_nothing() {
         assert_eq!(check(&admin, &order, "30").await, "paid");
     }
     drop(reconciler);
-    shop.sql("delete from shiponce.questions").await;
+    shop.sql("delete from shiponce.processes where kind = 'reconciler'")
+        .await;
     assert_eq!(check(&admin, "stripe-o", "30").await, "paid");
-    assert_eq!(
-        shop.sql("select count(*) from shiponce.questions").await,
-        "0"
-    );
     shop.expect_outbox("pending 4").await;
 
     for (path, status) in [

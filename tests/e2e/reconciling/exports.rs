@@ -10,7 +10,7 @@ use crate::prelude::*;
 const DAY: &str = "2026-01-01";
 
 /// Each row's id and standing.
-async fn standings(shop: &Shop, line: &str) -> Vec<String> {
+pub(super) async fn standings(shop: &Shop, line: &str) -> Vec<String> {
     let report = shop.json(&format!("reconcile {line}")).await;
     let rows = report["rows"].as_array().unwrap().iter();
     rows.map(|row| {
@@ -51,7 +51,7 @@ async fn every_row_is_sorted_and_what_the_file_lacks_is_listed() {
 
     let rows = [
         ("pi_ok", "500.00,0.00,Paid,", "agrees"),
-        ("ch_1", "500.00,0.00,Paid,charge", "agrees"),
+        ("ch_pi_charge", "500.00,0.00,Paid,charge", "agrees"),
         ("=cmd()", "500.00,0.00,Paid,", "never_seen"),
         ("pi_other", "\"1,500.00\",0.00,Paid,", "another_amount"),
         ("pi_back", "500.00,20.00,Paid,", "another_amount"),
@@ -146,6 +146,10 @@ async fn one_export_reads_the_same_however_it_was_saved() {
             .flat_map(u16::to_le_bytes)
             .collect::<Vec<u8>>(),
     );
+    shop.write(
+        "latin.csv",
+        spoken.chars().map(|c| c as u8).collect::<Vec<u8>>(),
+    );
     shop.write("own.csv", plain.replace("txnid,amount", "Beleg,Summe"));
     let mut python = shop.program(from_runner("TEST_PYTHON").into());
     python.args(["-c", "import datetime as d, openpyxl
@@ -162,6 +166,7 @@ book.save('book.xlsx')"]);
         "plain.csv",
         "marked.csv",
         "wide.csv",
+        "latin.csv",
         "book.xlsx",
         "own.csv --column payment=Beleg --column amount=Summe",
     ] {
@@ -202,6 +207,10 @@ async fn what_is_ambiguous_is_refused_by_row_and_cause_and_nothing_is_applied() 
         (
             "t,500,captured,01/02/2026",
             "row 4: column \"addedon\": \"01/02/2026\" may begin with the day",
+        ),
+        (
+            "t,499.00 USD,captured,2026-01-01",
+            "is not an amount in INR",
         ),
         ("t,1,500.00,captured,2026-01-01", "row 4: it has more cells"),
         (
@@ -246,6 +255,11 @@ async fn no_spelling_of_a_refund_or_a_dispute_lets_its_capture_be_applied() {
         "typed,500.00,success,UPI,",
         "typed,100.00,success,Partial Refund,",
         "disputed,500.00,success,UPI,cb_1",
+        "reversed,500.00,success,UPI,",
+        "reversed,500.00,success,Clawback,",
+        "clawed,500.00,success,Clawback,",
+        "charged,500.00,success,UPI,",
+        "charged,-20.00,success,Fee,",
     ];
     let file = format!("txnid,amount,status,Type,Dispute ID\n{}", rows.join("\n"));
     shop.write("all.csv", file);

@@ -1,10 +1,15 @@
 //! Payments whose webhook never came: found by asking the gateway, or in its export.
 
+mod answers;
 mod checks;
+mod dashboards;
 mod exports;
+mod limits;
+mod month_end;
 mod old_handler;
 mod passes;
 mod plans;
+mod set_aside;
 mod trouble;
 
 use shiponce_tests::read_api::ReadApi;

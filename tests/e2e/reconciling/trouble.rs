@@ -13,8 +13,7 @@ const FAILING: &str =
 async fn a_gateway_that_is_down_stops_only_itself_and_moves_no_cursor() {
     let shop = Shop::open().await;
     let apis = simulate(&shop, &[Razorpay, Stripe], EAGER).await;
-    // Its list works, so only a payment's refunds are unknown.
-    apis[1].state().trouble = Trouble::Down("refunds");
+    apis[1].state().trouble = Trouble::Down("events");
     for api in &apis {
         api.happen(
             &api.gateway

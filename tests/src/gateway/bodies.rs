@@ -58,7 +58,7 @@ fn razorpay(e: &Event) -> Option<Value> {
 fn stripe(e: &Event) -> Option<Value> {
     let currency = e.currency.to_lowercase();
     let buyer = &e.buyer;
-    let intent = json!({ "id": e.payment, "object": "payment_intent", "amount": AMOUNT, "currency": currency,
+    let intent = json!({ "id": e.payment, "object": "payment_intent", "latest_charge": format!("ch_{}", e.payment), "amount": AMOUNT, "currency": currency,
         "metadata": { "order_ref": e.reference, "gift": buyer }, "client_secret": buyer, "receipt_email": buyer,
         "shipping": { "name": buyer, "address": { "line1": buyer } } });
     let session = |status| {

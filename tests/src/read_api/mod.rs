@@ -49,6 +49,10 @@ pub enum Trouble {
     Down(&'static str),
     /// This status and body, for every request whose path or command holds this text.
     Answers(&'static str, u16, &'static str),
+    /// 429 to every request, with this `Retry-After`.
+    Waits(&'static str),
+    /// A list of Stripe's that has always one more page.
+    Endless,
     /// 400, for just this path.
     Unlisted(&'static str),
     /// 429, for this many requests.
@@ -197,6 +201,17 @@ impl State {
                 let body = json!({ "type": "rate_limit_error" }).to_string();
                 let headers = [("x-ratelimit-retry", "1")];
                 return Some((StatusCode::TOO_MANY_REQUESTS, headers, body).into_response());
+            }
+            Trouble::Waits(seconds) => {
+                return Some(
+                    (StatusCode::TOO_MANY_REQUESTS, [("retry-after", *seconds)]).into_response(),
+                );
+            }
+            Trouble::Endless => {
+                let event = json!({ "id": format!("evt_{}", self.requests.len()), "type": "customer.updated" });
+                return Some(
+                    axum::Json(json!({ "data": [event], "has_more": true })).into_response(),
+                );
             }
             Trouble::Stalled if is_list => {
                 self.stalled += 1;

@@ -57,6 +57,18 @@ pub fn note(books: &mut Books, body: &[u8], at: i64) {
     if !order.is_null() {
         books.put("order", entry(order, "receipt", ""));
     }
+    for collector in ["payment_link", "qr_code", "virtual_account"] {
+        if let Some(id) = entity(collector)["id"].as_str() {
+            books.put(
+                "collected",
+                entry(
+                    json!({ "id": payment["id"], "collector": id }),
+                    "collector",
+                    "",
+                ),
+            );
+        }
+    }
     books.put("payment", entry(payment, "order_id", status));
 }
 
@@ -118,12 +130,27 @@ pub fn answer(books: &Books, asked: &Asked) -> Reply {
             .created(kind, asked.number("from", 0), asked.number("to", i64::MAX))
             .collect()
     };
+    let collected = |id| -> Vec<&Entry> {
+        let payments = books.of("collected", id).into_iter();
+        payments
+            .filter_map(|one| books.get("payment", &one.id))
+            .collect()
+    };
     let mut count = asked.number("count", 10).min(100) as usize;
     let (kind, entries): (&str, Vec<&Entry>) = match asked.path().as_slice() {
         ["v1", "payments", id] => return one("payment", id),
         ["v1", "orders", id] => return one("order", id),
         ["v1", "invoices", id] => return one("invoice", id),
         ["v1", "subscriptions", id] => return one("subscription", id),
+        ["v1", "payment_links", id] => {
+            let payments: Vec<Value> = collected(id)
+                .iter()
+                .map(|one| json!({ "payment_id": one.id }))
+                .collect();
+            return (200, json!({ "id": id, "payments": payments }));
+        }
+        ["v1", "payments", "qr_codes", id, "payments"]
+        | ["v1", "virtual_accounts", id, "payments"] => ("payment", collected(id)),
         ["v1", "subscriptions"] => ("subscription", window("subscription")),
         ["v1", "payments"] => ("payment", window("payment")),
         ["v1", "refunds"] => ("refund", window("refund")),

@@ -80,6 +80,17 @@ pub fn answer(books: &Books, asked: &Asked) -> Reply {
         ["v1", "payment_intents", id] => return one("payment_intent", id),
         ["v1", "checkout", "sessions", id] => return one("checkout.session", id),
         ["v1", "subscriptions", id] => return one("subscription", id),
+        ["v1", "charges", id] => {
+            let mut intents = books.created("payment_intent", 0, i64::MAX);
+            let Some(intent) = intents.find(|intent| intent.object["latest_charge"] == *id) else {
+                return error(404, "no such object");
+            };
+            let mut charge = shown(intent);
+            charge["payment_intent"] = charge["id"].take();
+            charge["id"] = charge["latest_charge"].take();
+            charge["captured"] = json!(true);
+            return (200, charge);
+        }
         ["v1", "invoices", id] => return one("invoice", id),
         ["v1", "invoices"] => "invoice",
         ["v1", "invoice_payments"] => "invoice_payment",

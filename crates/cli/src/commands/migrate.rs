@@ -40,7 +40,7 @@ impl Migrate {
                 .await
                 .with_context(|| unfinished(&format!("build the index {}", index.name)))?;
         }
-        for backfill in backfill::ALL {
+        for backfill in backfill::all() {
             self.backfill(database, backfill)
                 .await
                 .with_context(|| unfinished(backfill.purpose))?;

@@ -10,6 +10,7 @@ use shiponce_operations::reports::{
     Period,
     compressed::CompressedList,
     duplicates::{self, DuplicatesReport},
+    money::{self, MoneyReport},
     shadow::{self, ShadowReport},
     signature_failures::{self, METRIC, SignatureFailures},
     spreadsheet,
@@ -49,6 +50,7 @@ const ROWS_IN_A_TABLE: usize = 1000;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  shiponce report money --month 2026-01
   shiponce report duplicates --month 2026-01 --csv > january.csv
   shiponce report shadow --since 7d --metrics receiver-1:9090 --metrics receiver-2:9090")]
 pub struct Report {
@@ -60,6 +62,15 @@ pub struct Report {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// A month's captures, refunds and chargebacks by gateway and currency, and how the captures stand
+    Money {
+        /// In UTC [default: this month]
+        #[arg(long, value_name = "YYYY-MM")]
+        month: Option<String>,
+        /// Print CSV
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
+    },
     /// Duplicates by endpoint, and every event delivered more than five times
     Duplicates {
         /// In UTC [default: this month]
@@ -85,6 +96,16 @@ impl Report {
         let scope = &self.scope;
         let bar = output::progress("counting");
         match self.command {
+            Command::Money { month, csv } => {
+                let report =
+                    money::report(database, scope.owned_tenant(), month.as_deref()).await?;
+                drop(bar);
+                if csv {
+                    Ok(report.write_csv(output::plain, io::stdout().lock())?)
+                } else {
+                    scope.print(&report, print_money)
+                }
+            }
             Command::Duplicates { month, csv } => {
                 let report =
                     duplicates::report(database, scope.owned_tenant(), month.as_deref()).await?;
@@ -109,6 +130,19 @@ impl Report {
             }
         }
     }
+}
+
+fn print_money(report: &MoneyReport) -> io::Result<()> {
+    let month = report.period.since.format("%Y-%m");
+    let (names, amounts) = money::HEADINGS.split_at(3);
+    let (moved, fates) = amounts.split_at(5);
+    output::line(format!("Money in {month}, by UTC and in minor units"))?;
+    output::records(&[names, moved].concat(), &report.totals)?;
+    output::section(
+        "How those captures stand now",
+        &[names, fates].concat(),
+        &report.totals,
+    )
 }
 
 fn print_duplicates(report: &DuplicatesReport) -> io::Result<()> {

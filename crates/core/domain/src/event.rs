@@ -196,6 +196,7 @@ impl PaymentEvent {
     /// Every id under which the event may be linked to an order.
     pub fn gateway_refs(&self) -> Vec<GatewayRef> {
         let mut refs = self.purchase_refs();
+        refs.extend(self.alias.clone());
         refs.extend(self.subscription().cloned());
         refs
     }

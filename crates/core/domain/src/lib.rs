@@ -36,6 +36,7 @@ mod plan;
 mod reading;
 mod receipt;
 mod refund;
+mod returns;
 mod review;
 mod stored_body;
 mod subscription;
@@ -63,6 +64,7 @@ pub use plan::{Entitlement, Plan};
 pub use reading::{Meaning, Reading, Relayed, Unreadable};
 pub use receipt::{Outcome, ReceiptSource, Verdict};
 pub use refund::{Refund, RefundStatus, Releases};
+pub use returns::{Return, ReturnKind};
 pub use review::{Resolution, Review, ReviewReason};
 pub use stored_body::{DamagedBody, StoredBody};
 pub use subscription::{

@@ -55,6 +55,8 @@ pub struct Payment {
     pub status: PaymentStatus,
     /// What the buyer really paid, against which refunds are measured.
     pub charged: Option<Money>,
+    /// When the first report of the capture says that it was made. No later one moves it to another month.
+    pub captured_at: Option<Time>,
     /// The figures of every report of the authorisation or, once captured, of the capture.
     pub figures: Vec<Money>,
     pub has_failed: bool,
@@ -139,6 +141,7 @@ impl Payment {
             handled_by: None,
             status: PaymentStatus::Pending,
             charged: None,
+            captured_at: None,
             figures: Vec::new(),
             has_failed: false,
             invoice: None,

@@ -65,6 +65,7 @@ fn play(arrivals: &[Arrival], has_old_handler: bool) -> Told {
             gateway: &gateway,
             event: &event(*arrival),
             routing,
+            gateway_time: None,
             traceparent: None,
         };
         let effect = ledger.apply(report, Time::default());

@@ -20,6 +20,13 @@ pub struct ExportSpec {
     pub is_payment_id: fn(id: &str, order_id: &str) -> bool,
     /// The payment's id is the shop's reference, unless the row has a better one.
     pub is_payment_id_a_reference: bool,
+    /// What to add to an export whose ids do not settle which payment a row is.
+    pub id_advice: &'static str,
+    /// How the ids begin that are a row's own, and name no payment.
+    pub row_id_prefixes: &'static [&'static str],
+    /// Its reports list a charge before the bank has paid, so only a status proves a capture.
+    pub lists_unpaid_charges: bool,
+    pub dispute_id_prefixes: &'static [&'static str],
     pub refund_id_prefixes: &'static [&'static str],
     /// [`Field::Refund`] is filled in for payments too, so it does not show that a row is a refund.
     pub has_refund_id_in_every_row: bool,
@@ -31,9 +38,13 @@ pub struct ExportSpec {
 #[strum(serialize_all = "snake_case", const_into_str)]
 #[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
 pub enum Field {
+    /// A file may have several such columns. The first that is filled gives the row's id.
     Payment,
     Amount,
     Currency,
+    /// What the buyer paid, where `amount` is in the currency of the shop's balance.
+    BuyerAmount,
+    BuyerCurrency,
     Status,
     Time,
     /// The shop's own reference for the order.

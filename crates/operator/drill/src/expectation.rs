@@ -78,6 +78,7 @@ fn ships(order: &NewOrder, lines: &[&PaymentLine]) -> bool {
             gateway: &line.gateway,
             event: &line.event,
             routing: Routing::ENFORCED,
+            gateway_time: None,
             traceparent: None,
         };
         ledger.apply(report, Time::default());

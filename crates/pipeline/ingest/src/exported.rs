@@ -10,6 +10,9 @@ use shiponce_domain::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExportedCapture {
     pub payment_id: PaymentId,
+    /// A second id of the payment, such as its charge's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<GatewayRef>,
     pub amount: Money,
     pub made_at: Option<Time>,
     pub links: Vec<GatewayRef>,
@@ -38,6 +41,7 @@ impl ExportedCapture {
     fn into_event(self) -> PaymentEvent {
         let mut event = PaymentEvent::new(self.payment_id, Fact::captured(self.amount));
         event.links = self.links;
+        event.alias = self.alias;
         for (rank, reference) in self.claims {
             event.claims.push(Claim::new(rank, reference));
         }

@@ -37,6 +37,7 @@ impl Observation {
             gateway: self.source.gateway(),
             event,
             routing: self.routing(),
+            gateway_time: self.reading.gateway_time,
             traceparent: self.traceparent.as_deref(),
         }
     }

@@ -43,6 +43,7 @@ async fn database(name: &str) -> Database {
 
 fn payment() -> Payment {
     Payment {
+        captured_at: Some(Time::UNIX_EPOCH),
         tenant: id("shop"),
         key: id("stripe:pi:1"),
         reference: Some(id("ord_1")),

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use chrono::TimeDelta;
 use shiponce_domain::Time;
 use shiponce_gateways::{
     Endpoint,
@@ -33,6 +34,8 @@ pub struct Account {
     /// The list rows whose payments have been fetched, so that overlapping windows do not ask again.
     fetched: RefCell<HashSet<u64>>,
     read_until: Cell<Option<Time>>,
+    /// Set while the passes catch up on more than one list can hold.
+    pub(crate) longest_window: Cell<Option<TimeDelta>>,
 }
 
 impl Account {
@@ -52,6 +55,7 @@ impl Account {
             every: access.every,
             fetched: RefCell::default(),
             read_until: Cell::new(None),
+            longest_window: Cell::new(None),
         }
     }
 

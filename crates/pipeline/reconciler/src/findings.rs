@@ -18,6 +18,8 @@ pub struct Findings {
     pub found: Vec<Found>,
     /// Captures from before shiponce was installed. Nothing of them is recorded.
     pub held_back: Vec<Found>,
+    /// What was listed and could not be fetched.
+    pub set_aside: Vec<SetAside>,
     #[serde(skip)]
     listed: HashSet<PaymentId>,
 }
@@ -36,7 +38,33 @@ pub struct Found {
     pub handled_by: Option<Owner>,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct SetAside {
+    pub id: String,
+    pub error: String,
+}
+
 impl Findings {
+    pub(crate) fn add_set_aside(&mut self, id: &str, error: &impl ToString) {
+        if self.set_aside.len() < MAX_LISTED {
+            self.set_aside.push(SetAside {
+                id: id.to_owned(),
+                error: error.to_string(),
+            });
+        }
+    }
+
+    /// Why not everything was read, if something was set aside.
+    pub fn shortfall(&self) -> Option<String> {
+        let first = self.set_aside.first()?;
+        Some(format!(
+            "{} could not be fetched; the first is {:?}: {}",
+            self.set_aside.len(),
+            first.id,
+            first.error
+        ))
+    }
+
     pub(crate) fn add_found(&mut self, found: Found) {
         if self.is_first(&found) {
             self.found_count += 1;

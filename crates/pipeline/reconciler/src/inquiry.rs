@@ -1,17 +1,20 @@
 //! Asking a gateway about one window of time, or about one order.
 //!
 //! Most rows of a list say what is already stored, and cost no further request. For
-//! any other the whole payment is fetched, with its refunds, and only that is ever recorded.
+//! any other the whole payment is fetched, with its refunds, and only that is ever recorded. What cannot
+//! be fetched is set aside, and stops nothing else.
 
-use std::collections::HashSet;
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
-use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::Utc;
 use shiponce_domain::{Outcome, ReceiptSource, Reference};
 use shiponce_gateways::{
     Object,
-    api::{Api, ApiError, ListItem, OrderHints, PageHandler, Window, takes_money_back},
+    api::{Api, ApiError, ListItem, OrderHints, Window, takes_money_back},
 };
 use shiponce_ingest::Ingest;
 
@@ -20,21 +23,24 @@ use crate::{
     error::{AskError, Result},
     findings::Findings,
     order_hints,
+    pages::Pages,
     recorder::{self, Candidate, Novelty, Options, Recorder},
     schedule,
+    set_aside::{self, Item, Kind, Retry},
     subscriptions::{self, Which},
 };
 
-/// After this many items in a row have failed, the trouble is the gateway's and not a payment's.
+/// After this many items in a row have met a refused key or no answer, the trouble is the gateway's.
 const MAX_FAILURES_IN_A_ROW: u32 = 5;
 
 pub struct Inquiry<'a> {
     pub findings: Findings,
-    account: &'a Account,
+    pub(crate) account: &'a Account,
     api: &'a dyn Api,
     pub(crate) recorder: Recorder<'a>,
-    /// The first item that could not be fetched.
-    failure: Option<AskError>,
+    /// What has been set aside, by this inquiry or an earlier one.
+    retries: HashMap<Item, Retry>,
+    is_pass: bool,
     failures_in_a_row: u32,
     /// The ids of which a list has shown a refund.
     refunded: HashSet<String>,
@@ -47,10 +53,16 @@ impl<'a> Inquiry<'a> {
             account,
             api: account.api.as_ref(),
             recorder: Recorder::new(ingest, &account.endpoint, options).await?,
-            failure: None,
+            retries: HashMap::new(),
+            is_pass: false,
             failures_in_a_row: 0,
             refunded: HashSet::new(),
         })
+    }
+
+    pub(crate) fn for_a_pass(mut self) -> Self {
+        self.is_pass = true;
+        self
     }
 
     pub(crate) fn urgent(mut self) -> Self {
@@ -58,14 +70,12 @@ impl<'a> Inquiry<'a> {
         self
     }
 
-    /// Succeeds only if every payment in the window was dealt with. One that fails stops no other.
+    /// Succeeds if every item in the window was dealt with, or set aside.
     pub async fn read(&mut self, window: Window, progress: impl Fn(&Findings)) -> Result<()> {
         let api = self.api;
         self.recorder.window = Some(window);
-        let mut pages = Pages {
-            inquiry: self,
-            progress,
-        };
+        self.load_retries().await?;
+        let mut pages = Pages::new(self, progress);
         // Subscriptions come first, because each leads its invoices to their order.
         if window.is_thorough && pages.inquiry.account.endpoint.reads_subscriptions() {
             match api.list_subscriptions(&mut pages).await {
@@ -76,14 +86,60 @@ impl<'a> Inquiry<'a> {
                 result => result?,
             }
         }
+        // Disputes come next: one that is already lost must be known when its capture is judged.
+        let mut disputes = Ok(());
+        if window.is_thorough {
+            disputes = api.list_disputes(&mut pages).await;
+        }
         api.list(window, &mut pages).await?;
-        self.failure.take().map_or(Ok(()), Err)
+        if window.is_thorough {
+            let list = Item::new(Kind::List, "disputes");
+            self.note_item(list, disputes.map_err(AskError::from))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// A person who asks has everything tried again, and a pass only what is due.
+    async fn load_retries(&mut self) -> Result<()> {
+        let account = self.account;
+        let every = if self.is_pass {
+            account.every
+        } else {
+            Duration::ZERO
+        };
+        self.retries =
+            set_aside::load(self.recorder.ingest.database(), &account.endpoint, every).await?;
+        let refunded = self.retries.iter().filter(|(_, retry)| retry.has_refund);
+        self.refunded
+            .extend(refunded.map(|(item, _)| item.id.clone()));
+        Ok(())
+    }
+
+    /// Tries again what was set aside earlier, and was not in the window that has just been read.
+    pub async fn retry_set_aside(&mut self) -> Result<()> {
+        let due = self.retries.iter().filter(|(_, retry)| retry.is_due);
+        let due: Vec<Item> = due.map(|(item, _)| item.clone()).collect();
+        for item in due {
+            let result = match item.kind {
+                Kind::Payment => match self.fetch_evidence(&item.id, None).await {
+                    Ok(evidence) => self.record(evidence).await.map(drop),
+                    Err(error) => Err(error),
+                },
+                Kind::Subscription => {
+                    self.look_up_subscriptions(std::slice::from_ref(&item.id))
+                        .await
+                }
+                Kind::List => continue,
+            };
+            self.note_item(item, result).await?;
+        }
+        Ok(())
     }
 
     /// Asks about each subscription whose state is unknown, in doubt or overdue.
     pub async fn read_unclear_subscriptions(&mut self) -> Result<()> {
-        self.read_subscriptions(Which::Unclear).await?;
-        self.failure.take().map_or(Ok(()), Err)
+        self.read_subscriptions(Which::Unclear).await
     }
 
     async fn read_subscriptions(&mut self, which: Which) -> Result<()> {
@@ -93,7 +149,8 @@ impl<'a> Inquiry<'a> {
             let mut ids = subscriptions::page(database, endpoint, which, after.as_deref()).await?;
             for id in &ids {
                 let result = self.look_up_subscriptions(std::slice::from_ref(id)).await;
-                self.note_item(result)?;
+                self.note_item(Item::new(Kind::Subscription, id), result)
+                    .await?;
             }
             after = ids.pop();
             if after.is_none() {
@@ -111,22 +168,45 @@ impl<'a> Inquiry<'a> {
         Ok(())
     }
 
-    /// Keeps an item's failure for the end, unless it is the gateway's.
-    fn note_item(&mut self, result: Result<()>) -> Result<()> {
-        let Err(error) = result else {
-            self.failures_in_a_row = 0;
-            return Ok(());
+    /// Sets the item aside if the gateway failed for it. Fails only if nothing else can be read either.
+    async fn note_item(&mut self, item: Item, result: Result<()>) -> Result<()> {
+        let (database, endpoint) = (self.recorder.ingest.database(), &self.account.endpoint);
+        let may_write = !self.recorder.is_dry_run();
+        let error = match result {
+            Ok(()) => {
+                self.failures_in_a_row = 0;
+                if self.retries.remove(&item).is_some() && may_write {
+                    set_aside::remove(database, endpoint, &item).await?;
+                }
+                return Ok(());
+            }
+            Err(error) if error.may_concern_one_payment() => error,
+            Err(error @ AskError::Api(ApiError::BadKey(_) | ApiError::Unreachable(_))) => {
+                self.failures_in_a_row += 1;
+                error
+            }
+            Err(error) => return Err(error),
         };
-        self.failures_in_a_row += 1;
-        if !error.may_concern_one_payment() || self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW {
-            return Err(error);
+        let has_refund = self.refunded.contains(&item.id);
+        if may_write {
+            set_aside::add(database, endpoint, &item, has_refund, &error.to_string()).await?;
         }
-        self.failure.get_or_insert(error);
-        Ok(())
+        self.findings.add_set_aside(&item.id, &error);
+        self.retries.insert(
+            item,
+            Retry {
+                is_due: false,
+                has_refund,
+            },
+        );
+        if self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW {
+            Err(error)
+        } else {
+            Ok(())
+        }
     }
 
-    /// Asks about the order and, if that settles nothing, lists what has been paid since it was
-    /// registered.
+    /// Asks about the order and, unless that tells all, lists what has happened since it was registered.
     pub async fn search_for(
         &mut self,
         reference: &Reference,
@@ -136,7 +216,8 @@ impl<'a> Inquiry<'a> {
             return Ok(());
         };
         self.recorder.order = Some(reference.clone());
-        if !self.look_up(reference, &hints).await? {
+        // Only a list shows a second payment that nothing ties to the first.
+        if !self.look_up(reference, &hints).await? || !hints.is_open {
             let mut since = hints.registered_at;
             if self.recorder.includes_history() {
                 since = since.min(self.recorder.installed_at() - schedule::DEEP_LOOK);
@@ -169,7 +250,7 @@ impl<'a> Inquiry<'a> {
         Ok(afterwards.is_none_or(|hints| !hints.is_open))
     }
 
-    async fn handle_page(&mut self, mut items: Vec<ListItem>) -> Result<()> {
+    pub(crate) async fn handle_page(&mut self, mut items: Vec<ListItem>) -> Result<()> {
         self.findings.looked_at += items.len() as u64;
         let refunds = items.iter().filter(|item| item.is_refund);
         self.refunded.extend(refunds.map(|item| item.id.clone()));
@@ -203,9 +284,14 @@ impl<'a> Inquiry<'a> {
     /// An item that promises a change and brings none is fetched again in the next pass, because a list
     /// can be ahead of the rest of an API.
     async fn fetch_and_record(&mut self, item: &ListItem, promises_change: bool) -> Result<()> {
-        let evidence = match Box::pin(self.fetch_evidence(item)).await {
+        let key = Item::new(Kind::Payment, &item.id);
+        if self.retries.get(&key).is_some_and(|retry| !retry.is_due) {
+            return Ok(());
+        }
+        let evidence = match Box::pin(self.fetch_evidence(&item.id, item.summary.as_deref())).await
+        {
             Ok(evidence) => evidence,
-            Err(error) => return self.note_item(Err(error)),
+            Err(error) => return self.note_item(key, Err(error)).await,
         };
         // Only a row about a refund or a dispute has no summary.
         let is_lacking = item.summary.is_none() && !takes_money_back(&evidence);
@@ -213,19 +299,19 @@ impl<'a> Inquiry<'a> {
         if !is_lacking && (has_brought_news || !promises_change) {
             self.account.note_fetched(item.fingerprint);
         }
-        self.note_item(Ok(()))
+        self.note_item(key, Ok(())).await
     }
 
     /// A capture that would be news waits for the refund that the list has shown.
-    async fn fetch_evidence(&self, item: &ListItem) -> Result<Vec<String>> {
-        let summary = Object::parse(item.summary.as_deref().unwrap_or("{}")).unwrap_or_default();
-        let evidence = self.api.fetch(&item.id, &summary).await?;
-        if self.refunded.contains(&item.id) && !takes_money_back(&evidence) {
+    async fn fetch_evidence(&self, id: &str, summary: Option<&str>) -> Result<Vec<String>> {
+        let summary = Object::parse(summary.unwrap_or("{}")).unwrap_or_default();
+        let evidence = self.api.fetch(id, &summary).await?;
+        if self.refunded.contains(id) && !takes_money_back(&evidence) {
             let bodies = evidence.iter().cloned().map(Bytes::from).collect();
             let candidates = self.recorder.classify(ReceiptSource::Api, bodies).await?;
             let would_ship = |one: &Candidate| one.novelty == Novelty::New && one.has_capture();
             if candidates.iter().any(would_ship) {
-                return Err(ApiError::unlisted_refund(&item.id).into());
+                return Err(ApiError::unlisted_refund(id).into());
             }
         }
         Ok(evidence)
@@ -271,6 +357,9 @@ impl<'a> Inquiry<'a> {
                 "found by asking the gateway"
             );
         }
+        for item in &findings.set_aside {
+            tracing::warn!(%endpoint, id = item.id, error = item.error, "cannot be fetched; will try again");
+        }
         if findings.held_back_count > 0 {
             recorder::count(endpoint, "held_back", findings.held_back_count);
             tracing::info!(
@@ -279,20 +368,5 @@ impl<'a> Inquiry<'a> {
                 "held back what was paid before shiponce was installed; `shiponce reconcile --since` lists it"
             );
         }
-    }
-}
-
-/// Hands each page of a list to the inquiry.
-struct Pages<'i, 'a, Progress> {
-    inquiry: &'i mut Inquiry<'a>,
-    progress: Progress,
-}
-
-#[async_trait(?Send)]
-impl<Progress: Fn(&Findings)> PageHandler for Pages<'_, '_, Progress> {
-    async fn handle(&mut self, page: Vec<ListItem>) -> Result<(), ApiError> {
-        self.inquiry.handle_page(page).await?;
-        (self.progress)(&self.inquiry.findings);
-        Ok(())
     }
 }

@@ -4,7 +4,7 @@
 //! |------------------------------------------------------|----------------------------------------|
 //! | See which endpoints have work due                    | `service`                              |
 //! | Choose the window to list, or the order to look up   | `passes`, `lookups`, `schedule`        |
-//! | Fetch the whole of each payment that may be new      | `inquiry`                              |
+//! | Fetch the whole of each payment that may be new      | `inquiry`, `pages`, `set_aside`        |
 //! | Send each request within the gateway's limits        | `transport`, `rate_limit`, `allowance` |
 //! | Hold back history, and hand what is new to `ingest`  | `recorder`                             |
 //!
@@ -19,11 +19,13 @@ mod findings;
 mod inquiry;
 mod lookups;
 mod order_hints;
+mod pages;
 mod passes;
 mod rate_limit;
 mod recorder;
 mod schedule;
 mod service;
+mod set_aside;
 mod subscriptions;
 mod transport;
 

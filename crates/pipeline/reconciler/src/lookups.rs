@@ -6,13 +6,20 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use futures_util::future::join_all;
+use futures_util::future::try_join_all;
 use shiponce_domain::{Reference, Time};
-use shiponce_gateways::Endpoint;
+use shiponce_gateways::{Endpoint, api::Window};
 use shiponce_ingest::Ingest;
 use shiponce_postgres::{Database, DatabaseError};
 
-use crate::{account::Account, error::Result, inquiry::Inquiry, recorder::Options, schedule};
+use crate::{
+    account::Account,
+    error::{AskError, Result},
+    inquiry::Inquiry,
+    order_hints,
+    recorder::Options,
+    schedule,
+};
 
 /// A lookup that takes longer may be made twice.
 const LEASE: Duration = Duration::from_secs(30);
@@ -22,6 +29,17 @@ const URGENT_AT_ONCE: i64 = 16;
 struct Lookup {
     reference: Reference,
     times_asked: i32,
+    is_thorough: bool,
+    /// How far the endpoint's passes have read.
+    read_until: Option<Time>,
+}
+
+/// What has come of a lookup so far.
+struct Asked {
+    found_count: u64,
+    error: Option<AskError>,
+    /// Where to look further, if only a list can tell the rest.
+    window: Option<Window>,
 }
 
 /// Makes one batch of the account's lookups that are due.
@@ -35,73 +53,150 @@ pub async fn run(ingest: &Ingest, account: &Account, is_urgent: bool) -> Result<
         LEASE,
     )
     .await?;
-    let answers = due
+    let asking = due
         .iter()
-        .map(|lookup| run_one(ingest, account, lookup, is_urgent));
-    let mut unfound = Vec::new();
-    let mut result = Ok(());
-    for answer in join_all(answers).await {
-        match answer {
-            Ok(registered_at) => unfound.extend(registered_at),
-            Err(error) => result = Err(error),
-        }
-    }
-    // One look at the latest payments serves every buyer whose order could not be looked up.
-    if is_urgent && let Some(registered_at) = unfound.into_iter().min() {
+        .map(|lookup| ask(ingest, account, lookup, is_urgent));
+    let mut all = try_join_all(asking).await?;
+
+    // One look at the list serves every order that could not be looked up.
+    let windows = all.iter().filter_map(|asked| asked.window);
+    let widest = windows.reduce(|one, other| Window {
+        since: one.since.min(other.since),
+        until: one.until.max(other.until),
+        is_thorough: one.is_thorough || other.is_thorough,
+    });
+    let mut listed = Ok(());
+    let mut list_failure = None;
+    if let Some(window) = widest {
         let mut inquiry = Inquiry::new(ingest, account, Options::default())
             .await?
             .urgent();
-        let window = schedule::just_now(registered_at, Utc::now());
-        result = inquiry.read(window, |_| ()).await.and(result);
+        listed = Box::pin(inquiry.read(window, |_| ())).await;
         inquiry.log_findings();
+        let error = listed.as_ref().err().map(ToString::to_string);
+        list_failure = error.or(inquiry.findings.shortfall());
+        for (lookup, asked) in due.iter().zip(&mut all) {
+            let found = inquiry.findings.found.iter();
+            let its_own = found.filter(|found| found.reference.as_ref() == Some(&lookup.reference));
+            asked.found_count += its_own.count() as u64;
+        }
+    }
+
+    let mut result = listed;
+    for (lookup, asked) in due.iter().zip(all) {
+        if is_urgent {
+            let own_failure = asked.error.as_ref().map(ToString::to_string);
+            let failure = own_failure.or(asked.window.and(list_failure.clone()));
+            let database = ingest.database();
+            note_answer(
+                database,
+                &account.endpoint,
+                &lookup.reference,
+                asked.found_count,
+                failure,
+            )
+            .await?;
+        }
+        schedule_next(
+            ingest.database(),
+            account,
+            lookup,
+            is_urgent,
+            asked.error.as_ref(),
+        )
+        .await?;
+        result = asked.error.map_or(result, Err);
     }
     result
 }
 
-/// Returns when the order was registered, if only a list can show its payment.
-async fn run_one(
+async fn ask(
     ingest: &Ingest,
     account: &Account,
     lookup: &Lookup,
     is_urgent: bool,
-) -> Result<Option<Time>> {
+) -> Result<Asked> {
     let reference = &lookup.reference;
-    let lists_changes = account.spec.lists_changes;
     let mut inquiry = Inquiry::new(ingest, account, Options::default()).await?;
     if is_urgent {
         inquiry = inquiry.urgent();
     }
-    let mut result: Result<Option<Time>> = Ok(None);
+    let mut result = Ok(());
+    let mut window = None;
     if let Some(hints) = inquiry.hints(reference).await? {
-        if is_urgent || hints.has_pending_refund || (hints.is_open && !lists_changes) {
-            let is_conclusive = inquiry.look_up(reference, &hints).await;
-            result =
-                is_conclusive.map(|is_conclusive| (!is_conclusive).then_some(hints.registered_at));
+        let is_unlisted = hints.is_open && !account.spec.lists_changes;
+        if is_urgent || hints.has_pending_refund || is_unlisted {
+            let answer = inquiry.look_up(reference, &hints).await;
+            let now = Utc::now();
+            window = match answer {
+                Ok(_) if lookup.is_thorough => Some(schedule::since_last_pass(
+                    hints.registered_at,
+                    lookup.read_until,
+                    now,
+                )),
+                Ok(false) if is_urgent => Some(schedule::just_now(hints.registered_at, now)),
+                Ok(_) | Err(_) => None,
+            };
+            result = answer.map(drop);
         } else if hints.has_unclear_plan {
-            result = inquiry
-                .look_up_subscriptions(&hints.subscription_ids)
-                .await
-                .map(|()| None);
+            result = inquiry.look_up_subscriptions(&hints.subscription_ids).await;
         }
         inquiry.log_findings();
     }
+    Ok(Asked {
+        found_count: inquiry.findings.found_count,
+        error: result.err(),
+        window,
+    })
+}
 
-    let every = account.every;
-    let again_in = inquiry.hints(reference).await?.and_then(|hints| {
+async fn schedule_next(
+    database: &Database,
+    account: &Account,
+    lookup: &Lookup,
+    was_urgent: bool,
+    error: Option<&AskError>,
+) -> Result<()> {
+    let hints = order_hints::load(database, &account.endpoint, &lookup.reference).await?;
+    let (lists_changes, every) = (account.spec.lists_changes, account.every);
+    let again_in = hints.and_then(|hints| {
         schedule::next_lookup_in(&hints, lists_changes, every, lookup.times_asked, Utc::now())
     });
     // A lookup that is lost to a gateway's outage does not widen the wait for the next.
-    let is_spent = match &result {
-        Ok(_) => true,
-        Err(error) => error.may_concern_one_payment(),
-    };
+    let is_spent = error.is_none_or(AskError::may_concern_one_payment);
     let next = NextStep {
-        was_urgent: is_urgent,
+        was_urgent,
         again_in: if is_spent { again_in } else { Some(every) },
-        times_asked: lookup.times_asked + i32::from(is_spent && !is_urgent),
+        times_asked: lookup.times_asked + i32::from(is_spent && !was_urgent),
     };
-    finish(ingest.database(), &account.endpoint, reference, next).await?;
-    result
+    Ok(finish(database, &account.endpoint, &lookup.reference, next).await?)
+}
+
+/// Keeps the answer for whoever is waiting, and forgets those that nobody can be waiting for.
+async fn note_answer(
+    database: &Database,
+    endpoint: &Endpoint,
+    reference: &Reference,
+    found_count: u64,
+    failure: Option<String>,
+) -> Result<(), DatabaseError> {
+    let query = sqlx::query!(
+        "with old as (
+             delete from shiponce.answers where ctid = any(array(
+                 select ctid from shiponce.answers where answered_at < now() - interval '1 hour' and reference <> $3
+                 limit 100 for update skip locked))
+         )
+         insert into shiponce.answers (tenant, endpoint, reference, answered_at, found_count, failure)
+         values ($1, $2, $3, now(), $4, $5)
+         on conflict (reference, tenant, endpoint) do update set answered_at = now(), found_count = $4, failure = $5",
+        endpoint.tenant.as_str(),
+        endpoint.name.as_str(),
+        reference.as_str(),
+        found_count.cast_signed(),
+        failure
+    );
+    query.execute(database).await?;
+    Ok(())
 }
 
 /// Adds the orders with a pending refund, and the open ones that were registered since `open_since`.
@@ -143,7 +238,8 @@ async fn lease(
              select reference from shiponce.questions
              where tenant = $1 and endpoint = $2 and is_urgent = $3 and due_at <= now()
              order by due_at limit $4 for no key update skip locked))
-         returning reference, ask_count",
+         returning reference, ask_count, is_thorough,
+                   (select read_until from shiponce.reconciliations where tenant = $1 and endpoint = $2)",
         endpoint.tenant.as_str(),
         endpoint.name.as_str(),
         is_urgent,
@@ -155,6 +251,8 @@ async fn lease(
         lookups.push(Lookup {
             reference: row.reference.try_into()?,
             times_asked: row.ask_count,
+            is_thorough: row.is_thorough,
+            read_until: row.read_until,
         });
     }
     Ok(lookups)
@@ -181,7 +279,7 @@ async fn finish(
              where (tenant, endpoint, reference, is_urgent) = ($1, $2, $3, $4) and $5::float8 is null
          )
          update shiponce.questions
-         set is_urgent = false, due_at = now() + make_interval(secs => $5), ask_count = $6
+         set is_urgent = false, is_thorough = false, due_at = now() + make_interval(secs => $5), ask_count = $6
          where (tenant, endpoint, reference, is_urgent) = ($1, $2, $3, $4) and $5 is not null",
         endpoint.tenant.as_str(),
         endpoint.name.as_str(),

@@ -35,17 +35,18 @@ pub async fn run(ingest: &Ingest, account: &Account) -> Result<()> {
         return Ok(());
     };
     account.note_cursor(cursor.read_until);
+    let reads_before = allowance::reads_this_month(database, account).await?;
     let result = tokio::select! {
         result = Box::pin(read_next_window(ingest, account, &cursor)) => result,
         never = keep_lease(database, endpoint) => match never {},
     };
-    let next_in = match (&result, account.spec.monthly_allowance) {
-        (Ok(_), Some(allowance)) => {
-            allowance::next_pass_in(database, endpoint, allowance, account.every).await?
-        }
-        (Ok(_), None) => account.every,
-        (Err(_), _) => schedule::wait_after_failure(account.every),
+    let wanted = match &result {
+        // A window that was cut short leaves more to read.
+        Ok(until) if *until < cursor.now => Duration::ZERO,
+        Ok(_) => account.every,
+        Err(_) => schedule::wait_after_failure(account.every),
     };
+    let next_in = wanted.max(allowance::rest_after_pass(database, account, reads_before).await?);
     finish(database, endpoint, &result, next_in).await?;
     account.note_cursor(result.as_ref().ok().copied().or(cursor.read_until));
     result.map(drop)
@@ -54,10 +55,27 @@ pub async fn run(ingest: &Ingest, account: &Account) -> Result<()> {
 /// Returns the window's end.
 async fn read_next_window(ingest: &Ingest, account: &Account, cursor: &Cursor) -> Result<Time> {
     let lists_changes = account.spec.lists_changes;
-    let mut inquiry = Inquiry::new(ingest, account, Options::default()).await?;
+    let mut inquiry = Inquiry::new(ingest, account, Options::default())
+        .await?
+        .for_a_pass();
     let installed_at = inquiry.recorder.installed_at();
-    let window = schedule::next_window(cursor, installed_at, lists_changes);
-    let result = inquiry.read(window, |_| ()).await;
+    let mut window = schedule::next_window(cursor, installed_at, lists_changes);
+    if let Some(length) = account.longest_window.get() {
+        window = schedule::shortened(window, cursor, length);
+    }
+    let mut result = inquiry.read(window, |_| ()).await;
+    match &result {
+        Ok(()) if window.until > cursor.now => account.longest_window.set(None),
+        Err(AskError::Api(ApiError::EndlessList)) => {
+            account
+                .longest_window
+                .set(Some((window.until - window.since) / 4));
+        }
+        Ok(()) | Err(_) => {}
+    }
+    if result.is_ok() {
+        result = inquiry.retry_set_aside().await;
+    }
     inquiry.log_findings();
     // This comes after the listing, so that an order which this pass has paid costs no lookup.
     let open_since = (!lists_changes).then_some(window.since);

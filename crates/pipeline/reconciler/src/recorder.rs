@@ -82,6 +82,10 @@ impl<'a> Recorder<'a> {
         })
     }
 
+    pub(crate) fn is_dry_run(&self) -> bool {
+        self.options.is_dry_run
+    }
+
     pub(crate) fn includes_history(&self) -> bool {
         self.options.includes_history
     }

@@ -44,6 +44,25 @@ pub(crate) fn next_window(cursor: &Cursor, installed_at: Time, lists_changes: bo
     }
 }
 
+/// The start of the window, which goes at most `length` past the cursor, and at least a minute.
+pub(crate) fn shortened(window: Window, cursor: &Cursor, length: TimeDelta) -> Window {
+    let until = cursor.read_until.unwrap_or(window.since) + length.max(TimeDelta::minutes(1));
+    Window {
+        until: until.min(window.until),
+        ..window
+    }
+}
+
+/// Where to look for an operator: at all that the passes have not read yet.
+pub(crate) fn since_last_pass(registered_at: Time, read_until: Option<Time>, now: Time) -> Window {
+    since_registration(
+        read_until
+            .unwrap_or(registered_at)
+            .clamp(registered_at.min(now), now),
+        now,
+    )
+}
+
 pub(crate) fn since_registration(registered_at: Time, now: Time) -> Window {
     Window {
         since: registered_at.max(now - LONGEST_LOOK) - OVERLAP,

@@ -201,11 +201,7 @@ fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
         .get("retry-after")
         .or(headers.get("x-ratelimit-retry"))?;
     let seconds: f64 = value.to_str().ok()?.trim().parse().ok()?;
-    Some(
-        Duration::try_from_secs_f64(seconds)
-            .ok()?
-            .min(LONGEST_PAUSE),
-    )
+    Duration::try_from_secs_f64(seconds.min(LONGEST_PAUSE.as_secs_f64())).ok()
 }
 
 fn with_causes(error: &dyn Error) -> String {

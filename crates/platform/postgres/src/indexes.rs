@@ -64,6 +64,7 @@ const ALL: &[Index] = files![
     "payments_by_dispute",
     "payments_by_unlinked_purchase",
     "refunds_by_merchant_ref",
+    "payments_by_capture_time",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

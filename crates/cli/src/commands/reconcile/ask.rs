@@ -31,6 +31,8 @@ const FIELDS: [&str; 6] = [
 pub(in crate::commands) struct Report {
     dry_run: bool,
     endpoints: Vec<EndpointReport>,
+    /// The endpoints that have no `api`.
+    not_asked: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -77,7 +79,8 @@ pub(super) async fn run(
             })
         }
     };
-    endpoints.retain(|endpoint| endpoint.settings.api.is_some());
+    let without_api = endpoints.extract_if(.., |endpoint| endpoint.settings.api.is_none());
+    let not_asked = without_api.map(|endpoint| endpoint.to_string()).collect();
     ensure!(
         !endpoints.is_empty(),
         "no such [[endpoint]] has `api`, so there is no gateway to ask"
@@ -88,7 +91,8 @@ pub(super) async fn run(
         includes_history: command.include_history,
     };
     let actor = command.who.actor();
-    let report = ask_each(database, tables, &endpoints, &job, options, &actor).await;
+    let mut report = ask_each(database, tables, &endpoints, &job, options, &actor).await;
+    report.not_asked = not_asked;
 
     command.scope.print(&report, print)?;
     report.ensure_complete()
@@ -106,6 +110,7 @@ pub(in crate::commands) async fn ask_each(
     let mut report = Report {
         dry_run: options.is_dry_run,
         endpoints: Vec::new(),
+        not_asked: Vec::new(),
     };
     for endpoint in endpoints {
         let mut one = EndpointReport {
@@ -122,7 +127,8 @@ pub(in crate::commands) async fn ask_each(
             actor,
             &mut one.findings,
         ));
-        one.error = asking.await.err().map(output::in_words);
+        let error = asking.await.err().map(output::in_words);
+        one.error = error.or(one.findings.shortfall());
         report.endpoints.push(one);
     }
     report
@@ -202,8 +208,12 @@ async fn ask(
     let mut inquiry = Inquiry::new(ingest, &account, options).await?;
     let result = match job {
         Job::Window(window) => {
-            let listed = inquiry.read(*window, progress).await;
-            listed.and(inquiry.read_unclear_subscriptions().await)
+            async {
+                inquiry.read(*window, progress).await?;
+                inquiry.retry_set_aside().await?;
+                inquiry.read_unclear_subscriptions().await
+            }
+            .await
         }
         Job::Order(reference) => inquiry.search_for(reference, progress).await,
     };
@@ -246,12 +256,18 @@ pub(in crate::commands) fn print(report: &Report) -> io::Result<()> {
     } else {
         "recorded"
     };
+    for endpoint in &report.not_asked {
+        output::line(format!("{endpoint}: not asked, because it has no `api`"))?;
+    }
     for one in &report.endpoints {
         let findings = &one.findings;
         output::line(format!(
             "{}: looked at {}, {verb} {}, held back {}",
             one.endpoint, findings.looked_at, findings.found_count, findings.held_back_count
         ))?;
+        if let Some(error) = &one.error {
+            output::line(format!("{}: not read to the end: {error}", one.endpoint))?;
+        }
         if let Some(warning) = &one.warning {
             output::line(format!("warning: {warning}"))?;
         }

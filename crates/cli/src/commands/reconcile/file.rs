@@ -11,7 +11,8 @@ use shiponce_ingest::Ingest;
 use shiponce_reconciler::{
     Options, Recorder,
     export::{
-        Applier, Comparison, DateOrder, DecimalMark, Export, ExportError, Field, Format, Notation,
+        Applier, Comparison, DateOrder, DecimalMark, Encoding, Export, ExportError, Field, Format,
+        Notation,
     },
 };
 
@@ -30,8 +31,9 @@ pub(super) struct FileFlags {
     /// Print every row as CSV
     #[arg(long, requires = "file", conflicts_with = "json")]
     csv: bool,
-    /// Which heading holds a field: payment, amount, currency, status, time, reference, receipt,
-    /// order, refunded, captured, type, refund, refund_of, dispute, notes or order_notes. Repeat it for each
+    /// Which heading holds a field: payment, amount, currency, buyer_amount, buyer_currency, status, time,
+    /// reference, receipt,
+    /// order, refunded, captured, type, refund, refund_of, dispute, notes, order_notes or mode. Repeat it for each
     #[arg(long, requires = "file", value_parser = column, value_name = "FIELD=HEADING")]
     column: Vec<(Field, String)>,
     /// The decimal mark, where no amount shows it
@@ -54,6 +56,9 @@ pub(super) struct FileFlags {
     /// Amounts are in paise or cents
     #[arg(long, requires = "file")]
     minor_units: bool,
+    /// Of a CSV file that is not UTF-8 or UTF-16, such as windows-1252
+    #[arg(long, requires = "file", value_parser = encoding, value_name = "NAME")]
+    encoding: Option<&'static Encoding>,
     /// The file has no status, and every row of it is a capture
     #[arg(long, requires = "apply")]
     all_captured: bool,
@@ -71,6 +76,10 @@ fn column(text: &str) -> Result<(Field, String)> {
     Ok((field, heading.to_owned()))
 }
 
+fn encoding(name: &str) -> Result<&'static Encoding> {
+    Encoding::for_label(name.as_bytes()).context("expected a name such as windows-1252")
+}
+
 impl FileFlags {
     fn format(&self, endpoint: &Endpoint) -> Format {
         let mut format = Format::of(endpoint);
@@ -81,6 +90,7 @@ impl FileFlags {
         };
         format.zone = self.zone.unwrap_or(format.zone);
         format.currency = self.currency.clone().or(format.currency.take());
+        format.encoding = self.encoding.unwrap_or(format.encoding);
         format.is_in_minor_units = self.minor_units;
         format
     }

@@ -33,6 +33,7 @@ pub struct Report<'a> {
     pub gateway: &'a GatewayName,
     pub event: &'a PaymentEvent,
     pub routing: Routing,
+    pub gateway_time: Option<Time>,
     pub traceparent: Option<&'a str>,
 }
 
@@ -184,6 +185,9 @@ impl Ledger {
                 }
                 other => payment.record(other),
             }
+        }
+        if before.charged.is_none() && payment.charged.is_some() {
+            payment.captured_at = Some(report.gateway_time.unwrap_or(now).min(now));
         }
         if payment.is_news_since(&before) {
             payment.details.heard_at = Some(now);

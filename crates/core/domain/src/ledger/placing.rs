@@ -57,6 +57,7 @@ impl Ledger {
             // Only its own id counts. It may have taught the other links for the order it has left.
             purchase_refs.truncate(1);
         }
+        purchase_refs.extend(report.event.alias.clone());
         let mut claims: Vec<Claim> = Vec::new();
         claims.extend(
             purchase_refs

@@ -201,6 +201,7 @@ impl Store {
                 gateway: &gateway(),
                 event: &event,
                 routing: Routing::ENFORCED,
+                gateway_time: None,
                 traceparent: None,
             };
             let effect = ledger.apply(report, self.now);

@@ -13,6 +13,8 @@ pub enum ApiError {
     Failed { what: String, answer: String },
     #[error("the gateway's answer is not as expected: {0}")]
     Unexpected(String),
+    #[error("the gateway's list repeats a page, or is too long; ask for a shorter time")]
+    EndlessList,
     /// The caller's transport or page handler failed on our side, as when the database is down.
     #[error(transparent)]
     Local(Box<dyn std::error::Error + Send + Sync>),
@@ -24,7 +26,7 @@ impl ApiError {
     /// Whether other payments may still be read.
     pub fn may_concern_one_payment(&self) -> bool {
         match self {
-            Self::Failed { .. } | Self::Unexpected(_) => true,
+            Self::Failed { .. } | Self::Unexpected(_) | Self::EndlessList => true,
             Self::BadKey(_) | Self::Unreachable(_) | Self::RateLimited | Self::Local(_) => false,
         }
     }
@@ -34,9 +36,5 @@ impl ApiError {
         Self::Unexpected(format!(
             "{payment_id:?} has a refund that is not listed yet"
         ))
-    }
-
-    pub(crate) fn endless_list() -> Self {
-        Self::Unexpected("its list repeats a page, or never ends".to_owned())
     }
 }

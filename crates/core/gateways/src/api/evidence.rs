@@ -9,6 +9,20 @@ use crate::json::Object;
 pub(crate) struct Evidence(Vec<String>);
 
 impl Evidence {
+    /// Evidence that was finished, so that more can be added.
+    pub fn reopen(finished: &str) -> Self {
+        let members = finished
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'));
+        Self(
+            members
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned)
+                .into_iter()
+                .collect(),
+        )
+    }
+
     pub fn with(mut self, name: &str, json: &str) -> Self {
         self.0.push(format!("\"{name}\":{json}"));
         self

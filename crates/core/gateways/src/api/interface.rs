@@ -9,17 +9,23 @@ use super::{error::Result, evidence::Evidence};
 use crate::json::Object;
 
 /// The most pages of any one list, in case a gateway never says that it has ended.
-pub(crate) const MAX_PAGES: usize = 100_000;
+pub(crate) const MAX_PAGES: usize = 10_000;
 
 #[async_trait(?Send)]
 pub trait Api {
     /// Gives `handler` what happened in the window, a page at a time.
     async fn list(&self, window: Window, handler: &mut dyn PageHandler) -> Result<()>;
 
-    /// The evidence for each payment of a [`ListItem`], in the order in which to record them.
+    /// The evidence for each payment of a [`ListItem`], in the order in which to record them. The summary
+    /// is empty for an item that is being tried again.
     async fn fetch(&self, id: &str, summary: &Object<'_>) -> Result<Vec<String>>;
 
     async fn look_up(&self, reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer>;
+
+    /// Gives `handler` every dispute, at a gateway whose windows do not show them.
+    async fn list_disputes(&self, _handler: &mut dyn PageHandler) -> Result<()> {
+        Ok(())
+    }
 
     /// Gives `handler` every subscription, at a gateway whose windows do not show their changes.
     async fn list_subscriptions(&self, _handler: &mut dyn PageHandler) -> Result<()> {

@@ -12,6 +12,7 @@ use shiponce_operations::{
     OperationError, Page, Paging, Role,
     orders::{
         self, Order,
+        check::{Asker, Checked},
         shop::{self, Amendment, Call, Import, Link, PartsTerms, RecordedPayment, Registration},
         timeline::{self, Timeline},
         unaccepted::{self, TakenOver, UnacceptedOrder},
@@ -203,19 +204,27 @@ async fn call_shop(
     ))
 }
 
-/// Has the gateways asked about the order, and answers once it is paid or the wait is over.
+/// Has the gateways asked about the order, and answers once it is paid or the wait is over. `gateways` says what each said.
 #[utoipa::path(post, path = "/orders/{tenant}/{reference}/check", params(OrderPath, Wait),
-    responses((status = 200, body = Order)))]
+    responses((status = 200, body = Checked)))]
 async fn check(
     app: State<AppState>,
     caller: Caller,
     Path(at): Path<OrderPath>,
     Query(query): Query<Wait>,
-) -> Result<Json<Order>> {
+) -> Result<Json<Checked>> {
     let wait = Duration::try_from_secs_f64(query.wait.unwrap_or(DEFAULT_WAIT_SECONDS))
         .map_err(|_| ApiError::invalid("`wait` must be a number of seconds, from 0"))?;
-    let order = app.checks.check(&caller.database, &at.into(), wait).await?;
-    Ok(Json(order))
+    let asker = if caller.rights.may_operate() {
+        Asker::Operator
+    } else {
+        Asker::Buyer
+    };
+    Ok(Json(
+        app.checks
+            .check(&caller.database, &at.into(), wait, asker)
+            .await?,
+    ))
 }
 
 /// Makes an order of the old handler's shiponce's, and sends what was suppressed.

@@ -21,6 +21,7 @@ use shiponce_operations::{
     reports::{
         Period,
         duplicates::{self, DuplicatesReport},
+        money::{self, MoneyReport},
         shadow::{self, ShadowReport},
     },
 };
@@ -46,10 +47,12 @@ const CHUNK_BYTES: usize = 64 << 10;
 pub(super) fn router() -> OpenApiRouter<AppState> {
     OpenApiRouter::new()
         .routes(routes!(report_duplicates).allow(READERS))
+        .routes(routes!(report_money).allow(READERS))
         .routes(routes!(report_shadow).allow(READERS))
 }
 
 #[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 struct Month {
     /// YYYY-MM; by default this one.
@@ -58,6 +61,7 @@ struct Month {
 }
 
 #[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 struct Since {
     /// By default a week ago.
@@ -76,6 +80,19 @@ async fn report_duplicates(
     let turn = take_turn(&app).await?;
     let tenant = caller.rights.narrow(query.tenant);
     let report = duplicates::report(&caller.database, tenant, query.month.as_deref()).await?;
+    Ok(streamed(report, turn))
+}
+
+/// A month's captures, refunds and chargebacks, by gateway and currency.
+#[utoipa::path(get, path = "/reports/money", params(Month), responses((status = 200, body = MoneyReport)))]
+async fn report_money(
+    app: State<AppState>,
+    caller: Caller,
+    Query(query): Query<Month>,
+) -> Result<Response> {
+    let turn = take_turn(&app).await?;
+    let tenant = caller.rights.narrow(query.tenant);
+    let report = money::report(&caller.database, tenant, query.month.as_deref()).await?;
     Ok(streamed(report, turn))
 }
 

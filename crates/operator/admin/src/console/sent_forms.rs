@@ -10,6 +10,7 @@ pub struct SentForm {
     pub is_repeated: bool,
     /// Absent, like `location`, while it is being done.
     pub outcome: Option<String>,
+    pub is_trouble: bool,
     pub location: Option<String>,
 }
 
@@ -20,19 +21,26 @@ pub async fn claim(database: &Database, key: &str, actor: &str) -> Result<SentFo
         "with old as (delete from shiponce.sent_forms where at < now() - interval '1 day' and key <> $1)
          insert into shiponce.sent_forms (key, actor) values ($1, $2)
          on conflict (key) do update set is_repeated = true
-         returning actor, at, is_repeated, outcome, location",
+         returning actor, at, is_repeated, outcome, is_trouble, location",
         key,
         actor
     );
     Ok(query.fetch_one(database).await?)
 }
 
-pub async fn finish(database: &Database, key: &str, outcome: &str, location: &str) -> Result<()> {
+pub async fn finish(
+    database: &Database,
+    key: &str,
+    outcome: &str,
+    is_trouble: bool,
+    location: &str,
+) -> Result<()> {
     let query = sqlx::query!(
-        "update shiponce.sent_forms set outcome = $2, location = $3 where key = $1",
+        "update shiponce.sent_forms set outcome = $2, location = $3, is_trouble = $4 where key = $1",
         key,
         outcome,
-        location
+        location,
+        is_trouble
     );
     query.execute(database).await?;
     Ok(())
@@ -48,7 +56,7 @@ pub async fn release(database: &Database, key: &str) -> Result<()> {
 pub async fn get(database: &Database, key: &str) -> Result<Option<SentForm>> {
     let query = sqlx::query_as!(
         SentForm,
-        "select actor, at, is_repeated, outcome, location from shiponce.sent_forms where key = $1",
+        "select actor, at, is_repeated, outcome, is_trouble, location from shiponce.sent_forms where key = $1",
         key
     );
     Ok(query.fetch_optional(database).await?)

@@ -243,7 +243,8 @@ async fn check_id_space(tx: &mut Tx, endpoint: &Endpoint) -> Result<()> {
 /// Stops the reconcilers asking an endpoint's gateway. Returns whether they had been.
 pub async fn forget_reconciling(tx: &mut Tx, tenant: &str, endpoint: &str) -> Result<bool> {
     let forgotten = sqlx::query!(
-        "with questions as (delete from shiponce.questions where tenant = $1 and endpoint = $2)
+        "with questions as (delete from shiponce.questions where tenant = $1 and endpoint = $2),
+              items as (delete from shiponce.set_aside_items where tenant = $1 and endpoint = $2)
          delete from shiponce.reconciliations where tenant = $1 and endpoint = $2",
         tenant,
         endpoint

@@ -9,12 +9,18 @@ use std::{
     time::Duration,
 };
 
-use shiponce_domain::{OrderKey, OrderStatus, Tenant};
+use serde::Serialize;
+use shiponce_domain::{OrderKey, OrderStatus};
 use shiponce_postgres::{Database, DatabaseError, Limits};
 use tokio::time::{Instant, sleep, timeout_at};
+use utoipa::ToSchema;
 
-use super::{Order, record};
-use crate::{Actor, OperationError, Result, orders};
+use super::{
+    Order,
+    answers::{self, AnswerState, GatewayAnswer},
+    record,
+};
+use crate::{Actor, Result, orders};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -28,6 +34,50 @@ const MAX_POLLERS: usize = 200;
 /// How long the first read of the order may take. Even a call with no wait must have that read.
 const FIRST_LOOK_DEADLINE: Duration = Duration::from_secs(10);
 
+/// How long a call goes on waiting for the gateways' answers once the order has changed.
+const LAST_ANSWERS: Duration = Duration::from_millis(500);
+
+/// An order, and what each of its tenant's gateways has said of it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Checked {
+    #[serde(flatten)]
+    pub order: Order,
+    pub gateways: Vec<GatewayAnswer>,
+}
+
+/// Whom a check is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asker {
+    /// A buyer does not wait for answers about an order that is paid.
+    Buyer,
+    Operator,
+}
+
+/// How a question is put.
+#[derive(Clone, Copy)]
+struct Question {
+    /// It is not put if the last was this long ago, times the checks so far.
+    gap: Duration,
+    is_thorough: bool,
+}
+
+impl Checked {
+    async fn load(database: &Database, key: &OrderKey) -> Result<Self> {
+        // In this order, so that the order shows whatever an answer has brought.
+        let gateways = answers::load(database, key).await?;
+        Ok(Self {
+            order: orders::get(database, key).await?,
+            gateways,
+        })
+    }
+
+    fn awaits_answer(&self) -> bool {
+        self.gateways
+            .iter()
+            .any(|gateway| gateway.state == AnswerState::Waiting)
+    }
+}
+
 #[derive(Default)]
 pub struct Checks(Mutex<HashMap<OrderKey, Weak<SharedPoller>>>);
 
@@ -37,7 +87,7 @@ type SharedPoller = tokio::sync::Mutex<Poller>;
 #[derive(Default)]
 struct Poller {
     /// The order, and when it was read.
-    seen: Option<(Order, Instant)>,
+    seen: Option<(Checked, Instant)>,
     /// When this process last had the gateways asked.
     asked_at: Option<Instant>,
 }
@@ -53,60 +103,87 @@ fn may_yet_be_paid(order: &Order) -> bool {
     }
 }
 
-/// An operator's question, which is put whatever the order's status. Returns whether every gateway
-/// has answered within `wait`.
+/// An operator's question, which is put whatever the order's status, and is on the record. Returns once every
+/// gateway has answered, or after `wait`.
 pub async fn ask(
     database: &Database,
     key: &OrderKey,
     wait: Duration,
     actor: &Actor,
-) -> Result<bool> {
+) -> Result<Checked> {
     let deadline = Instant::now() + wait;
-    hurry(database, key, Duration::ZERO, Duration::ZERO).await?;
-    if !is_any_enrolled(database, &key.tenant).await? {
-        return Err(OperationError::Conflict(
-            "no reconciler asks this tenant's gateways; give an endpoint `api`, and run `shiponce reconciler`".to_owned(),
-        ));
-    }
     let mut tx = database.begin(Limits::BRIEF).await?;
     record(&mut tx, key, "orders.ask", actor).await?;
     tx.commit().await?;
-    while is_urgent(database, key).await? {
-        if Instant::now() > deadline {
-            return Ok(false);
+    hurry(
+        database,
+        key,
+        Question {
+            gap: Duration::ZERO,
+            is_thorough: true,
+        },
+    )
+    .await?;
+    loop {
+        let checked = Checked::load(database, key).await?;
+        if !checked.awaits_answer() || Instant::now() > deadline {
+            return Ok(checked);
         }
         sleep(LOOK_EVERY).await;
     }
-    Ok(true)
 }
 
 impl Checks {
     /// Returns as soon as the order is paid or otherwise changes its status, and at the latest after `wait`.
+    /// For an order that is paid already, an operator's call returns once the gateways have answered.
     pub async fn check(
         &self,
         database: &Database,
         key: &OrderKey,
         wait: Duration,
-    ) -> Result<Order> {
+        asker: Asker,
+    ) -> Result<Checked> {
         let came_at = Instant::now();
+        let deadline = came_at + wait.min(LONGEST_WAIT);
         let (poller, has_room) = self.poller(key);
-        let look = async || poller.lock().await.look(database, key, came_at).await;
-        let first = timeout_at(came_at + FIRST_LOOK_DEADLINE, look()).await;
-        let mut order = first
-            .map_err(|_| DatabaseError::GaveUp("Postgres did not answer in time".to_owned()))??;
-
-        let first_status = order.status;
-        let waiting = async {
-            while may_yet_be_paid(&order) && order.status == first_status && has_room {
-                sleep(LOOK_EVERY).await;
-                // What was last read is a true answer, if Postgres has gone meanwhile.
-                if let Ok(newer) = look().await {
-                    order = newer;
-                }
-            }
+        let look = async || {
+            poller
+                .lock()
+                .await
+                .look(database, key, came_at, asker)
+                .await
         };
-        let _ = timeout_at(came_at + wait.min(LONGEST_WAIT), waiting).await;
-        Ok(order)
+        let first = timeout_at(came_at + FIRST_LOOK_DEADLINE, look()).await;
+        let mut checked = first
+            .map_err(|_| DatabaseError::GaveUp("Postgres did not answer in time".to_owned()))??;
+        let first_status = checked.order.status;
+        let was_open = may_yet_be_paid(&checked.order);
+        let mut wait_while = async |deadline, goes_on: &(dyn Fn(&Checked) -> bool + Sync)| {
+            let waiting = async {
+                while goes_on(&checked) && has_room {
+                    sleep(LOOK_EVERY).await;
+                    // What was last read is a true answer, if Postgres has gone meanwhile.
+                    if let Ok(newer) = look().await {
+                        checked = newer;
+                    }
+                }
+            };
+            let _ = timeout_at(deadline, waiting).await;
+        };
+        if was_open {
+            wait_while(deadline, &|now| {
+                may_yet_be_paid(&now.order) && now.order.status == first_status
+            })
+            .await;
+            wait_while(
+                deadline.min(Instant::now() + LAST_ANSWERS),
+                &Checked::awaits_answer,
+            )
+            .await;
+        } else if asker == Asker::Operator {
+            wait_while(deadline, &Checked::awaits_answer).await;
+        }
+        Ok(checked)
     }
 
     fn poller(&self, key: &OrderKey) -> (Arc<SharedPoller>, bool) {
@@ -131,64 +208,67 @@ impl Poller {
         database: &Database,
         key: &OrderKey,
         came_at: Instant,
-    ) -> Result<Order> {
-        if let Some((order, seen_at)) = &self.seen
+        asker: Asker,
+    ) -> Result<Checked> {
+        if let Some((checked, seen_at)) = &self.seen
             && *seen_at >= came_at
             && seen_at.elapsed() < LOOK_EVERY
         {
-            return Ok(order.clone());
+            return Ok(checked.clone());
         }
         let now = Instant::now();
-        let order = orders::get(database, key).await?;
+        let mut checked = Checked::load(database, key).await?;
         let is_owed = self
             .asked_at
             .is_none_or(|asked_at| asked_at + SAME_MOMENT < came_at);
-        if is_owed && may_yet_be_paid(&order) && hurry(database, key, GAP, LONGEST_GAP).await? {
+        let question = match (may_yet_be_paid(&checked.order), asker) {
+            (true, _) => Question {
+                gap: GAP,
+                is_thorough: false,
+            },
+            (false, Asker::Buyer) => Question {
+                gap: LONGEST_GAP,
+                is_thorough: false,
+            },
+            (false, Asker::Operator) => Question {
+                gap: Duration::ZERO,
+                is_thorough: true,
+            },
+        };
+        if is_owed && hurry(database, key, question).await? {
             self.asked_at = Some(now);
+            checked.gateways = answers::load(database, key).await?;
+        } else if is_owed && checked.awaits_answer() {
+            // Another caller's question is as good.
+            self.asked_at = Some(now).filter(|_| !may_yet_be_paid(&checked.order));
         }
-        self.seen = Some((order.clone(), now));
-        Ok(order)
+        self.seen = Some((checked.clone(), now));
+        Ok(checked)
     }
 }
 
-/// Has each of the tenant's gateways asked now, unless that was done too lately: `gap` ago, times
-/// the checks so far, and at most `longest_gap`. Returns whether an answer is on its way.
-async fn hurry(
-    database: &Database,
-    order: &OrderKey,
-    gap: Duration,
-    longest_gap: Duration,
-) -> Result<bool> {
+/// Has each of the tenant's gateways asked now, unless that was done too lately. Returns whether an answer is on its way.
+async fn hurry(database: &Database, order: &OrderKey, question: Question) -> Result<bool> {
+    // A paid order has no row between its questions, so its last answer says when it was asked about.
     let hurried = sqlx::query!(
-        "insert into shiponce.questions as q (tenant, endpoint, reference, is_urgent, times_checked, checked_at)
-         select tenant, endpoint, $2, true, 1, now() from shiponce.reconciliations where tenant = $1 order by endpoint
+        "insert into shiponce.questions as q (tenant, endpoint, reference, is_urgent, is_thorough, times_checked, checked_at)
+         select tenant, endpoint, $2, true, $5, 1, now() from shiponce.reconciliations c
+         where tenant = $1 and (
+             exists (select from shiponce.questions k where (k.reference, k.tenant, k.endpoint) = ($2, $1, c.endpoint))
+             or not exists (select from shiponce.answers a where (a.reference, a.tenant, a.endpoint) = ($2, $1, c.endpoint)
+                                                             and a.answered_at > now() - make_interval(secs => $3)))
+         order by endpoint
          on conflict (reference, tenant, endpoint) do update
-         set is_urgent = true, due_at = now(), times_checked = q.times_checked + 1, checked_at = now()
-         where not q.is_urgent and (q.checked_at is null
-             or q.checked_at + make_interval(secs => least($3::float8 * q.times_checked, $4)) <= now())",
+         set is_urgent = true, is_thorough = $5, times_checked = q.times_checked + 1, checked_at = now(),
+             due_at = case when q.is_urgent then q.due_at else now() end
+         where case when q.is_urgent then $5 and not q.is_thorough
+                    else q.checked_at is null
+                      or q.checked_at + make_interval(secs => least($3::float8 * q.times_checked, $4)) <= now() end",
         order.tenant.as_str(),
         order.reference.as_str(),
-        gap.as_secs_f64(),
-        longest_gap.as_secs_f64()
+        question.gap.as_secs_f64(),
+        LONGEST_GAP.as_secs_f64(),
+        question.is_thorough
     );
     Ok(hurried.execute(database).await?.rows_affected() > 0)
-}
-
-/// Whether any of the tenant's gateways has still to be asked what [`hurry`] wanted to know.
-async fn is_urgent(database: &Database, order: &OrderKey) -> Result<bool> {
-    let query = sqlx::query_scalar!(
-        r#"select exists (select from shiponce.questions where reference = $2 and tenant = $1 and is_urgent)
-               as "is_urgent!""#,
-        order.tenant.as_str(),
-        order.reference.as_str()
-    );
-    Ok(query.fetch_one(database).await?)
-}
-
-async fn is_any_enrolled(database: &Database, tenant: &Tenant) -> Result<bool> {
-    let query = sqlx::query_scalar!(
-        r#"select exists (select from shiponce.reconciliations where tenant = $1) as "is_enrolled!""#,
-        tenant.as_str()
-    );
-    Ok(query.fetch_one(database).await?)
 }

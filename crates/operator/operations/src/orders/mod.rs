@@ -1,5 +1,6 @@
 //! Finding an order. Each file below this one shows or changes orders in one way.
 
+pub mod answers;
 pub mod check;
 pub mod list;
 pub mod reviews;

@@ -1,6 +1,5 @@
 //! The monthly report of duplicates.
 
-use chrono::Utc;
 use serde::Serialize;
 use shiponce_postgres::Database;
 use utoipa::ToSchema;
@@ -22,8 +21,7 @@ pub async fn report(
     tenant: Option<String>,
     month: Option<&str>,
 ) -> Result<DuplicatesReport> {
-    let this_month = Utc::now().format("%Y-%m").to_string();
-    let period = Period::month(month.unwrap_or(&this_month), tenant)?;
+    let period = Period::month(month, tenant)?;
 
     let endpoints = traffic(database, &period).await?;
     let events = events(database, &period, Listed::DeliveredOverFiveTimes).await?;

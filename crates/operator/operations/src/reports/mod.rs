@@ -1,13 +1,14 @@
-//! Counts and lists over a period of deliveries. This file has what both reports share.
+//! Counts and lists over a period. This file has what the reports share.
 
 pub mod compressed;
 pub mod duplicates;
+pub mod money;
 pub mod shadow;
 pub mod signature_failures;
 pub mod spreadsheet;
 pub mod verdict;
 
-use chrono::{Months, NaiveDate, NaiveTime, TimeDelta};
+use chrono::{Months, NaiveDate, NaiveTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use shiponce_domain::{EndpointName, EventId, GatewayEventType, Reference, Tenant, Time};
 use shiponce_postgres::Database;
@@ -43,8 +44,10 @@ impl Period {
         }
     }
 
-    /// A calendar month in UTC, written YYYY-MM.
-    fn month(month: &str, tenant: Option<String>) -> Result<Self> {
+    /// A calendar month in UTC, written YYYY-MM. By default it is this one.
+    fn month(month: Option<&str>, tenant: Option<String>) -> Result<Self> {
+        let this_month = Utc::now().format("%Y-%m").to_string();
+        let month = month.unwrap_or(&this_month);
         let invalid = || OperationError::Invalid(format!("the month {month:?} is not YYYY-MM"));
         if month.len() != "YYYY-MM".len() {
             return Err(invalid());
@@ -175,7 +178,7 @@ mod tests {
 
     #[test]
     fn a_month_ends_where_the_next_begins() {
-        let period = Period::month("2025-12", None).unwrap();
+        let period = Period::month(Some("2025-12"), None).unwrap();
         assert_eq!(period.since.to_rfc3339(), "2025-12-01T00:00:00+00:00");
         assert_eq!(period.until.to_rfc3339(), "2026-01-01T00:00:00+00:00");
     }
@@ -183,7 +186,7 @@ mod tests {
     #[test]
     fn a_month_has_one_spelling() {
         for month in ["2025-1", "2025-13", "25-01", "2025-01-01", ""] {
-            assert!(Period::month(month, None).is_err(), "{month}");
+            assert!(Period::month(Some(month), None).is_err(), "{month}");
         }
     }
 }

@@ -12,7 +12,7 @@ use shiponce_domain::{
 use shiponce_postgres::{DatabaseError, Prepared, Result, Tx};
 use sqlx::types::Json;
 
-use self::json::{Loaded, Saved};
+use self::json::{Loaded, PaymentRow, Saved};
 
 /// Several times what a full batch of ordinary orders comes to.
 pub(crate) const BOUNDED_BYTES: i32 = 512 << 10;
@@ -156,6 +156,23 @@ pub async fn judge(tx: &mut Tx, orders: &[OrderKey], now: Time) -> Result<()> {
         ledger.judge(order, now);
     }
     save(tx, &ledger.into_changes()).await
+}
+
+/// Writes the ledger's rows for the money that has gone back from these payments, which the caller has locked.
+pub async fn list_returns(tx: &mut Tx, payments: BTreeSet<GatewayKey<PaymentId>>) -> Result<()> {
+    let mut rows = Load::new(Locks::None);
+    rows.wanted.payments = payments;
+    let mut loaded = load(tx, &rows).await?.payments;
+    loaded.retain(|one| {
+        rows.wanted
+            .payments
+            .contains(&GatewayKey::of_payment(&one.tenant, &one.key))
+    });
+    let payments: Vec<PaymentRow> = loaded.iter().map(PaymentRow::from).collect();
+    sqlx::query!("select from shiponce.save_returns($1)", Json(payments) as _)
+        .execute(tx)
+        .await?;
+    Ok(())
 }
 
 /// Locks a stored payment and an order, for an operator's decision on them.

@@ -1,18 +1,19 @@
 //! Recording the captures of a file that shiponce has never seen.
 //!
-//! A file cannot record a refund. So a capture is left out if any row may take its money back, and
-//! the rest go through the `recorder`, which holds back history.
+//! A file cannot record a refund. So a capture is left out if its row does not prove it, or if any row
+//! may take its money back. The rest go through the `recorder`, which holds back history.
 
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use shiponce_domain::{Minor, ReceiptSource};
+use shiponce_domain::ReceiptSource;
 use shiponce_ingest::ExportedCapture;
 use shiponce_postgres::{Limits, audit, audit::Actor};
 
 use super::{
     comparison::Comparison,
-    entry::{Entry, Kind},
+    entry::Entry,
     error::ExportError,
+    kind::{Kind, Proof},
     standing::{ComparedRow, Standing},
     survey::Survey,
 };
@@ -27,14 +28,15 @@ pub(super) async fn never_seen(
     entries: &[Entry],
     rows: &mut [ComparedRow],
 ) -> Result<(), ExportError> {
+    let advice = comparison.recorder.endpoint.kind.gateway().export.id_advice;
     let mut ready = Vec::new();
     for (entry, compared) in entries.iter().zip(rows) {
         if compared.standing != Standing::NeverSeen {
             continue;
         }
-        match recordable(survey, entry) {
+        match recordable(survey, entry, advice) {
             Ok(capture) => ready.push((capture, compared)),
-            Err(why_not) => compared.note = Some(why_not.to_owned()),
+            Err(why_not) => _ = compared.note.get_or_insert(why_not),
         }
     }
     if let Some(applier) = &comparison.applier {
@@ -45,25 +47,29 @@ pub(super) async fn never_seen(
     Ok(())
 }
 
-fn recordable(survey: &Survey, entry: &Entry) -> Result<ExportedCapture, &'static str> {
-    let Kind::Capture {
-        amount,
-        refunded,
-        is_taken_back,
-    } = &entry.kind
-    else {
-        return Err("a refund, which only the gateway's API or a webhook can record");
+fn recordable(survey: &Survey, entry: &Entry, id_advice: &str) -> Result<ExportedCapture, String> {
+    let Kind::Capture(capture) = &entry.kind else {
+        return Err("only the gateway's API or a webhook can record it".to_owned());
     };
+    if capture.proof == Proof::Doubtful {
+        return Err("cannot be applied: with no status, it may be a bank debit that is pending or has failed".to_owned());
+    }
     let payment_id = entry.id.parse().ok().filter(|_| entry.is_own_id);
-    let payment_id =
-        payment_id.ok_or("cannot be applied: shiponce keeps this payment under another id")?;
-    let has_refund = *is_taken_back || refunded.is_some_and(|minor| minor > Minor::ZERO);
-    if has_refund || survey.may_be_taken_back(entry, amount) {
-        return Err("cannot be applied: the file has a refund or a dispute that may be its");
+    let payment_id = payment_id.ok_or(format!("cannot be applied under this id; {id_advice}"))?;
+    if capture.has_money_back() || survey.may_be_taken_back(entry, &capture.amount) {
+        return Err(
+            "cannot be applied: the file has a refund, a dispute or an unknown row that may be its"
+                .to_owned(),
+        );
     }
     Ok(ExportedCapture {
         payment_id,
-        amount: amount.clone(),
+        amount: capture.amount.clone(),
+        alias: entry
+            .ids
+            .iter()
+            .find(|id| **id != entry.id)
+            .and_then(|id| id.parse().ok()),
         made_at: entry.made_at,
         links: entry.order_id.parse().into_iter().collect(),
         claims: entry.claims.clone(),

@@ -1,41 +1,33 @@
 //! The second reading of the file: each batch of rows is looked up, judged and perhaps applied.
 //! Then the stored captures from the file's days are looked for among the rows.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
-use chrono::{FixedOffset, NaiveTime, TimeDelta};
+use chrono::{NaiveTime, TimeDelta, Utc};
 use shiponce_domain::Time;
 use tokio::{sync::mpsc, task::spawn_blocking};
 
 use super::{
     apply,
     comparison::Comparison,
-    entry::{self, Entry, Kind},
+    entry::{self, Entry},
     error::{CellError, ExportError},
     format::{Format, Notation},
-    standing::{self, ComparedRow, Standing},
-    stored::{self, StoredPayment},
+    standing::{ComparedRow, Judge, Standing},
+    stored::{self, Batch},
     survey::{Digests, Survey},
     table,
 };
 
 const ROWS_AT_ONCE: usize = 1000;
+/// A dashboard may date a payment by when it was begun, and shiponce dates it by its capture.
+const LONGEST_HOLD: TimeDelta = TimeDelta::days(31);
 
 /// A file that has been read once, and can be compared.
 pub struct Export {
     path: Arc<Path>,
     format: Arc<Format>,
     survey: Survey,
-}
-
-/// What the rows so far have shown.
-#[derive(Default)]
-struct Seen {
-    payments: Digests,
-    /// From the start of the first capture's day to the end of the last one's.
-    days: Option<(Time, Time)>,
-    has_refunds: bool,
-    has_captures: bool,
 }
 
 type Sink<'a> = &'a mut dyn FnMut(&ComparedRow) -> std::io::Result<()>;
@@ -52,7 +44,7 @@ impl Export {
     pub fn check(&self, comparison: &Comparison) -> Result<(), ExportError> {
         let applier = comparison.applier.as_ref();
         let needs_status = applier.is_some_and(|applier| !applier.is_all_captured);
-        if needs_status && !self.survey.tells_captures {
+        if needs_status && self.survey.lacks_status {
             return Err(ExportError::File(
                 "no column says which rows are captured, so --apply could ship a failed payment; \
                  pass --column status=HEADING, or --all-captured"
@@ -75,70 +67,51 @@ impl Export {
         let notation = self.survey.notation;
         let reading = spawn_blocking(move || read_in_batches(&path, &format, notation, &sender));
 
-        let mut seen = Seen::default();
+        let database = comparison.recorder.ingest.database();
+        let endpoint = &comparison.recorder.endpoint;
+        let (since, until) = self.days();
+        let mut judge = Judge::new(self.format.spec.id_advice);
+        if self.survey.has_aliases {
+            judge.without_alias = stored::without_alias(
+                database,
+                endpoint,
+                since - LONGEST_HOLD,
+                until + LONGEST_HOLD,
+            )
+            .await?;
+        }
         while let Some(entries) = batches.recv().await {
-            let mut rows = self.judge(comparison, &entries, &mut seen).await?;
+            let batch = Batch::load(database, endpoint, &entries).await?;
+            let mut rows: Vec<_> = entries
+                .iter()
+                .map(|entry| judge.row(entry, &batch))
+                .collect();
             apply::never_seen(comparison, &self.survey, &entries, &mut rows).await?;
             for compared in &rows {
+                if compared.is_applied {
+                    judge.payments.insert(&compared.id);
+                }
                 sink(compared).map_err(ExportError::Output)?;
             }
         }
         reading.await.map_err(std::io::Error::from)??;
-        // A file of refunds alone lacks no payment.
-        if seen.has_captures || !seen.has_refunds {
-            list_missing(comparison, &seen, sink).await?;
+        // A file of refunds or disputes alone lacks no payment.
+        if self.survey.has_captures || !self.survey.has_returns {
+            let days = (
+                comparison.since.unwrap_or(since),
+                comparison.until.unwrap_or(until),
+            );
+            list_missing(comparison, days, &judge.payments, sink).await?;
         }
         Ok(())
     }
 
-    async fn judge(
-        &self,
-        comparison: &Comparison<'_>,
-        entries: &[Entry],
-        seen: &mut Seen,
-    ) -> Result<Vec<ComparedRow>, ExportError> {
-        let database = comparison.recorder.ingest.database();
-        let endpoint = &comparison.recorder.endpoint;
-        let stored = stored_captures(comparison, entries).await?;
-        let mut refund_ids = Vec::new();
-        for entry in entries {
-            if matches!(entry.kind, Kind::Refund(_)) {
-                refund_ids.extend(entry.other_ids.iter().map(String::as_str));
-                refund_ids.push(entry.id.as_str());
-            }
-        }
-        let mut refunds = Vec::new();
-        if !refund_ids.is_empty() {
-            seen.has_refunds = true;
-            refunds = stored::refunds(database, endpoint, &refund_ids).await?;
-        }
-
-        let mut rows = Vec::new();
-        for entry in entries {
-            let payment = stored.get(&entry.id);
-            let mut compared = standing::of(entry, payment, &refunds);
-            if matches!(entry.kind, Kind::Capture { .. }) {
-                seen.has_captures = true;
-                seen.note_day(entry.made_at, self.format.zone);
-                let is_repeat =
-                    payment.is_some_and(|payment| !seen.payments.insert(&payment.payment_id));
-                if is_repeat && compared.note.is_none() {
-                    compared.note = Some("an earlier row is the same payment".to_owned());
-                }
-            }
-            rows.push(compared);
-        }
-        Ok(rows)
-    }
-}
-
-impl Seen {
-    fn note_day(&mut self, time: Option<Time>, zone: FixedOffset) {
-        let Some(time) = time else { return };
-        let start = time - (time.with_timezone(&zone).time() - NaiveTime::MIN);
-        let end = start + TimeDelta::days(1);
-        let (first, last) = self.days.unwrap_or((start, end));
-        self.days = Some((first.min(start), last.max(end)));
+    /// From the start of the first capture's day to the end of the last one's. All time, if the rows have none.
+    fn days(&self) -> (Time, Time) {
+        let start_of_day =
+            |time: Time| time - (time.with_timezone(&self.format.zone).time() - NaiveTime::MIN);
+        let (first, last) = self.survey.times.unwrap_or((Time::UNIX_EPOCH, Utc::now()));
+        (start_of_day(first), start_of_day(last) + TimeDelta::days(1))
     }
 }
 
@@ -172,88 +145,37 @@ fn read_in_batches(
     send(batch)
 }
 
-/// The stored captures by the row's id. A row under another id, such as a Stripe charge's, is taken
-/// for its order's capture if that has only one.
-async fn stored_captures(
-    comparison: &Comparison<'_>,
-    entries: &[Entry],
-) -> Result<HashMap<String, StoredPayment>, ExportError> {
-    let database = comparison.recorder.ingest.database();
-    let endpoint = &comparison.recorder.endpoint;
-    let captures = || {
-        entries
-            .iter()
-            .filter(|entry| matches!(entry.kind, Kind::Capture { .. }))
-    };
-    let ids: Vec<&str> = captures().map(|entry| entry.id.as_str()).collect();
-    let mut stored = stored::captures(database, endpoint, &ids).await?;
-
-    let mut by_reference = Vec::new();
-    for entry in captures().filter(|entry| !entry.is_own_id && !stored.contains_key(&entry.id)) {
-        if let Some((_, reference)) = entry.claims.first() {
-            by_reference.push((&entry.id, reference.as_str()));
-        }
-    }
-    if by_reference.is_empty() {
-        return Ok(stored);
-    }
-    let references: Vec<&str> = by_reference
-        .iter()
-        .map(|(_, reference)| *reference)
-        .collect();
-    let own_ids = stored::only_captures(database, endpoint, &references).await?;
-    let ids: Vec<&str> = own_ids.values().map(String::as_str).collect();
-    let by_own_id = stored::captures(database, endpoint, &ids).await?;
-    for (id, reference) in by_reference {
-        if let Some(payment) = own_ids
-            .get(reference)
-            .and_then(|own_id| by_own_id.get(own_id))
-        {
-            stored.insert(id.clone(), payment.clone());
-        }
-    }
-    Ok(stored)
-}
-
 async fn list_missing(
     comparison: &Comparison<'_>,
-    seen: &Seen,
+    (since, until): (Time, Time),
+    named: &Digests,
     sink: Sink<'_>,
 ) -> Result<(), ExportError> {
     let database = comparison.recorder.ingest.database();
     let endpoint = &comparison.recorder.endpoint;
-    let since = comparison
-        .since
-        .or(seen.days.map(|(first, _)| first))
-        .unwrap_or(Time::UNIX_EPOCH);
-    let until = comparison
-        .until
-        .or(seen.days.map(|(_, last)| last))
-        .unwrap_or(Time::MAX_UTC);
-    let mut past_id = String::new();
+    let mut after = (since, String::new());
     loop {
-        let page = stored::captures_after(database, endpoint, since, &past_id).await?;
+        let page = stored::captures_after(database, endpoint, (after.0, &after.1), until).await?;
         let Some(last) = page.last() else {
             return Ok(());
         };
-        past_id = last.payment_id.clone();
-        for payment in page {
-            if (since..until).contains(&payment.made_at)
-                && !seen.payments.contains(&payment.payment_id)
-            {
-                let compared = ComparedRow {
-                    row: None,
-                    standing: Standing::NotInFile,
-                    id: payment.payment_id,
-                    reference: payment.reference,
-                    amount_minor: Some(payment.charged_minor),
-                    currency: Some(payment.currency),
-                    made_at: Some(payment.made_at),
-                    is_applied: false,
-                    note: None,
-                };
-                sink(&compared).map_err(ExportError::Output)?;
-            }
+        after = (last.made_at, last.payment_id.clone());
+        for payment in page
+            .into_iter()
+            .filter(|payment| !named.contains(&payment.payment_id))
+        {
+            let compared = ComparedRow {
+                row: None,
+                standing: Standing::NotInFile,
+                id: payment.payment_id,
+                reference: payment.reference,
+                amount_minor: Some(payment.charged_minor),
+                currency: Some(payment.currency),
+                made_at: Some(payment.made_at),
+                is_applied: false,
+                note: None,
+            };
+            sink(&compared).map_err(ExportError::Output)?;
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::FixedOffset;
+use encoding_rs::Encoding;
 use shiponce_domain::Currency;
 use shiponce_gateways::{
     Endpoint,
@@ -24,6 +25,8 @@ pub struct Format {
     /// The currency of a row that names none.
     pub currency: Option<Currency>,
     pub is_in_minor_units: bool,
+    /// Of a CSV file that has no byte order mark.
+    pub encoding: &'static Encoding,
 }
 
 /// How the file writes numbers and dates, as far as that is known.
@@ -48,6 +51,7 @@ impl Format {
             zone: spec.zone,
             currency: settings.currency.clone().or(default_currency),
             is_in_minor_units: false,
+            encoding: encoding_rs::UTF_8,
         }
     }
 }

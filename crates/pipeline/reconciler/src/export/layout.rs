@@ -10,16 +10,13 @@ use strum::VariantArray;
 
 use super::format::Format;
 
-/// Under these headings a file may say `refund`, or just as well `UPI`.
-const VAGUE_TYPES: [&str; 2] = ["transactiontype", "type"];
-
 #[derive(Debug)]
 pub(super) struct Layout {
     columns: BTreeMap<Field, usize>,
     pub headings: Vec<String>,
     pub is_in_utc: bool,
-    pub has_aliases_for_ids: bool,
-    pub has_vague_types: bool,
+    /// Each column of [`Field::Payment`], best first, and whether shiponce keeps its ids only as aliases.
+    pub id_columns: Vec<(usize, bool)>,
 }
 
 fn simple(heading: &str) -> String {
@@ -57,8 +54,14 @@ fn common_headings(field: Field) -> &'static [&'static str] {
             "transactionamount",
             "amt",
             "amountinr",
+            "disputeamount",
         ],
-        Field::Currency => &["currency", "eventcurrency", "paymentcurrency"],
+        Field::Currency => &[
+            "currency",
+            "eventcurrency",
+            "paymentcurrency",
+            "disputecurrency",
+        ],
         Field::Status => &[
             "status",
             "eventstatus",
@@ -87,13 +90,15 @@ fn common_headings(field: Field) -> &'static [&'static str] {
             "eventtype",
             "reportingcategory",
             "action",
-            VAGUE_TYPES[0],
-            VAGUE_TYPES[1],
+            "transactiontype",
+            "type",
         ],
         Field::Dispute => &["disputeid", "disputedateutc"],
         Field::Refund => &["refundid"],
         Field::OrderNotes => &["ordernotes", "ordertags"],
         Field::Payment
+        | Field::BuyerAmount
+        | Field::BuyerCurrency
         | Field::Reference
         | Field::Receipt
         | Field::Order
@@ -108,6 +113,7 @@ impl Layout {
         let simple_headings: Vec<String> = headings.iter().copied().map(simple).collect();
         let mut columns = BTreeMap::new();
         let mut repeated = None;
+        let mut id_columns = Vec::new();
         for &field in Field::VARIANTS {
             let given = format.columns.get(&field);
             let wanted = match given {
@@ -116,6 +122,20 @@ impl Layout {
             };
             let column_of =
                 |name: &String| simple_headings.iter().position(|heading| heading == name);
+            if field == Field::Payment {
+                let is_alias = |column: usize| {
+                    format
+                        .spec
+                        .alias_headings
+                        .contains(&simple_headings[column].as_str())
+                };
+                id_columns.extend(
+                    wanted
+                        .iter()
+                        .filter_map(column_of)
+                        .map(|column| (column, is_alias(column))),
+                );
+            }
             match wanted.iter().find_map(column_of) {
                 Some(column) => {
                     if simple_headings[column + 1..].contains(&simple_headings[column]) {
@@ -127,10 +147,18 @@ impl Layout {
                 None => {}
             }
         }
-        let Some(&payment) = columns.get(&Field::Payment) else {
-            return Ok(None);
-        };
-        if !columns.contains_key(&Field::Amount) {
+        let has = |field| columns.contains_key(&field);
+        if id_columns.is_empty()
+            && has(Field::Amount)
+            && has(Field::Type)
+            && format.spec.lists_unpaid_charges
+        {
+            return Err(format!(
+                "no column names a payment; export it again, and {}",
+                format.spec.id_advice
+            ));
+        }
+        if id_columns.is_empty() || !has(Field::Amount) {
             return Ok(None);
         }
         if let Some(heading) = repeated {
@@ -141,13 +169,7 @@ impl Layout {
         let time = columns.get(&Field::Time);
         Ok(Some(Self {
             is_in_utc: time.is_some_and(|column| simple_headings[*column].ends_with("utc")),
-            has_aliases_for_ids: format
-                .spec
-                .alias_headings
-                .contains(&simple_headings[payment].as_str()),
-            has_vague_types: columns
-                .get(&Field::Type)
-                .is_some_and(|column| VAGUE_TYPES.contains(&simple_headings[*column].as_str())),
+            id_columns,
             headings: headings
                 .iter()
                 .map(|heading| (*heading).to_owned())

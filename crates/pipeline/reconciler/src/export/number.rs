@@ -3,7 +3,7 @@
 //! `1,234.50` shows its decimal mark, and `1,234` does not. So the first amount that shows one
 //! decides for the whole file, and until then such an amount is unclear.
 
-use shiponce_domain::UnknownWord;
+use shiponce_domain::{Currency, UnknownWord};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::error::CellError;
@@ -63,6 +63,35 @@ pub(super) fn read(text: &str, mark: &mut Option<DecimalMark>) -> Result<String,
             "{text:?} may have a decimal mark or grouped digits; pass --decimal point or --decimal comma"
         ))),
     }
+}
+
+/// An amount may have a currency's code or sign beside it, which must then be the row's.
+pub(super) fn check_currency(text: &str, currency: &Currency) -> Result<(), CellError> {
+    let is_of_number = |c: char| {
+        c.is_numeric()
+            || c.is_whitespace()
+            || ".,'’+()".contains(c)
+            || is_negative(c.encode_utf8(&mut [0; 4]))
+    };
+    let written = text.replace(is_of_number, "").to_uppercase();
+    let code = currency.as_str();
+    let is_its_own = match written.as_str() {
+        "" => true,
+        "₹" | "RS" => code == "INR",
+        "€" => code == "EUR",
+        "£" => code == "GBP",
+        letters if letters.len() == 3 && letters.is_ascii() && !letters.contains('$') => {
+            letters == code
+        }
+        // Many currencies share a sign such as `$`, and none of them is one of these.
+        _ => !matches!(code, "INR" | "EUR" | "GBP"),
+    };
+    if is_its_own {
+        return Ok(());
+    }
+    Err(CellError::Wrong(format!(
+        "{text:?} is not an amount in {code}; add a column for the currency, or pass --currency"
+    )))
 }
 
 /// Whether an amount is negative. The sign may stand on either side of a currency.
@@ -137,6 +166,15 @@ mod tests {
         ] {
             assert_eq!(paise(text, None), Ok(12_345_650), "{text}");
         }
+    }
+
+    #[test]
+    fn a_currency_beside_an_amount_must_be_the_rows() {
+        let fits = |text, code: &str| check_currency(text, &code.parse().unwrap()).is_ok();
+        assert!(
+            fits("Rs. 1,499.00", "INR") && fits("(499.00 inr)", "INR") && fits("US$4.99", "USD")
+        );
+        assert!(!fits("499.00 USD", "INR") && !fits("$499.00", "INR") && !fits("499,00 €", "USD"));
     }
 
     #[test]

@@ -1,20 +1,22 @@
 //! How a row of the file stands against what is stored. No I/O.
 
 use serde::Serialize;
-use shiponce_domain::{Minor, Money, OutboxState, Time};
+use shiponce_domain::{DisputeResult, Money, RefundStatus, Time};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::{
-    entry::{Entry, Kind},
-    stored::{StoredPayment, StoredRefund},
+    entry::Entry,
+    kind::{Capture, Kind},
+    stored::{Batch, StoredDispute, StoredPayment, StoredRefund},
+    survey::Digests,
 };
 
-/// A row has the first standing after `agrees` that is true of it, or else `agrees`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(strum::Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Standing {
+    /// shiponce holds that very payment, by an id, and can show how it ended.
     Agrees,
     NeverSeen,
     AnotherAmount,
@@ -25,9 +27,9 @@ pub enum Standing {
     NotPublished,
     /// A watched queue has not acknowledged its `order.paid`.
     NotConsumed,
-    /// Its status is a word that shiponce does not know, or it lacks an id.
+    /// The row cannot be identified or understood.
     Unclear,
-    /// The row is neither a capture nor a refund.
+    /// The row moves no buyer's money.
     Skipped,
     /// Not a row: a capture that shiponce holds, from the file's days.
     NotInFile,
@@ -47,20 +49,77 @@ pub struct ComparedRow {
     pub note: Option<String>,
 }
 
-impl ComparedRow {
-    fn new(entry: &Entry, standing: Standing, note: Option<String>) -> Self {
-        let amount = match &entry.kind {
-            Kind::Capture { amount, .. } | Kind::Refund(amount) => Some(amount),
-            Kind::Dispute | Kind::NoCapture(_) | Kind::UnknownStatus(_) => None,
-        };
+type Verdict = (Standing, Option<String>);
+
+/// Judges a file's rows in turn. No stored payment or refund can answer for two of them.
+#[derive(Default)]
+pub(super) struct Judge {
+    id_advice: &'static str,
+    /// The stored captures that rows have named.
+    pub payments: Digests,
+    refunds: Digests,
+    /// The captures whose other ids are unknown, by their amount, and by that with their order.
+    pub without_alias: Digests,
+}
+
+fn noted(standing: Standing, note: impl Into<String>) -> Verdict {
+    (standing, Some(note.into()))
+}
+
+impl Judge {
+    pub fn new(id_advice: &'static str) -> Self {
         Self {
+            id_advice,
+            ..Self::default()
+        }
+    }
+
+    pub fn row(&mut self, entry: &Entry, batch: &Batch) -> ComparedRow {
+        let payment = match entry.kind {
+            Kind::Capture(_) => batch.captures.get(&entry.id),
+            _ => entry.ids.iter().find_map(|id| batch.captures.get(id)),
+        };
+        let (standing, note) = match &entry.kind {
+            Kind::Unpaid(what) | Kind::Other(what) => noted(Standing::Skipped, what),
+            Kind::Unclear(what) => noted(Standing::Unclear, what),
+            _ if entry.ids.is_empty() => self.unidentified(),
+            Kind::Capture(capture) => self.capture(entry, capture, payment),
+            Kind::Refund {
+                amount,
+                status,
+                has_own_id,
+            } => {
+                let mut refunds = entry
+                    .ids
+                    .iter()
+                    .chain(payment.map(|payment| &payment.payment_id));
+                let stored =
+                    refunds.find_map(|id| self.refund_under(id, amount, *has_own_id, entry, batch));
+                self.refund(amount, *status, stored)
+            }
+            Kind::Dispute {
+                amount,
+                result,
+                has_own_id,
+            } => {
+                let named = entry.ids.iter().find_map(|id| batch.disputes.get(id));
+                let of_payment =
+                    payment.and_then(|payment| batch.disputes.get(&payment.payment_id));
+                dispute(
+                    amount,
+                    *result,
+                    named.or(of_payment).map_or(&[], Vec::as_slice),
+                    has_own_id.then_some(&entry.ids),
+                )
+            }
+        };
+        let amount = entry.kind.amount();
+        let stored_reference = payment.and_then(|payment| payment.reference.as_deref());
+        ComparedRow {
             row: Some(entry.row),
             standing,
             id: entry.id.clone(),
-            reference: entry
-                .claims
-                .first()
-                .map(|(_, reference)| reference.to_string()),
+            reference: stored_reference.or(entry.reference()).map(str::to_owned),
             amount_minor: amount.map(|amount| amount.minor.get()),
             currency: amount.map(|amount| amount.currency.to_string()),
             made_at: entry.made_at,
@@ -68,117 +127,180 @@ impl ComparedRow {
             note,
         }
     }
-}
 
-pub(super) fn of(
-    entry: &Entry,
-    stored: Option<&StoredPayment>,
-    refunds: &[StoredRefund],
-) -> ComparedRow {
-    let (standing, note) = match (&entry.kind, stored) {
-        (Kind::Capture { .. }, None) => (Standing::NeverSeen, None),
-        (
-            Kind::Capture {
-                amount,
-                refunded,
-                is_taken_back,
-            },
-            Some(stored),
-        ) => match difference(amount, *refunded, *is_taken_back, stored) {
-            Some(note) => (Standing::AnotherAmount, Some(note)),
-            None => progress(stored),
-        },
-        (Kind::Refund(amount), _) => of_refund(entry, amount, refunds),
-        (Kind::Dispute, _) => (Standing::Skipped, Some("a dispute".to_owned())),
-        (Kind::NoCapture(what), _) => (Standing::Skipped, Some(what.clone())),
-        (Kind::UnknownStatus(what), _) => (
+    fn unidentified(&self) -> Verdict {
+        noted(
             Standing::Unclear,
-            Some(format!("cannot tell whether this is paid: {what:?}")),
-        ),
-    };
-    let mut compared = ComparedRow::new(entry, standing, note);
-    if let Some(reference) = stored.and_then(|stored| stored.reference.clone()) {
-        compared.reference = Some(reference);
+            format!("cannot tell which payment this is; {}", self.id_advice),
+        )
     }
-    compared
+
+    fn capture(
+        &mut self,
+        entry: &Entry,
+        capture: &Capture,
+        stored: Option<&StoredPayment>,
+    ) -> Verdict {
+        let Some(stored) = stored else {
+            let may_be_held = self
+                .without_alias
+                .contains((capture.amount.minor.get(), entry.reference()));
+            return if entry.id.is_empty() || (!entry.is_own_id && may_be_held) {
+                self.unidentified()
+            } else {
+                (Standing::NeverSeen, None)
+            };
+        };
+        let is_first = self.payments.insert(&stored.payment_id);
+        match difference(capture, stored).unwrap_or_else(|| fate(stored)) {
+            (Standing::Agrees, _) if !is_first => noted(
+                Standing::Unclear,
+                "an earlier row is the same payment; unless the row is repeated, the buyer was charged twice",
+            ),
+            verdict => verdict,
+        }
+    }
+
+    /// A row with no refund id of its own is known only by its payment and its amount.
+    fn refund_under<'a>(
+        &self,
+        id: &str,
+        amount: &Money,
+        has_own_id: bool,
+        entry: &Entry,
+        batch: &'a Batch,
+    ) -> Option<&'a StoredRefund> {
+        batch.refunds.get(id)?.iter().find(|refund| {
+            let is_like =
+                refund.amount_minor == amount.minor.get() && !self.refunds.contains(refund.key());
+            entry.ids.contains(&refund.refund_id) || (!has_own_id && is_like)
+        })
+    }
+
+    fn refund(
+        &mut self,
+        amount: &Money,
+        status: Option<RefundStatus>,
+        stored: Option<&StoredRefund>,
+    ) -> Verdict {
+        let Some(stored) = stored else {
+            return match status {
+                Some(RefundStatus::Failed) => noted(Standing::Skipped, "a refund that failed"),
+                Some(_) | None => noted(Standing::NeverSeen, "a refund"),
+            };
+        };
+        self.refunds.insert(stored.key());
+        let has_currency = stored
+            .currency
+            .as_deref()
+            .is_none_or(|currency| currency == amount.currency.as_str());
+        if stored.amount_minor != amount.minor.get() || !has_currency {
+            noted(
+                Standing::AnotherAmount,
+                format!(
+                    "shiponce has a refund of {} in minor units",
+                    stored.amount_minor
+                ),
+            )
+        } else if status.is_some_and(|status| status != stored.status) {
+            noted(
+                Standing::NeverSeen,
+                format!(
+                    "how this refund ended; shiponce has it as {}",
+                    stored.status
+                ),
+            )
+        } else {
+            noted(Standing::Agrees, format!("a refund, {}", stored.status))
+        }
+    }
 }
 
-fn difference(
-    amount: &Money,
-    refunded: Option<Minor>,
-    is_taken_back: bool,
-    stored: &StoredPayment,
-) -> Option<String> {
+fn difference(capture: &Capture, stored: &StoredPayment) -> Option<Verdict> {
+    let amount = &capture.amount;
     let is_the_charge =
         amount.minor.get() == stored.charged_minor && amount.currency.as_str() == stored.currency;
-    if !is_the_charge && !stored.figures.contains(amount) {
-        return Some(format!(
+    let refunded = capture.refunded.map(|minor| minor.get());
+    let note = if !is_the_charge && !stored.figures.contains(amount) {
+        format!(
             "shiponce has {} {} in minor units",
             stored.charged_minor, stored.currency
-        ));
-    }
-    match refunded {
-        Some(refunded) if refunded.get() != stored.refunded_minor => Some(format!(
-            "the file has {} refunded and shiponce {}, in minor units",
-            refunded.get(),
+        )
+    } else if let Some(refunded) = refunded.filter(|minor| *minor != stored.refunded_minor) {
+        format!(
+            "the file has {refunded} refunded and shiponce {}, in minor units",
             stored.refunded_minor
-        )),
-        None if is_taken_back && stored.refunded_minor == 0 => {
-            Some("the file has it refunded or disputed, and shiponce has no refund".to_owned())
-        }
-        Some(_) | None => None,
-    }
-}
-
-/// How far a capture of the right amount has come.
-fn progress(stored: &StoredPayment) -> (Standing, Option<String>) {
-    let note = |text: &str| Some(text.to_owned());
-    if stored.reference.is_none() {
-        return (Standing::NoOrder, None);
-    }
-    if stored.is_under_review {
-        return (Standing::UnderReview, None);
-    }
-    match stored.message_state {
-        Some(OutboxState::Published) if stored.is_unconsumed => (Standing::NotConsumed, None),
-        Some(OutboxState::Published) => (Standing::Agrees, None),
-        Some(OutboxState::Suppressed) | None if stored.is_old_handlers => {
-            (Standing::Suppressed, None)
-        }
-        Some(OutboxState::Suppressed) => (Standing::Suppressed, None),
-        Some(state) => (
-            Standing::NotPublished,
-            Some(format!("its order.paid is {state}")),
-        ),
-        // It was imported, or its message has been pruned.
-        None if stored.is_shipped => (Standing::Agrees, None),
-        None if stored.is_unjudged => (Standing::NotPublished, note("its receipt is not finished")),
-        None => (
-            Standing::Agrees,
-            note("it ships nothing: it is refunded, dismissed, or a part"),
-        ),
-    }
-}
-
-fn of_refund(
-    entry: &Entry,
-    amount: &Money,
-    refunds: &[StoredRefund],
-) -> (Standing, Option<String>) {
-    let is_named = |id: &String| *id == entry.id || entry.other_ids.contains(id);
-    let has_amount = |refund: &StoredRefund| refund.amount_minor == amount.minor.get();
-    let standing = match refunds.iter().find(|refund| is_named(&refund.refund_id)) {
-        Some(refund) if has_amount(refund) => Standing::Agrees,
-        Some(_) => Standing::AnotherAmount,
-        // A row with no refund id of its own is known only by its payment and its amount.
-        None if !entry.names_refund
-            && refunds
-                .iter()
-                .any(|refund| is_named(&refund.payment_id) && has_amount(refund)) =>
-        {
-            Standing::Agrees
-        }
-        None => Standing::NeverSeen,
+        )
+    } else if capture.is_refunded && stored.refunded_minor == 0 {
+        "the file has it refunded, and shiponce has no refund".to_owned()
+    } else if capture.is_disputed && !stored.has_disputes {
+        return Some(noted(
+            Standing::NeverSeen,
+            "its dispute; shiponce has the payment",
+        ));
+    } else {
+        return None;
     };
-    (standing, Some("a refund".to_owned()))
+    Some(noted(Standing::AnotherAmount, note))
+}
+
+/// How far a capture of the right amount has come. `migrations/functions/backstop.sql` has the words.
+fn fate(stored: &StoredPayment) -> Verdict {
+    match stored.fate.as_str() {
+        _ if stored.is_under_review => (Standing::UnderReview, None),
+        "gone_back" => noted(Standing::Agrees, "its money has gone back"),
+        _ if stored.reference.is_none() => (Standing::NoOrder, None),
+        "shipped" => (Standing::Agrees, None),
+        "dismissed" => noted(
+            Standing::Agrees,
+            "a person has decided that it ships nothing",
+        ),
+        "under_review" => (Standing::UnderReview, None),
+        "old_handler" => (Standing::Suppressed, None),
+        "unshipped" => noted(
+            Standing::NotPublished,
+            "its order waits for more parts, or for a refund to end",
+        ),
+        "not_published" => (Standing::NotPublished, None),
+        "not_consumed" => (Standing::NotConsumed, None),
+        _ => noted(
+            Standing::Unclear,
+            "shiponce holds it, and cannot show how it ended",
+        ),
+    }
+}
+
+/// `stages` are those of the disputes of the row's payment. `ids` are given if one of them is the dispute's own.
+fn dispute(
+    amount: &Money,
+    result: Option<DisputeResult>,
+    stages: &[StoredDispute],
+    ids: Option<&Vec<String>>,
+) -> Verdict {
+    let is_named = |stage: &&StoredDispute| ids.is_none_or(|ids| ids.contains(&stage.dispute_id));
+    let stages: Vec<&StoredDispute> = stages.iter().filter(is_named).collect();
+    let has_amount = |stage: &&StoredDispute| {
+        stage
+            .amount_minor
+            .is_none_or(|minor| minor == amount.minor.get())
+    };
+    if stages.is_empty() {
+        noted(Standing::NeverSeen, "a dispute")
+    } else if !stages.iter().any(has_amount) {
+        noted(
+            Standing::AnotherAmount,
+            "shiponce has a dispute of another amount",
+        )
+    } else if let Some(result) = result.filter(|result| {
+        !stages
+            .iter()
+            .any(|stage| stage.result.as_deref() == Some(result.into_str()))
+    }) {
+        noted(
+            Standing::NeverSeen,
+            format!("that this dispute was {result}"),
+        )
+    } else {
+        noted(Standing::Agrees, "a dispute")
+    }
 }

@@ -1,47 +1,62 @@
-//! What is stored of the payments and refunds that an export lists, and of those that it should.
+//! What is stored of the payments, refunds and disputes that an export lists, and of those that it should.
 //!
 //! `offset 0` inside an `exists` keeps it an index lookup for each row. Without it, Postgres may
 //! scan and hash the whole table.
 
 use std::collections::HashMap;
 
-use shiponce_domain::{Money, OutboxState, Owner, Time};
+use shiponce_domain::{Money, RefundStatus, Time};
 use shiponce_gateways::Endpoint;
-use shiponce_postgres::{Database, Result, columns::parse_optional};
+use shiponce_postgres::{Database, Result};
 use sqlx::types::Json;
+
+use super::{entry::Entry, kind::Kind, survey::Digests};
 
 /// How many payments one step of the search for missing ones looks at.
 const PAGE: i64 = 2000;
 
-#[derive(Clone, Debug)]
-pub struct StoredPayment {
+/// What is stored under the ids of some rows.
+pub(super) struct Batch {
+    /// By the id that was asked for, which may be the payment's alias.
+    pub captures: HashMap<String, StoredPayment>,
+    /// By their own id, and by their payment's.
+    pub refunds: HashMap<String, Vec<StoredRefund>>,
+    /// The same, with one for each stage.
+    pub disputes: HashMap<String, Vec<StoredDispute>>,
+}
+
+pub(super) struct StoredPayment {
+    asked_id: String,
     pub payment_id: String,
     pub charged_minor: i64,
     pub currency: String,
     /// What else it pays for, such as the price before a discount.
-    pub figures: Vec<Money>,
+    pub figures: Json<Vec<Money>>,
     /// The sum includes pending refunds, because a dashboard counts them.
     pub refunded_minor: i64,
+    pub has_disputes: bool,
     pub reference: Option<String>,
     pub is_under_review: bool,
-    pub is_shipped: bool,
-    pub is_old_handlers: bool,
-    /// The state of its order's `order.paid`, while that row is kept.
-    pub message_state: Option<OutboxState>,
-    /// A watched queue has not acknowledged that message.
-    pub is_unconsumed: bool,
-    /// Its order should ship, and a receiver has yet to judge it.
-    pub is_unjudged: bool,
+    pub fate: String,
 }
 
-pub struct StoredRefund {
+pub(super) struct StoredRefund {
+    asked_id: String,
     pub refund_id: String,
-    pub payment_id: String,
+    payment_id: String,
     pub amount_minor: i64,
+    pub currency: Option<String>,
+    pub status: RefundStatus,
 }
 
-/// A capture, and when it was made as far as that is known.
-pub struct DatedCapture {
+pub(super) struct StoredDispute {
+    asked_id: String,
+    pub dispute_id: String,
+    pub amount_minor: Option<i64>,
+    pub result: Option<String>,
+}
+
+pub(super) struct DatedCapture {
     pub payment_id: String,
     pub reference: Option<String>,
     pub charged_minor: i64,
@@ -49,95 +64,101 @@ pub struct DatedCapture {
     pub made_at: Time,
 }
 
-/// The captures among these ids, by the id that was asked for. That may be a payment's alias.
-pub async fn captures(
+impl StoredRefund {
+    /// Two payments can each have a refund of one id.
+    pub fn key(&self) -> (&str, &str) {
+        (&self.payment_id, &self.refund_id)
+    }
+}
+
+impl Batch {
+    pub async fn load(database: &Database, endpoint: &Endpoint, entries: &[Entry]) -> Result<Self> {
+        let mut capture_ids = Vec::new();
+        let mut return_ids = Vec::new();
+        for entry in entries {
+            match entry.kind {
+                Kind::Capture(_) => capture_ids.push(entry.id.as_str()),
+                Kind::Refund { .. } | Kind::Dispute { .. } => {
+                    return_ids.extend(entry.ids.iter().map(String::as_str))
+                }
+                Kind::Unpaid(_) | Kind::Other(_) | Kind::Unclear(_) => {}
+            }
+        }
+        capture_ids.extend(&return_ids);
+        let captures = captures(database, endpoint, &capture_ids).await?;
+        let own_ids: Vec<&str> = return_ids
+            .iter()
+            .filter_map(|id| Some(captures.get(*id)?.payment_id.as_str()))
+            .collect();
+        return_ids.extend(own_ids);
+        return_ids.sort_unstable();
+        return_ids.dedup();
+        Ok(Self {
+            refunds: grouped(refunds(database, endpoint, &return_ids).await?, |one| {
+                &one.asked_id
+            }),
+            disputes: grouped(disputes(database, endpoint, &return_ids).await?, |one| {
+                &one.asked_id
+            }),
+            captures,
+        })
+    }
+}
+
+fn grouped<T>(rows: Vec<T>, key: fn(&T) -> &String) -> HashMap<String, Vec<T>> {
+    let mut groups: HashMap<String, Vec<T>> = HashMap::new();
+    for row in rows {
+        groups.entry(key(&row).clone()).or_default().push(row);
+    }
+    groups
+}
+
+async fn captures(
     database: &Database,
     endpoint: &Endpoint,
     ids: &[&str],
 ) -> Result<HashMap<String, StoredPayment>> {
-    let rows = sqlx::query!(
-        r#"select w.id as "id!", p.payment_id as "payment_id!", p.captured_minor as "charged_minor!",
+    let rows = sqlx::query_as!(
+        StoredPayment,
+        r#"select w.id as "asked_id!", p.payment_id as "payment_id!", p.captured_minor as "charged_minor!",
                   p.currency as "currency!", p.figures as "figures!: Json<Vec<Money>>", p.reference,
-                  greatest(p.imported_refunded_minor, (
+                  p.disputes <> '[]' as "has_disputes!",
+                  greatest(p.imported_refunded_minor, (p.details #>> '{refund_total,amount,minor}')::bigint, (
                       select sum(r.amount_minor) from shiponce.refunds r
                       where r.payment_id = p.payment_id and r.gateway = $2 and r.tenant = $1 and r.status <> 'failed'
                   ), 0)::bigint as "refunded_minor!",
                   exists (select from shiponce.reviews v
                           where v.reference = p.reference and v.tenant = $1 and v.gateway = $2
                             and v.payment_id = p.payment_id and v.resolution is null offset 0) as "is_under_review!",
-                  o.is_shipped as "is_shipped?", o.handled_by as "handled_by?",
-                  (select state from shiponce.fulfilment_outbox
-                   where dedupe_key = $1 || ':order.paid:' || p.reference) as message_state,
-                  shiponce.is_awaited($1 || ':order.paid:' || p.reference) as "is_unconsumed!",
-                  exists (select from shiponce.webhook_receipts r
-                          where r.payment_id = p.payment_id and r.gateway = $2 and r.tenant = $1
-                            and r.retry_at is not null offset 0) as "is_unjudged!"
+                  (shiponce.fate_of_capture($1, $2, p.payment_id)).fate as "fate!"
            from unnest($3::text[]) w(id)
            cross join lateral (
                select * from shiponce.payments p
                where p.gateway = $2 and p.tenant = $1 and p.status = 'captured' and p.payment_id in (w.id, (
                    select a.payment_id from shiponce.payment_aliases a
                    where a.alias = w.id and a.gateway = $2 and a.tenant = $1))
-               order by p.payment_id <> w.id limit 1) p
-           left join lateral (
-               select * from shiponce.orders o where o.reference = p.reference and o.tenant = $1 limit 1) o on true"#,
+               order by p.payment_id <> w.id limit 1) p"#,
         endpoint.tenant.as_str(),
         endpoint.gateway.as_str(),
         ids as _
     );
-    let mut found = HashMap::new();
-    for row in rows.fetch_all(database).await? {
-        let payment = StoredPayment {
-            payment_id: row.payment_id,
-            charged_minor: row.charged_minor,
-            currency: row.currency,
-            figures: row.figures.0,
-            refunded_minor: row.refunded_minor,
-            reference: row.reference,
-            is_under_review: row.is_under_review,
-            is_shipped: row.is_shipped.unwrap_or_default(),
-            is_old_handlers: row.handled_by.as_deref() == Some(Owner::Legacy.into_str()),
-            message_state: parse_optional(row.message_state)?,
-            is_unconsumed: row.is_unconsumed,
-            is_unjudged: row.is_unjudged,
-        };
-        found.insert(row.id, payment);
-    }
-    Ok(found)
-}
-
-/// The id of each order's capture, where it has exactly one at this gateway.
-pub async fn only_captures(
-    database: &Database,
-    endpoint: &Endpoint,
-    references: &[&str],
-) -> Result<HashMap<String, String>> {
-    let rows = sqlx::query!(
-        r#"select w.reference as "reference!", p.payment_id as "payment_id!"
-           from unnest($3::text[]) w(reference), lateral (
-               select min(payment_id) as payment_id from shiponce.payments p
-               where p.reference = w.reference and p.tenant = $1 and p.gateway = $2 and p.status = 'captured'
-                 and not p.is_stand_in
-               having count(*) = 1) p"#,
-        endpoint.tenant.as_str(),
-        endpoint.gateway.as_str(),
-        references as _
-    );
     let rows = rows.fetch_all(database).await?.into_iter();
-    Ok(rows.map(|row| (row.reference, row.payment_id)).collect())
+    Ok(rows.map(|row| (row.asked_id.clone(), row)).collect())
 }
 
-/// The refunds that have one of these ids, or are of a payment that has.
-pub async fn refunds(
+async fn refunds(
     database: &Database,
     endpoint: &Endpoint,
     ids: &[&str],
 ) -> Result<Vec<StoredRefund>> {
     let refunds = sqlx::query_as!(
         StoredRefund,
-        "select refund_id, payment_id, amount_minor from shiponce.refunds
-         where (refund_id = any($3) or payment_id = any($3)) and gateway = $2 and tenant = $1
-           and status <> 'failed' limit 50000",
+        r#"select w.id as "asked_id!", r.refund_id as "refund_id!", r.payment_id as "payment_id!",
+                  r.amount_minor as "amount_minor!", r.currency, r.status as "status!: RefundStatus"
+           from unnest($3::text[]) w(id), lateral (
+               select * from shiponce.refunds
+               where (refund_id = w.id or payment_id = w.id) and gateway = $2 and tenant = $1
+               order by refund_id <> w.id, status = 'failed' limit 1000) r"#,
         endpoint.tenant.as_str(),
         endpoint.gateway.as_str(),
         ids as _
@@ -145,29 +166,73 @@ pub async fn refunds(
     Ok(refunds.fetch_all(database).await?)
 }
 
-/// The next captures by id after `past_id`. Empty at the end.
-pub async fn captures_after(
+async fn disputes(
+    database: &Database,
+    endpoint: &Endpoint,
+    ids: &[&str],
+) -> Result<Vec<StoredDispute>> {
+    let disputes = sqlx::query_as!(
+        StoredDispute,
+        r#"select w.id as "asked_id!", d.dispute_id as "dispute_id!", d.amount_minor, d.result
+           from unnest($3::text[]) w(id), lateral (
+               select disputes from shiponce.payments where payment_id = w.id and gateway = $2 and tenant = $1
+               union all
+               select disputes from shiponce.payments
+               where disputes <> '[]' and disputes @> jsonb_build_array(jsonb_build_object('dispute_id', w.id))
+                 and gateway || '' = $2 and tenant || '' = $1) p,
+               jsonb_to_recordset(p.disputes) d(dispute_id text, amount_minor bigint, result text)"#,
+        endpoint.tenant.as_str(),
+        endpoint.gateway.as_str(),
+        ids as _
+    );
+    Ok(disputes.fetch_all(database).await?)
+}
+
+/// The captures of a time whose other ids are unknown, as `Judge::without_alias` has them.
+pub(super) async fn without_alias(
     database: &Database,
     endpoint: &Endpoint,
     since: Time,
-    past_id: &str,
-) -> Result<Vec<DatedCapture>> {
-    let captures = sqlx::query_as!(
-        DatedCapture,
-        r#"select p.payment_id, p.reference, p.captured_minor as "charged_minor!", p.currency as "currency!",
-                  coalesce(
-                      (select min(coalesce(r.gateway_time, r.received_at)) from shiponce.webhook_receipts r
-                       where r.payment_id = p.payment_id and r.gateway = $2 and r.tenant = $1 and r.fact = 'captured'),
-                      (select o.paid_at from shiponce.orders o where o.reference = p.reference and o.tenant = $1),
-                      p.updated_at) as "made_at!"
-           from shiponce.payments p
-           where p.payment_id > $4 and p.gateway = $2 and p.tenant = $1 and p.status = 'captured'
-             and not p.is_stand_in and p.captured_minor > 0 and p.updated_at >= $3
-           order by p.payment_id limit $5"#,
+    until: Time,
+) -> Result<Digests> {
+    let captures = sqlx::query!(
+        r#"select captured_minor as "minor!", reference from shiponce.captures c
+           where captured_at >= $3 and captured_at < $4 and gateway = $2 and tenant = $1 and not exists (
+               select from shiponce.payment_aliases a where a.payment_id = c.payment_id and a.gateway = $2 and a.tenant = $1)"#,
         endpoint.tenant.as_str(),
         endpoint.gateway.as_str(),
         since,
-        past_id,
+        until
+    );
+    let mut digests = Digests::default();
+    let reading = database.for_each(captures, |capture| {
+        digests.insert((capture.minor, None::<&str>));
+        digests.insert((capture.minor, capture.reference.as_deref()));
+        Ok(())
+    });
+    reading.await?;
+    Ok(digests)
+}
+
+/// The next captures before `until`, by their time and id. Empty at the end.
+pub(super) async fn captures_after(
+    database: &Database,
+    endpoint: &Endpoint,
+    after: (Time, &str),
+    until: Time,
+) -> Result<Vec<DatedCapture>> {
+    let captures = sqlx::query_as!(
+        DatedCapture,
+        r#"select payment_id, reference, captured_minor as "charged_minor!", currency as "currency!", captured_at as "made_at!"
+           from shiponce.payments
+           where captured_at >= $3 and (captured_at, payment_id) > ($3, $4) and captured_at < $5 and gateway = $2 and tenant = $1
+             and status = 'captured' and not is_stand_in and captured_minor > 0
+           order by captured_at, payment_id limit $6"#,
+        endpoint.tenant.as_str(),
+        endpoint.gateway.as_str(),
+        after.0,
+        after.1,
+        until,
         PAGE
     );
     Ok(captures.fetch_all(database).await?)

@@ -9,14 +9,14 @@ use std::{
     path::Path,
 };
 
-use shiponce_domain::Money;
-use shiponce_gateways::export::Field;
+use shiponce_domain::{Money, Time};
 
 use super::{
     date::DateOrder,
-    entry::{self, Entry, Kind},
+    entry::{self, Entry},
     error::{CellError, ExportError},
     format::{Format, Notation},
+    kind::{Kind, Proof},
     table,
 };
 
@@ -30,11 +30,18 @@ pub(super) struct Digests {
 #[derive(Default)]
 pub(super) struct Survey {
     pub notation: Notation,
-    /// Every table in it has a column that tells a capture from a failure.
-    pub tells_captures: bool,
-    /// The ids, orders and references of the rows that take money back.
+    /// A table in it has no column that tells a capture from a failure.
+    pub lacks_status: bool,
+    /// The times of its first and its last capture.
+    pub times: Option<(Time, Time)>,
+    /// A capture has only an id that shiponce keeps as an alias, if at all.
+    pub has_aliases: bool,
+    pub has_captures: bool,
+    /// It has a refund or a dispute.
+    pub has_returns: bool,
+    /// The ids, orders and references of the rows that take money back, or may.
     taken_back: Digests,
-    /// The amounts of the refunds that name no payment.
+    /// The amounts of the refunds and disputes that name no payment.
     loose_refunds: Digests,
 }
 
@@ -53,7 +60,6 @@ impl Survey {
     pub fn of(path: &Path, format: &Format) -> Result<Self, ExportError> {
         let mut survey = Self {
             notation: format.notation,
-            tells_captures: true,
             ..Self::default()
         };
         if survey.read(path, format)?.is_none() {
@@ -76,9 +82,6 @@ impl Survey {
     fn read(&mut self, path: &Path, format: &Format) -> Result<Option<ExportError>, ExportError> {
         let mut unclear = None;
         table::read(path, format, &mut |layout, line| {
-            self.tells_captures &= [Field::Status, Field::Type, Field::Captured]
-                .into_iter()
-                .any(|field| layout.has(field));
             let number = line.number;
             match entry::read(layout, line, format, &mut self.notation) {
                 Ok(Some(entry)) => self.note(&entry),
@@ -95,26 +98,35 @@ impl Survey {
 
     fn note(&mut self, entry: &Entry) {
         match &entry.kind {
-            Kind::Refund(_) | Kind::Dispute => {}
-            Kind::Capture {
-                is_taken_back: true,
-                ..
-            } => {
-                self.taken_back.insert(entry.id.as_str());
+            Kind::Capture(capture) => {
+                self.has_captures = true;
+                self.has_aliases |= !entry.is_own_id;
+                self.lacks_status |= capture.proof == Proof::Unsaid;
+                if let Some(time) = entry.made_at {
+                    let (first, last) = self.times.unwrap_or((time, time));
+                    self.times = Some((first.min(time), last.max(time)));
+                }
+                if capture.has_money_back() {
+                    self.taken_back.insert(entry.id.as_str());
+                }
                 return;
             }
-            // An unknown status may mean a refund.
-            Kind::UnknownStatus(_) => {}
-            Kind::Capture { .. } | Kind::NoCapture(_) => return,
+            Kind::Refund {
+                amount, has_own_id, ..
+            }
+            | Kind::Dispute {
+                amount, has_own_id, ..
+            } => {
+                self.has_returns = true;
+                if names(entry).count() <= usize::from(*has_own_id) {
+                    self.loose_refunds.insert(amount.minor.get());
+                }
+            }
+            Kind::Other(_) | Kind::Unclear(_) => {}
+            Kind::Unpaid(_) => return,
         }
         for name in names(entry) {
             self.taken_back.insert(name);
-        }
-        let names_its_payment = entry.is_own_id || names(entry).count() > 1;
-        if let Kind::Refund(amount) = &entry.kind
-            && !names_its_payment
-        {
-            self.loose_refunds.insert(amount.minor.get());
         }
     }
 
@@ -125,13 +137,14 @@ impl Survey {
     }
 }
 
-/// Whatever may tie the row to another.
+/// Whatever may tie the row to another, each once.
 fn names(entry: &Entry) -> impl Iterator<Item = &str> {
-    let ids = [&entry.id, &entry.order_id]
-        .into_iter()
-        .chain(&entry.other_ids);
+    let ids = entry
+        .ids
+        .iter()
+        .chain([&entry.order_id])
+        .map(String::as_str);
     let references = entry.claims.iter().map(|(_, reference)| reference.as_str());
-    ids.map(String::as_str)
-        .chain(references)
-        .filter(|name| !name.is_empty())
+    let names: HashSet<&str> = ids.chain(references).collect();
+    names.into_iter().filter(|name| !name.is_empty())
 }

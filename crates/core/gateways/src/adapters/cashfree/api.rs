@@ -207,7 +207,7 @@ impl CashfreeApi {
             }
             cursor = next;
         }
-        Err(ApiError::endless_list())
+        Err(ApiError::EndlessList)
     }
 
     /// The refunds or the disputes of an order that has a payment. An empty list is a 200, so a 404

@@ -206,7 +206,7 @@ impl PayUApi {
                 .await?;
             previous = ids;
         }
-        Err(ApiError::endless_list())
+        Err(ApiError::EndlessList)
     }
 
     async fn refunds(&self, txnid: &str) -> Result<Vec<String>> {

@@ -47,6 +47,14 @@ struct RazorpayApi {
     client: Client,
 }
 
+/// A payment does not say what it was made to, so its evidence must.
+struct LinkedPayment {
+    id: String,
+    /// The member of the evidence that names it, such as `qr_code`.
+    collector: &'static str,
+    collector_json: String,
+}
+
 fn number(entity: &Object, name: &str) -> i64 {
     entity.text(name).parse().unwrap_or(0)
 }
@@ -66,38 +74,26 @@ fn is_part_of(payment: &Object, order: &Object) -> bool {
         && number(payment, "amount") < number(order, "amount")
 }
 
+/// Refunds or disputes, each under the id of its payment.
+fn of_cases(name: &str, cases: Vec<Object>) -> Vec<ListItem> {
+    let list_item = |case: Object| {
+        let summary = Evidence::default().with_list(name, [case.json()]);
+        ListItem::new(case.text("payment_id"), case.json(), Some(summary))
+    };
+    cases.into_iter().map(list_item).collect()
+}
+
 #[async_trait(?Send)]
 impl Api for RazorpayApi {
     async fn list(&self, window: Window, handler: &mut dyn PageHandler) -> Result<()> {
         let from = window.since.timestamp().to_string();
         let to = window.until.timestamp().to_string();
         let span = [("from", from.as_str()), ("to", to.as_str())];
-        let of_cases = |name: &str, cases: Vec<Object>| -> Vec<ListItem> {
-            let list_item = |case: Object| {
-                let summary = Evidence::default().with_list(name, [case.json()]);
-                ListItem::new(case.text("payment_id"), case.json(), Some(summary))
-            };
-            cases.into_iter().map(list_item).collect()
-        };
         let of_payment = |payment: Object| {
             let summary = Evidence::default().with("payment", payment.json());
             ListItem::new(payment.text("id"), payment.json(), Some(summary))
         };
 
-        // Disputes first: one that is already lost must be known when its capture is judged. If they
-        // cannot be listed, the payments must not wait for that.
-        let mut disputes = Ok(());
-        if window.is_thorough {
-            let each_page =
-                async |cases: Vec<Object<'_>>| handler.handle(of_cases("disputes", cases)).await;
-            disputes = self.pages(&["disputes"], &[], MAX_PAGES, each_page).await;
-        }
-        if disputes
-            .as_ref()
-            .is_err_and(|error| !error.may_concern_one_payment())
-        {
-            return disputes;
-        }
         let each_page = async |payments: Vec<Object<'_>>| {
             handler
                 .handle(payments.into_iter().map(of_payment).collect())
@@ -111,7 +107,13 @@ impl Api for RazorpayApi {
             self.pages(&["refunds"], &span, MAX_PAGES, each_page)
                 .await?;
         }
-        disputes
+        Ok(())
+    }
+
+    async fn list_disputes(&self, handler: &mut dyn PageHandler) -> Result<()> {
+        let each_page =
+            async |cases: Vec<Object<'_>>| handler.handle(of_cases("disputes", cases)).await;
+        self.pages(&["disputes"], &[], MAX_PAGES, each_page).await
     }
 
     async fn fetch(&self, payment_id: &str, summary: &Object<'_>) -> Result<Vec<String>> {
@@ -142,6 +144,14 @@ impl Api for RazorpayApi {
         for id in hints.links.iter().filter(|id| id.starts_with("order_")) {
             orders.extend(self.get(&["orders", id], &[]).await?);
         }
+        for id in hints.links.iter().filter(|id| id.starts_with("inv_")) {
+            if let Some(invoice) = self.get(&["invoices", id], &[]).await? {
+                orders.extend(
+                    self.get(&["orders", &object(&invoice)?.text("order_id")], &[])
+                        .await?,
+                );
+            }
+        }
         if reference.as_str().chars().count() <= MAX_RECEIPT_CHARACTERS {
             // The filter also finds receipts that only contain the reference.
             let keep = async |page: Vec<Object<'_>>| {
@@ -163,9 +173,17 @@ impl Api for RazorpayApi {
             }
         }
 
-        let mut evidence = self.of_orders(&orders, hints, &Object::default()).await?;
+        let mut linked = Vec::new();
+        for id in &hints.links {
+            linked.extend(self.payments_under(id).await?);
+        }
+        let mut evidence = self
+            .of_orders(&orders, &linked, hints, &Object::default())
+            .await?;
         if let Some(disputes) = self.disputes_of(&evidence).await? {
-            evidence = self.of_orders(&orders, hints, &object(&disputes)?).await?;
+            evidence = self
+                .of_orders(&orders, &linked, hints, &object(&disputes)?)
+                .await?;
         }
         Ok(OrderAnswer {
             evidence,
@@ -232,7 +250,12 @@ impl RazorpayApi {
         if response.status().is_success() {
             return Ok(Some(response.into_body()));
         }
-        if response.body().contains("does not exist") || is_optional {
+        // An order is kept for only so long, and its payments are then known without it.
+        let is_gone = |words| response.body().contains(words);
+        if is_gone("does not exist")
+            || (path[0] == "orders" && is_gone("older than"))
+            || is_optional
+        {
             return Ok(None);
         }
         Err(self.client.failure(url.path(), &response))
@@ -263,7 +286,7 @@ impl RazorpayApi {
             }
             previous = text;
         }
-        Err(ApiError::endless_list())
+        Err(ApiError::EndlessList)
     }
 
     /// Each payment's id and evidence, oldest first.
@@ -347,14 +370,65 @@ impl RazorpayApi {
         Ok(evidence.finish())
     }
 
+    /// The payments that were made to a payment link, a QR code or a virtual account.
+    async fn payments_under(&self, id: &str) -> Result<Vec<LinkedPayment>> {
+        let (collector, path): (_, &[&str]) = match id.split('_').next() {
+            Some("plink") => ("payment_link", &["payment_links", id]),
+            Some("qr") => ("qr_code", &["payments", "qr_codes", id, "payments"]),
+            Some("va") => ("virtual_account", &["virtual_accounts", id, "payments"]),
+            Some(_) | None => return Ok(Vec::new()),
+        };
+        // Of a list, this is the newest page.
+        let query: &[_] = if path.len() > 2 {
+            &[("count", "100")]
+        } else {
+            &[]
+        };
+        let Some(text) = self.get(path, query).await? else {
+            return Ok(Vec::new());
+        };
+        let reply = object(&text)?;
+        let mut ids: Vec<_> = reply
+            .objects("payments")
+            .iter()
+            .map(|one| one.text("payment_id"))
+            .collect();
+        ids.extend(
+            reply
+                .objects("items")
+                .iter()
+                .rev()
+                .map(|one| one.text("id")),
+        );
+        ids.retain(|id| !id.is_empty());
+        let collector_json = serde_json::json!({ "id": id }).to_string();
+        let linked = |id| LinkedPayment {
+            id,
+            collector,
+            collector_json: collector_json.clone(),
+        };
+        Ok(ids.into_iter().map(linked).collect())
+    }
+
     async fn of_orders(
         &self,
         orders: &[String],
+        linked: &[LinkedPayment],
         hints: &OrderHints,
         summary: &Object<'_>,
     ) -> Result<Vec<String>> {
         let mut asked = Vec::new();
         let mut evidence = Vec::new();
+        for payment in linked {
+            for one in self.fetch(&payment.id, summary).await? {
+                evidence.push(
+                    Evidence::reopen(&one)
+                        .with(payment.collector, &payment.collector_json)
+                        .finish(),
+                );
+            }
+            asked.push(payment.id.clone());
+        }
         for order in orders {
             for (id, one) in self.of_order(&object(order)?, summary).await? {
                 asked.push(id);

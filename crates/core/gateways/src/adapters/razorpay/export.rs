@@ -21,6 +21,10 @@ pub(super) static SPEC: ExportSpec = ExportSpec {
     alias_headings: &[],
     is_payment_id: |id, _| id.starts_with("pay_"),
     is_payment_id_a_reference: false,
+    id_advice: "add the column `payment_id`",
+    row_id_prefixes: &[],
+    lists_unpaid_charges: false,
+    dispute_id_prefixes: &["disp_"],
     refund_id_prefixes: &["rfnd_"],
     has_refund_id_in_every_row: false,
 };

@@ -10,7 +10,10 @@ use chrono::TimeDelta;
 use http::{Request, StatusCode};
 use shiponce_domain::{Class, PaymentEvent, Reference};
 
-use super::{event::id_in, settings::EVERY_ACCOUNT};
+use super::{
+    event::{id_in, is_charge},
+    settings::EVERY_ACCOUNT,
+};
 use crate::{
     ApiSettings, EndpointSettings, Meaning, SettingError,
     api::{
@@ -84,7 +87,10 @@ impl Api for StripeApi {
     }
 
     async fn fetch(&self, payment_id: &str, summary: &Object<'_>) -> Result<Vec<String>> {
-        let evidence = Evidence::default().with("events", summary.raw("events").unwrap_or("[]"));
+        let Some(events) = summary.raw("events") else {
+            return self.of_id(payment_id, &mut Vec::new()).await;
+        };
+        let evidence = Evidence::default().with("events", events);
         let reading = self.client.endpoint.read_fetched(summary.json().as_bytes());
         let event = reading.payment_event();
         let evidence = if event.and_then(PaymentEvent::capture).is_some() {
@@ -101,27 +107,12 @@ impl Api for StripeApi {
     /// Stripe cannot be asked by reference, only by an id that is linked to the order.
     async fn look_up(&self, _reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer> {
         let mut ids: Vec<&String> = hints.links.iter().chain(&hints.payment_ids).collect();
-        ids.sort();
-        ids.dedup();
+        // Sessions come first, because each brings its intent.
+        ids.sort_by_key(|id| (!id.starts_with("cs_"), *id));
         let mut evidence = Vec::new();
         let mut asked = Vec::new();
-        // Sessions sort first, and each brings its intent.
         for id in ids {
-            if id.starts_with("cs_")
-                && let Some(text) = self.get(&["checkout", "sessions", id], &[]).await?
-            {
-                let session = object(&text)?;
-                if session.text("status") == "complete" {
-                    let intent = session.text("payment_intent");
-                    let own = Evidence::default().with_list("sessions", [session.json()]);
-                    evidence.push(self.add_intent(own, &intent).await?.finish());
-                    asked.push(intent);
-                }
-            } else if id.starts_with("pi_") && !asked.contains(id) {
-                evidence.push(self.add_whole(Evidence::default(), id).await?.finish());
-            } else if id.starts_with("sub_") && self.client.endpoint.reads_subscriptions() {
-                evidence.extend(self.latest_invoices(id).await?);
-            }
+            evidence.extend(self.of_id(id, &mut asked).await?);
         }
         // The buyer may have begun again, with a session or an intent that nobody has linked.
         Ok(OrderAnswer {
@@ -201,7 +192,7 @@ impl StripeApi {
             }
             after = last_id;
         }
-        Err(ApiError::endless_list())
+        Err(ApiError::EndlessList)
     }
 
     async fn of_payment(&self, path: &[&str], payment_id: &str) -> Result<Vec<String>> {
@@ -251,6 +242,49 @@ impl StripeApi {
         payments.into_iter().map(list_item).collect()
     }
 
+    /// The evidence for whatever the id names, unless it is among those `asked` about already.
+    async fn of_id(&self, id: &str, asked: &mut Vec<String>) -> Result<Vec<String>> {
+        if asked.iter().any(|earlier| earlier == id) {
+            return Ok(Vec::new());
+        }
+        asked.push(id.to_owned());
+        let reads_invoices = self.client.endpoint.reads_subscriptions();
+        let path: &[&str] = match id.split('_').next() {
+            Some("pi") => {
+                return Ok(vec![
+                    self.add_whole(Evidence::default(), id).await?.finish(),
+                ]);
+            }
+            Some("sub") if reads_invoices => return self.latest_invoices(id).await,
+            Some("cs") => &["checkout", "sessions", id],
+            Some("in") if reads_invoices => &["invoices", id],
+            Some("ch" | "py") => &["charges", id],
+            Some("evt") => &["events", id],
+            Some(_) | None => return Ok(Vec::new()),
+        };
+        let Some(text) = self.get(path, &[]).await? else {
+            return Ok(Vec::new());
+        };
+        let found = object(&text)?;
+        let intent = id_in(&found, "payment_intent").text().to_owned();
+        let evidence = match path[0] {
+            "invoices" => return self.of_invoice(&found).await,
+            "events" => Evidence::default().with_list("events", [found.json()]),
+            "checkout" if found.text("status") != "complete" => return Ok(Vec::new()),
+            "checkout" => {
+                let own = Evidence::default().with_list("sessions", [found.json()]);
+                self.add_intent(own, &intent).await?
+            }
+            _ => {
+                let payment = if intent.is_empty() { id } else { &intent };
+                self.add_whole(Evidence::default().with("charge", found.json()), payment)
+                    .await?
+            }
+        };
+        asked.push(intent);
+        Ok(vec![evidence.finish()])
+    }
+
     async fn add_whole(&self, mut evidence: Evidence, payment_id: &str) -> Result<Evidence> {
         if payment_id.starts_with("pi_")
             && let Some(intent) = self.get(&["payment_intents", payment_id], &[]).await?
@@ -270,7 +304,7 @@ impl StripeApi {
 
     /// Adds the payment's refunds and disputes. A session or an invoice that stands in for a payment has neither.
     async fn add_refunds(&self, mut evidence: Evidence, payment_id: &str) -> Result<Evidence> {
-        if payment_id.starts_with("cs_") || payment_id.starts_with("in_") {
+        if !payment_id.starts_with("pi_") && !is_charge(payment_id) {
             return Ok(evidence);
         }
         evidence = evidence.with_list("refunds", self.of_payment(&["refunds"], payment_id).await?);

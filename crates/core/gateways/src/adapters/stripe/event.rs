@@ -1,6 +1,6 @@
 //! A Stripe event's object, and the fields that several kinds of object have in common.
 
-use shiponce_domain::{Fact, Invoice, Money, PaymentEvent, PaymentId, Rank, Time};
+use shiponce_domain::{Fact, GatewayRef, Invoice, Money, PaymentEvent, PaymentId, Rank, Time};
 
 use super::{amount, settings::Settings};
 use crate::{
@@ -22,6 +22,11 @@ pub(super) struct Event<'a> {
 pub(super) fn id_in(object: &Object, name: &'static str) -> Field<'static> {
     let expanded = object.object(name);
     object.field(name).or(expanded.field("id"))
+}
+
+/// A charge that is not a card's has an id that begins with `py_`.
+pub(super) fn is_charge(id: &str) -> bool {
+    id.starts_with("ch_") || id.starts_with("py_")
 }
 
 impl<'a> Event<'a> {
@@ -47,7 +52,27 @@ impl<'a> Event<'a> {
         ])?;
         let mut report = PaymentEvent::new(self.payment_id().id()?, fact);
         report.claims = claims;
+        report.alias = self
+            .charge_id()
+            .filter(|charge| charge.as_str() != self.payment_id().text());
         Ok(report)
+    }
+
+    /// Dashboards and exports name a payment by its charge. Before API version 2022-11-15, an intent lists its charges.
+    fn charge_id(&self) -> Option<GatewayRef> {
+        let listed = self
+            .object
+            .object("charges")
+            .objects("data")
+            .into_iter()
+            .next();
+        let ids = [
+            id_in(&self.object, "latest_charge"),
+            id_in(&self.object, "charge"),
+            listed.unwrap_or_default().field("id"),
+            self.object.field("id"),
+        ];
+        ids.iter().find(|id| is_charge(id.text()))?.optional_id()
     }
 
     /// An object that names no other payment is the payment, or stands in for it.

@@ -1,4 +1,4 @@
-//! What was fetched from Stripe: `events`, and the current `payment_intent`, `sessions`, `invoices`,
+//! What was fetched from Stripe: `events`, and the current `payment_intent`, `charge`, `sessions`, `invoices`,
 //! `invoice_payments`, `refunds`, `disputes` and `subscription`. Each current object is read
 //! as the event that would have announced its state.
 
@@ -56,6 +56,16 @@ fn current_objects<'a>(evidence: &Object<'a>) -> Vec<(&'static str, Object<'a>)>
     let mut objects = Vec::new();
     let intent = evidence.object("payment_intent");
     objects.extend(intent_event_type(&intent).map(|event_type| (event_type, intent)));
+    let charge = evidence.object("charge");
+    match charge.text("status").as_str() {
+        "" | "pending" => {}
+        "failed" => objects.push(("charge.failed", charge)),
+        // A hold that was released says so by being refunded.
+        _ if charge.text("captured") == "false" && charge.text("refunded") == "true" => {
+            objects.push(("charge.expired", charge));
+        }
+        _ => objects.push(("charge.succeeded", charge)),
+    }
     for session in evidence.objects("sessions") {
         if session.text("status") == "complete" {
             objects.push(("checkout.session.completed", session));

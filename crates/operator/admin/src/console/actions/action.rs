@@ -29,6 +29,8 @@ pub trait Action: Sized + Send + Sync + 'static {
 pub struct Done {
     /// What was done, in a sentence or two.
     pub outcome: String,
+    /// The outcome is not what the person hoped for.
+    pub is_trouble: bool,
     /// The page that shows the result.
     pub location: String,
     /// A secret that is shown this once, and not stored.
@@ -39,6 +41,7 @@ impl Done {
     pub fn new(outcome: impl Into<String>, location: String) -> Self {
         Self {
             outcome: outcome.into(),
+            is_trouble: false,
             location,
             secret: None,
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 use shiponce_domain::{Currency, OrderKey, OrderStatus, Owner, UnknownWord};
+use shiponce_operations::orders::{answers::AnswerState, check::Checked};
 use shiponce_operations::{
     Actor, OperationError, Result, Role,
     audit_log::{self, AuditEntry},
@@ -194,12 +195,8 @@ impl Action for OrderAction {
         let key = &self.key;
         let what = match self.verb {
             Verb::Ask => {
-                let is_answered = check::ask(database, key, ANSWER_DEADLINE, actor).await?;
-                if is_answered {
-                    "The gateways have been asked."
-                } else {
-                    "No answer has come yet. See on the overview whether the reconciler is well."
-                }
+                let checked = check::ask(database, key, ANSWER_DEADLINE, actor).await?;
+                return Ok(what_gateways_said(key, &checked));
             }
             Verb::RecordPayment => {
                 self.call(database, &recorded_payment(entered, actor)?, actor)
@@ -229,6 +226,29 @@ impl Action for OrderAction {
             outcome,
             links::order(&key.tenant, &key.reference),
         ))
+    }
+}
+
+/// It is a success only if every gateway has answered.
+fn what_gateways_said(key: &OrderKey, checked: &Checked) -> Done {
+    let gateways = &checked.gateways;
+    let mut sentences: Vec<String> = gateways
+        .iter()
+        .map(|one| format!("{} {}.", one.endpoint, one.detail))
+        .collect();
+    if gateways.is_empty() {
+        sentences.push("This tenant has no endpoint, so nothing was asked.".to_owned());
+    }
+    sentences.push(format!("The order is {}.", checked.order.status));
+    Done {
+        is_trouble: gateways.is_empty()
+            || gateways
+                .iter()
+                .any(|one| one.state != AnswerState::Answered),
+        ..Done::new(
+            sentences.join(" "),
+            links::order(&key.tenant, &key.reference),
+        )
     }
 }
 

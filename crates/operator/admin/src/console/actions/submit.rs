@@ -107,7 +107,14 @@ async fn carry_out_once<A: Action>(
             Err(ErrorPage::new(status_of(&error), problem))
         }
         Ok(Attempt::Done(done)) => {
-            sent_forms::finish(database, &key, &done.outcome, &done.location).await?;
+            sent_forms::finish(
+                database,
+                &key,
+                &done.outcome,
+                done.is_trouble,
+                &done.location,
+            )
+            .await?;
             Ok(match &done.secret {
                 Some(secret) => show_secret(session, &done, secret),
                 None => show_result(&done.location, &once),

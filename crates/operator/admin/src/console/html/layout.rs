@@ -94,7 +94,7 @@ fn header(session: Option<&Session>, title: &str) -> Markup {
 fn what_was_done(session: &Session) -> Markup {
     html! {
         @if let Some(form) = &session.done {
-            p.notice.good role="status" {
+            p.notice.(if form.is_trouble { "bad" } else { "good" }) role="status" {
                 (form.outcome.as_deref().unwrap_or_default())
                 " Done by " (form.actor) " at " (time(form.at)) " UTC."
                 @if form.is_repeated { " The form was sent twice, and it was done once." }

@@ -13,10 +13,8 @@ use shiponce_domain::{
 };
 use shiponce_postgres::Result;
 
-use self::{
-    order::{LoadedOrder, SavedOrder},
-    payment::PaymentRow,
-};
+use self::order::{LoadedOrder, SavedOrder};
+pub(crate) use self::payment::PaymentRow;
 
 /// What `load_payments` returns.
 #[derive(Deserialize)]

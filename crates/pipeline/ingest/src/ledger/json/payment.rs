@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use shiponce_domain::{
     Appeal, Claim, Currency, Details, Dispute, Disputes, GatewayName, GatewayRef, Import, Invoice,
     Matching, MessageId, Minor, Money, Owner, Payment, PaymentId, PaymentKey, PaymentStatus,
-    Period, Rank, Reference, Refund, RefundId, RefundStatus, Settlement, Tenant, Time,
+    Period, Rank, Reference, Refund, RefundId, RefundStatus, Return, Settlement, Tenant, Time,
 };
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct PaymentRow {
+pub(crate) struct PaymentRow {
     tenant: Tenant,
     gateway: GatewayName,
     payment_id: PaymentId,
@@ -16,6 +16,7 @@ pub(super) struct PaymentRow {
     status: PaymentStatus,
     captured_minor: Option<Minor>,
     currency: Option<Currency>,
+    captured_at: Option<Time>,
     handled_by: Option<Owner>,
     figures: Vec<Money>,
     has_failed: bool,
@@ -28,6 +29,8 @@ pub(super) struct PaymentRow {
     is_stand_in: bool,
     is_renewal: bool,
     details: Option<DetailsColumn>,
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    returns: Vec<Return>,
     // The rest is only loaded.
     #[serde(skip_serializing)]
     pub announced: Vec<MessageId>,
@@ -107,6 +110,7 @@ impl From<PaymentRow> for Payment {
             handled_by: row.handled_by,
             status: row.status,
             charged: charged.map(|(currency, minor)| Money { currency, minor }),
+            captured_at: row.captured_at,
             figures: row.figures,
             has_failed: row.has_failed,
             import,
@@ -151,6 +155,8 @@ impl From<&Payment> for PaymentRow {
             status: payment.status,
             captured_minor: charged.map(|charged| charged.minor),
             currency: charged.map(|charged| charged.currency.clone()),
+            captured_at: payment.captured_at,
+            returns: payment.returns(),
             handled_by: payment.handled_by,
             figures: payment.figures.clone(),
             has_failed: payment.has_failed,

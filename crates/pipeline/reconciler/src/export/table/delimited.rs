@@ -1,170 +1,118 @@
 //! The rows of a CSV file. Its delimiter is the one with which a header is found.
-//!
-//! A quote that is never closed would make one cell of all the rows after it. So a row may take only
-//! so many bytes, and a cell may not hold what looks like a further row.
 
 use std::{
-    cell::Cell as Counter,
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, Read},
 };
 
+use csv::{ByteRecord, ReaderBuilder, Terminator};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::line::{Cell, Each, Line, header, no_header};
-use crate::export::{error::ExportError, format::Format};
+use super::{Each, Line, MAX_ROW_BYTES, no_header};
+use crate::export::{error::ExportError, format::Format, layout::Layout};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-const MAX_ROW_BYTES: usize = 1 << 20;
+/// The header must be within this much of the top.
+const TOP_BYTES: u64 = 1 << 20;
+
+struct Rows<R> {
+    reader: csv::Reader<io::Take<R>>,
+    record: ByteRecord,
+    number: u64,
+}
 
 pub(super) fn read(file: File, format: &Format, each: Each) -> Result<(), ExportError> {
-    let decoded = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
+    let mut text = DecodeReaderBytesBuilder::new()
+        .encoding(Some(format.encoding))
+        .bom_override(true)
         .build(file);
-    let mut input = BufReader::new(decoded);
-    let mut header_line = 0;
-    let (layout, delimiter) = 'search: loop {
-        header_line += 1;
-        let line = next_line(&mut input)?.ok_or_else(|| no_header(format))?;
-        for delimiter in DELIMITERS {
-            let record = records(line.as_slice(), delimiter)
-                .into_byte_records()
-                .next();
-            if let Some(Ok(record)) = record
-                && let Some(layout) = header(&cells(&record), header_line, format)?
+    let mut top = Vec::new();
+    text.by_ref().take(TOP_BYTES).read_to_end(&mut top)?;
+    // The `\r` of a `\r\n` is trimmed from its cell, so that the reader counts lines rightly.
+    let count = |byte| top.iter().filter(|found| **found == byte).count();
+    let line_end = if count(b'\r') > 2 * count(b'\n') {
+        b'\r'
+    } else {
+        b'\n'
+    };
+    for delimiter in DELIMITERS {
+        if Rows::new(top.as_slice(), delimiter, line_end)
+            .header(format)?
+            .is_none()
+        {
+            continue;
+        }
+        let mut rows = Rows::new(top.as_slice().chain(text), delimiter, line_end);
+        let layout = rows.header(format)?.ok_or_else(|| no_header(format))?;
+        while let Some(line) = rows.next()? {
+            // A quote that is never closed makes one cell of all the rows after it.
+            let is_row = |text: &str| {
+                text.matches(char::from(delimiter)).count() + 1 >= layout.headings.len().max(3)
+            };
+            if line
+                .cells
+                .iter()
+                .any(|cell| cell.text.split(char::from(line_end)).skip(1).any(is_row))
             {
-                break 'search (layout, delimiter);
+                return Err(line.refusal("a quote is never closed"));
+            }
+            each(&layout, &line)?;
+        }
+        return Ok(());
+    }
+    Err(no_header(format))
+}
+
+impl<R: Read> Rows<R> {
+    fn new(input: R, delimiter: u8, line_end: u8) -> Self {
+        let mut builder = ReaderBuilder::new();
+        builder
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(delimiter)
+            .terminator(Terminator::Any(line_end));
+        Self {
+            reader: builder.from_reader(input.take(0)),
+            record: ByteRecord::new(),
+            number: 0,
+        }
+    }
+
+    fn header(&mut self, format: &Format) -> Result<Option<Layout>, ExportError> {
+        // A row that is over a limit may only have been split at the wrong delimiter.
+        while let Ok(Some(line)) = self.next() {
+            if let Some(layout) = line.as_header(format)? {
+                return Ok(Some(layout));
             }
         }
-    };
+        Ok(None)
+    }
 
-    let mut record = csv::ByteRecord::new();
-    let unread = Counter::new(MAX_ROW_BYTES);
-    let mut reader = records(
-        Limited {
-            input,
-            unread: &unread,
-        },
-        delimiter,
-    );
-    loop {
-        let unclosed_quote = |line| ExportError::Row {
-            number: header_line + line,
-            cause: "a quote is never closed, or the row is over 1 MiB".to_owned(),
-        };
-        let line_before = reader.position().line();
-        match reader.read_byte_record(&mut record) {
-            Ok(true) => unread.set(MAX_ROW_BYTES),
-            Ok(false) => return Ok(()),
-            Err(_) if unread.get() == 0 => return Err(unclosed_quote(line_before)),
-            Err(error) => return Err(io::Error::from(error).into()),
-        }
+    fn next(&mut self) -> Result<Option<Line>, ExportError> {
+        self.reader.get_mut().set_limit(2 * MAX_ROW_BYTES as u64);
+        let has_row = self
+            .reader
+            .read_byte_record(&mut self.record)
+            .map_err(io::Error::from)?;
         // The reader stands after the row, and has passed over any empty lines before it.
-        let breaks = record
+        let breaks = self
+            .record
             .as_slice()
             .iter()
             .filter(|byte| **byte == b'\n')
             .count() as u64;
-        let own_line = (reader.position().line() - 1)
+        self.number = (self.reader.position().line() - 1)
             .saturating_sub(breaks)
-            .max(line_before);
-        if breaks > 0
-            && record
-                .iter()
-                .any(|cell| swallows_rows(cell, delimiter, layout.headings.len()))
-        {
-            return Err(unclosed_quote(own_line));
+            .max(self.number + 1);
+        let mut line = Line::new(self.number);
+        if self.reader.get_ref().limit() == 0 {
+            return Err(
+                line.refusal("it is over the limit of 1 MiB for a row, or a quote is never closed")
+            );
         }
-        let line = Line {
-            number: header_line + own_line,
-            cells: cells(&record),
-        };
-        each(&layout, &line)?;
-    }
-}
-
-/// Whether a cell holds what looks like a whole further row.
-fn swallows_rows(cell: &[u8], delimiter: u8, columns: usize) -> bool {
-    let later_lines = cell.split(|byte| *byte == b'\n').skip(1);
-    later_lines
-        .map(|line| line.iter().filter(|byte| **byte == delimiter).count())
-        .any(|delimiters| delimiters + 1 >= columns.max(3))
-}
-
-fn records<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
-    csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .from_reader(input)
-}
-
-/// What is not UTF-8 is taken for what Excel saves in the West.
-fn cells(record: &csv::ByteRecord) -> Vec<Cell> {
-    let cell = |bytes: &[u8]| Cell {
-        text: match str::from_utf8(bytes) {
-            Ok(text) => text.trim().to_owned(),
-            Err(_) => encoding_rs::WINDOWS_1252.decode(bytes).0.trim().to_owned(),
-        },
-        is_number: false,
-    };
-    record.iter().map(cell).collect()
-}
-
-/// Ends at any kind of line ending, which is left out. An overlong line is cut into several.
-fn next_line(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
-    let mut line = Vec::new();
-    while line.len() < MAX_ROW_BYTES {
-        match next_byte(input)? {
-            None if line.is_empty() => return Ok(None),
-            None | Some(b'\n') => break,
-            Some(byte) => line.push(byte),
+        for (column, cell) in self.record.iter().enumerate() {
+            line.set(column, &String::from_utf8_lossy(cell), false)?;
         }
-    }
-    Ok(Some(line))
-}
-
-/// Every kind of line ending is given as `\n`.
-fn next_byte(input: &mut impl BufRead) -> io::Result<Option<u8>> {
-    let Some(&byte) = input.fill_buf()?.first() else {
-        return Ok(None);
-    };
-    input.consume(1);
-    if byte != b'\r' {
-        return Ok(Some(byte));
-    }
-    if input.fill_buf()?.first() == Some(&b'\n') {
-        input.consume(1);
-    }
-    Ok(Some(b'\n'))
-}
-
-/// Gives every line ending as `\n`, and fails once `unread` bytes have been taken.
-struct Limited<'a, R> {
-    input: R,
-    unread: &'a Counter<usize>,
-}
-
-impl<R: BufRead> Read for Limited<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.unread.get() == 0 {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        let mut available = self.input.fill_buf()?;
-        let length = match available.iter().position(|byte| *byte == b'\r') {
-            Some(0) if !buffer.is_empty() => {
-                buffer[0] = next_byte(&mut self.input)?.unwrap_or(b'\n');
-                1
-            }
-            before_return => {
-                available = &available[..before_return.unwrap_or(available.len())];
-                let length = available.read(buffer)?;
-                self.input.consume(length);
-                length
-            }
-        };
-        self.unread.set(self.unread.get().saturating_sub(length));
-        Ok(length)
+        Ok(has_row.then_some(line))
     }
 }

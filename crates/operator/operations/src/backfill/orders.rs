@@ -1,30 +1,16 @@
-//! What `migrate` has to do for each order that an earlier release stored.
-//!
-//! Each batch is one short transaction over the next orders in the primary key. `shiponce.backfills`
-//! keeps the place, so an interrupted `migrate` carries on and a finished one reads no order again.
+//! The backfills that go through the orders.
 
-use shiponce_postgres::{Database, Limits, Result, Tx, schema};
+use shiponce_postgres::{Result, Tx};
 use sqlx::{AssertSqlSafe, Executor};
 
-const BATCH: i64 = 500;
+use super::{BATCH, Backfill, Work};
 
-#[derive(Clone, Copy)]
-pub struct Backfill {
-    /// The backfill's row in `shiponce.backfills`.
-    name: &'static str,
-    /// What the backfill does, as an error puts it after "to".
-    pub purpose: &'static str,
-    /// A statement about the orders in `batch`.
-    sql: &'static str,
-    updates_orders: bool,
-}
-
-pub const ALL: [Backfill; 3] = [
+pub(super) const ALL: [Backfill; 3] = [
     // `nowait` keeps the batch out of any deadlock with the shop.
     Backfill {
         name: "paid_minor",
         purpose: "fill in paid_minor",
-        sql: "
+        work: Work::Orders { sql: "
             update shiponce.orders o set paid_minor = (
                 select least(coalesce(sum(
                     case when p.currency = o.currency then p.captured_minor else o.amount_minor end), 0), 999999999999999)
@@ -35,13 +21,12 @@ pub const ALL: [Backfill; 3] = [
                 select reference, tenant from shiponce.orders
                 where reference = b.reference and tenant = b.tenant and paid_minor = 0 and covered_by <> '{}'
                 for no key update nowait) unfilled
-            where o.reference = unfilled.reference and o.tenant = unfilled.tenant and o.paid_minor = 0",
-        updates_orders: true,
+            where o.reference = unfilled.reference and o.tenant = unfilled.tenant and o.paid_minor = 0", updates_orders: true },
     },
     Backfill {
         name: "refund_reversed",
         purpose: "review the revoked orders whose refund has failed",
-        sql: "
+        work: Work::Orders { sql: "
             insert into shiponce.reviews (tenant, reference, gateway, payment_id, reason)
             select p.tenant, p.reference, p.gateway, p.payment_id, 'refund_reversed'
             from batch b, lateral (
@@ -54,68 +39,59 @@ pub const ALL: [Backfill; 3] = [
             where exists (
                 select from shiponce.refunds r
                 where (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant) and r.status = 'failed')
-            on conflict do nothing",
-        updates_orders: false,
+            on conflict do nothing", updates_orders: false },
     },
     // An older capture that has not ended is on some other list, as it was before.
     Backfill {
         name: "open_captures",
         purpose: "have the backstop check the last month's captures",
-        sql: "
+        work: Work::Orders { sql: "
             insert into shiponce.open_captures (tenant, gateway, payment_id, placement, since, may_be_pruned)
             select p.tenant, p.gateway, p.payment_id, 'order', p.updated_at, true
             from batch b, lateral (
                 select * from shiponce.payments p where p.reference = b.reference and p.tenant = b.tenant offset 0) p
             where p.captured_minor > 0 and p.imported_at is null and p.updated_at > now() - interval '30 days'
-            on conflict do nothing",
-        updates_orders: false,
+            on conflict do nothing", updates_orders: false },
     },
 ];
 
-impl Backfill {
-    /// Runs the next batch. Returns true once every order has been seen.
-    pub async fn next_batch(self, database: &Database) -> Result<bool> {
-        let mut tx = database.begin(Limits::PATIENT).await?;
-        // Another `migrate` waits here for its turn.
-        let unfinished =
-            "select from shiponce.backfills where name = $1 and not is_done for update";
-        let unfinished = sqlx::query(unfinished).bind(self.name);
-        if unfinished.fetch_optional(&mut tx).await?.is_none() {
-            return tx.commit().await.map(|()| true);
-        }
-        tx.execute(schema::GIVE_WAY).await?;
-        let mut triggers = Vec::new();
-        if self.updates_orders {
-            triggers = triggers_on_any_update(&mut tx).await?;
-        }
-        switch(&mut tx, "disable", &triggers).await?;
-        let is_done = self.fill(&mut tx).await?;
-        switch(&mut tx, "enable", &triggers).await?;
-        tx.commit().await?;
-        Ok(is_done)
+/// Runs `sql` on the next orders. Returns true if they were the last.
+pub(super) async fn next_batch(
+    tx: &mut Tx,
+    name: &str,
+    sql: &str,
+    updates_orders: bool,
+) -> Result<bool> {
+    let mut triggers = Vec::new();
+    if updates_orders {
+        triggers = triggers_on_any_update(tx).await?;
     }
+    switch(tx, "disable", &triggers).await?;
+    let is_done = fill(tx, name, sql).await?;
+    switch(tx, "enable", &triggers).await?;
+    Ok(is_done)
+}
 
-    async fn fill(self, tx: &mut Tx) -> Result<bool> {
-        let query = format!(
-            "with batch as materialized (
+async fn fill(tx: &mut Tx, name: &str, sql: &str) -> Result<bool> {
+    let query = format!(
+        "with batch as materialized (
                  select o.* from shiponce.backfills b, lateral (
                      select reference, tenant from shiponce.orders
-                     where (reference, tenant) > (b.last_reference, b.last_tenant)
+                     where (reference, tenant) > (b.last_key, b.last_tenant)
                      order by reference, tenant limit $1) o
                  where b.name = $2
              ), filled as ({}), last as (
                  select * from batch order by reference desc, tenant desc limit 1
              )
              update shiponce.backfills
-             set last_reference = coalesce((select reference from last), last_reference),
+             set last_key = coalesce((select reference from last), last_key),
                  last_tenant = coalesce((select tenant from last), last_tenant),
                  is_done = (select count(*) from batch) < $1
              where name = $2 returning is_done",
-            self.sql
-        );
-        let query = sqlx::query_scalar(AssertSqlSafe(query));
-        Ok(query.bind(BATCH).bind(self.name).fetch_one(tx).await?)
-    }
+        sql
+    );
+    let query = sqlx::query_scalar(AssertSqlSafe(query));
+    Ok(query.bind(BATCH).bind(name).fetch_one(tx).await?)
 }
 
 /// The shop's triggers that would take this update for news of an order, as quoted names.
@@ -134,9 +110,4 @@ async fn switch(tx: &mut Tx, verb: &str, triggers: &[String]) -> Result<()> {
         tx.execute(AssertSqlSafe(statement)).await?;
     }
     Ok(())
-}
-
-pub async fn is_done(database: &Database) -> Result<bool> {
-    let query = "select not exists (select from shiponce.backfills where not is_done)";
-    Ok(sqlx::query_scalar(query).fetch_one(database).await?)
 }
