@@ -81,7 +81,6 @@ services:
     command: [deliver, --ops-listen, "0.0.0.0:9090"]
     environment:
       <<: *environment
-      AMQP_URL: amqp://shiponce:${BROKER_PASSWORD:?}@rabbitmq
       DELIVER_SECRET: ${DELIVER_SECRET:-}
 
   admin:

@@ -1,4 +1,5 @@
 -- One database has one destination: a broker, a vhost and an exchange. `relay/src/destination.rs` has the protocol.
+-- Relays with no broker have one too, whose exchange is ''.
 -- A relay's role has no right to the table, so these run with the owner's.
 --
 --   version        Rises when the destination changes. Each batch checks it.
@@ -55,7 +56,7 @@ begin
     where d.version = old_version;
     if not found then
         return false;
-    elsif old_version > 0 then
+    elsif old_version > 0 or exchange = '' then
         perform shiponce.note_queue_missing(q.name, q.version) from shiponce.queues q;
     end if;
     return true;

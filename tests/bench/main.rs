@@ -15,6 +15,7 @@ mod load;
 mod memory;
 mod month_end;
 mod neighbours;
+mod one_process;
 mod peers;
 mod printing;
 mod problems;
@@ -71,6 +72,7 @@ enum Group {
     Problems,
     Watching,
     MonthEnd,
+    OneProcess,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -110,6 +112,7 @@ async fn main() {
                 Group::Console => console::measure(&mut run).await,
                 Group::Problems => problems::measure(&mut run).await,
                 Group::Watching => relay::watching(&mut run).await,
+                Group::OneProcess => one_process::measure(&mut run).await,
                 Group::MonthEnd => month_end::measure(&mut run).await,
                 Group::Overload => receiver::overload(&mut run).await,
             }

@@ -8,6 +8,7 @@ mod books;
 mod faults;
 mod gateways;
 mod losses;
+mod one_process;
 mod order;
 mod posts;
 mod queues;
@@ -47,6 +48,9 @@ struct Flags {
     /// One broker and no standby, with each kind of fault once
     #[arg(long)]
     short: bool,
+    /// Two of `shiponce run` and no broker, in place of the separate commands
+    #[arg(long)]
+    one_process: bool,
     /// Be one of the consumers
     #[arg(long, hide = true)]
     consume: bool,
@@ -67,6 +71,14 @@ async fn main() {
 
 async fn run(flags: &Flags, seed: u64) {
     let share = |total: usize| total.div_ceil(flags.parts as usize);
+    if flags.one_process {
+        return Box::pin(one_process::run(
+            seed,
+            share(flags.payments),
+            share(flags.faults),
+        ))
+        .await;
+    }
     let mut world = World::start(!flags.short).await;
     let trade = Trade::plan(seed, share(flags.payments));
     let started = Instant::now();

@@ -83,3 +83,16 @@ pub fn violations(posts: &[Post], published: &BTreeSet<String>) -> Vec<String> {
     violations.extend(missing.map(|id| format!("never posted: {id}")));
     violations
 }
+
+/// How many messages of each `type|key` were posted. A copy does not count.
+pub fn effects(posts: &[Post]) -> BTreeMap<String, usize> {
+    let mut ids = BTreeSet::new();
+    let mut effects = BTreeMap::new();
+    for post in posts.iter().filter(|post| ids.insert(&post.id)) {
+        let event_type = post.id.split(':').nth(1).unwrap();
+        *effects
+            .entry(format!("{event_type}|{}", post.key))
+            .or_default() += 1;
+    }
+    effects
+}

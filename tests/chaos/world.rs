@@ -14,7 +14,7 @@ use shiponce_tests::{
 use crate::{gateways::Gateways, posts::Endpoint, queues, settings};
 
 pub const CONSUMERS_QUEUE: &str = "effects";
-const ACTED_ON: [&str; 7] = [
+pub const ACTED_ON: [&str; 7] = [
     "*.subscription.changed",
     "*.order.paid",
     "*.order.refunded",

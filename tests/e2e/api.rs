@@ -19,6 +19,7 @@ const BARE_REQUESTS: &[(&str, u16)] = &[
     ("POST /v1/problems/dismiss", 400),
     ("GET /v1/receipts", 200),
     ("GET /v1/reports/duplicates", 200),
+    ("GET /v1/reports/money", 200),
     ("GET /v1/reports/shadow", 200),
     ("GET /v1/reviews", 200),
     ("GET /v1/status", 200),

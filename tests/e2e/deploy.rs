@@ -215,6 +215,21 @@ async fn the_compose_file_is_valid_and_runs() {
         )
         .await;
     }
+    let script = "DATABASE_PASSWORD=a SHIPONCE_ADMIN_TOKEN=c docker-compose -f compose.one.yaml config --format json";
+    let one: Value = serde_json::from_str(&shell(&shop, script).await).unwrap();
+    let variables = [
+        "DATABASE_URL",
+        "SHIPONCE_CONFIG",
+        "SHIPONCE_ADMIN_TOKEN",
+        "WEBHOOK_SECRET",
+    ];
+    run(
+        &shop,
+        &one["services"]["shiponce"]["command"],
+        &variables,
+        "shiponce.toml",
+    )
+    .await;
     assert!(
         compose["services"]["relay"]["ports"].is_null(),
         "a published port would stop it from scaling"
@@ -233,10 +248,15 @@ async fn the_systemd_units_verify_and_run() {
         "shiponce-migrate.service",
         "shiponce-prune.service",
         "shiponce@.service",
+        "shiponce.service",
     ] {
         let text = shop
             .read(unit)
-            .replace("%i $FLAGS", "relay --ops-listen 0.0.0.0:9090");
+            .replace("%i $FLAGS", "relay --ops-listen 0.0.0.0:9090")
+            .replace(
+                "run $FLAGS",
+                "run --listen 0.0.0.0:8080 --ops-listen 0.0.0.0:9090",
+            );
         let line = text
             .lines()
             .find(|line| line.starts_with("ExecStart="))

@@ -21,6 +21,7 @@ mod migrate;
 mod modes;
 mod money;
 mod odd_input;
+mod one_process;
 mod operator;
 mod order_commands;
 mod order_functions;

@@ -25,7 +25,7 @@ async fn add_unfilled_orders(shop: &Shop, count: u32) {
         "select count(shiponce.import_order(lpad(n::text, 4, '0'), 700, 'INR', 'stripe', 'pi_' || n, now()))
          from generate_series(1, {count}) n;
          update shiponce.orders set paid_minor = 0;
-         update shiponce.backfills set is_done = false, last_reference = ''"
+         update shiponce.backfills set is_done = false, last_key = ''"
     ))
     .await;
 }

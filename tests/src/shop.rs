@@ -37,7 +37,7 @@ pub struct Shop {
 pub struct Server {
     pub process: Process,
     pub address: String,
-    client: reqwest::Client,
+    pub client: reqwest::Client,
 }
 
 fn is_shared(postgres_url: &str) -> bool {
@@ -185,6 +185,31 @@ impl Shop {
 
     pub async fn admin(&self) -> Server {
         self.serve("admin", ANY_PORT).await
+    }
+
+    /// `shiponce run`, whose address is its receiver's.
+    pub async fn everything(&self, address: &str) -> Server {
+        let flags = [
+            "run",
+            "--listen",
+            address,
+            "--admin-listen",
+            ANY_PORT,
+            "--ops-listen",
+            ANY_PORT,
+        ];
+        let process = Process::spawn(self.command(&flags));
+        process.says("running: ").await;
+        Server {
+            address: process.address("receiver").await,
+            process,
+            client: http::client(),
+        }
+    }
+
+    /// For the processes that are started from now on.
+    pub fn use_no_broker(&mut self) {
+        self.env.push(("AMQP_URL", String::new()));
     }
 
     fn spawn_worker(&self, what: &str) -> Process {

@@ -19,11 +19,12 @@ use url::Url;
 use crate::settings::Settings;
 
 const CONNECTIONS: usize = 4;
+pub const DEFAULT_SETTINGS: &str = "shiponce.toml";
 
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Context {
-    /// The settings file
+    /// The settings file [default: ./shiponce.toml, if there is one]
     #[arg(
         long,
         global = true,
@@ -63,15 +64,20 @@ pub fn required_variable(name: &str, example: &str) -> Result<String> {
     Ok(value.to_owned())
 }
 
+pub fn is_set(variable: &str) -> bool {
+    required_variable(variable, "").is_ok()
+}
+
 impl Context {
     pub fn settings_path(&self) -> Option<PathBuf> {
-        self.config
-            .as_deref()
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from)
+        match self.config.as_deref() {
+            Some("") => None,
+            Some(path) => Some(path.into()),
+            None => Some(PathBuf::from(DEFAULT_SETTINGS)).filter(|path| path.is_file()),
+        }
     }
 
-    /// With no file named, the defaults.
+    /// With no file, the defaults.
     pub fn settings(&self) -> Result<Settings> {
         Settings::read(self.settings_path(), self.vault()?.has_key())
     }
@@ -140,6 +146,11 @@ impl Context {
         required_variable("AMQP_URL", "amqp://user:password@host")?
             .parse()
             .context("AMQP_URL")
+    }
+
+    /// `None` if `AMQP_URL` is not set.
+    pub fn optional_broker_urls(&self) -> Result<Option<BrokerUrls>> {
+        is_set("AMQP_URL").then(|| self.broker_urls()).transpose()
     }
 
     pub async fn close(&self) {

@@ -37,12 +37,13 @@ const SHUTDOWN_DEADLINE: Duration = Duration::from_millis(100);
     after_help = "\
 Environment:
   DATABASE_URL           postgres://user:password@host/database
-  AMQP_URL               amqp://user:password@host, or several with commas between
+  AMQP_URL               amqp://user:password@host, or several with commas between; optional for `run`
   SHIPONCE_ADMIN_TOKEN   the token for `admin`
   SHIPONCE_SECRETS_KEY   64 hex digits, for the endpoints that are kept in the database
 
 Examples:
-  shiponce init && shiponce migrate
+  shiponce init --deliver-to https://shop.example/fulfil && shiponce run
+  shiponce migrate
   shiponce receiver --listen 0.0.0.0:8080 --config shiponce.toml
   shiponce relay
   shiponce orders show ord_1"

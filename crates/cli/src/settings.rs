@@ -9,7 +9,12 @@ use shiponce_broker::{BrokerSettings, QueueSettings, Topology};
 use shiponce_deliver::{Deliveries, Target};
 use shiponce_endpoints::file::{self, EndpointTables, secrets};
 use shiponce_gateways::EndpointSettings;
+use shiponce_operations::retention::prune::{Age, daily::Daily};
 use url::Url;
+
+use crate::arguments::age;
+
+pub const DEFAULT_AGE: &str = "90d";
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -21,6 +26,14 @@ pub struct Settings {
     queue: Vec<QueueSettings>,
     broker: BrokerSettings,
     alerts: Alerts,
+    prune: Option<Prune>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Prune {
+    archive: PathBuf,
+    older_than: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -64,7 +77,15 @@ impl Settings {
             secrets::look_up_each(&mut keys, &folder)
                 .context("`secrets`")
                 .with_context(place)?;
-            let target = Target::new(url, &keys, &topology.content_type)
+            let mut headers = queue.headers.clone();
+            secrets::look_up_each(headers.values_mut(), &folder)
+                .context("`headers`")
+                .with_context(place)?;
+            let mut url = SecretString::from(url.as_str());
+            secrets::look_up_each([&mut url], &folder)
+                .context("`deliver_to`")
+                .with_context(place)?;
+            let target = Target::new(url.expose_secret(), &keys, &headers, &topology.content_type)
                 .map_err(|problem| anyhow!(problem))
                 .with_context(place)?;
             targets.push((queue.clone(), Arc::new(target)));
@@ -73,6 +94,25 @@ impl Settings {
             topology: Arc::new(topology),
             targets,
         })
+    }
+
+    /// What to prune each day, if anything.
+    pub fn daily_pruning(&self) -> Result<Option<Daily>> {
+        let Some(prune) = &self.prune else {
+            return Ok(None);
+        };
+        let place = || format!("{}, [prune] `older_than`", self.endpoints.path.display());
+        let older_than = age(prune.older_than.as_deref().unwrap_or(DEFAULT_AGE))
+            .map_err(|problem| anyhow!(problem));
+        let older_than = older_than.and_then(|age| {
+            Age::checked(age).map_err(|_| {
+                anyhow!("gateways resend events for up to a month, so it must be 35 days or more")
+            })
+        });
+        Ok(Some(Daily {
+            archive: self.endpoints.folder().join(&prune.archive),
+            older_than: older_than.with_context(place)?,
+        }))
     }
 
     /// Where to tell of problems.
@@ -97,7 +137,10 @@ impl Settings {
             .in_file
             .iter()
             .flat_map(EndpointSettings::all_secrets);
-        let of_queues = self.queue.iter().flat_map(|queue| &queue.secrets);
+        let of_queues = self
+            .queue
+            .iter()
+            .flat_map(|queue| queue.secrets.iter().chain(queue.headers.values()));
         let files = of_endpoints
             .chain(of_queues)
             .chain(&self.alerts.notify)

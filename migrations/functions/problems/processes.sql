@@ -194,3 +194,14 @@ call shiponce.define_problem(
                shiponce.command('recover --since ' || to_char(
                    (restored_to - interval '10 minutes') at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')) as remedy
         from shiponce.restored_to() restored_to where restored_to is not null$$);
+
+call shiponce.define_problem(
+    kind => 'prune_fails', severity => 'routine',
+    title => 'The daily pruning fails',
+    advice => $$
+        As a rule the folder in `[prune] archive` cannot be written. Nothing is lost, but the database grows. It is tried
+        again every ten minutes.$$,
+    finder => $$
+        select tenant, subject, since, format('Old rows cannot be pruned: %s.', detail) as summary,
+               shiponce.command('doctor') as remedy
+        from shiponce.reported_troubles('prune_fails')$$);

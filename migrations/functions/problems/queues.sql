@@ -35,10 +35,34 @@ call shiponce.define_problem(
         from shiponce.reported_troubles('unusable_queue')$$);
 
 call shiponce.define_problem(
+    kind => 'no_broker', severity => 'urgent', is_shared => true,
+    title => 'A queue needs a broker',
+    advice => $$
+        The queue has no `deliver_to`, and no relay has an `AMQP_URL`. Nothing is lost: its messages wait, or are sent to it
+        once there is a broker. Give the queue [`deliver_to`](consuming.md#over-http), set `AMQP_URL`, or take the queue out
+        of the settings.$$,
+    finder => $$
+        select tenant, subject, since, subject as queue,
+               format('The queue %s has no `deliver_to`, and there is no broker to hold it.', subject) as summary,
+               shiponce.command('doctor') as remedy
+        from shiponce.reported_troubles('no_broker')$$);
+
+call shiponce.define_problem(
+    kind => 'endpoint_gone', severity => 'urgent',
+    title => 'The shop''s endpoint answers 410',
+    advice => $$
+        In Standard Webhooks, 410 Gone asks the sender to stop. So the queue's posts wait, and are tried every five minutes.
+        Mend the endpoint or `deliver_to`. If it is gone for good, run `shiponce queues abandon QUEUE`.$$,
+    finder => $$
+        select tenant, subject, since, subject as queue, format('The endpoint of %s answers 410 Gone.', subject) as summary,
+               shiponce.command('queues failing', null, subject) as remedy
+        from shiponce.reported_troubles('endpoint_gone')$$);
+
+call shiponce.define_problem(
     kind => 'no_consumer', severity => 'urgent', grace => '1 minute',
     title => 'A queue has no consumer',
     advice => $$
-        It holds a message that changes what a buyer may have, or one of your own. Start its consumer, or `shiponce deliver`.
+        It holds a message that changes what a buyer may have, or one of your own. Start its consumer.
         Nothing is lost meanwhile. If nobody reads the queue, take it out of the settings and delete it.$$,
     finder => $$
         select null as tenant, name as subject, name as queue, unconsumed_since as since,
@@ -91,7 +115,7 @@ call shiponce.define_problem(
     kind => 'undelivered', severity => 'urgent', grace => '10 minutes', covers_by => '{message_id}',
     title => 'A message is undelivered',
     advice => $$
-        `deliver` has taken it, and has had no 2xx for it. The remedy shows the endpoint's last answers, and how many later messages
+        It is in a queue with `deliver_to`, and has had no 2xx. The remedy shows the endpoint's last answers, and how many later messages
         wait for each. Mend the endpoint, and each is posted within 30 s. If that list is empty, `deliver` is stopped or behind.
         If the endpoint is gone for good, `shiponce queues abandon QUEUE` gives up on all that was taken for it.$$,
     finder => $$

@@ -12,7 +12,7 @@ use shiponce_tests::mock::Seen;
 use super::{acknowledge, listed, shop_with};
 use crate::prelude::*;
 
-async fn shop_posting_to(endpoint: &Mock) -> (Shop, Process) {
+pub(super) async fn shop_posting_to(endpoint: &Mock) -> (Shop, Process) {
     let settings = format!(
         "deliver_to = '{}'\nsecrets = ['{OTHER_SECRET}', '{SECRET}']\nacknowledge_within = '1s'",
         endpoint.url
@@ -32,7 +32,7 @@ fn numbers(endpoint: &Mock) -> Vec<u64> {
     endpoint.seen().iter().map(number).collect()
 }
 
-async fn expect_delivered(shop: &Shop, count: u32) {
+pub(super) async fn expect_delivered(shop: &Shop, count: u32) {
     shop.expect(
         "select count(*) from shiponce.acknowledgements where is_http_answer",
         &count.to_string(),
@@ -127,7 +127,6 @@ async fn an_endpoint_that_is_down_is_waited_out_with_nothing_held_or_dead_letter
     let (shop, _relay) = shop_posting_to(&endpoint).await;
     let deliver = shop.spawn_deliver();
     shop.enqueue(1, 200, "(n % 2)::text").await;
-    // The queue is empty and nothing is unacked, so neither of the broker's limits can apply.
     expect_status(&shop, "undelivered", 200).await;
     hurry_until(
         &shop,
@@ -231,10 +230,7 @@ async fn retry_after_is_obeyed_a_redirect_is_not_followed_and_a_hanging_post_hol
         let location = location.clone();
         async move {
             match number(&seen) {
-                1 => (
-                    StatusCode::TOO_MANY_REQUESTS,
-                    [("retry-after", "900".to_owned())],
-                ),
+                1 => (StatusCode::CONFLICT, [("retry-after", "900".to_owned())]),
                 2 => (StatusCode::TEMPORARY_REDIRECT, [("location", location)]),
                 3 => std::future::pending().await,
                 _ => (StatusCode::NO_CONTENT, [("x-fine", String::new())]),
@@ -244,17 +240,16 @@ async fn retry_after_is_obeyed_a_redirect_is_not_followed_and_a_hanging_post_hol
     .await;
     let (shop, _relay) = shop_posting_to(&endpoint).await;
     let _deliver = shop.spawn_deliver();
-    shop.broker()
-        .await
-        .publish(&shop.name, b"not a message")
-        .await;
     shop.enqueue(1, 10, "n::text").await;
     expect_delivered(&shop, 7).await;
     let answers = "select last_answer, due_at > now() + interval '10 minutes' from shiponce.posts
                    where message_id < 'default:note:3' order by message_id";
-    shop.expect(answers, "429|t\n307|f").await;
+    let redirect = format!(
+        "307 redirects to {}; put that in `deliver_to`",
+        elsewhere.url
+    );
+    shop.expect(answers, &format!("409|t\n{redirect}|f")).await;
     assert!(elsewhere.seen().is_empty());
-    expect_status(&shop, "dead_letters", 1).await;
 }
 
 #[tokio::test]
@@ -285,6 +280,65 @@ async fn nothing_is_lost_to_a_kill_or_to_a_commit_whose_answer_is_lost() {
         assert!(firsts.is_sorted() && firsts.len() == 100, "{firsts:?}");
     }
     assert_eq!(second.terminate().await, Some(0));
+}
+
+#[tokio::test]
+async fn a_429_or_503_with_retry_after_and_a_410_pause_the_whole_endpoint() {
+    join_all([429, 503, 410].map(async |status| {
+        let endpoint = Mock::start(move |_| async move {
+            (
+                StatusCode::from_u16(status).unwrap(),
+                [("retry-after", "600")],
+            )
+        })
+        .await;
+        let (shop, _relay) = shop_posting_to(&endpoint).await;
+        shop.enqueue(1, 300, "null").await;
+        shop.expect_outbox("published 300").await;
+        let _deliver = shop.spawn_deliver();
+        shop.expect("select sum(tries) from shiponce.posts", "32")
+            .await;
+        // Its lease shows that it has taken further steps.
+        let later = shop
+            .sql("select expires_at + interval '1 second' from shiponce.deliverers")
+            .await;
+        shop.expect(
+            &format!("select expires_at > '{later}' from shiponce.deliverers"),
+            "t",
+        )
+        .await;
+        assert_eq!(endpoint.seen().len(), 32, "{status}");
+        if status == 410 {
+            expect_problems(&shop, "endpoint_gone", &[&shop.name]).await;
+        }
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn what_the_brokers_queue_holds_is_posted_first_once_the_queue_has_deliver_to() {
+    let endpoint = Mock::accepting().await;
+    let shop = shop_with("#", "single_active_consumer = true").await;
+    let mut relay = shop.relay().await;
+    shop.enqueue(1, 150, "'k'").await;
+    shop.expect_outbox("published 150").await;
+    relay.terminate().await;
+    shop.broker()
+        .await
+        .publish(&shop.name, b"not a message")
+        .await;
+    shop.enqueue(151, 160, "'k'").await;
+
+    shop.configure_queue(
+        "",
+        &["#"],
+        &format!("deliver_to = '{}'\nsecrets = ['{SECRET}']", endpoint.url),
+    );
+    let _processes = (shop.spawn_deliver(), shop.relay().await);
+    expect_delivered(&shop, 160).await;
+    assert_eq!(numbers(&endpoint), Vec::from_iter(1..=160));
+    expect_status(&shop, "dead_letters", 1).await;
+    assert_eq!(shop.broker().await.depth(&shop.name).await, Some(0));
 }
 
 #[tokio::test]

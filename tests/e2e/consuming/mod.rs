@@ -4,6 +4,7 @@ mod acknowledging;
 mod dead_letters;
 mod delivering;
 mod examples;
+mod reaching;
 
 use crate::prelude::*;
 

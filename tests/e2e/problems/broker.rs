@@ -297,7 +297,7 @@ async fn a_relay_or_deliver_that_cannot_write_is_not_ready() {
     let full = "raise 'no space' using errcode = '53100'";
     let writes = [
         "before insert on shiponce.settled_messages",
-        "before insert on shiponce.posts",
+        "before insert on shiponce.acknowledgements",
     ];
     for (number, (process, write)) in (1..).zip([&relay, &deliver].into_iter().zip(writes)) {
         let expect_ready = async |status: u16| {

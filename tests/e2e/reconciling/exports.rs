@@ -186,11 +186,11 @@ book.save('book.xlsx')"]);
         "two-tables.csv",
         "Id,Total Transaction Amount,Settlement Amount\n7,500.00,490.00\n\n** Details **\n\
          Event Id,Event Type,Event Time,Status,Event Amount,Merchant Reference Id,CashFree Reference Id\n\
-         901,PAYMENT,2026-03-25 18:00:00,SUCCESS,500.00,o,901\n77,OTHER_ADJUSTMENT,2026-03-25 18:00:00,SUCCESS,1.00,,\n",
+         901.0,PAYMENT,2026-03-25 18:00:00,SUCCESS,500.00,o,901.0\n77,OTHER_ADJUSTMENT,2026-03-25 18:00:00,SUCCESS,1.00,,\n",
     );
     assert_eq!(
         standings(&shop, "cashfree --file two-tables.csv").await,
-        ["901 never_seen", " skipped"]
+        ["901 never_seen", "77 skipped"]
     );
 }
 

@@ -83,6 +83,7 @@ const API: &[(&str, &str, &str)] = &[
     ("GET /outbox", READ, ""),
     ("GET /outbox/messages/{dedupe_key}", READ, ""),
     ("GET /reports/duplicates", READ, ""),
+    ("GET /reports/money", READ, ""),
     ("GET /reports/shadow", READ, ""),
     (
         "POST /receipts/replay",

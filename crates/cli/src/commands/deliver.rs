@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use shiponce_postgres::Database;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service, needs_to_write},
+    serve::{Ops, Part, Service, needs_to_write},
 };
 
-const CONNECTIONS: usize = 8;
+pub(super) const CONNECTIONS: usize = 8;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-It posts each [[queue]] that has `deliver_to`, and needs no secret of a gateway. One replica at a
+It posts each [[queue]] that has `deliver_to`, and needs no broker and no secret of a gateway. One replica at a
 time works on a queue, and the others stand by.
 
 Example:
@@ -25,14 +26,22 @@ pub struct Deliver {
 
 impl Deliver {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings =
-            context.reloading_settings(|settings| settings.deliveries().map(Arc::new))?;
-        let urls = context.broker_urls()?;
         let database = context.database_for("shiponce deliver", CONNECTIONS)?;
-        let service = Service::start(self.ops, context).await?;
-        let deliveries = service.follow("deliver", settings);
-        let stop = service.stop.clone();
-        let work = shiponce_deliver::run(database, &urls, deliveries, &stop);
-        service.run(needs_to_write(database), Box::pin(work)).await
+        let mut service = Service::start(self.ops, context).await?;
+        let part = part(context, &mut service, database.clone())?;
+        service.run(vec![part]).await
     }
+}
+
+pub(super) fn part(context: &Context, service: &mut Service, database: Database) -> Result<Part> {
+    let settings = context.reloading_settings(|settings| settings.deliveries().map(Arc::new))?;
+    let deliveries = service.follow("deliver", settings);
+    let stop = service.stop.clone();
+    Ok(Part {
+        name: "deliver",
+        unready: needs_to_write(&database),
+        work: Box::pin(async move {
+            Box::pin(shiponce_deliver::run(&database, deliveries, &stop)).await
+        }),
+    })
 }

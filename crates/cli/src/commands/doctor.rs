@@ -32,11 +32,11 @@ impl Doctor {
     pub async fn run(self, context: &Context) -> Result<()> {
         let topology = context
             .settings()
-            .and_then(|settings| settings.topology())
+            .and_then(|settings| settings.daily_pruning().and_then(|_| settings.topology()))
             .map_err(in_words);
         let messaging = topology.as_ref().ok().map(|topology| Messaging {
             topology,
-            urls: context.broker_urls().map_err(in_words),
+            urls: context.optional_broker_urls().map_err(in_words),
         });
         // A database that is down is a finding of its own.
         let tables = context.all_endpoints().await;

@@ -23,11 +23,27 @@ pub struct Migrate {
 }
 
 impl Migrate {
+    pub(super) fn waiting(wait: Duration) -> Self {
+        Self { wait }
+    }
+
     pub async fn run(self, context: &Context) -> Result<()> {
         let database = context.database()?;
-        self.retrying(|| schema::migrate(database))
+        self.schema(database)
             .await
             .context("nothing was migrated")?;
+        let version = self.finish(database).await?;
+        Ok(output::line(format!(
+            "The schema is at version {version}."
+        ))?)
+    }
+
+    pub(super) async fn schema(&self, database: &Database) -> Result<(), DatabaseError> {
+        self.retrying(|| schema::migrate(database)).await
+    }
+
+    /// The stages that can run beside live traffic. Returns the schema's version.
+    pub(super) async fn finish(&self, database: &Database) -> Result<i64> {
         let version = schema::check(database).await?;
         let unfinished = |what: &str| {
             format!(
@@ -45,8 +61,7 @@ impl Migrate {
                 .await
                 .with_context(|| unfinished(backfill.purpose))?;
         }
-        output::line(format!("The schema is at version {version}."))?;
-        Ok(())
+        Ok(version)
     }
 
     async fn backfill(&self, database: &Database, backfill: Backfill) -> Result<(), DatabaseError> {

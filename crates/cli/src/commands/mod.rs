@@ -25,6 +25,7 @@ mod reconciler;
 mod recover;
 mod relay;
 mod report;
+mod run;
 mod send;
 mod status;
 mod tail;
@@ -38,6 +39,8 @@ pub enum Command {
     Init(init::Init),
     /// Create or upgrade the schema `shiponce`
     Migrate(migrate::Migrate),
+    /// Run everything in one process, which needs only Postgres
+    Run(run::Run),
     /// Take webhooks from gateways
     Receiver(receiver::Receiver),
     /// Publish the outbox to RabbitMQ; run as many as you like
@@ -68,7 +71,7 @@ pub enum Command {
     Reconcile(Box<reconcile::Reconcile>),
     /// After a restore: find the lost payments, and send again what may have been lost
     Recover(recover::Recover),
-    /// Report on duplicates, or on a time in shadow
+    /// Report on a month's money or duplicates, or on a time in shadow
     Report(report::Report),
     /// See or change who fulfils new payments
     Mode(mode::Mode),
@@ -97,6 +100,7 @@ impl Command {
         match self {
             Self::Init(command) => command.run(),
             Self::Migrate(command) => command.run(context).await,
+            Self::Run(command) => Box::pin(command.run(context)).await,
             Self::Receiver(command) => command.run(context).await,
             Self::Relay(command) => command.run(context).await,
             Self::Reconciler(command) => command.run(context).await,

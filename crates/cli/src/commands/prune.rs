@@ -23,7 +23,7 @@ pub struct Prune {
     /// The folder for the compressed copies
     #[arg(long, value_name = "DIR")]
     archive: PathBuf,
-    #[arg(long, default_value = "90d", value_parser = age, value_name = "AGE")]
+    #[arg(long, default_value = crate::settings::DEFAULT_AGE, value_parser = age, value_name = "AGE")]
     older_than: TimeDelta,
     /// Allow an age under 35 days
     #[arg(long)]

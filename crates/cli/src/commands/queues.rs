@@ -98,9 +98,10 @@ impl Queues {
         match self.command {
             Command::List => {
                 let topology = context.settings()?.topology()?;
+                let needs_broker = topology.broker_queues().next().is_some();
+                let urls = needs_broker.then(|| context.broker_urls()).transpose()?;
                 let queues =
-                    counts::live(database, &context.broker_urls()?, &topology, scope.tenant())
-                        .await?;
+                    counts::live(database, urls.as_ref(), &topology, scope.tenant()).await?;
                 let fields = [
                     "name",
                     "messages",

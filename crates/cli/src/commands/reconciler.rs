@@ -3,13 +3,14 @@
 use anyhow::Result;
 use shiponce_endpoints::{Catalog, Secrets};
 use shiponce_ingest::Ingest;
+use shiponce_postgres::Database;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service, needs_to_write},
+    serve::{Ops, Part, Service, needs_to_write},
 };
 
-const CONNECTIONS: usize = 16;
+pub(super) const CONNECTIONS: usize = 16;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -25,24 +26,43 @@ pub struct Reconciler {
 
 impl Reconciler {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings =
-            context.reloading_settings(|settings| settings.endpoints.build(Secrets::Api))?;
-        let vault = context.vault()?;
         let database = context.database_for("shiponce reconciler", CONNECTIONS)?;
-        let service = Service::start(self.ops, context).await?;
-        let in_file = service.follow("reconciler", settings);
-        let catalogs = Catalog::follow(database.clone(), in_file, vault, Secrets::Api);
-        let ingest = Ingest::start(database.clone(), catalogs.clone());
-        let stop = service.stop.clone();
+        let mut service = Service::start(self.ops, context).await?;
         // It runs the duties too, so that what it finds is finished while no receiver is up.
-        let work = async {
-            tokio::select! {
-                biased;
-                () = stop.cancelled() => {}
-                () = ingest.run_duties() => {}
-                never = Box::pin(shiponce_reconciler::run(&ingest, catalogs)) => match never {},
-            }
-        };
-        service.run(needs_to_write(database), Box::pin(work)).await
+        let part = part(context, &mut service, database.clone(), Duties::Own)?;
+        service.run(vec![part]).await
     }
+}
+
+/// Who comes back to the receipts that could not be finished at once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Duties {
+    Own,
+    LeftToReceiver,
+}
+
+pub(super) fn part(
+    context: &Context,
+    service: &mut Service,
+    database: Database,
+    duties: Duties,
+) -> Result<Part> {
+    let settings = context.reloading_settings(|settings| settings.endpoints.build(Secrets::Api))?;
+    let in_file = service.follow("reconciler", settings);
+    let catalogs = Catalog::follow(database.clone(), in_file, context.vault()?, Secrets::Api);
+    let ingest = Ingest::start(database.clone(), catalogs.clone());
+    let stop = service.stop.clone();
+    let work = async move {
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => {}
+            () = ingest.run_duties(), if duties == Duties::Own => {}
+            never = Box::pin(shiponce_reconciler::run(&ingest, catalogs)) => match never {},
+        }
+    };
+    Ok(Part {
+        name: "reconciler",
+        unready: needs_to_write(&database),
+        work: Box::pin(work),
+    })
 }

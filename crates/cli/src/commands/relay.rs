@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use shiponce_postgres::Database;
 use shiponce_relay::BrokerState;
 
 use crate::{
     context::Context,
-    serve::{Ops, Service, Unready, needs_to_write},
+    serve::{Ops, Part, Service, Unready, needs_to_write},
 };
 
-const CONNECTIONS: usize = 9;
+pub(super) const CONNECTIONS: usize = 9;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 It reads only [[queue]], [broker] and [alerts] from the settings, and needs no secret of a gateway.
+If every queue has `deliver_to`, it needs no AMQP_URL.
 
 Example:
   AMQP_URL=amqps://user:password@one,amqps://user:password@two shiponce relay")]
@@ -25,26 +27,39 @@ pub struct Relay {
 
 impl Relay {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let settings = context.reloading_settings(|settings| settings.topology().map(Arc::new))?;
-        let urls = context.broker_urls()?;
+        let topology = context.settings()?.topology()?;
+        if topology.broker_queues().next().is_some() {
+            context.broker_urls()?;
+        }
         let database = context.database_for("shiponce relay", CONNECTIONS)?;
-        let service = Service::start(self.ops, context).await?;
-        let relay =
-            shiponce_relay::Relay::new(database.clone(), urls, service.follow("relay", settings));
-        let stop = service.stop.clone();
-        let state = relay.broker_state();
-        let cannot_write = needs_to_write(database);
-        let unready: Unready = Box::new(move || {
-            let reason = match *state.borrow() {
-                BrokerState::Connected => return cannot_write(),
-                BrokerState::Disconnected => "not connected to a broker",
-                BrokerState::Blocked => "blocked by the broker's alarm",
-                BrokerState::WrongDestination => {
-                    "the last relay published to another broker, vhost or exchange"
-                }
-            };
-            Box::pin(async move { Some(reason.to_owned()) })
-        });
-        service.run(unready, Box::pin(relay.run(&stop))).await
+        let mut service = Service::start(self.ops, context).await?;
+        let part = part(context, &mut service, database.clone())?;
+        service.run(vec![part]).await
     }
+}
+
+pub(super) fn part(context: &Context, service: &mut Service, database: Database) -> Result<Part> {
+    let settings = context.reloading_settings(|settings| settings.topology().map(Arc::new))?;
+    let urls = context.optional_broker_urls()?;
+    let has_broker = urls.is_some();
+    let cannot_write = needs_to_write(&database);
+    let relay = shiponce_relay::Relay::new(database, urls, service.follow("relay", settings));
+    let state = relay.broker_state();
+    let unready: Unready = Box::new(move || {
+        let reason = match *state.borrow() {
+            BrokerState::Disconnected if has_broker => "not connected to a broker",
+            BrokerState::Connected | BrokerState::Disconnected => return cannot_write(),
+            BrokerState::Blocked => "blocked by the broker's alarm",
+            BrokerState::WrongDestination => {
+                "the last relay published to another broker, vhost or exchange"
+            }
+        };
+        Box::pin(async move { Some(reason.to_owned()) })
+    });
+    let stop = service.stop.clone();
+    Ok(Part {
+        name: "relay",
+        unready,
+        work: Box::pin(async move { Box::pin(relay.run(&stop)).await }),
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use shiponce_postgres::{Database, readiness, schema};
 use shiponce_service::{probes::Probed, prometheus};
 use tokio_util::sync::CancellationToken;
@@ -14,21 +15,22 @@ pub struct Health {
     pub database: Database,
     pub recorder: prometheus::Handle,
     pub gauges: Gauges,
-    pub unready: Unready,
+    pub unready: Vec<Unready>,
     pub stop: CancellationToken,
 }
 
 impl Probed for Health {
-    /// A stop comes first, then the database, and then the process's own reason.
+    /// A stop comes first, then the database, and then each part's own reason.
     async fn why_unready(&self) -> Option<String> {
         if self.stop.is_cancelled() {
             return Some("stopping".to_owned());
         }
         let asking = async {
-            match self.check_database().await {
-                Ok(()) => (self.unready)().await,
-                Err(error) => Some(error.to_string()),
+            if let Err(error) = self.check_database().await {
+                return Some(error.to_string());
             }
+            let reasons = join_all(self.unready.iter().map(|part| part())).await;
+            reasons.into_iter().flatten().next()
         };
         let answer = tokio::time::timeout(READY_DEADLINE, asking).await;
         answer.unwrap_or_else(|_| Some("Postgres does not answer".to_owned()))

@@ -1,5 +1,7 @@
 //! What the long-running commands share: listening, reporting on themselves, and stopping.
 //!
+//! A process is one or more [`Part`]s. If a part or a background task ends before its time, so does the process.
+//!
 //! A signal cancels [`Service::stop`]. The work then has a grace period to finish by itself, while
 //! the ops port goes on answering, and is dropped if it has not.
 
@@ -7,11 +9,11 @@ mod descriptions;
 mod gauges;
 mod health;
 
-use std::time::Duration;
+use std::{convert::Infallible, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, LocalBoxFuture, try_join_all};
 use shiponce_endpoints::{file::Reloading, processes};
 use shiponce_operations::{health::clock, problems::notify};
 use shiponce_postgres::{Database, readiness, schema};
@@ -19,7 +21,7 @@ use shiponce_receiver::RefusalCounts;
 use shiponce_service::{
     Backoff, http_server, probes, prometheus, stop_signal, telemetry::FLUSH_DEADLINE, troubles,
 };
-use tokio::sync::watch;
+use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -67,6 +69,14 @@ pub struct Ops {
     ops_listen: Option<String>,
 }
 
+/// One job of a process, such as receiving.
+pub struct Part {
+    pub name: &'static str,
+    pub unready: Unready,
+    /// It ends by itself soon after the stop. What it has not committed by the deadline is safe to drop.
+    pub work: LocalBoxFuture<'static, ()>,
+}
+
 /// A process that is up.
 pub struct Service {
     pub stop: CancellationToken,
@@ -74,6 +84,8 @@ pub struct Service {
     pub refusals: RefusalCounts,
     ops: Option<OpsPort>,
     database: Database,
+    /// None of these ends while the process runs.
+    tasks: JoinSet<()>,
 }
 
 struct OpsPort {
@@ -94,23 +106,29 @@ impl Service {
             None => None,
         };
         descriptions::register();
-        tokio::spawn(keep_watch(database.clone(), context.notify_url()));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(keep_watch(database.clone(), context.notify_url()));
         Ok(Self {
             stop,
             refusals: RefusalCounts::default(),
             ops,
+            tasks,
             database: database.clone(),
         })
     }
 
     /// Keeps the settings up to date, and the process known to the database as this kind.
     pub fn follow<T: Send + Sync + 'static>(
-        &self,
+        &mut self,
         kind: &'static str,
         settings: Reloading<T>,
     ) -> watch::Receiver<T> {
-        let refusals = self.refusals.clone();
-        tokio::spawn(processes::keep_noting(
+        let refusals = if kind == "receiver" {
+            self.refusals.clone()
+        } else {
+            RefusalCounts::default()
+        };
+        self.tasks.spawn(processes::keep_noting(
             self.database.clone(),
             kind,
             settings.names(),
@@ -119,8 +137,25 @@ impl Service {
         settings.follow()
     }
 
-    /// `work` ends by itself soon after `stop`. What it has not committed by the deadline is safe to drop.
-    pub async fn run(self, unready: Unready, work: impl Future<Output = ()>) -> Result<()> {
+    /// For a task that never ends, and may be dropped at any point.
+    pub fn spawn(&mut self, task: impl Future<Output = Infallible> + Send + 'static) {
+        self.tasks.spawn(async { match task.await {} });
+    }
+
+    pub async fn run(mut self, parts: Vec<Part>) -> Result<()> {
+        let stop = &self.stop;
+        let mut unready = Vec::new();
+        let mut works = Vec::new();
+        for part in parts {
+            unready.push(part.unready);
+            works.push(async move {
+                part.work.await;
+                if !stop.is_cancelled() {
+                    bail!("the {} has stopped by itself", part.name);
+                }
+                Ok(())
+            });
+        }
         if let Some(OpsPort { listener, recorder }) = self.ops {
             let router = probes::router(Health {
                 database: self.database.clone(),
@@ -129,7 +164,7 @@ impl Service {
                 unready,
                 stop: self.stop.clone(),
             });
-            tokio::spawn(async move {
+            self.tasks.spawn(async move {
                 http_server::serve(
                     listener,
                     router,
@@ -141,14 +176,18 @@ impl Service {
         }
         tokio::spawn(await_database(self.database));
         let deadline = async {
-            self.stop.cancelled().await;
+            stop.cancelled().await;
             tracing::info!("stopping");
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
             biased;
             () = deadline => tracing::warn!("stopped with work unfinished; it will be done again"),
-            () = work => {}
+            ended = try_join_all(works) => drop(ended?),
+            Some(ended) = self.tasks.join_next() => match ended {
+                Ok(()) => bail!("a background task has stopped by itself"),
+                Err(error) => bail!("a background task has failed: {error}"),
+            },
         }
         Ok(())
     }

@@ -20,8 +20,8 @@ pub struct Gateway {
     /// `None` if it has no read API.
     pub api: Option<&'static ApiSpec>,
     pub export: &'static ExportSpec,
-    /// An `[[endpoint]]` table that `shiponce init` writes as a comment.
-    pub example: Option<&'static str>,
+    /// The lines that `shiponce init` adds to its `[[endpoint]]` for what it needs besides `secrets`.
+    pub starter_settings: &'static str,
 }
 
 type NewAdapter = fn(&EndpointSettings, Secret) -> Result<Box<dyn Adapter>, SettingError>;

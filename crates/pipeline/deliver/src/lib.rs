@@ -1,24 +1,21 @@
 //! Posts a queue's messages to an HTTP endpoint.
 //!
-//! RabbitMQ cannot set one key aside, and takes back what a consumer holds for too long. So each
-//! message is moved into Postgres and acked at once, and is posted from there. One process at a time
-//! holds a queue's lease, which keeps the order of arrival. The others stand by.
+//! Such a queue is the table `posts`, which relays write. RabbitMQ could not set one key aside, and would take back
+//! what is held for too long. One process at a time holds a queue's lease, and the others stand by.
 //!
-//! `worker` is the loop. `subscription` is its end of the queue, `target` posts one message, and `failures`
-//! decides what follows from the answer.
+//! `worker` is the loop, `target` posts one message, and `failures` decides what follows from the answer.
 
 mod failures;
 mod lease;
 pub mod posts;
 mod route;
-mod subscription;
 mod target;
 mod worker;
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use shiponce_broker::{BrokerUrls, QueueSettings, Topology};
+use shiponce_broker::{QueueSettings, Topology};
 use shiponce_postgres::Database;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -35,14 +32,13 @@ pub struct Deliveries {
 /// Runs until `stop`, and then lets the posts under way end. A change of the settings starts it afresh.
 pub async fn run(
     database: &Database,
-    urls: &BrokerUrls,
     mut settings: watch::Receiver<Arc<Deliveries>>,
     stop: &CancellationToken,
 ) {
     while !stop.is_cancelled() {
         let deliveries = settings.borrow_and_update().clone();
         if deliveries.targets.is_empty() {
-            tracing::warn!("no [[queue]] has `deliver_to`, so there is nothing to deliver");
+            tracing::info!("nothing is posted, because no [[queue]] has `deliver_to`");
         }
         let until_change = stop.child_token();
         let end_at_change = async {
@@ -50,24 +46,16 @@ pub async fn run(
                 until_change.cancel();
             }
         };
-        tokio::join!(
-            deliver(database, urls, &deliveries, &until_change),
-            end_at_change
-        );
+        tokio::join!(deliver(database, &deliveries, &until_change), end_at_change);
     }
 }
 
-async fn deliver(
-    database: &Database,
-    urls: &BrokerUrls,
-    deliveries: &Deliveries,
-    stop: &CancellationToken,
-) {
+async fn deliver(database: &Database, deliveries: &Deliveries, stop: &CancellationToken) {
     let holder = hex::encode(rand::random::<[u8; 16]>());
     let workers = deliveries.targets.iter().cloned().map(|(queue, target)| {
         let route = Route {
             database: database.clone(),
-            urls: urls.clone(),
+
             topology: deliveries.topology.clone(),
             lease: Lease {
                 queue: queue.name.clone(),

@@ -1,27 +1,22 @@
-//! The messages that `deliver` has taken from a queue, and has still to post.
+//! The messages of the queues that have `deliver_to`, which are still to be posted.
 //!
 //! Only the first post of each key has a `due_at`, so a key that is stuck costs nothing to pass over. One
 //! that was given up stays as a marker, with no `due_at`, and so holds back the rest of its key.
-//! Whoever changes a queue's posts first locks its row of `deliverers`.
+//! A relay only adds posts, marked as new. Whoever else changes a queue's posts first locks its row of `deliverers`.
 
 use std::time::Duration;
 
+use shiponce_broker::Envelope;
 use shiponce_domain::Time;
-use shiponce_postgres::{Limits, Result, Tx, columns::column};
+use shiponce_postgres::{Database, Limits, Result, Tx, columns::column};
 
 pub const LIMITS: Limits = Limits {
     pins_plans: true,
     ..Limits::BRIEF
 };
 
-pub struct NewPost<'a> {
-    pub message_id: &'a str,
-    pub tenant: &'a str,
-    pub ordering_key: Option<&'a str>,
-    pub sequence: Option<i64>,
-    pub traceparent: Option<&'a str>,
-    pub body: &'a [u8],
-}
+const ADOPTED_AT_ONCE: i64 = 2000;
+const REVIVED_AT_ONCE: i64 = 100;
 
 pub struct DuePost {
     pub id: i64,
@@ -42,37 +37,77 @@ pub struct FailedPost {
     pub failed_at: Time,
     /// `None` if the message has been dead-lettered.
     pub retry_in: Option<Duration>,
+    /// If it has: its dead letter's AMQP properties, as JSON.
+    pub letter_properties: Option<String>,
 }
 
 /// The keys whose first post may have changed, as `tenant key`.
 pub type Keys = Vec<String>;
 
-/// Stores new posts. A copy of one that is waiting adds nothing, and a copy of one that was given up
-/// starts it afresh.
-pub async fn add(tx: &mut Tx, queue: &str, posts: &[NewPost<'_>]) -> Result<Keys> {
-    if posts.is_empty() {
-        return Ok(Keys::new());
-    }
-    let keys = sqlx::query_scalar!(
-        "insert into shiponce.posts as known (queue, message_id, tenant, key, sequence, traceparent, body, due_at)
-         select $1, message_id, tenant, tenant || ' ' || key, sequence, traceparent, body,
-                case when key is null then now() end
-         from unnest($2::text[], $3::text[], $4::text[], $5::bigint[], $6::text[], $7::bytea[])
-             with ordinality n(message_id, tenant, key, sequence, traceparent, body, place)
-         where place = array_position($2, message_id)
-         on conflict (message_id, queue) do update
-         set is_given_up = false, tries = 0, strikes = 0, failed_at = null, due_at = now(), taken_at = now()
-         where known.is_given_up
-         returning key",
+/// Whether a post that has not been tried waits to be started.
+pub async fn has_new(database: &Database, queue: &str, in_flight: &[i64]) -> Result<bool> {
+    let mut tx = database.begin(LIMITS).await?;
+    let query = sqlx::query_scalar!(
+        r#"select (select id from shiponce.posts where queue = $1 and is_new order by id limit 1) is not null
+               or (select id from shiponce.posts
+                   where queue = $1 and (tries > 0) = (select false) and due_at <= now() and id <> all($2)
+                   order by due_at limit 1) is not null as "has_new!""#,
         queue,
-        column(posts, |post| post.message_id) as _,
-        column(posts, |post| post.tenant) as _,
-        column(posts, |post| post.ordering_key) as _,
-        column(posts, |post| post.sequence) as _,
-        column(posts, |post| post.traceparent) as _,
-        column(posts, |post| post.body) as _,
+        in_flight
+    );
+    let has_new = query.fetch_one(&mut tx).await?;
+    tx.commit().await?;
+    Ok(has_new)
+}
+
+/// Takes note of the next new posts.
+pub async fn adopt(tx: &mut Tx, queue: &str) -> Result<Keys> {
+    let keys = sqlx::query_scalar!(
+        "update shiponce.posts set is_new = false
+         where id = any(array(select id from shiponce.posts where queue = $1 and is_new order by id limit $2)) returning key",
+        queue,
+        ADOPTED_AT_ONCE
     );
     Ok(keys.fetch_all(tx).await?.into_iter().flatten().collect())
+}
+
+/// Makes posts again of the dead letters that an operator has redriven.
+pub async fn revive(tx: &mut Tx, queue: &str) -> Result<()> {
+    let letters = sqlx::query!(
+        r#"select id as "id!", body as "body!" from shiponce.lease_redrives($1, $2)"#,
+        queue,
+        REVIVED_AT_ONCE
+    );
+    let mut revived = Vec::new();
+    for letter in letters.fetch_all(&mut *tx).await? {
+        let Some(envelope) = Envelope::read(&letter.body) else {
+            // It is no message of shiponce's, and stays a dead letter.
+            sqlx::query!(
+                "update shiponce.dead_letters set redrive_at = null where id = $1",
+                letter.id
+            )
+            .execute(&mut *tx)
+            .await?;
+            continue;
+        };
+        let query = sqlx::query!(
+            "select from shiponce.add_posts(array[shiponce.new_post($1, $2, $3, $4, $5, null, $6)])",
+            queue,
+            envelope.id,
+            envelope.tenant(),
+            envelope.ordering_key,
+            envelope.sequence(),
+            letter.body
+        );
+        query.execute(&mut *tx).await?;
+        revived.push(letter.id);
+    }
+    if !revived.is_empty() {
+        sqlx::query!("select from shiponce.finish_redrives($1, '{}')", &revived)
+            .execute(tx)
+            .await?;
+    }
+    Ok(())
 }
 
 /// Removes the posts that got a 2xx, and records that they did.
@@ -96,17 +131,23 @@ pub async fn fail(tx: &mut Tx, posts: &[FailedPost]) -> Result<()> {
         return Ok(());
     }
     sqlx::query!(
-        "update shiponce.posts p
-         set tries = p.tries + 1, strikes = f.strikes, last_answer = f.answer, failed_at = f.failed_at,
-             due_at = now() + make_interval(secs => f.seconds), is_given_up = f.seconds is null
-         from unnest($1::bigint[], $2::integer[], $3::text[], $4::timestamptz[], $5::float8[])
-             f(id, strikes, answer, failed_at, seconds)
-         where p.id = f.id",
+        "with failed as (
+             update shiponce.posts p
+             set tries = p.tries + 1, strikes = f.strikes, last_answer = f.answer, failed_at = f.failed_at,
+                 due_at = now() + make_interval(secs => f.seconds), is_given_up = f.seconds is null
+             from unnest($1::bigint[], $2::integer[], $3::text[], $4::timestamptz[], $5::float8[], $6::text[])
+                  f(id, strikes, answer, failed_at, seconds, properties)
+             where p.id = f.id returning p.*, f.properties
+         )
+         insert into shiponce.dead_letters (queue, message_id, tenant, reason, properties, body)
+         select queue, message_id, tenant, last_answer, properties, body from failed where is_given_up
+         on conflict do nothing",
         column(posts, |post| post.id) as _,
         column(posts, |post| post.own_failures) as _,
         column(posts, |post| post.answer.as_str()) as _,
         column(posts, |post| post.failed_at) as _,
         column(posts, |post| post.retry_in.map(|wait| wait.as_secs_f64())) as _,
+column(posts, |post| post.letter_properties.as_deref()) as _,
     )
     .execute(tx)
     .await?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use shiponce_broker::{BrokerUrls, QueueSettings, Topology};
+use shiponce_broker::{QueueSettings, Topology};
 use shiponce_postgres::Database;
 
 use crate::{lease::Lease, target::Target};
@@ -10,7 +10,6 @@ use crate::{lease::Lease, target::Target};
 /// One queue, and all that it takes to deliver it.
 pub(crate) struct Route {
     pub database: Database,
-    pub urls: BrokerUrls,
     pub topology: Arc<Topology>,
     pub queue: QueueSettings,
     pub target: Arc<Target>,

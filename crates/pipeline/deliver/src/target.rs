@@ -1,14 +1,15 @@
 //! One endpoint, and posting one message to it, signed as Standard Webhooks.
 
-use std::{error::Error as _, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use chrono::{DateTime, Utc};
 use hmac::{Hmac, KeyInit, Mac};
-use http::{HeaderMap, HeaderValue, Request, StatusCode, Uri, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri, header};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use sha2::{Digest, Sha256};
-use shiponce_service::http_client::{Body, Client, Error, Limits, Reply, USER_AGENT};
+use shiponce_service::http_client::{self, Body, Client, Error, Limits, Reply, USER_AGENT};
+use url::Url;
 
 use crate::posts::DuePost;
 
@@ -23,7 +24,8 @@ const MIN_TOKEN_BYTES: usize = 6;
 
 pub struct Target {
     url: Uri,
-    content_type: HeaderValue,
+    /// Every header that is the same for each post.
+    headers: HeaderMap,
     /// Each key signs, so the endpoint may know any one of them.
     keys: Vec<SecretSlice<u8>>,
     client: Client,
@@ -32,9 +34,10 @@ pub struct Target {
 #[derive(Debug)]
 pub(crate) struct Refusal {
     pub answer: String,
+    pub status: Option<StatusCode>,
     pub retry_after: Option<Duration>,
-    /// If false, the endpoint was not reached, or asked for fewer requests.
-    pub may_be_the_messages_fault: bool,
+    /// If false, no connection was made.
+    pub was_reached: bool,
 }
 
 impl Target {
@@ -42,19 +45,95 @@ impl Target {
     pub fn new(
         url: &str,
         secrets: &[SecretString],
+        own_headers: &BTreeMap<String, SecretString>,
         content_type: &str,
     ) -> Result<Self, &'static str> {
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let request = url.and_then(|url| http_client::request(Method::POST, &url).body(()).ok());
+        let (mut head, ()) = request
+            .ok_or("`deliver_to` must be an http:// or https:// URL")?
+            .into_parts();
+        let content_type = content_type
+            .parse()
+            .map_err(|_| "[broker] `content_type` cannot be a header")?;
+        head.headers.insert(header::CONTENT_TYPE, content_type);
+        head.headers.insert(header::USER_AGENT, USER_AGENT);
+        for (name, value) in own_headers {
+            let name: HeaderName = name
+                .parse()
+                .map_err(|_| "`headers` has a name that no header can have")?;
+            if name.as_str().starts_with("webhook-")
+                || [header::CONTENT_LENGTH, header::TRANSFER_ENCODING].contains(&name)
+            {
+                return Err(
+                    "`headers` cannot set `webhook-…`, `content-length` or `transfer-encoding`",
+                );
+            }
+            let mut value: HeaderValue = value
+                .expose_secret()
+                .parse()
+                .map_err(|_| "`headers` has a value that no header can have")?;
+            value.set_sensitive(true);
+            head.headers.insert(name, value);
+        }
         let keys: Option<Vec<_>> = secrets.iter().map(key).collect();
         Ok(Self {
-            url: url.parse().ok().filter(is_usable).ok_or(
-                "`deliver_to` must be an http:// or https:// URL with no user or password",
-            )?,
-            content_type: content_type
-                .parse()
-                .map_err(|_| "[broker] `content_type` cannot be a header")?,
+            url: head.uri,
+            headers: head.headers,
             keys: keys.ok_or("`secrets` must each be whsec_ and a key in base64")?,
             client: Client::keeping_connections(LIMITS),
         })
+    }
+
+    /// An error page may repeat the URL's query or the request's headers, and either may hold a token.
+    fn without_tokens(&self, answer: &str) -> String {
+        let pairs = self.url.query().unwrap_or_default().split('&');
+        let of_query = pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+        let is_secret = |(name, value): &(&HeaderName, &HeaderValue)| {
+            value.is_sensitive() || *name == header::AUTHORIZATION
+        };
+        let of_headers = self
+            .headers
+            .iter()
+            .filter(is_secret)
+            .filter_map(|(_, value)| value.to_str().ok()?.rsplit(' ').next());
+        of_query
+            .chain(of_headers)
+            .filter(|value| value.len() >= MIN_TOKEN_BYTES)
+            .fold(answer.to_owned(), |text, value| text.replace(value, "…"))
+    }
+
+    fn refusal(&self, reply: &Reply) -> Refusal {
+        let mut said =
+            String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default()).into_owned();
+        if let Some(location) = reply
+            .headers()
+            .get(header::LOCATION)
+            .filter(|_| reply.status().is_redirection())
+        {
+            said = format!(
+                "redirects to {}; put that in `deliver_to`",
+                String::from_utf8_lossy(location.as_bytes())
+            );
+        }
+        let start: String = self
+            .without_tokens(&said)
+            .chars()
+            .take(QUOTED_CHARACTERS)
+            .collect();
+        let answer = format!(
+            "{} {}",
+            reply.status().as_u16(),
+            start.replace(char::is_control, " ")
+        );
+        Refusal {
+            answer: answer.trim_end().to_owned(),
+            status: Some(reply.status()),
+            retry_after: retry_after(reply.headers(), Utc::now()),
+            was_reached: true,
+        }
     }
 
     pub(crate) async fn post(&self, post: &DuePost) -> Result<(), Refusal> {
@@ -64,8 +143,13 @@ impl Target {
         };
         match reply {
             Ok(reply) if reply.status().is_success() => Ok(()),
-            Ok(reply) => Err(Refusal::of_reply(&reply, &self.url)),
-            Err(error) => Err(Refusal::of_error(&error)),
+            Ok(reply) => Err(self.refusal(&reply)),
+            Err(error) => Err(Refusal {
+                answer: error.to_string(),
+                status: None,
+                retry_after: None,
+                was_reached: !matches!(error, Error::Unreachable(_)),
+            }),
         }
     }
 
@@ -79,24 +163,17 @@ impl Target {
             .map(|key| signature(key, &id, timestamp, &post.body))
             .collect();
         let mut request = Request::post(&self.url)
-            .header(header::CONTENT_TYPE, &self.content_type)
-            .header(header::USER_AGENT, USER_AGENT)
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", signatures.join(" "));
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
         if let Some(traceparent) = &post.traceparent {
             request = request.header("traceparent", traceparent);
         }
         request.body(bytes::Bytes::copy_from_slice(&post.body).into())
     }
-}
-
-fn is_usable(url: &Uri) -> bool {
-    let is_http = matches!(url.scheme_str(), Some("http" | "https"));
-    let has_host_without_login = url
-        .authority()
-        .is_some_and(|authority| !authority.as_str().contains('@'));
-    is_http && has_host_without_login
 }
 
 fn key(secret: &SecretString) -> Option<SecretSlice<u8>> {
@@ -116,47 +193,6 @@ fn signature(key: &SecretSlice<u8>, id: &str, timestamp: i64, body: &[u8]) -> St
     format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes()))
 }
 
-impl Refusal {
-    fn of_reply(reply: &Reply, url: &Uri) -> Self {
-        let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
-        let start: String = without_query(&body, url)
-            .chars()
-            .take(QUOTED_CHARACTERS)
-            .collect();
-        let quoted = start.replace(char::is_control, " ");
-        let answer = format!("{} {quoted}", reply.status().as_u16());
-        Self {
-            answer: answer.trim_end().to_owned(),
-            retry_after: retry_after(reply.headers(), Utc::now()),
-            may_be_the_messages_fault: !matches!(
-                reply.status(),
-                StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
-            ),
-        }
-    }
-
-    fn of_error(error: &Error) -> Self {
-        let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-        let never_connected = matches!(error, Error::Unreachable(cause) if cause.is_connect());
-        Self {
-            answer: causes
-                .last()
-                .map_or_else(|| error.to_string(), ToString::to_string),
-            retry_after: None,
-            may_be_the_messages_fault: !never_connected,
-        }
-    }
-}
-
-/// An error page may repeat the URL, whose query may hold a token.
-fn without_query(answer: &str, url: &Uri) -> String {
-    let pairs = url.query().unwrap_or_default().split('&');
-    pairs
-        .map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value))
-        .filter(|value| value.len() >= MIN_TOKEN_BYTES)
-        .fold(answer.to_owned(), |text, value| text.replace(value, "…"))
-}
-
 /// Reads `Retry-After`, which is in seconds or a date.
 fn retry_after(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
     let text = headers.get(header::RETRY_AFTER)?.to_str().ok()?.trim();
@@ -174,10 +210,17 @@ mod tests {
 
     #[test]
     fn an_answer_that_repeats_the_url_loses_its_token() {
-        let url = Uri::from_static("http://shop/hook?v=2&token=eCwWELxi");
+        let headers = [("x-key".to_owned(), "Bearer s3cr3t-key".into())].into();
+        let target = Target::new(
+            "http://shop/hook?v=2&token=eCwWELxi",
+            &[],
+            &headers,
+            "text/plain",
+        )
+        .unwrap();
         assert_eq!(
-            without_query("No route for /hook?v=2&amp;token=eCwWELxi", &url),
-            "No route for /hook?v=2&amp;token=…"
+            target.without_tokens("No route for /hook?v=2&amp;token=eCwWELxi with s3cr3t-key"),
+            "No route for /hook?v=2&amp;token=… with …"
         );
     }
 

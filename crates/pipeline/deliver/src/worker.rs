@@ -1,12 +1,12 @@
 //! One queue's loop: gather what has happened, save it in one transaction, and start the posts
 //! that are due.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
-use futures_util::{FutureExt, future::try_join_all};
+use http::StatusCode;
 use metrics::{Counter, counter};
-use shiponce_broker::{BrokerError, DeadLetters, Letter};
+use shiponce_broker::Letter;
 use shiponce_postgres::Result;
 use shiponce_service::{
     Poller, Remaining,
@@ -24,12 +24,15 @@ use crate::{
     posts,
     posts::{DuePost, FailedPost},
     route::Route,
-    subscription::{Arrival, Subscription},
 };
 
 const IN_FLIGHT: usize = 32;
 /// Posts that have failed before leave the rest to new ones, however slowly they fail.
 const RETRIES_IN_FLIGHT: usize = 16;
+/// New posts are looked for after a twentieth of the time since the last, within these bounds.
+const PEEK_EVERY: RangeInclusive<Duration> = Duration::from_millis(2)..=Duration::from_millis(200);
+/// The kind of problem.
+const GONE: &str = "endpoint_gone";
 const POLL: Duration = Duration::from_millis(500);
 /// After this many failures in a row the endpoint is likely down, and gets one wave of posts a second.
 const FAILURES_TO_SLOW_DOWN: u32 = 32;
@@ -40,18 +43,20 @@ const _: () = assert!(POLL.as_millis() * 4 < LEASE.as_millis());
 
 pub(crate) struct Worker {
     route: Arc<Route>,
-    subscription: Subscription,
     tasks: JoinSet<Posted>,
     in_flight: HashMap<Id, InFlight>,
-    // These three have yet to be saved.
-    arrivals: Vec<Arrival>,
+    // These two have yet to be saved.
     delivered: Vec<i64>,
     failed: Vec<FailedPost>,
     /// When the latest successful post had begun.
     last_success: Option<DateTime<Utc>>,
     failures_in_a_row: u32,
     next_wave_at: Instant,
-    lease_held_at: Instant,
+    /// The endpoint has asked for no post before this.
+    paused_until: Instant,
+    had_posts_at: Instant,
+    revives_at: Instant,
+    has_lease: bool,
 }
 
 struct InFlight {
@@ -60,8 +65,14 @@ struct InFlight {
 }
 
 enum Posted {
-    Delivered { id: i64, begun_at: DateTime<Utc> },
-    Failed(FailedPost),
+    Delivered {
+        id: i64,
+        begun_at: DateTime<Utc>,
+    },
+    Failed {
+        post: FailedPost,
+        pause: Option<Duration>,
+    },
 }
 
 impl Worker {
@@ -70,17 +81,18 @@ impl Worker {
             posts_total(&route, result).increment(0);
         }
         Self {
-            subscription: Subscription::new(route.clone()),
             route,
             tasks: JoinSet::new(),
             in_flight: HashMap::new(),
-            arrivals: Vec::new(),
             delivered: Vec::new(),
             failed: Vec::new(),
             last_success: None,
             failures_in_a_row: 0,
             next_wave_at: Instant::now(),
-            lease_held_at: Instant::now(),
+            paused_until: Instant::now(),
+            had_posts_at: Instant::now(),
+            revives_at: Instant::now(),
+            has_lease: false,
         }
     }
 
@@ -93,7 +105,7 @@ impl Worker {
         }
     }
 
-    /// While it has the lease, the step does its own waiting, so that an arrival cuts the wait short.
+    /// While it has the lease, the step does its own waiting, so that a new post cuts the wait short.
     async fn step(&mut self, stop: &CancellationToken) -> Result<Remaining> {
         let saved = self.save_and_claim(self.free_slots()).await;
         let queue = &self.route.queue.name;
@@ -101,35 +113,23 @@ impl Worker {
             Ok(_) => troubles::clear(CANNOT_WRITE, queue),
             Err(_) => Trouble::new(CANNOT_WRITE, queue, "").raise(),
         }
-        match saved {
-            Ok(Some(due)) => {
-                self.lease_held_at = Instant::now();
-                self.start(due);
-                self.settle_arrivals().await;
-                self.subscription.open();
-                stop.run_until_cancelled(self.gather()).await;
-                Ok(Remaining::More)
-            }
-            Ok(None) => {
-                self.stand_by();
-                Ok(Remaining::Nothing)
-            }
-            Err(error) => {
-                // Another process may have the lease by now, and must get what the broker has handed to us.
-                if self.lease_held_at.elapsed() > LEASE {
-                    self.subscription.close();
-                    self.arrivals.clear();
-                }
-                Err(error)
-            }
+        let Some(due) = saved? else {
+            self.stand_by();
+            return Ok(Remaining::Nothing);
+        };
+        if !std::mem::replace(&mut self.has_lease, true) {
+            tracing::info!(queue, "delivering");
         }
+        self.start(due);
+        stop.run_until_cancelled(self.gather()).await;
+        Ok(Remaining::More)
     }
 
     /// How many posts may start now.
     fn free_slots(&self) -> usize {
         let is_slowed =
             self.failures_in_a_row >= FAILURES_TO_SLOW_DOWN && Instant::now() < self.next_wave_at;
-        if is_slowed {
+        if is_slowed || Instant::now() < self.paused_until {
             0
         } else {
             IN_FLIGHT - self.in_flight.len()
@@ -146,10 +146,13 @@ impl Worker {
         if !lease.hold(&mut tx).await? {
             return Ok(None);
         }
-        let new: Vec<_> = self.arrivals.iter().filter_map(Arrival::post).collect();
         posts::fail(&mut tx, &self.failed).await?;
         let mut keys = posts::finish(&mut tx, &self.delivered).await?;
-        keys.extend(posts::add(&mut tx, queue, &new).await?);
+        if Instant::now() >= self.revives_at {
+            self.revives_at = Instant::now() + POLL;
+            posts::revive(&mut tx, queue).await?;
+        }
+        keys.extend(posts::adopt(&mut tx, queue).await?);
         posts::advance(&mut tx, queue, keys).await?;
 
         let mut busy_ids = Vec::new();
@@ -170,6 +173,7 @@ impl Worker {
 
     fn start(&mut self, due: Vec<DuePost>) {
         for one in due {
+            self.had_posts_at = Instant::now();
             self.next_wave_at = Instant::now() + SLOW_PACE;
             let in_flight = InFlight {
                 post_id: one.id,
@@ -182,26 +186,32 @@ impl Worker {
         }
     }
 
-    async fn settle_arrivals(&mut self) {
-        if let Err(error) = try_join_all(self.arrivals.drain(..).map(Arrival::settle)).await {
-            tracing::warn!(%error, "could not ack what was stored; it may be posted twice");
-            self.subscription.close();
-        }
-    }
-
     /// Waits until something happens or it is time to poll, and takes all that is ready by then.
     async fn gather(&mut self) {
-        tokio::select! {
-            arrival = self.subscription.next() => self.arrivals.push(arrival),
-            Some(ended) = self.tasks.join_next_with_id() => self.note(ended),
-            () = sleep(POLL) => {}
-        }
-        while let Some(arrival) = self.subscription.next().now_or_never() {
-            self.arrivals.push(arrival);
+        let poll_at = Instant::now() + POLL;
+        while Instant::now() < poll_at {
+            let wait =
+                (self.had_posts_at.elapsed() / 20).clamp(*PEEK_EVERY.start(), *PEEK_EVERY.end());
+            tokio::select! {
+                            Some(ended) = self.tasks.join_next_with_id() => {
+            self.note(ended);
+            break;
+            }
+                            () = sleep(wait) => {}
+                        }
+            // The next step reports an error.
+            if self.free_slots() > 0 && self.has_new_posts().await.unwrap_or(true) {
+                break;
+            }
         }
         while let Some(ended) = self.tasks.try_join_next_with_id() {
             self.note(ended);
         }
+    }
+
+    async fn has_new_posts(&self) -> Result<bool> {
+        let in_flight: Vec<i64> = self.in_flight.values().map(|post| post.post_id).collect();
+        posts::has_new(&self.route.database, &self.route.queue.name, &in_flight).await
     }
 
     fn note(&mut self, ended: Result<(Id, Posted), JoinError>) {
@@ -216,7 +226,16 @@ impl Worker {
                 self.last_success = self.last_success.max(Some(begun_at));
                 self.failures_in_a_row = 0;
             }
-            Ok((_, Posted::Failed(failed))) => {
+            Ok((
+                _,
+                Posted::Failed {
+                    post: failed,
+                    pause,
+                },
+            )) => {
+                self.paused_until = self
+                    .paused_until
+                    .max(Instant::now() + pause.unwrap_or_default());
                 if self.failures_in_a_row < FAILURES_TO_SLOW_DOWN {
                     tracing::warn!(
                         queue = self.route.queue.name,
@@ -233,10 +252,9 @@ impl Worker {
 
     /// Whatever was not saved, the lease's holder does again.
     fn stand_by(&mut self) {
-        self.subscription.close();
+        self.has_lease = false;
         self.tasks = JoinSet::new();
         self.in_flight.clear();
-        self.arrivals.clear();
         self.delivered.clear();
         self.failed.clear();
     }
@@ -245,9 +263,7 @@ impl Worker {
     async fn finish(mut self) -> Result<()> {
         let deadline = Instant::now() + STOPPING_DEADLINE;
         while self.save_and_claim(0).await?.is_some() {
-            self.settle_arrivals().await;
             if self.tasks.is_empty() || Instant::now() >= deadline {
-                self.subscription.close();
                 return self.route.lease.give_up(&self.route.database).await;
             }
             if let Ok(Some(ended)) = timeout(POLL, self.tasks.join_next_with_id()).await {
@@ -261,6 +277,7 @@ impl Worker {
 async fn post(route: Arc<Route>, post: DuePost, last_success: Option<DateTime<Utc>>) -> Posted {
     let begun_at = Utc::now();
     let Err(refusal) = route.target.post(&post).await else {
+        troubles::clear(GONE, &route.queue.name);
         posts_total(&route, "delivered").increment(1);
         return Posted::Delivered {
             id: post.id,
@@ -268,37 +285,32 @@ async fn post(route: Arc<Route>, post: DuePost, last_success: Option<DateTime<Ut
         };
     };
     posts_total(&route, "failed").increment(1);
-    let mut failed = failures::after_failure(&post, refusal, last_success, Utc::now());
+    let pause = failures::pause_after(&refusal);
+    if let Some(pause) = pause.filter(|_| refusal.status == Some(StatusCode::GONE)) {
+        Trouble::new(GONE, &route.queue.name, "").raise_for(2 * pause);
+    }
+    let mut failed = failures::after_failure(&post, &refusal, last_success, Utc::now());
     if failures::is_exhausted(&failed) {
-        let id = post.message_id;
+        tracing::error!(
+            id = post.message_id,
+            answer = failed.answer,
+            "dead-lettered; its key's later messages wait for it"
+        );
+        posts_total(&route, "dead_lettered").increment(1);
+        let content_type = &route.topology.content_type;
         let letter = Letter::given_up(
             post.body,
-            &route.topology.content_type,
+            content_type,
             post.traceparent.as_deref(),
             &failed.answer,
         );
-        match dead_letter(&route, &letter).await {
-            Ok(()) => {
-                tracing::error!(
-                    id,
-                    answer = failed.answer,
-                    "dead-lettered; its key's later messages wait for it"
-                );
-                posts_total(&route, "dead_lettered").increment(1);
-                failed.retry_in = None;
-            }
-            Err(error) => tracing::warn!(id, %error, "cannot dead-letter it; will post it again"),
-        }
+        failed.letter_properties = Some(letter.properties_json());
+        failed.retry_in = None;
     }
-    Posted::Failed(failed)
-}
-
-async fn dead_letter(route: &Route, letter: &Letter) -> Result<(), BrokerError> {
-    let mut dead_letters = DeadLetters::open(&route.urls, &route.topology, &route.queue).await?;
-    dead_letters.add(letter).await?;
-    // The broker has confirmed it, whether or not it hears the goodbye.
-    let _ = dead_letters.close().await;
-    Ok(())
+    Posted::Failed {
+        post: failed,
+        pause,
+    }
 }
 
 fn posts_total(route: &Route, result: &'static str) -> Counter {

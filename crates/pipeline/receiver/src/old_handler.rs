@@ -30,7 +30,7 @@ pub(crate) struct OldHandler {
 impl Default for OldHandler {
     fn default() -> Self {
         Self {
-            client: Client::new(Limits {
+            client: Client::direct(Limits {
                 connect_deadline: CONNECT_DEADLINE,
                 deadline: DEADLINE,
                 max_reply_bytes: MAX_ANSWER_BYTES,

@@ -86,7 +86,7 @@ async fn follow(ingest: &Ingest, mut catalogs: Catalogs, accounts: &Accounts) ->
             accounts.borrow_mut().insert(name, account);
         }
         if catalog.is_complete && accounts.borrow().is_empty() {
-            tracing::warn!("no [[endpoint]] has `api`, so there is no gateway to ask");
+            tracing::warn!("lost webhooks are not looked for, because no [[endpoint]] has `api`");
         }
         let counts_from_zero = accounts.borrow().len() <= MAX_COUNTED_FROM_ZERO;
         for account in new {
@@ -102,6 +102,9 @@ async fn work(ingest: &Ingest, accounts: &Accounts) -> Infallible {
     let running = RefCell::new(Running::new());
     let (start, mut started) = mpsc::unbounded_channel();
     let polling = Poller::new("see what is due", POLL).run(|| async {
+        if accounts.borrow().is_empty() {
+            return Ok(Remaining::Nothing);
+        }
         for due in due(ingest.database()).await? {
             let name = format!("{}/{}", due.tenant, due.endpoint);
             let Some(account) = accounts.borrow().get(&name).cloned() else {

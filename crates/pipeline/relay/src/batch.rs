@@ -13,10 +13,10 @@ use crate::{
     broker::Broker,
     outbox,
     outbox::{Row, RowUpdate},
+    outlet::Outlet,
     publish::Reply,
     scheduler::Answers,
     tally::Tally,
-    wave,
 };
 
 /// After this long no new wave starts, so that what was confirmed is committed soon.
@@ -40,9 +40,9 @@ pub(crate) struct Sent {
 }
 
 impl Locked {
-    pub async fn send(self, broker: &Broker, stop: &CancellationToken) -> (Answers, Sent) {
+    pub async fn send(self, outlet: &Outlet, stop: &CancellationToken) -> (Answers, Sent) {
         let mut tx = Ok(self.tx);
-        let mut sending = std::pin::pin!(send_waves(self.runs, broker, stop));
+        let mut sending = std::pin::pin!(send_waves(self.runs, outlet, stop));
         let tally = loop {
             if let Ok(tally) = timeout(KEEP_ALIVE, &mut sending).await {
                 break tally;
@@ -54,7 +54,7 @@ impl Locked {
             }
         };
         tally.log();
-        if tally.lacks_own_queue {
+        if let Some(broker) = outlet.broker.as_ref().filter(|_| tally.lacks_own_queue) {
             broker.redeclare();
         }
         let updates = tally.updates;
@@ -63,13 +63,15 @@ impl Locked {
 }
 
 /// Sends in waves of one row for each key, so that a row that fails is never overtaken.
-async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToken) -> Tally {
+async fn send_waves(mut runs: Vec<Run>, outlet: &Outlet, stop: &CancellationToken) -> Tally {
     let mut tally = Tally::new();
     let started = Instant::now();
-    leave_out_closed(&mut runs, broker, &mut tally).await;
-    while !runs.is_empty() && !stop.is_cancelled() && !broker.is_lost() {
+    if let Some(broker) = &outlet.broker {
+        leave_out_closed(&mut runs, broker, &mut tally).await;
+    }
+    while !runs.is_empty() && !stop.is_cancelled() && !outlet.is_lost() {
         let heads: Vec<&Row> = runs.iter().filter_map(Run::front).collect();
-        let mut replies = wave::send(broker, &heads, stop).await.into_iter();
+        let mut replies = outlet.send(&heads, stop).await.into_iter();
         runs.retain_mut(|run| {
             let row = run.pop_front();
             let reply = replies.next().flatten();
@@ -77,7 +79,7 @@ async fn send_waves(mut runs: Vec<Run>, broker: &Broker, stop: &CancellationToke
             let (Some(row), Some(reply)) = (row, reply) else {
                 return false;
             };
-            let may_follow = tally.note(row, reply, &broker.topology);
+            let may_follow = tally.note(row, reply, &outlet.topology);
             may_follow && !run.is_empty()
         });
         if started.elapsed() > WAVES_FOR {
@@ -106,6 +108,12 @@ async fn leave_out_closed(runs: &mut Vec<Run>, broker: &Broker, tally: &mut Tall
 }
 
 impl Sent {
+    pub fn has_posts(&self) -> bool {
+        self.updates
+            .iter()
+            .any(|update| !update.posted_to.is_empty())
+    }
+
     /// Returns what could not be written down.
     pub async fn settle(self) -> Vec<RowUpdate> {
         let result = match self.tx {

@@ -154,7 +154,7 @@ impl Broker {
         };
         match row.foreign_exchange() {
             None if self.topology.declares => {
-                Ok(self.topology.queues.iter().filter_map(binding).collect())
+                Ok(self.topology.broker_queues().filter_map(binding).collect())
             }
             None => Ok(Vec::new()),
             Some(exchange) => {

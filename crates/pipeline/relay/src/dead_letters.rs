@@ -33,7 +33,9 @@ pub async fn move_all(
     {
         while collect(database, &mut letters, &queue.name).await? == Remaining::More {}
     }
-    while send_back(database, &mut letters, &queue.name).await? == Remaining::More {}
+    while !queue.is_delivered()
+        && send_back(database, &mut letters, &queue.name).await? == Remaining::More
+    {}
     Ok(letters.close().await?)
 }
 
@@ -62,7 +64,11 @@ pub(crate) async fn collect(
     Ok(Remaining::More)
 }
 
-async fn store(database: &Database, queue: &str, letters: &[Letter]) -> Result<(), RelayError> {
+pub(crate) async fn store(
+    database: &Database,
+    queue: &str,
+    letters: &[Letter],
+) -> Result<(), RelayError> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     for letter in letters {
         let envelope = letter.envelope();

@@ -18,6 +18,8 @@ use crate::{broker::Broker, error::RelayError};
 pub(crate) const CLAIM_EVERY: Duration = Duration::from_secs(2);
 /// How long the old destination's relays must have been silent.
 const SILENCE: Duration = Duration::from_secs(6);
+/// The exchange of the destination that is no broker.
+const NO_BROKER: &str = "";
 const POLL: Duration = Duration::from_millis(500);
 const _: () = assert!(CLAIM_EVERY.as_secs() * 3 <= SILENCE.as_secs());
 
@@ -52,6 +54,10 @@ pub(crate) async fn join(
         if known.is(broker, &mut declarer).await? {
             return Ok(known.version);
         }
+        if known.exchange == NO_BROKER {
+            take_over(database, broker, &mut declarer, known.version).await?;
+            continue;
+        }
         // A relay that may itself have used it claims it too, so only a connected one can say otherwise.
         let is_own = known.exchange == broker.topology.exchange
             && urls
@@ -76,6 +82,52 @@ pub(crate) async fn join(
         on_waiting();
         sleep(POLL).await;
     }
+}
+
+/// Returns the destination's version, once that is no broker.
+pub(crate) async fn join_without_broker(database: &Database) -> Result<i64, DatabaseError> {
+    let mut last_sign_of_life = None;
+    let mut heard_at = Instant::now();
+    loop {
+        let old_version = match read(database).await? {
+            Some(known) if known.exchange == NO_BROKER => return Ok(known.version),
+            Some(known) => {
+                let sign_of_life = Some((known.version, known.confirmations, known.claims));
+                if last_sign_of_life.is_none() {
+                    tracing::info!(
+                        "the last relay had a broker; this one stands by while such a relay is running"
+                    );
+                }
+                if std::mem::replace(&mut last_sign_of_life, sign_of_life) != sign_of_life {
+                    heard_at = Instant::now();
+                }
+                if heard_at.elapsed() <= SILENCE {
+                    sleep(POLL).await;
+                    continue;
+                }
+                known.version
+            }
+            None => 0,
+        };
+        let query = sqlx::query!(
+            "select from shiponce.change_destination($1, $2, '', 'no broker', null)",
+            old_version,
+            NO_BROKER
+        );
+        query.execute(database).await?;
+    }
+}
+
+/// Returns false if a relay with a broker has taken over.
+pub(crate) async fn confirm_without_broker(
+    database: &Database,
+    version: i64,
+) -> Result<bool, DatabaseError> {
+    let query = sqlx::query_scalar!(
+        "select version from shiponce.confirm_destination($1, 'no broker', null)",
+        version
+    );
+    Ok(query.fetch_optional(database).await?.is_some())
 }
 
 /// Says that a relay with these settings is running, even if it cannot reach its broker.

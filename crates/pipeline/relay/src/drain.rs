@@ -1,9 +1,9 @@
-//! The relay's loop, for as long as one broker connection lasts.
+//! The relay's loop, for as long as one outlet lasts.
 //!
 //! Each time round it claims at most one batch and hands it to a task of its own. It tells the
 //! scheduler when the broker has answered a batch, and again when that is written down.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use shiponce_service::Backoff;
 use tokio::{
@@ -16,9 +16,9 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     BrokerState, Relay,
     batch::Locked,
-    broker::Broker,
     claim::{Claimed, Claimer},
     outbox::RowUpdate,
+    outlet::Outlet,
     scheduler::{Answers, Batch},
 };
 
@@ -29,7 +29,7 @@ const MAX_ANSWERS: usize = 16;
 struct Drain<'a> {
     relay: &'a Relay,
     claimer: &'a mut Claimer,
-    broker: Arc<Broker>,
+    outlet: Outlet,
     stop: &'a CancellationToken,
     exit: &'a CancellationToken,
     tasks: JoinSet<Vec<RowUpdate>>,
@@ -41,7 +41,7 @@ struct Drain<'a> {
 /// `stop` ends this connection's work. Marking again goes on until `exit`.
 pub(crate) async fn run(
     relay: &Relay,
-    broker: Arc<Broker>,
+    outlet: Outlet,
     stop: &CancellationToken,
     exit: &CancellationToken,
 ) {
@@ -49,7 +49,7 @@ pub(crate) async fn run(
     let mut drain = Drain {
         relay,
         claimer: &mut *relay.claimer.lock().await,
-        broker,
+        outlet,
         stop,
         exit,
         tasks: JoinSet::new(),
@@ -66,22 +66,24 @@ pub(crate) async fn run(
     while let Some(ended) = drain.tasks.join_next_with_id().await {
         drain.ended(ended);
     }
-    drain.broker.close().await;
+    if let Some(broker) = &drain.outlet.broker {
+        broker.close().await;
+    }
 }
 
 impl Drain<'_> {
     async fn until_lost_or_stopped(&mut self) {
         let stop = self.stop;
         let mut backoff = Backoff::for_outage();
-        while !stop.is_cancelled() && !self.broker.is_lost() {
-            if self.broker.is_blocked() {
+        while !stop.is_cancelled() && !self.outlet.is_lost() {
+            if self.outlet.is_blocked() {
                 self.relay.report(BrokerState::Blocked);
                 self.rest(ALARM_POLL).await;
                 continue;
             }
             self.relay.report(BrokerState::Connected);
             let pause = match stop
-                .run_until_cancelled(self.claimer.next(self.broker.destination))
+                .run_until_cancelled(self.claimer.next(self.outlet.destination))
                 .await
             {
                 Some(Ok(Claimed::Batch(batch, locked))) => {
@@ -101,13 +103,22 @@ impl Drain<'_> {
     }
 
     fn launch(&mut self, batch: Batch, locked: Locked) {
-        let broker = self.broker.clone();
+        let outlet = self.outlet.clone();
         let stop = self.stop.clone();
         let answer = self.answer.clone();
         let task = self.tasks.spawn(async move {
-            let (answers, sent) = locked.send(&broker, &stop).await;
+            let (mut answers, sent) = locked.send(&outlet, &stop).await;
+            if !sent.has_posts() {
+                let _ = answer.try_send((task::id(), answers));
+                return sent.settle().await;
+            }
+            // A post exists only once it is committed, and until then no later one of its key may follow.
+            let unmarked = sent.settle().await;
+            if !unmarked.is_empty() {
+                answers.confirmed.clear();
+            }
             let _ = answer.try_send((task::id(), answers));
-            sent.settle().await
+            unmarked
         });
         self.batches.insert(task.id(), batch);
     }

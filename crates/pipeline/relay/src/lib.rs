@@ -1,7 +1,7 @@
-//! Moves outbox rows to RabbitMQ. Any number of relays may run at once, with no leader.
+//! Moves outbox rows to RabbitMQ, and to the queues that `deliver` posts. Any number of relays may run at once, with no leader.
 //!
 //! `drain` is the loop. The `scheduler` decides what goes next, and `claim` locks it. `batch`
-//! sends that in waves and commits the result, `wave` and `publish` send one wave, and `tally` says
+//! sends that to the `outlet` in waves and commits the result, `wave` and `publish` send one wave, and `tally` says
 //! what each reply means. `settle_retry` writes down what a commit could not, `queues` keeps the
 //! queues declared, and `destination` sees that all relays publish to one place.
 
@@ -12,7 +12,9 @@ pub mod dead_letters;
 mod destination;
 mod drain;
 mod error;
+mod leftovers;
 mod outbox;
+mod outlet;
 mod properties;
 mod publish;
 mod queue_records;
@@ -21,8 +23,9 @@ pub mod scheduler;
 mod settle_retry;
 mod tally;
 mod wave;
+mod without_broker;
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use metrics::gauge;
 use shiponce_broker::{BrokerUrl, BrokerUrls, Topology};
@@ -38,7 +41,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub use crate::error::RelayError;
-use crate::{broker::Broker, claim::Claimer};
+use crate::{broker::Broker, claim::Claimer, outlet::Outlet};
 
 /// A connection that lasted this long counts as recovered, and the next outage starts afresh.
 const SETTLED_CONNECTION: Duration = Duration::from_secs(5);
@@ -62,7 +65,7 @@ pub enum BrokerState {
 pub struct Relay {
     claimer: Mutex<Claimer>,
     database: Database,
-    urls: BrokerUrls,
+    urls: Option<BrokerUrls>,
     topology: watch::Receiver<Arc<Topology>>,
     state: watch::Sender<BrokerState>,
 }
@@ -70,7 +73,7 @@ pub struct Relay {
 impl Relay {
     pub fn new(
         database: Database,
-        urls: BrokerUrls,
+        urls: Option<BrokerUrls>,
         topology: watch::Receiver<Arc<Topology>>,
     ) -> Self {
         tally::register_metrics();
@@ -83,6 +86,7 @@ impl Relay {
         }
     }
 
+    /// It stays `Disconnected` with no broker.
     pub fn broker_state(&self) -> watch::Receiver<BrokerState> {
         self.state.subscribe()
     }
@@ -92,38 +96,58 @@ impl Relay {
         let releasing = Poller::new("look for held rows", RELEASE_POLL).run(|| self.release_held());
         let watching = Poller::new("look for unacknowledged messages", WATCH_POLL)
             .run(|| queue_records::find_unacknowledged(&self.database));
-        let claiming = Poller::new("claim the destination", destination::CLAIM_EVERY)
-            .without_backoff()
-            .run(|| async {
-                let topology = self.topology.borrow().clone();
-                destination::claim(&self.database, &self.urls, &topology).await
-            });
+        let publishing = async {
+            match &self.urls {
+                Some(urls) => {
+                    _ = tokio::join!(
+                        self.stay_connected(urls, stop),
+                        stop.run_until_cancelled(self.keep_claiming(urls))
+                    )
+                }
+                None => without_broker::run(self, stop).await,
+            }
+        };
         tokio::join!(
-            self.stay_connected(stop),
+            Box::pin(publishing),
             stop.run_until_cancelled(releasing),
-            stop.run_until_cancelled(watching),
-            stop.run_until_cancelled(claiming)
+            stop.run_until_cancelled(watching)
         );
         self.claimer.lock().await.finish_markings().await;
     }
 
-    async fn stay_connected(&self, stop: &CancellationToken) {
+    async fn keep_claiming(&self, urls: &BrokerUrls) -> Infallible {
+        let claiming =
+            Poller::new("claim the destination", destination::CLAIM_EVERY).without_backoff();
+        claiming
+            .run(|| async {
+                let topology = self.topology.borrow().clone();
+                destination::claim(&self.database, urls, &topology).await
+            })
+            .await
+    }
+
+    async fn stay_connected(&self, urls: &BrokerUrls, stop: &CancellationToken) {
         let mut backoff = Backoff::for_outage();
-        for url in self.urls.in_turn() {
+        for url in urls.in_turn() {
             if stop.is_cancelled() {
                 return;
             }
             self.report(BrokerState::Disconnected);
             let mut changes = self.topology.clone();
             let topology = changes.borrow_and_update().clone();
-            let connecting = Box::pin(self.connect(url, topology.clone()));
+            let connecting = Box::pin(self.connect(url, urls, topology.clone()));
             match stop.run_until_cancelled(connecting).await {
                 Some(Ok(broker)) => {
                     tracing::info!(%url, "connected to the broker");
                     let connected_at = Instant::now();
+                    let outlet = Outlet {
+                        topology: topology.clone(),
+                        destination: broker.destination,
+                        broker: Some(broker.clone()),
+                    };
                     let until_change = stop.child_token();
                     tokio::select! {
-                        () = drain::run(self, broker.clone(), &until_change, stop) => {}
+                        () = drain::run(self, outlet, &until_change, stop) => {}
                         () = end_at_change(changes, &topology, &until_change) => {}
                         () = queues::keep(&self.database, &broker) => {}
                     }
@@ -163,17 +187,20 @@ impl Relay {
     async fn connect(
         &self,
         url: &BrokerUrl,
+        urls: &BrokerUrls,
         topology: Arc<Topology>,
     ) -> Result<Arc<Broker>, RelayError> {
         let mut broker = Broker::connect(url, topology).await?;
         let on_waiting = || self.report(BrokerState::WrongDestination);
-        broker.destination =
-            destination::join(&self.database, &broker, &self.urls, on_waiting).await?;
+        broker.destination = destination::join(&self.database, &broker, urls, on_waiting).await?;
         queues::prepare(&self.database, &broker).await?;
         Ok(Arc::new(broker))
     }
 
     fn report(&self, state: BrokerState) {
+        if self.urls.is_none() {
+            return;
+        }
         let before = self.state.send_replace(state);
         match state {
             _ if state == before => {}
@@ -234,9 +261,10 @@ mod tests {
         let address = listener.local_addr().unwrap();
         let database = Database::new(&format!("postgres://{address}/none"), "test", 1).unwrap();
         let topology = Topology::new(BrokerSettings::default(), Vec::new()).unwrap();
+        let urls: BrokerUrls = format!("amqp://{address}").parse().unwrap();
         let relay = Relay::new(
             database,
-            format!("amqp://{address}").parse().unwrap(),
+            Some(urls.clone()),
             watch::channel(Arc::new(topology)).1,
         );
         let stop = CancellationToken::new();
@@ -252,7 +280,7 @@ mod tests {
             }
         };
         tokio::select! {
-            () = relay.stay_connected(&stop) => panic!("gave up after {:?}", started.elapsed()),
+            () = relay.stay_connected(&urls, &stop) => panic!("gave up after {:?}", started.elapsed()),
             () = hang_up => assert!(started.elapsed() > Duration::from_secs(3600)),
         }
     }

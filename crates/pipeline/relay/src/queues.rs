@@ -9,6 +9,8 @@
 //! | There | A loss | Binds it, and makes pending one step of what it may have held or missed |
 //! | There | No loss | Binds it, and moves its dead letters |
 //!
+//! A queue with `deliver_to` is not kept at the broker. If it is there, it is unbound and emptied into Postgres.
+//!
 //! It also notes what each queue holds, so that `status` and the problems need no broker.
 //!
 //! A round that leaves more to do is followed by another at once. Only the loss of the destination ends the connection.
@@ -24,6 +26,7 @@ use crate::{
     broker::Broker,
     dead_letters, destination,
     error::RelayError,
+    leftovers,
     queue_records::{self, Record},
 };
 
@@ -156,6 +159,9 @@ impl<'a> Keeper<'a> {
         queue: &'a QueueSettings,
         record: &Record,
     ) -> Result<Remaining, RelayError> {
+        if queue.is_delivered() {
+            return self.keep_delivered_queue(queue, record).await;
+        }
         let Some(counts) = self.declarer.counts(&queue.name).await? else {
             return self.replace(queue, record).await;
         };
@@ -180,6 +186,38 @@ impl<'a> Keeper<'a> {
             return Ok(Remaining::More);
         }
         moved
+    }
+
+    async fn keep_delivered_queue(
+        &mut self,
+        queue: &QueueSettings,
+        record: &Record,
+    ) -> Result<Remaining, RelayError> {
+        let mut remaining = Remaining::Nothing;
+        if let Some(counts) = self.declarer.counts(&queue.name).await? {
+            if self.broker.topology.declares {
+                self.declarer.unbind(queue).await?;
+            }
+            if counts.messages > 0 {
+                leftovers::take(
+                    self.database,
+                    &self.broker.url,
+                    &queue.name,
+                    counts.messages,
+                )
+                .await?;
+            }
+            let dead = self.declarer.counts(&queue.dead_letter_name()).await?;
+            if dead.is_some_and(|dead| dead.messages > 0 && dead.consumers == 0) {
+                remaining = self.move_dead_letters(queue, true).await?;
+            }
+        }
+        queue_records::note_contents(self.database, record, Counts::default(), 0).await?;
+        if record.is_owed {
+            self.refill(record).await
+        } else {
+            Ok(remaining)
+        }
     }
 
     async fn replace(
@@ -237,8 +275,10 @@ impl<'a> Keeper<'a> {
             has_more |= dead_letters::collect(self.database, &mut letters, &queue.name).await?
                 == Remaining::More;
         }
-        has_more |= dead_letters::send_back(self.database, &mut letters, &queue.name).await?
-            == Remaining::More;
+        if !queue.is_delivered() {
+            has_more |= dead_letters::send_back(self.database, &mut letters, &queue.name).await?
+                == Remaining::More;
+        }
         letters.close().await?;
         Ok(Remaining::more_if(has_more))
     }

@@ -78,9 +78,19 @@ impl Tally {
 
     /// Returns whether the next row of its key may follow.
     pub fn note(&mut self, row: Row, reply: Reply, topology: &Topology) -> bool {
+        let queues = topology
+            .queues_for(&row.route_name)
+            .filter(|queue| queue.is_delivered() && row.foreign_exchange().is_none());
+        let posted_to: Vec<String> = queues.map(|queue| queue.name.clone()).collect();
+        let needs_no_broker = || !posted_to.is_empty() && !topology.should_route(&row.route_name);
+        let reply = if reply == Reply::Returned && needs_no_broker() {
+            Reply::Confirmed
+        } else {
+            reply
+        };
         let (result, failure) = match reply {
             Reply::Confirmed => {
-                self.confirm(row);
+                self.confirm(row, posted_to);
                 return true;
             }
             Reply::Returned if let Some(exchange) = row.foreign_exchange() => {
@@ -116,12 +126,15 @@ impl Tally {
         }
     }
 
-    fn confirm(&mut self, row: Row) {
+    fn confirm(&mut self, row: Row, posted_to: Vec<String>) {
         let waited_micros = Utc::now().timestamp_micros() - row.queued_micros;
         self.waits.record(waited_micros.max(0) as f64 / 1e6);
         self.published.increment(1);
         self.answers.confirmed.push(row.id);
-        self.update(&row, OutboxState::Published, None);
+        self.updates.push(RowUpdate {
+            posted_to,
+            ..update(&row, OutboxState::Published, None)
+        });
     }
 
     fn fail(&mut self, row: Row, result: PublishResult, error: String) {
@@ -140,17 +153,18 @@ impl Tally {
                 "the broker refuses this row; retry or discard it"
             );
         }
-        self.update(&row, result.state(), Some(error));
+        self.updates.push(update(&row, result.state(), Some(error)));
     }
+}
 
-    fn update(&mut self, row: &Row, state: OutboxState, error: Option<String>) {
-        self.updates.push(RowUpdate {
-            id: row.id,
-            route: row.route,
-            queued_micros: row.queued_micros,
-            state,
-            error,
-        });
+fn update(row: &Row, state: OutboxState, error: Option<String>) -> RowUpdate {
+    RowUpdate {
+        id: row.id,
+        route: row.route,
+        queued_micros: row.queued_micros,
+        state,
+        error,
+        posted_to: Vec::new(),
     }
 }
 

@@ -82,11 +82,6 @@ impl<'a> DeadLetters<'a> {
         Ok(())
     }
 
-    pub async fn add(&mut self, letter: &Letter) -> Result<(), BrokerError> {
-        let name = self.queue.dead_letter_name();
-        self.publish(letter, &name, &name, false).await
-    }
-
     /// Puts a copy at the end of its own queue.
     pub async fn send_back(&mut self, letter: &Letter) -> Result<(), BrokerError> {
         let name = &self.queue.name;
@@ -97,18 +92,12 @@ impl<'a> DeadLetters<'a> {
                 .await?;
             self.has_way_back = true;
         }
-        self.publish(letter, name, &key, true).await
+        self.publish(letter, name, &key).await
     }
 
     /// Through the dead-letter exchange, `key` picks the queue from a header, so the letter keeps its
     /// own routing key, which a consumer may read. The default exchange takes only the queue's name.
-    async fn publish(
-        &self,
-        letter: &Letter,
-        queue: &str,
-        key: &str,
-        is_revived: bool,
-    ) -> Result<(), BrokerError> {
+    async fn publish(&self, letter: &Letter, queue: &str, key: &str) -> Result<(), BrokerError> {
         let (exchange, key) = if self.topology.declares {
             (self.topology.dead_letter_exchange(), key)
         } else {
@@ -122,7 +111,7 @@ impl<'a> DeadLetters<'a> {
             mandatory: true,
             immediate: false,
         };
-        let properties = letter.properties_for(key, is_revived);
+        let properties = letter.properties_for(key);
         let publishing = self.channel.basic_publish(
             exchange.into(),
             shown_key.into(),

@@ -215,6 +215,26 @@ impl<'a> Declarer<'a> {
             .map_err(|error| binding.explain(error))
     }
 
+    /// Takes away the bindings that the queue's settings name.
+    pub async fn unbind(&mut self, queue: &QueueSettings) -> Result<(), BrokerError> {
+        let exchange = self.topology.exchange.as_str();
+        for pattern in &queue.bind {
+            let (name, pattern) = (queue.name.as_str(), pattern.as_str());
+            self.ask(async |channel: Channel| {
+                channel
+                    .queue_unbind(
+                        name.into(),
+                        exchange.into(),
+                        pattern.into(),
+                        FieldTable::default(),
+                    )
+                    .await
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
     pub async fn bind(&mut self, queue: &QueueSettings) -> Result<(), BrokerError> {
         let topology = self.topology;
         for pattern in &queue.bind {

@@ -46,7 +46,7 @@ async fn look(url: &BrokerUrl, topology: &Topology) -> Result<Inspection, Broker
         let answer = declarer.declare_exchange().await;
         found.has_alternate_exchange = found.unless_refused(answer)? == Some(true);
     }
-    for queue in &topology.queues {
+    for queue in topology.broker_queues() {
         let depth = declarer.depth(&queue.name).await?;
         found.queues.push((queue.name.clone(), depth));
 

@@ -118,16 +118,15 @@ impl Letter {
         Some(value.as_long_string()?.to_string())
     }
 
-    /// Its properties with `key` as a second routing key. One that is revived loses the marks of
-    /// its death.
-    pub(crate) fn properties_for(&self, key: &str, is_revived: bool) -> BasicProperties {
+    /// Its properties with `key` as a second routing key. It loses the marks of its death.
+    pub(crate) fn properties_for(&self, key: &str) -> BasicProperties {
         let is_mark = |name: &ShortString| {
             let name = name.as_str();
             name == LAST_ANSWER || name == "x-delivery-count" || name.contains("-death")
         };
         let mut headers = FieldTable::default();
         for (name, value) in self.properties.headers().iter().flat_map(FieldTable::inner) {
-            if !(is_revived && is_mark(name)) {
+            if !is_mark(name) {
                 headers.insert(name.clone(), value.clone());
             }
         }

@@ -3,7 +3,7 @@
 //! There is one topic exchange, and each queue is bound to it by patterns over `{tenant}.{type}`.
 //! This file does no I/O: `declare` makes these things, and the relay keeps them.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
@@ -55,6 +55,9 @@ pub struct QueueSettings {
     /// As they are written. Only `deliver` looks them up.
     #[serde(default)]
     pub secrets: Vec<SecretString>,
+    /// For each post. The values are written like secrets.
+    #[serde(default)]
+    pub headers: BTreeMap<String, SecretString>,
 }
 
 /// Which of a queue's messages must be acknowledged, and how soon.
@@ -120,6 +123,15 @@ impl Topology {
                 ));
             }
         }
+        if let Some(queue) = queues
+            .iter()
+            .find(|queue| !queue.is_delivered() && !queue.headers.is_empty())
+        {
+            return Err(format!(
+                "[[queue]] {}: `headers` needs `deliver_to`",
+                queue.name
+            ));
+        }
         for pattern in queues.iter().flat_map(|queue| &queue.bind) {
             check_name("[[queue]] `bind`", pattern)?;
         }
@@ -141,6 +153,11 @@ impl Topology {
             publish_to: broker.publish_to,
             queues,
         })
+    }
+
+    /// The queues in the settings that a broker holds.
+    pub fn broker_queues(&self) -> impl Iterator<Item = &QueueSettings> {
+        self.queues.iter().filter(|queue| !queue.is_delivered())
     }
 
     /// The queues in the settings that this routing key reaches.
@@ -168,7 +185,10 @@ impl Topology {
 
     /// Whether a returned message means that a queue or binding of our own has been deleted.
     pub fn should_route(&self, routing_key: &str) -> bool {
-        self.declares && self.queues_for(routing_key).next().is_some()
+        self.declares
+            && self
+                .queues_for(routing_key)
+                .any(|queue| !queue.is_delivered())
     }
 
     /// Whether a message from `publish` may be sent. It must never pass for one of shiponce's.
@@ -206,6 +226,11 @@ fn check_name(setting: &str, text: &str) -> Result<(), String> {
 }
 
 impl QueueSettings {
+    /// Such a queue is in Postgres, and needs no broker.
+    pub fn is_delivered(&self) -> bool {
+        self.deliver_to.is_some()
+    }
+
     pub fn dead_letter_name(&self) -> String {
         format!("{}.dead", self.name)
     }

@@ -4,10 +4,13 @@
 //! No setting outlives its transaction, and statements are prepared only on a direct connection.
 //! That is what PgBouncer needs.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use deadpool::managed::{
-    Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
+    Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult, WeakPool,
 };
 use shiponce_dialer::{CONNECT_DEADLINE, Dialer, Statements, within};
 use sqlx::{Connection, Executor, PgConnection, Row, postgres::PgRow};
@@ -25,6 +28,8 @@ const GOODBYE_DEADLINE: Duration = Duration::from_millis(500);
 #[derive(Clone, Debug)]
 pub struct Database {
     pool: Pool<Connector>,
+    /// Its own pool and those of its siblings.
+    family: Arc<Mutex<Vec<WeakPool<Connector>>>>,
     max_lock_wait: Duration,
     requires_schema: bool,
 }
@@ -80,12 +85,16 @@ impl Database {
     /// Connects only when first used, so that a process can start while Postgres is down.
     pub fn new(url: &str, application: &str, max_connections: usize) -> Result<Self> {
         let dialer = Dialer::new(url, application).map_err(DatabaseError::InvalidUrl)?;
-        Ok(Self::of(Arc::new(dialer), max_connections))
+        Ok(Self::of(Arc::new(dialer), Arc::default(), max_connections))
     }
 
     /// The same database, with connections that the work on this one cannot use up.
     pub fn sibling(&self, max_connections: usize) -> Self {
-        Self::of(self.pool.manager().0.clone(), max_connections)
+        Self::of(
+            self.pool.manager().0.clone(),
+            self.family.clone(),
+            max_connections,
+        )
     }
 
     /// No transaction waits longer than this for a lock, whatever its own limits say.
@@ -104,13 +113,23 @@ impl Database {
         }
     }
 
-    fn of(dialer: Arc<Dialer>, max_connections: usize) -> Self {
+    fn of(
+        dialer: Arc<Dialer>,
+        family: Arc<Mutex<Vec<WeakPool<Connector>>>>,
+        max_connections: usize,
+    ) -> Self {
         let pool = Pool::builder(Connector(dialer))
             .max_size(max_connections)
             .queue_mode(QueueMode::Lifo)
             .build();
+        let pool = pool.expect("a pool with no timeouts of its own needs no runtime");
+        family
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(pool.weak());
         Self {
-            pool: pool.expect("a pool with no timeouts of its own needs no runtime"),
+            pool,
+            family,
             max_lock_wait: Duration::MAX,
             requires_schema: true,
         }
@@ -168,12 +187,25 @@ impl Database {
 
     /// Says goodbye on idle connections, which spares the server's log a complaint about each.
     pub async fn close(&self) {
-        let goodbyes = self
-            .pool
-            .retain(|_, _| false)
-            .removed
-            .into_iter()
-            .map(|link| link.postgres.close());
+        self.close_idle(Duration::ZERO).await;
+    }
+
+    /// Closes the connections, its siblings' too, that were last taken this long ago.
+    pub async fn close_idle(&self, idle_time: Duration) {
+        let mut idle = Vec::new();
+        for pool in self
+            .family
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .filter_map(WeakPool::upgrade)
+        {
+            idle.extend(
+                pool.retain(|_, metrics| metrics.last_used() < idle_time)
+                    .removed,
+            );
+        }
+        let goodbyes = idle.into_iter().map(|link| link.postgres.close());
         let _ = within(
             GOODBYE_DEADLINE,
             futures_util::future::try_join_all(goodbyes),

@@ -43,7 +43,6 @@ spec:
           {{- if eq $component "relay" }}
             - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
           {{- else if eq $component "deliver" }}
-            - { name: AMQP_URL, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.broker }} } }
           envFrom: [{ secretRef: { name: {{ quote $.Values.secrets.deliver }}, optional: true } }]
           {{- else if eq $component "admin" }}
             - { name: SHIPONCE_ADMIN_TOKEN, valueFrom: { secretKeyRef: {{ toJson $.Values.secrets.adminToken }} } }

@@ -6,12 +6,20 @@ use super::finding::Finding;
 
 pub struct Messaging<'a> {
     pub topology: &'a Topology,
-    pub urls: Result<BrokerUrls, String>,
+    /// `None` with no broker.
+    pub urls: Result<Option<BrokerUrls>, String>,
 }
 
 impl Messaging<'_> {
     /// AMQP cannot list bindings, so this goes by the settings.
     pub(super) fn binding(&self, key: &str) -> Finding {
+        if let Some(queue) = self
+            .topology
+            .queues_for(key)
+            .find(|queue| queue.is_delivered())
+        {
+            return Finding::ok("bindings", format!("{key} is posted from {}", queue.name));
+        }
         if !self.topology.declares {
             let finding = format!("{key} is required, and `declare` is off");
             return Finding::warn(
@@ -45,7 +53,8 @@ impl Messaging<'_> {
 
     pub(super) async fn brokers(&self) -> Vec<Finding> {
         let urls = match &self.urls {
-            Ok(urls) => urls,
+            Ok(Some(urls)) => urls,
+            Ok(None) => return vec![self.without_broker()],
             Err(problem) => return vec![Finding::fail("broker", problem, "set AMQP_URL")],
         };
         let mut findings = Vec::new();
@@ -59,6 +68,23 @@ impl Messaging<'_> {
             }
         }
         findings
+    }
+
+    fn without_broker(&self) -> Finding {
+        match self.topology.broker_queues().next() {
+            Some(queue) => Finding::fail(
+                "broker",
+                format!(
+                    "AMQP_URL is not set, and the queue {} has no `deliver_to`",
+                    queue.name
+                ),
+                "set one of them",
+            ),
+            None => Finding::ok(
+                "broker",
+                "none is needed, because every queue has `deliver_to`",
+            ),
+        }
     }
 
     fn broker(&self, url: &str, inspection: &Inspection) -> Vec<Finding> {

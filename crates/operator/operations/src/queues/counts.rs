@@ -1,7 +1,7 @@
 //! What each queue holds, and what it has not finished.
 
 use serde::Serialize;
-use shiponce_broker::{BrokerUrls, Declarer, Topology, open_any, within};
+use shiponce_broker::{BrokerUrls, Counts, Declarer, Topology, open_any, within};
 use shiponce_domain::{MessageType, Time};
 use shiponce_postgres::Database;
 use strum::VariantArray;
@@ -95,17 +95,27 @@ pub async fn named(database: &Database, name: &str, tenant: Option<&str>) -> Res
 
 pub async fn live(
     database: &Database,
-    urls: &BrokerUrls,
+    urls: Option<&BrokerUrls>,
     topology: &Topology,
     tenant: Option<&str>,
 ) -> Result<Vec<LiveQueue>> {
     let recorded = recorded(database, tenant).await?;
-    let (connection, _socket) = open_any(urls).await?;
-    let mut declarer = Declarer::new(&connection, topology);
+    let opened = match urls {
+        Some(urls) => Some(open_any(urls).await?),
+        None => None,
+    };
+    let mut declarer = opened
+        .as_ref()
+        .map(|(connection, _)| Declarer::new(connection, topology));
     let mut queues = Vec::new();
     for queue in &topology.queues {
-        let counts = declarer.counts(&queue.name).await?;
-        let at_broker = declarer.depth(&queue.dead_letter_name()).await?;
+        let (counts, at_broker) = match declarer.as_mut().filter(|_| !queue.is_delivered()) {
+            Some(declarer) => (
+                declarer.counts(&queue.name).await?,
+                declarer.depth(&queue.dead_letter_name()).await?,
+            ),
+            None => (Some(Counts::default()), None),
+        };
         let record = recorded.iter().find(|record| record.name == queue.name);
         queues.push(LiveQueue {
             name: queue.name.clone(),
@@ -117,6 +127,8 @@ pub async fn live(
             undelivered: record.map_or(0, |record| record.undelivered),
         });
     }
-    within(connection.close(200, "done".into())).await?;
+    if let Some((connection, _)) = &opened {
+        within(connection.close(200, "done".into())).await?;
+    }
     Ok(queues)
 }

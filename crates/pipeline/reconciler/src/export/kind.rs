@@ -95,7 +95,7 @@ pub(super) fn of(row: &mut Row, ids: &[String]) -> Result<Kind, CellError> {
     let names_refund =
         has_refund_id || (has_refund_cell && !row.format.spec.has_refund_id_in_every_row);
 
-    if is_among(OTHER_TYPES, &kind) {
+    if is_among(OTHER_TYPES, &kind) || kind.contains("total") {
         Ok(Kind::Other(quoted(row, Field::Type)))
     } else if has_dispute_id
         || kind.contains("dispute")

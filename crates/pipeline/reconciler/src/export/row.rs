@@ -74,7 +74,11 @@ impl Row<'_> {
                 .strip_prefix("=\"")
                 .and_then(|rest| rest.strip_suffix('"'));
             let id = quoted.or(text.strip_prefix('\'')).unwrap_or(text);
-            return decoded(id)
+            // A program that took the id for a number may have added `.0`.
+            let digits = id
+                .strip_suffix(".0")
+                .filter(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()));
+            return decoded(digits.unwrap_or(id))
                 .map(str::to_owned)
                 .map_err(|problem| self.about_column(column, problem));
         };

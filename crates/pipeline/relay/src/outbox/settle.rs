@@ -14,6 +14,8 @@ pub struct RowUpdate {
     pub queued_micros: i64,
     pub state: OutboxState,
     pub error: Option<String>,
+    /// The queues with `deliver_to` that get it as it is marked.
+    pub posted_to: Vec<String>,
 }
 
 /// Commits the transaction that locked the rows.
@@ -21,6 +23,7 @@ pub async fn settle(mut tx: Tx, updates: &[RowUpdate]) -> Result<()> {
     let (published, others): (Vec<&RowUpdate>, Vec<&RowUpdate>) = updates
         .iter()
         .partition(|update| update.state == OutboxState::Published);
+    post(&mut tx, updates).await?;
     write(&mut tx, &others).await?;
     let ids = array_literal(published.iter().map(|update| update.id));
     tx.commit_with(&format!("select shiponce.mark_published('{ids}')"))
@@ -30,8 +33,32 @@ pub async fn settle(mut tx: Tx, updates: &[RowUpdate]) -> Result<()> {
 /// For when that transaction was lost, and its locks with it. Safe to repeat.
 pub async fn settle_again(database: &Database, updates: &[RowUpdate]) -> Result<()> {
     let mut tx = database.begin(LIMITS).await?;
+    post(&mut tx, updates).await?;
     write(&mut tx, &updates.iter().collect::<Vec<_>>()).await?;
     tx.commit().await
+}
+
+async fn post(tx: &mut Tx, updates: &[RowUpdate]) -> Result<()> {
+    let posts: Vec<(&str, &RowUpdate)> = updates
+        .iter()
+        .flat_map(|update| {
+            update
+                .posted_to
+                .iter()
+                .map(move |queue| (queue.as_str(), update))
+        })
+        .collect();
+    if posts.is_empty() {
+        return Ok(());
+    }
+    let query = sqlx::query!(
+        "select from shiponce.post_messages($1, $2, $3)",
+        column(&posts, |(queue, _)| *queue) as _,
+        column(&posts, |(_, update)| update.id) as _,
+        column(&posts, |(_, update)| update.queued_micros) as _,
+    );
+    query.execute(tx).await?;
+    Ok(())
 }
 
 /// Leaves alone a row that someone else has settled or queued anew.

@@ -1,13 +1,14 @@
 //! The one HTTP client.
 //!
 //! [`Client::send`] sends a request as it is given: it adds only `Host` and the body's framing,
-//! keeps the query's bytes, follows no redirect and reads no proxy setting. So it can forward a
+//! keeps the query's bytes, and follows no redirect. So it can forward a
 //! signed webhook. reqwest could not: it adds `Accept`, and escapes the query anew.
 //!
-//! Each request is bounded by the client's [`Limits`], and as a rule has a connection of its own. No
-//! [`Error`] shows the URL, which may hold a token.
+//! Each request is bounded by the client's [`Limits`], and as a rule has a connection of its own.
 
 mod body;
+mod error;
+mod proxy;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -23,8 +24,8 @@ use percent_encoding::percent_decode_str;
 use tokio::time::{sleep, timeout_at};
 use url::{Position, Url};
 
-pub use self::body::Body;
 use self::transport::Transport;
+pub use self::{body::Body, error::Error};
 
 /// How shiponce names itself in a request of its own.
 pub const USER_AGENT: HeaderValue =
@@ -39,28 +40,13 @@ pub struct Limits {
     pub max_reply_bytes: usize,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot build the request")]
-    Invalid(#[from] http::Error),
-    /// The server may have the request, and may still be at work on it.
-    #[error("no answer within {0:?}")]
-    TimedOut(Duration),
-    /// No connection was made, or it ended before the reply's status came.
-    #[error(transparent)]
-    Unreachable(hyper_util::client::legacy::Error),
-    #[error("the answer broke off")]
-    BrokenBody(#[source] hyper::Error),
-    #[error("the answer is over {0} bytes")]
-    OversizedBody(usize),
-}
-
 /// The status and headers stand even where the body was late, broken or too large.
 pub type Reply = Response<Result<Bytes, Error>>;
 
 pub struct Client {
     limits: Limits,
     keeps_connections: bool,
+    uses_proxies: bool,
     /// The transport is made by the first request, because reading the root certificates costs time and memory.
     transport: OnceLock<Transport>,
 }
@@ -70,6 +56,7 @@ impl Client {
         Self {
             limits,
             keeps_connections: false,
+            uses_proxies: true,
             transport: OnceLock::new(),
         }
     }
@@ -79,6 +66,14 @@ impl Client {
     pub fn keeping_connections(limits: Limits) -> Self {
         Self {
             keeps_connections: true,
+            ..Self::new(limits)
+        }
+    }
+
+    /// A client that reads no proxy setting, for a server beside this one.
+    pub fn direct(limits: Limits) -> Self {
+        Self {
+            uses_proxies: false,
             ..Self::new(limits)
         }
     }
@@ -95,18 +90,29 @@ impl Client {
         ))
     }
 
-    pub async fn send(&self, request: Request<Body>) -> Result<Reply, Error> {
+    pub async fn send(&self, mut request: Request<Body>) -> Result<Reply, Error> {
         // Unlike adding to an `Instant`, this saturates.
         let deadline = sleep(self.limits.deadline).deadline();
         let timed_out = || Error::TimedOut(self.limits.deadline);
-        let transport = self
-            .transport
-            .get_or_init(|| transport::new(self.limits.connect_deadline, self.keeps_connections));
+        let proxies = self.uses_proxies.then(|| &*proxy::FROM_ENVIRONMENT);
+        if let Some(login) =
+            proxies.and_then(|proxies| proxy::authorization(proxies, request.uri()))
+        {
+            request
+                .headers_mut()
+                .insert(header::PROXY_AUTHORIZATION, login);
+        }
+        let transport = self.transport.get_or_init(|| {
+            transport::new(
+                self.limits.connect_deadline,
+                self.keeps_connections,
+                proxies.cloned(),
+            )
+        });
 
         let response = timeout_at(deadline, transport.request(request.map(|body| body.0)))
             .await
-            .map_err(|_| timed_out())?
-            .map_err(Error::Unreachable)?;
+            .map_err(|_| timed_out())??;
         let (head, body) = response.into_parts();
         let body = timeout_at(deadline, read(body, self.limits.max_reply_bytes))
             .await

@@ -78,10 +78,10 @@ async fn the_status_survives_a_broken_body() {
 }
 
 #[tokio::test]
-async fn a_server_that_hangs_up_is_unreachable_and_the_error_hides_the_url() {
+async fn a_server_that_hangs_up_is_an_error_and_the_error_hides_the_url() {
     let server = server("").await;
     let error = get(&server.address, LIMITS).await.unwrap_err();
-    assert!(matches!(error, Error::Unreachable(_)));
+    assert!(matches!(error, Error::HungUp(_)));
     assert!(!format!("{error} {error:?}").contains("token"));
 }
 

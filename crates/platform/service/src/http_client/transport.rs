@@ -7,12 +7,15 @@ use std::{
 
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
-    client::legacy::{Client, connect::HttpConnector},
+    client::{
+        legacy::{Client, connect::HttpConnector},
+        proxy::matcher::Matcher,
+    },
     rt::{TokioExecutor, TokioTimer},
 };
 use rustls::{ClientConfig, RootCertStore};
 
-use super::body::Frames;
+use super::{body::Frames, proxy::Connector};
 
 /// Less than any common server keeps an idle connection for.
 const IDLE_TIME: Duration = Duration::from_secs(1);
@@ -20,9 +23,13 @@ const IDLE_TIME: Duration = Duration::from_secs(1);
 /// Shared, because the root certificates are large and each endpoint has clients of its own.
 static TLS: LazyLock<ClientConfig> = LazyLock::new(tls);
 
-pub(crate) type Transport = Client<HttpsConnector<HttpConnector>, Frames>;
+pub(super) type Transport = Client<HttpsConnector<Connector>, Frames>;
 
-pub(crate) fn new(connect_deadline: Duration, keeps_connections: bool) -> Transport {
+pub(super) fn new(
+    connect_deadline: Duration,
+    keeps_connections: bool,
+    proxies: Option<Arc<Matcher>>,
+) -> Transport {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -31,7 +38,7 @@ pub(crate) fn new(connect_deadline: Duration, keeps_connections: bool) -> Transp
         .with_tls_config(TLS.clone())
         .https_or_http()
         .enable_http1()
-        .wrap_connector(tcp);
+        .wrap_connector(Connector { tcp, proxies });
     Client::builder(TokioExecutor::new())
         .pool_max_idle_per_host(if keeps_connections { usize::MAX } else { 0 })
         .pool_idle_timeout(IDLE_TIME)

@@ -29,7 +29,7 @@ pub(super) static GATEWAY: Gateway = Gateway {
     body_fields: BODY_FIELDS,
     api: Some(&api::SPEC),
     export: &export::SPEC,
-    example: None,
+    starter_settings: "",
 };
 
 const BODY_FIELDS: BodyFields = BodyFields {

@@ -39,6 +39,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     takes_first_secret: true,
     credentials,
     new_api: |client| Box::new(PayUApi { client }),
+    starter_setting: "{}",
     lists_changes: false,
     subscription_prefix: None,
     retention: None,

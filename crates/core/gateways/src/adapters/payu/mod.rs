@@ -32,7 +32,7 @@ pub(super) static GATEWAY: Gateway = Gateway {
     body_fields: BODY_FIELDS,
     api: Some(&api::SPEC),
     export: &export::SPEC,
-    example: Some(EXAMPLE),
+    starter_settings: STARTER_SETTINGS,
 };
 
 const BODY_FIELDS: BodyFields = BodyFields {
@@ -47,12 +47,9 @@ const BODY_FIELDS: BodyFields = BodyFields {
     other_amounts: &["amt"],
 };
 
-const EXAMPLE: &str = r#"[[endpoint]]
-gateway = "payu"
-merchant_key = "your key"
-secrets = ["env:PAYU_SALT"]
-url_token = "env:PAYU_URL_TOKEN"  # a secret of your own, added to the webhook's URL as ?token=
-api = {}"#;
+const STARTER_SETTINGS: &str = r#"merchant_key = "your key"
+url_token = "env:URL_TOKEN"     # a secret of your own, added to the webhook's URL as ?token=
+"#;
 
 struct PayU {
     settings: Settings,

@@ -36,6 +36,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     takes_first_secret: false,
     credentials: |_, api| Credentials::key_and_secret(api),
     new_api: |client| Box::new(RazorpayApi { client }),
+    starter_setting: r#"{ key = "env:API_KEY", secret = "env:API_SECRET" }"#,
     lists_changes: false,
     subscription_prefix: Some("sub_"),
     retention: None,

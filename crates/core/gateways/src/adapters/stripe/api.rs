@@ -42,6 +42,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     takes_first_secret: false,
     credentials,
     new_api: |client| Box::new(StripeApi { client }),
+    starter_setting: r#"{ secret = "env:API_SECRET" }"#,
     lists_changes: true,
     subscription_prefix: Some("sub_"),
     retention: Some(TimeDelta::days(30)),

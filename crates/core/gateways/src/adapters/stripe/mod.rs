@@ -35,7 +35,7 @@ pub(super) static GATEWAY: Gateway = Gateway {
     body_fields: BODY_FIELDS,
     api: Some(&api::SPEC),
     export: &export::SPEC,
-    example: Some(EXAMPLE),
+    starter_settings: "",
 };
 
 const BODY_FIELDS: BodyFields = BodyFields {
@@ -72,11 +72,6 @@ const BODY_FIELDS: BodyFields = BodyFields {
     account_ids: &[],
     other_amounts: &[],
 };
-
-const EXAMPLE: &str = r#"[[endpoint]]
-gateway = "stripe"
-secrets = ["env:STRIPE_WEBHOOK_SECRET"]
-api = { secret = "env:STRIPE_RESTRICTED_KEY" }"#;
 
 struct Stripe {
     settings: Settings,

@@ -30,7 +30,7 @@ pub(super) static GATEWAY: Gateway = Gateway {
     body_fields: BODY_FIELDS,
     api: None,
     export: &export::SPEC,
-    example: None,
+    starter_settings: "",
 };
 
 const BODY_FIELDS: BodyFields = BodyFields {

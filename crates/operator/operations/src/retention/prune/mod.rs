@@ -3,6 +3,7 @@
 //! It walks each table by id. A batch is deleted in a transaction, written to the archive, and only
 //! then committed: a crash between the two archives rows twice, where the reverse would lose them.
 
+pub mod daily;
 mod rows;
 
 use std::path::Path;

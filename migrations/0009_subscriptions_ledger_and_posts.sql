@@ -118,3 +118,13 @@ create index answers_by_age on shiponce.answers (answered_at);
 
 -- The outcome is one that the console must not show as a success.
 alter table shiponce.sent_forms add column is_trouble boolean not null default false;
+
+-- A relay has written it, and `deliver` has yet to put it in its key's line.
+alter table shiponce.posts add column is_new boolean not null default false;
+create index posts_new on shiponce.posts (queue, id) where is_new;
+
+-- Work that one process does once a day. While it is under way, `due_at` is when its lease ends.
+create table shiponce.chores (
+    name   text        primary key,
+    due_at timestamptz not null
+);
