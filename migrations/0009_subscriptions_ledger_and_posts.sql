@@ -128,3 +128,12 @@ create table shiponce.chores (
     name   text        primary key,
     due_at timestamptz not null
 );
+
+-- `postgres/src/audit.rs` has the shape of a change. `admin` names the request's token at the start of each transaction.
+alter table shiponce.operator_actions add column changes jsonb not null default '[]', add column token_id bigint;
+alter table shiponce.operator_actions
+    alter column token_id set default nullif(current_setting('shiponce.token_id', true), '')::bigint;
+
+-- Since when it has had its present patterns.
+alter table shiponce.queues add column bound_at timestamptz not null default '-infinity';
+alter table shiponce.queues alter column bound_at set default now();

@@ -215,7 +215,7 @@ begin
             match_rank = excluded.match_rank, claimed_reference = excluded.claimed_reference,
             claim_rank = excluded.claim_rank, invoice_id = excluded.invoice_id, is_stand_in = excluded.is_stand_in,
             is_renewal = excluded.is_renewal, details = excluded.details, updated_at = excluded.updated_at,
-            captured_at = coalesce(known.captured_at, excluded.captured_at),
+            captured_at = case when excluded.captured_minor is not null then coalesce(known.captured_at, excluded.captured_at) end,
             may_have_refunds = known.may_have_refunds or excluded.may_have_refunds
         returning xmax = 0 as is_new
     )

@@ -96,7 +96,10 @@ begin
     where o.reference = reference and o.tenant = tenant;
     insert into shiponce.orders_to_judge (tenant, reference) values (tenant, reference);
     if (amount_minor, metadata) <> (locked.amount_minor, locked.metadata) then
-        perform shiponce.audit('orders.amend', reference, null, tenant);
+        perform shiponce.audit('orders.amend', reference, null, tenant, jsonb_build_array(
+            case when amount_minor <> locked.amount_minor then jsonb_build_object(
+                'what', 'price', 'from', locked.amount_minor, 'to', amount_minor, 'currency', locked.currency) else '{}' end,
+            case when metadata <> locked.metadata then jsonb_build_object('what', 'metadata', 'to', 'replaced') else '{}' end));
     end if;
     return locked.status;
 end $$;
@@ -130,7 +133,9 @@ begin
     where o.reference = reference and o.tenant = tenant
     returning o.status into status;
     insert into shiponce.orders_to_judge (tenant, reference) values (tenant, reference);
-    perform shiponce.audit('orders.allow_parts', reference, null, tenant);
+    perform shiponce.audit('orders.allow_parts', reference, null, tenant, jsonb_build_array(jsonb_build_object(
+        'what', 'ships at', 'from', coalesce(locked.ship_at_minor, locked.amount_minor),
+        'to', coalesce(ship_at_minor, locked.amount_minor), 'currency', locked.currency)));
     return status;
 end $$;
 

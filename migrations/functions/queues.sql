@@ -16,7 +16,8 @@ language sql immutable as $$ select '.' || $2 || '.' || $3 ~ q.key_regex and not
 -- The queues in the relays' settings. While no relay is connected, those that were.
 create or replace function shiponce.listed_queues() returns setof shiponce.queues language sql stable as $$
     select * from shiponce.queues
-    where listed_at > coalesce((select confirmed_at - interval '1 minute' from shiponce.destination), '-infinity')
+    where listed_at > (select max(listed_at) - interval '1 minute' from shiponce.queues)
+      and listed_at > coalesce((select confirmed_at - interval '1 minute' from shiponce.destination), '-infinity')
 $$;
 
 -- Notes the settings of a relay's queues, and returns their records. `is_known` is false for one that no broker has had yet.
@@ -36,6 +37,7 @@ begin
     on conflict (name) do update
     set key_regex = excluded.key_regex, acknowledge_within = excluded.acknowledge_within, listed_at = now(),
         watches_all_types = excluded.watches_all_types, is_delivered = excluded.is_delivered,
+        bound_at = case when q.key_regex <> excluded.key_regex then now() else q.bound_at end,
         -- Messages from before a queue took their type, or was watched for it, are not watched.
         watched_until = case when q.key_regex is distinct from excluded.key_regex
                                or excluded.watches_all_types and not q.watches_all_types

@@ -100,7 +100,8 @@ begin
                 'the shop has recorded it, and a receiver has yet to judge it', 'shop', '-', 'enforce', body, digest, now())
         on conflict on constraint one_receipt_per_event do nothing;
         if found then
-            perform shiponce.audit('orders.record_payment', reference, note, tenant);
+            perform shiponce.audit('orders.record_payment', reference, note, tenant, jsonb_build_array(
+                jsonb_build_object('what', 'payment ' || label, 'to', amount_minor, 'currency', amount -> 'currency')));
             return status;
         end if;
         select r.body_sha256 = digest into strict is_same from shiponce.webhook_receipts r

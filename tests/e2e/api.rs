@@ -35,6 +35,7 @@ const BARE_REQUESTS: &[(&str, u16)] = &[
     ("POST /v1/orders/tenant/reference/import", 400),
     ("POST /v1/orders/tenant/reference/link", 400),
     ("POST /v1/orders/tenant/reference/record-payment", 400),
+    ("POST /v1/orders/tenant/reference/withdraw-payment", 400),
     ("POST /v1/enqueue/tenant", 400),
     ("POST /v1/outbox/change", 400),
     ("POST /v1/queues/queue/acknowledgements", 400),

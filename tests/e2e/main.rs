@@ -22,6 +22,7 @@ mod modes;
 mod money;
 mod odd_input;
 mod one_process;
+mod openapi;
 mod operator;
 mod order_commands;
 mod order_functions;

@@ -108,7 +108,7 @@ async fn init_and_run_are_the_whole_product_with_only_postgres() {
     shop.expect("select count(*) from shiponce.webhook_receipts", "0")
         .await;
     assert!(
-        shop.cli("archive search pi_paid --archive archive")
+        shop.cli("archive search pi_paid --archive archive --json")
             .await
             .ok()
             .contains("pi_paid")

@@ -142,6 +142,12 @@ impl Context {
         Ok(self.database.get_or_init(|| database))
     }
 
+    /// A mistake in the settings is told first, since mending it needs no server.
+    pub fn database_of_service(&self, application: &str, connections: usize) -> Result<&Database> {
+        self.settings()?;
+        self.database_for(application, connections)
+    }
+
     pub fn broker_urls(&self) -> Result<BrokerUrls> {
         required_variable("AMQP_URL", "amqp://user:password@host")?
             .parse()

@@ -7,7 +7,7 @@ use crate::prelude::*;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>&amp;\"'";
 
-/// Whatever is too wide for its place, and each badge whose contrast is under 4.5.
+/// Whatever is too wide for its place, each badge whose contrast is under 4.5, and on a phone each target under 44 px.
 const FLAWS: &str = "(() => {
     const all = selector => [...document.querySelectorAll(selector)];
     const canvas = new OffscreenCanvas(1, 1).getContext('2d', { willReadFrequently: true });
@@ -23,7 +23,9 @@ const FLAWS: &str = "(() => {
         return Math.max(ratio, 1 / ratio) < 4.5;
     };
     const isTooWide = part => part.scrollWidth > part.clientWidth + 1;
-    return [...all('html, .card, td, dd, label, .timeline li > *').filter(isTooWide), ...all('.badge').filter(isFaint)]
+    const isSmall = target => innerWidth < 500 && target.offsetHeight > 0 && Math.min(target.offsetHeight, target.offsetWidth) < 44;
+    const small = all('a:not(p a, .preview a), button, input, select').filter(isSmall);
+    return [...small, ...all('html, .card, td, dd, label, .timeline li > *').filter(isTooWide), ...all('.badge').filter(isFaint)]
         .map(part => part.outerHTML.slice(0, 200));
 })()";
 
@@ -185,7 +187,12 @@ async fn every_page_fits_and_can_be_read_on_every_screen() {
             "link",
             &unknown.replace("/receipt?", "/act/receipt?act=link&reference=ord_1004&"),
         ),
-        ("add", "/act/endpoint"),
+        ("add", "/act/endpoint?gateway=payu"),
+        (
+            "record",
+            "/act/order?act=record_payment&tenant=default&reference=ord_1004",
+        ),
+        ("underpaid", "/order?tenant=default&reference=ord_1002"),
         ("login", "/login"),
     ] {
         desk.visit(path).await;
@@ -202,6 +209,10 @@ async fn every_page_fits_and_can_be_read_on_every_screen() {
             );
         }
     }
+
+    desk.visit("/orders").await;
+    desk.write("body", "\t").await;
+    assert_eq!(desk.evaluate("document.activeElement.hash").await, "#main");
 
     shop.register(MARKUP).await;
     let event = Event {

@@ -19,13 +19,17 @@ async fn an_admin_manages_an_endpoint_its_mode_and_a_token() {
     };
 
     desk.visit("/endpoints").await;
-    let fields = [
+    desk.remedy("Add an endpoint", &[("gateway", "razorpay")])
+        .await;
+    for (name, value) in [
         ("tenant", "acme"),
         ("name", "pay"),
-        ("gateway", "razorpay"),
         ("secret", "first-secret"),
-    ];
-    desk.remedy("Add an endpoint", &fields).await;
+    ] {
+        desk.fill(name, value).await;
+    }
+    desk.confirm().await;
+    desk.press("acme/pay").await;
     expect_answer("first-secret", 200).await;
     let first = shop
         .sql("select 'secret_' || fingerprint from shiponce.endpoint_secrets where tenant = 'acme'")

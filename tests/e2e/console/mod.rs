@@ -1,16 +1,24 @@
 //! The web console, mostly in a real browser.
 
 mod finding;
+mod forms;
 mod health;
 mod looks;
 mod managing;
 mod once;
+mod previews;
 mod remedies;
 mod sessions;
+mod slips;
+mod story;
 
 use std::ops::Deref;
 
-use shiponce_tests::{browser::Browser, shop::ADMIN_TOKEN, visitor::Visitor};
+use shiponce_tests::{
+    browser::Browser,
+    shop::ADMIN_TOKEN,
+    visitor::{Page, Visitor},
+};
 
 use crate::prelude::*;
 
@@ -59,7 +67,19 @@ impl Desk {
         self.confirm().await;
     }
 
+    /// A form with fields shows its preview first.
     async fn confirm(&self) {
+        let had_preview = self.count(".preview").await > 0;
+        self.press_primary().await;
+        if !had_preview
+            && self.count(".preview").await > 0
+            && self.count(".notice.warn[role=status]").await > 0
+        {
+            self.press_primary().await;
+        }
+    }
+
+    async fn press_primary(&self) {
         let label = self
             .evaluate("document.querySelector('.confirm .primary').innerText")
             .await;
@@ -77,6 +97,16 @@ impl Deref for Desk {
 
 async fn visitor(admin: &Server) -> Visitor {
     Visitor::sign_in(admin, ADMIN_TOKEN).await.unwrap()
+}
+
+fn on_order(act: &str, reference: &str) -> String {
+    format!("/act/order?act={act}&tenant=default&reference={reference}")
+}
+
+async fn order_page(visitor: &Visitor, reference: &str) -> Page {
+    visitor
+        .open(&format!("/order?tenant=default&reference={reference}"))
+        .await
 }
 
 /// What has been done through the console, in order.

@@ -35,7 +35,7 @@ async fn a_payment_with_no_order_is_registered_linked_applied_or_dismissed() {
     desk.shows("The metadata is not JSON").await;
     desk.fill("metadata", r#"{"sku": "c7"}"#).await;
     desk.confirm().await;
-    desk.shows("Order new").await;
+    desk.shows("The order is paid").await;
 
     open_newest().await;
     desk.remedy("Link to an order", &[("reference", "nobody")])
@@ -45,7 +45,7 @@ async fn a_payment_with_no_order_is_registered_linked_applied_or_dismissed() {
     desk.shows("Due").await;
     assert!(!actions(&shop).await.ends_with("orders.link"));
     desk.confirm().await;
-    desk.shows("Order meant").await;
+    desk.shows("The payment is linked").await;
 
     open_newest().await;
     desk.remedy("Dismiss", &[("note", "refunded by hand")])
@@ -54,7 +54,7 @@ async fn a_payment_with_no_order_is_registered_linked_applied_or_dismissed() {
     desk.visit_order("late").await;
     assert!(!desk.text().await.contains("No webhook has come"));
     desk.remedy("Apply pi_late", &[]).await;
-    desk.shows("Replayed.").await;
+    desk.shows("It is replayed.").await;
 
     assert_eq!(shipped(&shop).await, ["late", "meant", "new"]);
     let outcomes = "select distinct payment_id, outcome from shiponce.webhook_receipts where outcome not in ('applied', 'no_change')";
@@ -75,7 +75,7 @@ async fn reviews_conflicts_and_refused_messages_are_cleared() {
 
     desk.visit("/reviews").await;
     desk.press("Accept").await;
-    desk.shows("499.00 INR will count for an order of 500.00 INR. The order will ship.")
+    desk.shows("It ships, with 499.00 INR counted of 500.00 INR.")
         .await;
     desk.write("[name=note]", "agreed\n").await;
     assert_eq!(actions(&shop).await, "", "Enter must not ship");

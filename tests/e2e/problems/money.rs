@@ -50,6 +50,9 @@ async fn a_receipt_behind_a_lock_is_listed_until_the_lock_goes() {
     let (shop, receiver) = shop_with_receiver().await;
     let _relay = shop.relay().await;
     shop.register("o").await;
+    // The registration's wake-up would make the receipt fresh again, just as the test makes it old.
+    shop.expect("select count(*) from shiponce.wakeups", "0")
+        .await;
     let mut holder = shop.session().await;
     holder
         .sql("begin; select from shiponce.orders for update")

@@ -84,7 +84,7 @@ async fn relays_and_deliver_follow_the_queues() {
     shop.configure("", &["*.other"]);
     let relay = shop.relay().await;
     let deliver = shop.spawn_deliver();
-    deliver.says("nothing to deliver").await;
+    deliver.says("nothing is posted").await;
     let handler = Mock::accepting().await;
     shop.configure_queue(
         "",

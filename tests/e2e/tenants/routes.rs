@@ -45,6 +45,11 @@ const API: &[(&str, &str, &str)] = &[
     ("POST /orders/{tenant}/{reference}/import", OPERATE, ""),
     ("POST /orders/{tenant}/{reference}/leave", OPERATE, ""),
     ("POST /orders/{tenant}/{reference}/revoke", OPERATE, ""),
+    (
+        "POST /orders/{tenant}/{reference}/withdraw-payment",
+        OPERATE,
+        r#"{"gateway": "cash", "payment_id": "x"}"#,
+    ),
     ("POST /orders/{tenant}/{reference}/take-over", OPERATE, ""),
     (
         "POST /orders/{tenant}/{reference}/mark-paid",

@@ -193,7 +193,7 @@ async fn the_reconciler_follows_too() {
     shop.configure("", &["#"]);
     let api = ReadApi::start(Stripe).await;
     let reconciler = Process::spawn(shop.command(&["reconciler"]));
-    reconciler.says("no gateway to ask").await;
+    reconciler.says("lost webhooks are not looked for").await;
     register_for(&shop, "acme", "lost").await;
     api.happen(&Stripe.webhook(Captured, "lost"));
 

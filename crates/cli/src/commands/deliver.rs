@@ -26,7 +26,7 @@ pub struct Deliver {
 
 impl Deliver {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let database = context.database_for("shiponce deliver", CONNECTIONS)?;
+        let database = context.database_of_service("shiponce deliver", CONNECTIONS)?;
         let mut service = Service::start(self.ops, context).await?;
         let part = part(context, &mut service, database.clone())?;
         service.run(vec![part]).await

@@ -28,7 +28,7 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let database = context.database_for("shiponce receiver", CONNECTIONS)?;
+        let database = context.database_of_service("shiponce receiver", CONNECTIONS)?;
         let mut service = Service::start(self.ops, context).await?;
         let part = part(context, &mut service, database.clone(), &self.listen).await?;
         service.run(vec![part]).await

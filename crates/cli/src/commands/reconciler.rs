@@ -26,7 +26,7 @@ pub struct Reconciler {
 
 impl Reconciler {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let database = context.database_for("shiponce reconciler", CONNECTIONS)?;
+        let database = context.database_of_service("shiponce reconciler", CONNECTIONS)?;
         let mut service = Service::start(self.ops, context).await?;
         // It runs the duties too, so that what it finds is finished while no receiver is up.
         let part = part(context, &mut service, database.clone(), Duties::Own)?;

@@ -31,7 +31,7 @@ impl Relay {
         if topology.broker_queues().next().is_some() {
             context.broker_urls()?;
         }
-        let database = context.database_for("shiponce relay", CONNECTIONS)?;
+        let database = context.database_of_service("shiponce relay", CONNECTIONS)?;
         let mut service = Service::start(self.ops, context).await?;
         let part = part(context, &mut service, database.clone())?;
         service.run(vec![part]).await

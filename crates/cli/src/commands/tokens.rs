@@ -13,7 +13,8 @@ use crate::{
     output,
 };
 
-const FIELDS: [&str; 7] = [
+const FIELDS: [&str; 8] = [
+    "id",
     "name",
     "role",
     "tenant",

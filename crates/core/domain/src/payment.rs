@@ -277,6 +277,27 @@ impl Payment {
         }
     }
 
+    /// Forgets the shop's word for it. Returns that amount, or nothing if the gateway has told of its money.
+    pub(crate) fn withdraw(&mut self) -> Option<Money> {
+        let has_gone_back =
+            !self.refunds.is_empty() || self.details.has_folded || !self.disputes.stages.is_empty();
+        if !self.has_only_the_shops_word() || has_gone_back {
+            return None;
+        }
+        self.charged = None;
+        self.captured_at = None;
+        self.figures.clear();
+        self.matching.claim = None;
+        if self.status == PaymentStatus::Captured {
+            self.status = if self.has_failed {
+                PaymentStatus::Failed
+            } else {
+                PaymentStatus::Pending
+            };
+        }
+        self.details.vouch.take().map(|vouch| vouch.amount)
+    }
+
     fn has_only_the_shops_word(&self) -> bool {
         self.details
             .vouch

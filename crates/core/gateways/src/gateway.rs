@@ -12,7 +12,7 @@ pub struct Gateway {
     /// The name as people write it.
     pub title: &'static str,
     /// The settings that it takes besides those that every gateway does.
-    pub(crate) own_settings: &'static [&'static str],
+    pub own_settings: &'static [&'static str],
     /// Each endpoint is another sender, whose ids are kept under the endpoint's name.
     pub(crate) has_ids_per_endpoint: bool,
     pub(crate) new_adapter: NewAdapter,

@@ -30,6 +30,7 @@ pub fn router(database: &Database, admin_token: &SecretString, endpoints: Endpoi
         authenticator: Arc::new(Authenticator::new(database, admin_token)),
         pools: Arc::new(Pools::new(database)),
         checks: Arc::default(),
+        month_totals: Arc::default(),
         endpoints: Arc::new(endpoints),
         reports: Arc::new(Semaphore::new(REPORTS_AT_ONCE)),
     };

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use shiponce_operations::{endpoints::Endpoints, orders::check::Checks};
 use tokio::sync::Semaphore;
 
-use crate::access::{Authenticator, Pools};
+use crate::{
+    access::{Authenticator, Pools},
+    console::MonthTotals,
+};
 
 #[derive(Clone)]
 pub(crate) struct AppState {
@@ -14,4 +17,5 @@ pub(crate) struct AppState {
     pub checks: Arc<Checks>,
     pub endpoints: Arc<Endpoints>,
     pub reports: Arc<Semaphore>,
+    pub month_totals: Arc<MonthTotals>,
 }

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
+use serde_json::Value;
 use shiponce_domain::{Tenant, Time};
-use shiponce_postgres::{Database, columns::column};
+use shiponce_postgres::{Database, audit::Change, columns::column};
+use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use crate::{Page, Paging, Result, text::amount};
@@ -20,13 +22,46 @@ pub struct AuditEntry {
     pub actor: String,
     /// The role that logged in to Postgres. Empty where that was not recorded.
     pub login: String,
+    /// The `id` of the token that was used. Null for the admin token, the command line and SQL.
+    pub token_id: Option<i64>,
+    /// Each has `what`, `from` and `to`. With a `currency`, those two are in its minor units.
+    #[schema(value_type = Vec<Object>)]
+    pub changes: Json<Vec<Change>>,
     pub note: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub at: Time,
 }
 
+impl AuditEntry {
+    /// Each change, such as `price: 500.00 INR → 450.00 INR`.
+    pub fn changes_in_words(&self) -> impl Iterator<Item = String> {
+        self.changes.iter().map(|change| {
+            let word = |value: &Value| match (value, value.as_i64().zip(change.currency.as_ref())) {
+                (_, Some((minor, currency))) => amount(minor, currency),
+                (Value::Null, None) => "none".to_owned(),
+                (Value::String(text), None) => text.clone(),
+                (other, None) => other.to_string(),
+            };
+            format!(
+                "{}: {} → {}",
+                change.what,
+                word(&change.from),
+                word(&change.to)
+            )
+        })
+    }
+
+    /// Who acted, and with which token.
+    pub fn who(&self) -> String {
+        match self.token_id {
+            Some(id) => format!("{} (token {id})", self.actor),
+            None => self.actor.clone(),
+        }
+    }
+}
+
 /// Every field that is given must match.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct AuditFilter<'a> {
     pub tenant: Option<&'a str>,
     pub targets: Option<&'a [String]>,
@@ -47,11 +82,12 @@ pub async fn list(
     let window = paging.window();
     let actions = sqlx::query_as!(
         AuditEntry,
-        r#"select id, tenant as "tenant: Tenant", action, target, actor, login, note, at
+        r#"select id, tenant as "tenant: Tenant", action, target, actor, login, note, at, token_id,
+                  changes as "changes: Json<Vec<Change>>"
          from shiponce.operator_actions
          where ($1::text is null or tenant = $1) and ($2::text[] is null or target = any($2))
-           and ($3::text is null or starts_with(action, $3))
-           and ($4::text is null or actor in ($4, 'console:' || $4, 'api:' || $4, 'sql:' || $4))
+           and ($3::text is null or starts_with(action, lower($3)))
+           and ($4::text is null or lower($4) in (lower(actor), lower(regexp_replace(actor, '^(console|api|sql):', ''))))
            and ($5::timestamptz is null or at >= $5) and ($6::timestamptz is null or at < $6)
            and ($7::bigint is null or id < $7)
          order by id desc limit $8"#,

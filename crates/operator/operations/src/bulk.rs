@@ -3,6 +3,8 @@
 //! A bulk change walks the rows oldest first, a step to a transaction, so that it holds few locks and
 //! can be interrupted. It stops at the rows that existed when it began.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -27,6 +29,9 @@ pub struct Changed {
     /// The first thousand messages that were not sent again, because their orders have been revoked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
+    /// Filled in by the actions on a queue, which may hold every tenant's messages.
+    #[serde(skip)]
+    pub by_tenant: BTreeMap<String, u64>,
 }
 
 impl Changed {
@@ -35,6 +40,15 @@ impl Changed {
             changed,
             dry_run,
             skipped: Vec::new(),
+            by_tenant: BTreeMap::new(),
+        }
+    }
+
+    /// Counts one change for each of these tenants.
+    pub(crate) fn add(&mut self, tenants: impl IntoIterator<Item = String>) {
+        for tenant in tenants {
+            self.changed += 1;
+            *self.by_tenant.entry(tenant).or_default() += 1;
         }
     }
 

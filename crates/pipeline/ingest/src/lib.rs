@@ -10,6 +10,7 @@
 //!    receipt is safe.
 //! 4. The `duties` come back to whatever could not be finished.
 
+mod apply_now;
 mod batch;
 mod deadlines;
 mod decide;
@@ -35,17 +36,18 @@ use shiponce_endpoints::{Catalog, Catalogs, modes::LiveModes};
 use shiponce_postgres::Database;
 use tokio::sync::Notify;
 
-use crate::{
-    batch::Batcher,
-    job::{Job, Origin},
-};
 pub use crate::{
+    apply_now::apply_now,
     deadlines::Deadlines,
     duties::finish_orders,
     exported::ExportedCapture,
     observation::{NotRecorded, Observation, Recorded},
     receipts::DISMISSED,
     source::Source,
+};
+use crate::{
+    batch::Batcher,
+    job::{Job, Origin},
 };
 
 pub struct Ingest {

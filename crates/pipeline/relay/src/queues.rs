@@ -179,8 +179,15 @@ impl<'a> Keeper<'a> {
         } else {
             Ok(Remaining::Nothing)
         };
-        let is_collected = should_collect && matches!(moved, Ok(Remaining::Nothing));
-        let left = if is_collected { 0 } else { dead.messages };
+        // What has been moved is counted in Postgres now, so the broker is asked again.
+        let mut left = dead.messages;
+        if should_collect {
+            left = self
+                .declarer
+                .depth(&queue.dead_letter_name())
+                .await?
+                .unwrap_or_default();
+        }
         queue_records::note_contents(self.database, record, counts, left).await?;
         if record.is_owed && self.refill(record).await? == Remaining::More {
             return Ok(Remaining::More);

@@ -1,6 +1,9 @@
 //! The record of every change that an operator makes.
 
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use shiponce_domain::Tenant;
+use sqlx::types::Json;
 
 use crate::{Result, Tx};
 
@@ -11,6 +14,29 @@ pub struct Actor {
     pub note: Option<String>,
 }
 
+/// One thing that an action changed. It holds no secret, and nothing about the buyer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub what: String,
+    /// Null where there was none. So for `to`.
+    pub from: Value,
+    pub to: Value,
+    /// If present, the two values are in minor units of this currency.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
+}
+
+impl Change {
+    pub fn new(what: impl Into<String>, from: impl Into<Value>, to: impl Into<Value>) -> Self {
+        Self {
+            what: what.into(),
+            from: from.into(),
+            to: to.into(),
+            currency: None,
+        }
+    }
+}
+
 /// Takes the change's own transaction, so that neither can exist without the other.
 pub async fn record(
     tx: &mut Tx,
@@ -19,14 +45,27 @@ pub async fn record(
     tenant: Option<&Tenant>,
     target: &str,
 ) -> Result<()> {
+    record_changes(tx, actor, action, tenant, target, &[]).await
+}
+
+/// As [`record`], for an action whose name and target do not say what it changed.
+pub async fn record_changes(
+    tx: &mut Tx,
+    actor: &Actor,
+    action: &str,
+    tenant: Option<&Tenant>,
+    target: &str,
+    changes: &[Change],
+) -> Result<()> {
     sqlx::query!(
-        "insert into shiponce.operator_actions (tenant, action, target, actor, note, login)
-         values ($1, $2, $3, $4, $5, session_user)",
+        "insert into shiponce.operator_actions (tenant, action, target, actor, note, login, changes)
+         values ($1, $2, $3, $4, $5, session_user, $6)",
         tenant.map(Tenant::as_str),
         action,
         target,
         actor.name,
-        actor.note
+        actor.note,
+        Json(changes) as _
     )
     .execute(tx)
     .await?;

@@ -32,23 +32,30 @@ pub struct Database {
     family: Arc<Mutex<Vec<WeakPool<Connector>>>>,
     max_lock_wait: Duration,
     requires_schema: bool,
+    /// The token on whose behalf it is used, for the record of actions.
+    token_id: Option<i64>,
 }
 
 pub(crate) type Pooled = Object<Connector>;
 
 #[derive(Debug)]
-pub(crate) struct Connector(Arc<Dialer>);
+pub(crate) struct Connector {
+    dialer: Arc<Dialer>,
+    is_rehearsal: bool,
+}
 
 #[derive(Debug)]
 pub(crate) struct Link {
     pub postgres: PgConnection,
     /// No pooler is in between, so the server's session is this connection's alone.
     pub is_direct: bool,
+    /// It is inside one transaction for its whole life, and that is never committed.
+    pub is_rehearsal: bool,
 }
 
 impl Connector {
     async fn connect(&self) -> sqlx::Result<Link> {
-        let mut postgres = self.0.connect(Statements::Cached).await?;
+        let mut postgres = self.dialer.connect(Statements::Cached).await?;
         // A pooler opens the session under no name or its own, and sets the client's afterwards.
         let query =
             "select setting from pg_settings where name = 'application_name' and source = 'client'";
@@ -57,8 +64,13 @@ impl Connector {
                 Some(row) => row.try_get(0)?,
                 None => None,
             };
+        if self.is_rehearsal {
+            let begin = postgres.execute("begin isolation level read committed");
+            within(CONNECT_DEADLINE, begin).await?;
+        }
         Ok(Link {
-            is_direct: opened_as.as_deref() == Some(self.0.application()),
+            is_rehearsal: self.is_rehearsal,
+            is_direct: opened_as.as_deref() == Some(self.dialer.application()),
             postgres,
         })
     }
@@ -85,16 +97,34 @@ impl Database {
     /// Connects only when first used, so that a process can start while Postgres is down.
     pub fn new(url: &str, application: &str, max_connections: usize) -> Result<Self> {
         let dialer = Dialer::new(url, application).map_err(DatabaseError::InvalidUrl)?;
-        Ok(Self::of(Arc::new(dialer), Arc::default(), max_connections))
+        let connector = Connector {
+            dialer: Arc::new(dialer),
+            is_rehearsal: false,
+        };
+        Ok(Self::of(connector, Arc::default(), max_connections))
     }
 
     /// The same database, with connections that the work on this one cannot use up.
     pub fn sibling(&self, max_connections: usize) -> Self {
-        Self::of(
-            self.pool.manager().0.clone(),
-            self.family.clone(),
-            max_connections,
-        )
+        let connector = Connector {
+            dialer: self.pool.manager().dialer.clone(),
+            is_rehearsal: false,
+        };
+        Self::of(connector, self.family.clone(), max_connections)
+    }
+
+    /// The same database on one new connection, where each transaction is only a savepoint.
+    pub(crate) fn for_rehearsal(&self) -> Self {
+        let connector = Connector {
+            dialer: self.pool.manager().dialer.clone(),
+            is_rehearsal: true,
+        };
+        Self::of(connector, Arc::default(), 1).with_max_lock_wait(self.max_lock_wait)
+    }
+
+    /// Every action that is recorded through the result names this token.
+    pub fn with_token(self, token_id: Option<i64>) -> Self {
+        Self { token_id, ..self }
     }
 
     /// No transaction waits longer than this for a lock, whatever its own limits say.
@@ -114,11 +144,11 @@ impl Database {
     }
 
     fn of(
-        dialer: Arc<Dialer>,
+        connector: Connector,
         family: Arc<Mutex<Vec<WeakPool<Connector>>>>,
         max_connections: usize,
     ) -> Self {
-        let pool = Pool::builder(Connector(dialer))
+        let pool = Pool::builder(connector)
             .max_size(max_connections)
             .queue_mode(QueueMode::Lifo)
             .build();
@@ -132,6 +162,7 @@ impl Database {
             family,
             max_lock_wait: Duration::MAX,
             requires_schema: true,
+            token_id: None,
         }
     }
 
@@ -149,11 +180,14 @@ impl Database {
             lock: limits.lock.min(self.max_lock_wait),
             ..limits
         };
-        let first = &if self.requires_schema {
-            format!("{}; {first}", *schema::REQUIRE)
-        } else {
-            first.to_owned()
-        };
+        let mut first = first.to_owned();
+        if self.requires_schema {
+            first = format!("{}; {first}", *schema::REQUIRE);
+        }
+        if let Some(id) = self.token_id {
+            first = format!("set local shiponce.token_id = {id}; {first}");
+        }
+        let first = &first;
         let connection = self.connection().await?;
         let has_lain_idle = Object::metrics(&connection).recycled.is_some();
         let deadline = if has_lain_idle {
@@ -171,18 +205,21 @@ impl Database {
     }
 
     pub(crate) async fn connection(&self) -> sqlx::Result<Pooled> {
-        within(POOL_DEADLINE + self.pool.manager().0.deadline(), async {
-            self.pool.get().await.map_err(|error| match error {
-                PoolError::Backend(error) => error,
-                _ => sqlx::Error::PoolClosed,
-            })
-        })
+        within(
+            POOL_DEADLINE + self.pool.manager().dialer.deadline(),
+            async {
+                self.pool.get().await.map_err(|error| match error {
+                    PoolError::Backend(error) => error,
+                    _ => sqlx::Error::PoolClosed,
+                })
+            },
+        )
         .await
     }
 
     /// A connection that is the caller's to keep, and on which nothing stays prepared.
     pub(crate) async fn unpooled(&self) -> sqlx::Result<PgConnection> {
-        Box::pin(self.pool.manager().0.connect(Statements::Uncached)).await
+        Box::pin(self.pool.manager().dialer.connect(Statements::Uncached)).await
     }
 
     /// Says goodbye on idle connections, which spares the server's log a complaint about each.

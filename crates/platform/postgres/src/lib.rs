@@ -11,6 +11,7 @@ mod error;
 mod functions;
 pub mod indexes;
 pub mod readiness;
+mod rehearsal;
 pub mod schema;
 mod transaction;
 
@@ -19,3 +20,4 @@ pub use error::{DatabaseError, Fault};
 pub use transaction::{Limits, Prepared, Tx};
 
 pub type Result<T, E = DatabaseError> = std::result::Result<T, E>;
+pub use crate::rehearsal::Rehearsal;

@@ -77,6 +77,9 @@ pub(super) enum ShopCall {
         amount: i64,
         #[arg(long)]
         currency: String,
+        /// Record it even if it looks like a slip: 0, far from the price, or a gateway's name misspelt
+        #[arg(long)]
+        confirm: bool,
         #[command(flatten)]
         target: Target,
     },
@@ -152,11 +155,13 @@ impl ShopCall {
                 payment,
                 amount,
                 currency,
+                confirm,
                 target,
             } => {
                 let payment = RecordedPayment {
                     gateway,
                     payment_id: payment,
+                    confirm,
                     amount_minor: amount,
                     currency,
                     note: target.who.note(),

@@ -5,10 +5,11 @@ mod list;
 mod show;
 
 use anyhow::Result;
-use shiponce_domain::{OrderKey, Reference, Tenant};
+use shiponce_domain::{GatewayName, OrderKey, PaymentId, Reference, Tenant};
 use shiponce_operations::orders::{
     Order,
     reviews::{self, Decision, ReviewKey},
+    slips::{self, Withdrawal},
     unaccepted, unjudged,
 };
 use shiponce_postgres::Database;
@@ -67,6 +68,15 @@ enum Command {
     List(List),
     #[command(flatten)]
     Call(ShopCall),
+    /// Take back a recorded payment that no gateway has confirmed
+    WithdrawPayment {
+        #[arg(long)]
+        gateway: GatewayName,
+        #[arg(long, value_name = "ID")]
+        payment: PaymentId,
+        #[command(flatten)]
+        named: NamedOrder,
+    },
     /// List the payments under review
     Reviews(Pages),
     /// Let a payment under review cover its order, which ships it
@@ -136,6 +146,19 @@ impl Orders {
             Command::Unjudged(pages) => {
                 let page = unjudged::list(database, scope.tenant(), pages.into()).await?;
                 return scope.print_page(&page, &UNJUDGED_FIELDS);
+            }
+            Command::WithdrawPayment {
+                gateway,
+                payment,
+                named,
+            } => {
+                let withdrawal = Withdrawal {
+                    gateway,
+                    payment_id: payment,
+                    note: None,
+                };
+                slips::withdraw(database, &named.key(scope), &withdrawal, &named.who.actor())
+                    .await?
             }
             Command::Judge(named) => {
                 unjudged::judge(database, &named.key(scope), &named.who.actor()).await?

@@ -113,9 +113,18 @@ pub(super) fn print_timeline(timeline: &Timeline) -> io::Result<()> {
             "captured_minor",
             "currency",
             "invoice_id",
+            "fate",
+            "gone_back_minor",
         ],
         &timeline.payments,
     )?;
+    if !timeline.whereabouts.is_empty() {
+        output::section(
+            "At the queues",
+            &["message_id", "queue", "place", "detail"],
+            &timeline.whereabouts,
+        )?;
+    }
     if !timeline.refunds.is_empty() {
         output::section(
             "Refunds",

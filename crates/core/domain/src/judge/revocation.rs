@@ -16,6 +16,7 @@ use crate::{
 // These stand for the refund's id where no one refund revoked the order.
 const MOVED: &str = "moved";
 const REVOKED: &str = "revoked";
+const WITHDRAWN: &str = "withdrawn";
 const TOTAL: &str = "total";
 
 const CHARGEBACK: &str = "chargeback";
@@ -93,7 +94,8 @@ impl<'a> Judge<'a> {
             // `order.cancelled` has said so.
             return;
         }
-        let [moved, revoked, total] = [MOVED, REVOKED, TOTAL].map(RefundId::fitting);
+        let [moved, revoked, withdrawn, total] =
+            [MOVED, REVOKED, WITHDRAWN, TOTAL].map(RefundId::fitting);
         let dispute_id;
         // With no cause, the money went back before the order was imported, and that is no news.
         let cause = if self.order.is_revoked_by_hand {
@@ -107,6 +109,10 @@ impl<'a> Judge<'a> {
                 },
                 ..News::of_order(MessageType::OrderRefunded, self.order, None)
             })
+        } else if let Some(payment) = departed.filter(|payment| payment.charged.is_none()) {
+            let mut news = without_refund(payment, &withdrawn, Minor::ZERO);
+            news.details.reason = Some(WITHDRAWN);
+            Some(news)
         } else if let Some(payment) = departed {
             let mut news = without_refund(payment, &moved, Minor::ZERO);
             news.details.reason = Some(ReviewReason::ReferenceConflict.into_str());

@@ -6,8 +6,8 @@
 
 use super::{GatewayKey, Ledger, Link, Occasion, PaymentAddress, Report, payments_of};
 use crate::{
-    Claim, GatewayRef, Order, OrderKey, Payment, PaymentKey, Rank, Reference, Resolution, Review,
-    ReviewReason, Time, judge::raise_review, matching::challenger, tender,
+    Claim, GatewayRef, Money, Order, OrderKey, Payment, PaymentKey, Rank, Reference, Resolution,
+    Review, ReviewReason, Time, judge::raise_review, matching::challenger, tender,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -283,6 +283,30 @@ impl Ledger {
             }
         }
         self.changed_orders.insert(key);
+    }
+
+    /// Takes back the shop's word for a payment of this order, and judges the order without it. Returns the
+    /// amount, or nothing if the payment rests on more than that word.
+    pub fn withdraw(&mut self, key: &OrderKey, payment: &PaymentKey, now: Time) -> Option<Money> {
+        let address = GatewayKey::of_payment(&key.tenant, payment);
+        let stored = self.payments.get_mut(&address);
+        let amount = stored
+            .filter(|stored| stored.reference.as_ref() == Some(&key.reference))?
+            .withdraw()?;
+        // What a person decided was about that amount, and must not cover another under the same id.
+        for review in &mut self.orders.get_mut(key)?.reviews {
+            if review.payment == *payment {
+                review.resolution = Some(Resolution::Cleared);
+            }
+        }
+        self.detach(&address, now);
+        self.changed_payments.insert(address);
+        let order = self.orders.get_mut(key)?;
+        if order.is_revoked {
+            // If it comes back with money, a person is asked whether to restore the order.
+            order.withheld.insert(payment.clone());
+        }
+        Some(amount)
     }
 
     /// Closes the order's open reviews of this payment as an operator has decided, and judges what

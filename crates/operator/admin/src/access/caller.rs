@@ -19,6 +19,7 @@ use super::{
 pub(crate) struct Caller {
     /// The caller's name in the audit log.
     name: String,
+    token_id: Option<i64>,
     pub rights: Rights,
     pub database: Database,
     pools: Arc<Pools>,
@@ -71,13 +72,17 @@ impl Caller {
                 ));
             }
         }
+        let (name, token_id) = match bearer {
+            Bearer::Admin => (claimed_name, None),
+            Bearer::Named(token) => (token.name, Some(token.id)),
+        };
         Ok(Self {
-            name: match bearer {
-                Bearer::Admin => claimed_name,
-                Bearer::Named(token) => token.name,
-            },
+            name,
+            token_id,
             rights,
-            database: pools.get(head.extensions.get().copied().unwrap_or(Pool::Slow)),
+            database: pools
+                .get(head.extensions.get().copied().unwrap_or(Pool::Slow))
+                .with_token(token_id),
             pools: pools.clone(),
         })
     }
@@ -98,6 +103,8 @@ impl Caller {
     where
         Call: Future<Output = Result<T>>,
     {
+        let token_id = self.token_id;
+        let call = move |database: Database| call(database.with_token(token_id));
         self.pools.retry_on_lock(tenant, call).await
     }
 }

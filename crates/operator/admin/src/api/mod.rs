@@ -31,7 +31,8 @@ use serde::Serialize;
 use utoipa::{
     OpenApi, ToSchema,
     openapi::{
-        self, ContentBuilder, Ref, ResponseBuilder,
+        self, Components, Content, ContentBuilder, Ref, RefOr, Required, ResponseBuilder, Schema,
+        request_body::RequestBody,
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
@@ -103,6 +104,7 @@ fn with_common_parts(mut document: openapi::OpenApi) -> openapi::OpenApi {
         .description("400, 401, 403, 404, 409, or 503 to try again")
         .content("application/json", problem)
         .build();
+    let schemas = document.components.clone().unwrap_or_default();
     for path in document.paths.paths.values_mut() {
         for operation in [
             &mut path.get,
@@ -115,6 +117,11 @@ fn with_common_parts(mut document: openapi::OpenApi) -> openapi::OpenApi {
         {
             // The member is part of the document even where it is empty.
             operation.tags.get_or_insert_default();
+            if let Some(RefOr::T(body)) = &mut operation.request_body
+                && may_be_empty(body, &schemas)
+            {
+                body.required = Some(Required::False);
+            }
             operation
                 .responses
                 .responses
@@ -122,6 +129,17 @@ fn with_common_parts(mut document: openapi::OpenApi) -> openapi::OpenApi {
         }
     }
     document
+}
+
+/// No body reads as `{}`, which is enough for a schema that requires no member.
+fn may_be_empty(body: &RequestBody, components: &Components) -> bool {
+    body.content.values().all(|content| {
+        let RefOr::T(Content { schema: Some(RefOr::Ref(reference)), .. }) = content else {
+            return false;
+        };
+        let name = reference.ref_location.rsplit('/').next().unwrap_or_default();
+        matches!(components.schemas.get(name), Some(RefOr::T(Schema::Object(object))) if object.required.is_empty())
+    })
 }
 
 /// Checks the token, and puts every refusal, axum's own included, in one shape.

@@ -14,6 +14,7 @@ use shiponce_operations::{
         self, Order,
         check::{Asker, Checked},
         shop::{self, Amendment, Call, Import, Link, PartsTerms, RecordedPayment, Registration},
+        slips::{self, Withdrawal},
         timeline::{self, Timeline},
         unaccepted::{self, TakenOver, UnacceptedOrder},
     },
@@ -48,6 +49,7 @@ pub(super) fn router() -> OpenApiRouter<AppState> {
         .routes(routes!(mark_paid).allow(OPERATORS).quick())
         .routes(routes!(revoke).allow(OPERATORS).quick())
         .routes(routes!(record_payment).allow(OPERATORS).quick())
+        .routes(routes!(withdraw_payment).allow(OPERATORS))
         .routes(routes!(take_over).allow(OPERATORS))
         .routes(routes!(leave).allow(OPERATORS))
 }
@@ -187,6 +189,20 @@ async fn record_payment(
 ) -> Result<Json<Order>> {
     let note = input.note.clone();
     call_shop(&caller, at, note, Call::RecordPayment(input)).await
+}
+
+/// Takes back a recorded payment that no gateway has confirmed. An order that rested on it is revoked.
+#[utoipa::path(post, path = "/orders/{tenant}/{reference}/withdraw-payment", params(OrderPath),
+    request_body = Withdrawal, responses((status = 200, body = Order)))]
+async fn withdraw_payment(
+    caller: Caller,
+    Path(at): Path<OrderPath>,
+    Input(input): Input<Withdrawal>,
+) -> Result<Json<Order>> {
+    let actor = caller.actor(input.note.clone());
+    Ok(Json(
+        slips::withdraw(&caller.database, &at.into(), &input, &actor).await?,
+    ))
 }
 
 async fn call_shop(

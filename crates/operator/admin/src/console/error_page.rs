@@ -53,10 +53,9 @@ impl ErrorPage {
                 "Not allowed",
                 "Go back and reload the page, or ask an admin for another token.",
             ),
-            StatusCode::SERVICE_UNAVAILABLE => (
-                "A server cannot be reached",
-                "Reload this page in a moment.",
-            ),
+            StatusCode::SERVICE_UNAVAILABLE => {
+                ("A server cannot be reached", "Try again in a moment.")
+            }
             _ => (
                 "That did not work",
                 "Look at how things stand before you try again.",

@@ -9,6 +9,8 @@ use axum_extra::extract::CookieJar;
 
 use super::{
     error_page::ErrorPage,
+    html::links::is_own_page,
+    lists,
     params::Params,
     sent_forms,
     session::{COOKIE, Session},
@@ -45,7 +47,16 @@ async fn resume(head: &mut Parts, app: &AppState) -> Result<Option<Session>, Err
     };
     let caller = Caller::admit(head, &app.pools, bearer, format!("console:{name}")).await?;
     let mut session = Session::new(app, cookie.value(), name, caller);
-    if let Some(once) = Params::from_request_parts(head, app).await?.text("done") {
+    let params = Params::from_request_parts(head, app).await?;
+    session.back = if lists::is_list(head.uri.path()) {
+        Some(params.clone().without("done").href(head.uri.path()))
+    } else {
+        params
+            .text("back")
+            .filter(|back| is_own_page(back))
+            .map(str::to_owned)
+    };
+    if let Some(once) = params.text("done") {
         session.done = sent_forms::get(session.database(), &session.form_key(once)).await?;
     }
     Ok(Some(session))

@@ -11,7 +11,7 @@ use maud::html;
 
 use super::{
     error_page::ErrorPage,
-    html::layout,
+    html::{layout, links::is_own_page},
     params::Params,
     session::{COOKIE, LIFETIME, MAX_NAME_CHARS, Session},
 };
@@ -20,10 +20,10 @@ use crate::{access::READERS, state::AppState};
 const LAPSED: &str = "Your session had ended, so nothing was done. Sign in, and confirm it again.";
 
 pub(super) async fn page(params: Params) -> Html<String> {
-    form(&params, params.text("lapsed").map(|_| LAPSED))
+    form(&params, None, params.text("lapsed").map(|_| LAPSED))
 }
 
-fn form(params: &Params, problem: Option<&str>) -> Html<String> {
+fn form(params: &Params, name: Option<&str>, problem: Option<&str>) -> Html<String> {
     let action = params.clone().without("lapsed").href("/login");
     layout::bare(
         "Sign in",
@@ -33,7 +33,7 @@ fn form(params: &Params, problem: Option<&str>) -> Html<String> {
                 @if let Some(problem) = problem { p.notice.bad role="alert" { (problem) } }
                 label {
                     span { "Your name" }
-                    input name="name" maxlength=(MAX_NAME_CHARS) autocomplete="username"
+                    input name="name" value=[name] maxlength=(MAX_NAME_CHARS) autocomplete="username"
                         placeholder="only for the admin token";
                 }
                 label {
@@ -53,6 +53,7 @@ pub(super) async fn sign_in(
     body: Bytes,
 ) -> Result<Response, ErrorPage> {
     let entered = Params::read(&body)?;
+    let name = entered.text("name");
     let Some(bearer) = app
         .authenticator
         .identify(entered.typed("token").unwrap_or_default())
@@ -60,15 +61,17 @@ pub(super) async fn sign_in(
     else {
         tracing::warn!("refused a sign-in with the wrong token");
         let problem = "That is not a token, or it has expired or been revoked.";
-        return Ok((StatusCode::UNAUTHORIZED, form(&params, Some(problem))).into_response());
+        return Ok((StatusCode::UNAUTHORIZED, form(&params, name, Some(problem))).into_response());
     };
     if !READERS.contains(&bearer.rights().role) {
         let problem =
             "That token is for a program. The console takes the roles read, operate and admin.";
-        return Ok((StatusCode::FORBIDDEN, form(&params, Some(problem))).into_response());
+        return Ok((StatusCode::FORBIDDEN, form(&params, name, Some(problem))).into_response());
     }
-    let name = entered.text("name").unwrap_or_default();
-    let session = Session::begin(&app.authenticator, bearer, name).await?;
+    if let Some(earlier) = CookieJar::from_headers(&headers).get(COOKIE) {
+        Session::end_by_cookie(&app.authenticator, earlier.value()).await?;
+    }
+    let session = Session::begin(&app.authenticator, bearer, name.unwrap_or_default()).await?;
     let cookie = Cookie::build((COOKIE, session))
         .max_age(LIFETIME.try_into().expect("it is a few hours"))
         .path("/")
@@ -100,15 +103,6 @@ fn is_https(headers: &HeaderMap) -> bool {
         let value = headers.get(*name).and_then(|value| value.to_str().ok());
         value.is_some_and(|value| value.to_ascii_lowercase().starts_with("https"))
     })
-}
-
-/// A browser takes `//host` and `/\host` for another site.
-fn is_own_page(address: &str) -> bool {
-    address.starts_with('/')
-        && !address.starts_with("//")
-        && address
-            .bytes()
-            .all(|byte| byte.is_ascii_graphic() && byte != b'\\')
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod login;
 mod overview;
 mod pages;
 mod params;
+mod problem_buttons;
 mod problems;
 mod sent_forms;
 mod session;
@@ -28,6 +29,7 @@ use axum::{
 };
 
 use self::error_page::ErrorPage;
+pub(crate) use self::overview::MonthTotals;
 use crate::{
     access::{Allow, READERS},
     state::AppState,
@@ -73,7 +75,8 @@ async fn protect(request: Request, next: Next) -> Response {
         .headers()
         .get("sec-fetch-site")
         .is_some_and(|site| site != "same-origin");
-    let mut response = if is_from_elsewhere && !request.method().is_safe() {
+    let is_look = request.method().is_safe();
+    let mut response = if is_from_elsewhere && !is_look {
         ErrorPage::new(
             StatusCode::FORBIDDEN,
             "Forms are taken only from the console itself.",
@@ -87,6 +90,12 @@ async fn protect(request: Request, next: Next) -> Response {
             ErrorPage::new(StatusCode::GATEWAY_TIMEOUT, problem).into_response()
         })
     };
+    if is_look && response.status().is_server_error() {
+        // A page that was refreshing itself must come back when the server does.
+        response
+            .headers_mut()
+            .insert(header::REFRESH, HeaderValue::from_static("10"));
+    }
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Display, str::FromStr};
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
-use shiponce_domain::Time;
+use shiponce_domain::{Currency, Money, Time};
 use shiponce_operations::{OperationError, Paging, Result};
 
 use super::html::links::href;
@@ -83,6 +83,30 @@ impl Params {
         parse(name, self.typed(name))
     }
 
+    /// A name or a word that has no capitals, however it was typed.
+    pub fn word<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        parse(name, self.typed(name).map(str::to_lowercase).as_deref())
+    }
+
+    /// An amount as people write it, such as `499`, `1,499.00` or `₹ 1,00,000`.
+    pub fn money(&self, name: &str, currency: Currency) -> Result<Money> {
+        let text: String = self.filled(name)?;
+        let refusal = |cause: &dyn Display| {
+            invalid(format!("the amount {text:?} cannot be used: it {cause}"))
+        };
+        let number = text.to_uppercase().replace(currency.as_str(), "");
+        let number = without_grouping(
+            number
+                .trim()
+                .trim_start_matches(['₹', '$', '€', '£', '₦'])
+                .trim(),
+        );
+        let number = number.ok_or_else(|| {
+            refusal(&"has a comma that is not between thousands; write decimals with a point")
+        })?;
+        Money::parse_major(&number, currency).map_err(|cause| refusal(&cause))
+    }
+
     pub fn filled<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
         self.optional(name)?.ok_or_else(|| missing(name))
     }
@@ -122,6 +146,22 @@ fn parse<T: FromStr<Err: Display>>(name: &str, text: Option<&str>) -> Result<Opt
     text.map(|text| text.parse().map_err(problem)).transpose()
 }
 
+/// Absent if a comma may be a decimal one. Indian grouping has two digits between commas.
+fn without_grouping(number: &str) -> Option<String> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let groups: Vec<usize> = whole.split(',').map(str::len).collect();
+    let is_grouped = match groups[..] {
+        [first, ref middle @ .., last] => {
+            (1..=3).contains(&first)
+                && !whole.starts_with('0')
+                && last == 3
+                && middle.iter().all(|size| (2..=3).contains(size))
+        }
+        [] | [_] => true,
+    };
+    (is_grouped && !fraction.contains(',')).then(|| number.replace(',', ""))
+}
+
 fn time_in(text: &str) -> Option<Time> {
     let to_the_minute = NaiveDateTime::parse_from_str(text, "%Y-%m-%dT%H:%M");
     let day = text
@@ -144,6 +184,23 @@ mod tests {
         assert_eq!(params.text("id"), Some(" a&b"));
         assert_eq!(params.typed("id"), Some("a&b"));
         assert_eq!(params.href("/x"), "/x?id=+a%26b");
+    }
+
+    #[test]
+    fn an_amount_may_be_grouped_but_has_no_decimal_comma() {
+        let read = |text| {
+            let money = Params::default()
+                .with("amount", text)
+                .money("amount", Currency::inr());
+            money.ok().map(|money| money.minor.get())
+        };
+        for text in ["1499", "1,499.00", " ₹ 1,499 ", "1499.00 inr"] {
+            assert_eq!(read(text), Some(149_900), "{text}");
+        }
+        assert_eq!(read("1,00,000"), Some(10_000_000));
+        for text in ["14,99", "1.499,00", "0,499", "1,4,999", "1499 USD"] {
+            assert_eq!(read(text), None, "{text}");
+        }
     }
 
     #[test]

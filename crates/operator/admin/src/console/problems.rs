@@ -6,18 +6,15 @@ use shiponce_operations::problems::{
 };
 
 use super::{
-    actions::problem::dismiss_button,
     error_page::PageResult,
     html::{
         badge::{Tone, Toned, badge},
-        layout, links,
-        parts::{ago, table},
+        layout,
+        parts::{self, ago},
     },
-    lists::{
-        List,
-        rows::{PAGE_ROWS, pager},
-    },
+    lists::rows::{PAGE_ROWS, fetch},
     params::Params,
+    problem_buttons,
     session::Session,
 };
 
@@ -49,49 +46,30 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
         subject: None,
     };
     let counts = problems::count(session.database(), filter.tenant.as_deref()).await?;
-    let page = problems::list(session.database(), &filter, params.paging(PAGE_ROWS)?).await?;
-    let rows = page.items.iter().map(|problem| {
+    let (listed, pager) = fetch(&params, PAGE_ROWS, |paging| {
+        problems::list(session.database(), &filter, paging)
+    })
+    .await?;
+    let content = html! {
+        h1 { "Problems" }
+        (banner(&counts, &params))
+        @if !listed.is_empty() { section.card { (table(&session, &listed)) (pager.render(PATH, &params)) } }
+    };
+    Ok(layout::page(&session, "Problems", content))
+}
+
+/// Each problem with its buttons, or nothing if there are none.
+pub(super) fn table(session: &Session, problems: &[Problem]) -> Markup {
+    let rows = problems.iter().map(|problem| {
         [
             badge(&problem.severity),
             html! { (problem.summary) small { code { (problem.remedy) } } },
             html! { (problem.tenant.as_deref().unwrap_or("all")) },
             ago(problem.since),
-            html! { .buttons {
-                @if let Some(page) = page_of(problem) { a.button href=(page) { "Open" } }
-                (dismiss_button(&session, problem))
-            } },
+            problem_buttons::of(session, problem),
         ]
     });
-    let content = html! {
-        h1 { "Problems" }
-        (banner(&counts, &params))
-        @if !page.items.is_empty() {
-            section.card {
-                (table(["Severity", "Problem", "Tenant", "Since", ""], rows))
-                (pager(PATH, &params, page.next.map(|next| next.to_string())))
-            }
-        }
-    };
-    Ok(layout::page(&session, "Problems", content))
-}
-
-/// The page that has the buttons for it.
-fn page_of(problem: &Problem) -> Option<String> {
-    let list = match problem.kind.as_str() {
-        "unjudged_order" => Some(List::Unjudged),
-        "unaccepted_order" => Some(List::Unaccepted),
-        _ => None,
-    };
-    let order = problem.tenant.as_deref().zip(problem.reference.as_deref());
-    let order = order.map(|(tenant, reference)| {
-        links::href("/order", &[("tenant", tenant), ("reference", reference)])
-    });
-    list.map(|list| list.to_string())
-        .or(problem.queue.as_deref().map(links::queue))
-        .or(problem.receipt_id.map(links::receipt))
-        .or(order)
-        .or(problem.message_id.as_deref().map(links::message))
-        .or(problem.payment_id.as_deref().map(links::search))
+    html! { @if !problems.is_empty() { .problems { (parts::table(["Severity", "Problem", "Tenant", "Since", ""], rows)) } } }
 }
 
 impl Toned for Severity {

@@ -12,7 +12,7 @@ use shiponce_operations::{Actor, OperationError, Result, Rights, tokens};
 use shiponce_postgres::Database;
 use subtle::ConstantTimeEq;
 
-use super::{params::Params, sent_forms::SentForm};
+use super::{html::links, params::Params, sent_forms::SentForm};
 use crate::{
     access::{Authenticator, Bearer, Caller},
     state::AppState,
@@ -29,6 +29,8 @@ pub(super) struct Session {
     pub csrf: String,
     /// The form whose result this page shows.
     pub done: Option<SentForm>,
+    /// The list that the person is on or has come from, to which an action leads back.
+    pub back: Option<String>,
     hashes: Hashes,
     caller: Caller,
 }
@@ -48,6 +50,15 @@ impl Hashes {
                 .into_bytes(),
             named: Sha256::digest(cookie).to_vec(),
         }
+    }
+
+    async fn forget(&self, authenticator: &Authenticator) -> Result<()> {
+        let query = sqlx::query!(
+            "delete from shiponce.sessions where hash = any($1)",
+            &self.both()
+        );
+        query.execute(&authenticator.database).await?;
+        Ok(())
     }
 
     fn both(&self) -> [Vec<u8>; 2] {
@@ -87,6 +98,7 @@ impl Session {
             name,
             csrf: app.authenticator.admin_token.seal("csrf", cookie),
             done: None,
+            back: None,
             hashes: Hashes::of(&app.authenticator, cookie),
             caller,
         }
@@ -113,12 +125,22 @@ impl Session {
     }
 
     pub async fn end(&self) -> Result<()> {
-        let query = sqlx::query!(
-            "delete from shiponce.sessions where hash = any($1)",
-            &self.hashes.both()
-        );
-        query.execute(&self.app.authenticator.database).await?;
-        Ok(())
+        self.hashes.forget(&self.app.authenticator).await
+    }
+
+    /// Ends the session that a cookie stands for, if there is one.
+    pub async fn end_by_cookie(authenticator: &Authenticator, cookie: &str) -> Result<()> {
+        Hashes::of(authenticator, cookie)
+            .forget(authenticator)
+            .await
+    }
+
+    /// The address, with the way back to the list.
+    pub fn and_back(&self, address: String) -> String {
+        match &self.back {
+            Some(back) => links::with(&address, "back", back),
+            None => address,
+        }
     }
 
     pub fn database(&self) -> &Database {
@@ -137,7 +159,7 @@ impl Session {
     /// The tenant to filter a list by.
     pub fn tenant_in(&self, params: &Params) -> Option<String> {
         self.rights()
-            .narrow(params.typed("tenant").map(str::to_owned))
+            .narrow(params.typed("tenant").map(str::to_lowercase))
     }
 
     /// The order that an address names, if this session may see it.

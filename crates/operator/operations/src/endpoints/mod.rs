@@ -3,6 +3,7 @@
 //! A change is listed in `shiponce.endpoints` by its own transaction, and the listing outlives a removal.
 //! So a receipt can always be read again by the settings that it came under.
 
+mod changes;
 mod key;
 pub mod modes;
 mod table;
@@ -114,12 +115,14 @@ impl Endpoints {
             )
             .await?;
         }
-        audit::record(
+        let changes = changes::between(before.as_ref(), &table);
+        audit::record_changes(
             &mut tx,
             actor,
             "endpoints.put",
             Some(&endpoint_key.tenant),
             &endpoint_key.to_string(),
+            &changes,
         )
         .await?;
         let view = view::one(&mut tx, &in_files, endpoint_key).await?;

@@ -3,9 +3,11 @@
 pub mod answers;
 pub mod check;
 pub mod list;
+pub mod money;
 pub mod reviews;
 pub mod shipments;
 pub mod shop;
+pub mod slips;
 pub mod subscriptions;
 pub mod timeline;
 pub mod unaccepted;

@@ -9,10 +9,13 @@ use shiponce_domain::{
     GatewayName, OrderKey, PaymentId, PaymentKey, Reference, Resolution, ReviewReason, Tenant, Time,
 };
 use shiponce_ingest::ledger;
-use shiponce_postgres::{Database, Limits, Tx};
+use shiponce_postgres::{
+    Database, Limits, Tx,
+    audit::{self, Change},
+};
 use utoipa::ToSchema;
 
-use super::{Order, record, require, version_in};
+use super::{Order, require, version_in};
 use crate::{Actor, OperationError, Page, Paging, Result};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -108,7 +111,13 @@ pub async fn decide(
         return Err(not_under_review());
     }
     ledger::save(&mut tx, &locked.into_changes()).await?;
-    record(&mut tx, key.order, decision.action(), actor).await?;
+    let change = [Change::new(
+        format!("review of {payment}"),
+        review.reason.into_str(),
+        decision.resolution().into_str(),
+    )];
+    let (tenant, target) = (Some(&key.order.tenant), key.order.reference.as_str());
+    audit::record_changes(&mut tx, actor, decision.action(), tenant, target, &change).await?;
     let order = require(&mut tx, key.order).await?;
     tx.commit().await?;
     Ok(order)

@@ -17,6 +17,8 @@ pub enum Holdup {
     GivenUp,
     /// A queue's consumer gave up on it.
     DeadLetter,
+    /// A queue has not acknowledged it in time, or its endpoint has refused it.
+    Stuck,
 }
 
 struct Shipment {
@@ -24,6 +26,7 @@ struct Shipment {
     pub state: Option<OutboxState>,
     pub was_published: bool,
     pub is_dead_letter: bool,
+    pub is_stuck: bool,
     /// The last of an operator's actions on it.
     pub last_action: Option<String>,
 }
@@ -65,6 +68,10 @@ pub async fn holdups(database: &Database, orders: &[Order]) -> Result<Vec<Option
         Shipment,
         r#"select m.state as "state?: OutboxState", m.published_at is not null as "was_published!",
                   exists (select from shiponce.dead_letters d where d.message_id = wanted.id) as "is_dead_letter!",
+                  exists (select from shiponce.posts p where p.message_id = wanted.id and p.tries > 0) or exists (
+                      select from shiponce.watches w
+                      where w.message_id = wanted.id and w.due_at < now() and not shiponce.is_finished(w.queue, w.message_id))
+                      as "is_stuck!",
                   (select a.action from shiponce.operator_actions a where a.target = wanted.id
                    order by a.id + 0 desc limit 1) as last_action
            from unnest($1::text[]) with ordinality wanted(id, place)
@@ -82,6 +89,7 @@ pub async fn holdups(database: &Database, orders: &[Order]) -> Result<Vec<Option
 fn holdup(shipment: &Shipment) -> Option<Holdup> {
     match (shipment.state, shipment.last_action.as_deref()) {
         _ if shipment.is_dead_letter => Some(Holdup::DeadLetter),
+        _ if shipment.is_stuck => Some(Holdup::Stuck),
         (_, Some("queues.discard")) => Some(Holdup::GivenUp),
         _ if shipment.was_published => None,
         // The audit log outlives a pruned row.

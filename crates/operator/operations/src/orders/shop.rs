@@ -9,12 +9,15 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use shiponce_domain::{OrderKey, Time};
-use shiponce_postgres::{Database, Limits, Tx, audit};
+use shiponce_postgres::{
+    Database, Limits, Tx,
+    audit::{self, Change},
+};
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use super::{Order, find, record, require};
-use crate::{Actor, OperationError, Result};
+use super::{Order, find, require, slips};
+use crate::{Actor, OperationError, Result, text::amount};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -58,6 +61,9 @@ pub struct RecordedPayment {
     pub amount_minor: i64,
     pub currency: String,
     pub note: Option<String>,
+    /// Record it even if it looks like a slip: 0, far from the price, or a gateway's name misspelt.
+    #[serde(default)]
+    pub confirm: bool,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -119,6 +125,27 @@ impl Call {
             Self::Import(_) => "orders.import",
         }
     }
+
+    /// What the call changes, where its function does not record that itself.
+    fn change(&self) -> Option<Change> {
+        let price = |minor, currency: &str| Change::new("price", (), amount(minor, currency));
+        match self {
+            Self::Register(order) => Some(price(order.amount_minor, &order.currency)),
+            Self::Import(order) => Some(price(order.amount_minor, &order.currency)),
+            Self::Link(link) => Some(Change::new(
+                "link",
+                (),
+                format!("{}:{}", link.gateway, link.gateway_ref),
+            )),
+            Self::Amend(_)
+            | Self::AmendUnpaid(_)
+            | Self::Cancel
+            | Self::MarkPaid { .. }
+            | Self::Revoke { .. }
+            | Self::AllowParts(_)
+            | Self::RecordPayment(_) => None,
+        }
+    }
 }
 
 pub async fn call(
@@ -127,6 +154,17 @@ pub async fn call(
     call: &Call,
     actor: &Actor,
 ) -> Result<CallOutcome> {
+    if let Call::RecordPayment(payment) = call
+        && !payment.confirm
+    {
+        let doubts = slips::doubts(database, &super::get(database, key).await?, payment).await?;
+        if !doubts.is_empty() {
+            let doubts = doubts.join(" ");
+            return Err(OperationError::Conflict(format!(
+                "{doubts} Nothing was recorded. If it is right, repeat it with `confirm`"
+            )));
+        }
+    }
     let mut tx = database.begin(Limits::PATIENT).await?;
     let is_repeat = matches!(call, Call::Register(_)) && find(&mut tx, key).await?.is_some();
     audit::act_as(&mut tx, actor).await?;
@@ -139,7 +177,16 @@ pub async fn call(
     }
     let is_audited = audit::is_recorded(&mut tx, call.action(), key.reference.as_str()).await?;
     if !is_repeat && !is_audited {
-        record(&mut tx, key, call.action(), actor).await?;
+        let (action, target) = (call.action(), key.reference.as_str());
+        audit::record_changes(
+            &mut tx,
+            actor,
+            action,
+            Some(&key.tenant),
+            target,
+            call.change().as_slice(),
+        )
+        .await?;
     }
     let order = require(&mut tx, key).await?;
     tx.commit().await?;

@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 use shiponce_domain::{
-    GatewayName, MerchantRef, OrderKey, OrderStatus, PaymentId, PaymentStatus, RefundId,
-    RefundStatus, Time,
+    GatewayName, MerchantRef, OrderKey, OrderStatus, OutboxState, PaymentId, PaymentStatus,
+    RefundId, RefundStatus, Time,
 };
 use shiponce_postgres::{Database, Limits, Tx};
 use sqlx::types::Json;
@@ -24,6 +24,7 @@ use crate::{
     queues::{
         acknowledgements::{self, Acknowledgement},
         dead_letters::{self, DeadLetter},
+        whereabouts::{self, Whereabouts},
     },
     receipts::deliveries::{self, Delivery},
 };
@@ -35,6 +36,10 @@ pub struct Timeline {
     pub refunds: Vec<Refund>,
     pub reviews: Vec<Review>,
     pub entries: Vec<Entry>,
+    /// Where each published message is now, at each queue that takes it.
+    pub whereabouts: Vec<Whereabouts>,
+    /// A receiver has yet to judge a change to it.
+    pub is_unjudged: bool,
     /// Some of its deliveries or messages have been pruned, and are in the archive.
     pub is_partly_archived: bool,
 }
@@ -72,6 +77,13 @@ pub struct Payment {
     pub invoice_id: Option<String>,
     /// Its id is a session's or an invoice's, and the same money may be listed under the payment's.
     pub is_stand_in: bool,
+    /// What became of its capture: `shipped`, `gone_back`, `under_review`, `dismissed`, `no_order`, `unshipped`,
+    /// `not_published`, `not_consumed`, `old_handler` or `unaccounted`. Null if it has none of its own.
+    pub fate: Option<String>,
+    /// Refunded or charged back, in `currency`.
+    pub gone_back_minor: i64,
+    /// It was recorded by hand, and no gateway has confirmed it. So it can be withdrawn.
+    pub is_unconfirmed: bool,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -116,6 +128,27 @@ impl From<Happening> for Entry {
     }
 }
 
+impl Timeline {
+    pub fn messages(&self) -> impl Iterator<Item = &Message> {
+        self.entries.iter().filter_map(|entry| {
+            if let Happening::Message(message) = &entry.what {
+                Some(message)
+            } else {
+                None
+            }
+        })
+    }
+
+    /// Whether something will happen to the order by itself, and soon.
+    pub fn is_under_way(&self) -> bool {
+        self.is_unjudged
+            || self
+                .messages()
+                .any(|message| message.state == OutboxState::Pending)
+            || self.whereabouts.iter().any(|at| at.place.is_under_way())
+    }
+}
+
 pub async fn of_order(database: &Database, key: &OrderKey) -> Result<Timeline> {
     let mut tx = database.begin(Limits::PATIENT).await?;
     let order = require(&mut tx, key).await?;
@@ -131,7 +164,11 @@ pub async fn of_order(database: &Database, key: &OrderKey) -> Result<Timeline> {
                        where p.reference = $1 and p.tenant = $2 and p.imported_at is null and not exists (
                            select from shiponce.webhook_receipts r
                            where (r.payment_id, r.gateway, r.tenant) = (p.payment_id, p.gateway, p.tenant)))
-                   as "has_pruned_receipts!"
+                   as "has_pruned_receipts!",
+                  exists (select from shiponce.orders_to_judge j
+                          where j.reference = $1 and j.tenant = $2 and j.due_at < now() + interval '1 minute')
+                  or exists (select from shiponce.webhook_receipts r
+                             where r.reference = $1 and r.tenant = $2 and r.outcome || '' = 'waiting') as "is_unjudged!"
            from shiponce.orders where reference = $1 and tenant = $2"#,
         key.reference.as_str(),
         key.tenant.as_str()
@@ -142,6 +179,7 @@ pub async fn of_order(database: &Database, key: &OrderKey) -> Result<Timeline> {
     let messages = outbox::by_keys(database, &history.announced).await?;
     let acknowledgements = acknowledgements::of_messages(database, &history.announced).await?;
     let dead_letters = dead_letters::of_messages(database, &history.announced).await?;
+    let whereabouts = whereabouts::of_messages(database, &history.announced).await?;
     let is_partly_archived =
         history.has_pruned_receipts || messages.len() < history.announced.len();
     // An action's target is a message's id, `gateway:event` or the order's reference.
@@ -176,6 +214,8 @@ pub async fn of_order(database: &Database, key: &OrderKey) -> Result<Timeline> {
         refunds,
         reviews,
         entries,
+        whereabouts,
+        is_unjudged: history.is_unjudged,
         is_partly_archived,
     })
 }
@@ -183,10 +223,16 @@ pub async fn of_order(database: &Database, key: &OrderKey) -> Result<Timeline> {
 async fn payments(tx: &mut Tx, key: &OrderKey) -> Result<Vec<Payment>> {
     let payments = sqlx::query_as!(
         Payment,
-        r#"select gateway as "gateway: GatewayName", payment_id as "payment_id: PaymentId",
-                status as "status: PaymentStatus", captured_minor, currency, invoice_id, is_stand_in
-         from shiponce.payments
-         where reference = $1 and tenant = $2 order by updated_at, payment_id"#,
+        r#"select p.gateway as "gateway: GatewayName", p.payment_id as "payment_id: PaymentId",
+                  status as "status: PaymentStatus", captured_minor, currency, invoice_id, is_stand_in,
+                  (select f.fate from shiponce.fate_of_capture(tenant, p.gateway, p.payment_id) f
+                   where captured_minor > 0 and (f.standing, f.fate) <> ('ended', 'unaccounted')) as fate,
+                  (select coalesce(sum(amount_minor), 0)::bigint from shiponce.returns r
+                   where (r.payment_id, r.gateway, r.tenant, r.currency) = (p.payment_id, p.gateway, p.tenant, p.currency))
+                      as "gone_back_minor!",
+                  coalesce(details @> '{"vouch": {"is_confirmed": false}}', false) as "is_unconfirmed!"
+           from shiponce.payments_naming($2, $1) join shiponce.payments p using (payment_id, gateway)
+           where tenant = $2 order by updated_at, p.payment_id"#,
         key.reference.as_str(),
         key.tenant.as_str()
     );
@@ -200,8 +246,9 @@ async fn refunds(tx: &mut Tx, key: &OrderKey) -> Result<Vec<Refund>> {
                 r.payment_id as "payment_id: PaymentId", r.status as "status: RefundStatus",
                 r.amount_minor, r.merchant_ref as "merchant_ref: MerchantRef",
                 coalesce(r.currency, p.currency) as currency
-         from shiponce.payments p join shiponce.refunds r using (tenant, gateway, payment_id)
-         where p.reference = $1 and p.tenant = $2 order by r.gateway_time, r.refund_id"#,
+         from shiponce.payments_naming($2, $1) join shiponce.payments p using (gateway, payment_id)
+           join shiponce.refunds r using (tenant, gateway, payment_id)
+           where p.tenant = $2 order by r.gateway_time, r.refund_id"#,
         key.reference.as_str(),
         key.tenant.as_str()
     );

@@ -43,12 +43,11 @@ pub struct TakenOver {
 }
 
 /// Whose an order is, and what is known of the old handler's part in it.
-pub struct Ownership {
-    pub owner: Option<Owner>,
-    pub is_revoked: bool,
-    pub is_accepted: bool,
+struct Ownership {
+    owner: Option<Owner>,
+    is_accepted: bool,
     /// The old handler may have one of its webhooks in hand.
-    pub is_being_forwarded: bool,
+    is_being_forwarded: bool,
 }
 
 /// Lists the unaccepted orders, oldest first.
@@ -72,13 +71,6 @@ pub async fn list(
         paging.window().limit
     );
     Ok(paging.page(query.fetch_all(database).await?, |order| order.position))
-}
-
-pub async fn ownership(database: &Database, order: &OrderKey) -> Result<Ownership> {
-    let mut tx = database.begin(Limits::PATIENT).await?;
-    let ownership = lock(&mut tx, order).await?;
-    tx.commit().await?;
-    Ok(ownership)
 }
 
 /// Makes the order shiponce's, and sends what was suppressed. A repeat sends nothing.
@@ -153,7 +145,7 @@ async fn lock(tx: &mut Tx, order: &OrderKey) -> Result<Ownership> {
     .execute(&mut *tx)
     .await?;
     let row = sqlx::query!(
-        r#"select o.handled_by as "handled_by: Owner", shiponce.is_revoked(o) as "is_revoked!",
+        r#"select o.handled_by as "handled_by: Owner",
                   shiponce.old_handlers_word($1, $2) as word,
                   exists (select from shiponce.fulfilment_outbox
                           where dedupe_key = $2 || ':order.paid:' || $1 and accepted_at is not null) as "is_noted!"
@@ -164,7 +156,6 @@ async fn lock(tx: &mut Tx, order: &OrderKey) -> Result<Ownership> {
     let row = row.fetch_one(tx).await?;
     Ok(Ownership {
         owner: row.handled_by,
-        is_revoked: row.is_revoked,
         is_accepted: row.is_noted || row.word.as_deref() == Some("accepted"),
         is_being_forwarded: row.word.as_deref() == Some("forwarding"),
     })

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use chrono::Utc;
 use serde::Serialize;
-use shiponce_domain::{OrderKey, Time};
+use shiponce_domain::{OrderKey, Outcome, Time};
 use shiponce_ingest::{finish_orders, ledger};
 use shiponce_postgres::{Database, Limits, Tx};
 
 use super::{Order, record, require};
-use crate::{Actor, Page, Paging, Result};
+use crate::{Actor, Page, Paging, Result, receipts, search};
 
 const LIMITS: Limits = Limits {
     statement: Duration::from_secs(600),
@@ -53,13 +53,35 @@ pub async fn list(
 /// Does what a receiver would, with more patience. Judging an order again sends nothing twice.
 pub async fn judge(database: &Database, order: &OrderKey, actor: &Actor) -> Result<Order> {
     let mut tx = database.begin(LIMITS).await?;
-    let ids = ids_of(&mut tx, order).await?;
-    ledger::judge(&mut tx, std::slice::from_ref(order), Utc::now()).await?;
-    finish_orders(&mut tx, &ids).await?;
-    let judged = require(&mut tx, order).await?;
+    let judged = judge_in(&mut tx, order).await?;
     record(&mut tx, order, "orders.judge", actor).await?;
     tx.commit().await?;
     Ok(judged)
+}
+
+/// Does now what the receivers would do in the next seconds, after the shop's functions have been called for the order.
+pub async fn catch_up(database: &Database, order: &OrderKey) -> Result<Order> {
+    let query = sqlx::query_scalar!(
+        "select id from shiponce.webhook_receipts
+         where reference = $2 and tenant = $1 and source = 'shop' and outcome || '' = 'waiting'",
+        order.tenant.as_str(),
+        order.reference.as_str()
+    );
+    let mut waiting = receipts::by_ids(database, query.fetch_all(database).await?).await?;
+    waiting.extend(search::unapplied(database, order).await?);
+    waiting.retain(|receipt| receipt.outcome == Outcome::Waiting);
+    receipts::apply::in_turn(database, waiting).await?;
+    let mut tx = database.begin(Limits::BRIEF).await?;
+    let judged = judge_in(&mut tx, order).await?;
+    tx.commit().await?;
+    Ok(judged)
+}
+
+async fn judge_in(tx: &mut Tx, order: &OrderKey) -> Result<Order> {
+    let ids = ids_of(tx, order).await?;
+    ledger::judge(tx, std::slice::from_ref(order), Utc::now()).await?;
+    finish_orders(tx, &ids).await?;
+    require(tx, order).await
 }
 
 /// The order's rows. Judging it afterwards settles each of them.

@@ -90,10 +90,13 @@ impl Entry {
             },
             Happening::Action(action) => Wording {
                 kind: "operator",
-                what: action.actor.clone(),
+                what: action.who(),
                 result: EntryResult::Action(action.action.clone()),
                 id: action.target.clone(),
-                details: action.note.iter().cloned().collect(),
+                details: action
+                    .changes_in_words()
+                    .chain(action.note.clone())
+                    .collect(),
             },
         }
     }
@@ -110,7 +113,10 @@ fn of_delivery(delivery: &Delivery) -> Wording {
             details: vec!["not applied".to_owned()],
         };
     }
-    let mut details = Vec::new();
+    let mut details = Vec::from_iter(delivery.payment_id.clone());
+    if let Some((minor, currency)) = delivery.captured_minor.zip(delivery.currency.as_ref()) {
+        details.push(amount(minor, currency));
+    }
     if let Some(time) = delivery.gateway_time {
         details.push(format!(
             "gateway's time {}",

@@ -141,6 +141,9 @@ async fn apply(
              update shiponce.fulfilment_outbox
              set state = $3, queued_at = case when state = 'pending' then queued_at else now() end
              where id = any($1) and state = any($2) and erased_at is null returning id, tenant, dedupe_key
+         ), letters as (
+             -- The new copy takes the place of a dead letter, which could otherwise be redriven as a second one.
+             delete from shiponce.dead_letters where $3 = 'pending' and message_id = any(array(select dedupe_key from moved))
          )
          insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
          select session_user, tenant, $4, dedupe_key, $5, $6 from moved order by id",

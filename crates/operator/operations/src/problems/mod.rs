@@ -16,7 +16,7 @@ pub use self::{
     dismiss::dismiss,
     kinds::{Kind, kinds, runbook},
 };
-use crate::{Page, Paging, Result};
+use crate::{Page, Paging, Result, orders::timeline::Timeline};
 
 #[derive(
     Clone,
@@ -70,6 +70,31 @@ pub struct ProblemFilter {
     pub tenant: Option<String>,
     pub kind: Option<String>,
     pub subject: Option<String>,
+}
+
+/// The problems that name an order, or one of its payments or messages. It looks at the oldest thousand of each kind.
+pub async fn of_order(database: &Database, timeline: &Timeline) -> Result<Vec<Problem>> {
+    let query = sqlx::query_as!(
+        Problem,
+        r#"select kind as "kind!", severity as "severity!: Severity", tenant, subject as "subject!", since as "since!",
+                  summary as "summary!", remedy as "remedy!", reference, payment_id, message_id, receipt_id, queue
+           from shiponce.list_problems($1, null, null, 1000)
+           where reference = $2 or reference is null and (payment_id = any($3) or message_id = any($4)) order by since"#,
+        timeline.order.tenant.as_str(),
+        timeline.order.reference.as_str(),
+        &Vec::from_iter(
+            timeline
+                .payments
+                .iter()
+                .map(|payment| payment.payment_id.to_string())
+        ),
+        &Vec::from_iter(
+            timeline
+                .messages()
+                .map(|message| message.dedupe_key.clone())
+        )
+    );
+    Ok(query.fetch_all(database).await?)
 }
 
 /// Lists the matching problems, oldest first. An unknown kind is an error, and never an empty list.

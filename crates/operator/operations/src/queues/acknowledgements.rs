@@ -64,7 +64,9 @@ pub async fn unwatch(
     actor: &Actor,
 ) -> Result<Changed> {
     let mut tx = database.begin(Limits::PATIENT).await?;
-    let count = end_watches(&mut tx, queue, tenant.map(Tenant::as_str), None).await?;
+    let mut changed = Changed::new(0, false);
+    changed.add(end_watches(&mut tx, queue, tenant.map(Tenant::as_str), None).await?);
+    let count = changed.changed;
     audit::record(
         &mut tx,
         actor,
@@ -74,25 +76,26 @@ pub async fn unwatch(
     )
     .await?;
     tx.commit().await?;
-    Ok(Changed::new(count, false))
+    Ok(changed)
 }
 
-/// Ends one message's watch, or with none named each that is overdue. Returns how many.
+/// Ends one message's watch, or with none named each that is overdue. Returns the tenant of each.
 pub(super) async fn end_watches(
     tx: &mut Tx,
     queue: &str,
     tenant: Option<&str>,
     message_id: Option<&str>,
-) -> Result<u64> {
-    let query = sqlx::query!(
+) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
         "delete from shiponce.watches w
          where queue = $1 and ($2::text is null or tenant = $2) and not shiponce.is_finished(w.queue, w.message_id)
-           and (message_id = $3 or $3 is null and due_at < now())",
+           and (message_id = $3 or $3 is null and due_at < now())
+         returning tenant",
         queue,
         tenant,
         message_id
     );
-    Ok(query.execute(tx).await?.rows_affected())
+    Ok(query.fetch_all(tx).await?)
 }
 
 /// Whether the queue is watched for this message, and has not finished it.

@@ -115,7 +115,7 @@ pub async fn redrive(
                    select session_user, tenant, 'queues.redrive', coalesce(message_id, 'an unreadable message'), $7, $8
                    from redriven order by id
                )
-               select id as "id!", message_id, is_revoked as "is_revoked!" from found order by id"#,
+               select id as "id!", coalesce(tenant, 'no tenant') as "tenant!", message_id, is_revoked as "is_revoked!" from found order by id"#,
             redrive.queue,
             redrive.tenant,
             redrive.message_id,
@@ -139,7 +139,7 @@ pub async fn redrive(
                 .filter_map(|letter| letter.message_id)
                 .collect(),
         );
-        changed.changed += redriven.len() as u64;
+        changed.add(redriven.into_iter().map(|letter| letter.tenant));
         progress(changed.changed);
     }
     match redrive.message_id {

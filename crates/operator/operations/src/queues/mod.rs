@@ -4,6 +4,7 @@ pub mod acknowledgements;
 pub mod counts;
 pub mod dead_letters;
 pub mod posts;
+pub mod whereabouts;
 
 use crate::Actor;
 

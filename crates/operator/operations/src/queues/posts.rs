@@ -52,13 +52,16 @@ pub async fn abandon(
     actor: &Actor,
 ) -> Result<Changed> {
     let mut tx = database.begin(Limits::PATIENT).await?;
-    let count = discard_all(
+    let tenants = discard_all(
         &mut tx,
         queue,
         tenant.map(Tenant::as_str),
         &at_queue(actor, queue),
     )
     .await?;
+    let mut changed = Changed::new(0, false);
+    changed.add(tenants);
+    let count = changed.changed;
     audit::record(
         &mut tx,
         actor,
@@ -68,7 +71,7 @@ pub async fn abandon(
     )
     .await?;
     tx.commit().await?;
-    Ok(Changed::new(count, false))
+    Ok(changed)
 }
 
 /// Removes one post, whether or not it was given up, which lets the rest of its key go. Returns false
@@ -86,21 +89,28 @@ pub(super) async fn discard(tx: &mut Tx, queue: &str, message_id: &str) -> Resul
     Ok(was_there)
 }
 
-/// Removes all of a queue's posts, or one tenant's. Each is recorded, so that its order shows it.
-/// Returns how many.
-async fn discard_all(tx: &mut Tx, queue: &str, tenant: Option<&str>, actor: &Actor) -> Result<u64> {
+/// Removes all of a queue's posts, or one tenant's, with their dead letters. Each is recorded, so that its order
+/// shows it. Returns the tenant of each.
+async fn discard_all(
+    tx: &mut Tx,
+    queue: &str,
+    tenant: Option<&str>,
+    actor: &Actor,
+) -> Result<Vec<String>> {
     hold_off_deliverer(tx, queue).await?;
-    let query = sqlx::query!(
-        "with gone as (
+    let query = sqlx::query_scalar!(
+        r#"with gone as (
              delete from shiponce.posts where queue = $1 and ($2::text is null or tenant = $2)
              returning tenant, message_id
+         ), letters as (
+             delete from shiponce.dead_letters where queue = $1 and message_id in (select message_id from gone)
          )
          insert into shiponce.operator_actions (login, tenant, action, target, actor, note)
-         select session_user, tenant, 'queues.discard', message_id, $3, $4 from gone",
+         select session_user, tenant, 'queues.discard', message_id, $3, $4 from gone returning tenant as "tenant!""#,
         queue,
         tenant,
         actor.name,
         actor.note
     );
-    Ok(query.execute(tx).await?.rows_affected())
+    Ok(query.fetch_all(tx).await?)
 }

@@ -1,7 +1,6 @@
 //! Replaying or dismissing receipts, and acknowledging their conflicts.
 //!
-//! Only a receiver applies a receipt, so a replay just marks the receipt as due.
-//! [`await_replay`] then watches for a receiver's sweep to try it.
+//! A replay marks the receipt as due, and a receiver's sweep tries it. [`await_replay`] watches for that.
 
 use std::time::Duration;
 
@@ -95,13 +94,13 @@ pub async fn run(
 }
 
 /// Replays or dismisses a receipt with the unfinished ones of its payment, so that none is left behind.
-/// Acknowledging takes the receipt alone.
+/// Acknowledging takes the receipt alone. Returns their ids.
 pub async fn run_with_payment(
     database: &Database,
     change: Change,
     receipt: &Receipt,
     actor: &Actor,
-) -> Result<()> {
+) -> Result<Vec<i64>> {
     let mut ids = vec![receipt.id];
     if let Some(payment_id) = &receipt.payment_id
         && change != Change::Acknowledge
@@ -121,7 +120,17 @@ pub async fn run_with_payment(
         ids.extend(unfinished.map(|sibling| sibling.id));
     }
     apply(database, change, &ids, actor).await?;
-    Ok(())
+    Ok(ids)
+}
+
+/// Replays as [`run_with_payment`] does, and applies the receipts at once. After an inner error they are still due.
+pub async fn replay_now(
+    database: &Database,
+    receipt: &Receipt,
+    actor: &Actor,
+) -> Result<Result<()>> {
+    let ids = run_with_payment(database, Change::Replay, receipt, actor).await?;
+    Ok(super::apply::in_turn(database, super::by_ids(database, ids).await?).await)
 }
 
 /// The receipt after a receiver has tried it once more, if one does so within a few seconds.

@@ -25,6 +25,10 @@ pub struct Delivery {
     pub event_type: GatewayEventType,
     /// What the event says of its payment.
     pub fact: Option<String>,
+    pub payment_id: Option<String>,
+    /// What the payment captured, where the event is about that.
+    pub captured_minor: Option<i64>,
+    pub currency: Option<String>,
     #[schema(value_type = String)]
     pub mode: Mode,
     #[schema(value_type = String)]
@@ -42,8 +46,11 @@ pub(super) async fn of_receipt(database: &Database, id: i64) -> Result<Vec<Deliv
         r#"select d.receipt_id, d.gateway as "gateway: GatewayName", d.endpoint as "endpoint: EndpointName",
                 d.event_id as "event_id: EventId", r.event_type as "event_type: GatewayEventType", r.fact,
                 d.mode as "mode: Mode", d.outcome as "outcome: Outcome",
-                d.forward_status, r.gateway_time, d.received_at
+                d.forward_status, r.gateway_time, d.received_at,
+                  r.payment_id, c.captured_minor as "captured_minor?", c.currency as "currency?"
          from shiponce.webhook_receipts r join shiponce.webhook_deliveries d on d.receipt_id = r.id
+           left join shiponce.payments c
+             on (c.payment_id, c.gateway, c.tenant) = (r.payment_id, r.gateway, r.tenant) and r.fact = 'captured'
          where r.id = $1 order by d.id limit $2"#,
         id,
         MAX_DELIVERIES
@@ -57,11 +64,14 @@ pub(crate) async fn of_order(tx: &mut Tx, key: &OrderKey) -> Result<Vec<Delivery
         r#"select d.receipt_id, d.gateway as "gateway: GatewayName", d.endpoint as "endpoint: EndpointName",
                 d.event_id as "event_id: EventId", r.event_type as "event_type: GatewayEventType", r.fact,
                 d.mode as "mode: Mode", d.outcome as "outcome: Outcome",
-                d.forward_status, r.gateway_time, d.received_at
+                d.forward_status, r.gateway_time, d.received_at,
+                  r.payment_id, c.captured_minor as "captured_minor?", c.currency as "currency?"
          from shiponce.webhook_receipts r join shiponce.webhook_deliveries d on d.receipt_id = r.id
+           left join shiponce.payments c
+             on (c.payment_id, c.gateway, c.tenant) = (r.payment_id, r.gateway, r.tenant) and r.fact = 'captured'
          where r.id = any(array(
-             select r.id from shiponce.payments p join shiponce.webhook_receipts r using (tenant, gateway, payment_id)
-             where p.reference = $1 and p.tenant = $2
+             select r.id from shiponce.payments_naming($2, $1) join shiponce.webhook_receipts r using (gateway, payment_id)
+               where r.tenant = $2
              union select r.id from shiponce.plans n join shiponce.webhook_receipts r
                        on (r.payment_id, r.gateway, r.tenant) = (n.subscription_id, n.gateway, n.tenant)
                    where n.reference = $1 and n.tenant = $2

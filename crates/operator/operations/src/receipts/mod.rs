@@ -1,5 +1,6 @@
 //! Stored webhooks. This file lists and shows them.
 
+pub(crate) mod apply;
 pub mod change;
 pub mod deliveries;
 pub mod readings;
@@ -208,7 +209,7 @@ async fn find(database: &Database, filter: &ReceiptFilter, window: Window) -> Re
          from shiponce.webhook_receipts r
          where ($1::bigint[] is null or id = any($1)) and ($2::text is null or tenant || '' = $2)
            and ($3::text is null or gateway = $3) and ($4::text is null or event_id = $4)
-           and ($5::text is null or event_type = $5) and ($6::text is null or payment_id = $6)
+           and ($5::text is null or lower(event_type) = lower($5)) and ($6::text is null or payment_id = $6)
            and case when $7::text in ('conflict', 'duplicate')
                     then id = any(array(select receipt_id from shiponce.webhook_deliveries where outcome = $7))
                     else $7 is null or outcome = $7 end

@@ -33,7 +33,7 @@ pub(crate) async fn event_of(
     Ok(reading.payment_event().cloned())
 }
 
-async fn source_of(database: &Database, receipt: &Receipt) -> Result<Option<Source>> {
+pub(super) async fn source_of(database: &Database, receipt: &Receipt) -> Result<Option<Source>> {
     if receipt.erased_at.is_some() {
         return Ok(None);
     }

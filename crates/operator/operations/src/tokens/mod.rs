@@ -8,7 +8,10 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use shiponce_domain::{Tenant, Time};
-use shiponce_postgres::{Database, Limits, Tx, audit};
+use shiponce_postgres::{
+    Database, Limits, Tx,
+    audit::{self, Change},
+};
 use utoipa::ToSchema;
 
 use crate::{Actor, OperationError, Result, Rights, Role};
@@ -21,7 +24,7 @@ const MAX_QUEUE_BYTES: usize = 255;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Token {
-    #[serde(skip)]
+    /// The record of actions names it by this. No other token ever has it.
     pub id: i64,
     pub name: String,
     #[schema(value_type = String)]
@@ -156,12 +159,18 @@ pub async fn create(
     let mut tx = database.begin(Limits::PATIENT).await?;
     let about = query.fetch_optional(&mut tx).await?.ok_or_else(taken)?;
     let target = format!("{} ({})", about.name, about.role);
-    audit::record(
+    let made = [Change::new(
+        format!("token {}", about.id),
+        (),
+        about.role.into_str(),
+    )];
+    audit::record_changes(
         &mut tx,
         actor,
         "tokens.create",
         about.tenant.as_ref(),
         &target,
+        &made,
     )
     .await?;
     tx.commit().await?;
@@ -192,7 +201,20 @@ pub async fn revoke(
 
     let mut tx = database.begin(Limits::PATIENT).await?;
     delete(&mut tx, token.id).await?;
-    audit::record(&mut tx, actor, "tokens.revoke", token.tenant.as_ref(), name).await?;
+    let gone = [Change::new(
+        format!("token {}", token.id),
+        token.role.into_str(),
+        (),
+    )];
+    audit::record_changes(
+        &mut tx,
+        actor,
+        "tokens.revoke",
+        token.tenant.as_ref(),
+        name,
+        &gone,
+    )
+    .await?;
     tx.commit().await?;
     Ok(token)
 }

@@ -1,4 +1,4 @@
-//! How long a transaction's statements may take, and the `begin` that tells the server so.
+//! How long a transaction's statements may take, and the settings that tell the server so.
 
 use std::time::Duration;
 
@@ -35,8 +35,8 @@ impl Limits {
         self.statement + ANSWER_MARGIN
     }
 
-    /// The statements that open the transaction. Each setting ends with it.
-    pub(super) fn begin(self) -> String {
+    /// The statements that follow `begin`. Each setting ends with the transaction.
+    pub(super) fn settings(self) -> String {
         let statement = self.statement.as_millis();
         let lock = self.lock.as_millis();
         let idle = IDLE_LIMIT.as_millis();
@@ -44,7 +44,7 @@ impl Limits {
             "set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
                     set local enable_hashjoin = off; set local enable_mergejoin = off";
         format!(
-            "begin isolation level read committed; set local statement_timeout = {statement};
+            "set local statement_timeout = {statement};
              set local lock_timeout = {lock}; set local idle_in_transaction_session_timeout = {idle};
              set local tcp_user_timeout = {idle}; set local jit = off; {}",
             if self.pins_plans { pins } else { "" }

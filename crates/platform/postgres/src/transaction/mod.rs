@@ -30,7 +30,29 @@ pub struct Tx {
     connection: Option<Pooled>,
     deadline: Duration,
     has_failed: bool,
+    commands: &'static Commands,
 }
+
+/// The SQL that begins and ends a [`Tx`].
+#[derive(Debug)]
+struct Commands {
+    begin: &'static str,
+    commit: &'static str,
+    rollback: &'static str,
+}
+
+const REAL: Commands = Commands {
+    begin: "begin isolation level read committed",
+    commit: "commit",
+    rollback: "rollback",
+};
+
+/// Deferred triggers run where the commit would be, so they can refuse a rehearsal too.
+const REHEARSED: Commands = Commands {
+    begin: "savepoint step",
+    commit: "set constraints all immediate; set constraints all deferred; release savepoint step",
+    rollback: "rollback to savepoint step; release savepoint step",
+};
 
 /// Closes its connection when dropped, unless it has been taken back.
 struct InUse(Option<Pooled>);
@@ -116,21 +138,30 @@ impl Tx {
         first: &str,
         deadline: Duration,
     ) -> sqlx::Result<(Self, Vec<PgRow>)> {
+        let commands = if connection.is_rehearsal {
+            &REHEARSED
+        } else {
+            &REAL
+        };
         let mut tx = Self {
+            commands,
             connection: Some(connection),
             deadline: limits.answer(),
             has_failed: false,
         };
-        let statements = AssertSqlSafe(format!("{}; {first}", limits.begin()));
+        let statements = AssertSqlSafe(format!(
+            "{}; {}; {first}",
+            commands.begin,
+            limits.settings()
+        ));
         let steps = run(&mut tx.connection, deadline, statements).await?;
         Ok((tx, rows(steps)))
     }
 
     /// Runs `last` and commits, in one round trip. Postgres skips the commit if `last` fails.
     pub async fn commit_with(self, last: &str) -> Result<()> {
-        Ok(self
-            .finish(AssertSqlSafe(format!("{last}; commit")))
-            .await?)
+        let statements = format!("{last}; {}", self.commands.commit);
+        Ok(self.finish(AssertSqlSafe(statements)).await?)
     }
 
     /// Postgres runs a deferred trigger at the commit, where no statement limit holds. This runs it first.
@@ -146,7 +177,8 @@ impl Tx {
     }
 
     async fn try_commit(self) -> sqlx::Result<()> {
-        self.finish("commit").await
+        let commit = self.commands.commit;
+        self.finish(commit).await
     }
 
     async fn finish<'q>(mut self, commit: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<()> {
@@ -177,11 +209,12 @@ impl Drop for Tx {
     fn drop(&mut self) {
         let mut in_use = InUse(self.connection.take());
         let deadline = self.deadline;
+        let rollback = self.commands.rollback;
         if in_use.0.is_some()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(async move {
-                if run(&mut in_use.0, deadline, "rollback").await.is_ok() {
+                if run(&mut in_use.0, deadline, rollback).await.is_ok() {
                     release(&mut in_use.0);
                 }
                 drop(in_use);
@@ -209,7 +242,11 @@ impl Database {
         let mut connection = self.unpooled().await?;
         within(
             limits.answer(),
-            connection.execute(AssertSqlSafe(limits.begin())),
+            connection.execute(AssertSqlSafe(format!(
+                "{}; {}",
+                REAL.begin,
+                limits.settings()
+            ))),
         )
         .await?;
         let mut rows = query.fetch(&mut connection);

@@ -1,8 +1,9 @@
 //! What each action of the console provides.
 
 use maud::{Markup, html};
-use shiponce_domain::{Currency, Money};
-use shiponce_operations::{Actor, OperationError, Result, Role};
+use shiponce_domain::OrderKey;
+use shiponce_operations::{Actor, Result, Role};
+use shiponce_postgres::Database;
 
 use super::confirmation::Confirmation;
 use crate::console::{html::links::href, params::Params, session::Session};
@@ -18,19 +19,28 @@ pub trait Action: Sized + Send + Sync + 'static {
 
     fn confirmation(&self) -> Confirmation;
 
-    fn perform(
-        &self,
-        session: &Session,
-        entered: &Params,
-        actor: &Actor,
-    ) -> impl Future<Output = Result<Done>> + Send;
+    fn perform(&self, request: Request<'_>) -> impl Future<Output = Result<Done>> + Send;
 }
 
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub session: &'a Session,
+    /// The one to change. For a preview it is a rehearsal's, and not the session's.
+    pub database: &'a Database,
+    pub entered: &'a Params,
+    pub actor: &'a Actor,
+}
+
+#[derive(Default)]
 pub struct Done {
-    /// What was done, in a sentence or two.
+    /// A sentence or two in the present tense, so that a preview can show it too.
     pub outcome: String,
     /// The outcome is not what the person hoped for.
     pub is_trouble: bool,
+    /// What a person should know before confirming it.
+    pub warnings: Vec<String>,
+    /// The orders that it may have changed.
+    pub orders: Vec<OrderKey>,
     /// The page that shows the result.
     pub location: String,
     /// A secret that is shown this once, and not stored.
@@ -41,22 +51,14 @@ impl Done {
     pub fn new(outcome: impl Into<String>, location: String) -> Self {
         Self {
             outcome: outcome.into(),
-            is_trouble: false,
             location,
-            secret: None,
+            ..Self::default()
         }
     }
 }
 
 /// A link to an action, shown only to the roles that may take it.
 pub fn offer<A: Action>(session: &Session, label: &str, address: &[(&str, &str)]) -> Markup {
-    html! { @if A::ROLES.contains(&session.rights().role) { a.button href=(href(A::PATH, address)) { (label) } } }
-}
-
-/// An amount as people write it, such as `499.00`.
-pub fn money_in(entered: &Params, name: &str, currency: Currency) -> Result<Money> {
-    let text: String = entered.filled(name)?;
-    Money::parse_major(&text, currency).map_err(|cause| {
-        OperationError::Invalid(format!("the amount {text:?} cannot be used: it {cause}"))
-    })
+    let address = session.and_back(href(A::PATH, address));
+    html! { @if A::ROLES.contains(&session.rights().role) { a.button href=(address) { (label) } } }
 }

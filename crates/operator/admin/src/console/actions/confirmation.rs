@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use sha2::{Digest, Sha256};
 use shiponce_operations::audit_log::AuditEntry;
 
+use super::preview::Preview;
 use crate::console::{
     html::{
         fields::Field,
@@ -22,8 +23,10 @@ pub struct Confirmation {
     pub title: String,
     /// How things stand.
     pub facts: Markup,
-    /// What will happen.
+    /// What the action is. Only a preview says what the judge makes of it.
     pub effect: String,
+    /// It is done only after the person has seen its preview.
+    pub is_previewed: bool,
     pub fields: Vec<Field>,
     pub button: &'static str,
     /// The form only adds its fields to the address, for a confirmation that can then say more.
@@ -37,13 +40,21 @@ pub struct Confirmation {
     pub back: String,
 }
 
-/// Why a form that was sent is shown again.
-pub struct FormError<'a> {
-    pub problem: String,
-    pub entered: &'a Params,
+/// What the page has besides the confirmation itself.
+#[derive(Default)]
+pub struct FormState<'a> {
+    /// Present if the form has been sent.
+    pub entered: Option<&'a Params>,
+    /// Why nothing was done.
+    pub problem: Option<String>,
+    pub preview: Option<Preview>,
 }
 
 impl Confirmation {
+    pub fn can_be_confirmed(&self) -> bool {
+        self.obstacle.is_none() && !self.is_question
+    }
+
     pub fn digest(&self) -> String {
         let last_action = self.last_action.as_ref().map(|action| action.id);
         hex::encode(Sha256::digest(format!("{} {last_action:?}", self.version)))
@@ -54,38 +65,45 @@ impl Confirmation {
         session: &Session,
         address: &Params,
         path: &str,
-        form_error: Option<FormError<'_>>,
+        state: &FormState<'_>,
     ) -> Html<String> {
-        let entered = form_error.as_ref().map(|form_error| form_error.entered);
         let content = html! {
             h1 { (self.title) }
-            @if let Some(form_error) = &form_error { p.notice.bad role="alert" { (sentence(&form_error.problem)) } }
+            @if let Some(problem) = &state.problem {
+                p.notice.bad role="alert" { (sentence(problem)) }
+            } @else if state.entered.is_some() {
+                p.notice.warn role="status" { "Nothing has been done yet. Check the outcome below, and confirm it." }
+            }
             @if !self.facts.0.is_empty() { .card { (self.facts) } }
             @if let Some(action) = &self.last_action {
                 p.muted {
-                    "The last action on it was " (action.action) ", by " (action.actor) " at " (time(action.at)) " UTC"
+                    "The last action on it was " (action.action) ", by " (action.who()) " at " (time(action.at)) " UTC"
                     @if let Some(note) = &action.note { ": " (note) } @else { "." }
                 }
             }
             @match &self.obstacle {
                 Some(obstacle) => {
                     p.notice.warn { (obstacle) }
-                    .buttons { a.button href=(self.back) { "Go back" } }
+                    .buttons { a.button href=(self.way_back(session)) { "Go back" } }
                 }
-                None if self.is_question => { (self.question( address, path)) }
-                None => { (self.form(session, address, path, entered)) }
+                None if self.is_question => { (self.question(session, address, path)) }
+                None => { (self.form(session, address, path, state)) }
             }
         };
         layout::page(session, &self.title, content)
     }
 
-    fn question(&self, address: &Params, path: &str) -> Markup {
+    fn way_back<'a>(&'a self, session: &'a Session) -> &'a str {
+        session.back.as_deref().unwrap_or(&self.back)
+    }
+
+    fn question(&self, session: &Session, address: &Params, path: &str) -> Markup {
         html! {
             form.card.confirm action=(path) {
                 @for (name, value) in address.pairs() { input type="hidden" name=(name) value=(value); }
                 p.effect { (self.effect) }
                 @for field in &self.fields { (field.render(None)) }
-                .buttons { button.primary { (self.button) } a.button href=(self.back) { "Cancel" } }
+                .buttons { button.primary { (self.button) } a.button href=(self.way_back(session)) { "Cancel" } }
             }
         }
     }
@@ -95,23 +113,37 @@ impl Confirmation {
         session: &Session,
         address: &Params,
         path: &str,
-        entered: Option<&Params>,
+        state: &FormState<'_>,
     ) -> Markup {
+        let FormState {
+            entered, preview, ..
+        } = state;
+        let seen = format!(
+            "{}.{}",
+            self.digest(),
+            preview.as_ref().map(Preview::digest).unwrap_or_default()
+        );
+        let button = match preview {
+            None if self.is_previewed => "Show what it would do".to_owned(),
+            Some(preview) if preview.has_warnings => format!("{} anyway", self.button),
+            Some(_) | None => self.button.to_owned(),
+        };
         html! {
             form.card.confirm method="post" action=(address.href(path)) {
                 input type="hidden" name="csrf" value=(session.csrf);
-                input type="hidden" name="seen" value=(self.digest());
+                input type="hidden" name="seen" value=(seen);
                 input type="hidden" name="once" value=(hex::encode(rand::random::<[u8; 16]>()));
                 // The first button is the one that Enter presses, and Enter must not ship an order.
                 button hidden disabled {}
                 p.effect { (self.effect) }
-                @for field in &self.fields { (field.render(entered)) }
+                @for field in &self.fields { (field.render_in_form(*entered)) }
+                @if let Some(preview) = preview { (preview.content) }
                 label {
                     span { "Note, for the record. Leave out the buyer's details." }
                     input name="note" maxlength=(MAX_NOTE_CHARS) autocomplete="off"
                         value=[entered.and_then(|entered| entered.text("note"))];
                 }
-                .buttons { button.primary { (self.button) } a.button href=(self.back) { "Cancel" } }
+                .buttons { button.primary { (button) } a.button href=(self.way_back(session)) { "Cancel" } }
             }
         }
     }

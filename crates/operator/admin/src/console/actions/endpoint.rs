@@ -1,22 +1,23 @@
 //! Adding, changing and deleting an endpoint, and setting its mode.
 
-use chrono::{TimeDelta, Utc};
 use maud::Markup;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use shiponce_domain::{Class, Mode, UnknownWord};
 use shiponce_operations::{
     Actor, OperationError, Result, Role,
+    audit_log::{self, AuditEntry},
     endpoints::{
         EndpointKey, EndpointView, GatewayKind,
         modes::{self, EndpointModes, ModeChange},
     },
-    exists, redact,
+    exists,
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
-    action::{Action, Done, offer},
+    action::{Action, Done, Request, offer},
     confirmation::Confirmation,
+    endpoint_form,
 };
 use crate::{
     access::ADMINS,
@@ -26,7 +27,7 @@ use crate::{
             links,
             parts::{facts, id, text},
         },
-        params::Params,
+        params::{Params, missing},
         session::Session,
     },
 };
@@ -39,21 +40,6 @@ pub enum Verb {
     Change,
     SetMode,
     Delete,
-}
-
-/// What becomes of a secret that is there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[derive(strum::Display, EnumString, VariantArray)]
-#[strum(serialize_all = "snake_case")]
-#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
-pub enum SecretChange {
-    Keep,
-    #[strum(serialize = "expire in a day")]
-    ExpireInDay,
-    #[strum(serialize = "expire in a week")]
-    ExpireInWeek,
-    #[strum(serialize = "drop now")]
-    Drop,
 }
 
 impl Verb {
@@ -71,16 +57,24 @@ pub(in crate::console) struct LoadedEndpoint {
     pub key: EndpointKey,
     pub view: EndpointView,
     modes: EndpointModes,
+    last_action: Option<AuditEntry>,
 }
 
 pub(super) enum EndpointAction {
-    New { own_tenant: Option<String> },
+    New {
+        own_tenant: Option<String>,
+        kind: Option<GatewayKind>,
+    },
     Existing(Verb, Box<LoadedEndpoint>),
 }
 
 impl LoadedEndpoint {
     pub fn is_stored(&self) -> bool {
         self.view.source == "stored"
+    }
+
+    fn kind(&self) -> Option<GatewayKind> {
+        self.view.settings.get("gateway")?.as_str()?.parse().ok()
     }
 
     pub fn modes(&self) -> Markup {
@@ -102,8 +96,8 @@ impl LoadedEndpoint {
 
 fn key_in(session: &Session, params: &Params) -> Result<EndpointKey> {
     let key = EndpointKey {
-        tenant: params.filled("tenant")?,
-        name: params.filled("name")?,
+        tenant: params.word("tenant")?.ok_or_else(|| missing("tenant"))?,
+        name: params.word("name")?.ok_or_else(|| missing("name"))?,
     };
     if !session.rights().reaches(key.tenant.as_str()) {
         return Err(OperationError::NotFound(
@@ -123,6 +117,7 @@ pub(in crate::console) async fn named(
     let mut all = modes::list(session.database(), &[]).await?.into_iter();
     let modes = all.find(|modes| modes.tenant == key.tenant && modes.endpoint == key.name);
     Ok(LoadedEndpoint {
+        last_action: audit_log::last_on(session.database(), &key.tenant, key.to_string()).await?,
         modes: modes
             .ok_or_else(|| OperationError::NotFound(format!("there is no endpoint {key}")))?,
         key,
@@ -152,6 +147,7 @@ impl Action for EndpointAction {
         Ok(match address.optional("act")? {
             None => Self::New {
                 own_tenant: session.tenant(),
+                kind: address.word("gateway")?,
             },
             Some(verb) => Self::Existing(verb, Box::new(named(session, address).await?)),
         })
@@ -159,16 +155,33 @@ impl Action for EndpointAction {
 
     fn confirmation(&self) -> Confirmation {
         match self {
-            Self::New { own_tenant } => adding(own_tenant.as_deref()),
+            Self::New { own_tenant, kind } => adding(own_tenant.as_deref(), *kind),
             Self::Existing(verb, endpoint) => changing(*verb, endpoint),
         }
     }
 
-    async fn perform(&self, session: &Session, entered: &Params, actor: &Actor) -> Result<Done> {
+    async fn perform(
+        &self,
+        Request {
+            session,
+            entered,
+            actor,
+            ..
+        }: Request<'_>,
+    ) -> Result<Done> {
         match self {
-            Self::New { .. } => add(session, entered, actor).await,
+            Self::New { kind, .. } => {
+                add(
+                    session,
+                    kind.ok_or_else(|| missing("gateway"))?,
+                    entered,
+                    actor,
+                )
+                .await
+            }
             Self::Existing(Verb::Change, endpoint) => {
-                let keys = settings_in(entered, kept_secrets(&endpoint.view, entered)?)?;
+                let kind = endpoint.kind().ok_or_else(|| missing("gateway"))?;
+                let keys = endpoint_form::read(kind, Some(&endpoint.view), entered)?;
                 put(session, &endpoint.key, keys, actor).await
             }
             Self::Existing(Verb::SetMode, endpoint) => {
@@ -189,53 +202,58 @@ impl Action for EndpointAction {
     }
 }
 
-fn adding(own_tenant: Option<&str>) -> Confirmation {
-    Confirmation {
+fn adding(own_tenant: Option<&str>, kind: Option<GatewayKind>) -> Confirmation {
+    let question = Confirmation {
         title: "Add an endpoint".to_owned(),
-        effect: "Within 2 s every receiver takes webhooks at /webhooks/TENANT/NAME.".to_owned(),
-        fields: vec![
-            Field::text("tenant", "Tenant")
-                .starting_at(own_tenant)
-                .required(),
-            Field::text("name", "Name, usually the gateway's").required(),
-            Field::word("gateway", "Gateway", None, GatewayKind::VARIANTS),
-            Field::secret("secret", "The webhook's secret").required(),
-            Field::secret_lines("settings", "Other settings as JSON, if any"),
-        ],
-        button: "Add",
+        effect: "Which gateway is it for?".to_owned(),
+        fields: vec![Field::word(
+            "gateway",
+            "Gateway",
+            None,
+            GatewayKind::VARIANTS,
+        )],
+        button: "Next",
+        is_question: true,
         back: "/endpoints".to_owned(),
         ..Confirmation::default()
+    };
+    let Some(kind) = kind else {
+        return question;
+    };
+    let mut fields = vec![
+        Field::text("tenant", "Tenant")
+            .starting_at(own_tenant.or(Some("default")))
+            .required(),
+        Field::text("name", "Name")
+            .starting_at(Some(kind))
+            .required(),
+    ];
+    fields.extend(endpoint_form::fields(kind, None));
+    Confirmation {
+        title: format!("Add an endpoint for {}", kind.gateway().title),
+        effect: "Within 2 s every receiver takes webhooks at /webhooks/TENANT/NAME.".to_owned(),
+        fields,
+        button: "Add",
+        is_question: false,
+        ..question
     }
 }
 
 fn changing(verb: Verb, endpoint: &LoadedEndpoint) -> Confirmation {
-    let settings = format!("{:#}", Value::Object(endpoint.view.settings.clone()));
-    let fingerprints: Vec<&str> = endpoint
-        .view
+    let view = &endpoint.view;
+    let secrets: Vec<_> = view
         .secrets
         .iter()
-        .map(|secret| secret.fingerprint.as_str())
+        .map(|secret| (&secret.fingerprint, secret.expires_at))
         .collect();
     let (effect, fields) = match verb {
-        Verb::Change => {
-            let field_for = |name: &&str| {
-                Field::word(
-                    &format!("secret_{name}"),
-                    &format!("The secret {name}"),
-                    None,
-                    SecretChange::VARIANTS,
-                )
-            };
-            let mut fields = vec![Field::secret("secret", "A new secret, if any")];
-            fields.extend(fingerprints.iter().map(field_for));
-            fields.push(
-                Field::secret_lines("settings", "Settings as JSON").starting_at(Some(&settings)),
-            );
-            (
-                "Every receiver follows within 2 s. Keep an old secret until it has stopped matching.",
-                fields,
-            )
-        }
+        Verb::Change => (
+            "Every receiver follows within 2 s. Keep an old secret until it has stopped matching.",
+            endpoint
+                .kind()
+                .map(|kind| endpoint_form::fields(kind, Some(view)))
+                .unwrap_or_default(),
+        ),
         Verb::SetMode => (
             "In shadow the old handler gets every webhook and ships. In dedupe it gets each event once, and ships. In enforce shiponce ships new payments. With no old handler, nothing ships in shadow.",
             vec![
@@ -255,13 +273,19 @@ fn changing(verb: Verb, endpoint: &LoadedEndpoint) -> Confirmation {
         effect: effect.to_owned(),
         fields,
         button: verb.label(),
-        version: format!("{settings} {fingerprints:?} {:?}", endpoint.modes),
+        version: format!("{:?} {secrets:?} {:?}", view.settings, endpoint.modes),
+        last_action: endpoint.last_action.clone(),
         back: links::endpoint(endpoint.key.tenant.as_str(), endpoint.key.name.as_str()),
         ..Confirmation::default()
     }
 }
 
-async fn add(session: &Session, entered: &Params, actor: &Actor) -> Result<Done> {
+async fn add(
+    session: &Session,
+    kind: GatewayKind,
+    entered: &Params,
+    actor: &Actor,
+) -> Result<Done> {
     let key = key_in(session, entered)?;
     let endpoints = &session.app.endpoints;
     if exists(endpoints.show(session.database(), &key).await)? {
@@ -269,12 +293,13 @@ async fn add(session: &Session, entered: &Params, actor: &Actor) -> Result<Done>
             "there is an endpoint {key} already"
         )));
     }
-    let mut keys = settings_in(entered, Vec::new())?;
-    keys.insert(
-        "gateway".to_owned(),
-        entered.filled::<String>("gateway")?.into(),
-    );
-    put(session, &key, keys, actor).await
+    put(
+        session,
+        &key,
+        endpoint_form::read(kind, None, entered)?,
+        actor,
+    )
+    .await
 }
 
 async fn put(
@@ -317,29 +342,4 @@ async fn set_mode(
         "The mode is set.",
         links::endpoint(change.tenant, change.endpoint),
     ))
-}
-
-fn settings_in(entered: &Params, mut secrets: Vec<Value>) -> Result<Map<String, Value>> {
-    let settings = serde_json::from_str(entered.typed("settings").unwrap_or("{}"));
-    let mut keys: Map<String, Value> = settings.map_err(|cause| {
-        let cause = redact::parse_error(cause);
-        OperationError::Invalid(format!("the settings are not a JSON object: {cause}"))
-    })?;
-    secrets.extend(entered.typed("secret").map(Value::from));
-    keys.insert("secrets".to_owned(), secrets.into());
-    Ok(keys)
-}
-
-fn kept_secrets(view: &EndpointView, entered: &Params) -> Result<Vec<Value>> {
-    let mut kept = Vec::new();
-    for secret in &view.secrets {
-        let expires_at = match entered.filled(&format!("secret_{}", secret.fingerprint))? {
-            SecretChange::Keep => secret.expires_at,
-            SecretChange::ExpireInDay => Some(Utc::now() + TimeDelta::days(1)),
-            SecretChange::ExpireInWeek => Some(Utc::now() + TimeDelta::weeks(1)),
-            SecretChange::Drop => continue,
-        };
-        kept.push(json!({ "fingerprint": secret.fingerprint, "expires_at": expires_at }));
-    }
-    Ok(kept)
 }

@@ -7,7 +7,10 @@ use maud::html;
 use shiponce_domain::{OrderKey, Reference, Tenant};
 use shiponce_operations::{
     OperationError, Result,
-    orders::{self, Order},
+    orders::{
+        self, Order,
+        money::{self, OrderMoney},
+    },
     text::amount,
 };
 use shiponce_postgres::Database;
@@ -15,6 +18,7 @@ use shiponce_postgres::Database;
 use super::confirmation::Confirmation;
 use crate::console::html::{
     badge::badge,
+    describe::amounts,
     fields::Field,
     links,
     parts::{facts, text, time},
@@ -23,7 +27,11 @@ use crate::console::html::{
 pub(super) enum LinkTarget {
     Unnamed,
     Missing(Reference),
-    Found { order: Box<Order>, version: String },
+    Found {
+        order: Box<Order>,
+        money: OrderMoney,
+        version: String,
+    },
 }
 
 pub(super) fn reference_field() -> Field {
@@ -46,6 +54,7 @@ impl LinkTarget {
         let version = orders::version(database, &key).await?;
         match orders::get(database, &key).await {
             Ok(order) => Ok(Self::Found {
+                money: money::of_order(database, &order).await?,
                 order: Box::new(order),
                 version,
             }),
@@ -71,11 +80,15 @@ impl LinkTarget {
                 back: question,
                 ..confirmation
             },
-            Self::Found { order, version } => {
+            Self::Found {
+                order,
+                money,
+                version,
+            } => {
                 let of_order = facts(&[
                     ("Link to", links::to_order(&order.tenant, &order.reference)),
                     ("Due", text(amount(order.amount_minor, &order.currency))),
-                    ("Received", text(amount(order.paid_minor, &order.currency))),
+                    ("Received", amounts(&money.received, "nothing")),
                     ("Status", badge(&order.status)),
                     ("Registered (UTC)", time(order.created_at)),
                 ]);

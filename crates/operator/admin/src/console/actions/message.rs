@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use shiponce_domain::{MessageType, OutboxMove, OutboxState};
 use shiponce_operations::{
-    Actor, Bulk, Result, Role,
+    Bulk, Result, Role,
     audit_log::{self, AuditEntry},
     orders::shipments,
     outbox::{self, Message, MessageFilter, amounts, change},
@@ -11,7 +11,7 @@ use shiponce_operations::{
 use strum::VariantArray;
 
 use super::{
-    action::{Action, Done, offer},
+    action::{Action, Done, Request, offer},
     confirmation::Confirmation,
 };
 use crate::{
@@ -56,10 +56,18 @@ fn fits(change: OutboxMove, message: &Message) -> bool {
     is_offered && message.erased_at.is_none()
 }
 
+pub(in crate::console) fn button(session: &Session, change: OutboxMove, id: &str) -> Markup {
+    offer::<MessageAction>(
+        session,
+        label(change),
+        &[("act", change.into_str()), ("id", id)],
+    )
+}
+
 pub(in crate::console) fn buttons(session: &Session, message: &Message) -> Markup {
     html! { .buttons {
         @for change in OutboxMove::VARIANTS.iter().filter(|change| fits(**change, message)) {
-            (offer::<MessageAction>(session, label(*change), &[("act", change.into_str()), ("id", &message.dedupe_key)]))
+            (button(session, *change, &message.dedupe_key))
         }
     } }
 }
@@ -94,10 +102,11 @@ impl Action for MessageAction {
                 ("Tenant", text(message.tenant.as_str())),
                 ("Amount", maybe(self.amount.as_ref())),
                 ("State", badge(&message.state)),
-                ("Why", maybe(why(message))),
+                ("Why", why(message)),
                 ("Published (UTC)", maybe(message.published_at.map(time))),
             ]),
             effect: self.effect(),
+            is_previewed: true,
             button: label(self.change),
             obstacle: self.obstacle(),
             version: format!("{} {}", message.state, self.is_revoked),
@@ -107,7 +116,12 @@ impl Action for MessageAction {
         }
     }
 
-    async fn perform(&self, session: &Session, _: &Params, actor: &Actor) -> Result<Done> {
+    async fn perform(
+        &self,
+        Request {
+            database, actor, ..
+        }: Request<'_>,
+    ) -> Result<Done> {
         let id = &self.message.dedupe_key;
         let bulk = Bulk {
             change: self.change,
@@ -117,12 +131,12 @@ impl Action for MessageAction {
             },
             dry_run: false,
         };
-        let changed = change::run(session.database(), bulk, actor, drop).await?;
+        let changed = change::run(database, bulk, actor, drop).await?;
         let outcome = match self.change {
             _ if !changed.skipped.is_empty() => REVOKED,
-            OutboxMove::Retry => "A relay will try it again.",
-            OutboxMove::Discard => "Discarded.",
-            OutboxMove::Resend => "A relay will send it again.",
+            OutboxMove::Retry => "It waits for a relay to try it again.",
+            OutboxMove::Discard => "The message is discarded.",
+            OutboxMove::Resend => "It waits for a relay to send it again.",
         };
         Ok(Done::new(outcome, links::message(id)))
     }
@@ -139,7 +153,7 @@ impl MessageAction {
                 "It is not published, and the messages that are held behind it go on."
             }
             OutboxMove::Resend => {
-                "It is published again under the same id, to every queue that takes it. A consumer that acknowledges its messages applies it once; any other applies it again."
+                "It is published again under the same id, to every queue that takes it, in place of any dead letter of it. A consumer that acknowledges its messages applies it once; any other applies it again."
             }
         };
         match self.change {

@@ -1,18 +1,20 @@
 //! Everything that the console can change.
 //!
-//! An action has one address. GET shows a [`Confirmation`]: how things stand, and what will happen. Its
-//! form posts to the same address with two hidden fields:
+//! An action has one address. GET shows a [`Confirmation`]: how things stand, and a preview. An action with
+//! fields is previewed when they are sent. The form posts to the same address with two hidden fields:
 //!
-//! - `seen` is a digest of how things stood. If they now stand otherwise, nothing is done, and the
+//! - `seen` is a digest of how things stood, and of the preview. If either is now otherwise, nothing is done, and the
 //!   person gets a fresh look.
 //! - `once` is random, and Postgres remembers it. A second click waits for the first, and shows its result.
 
 mod action;
 mod confirmation;
 pub(super) mod endpoint;
+mod endpoint_form;
 mod link_target;
 pub(super) mod message;
 pub(super) mod order;
+mod preview;
 pub(super) mod problem;
 pub(super) mod queue;
 pub(super) mod receipt;

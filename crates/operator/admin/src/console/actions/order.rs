@@ -1,27 +1,29 @@
-//! What can be done for an order that has not shipped as it should.
+//! What can be done for an order.
 
 use std::time::Duration;
 
 use maud::{Markup, html};
-use shiponce_domain::{Currency, OrderKey, OrderStatus, Owner, UnknownWord};
-use shiponce_operations::orders::{answers::AnswerState, check::Checked};
+use shiponce_domain::{Currency, Money, OrderKey, OrderStatus, Owner, UnknownWord};
 use shiponce_operations::{
-    Actor, OperationError, Result, Role,
+    OperationError, Result, Role,
     audit_log::{self, AuditEntry},
     orders::{
-        self, Order, check,
-        shop::{self, Call, PartsTerms, RecordedPayment},
-        unaccepted::{self, Ownership},
-        unjudged,
+        self, Order,
+        answers::AnswerState,
+        check::{self, Checked},
+        money::{self, OrderMoney},
+        shop::{self, Amendment, Call, PartsTerms, RecordedPayment},
+        slips::{self, Withdrawal},
+        timeline::Payment,
+        unaccepted, unjudged,
     },
     text::amount,
 };
 use shiponce_postgres::Database;
 use strum::{EnumString, IntoStaticStr, VariantArray};
-use tokio::time::sleep;
 
 use super::{
-    action::{Action, Done, money_in, offer},
+    action::{Action, Done, Request, offer},
     confirmation::Confirmation,
 };
 use crate::{
@@ -29,9 +31,10 @@ use crate::{
     console::{
         html::{
             badge::badge,
+            describe::amounts,
             fields::Field,
             links,
-            parts::{facts, maybe, text},
+            parts::{facts, id, maybe, text},
         },
         params::Params,
         session::Session,
@@ -39,8 +42,6 @@ use crate::{
 };
 
 const ANSWER_DEADLINE: Duration = Duration::from_secs(10);
-const JUDGING_POLL: Duration = Duration::from_millis(100);
-const JUDGING_POLLS: u32 = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
@@ -49,7 +50,11 @@ const JUDGING_POLLS: u32 = 30;
 pub enum Verb {
     Ask,
     RecordPayment,
+    WithdrawPayment,
+    Amend,
+    AllowParts,
     LowerTerms,
+    Revoke,
     TakeOver,
     Leave,
     Judge,
@@ -60,7 +65,11 @@ impl Verb {
         match self {
             Self::Ask => "Ask the gateway",
             Self::RecordPayment => "Record a payment",
+            Self::WithdrawPayment => "Withdraw",
+            Self::Amend => "Amend the price",
+            Self::AllowParts => "Count payments together",
             Self::LowerTerms => "Change when it ships",
+            Self::Revoke => "Revoke",
             Self::TakeOver => "Take over",
             Self::Leave => "Leave with the old handler",
             Self::Judge => "Judge now",
@@ -70,32 +79,42 @@ impl Verb {
     fn effect(self) -> &'static str {
         match self {
             Self::Ask => {
-                "The reconciler asks the gateways about this order. A payment or a refund that it finds counts as its webhook would."
+                "The reconciler asks the gateways about this order. What it finds counts as its webhook would."
             }
             Self::RecordPayment => {
-                "It counts as a capture, so the order ships if it covers it. Give the id on the gateway's page, so that a later refund revokes the order."
+                "Record money that you know has been paid. Give the id on the gateway's page, so that a later refund finds it."
             }
-            Self::LowerTerms => {
-                "The order ships once its parts come to this much, which may be at once."
+            Self::WithdrawPayment => {
+                "Take back a payment that was recorded by mistake. No money moves."
+            }
+            Self::Amend => "Change what the order costs.",
+            Self::AllowParts => "Let the order's payments add up to its price.",
+            Self::LowerTerms => "Say how much of the price must be paid before the order ships.",
+            Self::Revoke => {
+                "Take the order back from the buyer. No money moves: make any refund at the gateway."
             }
             Self::TakeOver => {
-                "The order becomes shiponce's, and its order.paid is sent. If the old handler has shipped it, it ships twice, so look there first."
+                "Make the order shiponce's. If the old handler has shipped it, it ships twice, so look there first."
             }
-            Self::Leave => {
-                "This records that the old handler has shipped the order. shiponce sends nothing."
-            }
+            Self::Leave => "Record that the old handler has shipped the order.",
             Self::Judge => {
-                "The order's messages are written now, as a receiver would write them. Nothing is sent twice."
+                "Do now what a receiver has failed to, with more patience for your triggers."
             }
         }
     }
 
     fn fits(self, order: &Order) -> bool {
+        let is_open = !order.is_shipped
+            && matches!(
+                order.status,
+                OrderStatus::PaymentPending | OrderStatus::Authorized | OrderStatus::PartiallyPaid
+            );
         match self {
-            Self::Ask | Self::RecordPayment | Self::Judge => true,
-            Self::LowerTerms => {
-                order.allows_parts && !order.is_shipped && order.status != OrderStatus::Cancelled
-            }
+            Self::Ask | Self::RecordPayment | Self::WithdrawPayment | Self::Judge => true,
+            Self::Amend => is_open,
+            Self::AllowParts => is_open && !order.allows_parts && order.paid_minor == 0,
+            Self::LowerTerms => is_open && order.allows_parts,
+            Self::Revoke => order.is_shipped && !order.is_revoked,
             Self::TakeOver | Self::Leave => order.handled_by == Some(Owner::Legacy),
         }
     }
@@ -105,8 +124,8 @@ pub(super) struct OrderAction {
     verb: Verb,
     key: OrderKey,
     order: Order,
-    /// Loaded only for an order of the old handler's.
-    ownership: Option<Ownership>,
+    money: OrderMoney,
+    withdrawal: Option<Withdrawal>,
     version: String,
     last_action: Option<AuditEntry>,
 }
@@ -125,12 +144,31 @@ pub(in crate::console) fn button(
     offer::<OrderAction>(session, verb.label(), &address)
 }
 
+pub(in crate::console) fn withdraw_button(
+    session: &Session,
+    order: &Order,
+    payment: &Payment,
+) -> Markup {
+    let verb = Verb::WithdrawPayment;
+    let address = [
+        ("act", verb.into_str()),
+        ("tenant", order.tenant.as_str()),
+        ("reference", order.reference.as_str()),
+        ("gateway", payment.gateway.as_str()),
+        ("payment", payment.payment_id.as_str()),
+    ];
+    offer::<OrderAction>(session, verb.label(), &address)
+}
+
 /// The buttons for the order's own page.
 pub(in crate::console) fn buttons(session: &Session, order: &Order) -> Markup {
     let verbs = [
         Verb::Ask,
         Verb::RecordPayment,
+        Verb::Amend,
+        Verb::AllowParts,
         Verb::LowerTerms,
+        Verb::Revoke,
         Verb::TakeOver,
     ];
     html! { .buttons {
@@ -150,15 +188,21 @@ impl Action for OrderAction {
         let key = session.order_in(address)?;
         let version = orders::version(database, &key).await?;
         let order = orders::get(database, &key).await?;
-        let mut ownership = None;
-        if order.handled_by == Some(Owner::Legacy) {
-            ownership = Some(unaccepted::ownership(database, &key).await?);
+        let verb = address.required("act")?;
+        let mut withdrawal = None;
+        if verb == Verb::WithdrawPayment {
+            withdrawal = Some(Withdrawal {
+                gateway: address.required("gateway")?,
+                payment_id: address.required("payment")?,
+                note: None,
+            });
         }
         Ok(Self {
-            verb: address.required("act")?,
+            verb,
             version,
+            money: money::of_order(database, &order).await?,
             order,
-            ownership,
+            withdrawal,
             last_action: audit_log::last_on(database, &key.tenant, key.reference.to_string())
                 .await?,
             key,
@@ -173,59 +217,137 @@ impl Action for OrderAction {
                 ("Order", links::to_order(&order.tenant, &order.reference)),
                 ("Tenant", text(order.tenant.as_str())),
                 ("Due", text(amount(order.amount_minor, &order.currency))),
-                ("Received", text(amount(order.paid_minor, &order.currency))),
+                ("Received", amounts(&self.money.received, "nothing")),
+                ("Gone back", amounts(&self.money.gone_back, "")),
                 ("Status", badge(&order.status)),
                 ("In parts", maybe(order.terms_of_parts())),
                 ("Handled by", maybe(order.handled_by.map(<&str>::from))),
+                (
+                    "Payment",
+                    maybe(
+                        self.withdrawal
+                            .as_ref()
+                            .map(|it| id(format!("{} {}", it.gateway, it.payment_id))),
+                    ),
+                ),
             ]),
-            effect: self.effect(),
+            effect: self.verb.effect().to_owned(),
+            // The first calls a gateway, and the last may take minutes.
+            is_previewed: !matches!(self.verb, Verb::Ask | Verb::Leave | Verb::Judge),
             fields: self.fields(),
             button: self.verb.label(),
             obstacle: (!self.verb.fits(order))
                 .then(|| "That does not apply to the order as it stands.".to_owned()),
-            version: format!("{} {}", self.version, self.effect()),
+            version: self.version.clone(),
             last_action: self.last_action.clone(),
             back: links::order(&order.tenant, &order.reference),
             ..Confirmation::default()
         }
     }
 
-    async fn perform(&self, session: &Session, entered: &Params, actor: &Actor) -> Result<Done> {
-        let database = session.database();
+    async fn perform(&self, request: Request<'_>) -> Result<Done> {
+        let Request {
+            database,
+            entered,
+            actor,
+            ..
+        } = request;
         let key = &self.key;
+        let call = |call| async move { shop::call(database, key, &call, actor).await };
+        let mut warnings = Vec::new();
         let what = match self.verb {
             Verb::Ask => {
                 let checked = check::ask(database, key, ANSWER_DEADLINE, actor).await?;
                 return Ok(what_gateways_said(key, &checked));
             }
             Verb::RecordPayment => {
-                self.call(database, &recorded_payment(entered, actor)?, actor)
-                    .await?;
-                "The payment is recorded."
+                let payment = recorded_payment(request)?;
+                warnings = slips::doubts(database, &self.order, &payment).await?;
+                let paid = amount(payment.amount_minor, &payment.currency);
+                let name = format!("{} {}", payment.gateway, payment.payment_id);
+                if call(Call::RecordPayment(payment)).await?.is_audited {
+                    format!("A payment of {paid} is recorded as {name}.")
+                } else {
+                    format!("{name} is recorded already, so nothing is added.")
+                }
+            }
+            Verb::WithdrawPayment => {
+                let withdrawal = self.withdrawal.as_ref().expect("`load` has read it");
+                slips::withdraw(database, key, withdrawal, actor).await?;
+                format!("The payment {} is withdrawn.", withdrawal.payment_id)
+            }
+            Verb::Amend => {
+                let price = self.amount_in(entered)?;
+                call(Call::Amend(Amendment {
+                    amount_minor: price.minor.get(),
+                    metadata: None,
+                }))
+                .await?;
+                format!("The price is {price}.")
+            }
+            Verb::AllowParts => {
+                call(Call::AllowParts(PartsTerms {
+                    ship_at_minor: None,
+                    note: None,
+                }))
+                .await?;
+                "The order's payments count together.".to_owned()
             }
             Verb::LowerTerms => {
-                self.call(database, &self.terms(entered)?, actor).await?;
-                "Its terms are changed."
+                let ship_at = self.ship_at(entered)?;
+                call(Call::AllowParts(PartsTerms {
+                    ship_at_minor: Some(ship_at.minor.get()),
+                    note: None,
+                }))
+                .await?;
+                format!("The order needs {ship_at} to ship.")
+            }
+            Verb::Revoke => {
+                call(Call::Revoke {
+                    note: actor.note.clone().unwrap_or_default(),
+                })
+                .await?;
+                "The order is taken back.".to_owned()
             }
             Verb::TakeOver => {
-                unaccepted::take_over(database, key, actor).await?;
-                "Taken over."
+                if unaccepted::take_over(database, key, actor)
+                    .await?
+                    .was_accepted
+                {
+                    warnings.push("The old handler has accepted this payment, and has most likely shipped the order.".to_owned());
+                }
+                "The order is taken over.".to_owned()
             }
             Verb::Leave => {
                 unaccepted::leave(database, key, actor).await?;
-                "Left with the old handler."
+                "The order is left with the old handler.".to_owned()
             }
             Verb::Judge => {
                 unjudged::judge(database, key, actor).await?;
-                "Judged."
+                "The order is judged.".to_owned()
             }
         };
-        let order = orders::get(database, key).await?;
-        let outcome = format!("{what} The order is {}.", order.status);
-        Ok(Done::new(
-            outcome,
-            links::order(&key.tenant, &key.reference),
-        ))
+        Ok(Done {
+            warnings,
+            ..judged(database, key, &what).await
+        })
+    }
+}
+
+/// Judges the order after a change, so that the next page shows the result. `what` has been done whatever comes of that.
+pub(super) async fn judged(database: &Database, key: &OrderKey, what: &str) -> Done {
+    let judged = unjudged::catch_up(database, key).await;
+    Done {
+        is_trouble: judged.is_err(),
+        outcome: match judged {
+            Ok(order) => format!("{what} The order is {}.", order.status),
+            Err(error) => format!(
+                "{what} The order cannot be judged just now, and is left to a receiver: {error}."
+            ),
+        },
+        orders: vec![key.clone()],
+        location: links::order(&key.tenant, &key.reference),
+        ..Done::default()
     }
 }
 
@@ -253,79 +375,66 @@ fn what_gateways_said(key: &OrderKey, checked: &Checked) -> Done {
 }
 
 impl OrderAction {
-    fn effect(&self) -> String {
-        let usual = self.verb.effect();
-        let Some(ownership) = &self.ownership else {
-            return usual.to_owned();
-        };
-        match self.verb {
-            Verb::TakeOver if ownership.is_revoked => {
-                "The order becomes shiponce's. It has been revoked, so its order.paid is not sent. Its other messages are.".to_owned()
-            }
-            Verb::TakeOver if ownership.is_accepted => {
-                format!("The old handler has accepted this payment, and has most likely shipped the order. {usual}")
-            }
-            Verb::RecordPayment | Verb::LowerTerms => {
-                format!("{usual} The order is the old handler's, so see afterwards whether it must be taken over.")
-            }
-            Verb::Ask | Verb::TakeOver | Verb::Leave | Verb::Judge => usual.to_owned(),
-        }
-    }
-
     fn fields(&self) -> Vec<Field> {
         let currency = &self.order.currency;
         match self.verb {
             Verb::RecordPayment => vec![
-                Field::text(
-                    "gateway",
-                    "Gateway, such as razorpay, or a name of your own such as cash",
-                )
-                .required(),
+                Field::text("gateway", "Gateway")
+                    .hinted("Such as razorpay, or a name of your own such as cash")
+                    .required(),
                 Field::text("payment_id", "The payment's id").required(),
-                Field::text("amount", "Amount that was paid, such as 499.00").required(),
+                Field::text("amount", "Amount that was paid")
+                    .hinted("Such as 1,499.00")
+                    .required(),
                 Field::text("currency", "Currency")
                     .starting_at(Some(currency))
                     .required(),
             ],
+            Verb::Amend => {
+                vec![Field::text("amount", &format!("New price, in {currency}")).required()]
+            }
             Verb::LowerTerms => {
                 vec![Field::text("amount", &format!("Ship at, in {currency}")).required()]
             }
-            Verb::Ask | Verb::TakeOver | Verb::Leave | Verb::Judge => Vec::new(),
+            Verb::Ask
+            | Verb::WithdrawPayment
+            | Verb::AllowParts
+            | Verb::Revoke
+            | Verb::TakeOver
+            | Verb::Leave
+            | Verb::Judge => Vec::new(),
         }
     }
 
-    fn terms(&self, entered: &Params) -> Result<Call> {
+    fn amount_in(&self, entered: &Params) -> Result<Money> {
         let currency = self.order.currency.parse::<Currency>();
-        let currency = currency.map_err(|cause| OperationError::Invalid(cause.to_string()))?;
-        Ok(Call::AllowParts(PartsTerms {
-            ship_at_minor: Some(money_in(entered, "amount", currency)?.minor.get()),
-            note: None,
-        }))
+        entered.money(
+            "amount",
+            currency.map_err(|cause| OperationError::Invalid(cause.to_string()))?,
+        )
     }
 
-    /// A receiver judges the order afterwards. This gives it a moment, so that the next page shows the result.
-    async fn call(&self, database: &Database, call: &Call, actor: &Actor) -> Result<()> {
-        shop::call(database, &self.key, call, actor).await?;
-        for _ in 0..JUDGING_POLLS {
-            let order = orders::get(database, &self.key).await?;
-            if (order.paid_minor, order.is_shipped)
-                != (self.order.paid_minor, self.order.is_shipped)
-            {
-                break;
-            }
-            sleep(JUDGING_POLL).await;
+    fn ship_at(&self, entered: &Params) -> Result<Money> {
+        let ship_at = self.amount_in(entered)?;
+        if ship_at.minor.get() > self.order.amount_minor {
+            let price = amount(self.order.amount_minor, &self.order.currency);
+            return Err(OperationError::Invalid(format!(
+                "{ship_at} is more than the order's price, {price}"
+            )));
         }
-        Ok(())
+        Ok(ship_at)
     }
 }
 
-fn recorded_payment(entered: &Params, actor: &Actor) -> Result<Call> {
-    let paid = money_in(entered, "amount", entered.filled("currency")?)?;
-    Ok(Call::RecordPayment(RecordedPayment {
+fn recorded_payment(Request { entered, actor, .. }: Request<'_>) -> Result<RecordedPayment> {
+    let paid = entered.money("amount", entered.filled("currency")?)?;
+    Ok(RecordedPayment {
         gateway: entered.filled::<String>("gateway")?.to_lowercase(),
         payment_id: entered.filled("payment_id")?,
         amount_minor: paid.minor.get(),
         currency: paid.currency.to_string(),
         note: actor.note.clone(),
-    }))
+        // The preview shows each doubt, and nothing is done until the person has seen it.
+        confirm: true,
+    })
 }

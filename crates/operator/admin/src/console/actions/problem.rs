@@ -2,12 +2,12 @@
 
 use maud::{Markup, html};
 use shiponce_operations::{
-    Actor, OperationError, Paging, Result, Role,
+    OperationError, Paging, Result, Role,
     problems::{self, Problem, ProblemFilter},
 };
 
 use super::{
-    action::{Action, Done, offer},
+    action::{Action, Done, Request, offer},
     confirmation::Confirmation,
 };
 use crate::{
@@ -33,7 +33,7 @@ pub(in crate::console) fn dismiss_button(session: &Session, problem: &Problem) -
         ("tenant", problem.tenant.as_deref().unwrap_or_default()),
     ];
     // One tenant cannot dismiss what it shares with the others.
-    html! { @if problem.tenant.is_some() || session.tenant().is_none() { (offer::<ProblemAction>(session, "Dismiss", &address)) } }
+    html! { @if problem.tenant.is_some() || session.tenant().is_none() { (offer::<ProblemAction>(session, "Dismiss the problem", &address)) } }
 }
 
 impl Action for ProblemAction {
@@ -69,8 +69,13 @@ impl Action for ProblemAction {
         }
     }
 
-    async fn perform(&self, session: &Session, _: &Params, actor: &Actor) -> Result<Done> {
-        problems::dismiss(session.database(), &self.filter, actor).await?;
+    async fn perform(
+        &self,
+        Request {
+            database, actor, ..
+        }: Request<'_>,
+    ) -> Result<Done> {
+        problems::dismiss(database, &self.filter, actor).await?;
         Ok(Done::new("The problem is dismissed.", LIST.to_owned()))
     }
 }

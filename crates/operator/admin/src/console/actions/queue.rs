@@ -1,9 +1,9 @@
 //! Sending dead letters back, and giving up on what a queue has not finished.
 
 use maud::Markup;
-use shiponce_domain::UnknownWord;
+use shiponce_domain::{Tenant, UnknownWord};
 use shiponce_operations::{
-    Actor, Changed, Result, Role,
+    Changed, OperationError, Result, Role,
     queues::{
         acknowledgements,
         counts::{self, Queue},
@@ -14,7 +14,7 @@ use shiponce_operations::{
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
-    action::{Action, Done, offer},
+    action::{Action, Done, Request, offer},
     confirmation::Confirmation,
 };
 use crate::{
@@ -22,12 +22,14 @@ use crate::{
     console::{
         html::{
             links,
-            parts::{facts, id, maybe},
+            parts::{facts, id, maybe, text},
         },
         params::Params,
         session::Session,
     },
 };
+
+const MAX_TENANTS_NAMED: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[derive(strum::Display, EnumString, IntoStaticStr, VariantArray)]
@@ -56,24 +58,33 @@ impl Verb {
 pub(super) struct QueueAction {
     verb: Verb,
     queue: Queue,
+    /// Only this tenant's messages are touched.
+    tenant: Option<String>,
     message_id: Option<String>,
 }
 
 /// The queue that an address names, if this session may see it.
 pub(in crate::console) async fn named(session: &Session, address: &Params) -> Result<Queue> {
     let name: String = address.required("name")?;
-    counts::named(session.database(), &name, session.tenant().as_deref()).await
+    counts::named(
+        session.database(),
+        &name,
+        session.tenant_in(address).as_deref(),
+    )
+    .await
 }
 
 pub(in crate::console) fn button(
     session: &Session,
     verb: Verb,
     queue: &str,
+    tenant: Option<&str>,
     message_id: Option<&str>,
 ) -> Markup {
     let address = [
         ("act", verb.into_str()),
         ("name", queue),
+        ("tenant", tenant.unwrap_or_default()),
         ("id", message_id.unwrap_or_default()),
     ];
     offer::<QueueAction>(session, verb.label(), &address)
@@ -89,6 +100,7 @@ impl Action for QueueAction {
         Ok(Self {
             verb,
             queue: named(session, address).await?,
+            tenant: session.tenant_in(address),
             message_id: match verb {
                 Verb::Redrive => Some(address.required("id")?),
                 Verb::Discard => address.text("id").map(str::to_owned),
@@ -102,82 +114,118 @@ impl Action for QueueAction {
             title: self.verb.label().to_owned(),
             facts: facts(&[
                 ("Queue", id(&self.queue.name)),
+                ("Tenant", text(self.tenant.as_deref().unwrap_or("any"))),
                 (
                     "Message",
                     maybe(self.message_id.as_deref().map(links::to_message)),
                 ),
             ]),
-            effect: self.effect(),
-            // It holds the count of what would be given up.
-            version: self.effect(),
+            effect: self.effect().to_owned(),
+            is_previewed: true,
             button: self.verb.label(),
-            back: links::queue(&self.queue.name),
+            back: self.page(),
             ..Confirmation::default()
         }
     }
 
-    async fn perform(&self, session: &Session, _: &Params, actor: &Actor) -> Result<Done> {
-        let database = session.database();
-        let name = self.queue.name.as_str();
-        let tenant = session.rights().tenant.as_ref();
-        let (verb, changed) = match self.verb {
-            Verb::Redrive | Verb::RedriveAll => ("Redriven", self.redrive(session, actor).await?),
-            Verb::Discard => ("Discarded", self.discard(session, actor).await?),
-            Verb::Unwatch => (
-                "No longer waited for",
-                acknowledgements::unwatch(database, name, tenant, actor).await?,
+    async fn perform(
+        &self,
+        Request {
+            database, actor, ..
+        }: Request<'_>,
+    ) -> Result<Done> {
+        let (queue, tenant) = (self.queue.name.as_str(), self.tenant.as_deref());
+        let typed_tenant = tenant.map(str::parse::<Tenant>).transpose();
+        let typed_tenant = typed_tenant
+            .map_err(|_| OperationError::NotFound("there is no such tenant".to_owned()))?;
+        let (what, changed) = match (self.verb, self.message_id.as_deref()) {
+            (Verb::Redrive | Verb::RedriveAll, message_id) => {
+                let redrive = Redrive {
+                    queue,
+                    tenant,
+                    message_id,
+                    dry_run: false,
+                };
+                (
+                    "Sent back to the queue",
+                    dead_letters::redrive(database, redrive, actor, drop).await?,
+                )
+            }
+            (Verb::Discard, Some(id)) => (
+                "Discarded",
+                dead_letters::discard(database, queue, tenant, id, actor).await?,
             ),
-            Verb::Abandon => (
+            (Verb::Discard, None) => (
+                "Discarded",
+                dead_letters::discard_unreadable(database, queue, tenant, actor).await?,
+            ),
+            (Verb::Unwatch, _) => (
+                "No longer waited for",
+                acknowledgements::unwatch(database, queue, typed_tenant.as_ref(), actor).await?,
+            ),
+            (Verb::Abandon, _) => (
                 "Abandoned",
-                posts::abandon(database, name, tenant, actor).await?,
+                posts::abandon(database, queue, typed_tenant.as_ref(), actor).await?,
             ),
         };
-        let mut outcome = format!("{verb}: {}.", changed.changed);
-        if !changed.skipped.is_empty() {
-            outcome += &format!(
-                " Left, because their orders have been revoked: {}.",
-                changed.skipped.len()
-            );
+        if self.verb == Verb::Redrive && !changed.skipped.is_empty() {
+            return Err(OperationError::Conflict(
+                "its order has been revoked, and must not ship".to_owned(),
+            ));
         }
-        Ok(Done::new(outcome, links::queue(name)))
+        Ok(Done {
+            is_trouble: changed.changed == 0,
+            ..Done::new(in_words(what, &changed), self.page())
+        })
     }
 }
 
+/// For example, "Abandoned: 3 (acme: 2, default: 1)."
+fn in_words(what: &str, changed: &Changed) -> String {
+    let mut words = format!("{what}: {}", changed.changed);
+    let tenants = changed.by_tenant.iter().take(MAX_TENANTS_NAMED);
+    let mut tenants: Vec<String> = tenants
+        .map(|(tenant, count)| format!("{tenant}: {count}"))
+        .collect();
+    if changed.by_tenant.len() > tenants.len() {
+        tenants.push(format!(
+            "and {} more tenants",
+            changed.by_tenant.len() - tenants.len()
+        ));
+    }
+    if !tenants.is_empty() {
+        words += &format!(" ({})", tenants.join(", "));
+    }
+    if !changed.skipped.is_empty() {
+        words += &format!(
+            ". Left, because their orders have been revoked: {}",
+            changed.skipped.len()
+        );
+    }
+    words + "."
+}
+
 impl QueueAction {
-    fn effect(&self) -> String {
-        let Queue {
-            unacknowledged,
-            undelivered,
-            ..
-        } = self.queue;
+    fn page(&self) -> String {
+        links::queue_of(&self.queue.name, self.tenant.as_deref())
+    }
+
+    fn effect(&self) -> &'static str {
         match (self.verb, &self.message_id) {
-            (Verb::Redrive, _) => "It goes to the end of this queue, and to no other. Mend the consumer first.".to_owned(),
-            (Verb::RedriveAll, _) => "Each dead letter goes to the end of this queue, and to no other. The order.paid of a revoked order stays. Mend the consumer first.".to_owned(),
-            (Verb::Discard, Some(_)) => "This queue's consumer will never get it. If it is an order.paid, the order will not ship unless you ship it by hand.".to_owned(),
-            (Verb::Discard, None) => "Every dead letter that is not a message of shiponce's is removed for good.".to_owned(),
-            (Verb::Unwatch, _) => format!("The unacknowledged messages, {unacknowledged} just now, stop alerting. None is sent again."),
-            (Verb::Abandon, _) => format!("The undelivered messages, {undelivered} just now, will never be posted. No order among them will ship."),
-        }
-    }
-
-    async fn redrive(&self, session: &Session, actor: &Actor) -> Result<Changed> {
-        let tenant = session.tenant();
-        let redrive = Redrive {
-            queue: &self.queue.name,
-            tenant: tenant.as_deref(),
-            message_id: self.message_id.as_deref(),
-            dry_run: false,
-        };
-        dead_letters::redrive(session.database(), redrive, actor, drop).await
-    }
-
-    async fn discard(&self, session: &Session, actor: &Actor) -> Result<Changed> {
-        let tenant = session.tenant();
-        let (database, queue) = (session.database(), &self.queue.name);
-        match &self.message_id {
-            Some(id) => dead_letters::discard(database, queue, tenant.as_deref(), id, actor).await,
-            None => {
-                dead_letters::discard_unreadable(database, queue, tenant.as_deref(), actor).await
+            (Verb::Redrive | Verb::RedriveAll, _) => {
+                "A dead letter goes to the end of this queue, and to no other. Mend the consumer first."
+            }
+            (Verb::Discard, Some(_)) => {
+                "This queue's consumer will never get it. If it is an order.paid, the order will not ship unless you ship it by hand."
+            }
+            (Verb::Discard, None) => {
+                "Every dead letter that is not a message of shiponce's is removed for good."
+            }
+            (Verb::Unwatch, _) => {
+                "The unacknowledged messages stop being problems. None is sent again."
+            }
+            (Verb::Abandon, _) => {
+                "The undelivered messages and their dead letters are removed, and are never posted."
             }
         }
     }

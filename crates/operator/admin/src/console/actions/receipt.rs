@@ -22,9 +22,10 @@ use shiponce_postgres::Database;
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
-    action::{Action, Done, money_in, offer},
+    action::{Action, Done, Request, offer},
     confirmation::Confirmation,
     link_target::{LinkTarget, reference_field},
+    order::judged,
 };
 use crate::{
     access::OPERATORS,
@@ -67,19 +68,15 @@ impl Verb {
     fn effect(self) -> &'static str {
         match self {
             Self::Register => {
-                "The order is made, and this payment is applied to it. If the amounts agree, it ships. Take the price from your own records: the form starts with what the buyer paid."
+                "Make the order that this payment is for. Take the price from your own records: the form starts with what the buyer paid."
             }
-            Self::Link => {
-                "This payment is applied to that order, for good. If it covers the order, the order ships, and otherwise the payment goes under review."
-            }
-            Self::Replay => {
-                "A receiver applies it again, with the other unfinished receipts of its payment. If it now finds an order that it covers, the order ships. Nothing ships twice."
-            }
+            Self::Link => "Give this payment to that order, for good.",
+            Self::Replay => "Apply it again, with the other unfinished receipts of its payment.",
             Self::Dismiss => {
-                "It is closed as ignored, with the other unfinished receipts of its payment. No money moves: if a buyer has paid, refund them at the gateway. Until you do, a later event of the payment can still ship an order that it names."
+                "Close it as ignored, with the other unfinished receipts of its payment. No money moves: if a buyer has paid, refund them at the gateway. Until you do, a later event of the payment can still ship an order that it names."
             }
             Self::Acknowledge => {
-                "The conflict stops alerting. The first body stays applied, and the other is not. If the gateway did not send both, change the endpoint's secret."
+                "Take the conflict off the list. The first body stays applied, and the other is not. If the gateway did not send both, change the endpoint's secret."
             }
         }
     }
@@ -108,11 +105,15 @@ pub(super) struct ReceiptAction {
     last_action: Option<AuditEntry>,
 }
 
-fn button(session: &Session, verb: Verb, label: &str, receipt: &Receipt) -> Markup {
+pub(in crate::console) fn button(session: &Session, verb: Verb, receipt_id: i64) -> Markup {
+    labelled_button(session, verb, verb.label(), receipt_id)
+}
+
+fn labelled_button(session: &Session, verb: Verb, label: &str, receipt_id: i64) -> Markup {
     offer::<ReceiptAction>(
         session,
         label,
-        &[("act", verb.into_str()), ("id", &receipt.id.to_string())],
+        &[("act", verb.into_str()), ("id", &receipt_id.to_string())],
     )
 }
 
@@ -126,7 +127,7 @@ pub(in crate::console) fn buttons(
     let fitting = Verb::VARIANTS
         .iter()
         .filter(|verb| verb.fits(receipt, summary, names_payment));
-    html! { .buttons { @for verb in fitting { (button(session, *verb, verb.label(), receipt)) } } }
+    html! { .buttons { @for verb in fitting { (button(session, *verb, receipt.id)) } } }
 }
 
 /// In a list, the way to the receipt's page, where its actions are.
@@ -138,7 +139,7 @@ pub(in crate::console) fn row_button(
     let is_open = receipt.outcome.is_unfinished() || summary.has_open_conflict;
     html! {
         @if is_open && session.rights().may_operate() {
-            .buttons { a.button href=(links::receipt(receipt.id)) { "Resolve" } }
+            .buttons { a.button href=(session.and_back(links::receipt(receipt.id))) { "Resolve" } }
         }
     }
 }
@@ -151,7 +152,7 @@ pub(in crate::console) fn apply_buttons(session: &Session, receipts: &[Receipt])
     html! {
         @for receipt in firsts {
             @let name = receipt.payment_id.as_ref().map_or(receipt.event_id.as_str(), |id| id.as_str());
-            (button(session, Verb::Replay, &format!("Apply {name}"), receipt))
+            (labelled_button(session, Verb::Replay, &format!("Apply {name}"), receipt.id))
         }
     }
 }
@@ -219,6 +220,7 @@ impl Action for ReceiptAction {
                 ),
             ]),
             effect: self.verb.effect().to_owned(),
+            is_previewed: matches!(self.verb, Verb::Register | Verb::Link | Verb::Replay),
             fields: self.fields(),
             button: self.verb.label(),
             obstacle: (!fits)
@@ -243,29 +245,48 @@ impl Action for ReceiptAction {
         }
     }
 
-    async fn perform(&self, session: &Session, entered: &Params, actor: &Actor) -> Result<Done> {
-        let database = session.database();
+    async fn perform(
+        &self,
+        Request {
+            database,
+            entered,
+            actor,
+            ..
+        }: Request<'_>,
+    ) -> Result<Done> {
         match self.verb {
             Verb::Register => {
                 let key = self.register(database, entered, actor).await?;
                 self.link(database, &key, actor).await?;
-                self.replay(database, "Registered.", actor).await
+                self.replay(database, "The order is registered.", Some(key), actor)
+                    .await
             }
             Verb::Link => {
                 let LinkTarget::Found { order, .. } = &self.link_target else {
                     return Err(missing("reference"));
                 };
                 self.link(database, &order.key(), actor).await?;
-                self.replay(database, "Linked.", actor).await
-            }
-            Verb::Replay => self.replay(database, "Replayed.", actor).await,
-            Verb::Dismiss => {
-                self.close(database, Change::Dismiss, "Dismissed.", actor)
+                self.replay(database, "The payment is linked.", Some(order.key()), actor)
                     .await
+            }
+            Verb::Replay => self.replay(database, "It is replayed.", None, actor).await,
+            Verb::Dismiss => {
+                self.close(
+                    database,
+                    Change::Dismiss,
+                    "The receipt is dismissed.",
+                    actor,
+                )
+                .await
             }
             Verb::Acknowledge => {
-                self.close(database, Change::Acknowledge, "Acknowledged.", actor)
-                    .await
+                self.close(
+                    database,
+                    Change::Acknowledge,
+                    "The conflict is acknowledged.",
+                    actor,
+                )
+                .await
             }
         }
     }
@@ -305,7 +326,7 @@ impl ReceiptAction {
             tenant: self.receipt.tenant.clone(),
             reference: entered.filled("reference")?,
         };
-        let price = money_in(entered, "amount", entered.filled("currency")?)?;
+        let price = entered.money("amount", entered.filled("currency")?)?;
         let metadata = entered
             .optional("metadata")?
             .map(RawValue::from_string)
@@ -340,21 +361,35 @@ impl ReceiptAction {
         Ok(())
     }
 
-    async fn replay(&self, database: &Database, what: &str, actor: &Actor) -> Result<Done> {
-        change::run_with_payment(database, Change::Replay, &self.receipt, actor).await?;
-        let own_page = links::receipt(self.receipt.id);
-        let Some(after) = change::await_replay(database, &self.receipt).await? else {
-            let outcome = format!(
-                "{what} No receiver has come to it yet; see on the overview whether one is running."
-            );
-            return Ok(Done::new(outcome, own_page));
+    async fn replay(
+        &self,
+        database: &Database,
+        what: &str,
+        order: Option<OrderKey>,
+        actor: &Actor,
+    ) -> Result<Done> {
+        let tried = change::replay_now(database, &self.receipt, actor).await?;
+        let after = receipts::one(database, &ReceiptFilter::by_id(self.receipt.id)).await?;
+        let what = match (tried, &after.reason) {
+            (Err(error), _) => format!(
+                "{what} The receipt cannot be applied just now, and is left to a receiver: {error}."
+            ),
+            (Ok(()), Some(reason)) => format!(
+                "{what} The receipt's outcome is {}: {reason}.",
+                after.outcome
+            ),
+            (Ok(()), None) => format!("{what} The receipt's outcome is {}.", after.outcome),
         };
-        let order_page = after
-            .reference
-            .as_ref()
-            .map(|reference| links::order(&after.tenant, reference));
-        let outcome = format!("{what} The receipt's outcome is {}.", after.outcome);
-        Ok(Done::new(outcome, order_page.unwrap_or(own_page)))
+        let own = after.reference.map(|reference| OrderKey {
+            tenant: after.tenant,
+            reference,
+        });
+        let mut done = match order.or(own) {
+            Some(order) => judged(database, &order, &what).await,
+            None => Done::new(what, links::receipt(after.id)),
+        };
+        done.is_trouble |= after.outcome.is_unfinished();
+        Ok(done)
     }
 
     async fn close(

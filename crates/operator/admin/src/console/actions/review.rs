@@ -1,9 +1,9 @@
 //! Accepting or dismissing a payment under review.
 
 use maud::{Markup, html};
-use shiponce_domain::{OrderKey, OrderStatus, Owner, ReviewReason, UnknownWord};
+use shiponce_domain::{OrderKey, ReviewReason, UnknownWord};
 use shiponce_operations::{
-    Actor, OperationError, Result, Role,
+    OperationError, Result, Role,
     audit_log::{self, AuditEntry},
     orders::{
         self, Order,
@@ -15,7 +15,7 @@ use shiponce_operations::{
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{
-    action::{Action, Done, offer},
+    action::{Action, Done, Request, offer},
     confirmation::Confirmation,
 };
 use crate::{
@@ -52,17 +52,22 @@ pub(super) struct ReviewAction {
     last_action: Option<AuditEntry>,
 }
 
-pub(in crate::console) fn buttons(session: &Session, review: &Review) -> Markup {
+pub(in crate::console) fn buttons(
+    session: &Session,
+    tenant: &str,
+    reference: &str,
+    payment: &str,
+) -> Markup {
     let button = |verb: Verb, label| {
         let address = [
             ("act", verb.into_str()),
-            ("tenant", review.tenant.as_str()),
-            ("reference", review.reference.as_str()),
-            ("payment", review.payment_id.as_str()),
+            ("tenant", tenant),
+            ("reference", reference),
+            ("payment", payment),
         ];
         offer::<ReviewAction>(session, label, &address)
     };
-    html! { .buttons { (button(Verb::Accept, "Accept")) (button(Verb::Dismiss, "Dismiss")) } }
+    html! { (button(Verb::Accept, "Accept")) (button(Verb::Dismiss, "Dismiss")) }
 }
 
 impl Action for ReviewAction {
@@ -102,17 +107,20 @@ impl Action for ReviewAction {
 
     fn confirmation(&self) -> Confirmation {
         let (button, effect) = match self.verb {
-            Verb::Accept => ("Accept", self.effect_of_accepting()),
+            Verb::Accept => (
+                "Accept",
+                "Close the review, and take the payment as it is. No money moves.",
+            ),
             Verb::Dismiss => (
                 "Dismiss",
-                "The review is closed for good, and nothing ships. No money moves: make any refund at the gateway."
-                    .to_owned(),
+                "Close the review for good. No money moves: make any refund at the gateway.",
             ),
         };
         Confirmation {
             title: format!("{button} this payment?"),
             facts: self.facts(),
-            effect,
+            effect: effect.to_owned(),
+            is_previewed: true,
             button,
             obstacle: self.obstacle(),
             version: self.version.clone(),
@@ -122,22 +130,42 @@ impl Action for ReviewAction {
         }
     }
 
-    async fn perform(&self, session: &Session, _: &Params, actor: &Actor) -> Result<Done> {
+    async fn perform(
+        &self,
+        Request {
+            database, actor, ..
+        }: Request<'_>,
+    ) -> Result<Done> {
+        let review = &self.reviews[0];
         let case = ReviewKey {
             order: &self.key,
-            payment_id: Some(self.reviews[0].payment_id.as_str()),
+            payment_id: Some(review.payment_id.as_str()),
             seen: Some(&self.version),
         };
         let (decision, verb) = match self.verb {
-            Verb::Accept => (Decision::Accept, "Accepted"),
-            Verb::Dismiss => (Decision::Dismiss, "Dismissed"),
+            Verb::Accept => (Decision::Accept, "accepted"),
+            Verb::Dismiss => (Decision::Dismiss, "dismissed"),
         };
-        let order = reviews::decide(session.database(), case, decision, actor).await?;
-        let outcome = format!("{verb}. The order is {}.", order.status);
-        Ok(Done::new(
-            outcome,
-            links::order(&order.tenant, &order.reference),
-        ))
+        // The payment may be another order's until it is accepted for this one.
+        let holders = orders::search(
+            database,
+            Some(self.key.tenant.as_str()),
+            review.payment_id.as_str(),
+        )
+        .await?;
+        let others = holders
+            .iter()
+            .map(Order::key)
+            .filter(|key| *key != self.key);
+        let order = reviews::decide(database, case, decision, actor).await?;
+        let outcome = format!(
+            "The payment {} is {verb}. The order is {}.",
+            review.payment_id, order.status
+        );
+        Ok(Done {
+            orders: [order.key()].into_iter().chain(others).collect(),
+            ..Done::new(outcome, links::order(&order.tenant, &order.reference))
+        })
     }
 }
 
@@ -183,38 +211,5 @@ impl ReviewAction {
                 html! { @for reason in self.open() { div { (reason) } } },
             ),
         ])
-    }
-
-    fn effect_of_accepting(&self) -> String {
-        let order = &self.order;
-        let only_closes =
-            |reason: ReviewReason| !reason.accepts_payment() || reason == ReviewReason::Overpaid;
-        if self.open().all(only_closes) {
-            return "The review is closed, and nothing is revoked. No money moves.".to_owned();
-        }
-        let paid = paid(&self.reviews[0]).unwrap_or_else(|| "This payment".to_owned());
-        let due = amount(order.amount_minor, &order.currency);
-        let mut effect = format!("{paid} will count for an order of {due}. ");
-        effect += if order.is_revoked {
-            "The order was revoked, and will be restored."
-        } else if order.is_shipped {
-            "The order has shipped already, and nothing ships again."
-        } else if order.handled_by == Some(Owner::Legacy) {
-            "The order is the old handler's, so shiponce sends nothing unless you then take it over."
-        } else if order.allows_parts {
-            "The order ships if its parts then come to enough."
-        } else if order.status == OrderStatus::Cancelled {
-            "The order was cancelled, and will ship all the same."
-        } else {
-            "The order will ship."
-        };
-        if self
-            .open()
-            .any(|reason| reason == ReviewReason::ReferenceConflict)
-        {
-            effect +=
-                " The order that the payment has now is revoked, unless another payment covers it.";
-        }
-        effect
     }
 }

@@ -12,13 +12,14 @@ use shiponce_operations::{Actor, OperationError, Result};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    action::{Action, Done},
-    confirmation::{Confirmation, FormError, MAX_NOTE_CHARS},
+    action::{Action, Done, Request},
+    confirmation::{Confirmation, FormState, MAX_NOTE_CHARS},
+    preview::Preview,
 };
 use crate::{
     console::{
         error_page::{ErrorPage, PageResult},
-        html::layout,
+        html::{layout, links, parts::sentence},
         params::Params,
         sent_forms,
         session::Session,
@@ -37,10 +38,28 @@ enum Attempt {
 }
 
 pub(super) async fn confirm<A: Action>(session: Session, address: Params) -> PageResult {
-    Ok(A::load(&session, &address)
-        .await?
-        .confirmation()
-        .page(&session, &address, A::PATH, None))
+    let action = A::load(&session, &address).await?;
+    let mut confirmation = action.confirmation();
+    let mut state = FormState::default();
+    if confirmation.can_be_confirmed()
+        && confirmation.is_previewed
+        && confirmation.fields.is_empty()
+    {
+        let request = Request {
+            session: &session,
+            database: session.database(),
+            entered: &Params::default(),
+            actor: &session.actor(&session.csrf, None)?,
+        };
+        match Preview::of(&action, request).await {
+            Ok(preview) => state.preview = Some(preview),
+            Err(error) => {
+                confirmation.obstacle =
+                    Some(sentence(&format!("it cannot be done just now: {error}")))
+            }
+        }
+    }
+    Ok(confirmation.page(&session, &address, A::PATH, &state))
 }
 
 pub(super) async fn submit<A: Action>(
@@ -91,7 +110,7 @@ async fn carry_out_once<A: Action>(
         sleep(FIRST_CLICK_POLL).await;
     }
 
-    match attempt::<A>(session, address, entered, actor).await {
+    match Box::pin(attempt::<A>(session, address, entered, actor)).await {
         Err(error) => {
             sent_forms::release(database, &key).await?;
             Err(error.into())
@@ -129,45 +148,81 @@ async fn attempt<A: Action>(
     entered: &Params,
     actor: &Actor,
 ) -> Result<Attempt> {
+    let request = Request {
+        session,
+        database: session.database(),
+        entered,
+        actor,
+    };
+    let (seen, seen_preview) = entered
+        .text("seen")
+        .and_then(|seen| seen.split_once('.'))
+        .unwrap_or_default();
     let action = A::load(session, address).await?;
     let confirmation = action.confirmation();
-    let is_as_seen =
-        |confirmation: &Confirmation| entered.text("seen") == Some(confirmation.digest().as_str());
+
     let mut error = None;
-    if is_as_seen(&confirmation) && confirmation.obstacle.is_none() && !confirmation.is_question {
-        match action.perform(session, entered, actor).await {
-            Ok(done) => return Ok(Attempt::Done(done)),
-            Err(error @ (OperationError::Store(_) | OperationError::Broker(_))) => {
-                return Ok(Attempt::Unknown(error));
-            }
+    if confirmation.digest() == seen && confirmation.can_be_confirmed() {
+        match check(&action, &confirmation, request, seen_preview).await {
+            Ok(true) => match action.perform(request).await {
+                Ok(mut done) => {
+                    done.location = session.back.clone().unwrap_or(done.location);
+                    return Ok(Attempt::Done(done));
+                }
+                Err(error @ (OperationError::Store(_) | OperationError::Broker(_))) => {
+                    return Ok(Attempt::Unknown(error));
+                }
+                Err(refusal) => error = Some(refusal),
+            },
+            Ok(false) => {}
             Err(refusal) => error = Some(refusal),
         }
     }
+
     // A refusal may come of a change that was made since the load above, so it is loaded again.
-    let fresh = A::load(session, address).await?.confirmation();
-    let (status, problem) = match error {
-        Some(error) if is_as_seen(&fresh) => (status_of(&error), error.to_string()),
-        Some(_) | None => (
-            StatusCode::CONFLICT,
-            format!(
+    let action = A::load(session, address).await?;
+    let fresh = action.confirmation();
+    let mut state = FormState {
+        entered: Some(entered),
+        ..FormState::default()
+    };
+    if error.is_none() && fresh.can_be_confirmed() && fresh.is_previewed {
+        state.preview = Preview::of(&action, request).await.ok();
+    }
+    let is_as_seen = fresh.digest() == seen;
+    let status = match error {
+        Some(error) if is_as_seen => {
+            state.problem = Some(error.to_string());
+            status_of(&error)
+        }
+        None if is_as_seen && state.preview.is_some() && !fresh.fields.is_empty() => StatusCode::OK,
+        Some(_) | None => {
+            state.problem = Some(format!(
                 "The {} has changed since you opened this, so nothing was done. Here is how it stands now",
                 A::SUBJECT
-            ),
-        ),
+            ));
+            StatusCode::CONFLICT
+        }
     };
-    let page = fresh.page(
-        session,
-        address,
-        A::PATH,
-        Some(FormError { problem, entered }),
-    );
+    let page = fresh.page(session, address, A::PATH, &state);
     Ok(Attempt::Refused((status, page).into_response()))
 }
 
+/// Whether the person has seen what the form would do now. An error is why it cannot be done.
+async fn check<A: Action>(
+    action: &A,
+    confirmation: &Confirmation,
+    request: Request<'_>,
+    seen_preview: &str,
+) -> Result<bool> {
+    for field in &confirmation.fields {
+        field.check_retyped(request.entered)?;
+    }
+    Ok(!confirmation.is_previewed || Preview::of(action, request).await?.digest() == seen_preview)
+}
+
 fn show_result(location: &str, once: &str) -> Response {
-    let separator = if location.contains('?') { '&' } else { '?' };
-    let once: String = form_urlencoded::byte_serialize(once.as_bytes()).collect();
-    Redirect::to(&format!("{location}{separator}done={once}")).into_response()
+    Redirect::to(&links::with(location, "done", once)).into_response()
 }
 
 fn show_secret(session: &Session, done: &Done, secret: &str) -> Response {

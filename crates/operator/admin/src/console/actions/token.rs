@@ -2,15 +2,15 @@
 
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
-use shiponce_domain::Tenant;
+use shiponce_domain::{Tenant, Time};
 use shiponce_operations::{
-    Actor, OperationError, Result, Role,
+    OperationError, Result, Role,
     tokens::{self, NewToken, Token},
 };
 use strum::VariantArray;
 
 use super::{
-    action::{Action, Done, offer},
+    action::{Action, Done, Request, offer},
     confirmation::Confirmation,
 };
 use crate::{
@@ -35,7 +35,10 @@ const LIFETIMES: [(&str, &str); 4] = [
 const LIST: &str = "/tokens";
 
 pub(super) enum TokenAction {
-    Create { own_tenant: Option<String> },
+    Create {
+        own_tenant: Option<String>,
+        own_end: Option<Time>,
+    },
     Revoke(Token),
 }
 
@@ -55,7 +58,10 @@ impl Action for TokenAction {
     async fn load(session: &Session, address: &Params) -> Result<Self> {
         let own_tenant = session.tenant();
         let Some(id) = address.number("revoke")? else {
-            return Ok(Self::Create { own_tenant });
+            return Ok(Self::Create {
+                own_tenant,
+                own_end: session.rights().expires_at,
+            });
         };
         let tokens = tokens::list(session.database(), own_tenant.as_deref()).await?;
         let token = tokens.into_iter().find(|token| token.id == id);
@@ -67,7 +73,7 @@ impl Action for TokenAction {
 
     fn confirmation(&self) -> Confirmation {
         match self {
-            Self::Create { own_tenant } => Confirmation {
+            Self::Create { own_tenant, own_end } => Confirmation {
                 title: "Make a token".to_owned(),
                 effect: "The token is shown once, on the next page. Its name is recorded with all that it does.".to_owned(),
                 fields: vec![
@@ -75,7 +81,7 @@ impl Action for TokenAction {
                     Field::word("role", "Role", None, Role::VARIANTS).starting_at(Some(Role::Read)),
                     Field::text("tenant", "Tenant, or empty for all that you have").starting_at(own_tenant.as_ref()),
                     Field::text("queue", "Queue, for a consumer"),
-                    Field::choice("days", "Lasts", &LIFETIMES).starting_at(Some(90)),
+                    lifetime_field(*own_end),
                 ],
                 button: "Make it",
                 back: LIST.to_owned(),
@@ -97,16 +103,19 @@ impl Action for TokenAction {
         }
     }
 
-    async fn perform(&self, session: &Session, entered: &Params, actor: &Actor) -> Result<Done> {
+    async fn perform(
+        &self,
+        Request {
+            session,
+            database,
+            entered,
+            actor,
+        }: Request<'_>,
+    ) -> Result<Done> {
         match self {
             Self::Create { .. } => {
-                let made = tokens::create(
-                    session.database(),
-                    new_token(entered)?,
-                    session.rights(),
-                    actor,
-                )
-                .await?;
+                let made =
+                    tokens::create(database, new_token(entered)?, session.rights(), actor).await?;
                 let outcome = format!(
                     "The token {} is made. It is shown only once: if you have missed it, revoke it and make another.",
                     made.about.name
@@ -118,7 +127,7 @@ impl Action for TokenAction {
             }
             Self::Revoke(token) => {
                 let tenant = token.tenant.as_ref().map(Tenant::as_str);
-                tokens::revoke(session.database(), tenant, &token.name, actor).await?;
+                tokens::revoke(database, tenant, &token.name, actor).await?;
                 Ok(Done::new(
                     format!("The token {} is revoked.", token.name),
                     LIST.to_owned(),
@@ -128,12 +137,23 @@ impl Action for TokenAction {
     }
 }
 
+/// No token may outlast its maker's, so only the lifetimes that end before that are offered.
+fn lifetime_field(own_end: Option<Time>) -> Field {
+    let fits = |days: i64| {
+        own_end.is_none_or(|end| Utc::now() + TimeDelta::days(days) + TimeDelta::hours(8) < end)
+    };
+    let offered = LIFETIMES
+        .into_iter()
+        .filter(|(days, _)| days.parse().ok().is_none_or(fits));
+    Field::choice("days", "Lasts", &Vec::from_iter(offered)).starting_at(fits(90).then_some(90))
+}
+
 fn new_token(entered: &Params) -> Result<NewToken> {
     let days: Option<u16> = entered.optional("days")?;
     Ok(NewToken {
         name: entered.filled("name")?,
         role: entered.filled("role")?,
-        tenant: entered.optional("tenant")?,
+        tenant: entered.word("tenant")?,
         queue: entered.optional("queue")?,
         expires_at: days.map(|days| Utc::now() + TimeDelta::days(days.into())),
     })

@@ -4,7 +4,10 @@ use std::fmt::Display;
 
 use maud::{Markup, html};
 use shiponce_domain::{OrderStatus, OutboxState, Outcome, PaymentStatus, RefundStatus, Resolution};
-use shiponce_operations::orders::{Order, shipments::Holdup, wording::EntryResult};
+use shiponce_operations::{
+    orders::{Order, shipments::Holdup, wording::EntryResult},
+    queues::whereabouts::Place,
+};
 
 /// A class in `console.css`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +39,7 @@ pub fn of_order(order: &Order, holdup: Option<Holdup>) -> Markup {
     let own = match holdup {
         None => badge(&status),
         Some(Holdup::Unsent) => labelled(Tone::Warn, &format!("{status}, not sent yet")),
+        Some(Holdup::Stuck) => labelled(Tone::Bad, &format!("{status}, stuck at a queue")),
         Some(Holdup::Discarded | Holdup::GivenUp | Holdup::DeadLetter) => {
             labelled(Tone::Bad, &format!("{status}, nothing shipped"))
         }
@@ -113,6 +117,17 @@ impl Toned for Resolution {
             Self::Accepted | Self::Shipped => Tone::Good,
             Self::Refunded => Tone::Warn,
             Self::Dismissed | Self::Cleared => Tone::Calm,
+        }
+    }
+}
+
+impl Toned for Place {
+    fn tone(&self) -> Tone {
+        match self {
+            Self::Acknowledged => Tone::Good,
+            Self::DeadLetter | Self::Discarded | Self::Overdue => Tone::Bad,
+            Self::Redriven | Self::Posting | Self::Queued => Tone::Warn,
+            Self::Unwatched => Tone::Calm,
         }
     }
 }

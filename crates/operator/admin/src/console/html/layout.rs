@@ -4,7 +4,7 @@ use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
 
 use super::parts::time;
-use crate::console::session::Session;
+use crate::console::{params::Params, session::Session};
 
 const SECTIONS: [(&str, &str); 9] = [
     ("Overview", "/"),
@@ -25,7 +25,10 @@ pub fn bare(title: &str, body: Markup) -> Html<String> {
 }
 
 pub fn without_session(title: &str, content: Markup) -> Html<String> {
-    bare(title, html! { (header(None, title)) main { (content) } })
+    bare(
+        title,
+        html! { (header(None, title)) main #main tabindex="-1" { (content) } },
+    )
 }
 
 pub fn page(session: &Session, title: &str, content: Markup) -> Html<String> {
@@ -41,9 +44,21 @@ pub fn refreshing(
 ) -> Html<String> {
     let body = html! {
         (header(Some(session), title))
-        main { (what_was_done(session)) (content) }
+        main #main tabindex="-1" { (what_was_done(session)) (content) }
     };
     document(title, seconds, body)
+}
+
+/// Says how often the page at `path` loads itself again, with a link that stops or resumes that.
+pub fn refresh_switch(params: &Params, path: &str, seconds: u32) -> Markup {
+    let is_paused = params.text("paused").is_some();
+    let toggled = params
+        .clone()
+        .with("paused", if is_paused { "" } else { "yes" });
+    html! {
+        @if !is_paused { "It refreshes every " (seconds) " s. " }
+        a href=(toggled.href(path)) { @if is_paused { "Resume" } @else { "Pause" } }
+    }
 }
 
 fn document(title: &str, refresh_seconds: Option<u32>, body: Markup) -> Html<String> {
@@ -70,6 +85,7 @@ fn header(session: Option<&Session>, title: &str) -> Markup {
         .into_iter()
         .chain(is_admin.then_some(ADMINS_SECTION));
     html! {
+        a.skip href="#main" { "Skip to the content" }
         header {
             a.brand href="/" { img src="/icon.svg" alt=""; "shiponce" }
             form.search action="/search" role="search" {

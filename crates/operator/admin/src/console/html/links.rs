@@ -15,6 +15,22 @@ pub fn href(path: &str, pairs: &[(&str, &str)]) -> String {
     }
 }
 
+/// The address with one more parameter.
+pub fn with(address: &str, name: &str, value: &str) -> String {
+    let separator = if address.contains('?') { '&' } else { '?' };
+    let value: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    format!("{address}{separator}{name}={value}")
+}
+
+/// A browser takes `//host` and `/\host` for another site.
+pub fn is_own_page(address: &str) -> bool {
+    address.starts_with('/')
+        && !address.starts_with("//")
+        && address
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && byte != b'\\')
+}
+
 pub fn order(tenant: &Tenant, reference: &Reference) -> String {
     href(
         "/order",
@@ -35,6 +51,14 @@ pub fn message(dedupe_key: &str) -> String {
 
 pub fn queue(name: &str) -> String {
     href("/queue", &[("name", name)])
+}
+
+/// The queue's page, with only this tenant's messages if one is given.
+pub fn queue_of(name: &str, tenant: Option<&str>) -> String {
+    tenant.map_or_else(
+        || queue(name),
+        |tenant| with(&queue(name), "tenant", tenant),
+    )
 }
 
 pub fn endpoint(tenant: &str, name: &str) -> String {

@@ -5,6 +5,8 @@ use maud::{Markup, Render, html};
 use shiponce_domain::Time;
 use shiponce_operations::text::in_lines;
 
+use super::badge::{Tone, labelled};
+
 pub fn text(value: impl Render) -> Markup {
     value.render()
 }
@@ -27,6 +29,14 @@ pub fn ago(at: Time) -> Markup {
     html! { time datetime=(at.to_rfc3339()) title=(at.format("%Y-%m-%d %H:%M:%S UTC")) {
         (span((Utc::now() - at).num_seconds())) " ago"
     } }
+}
+
+/// When something expires, marked if it has.
+pub fn expiry(at: Option<Time>) -> Markup {
+    let Some(at) = at else {
+        return text("never");
+    };
+    html! { @if at <= Utc::now() { (labelled(Tone::Bad, "expired")) " " } (time(at)) }
 }
 
 pub fn span(seconds: i64) -> String {

@@ -6,7 +6,7 @@ use shiponce_operations::{
     audit_log::{self, AuditEntry, AuditFilter},
 };
 
-use super::rows::{Rows, period};
+use super::rows::{Rows, fetch, period};
 use crate::console::{
     html::{
         fields::Field,
@@ -38,13 +38,16 @@ pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Resu
         since: params.time("since")?,
         until: params.time("until")?,
     };
-    let page = audit_log::list(session.database(), filter, params.paging(count)?).await?;
-    let amounts = audit_log::amounts(session.database(), &page.items).await?;
-    let rows = page.items.iter().map(|action| {
+    let (actions, pager) = fetch(params, count, |paging| {
+        audit_log::list(session.database(), filter, paging)
+    })
+    .await?;
+    let amounts = audit_log::amounts(session.database(), &actions).await?;
+    let rows = actions.iter().map(|action| {
         [
             time(action.at),
-            text(&action.actor),
-            text(&action.action),
+            text(action.who()),
+            html! { (action.action) @for change in action.changes_in_words() { small { (change) } } },
             target_of(action),
             maybe(action.tenant.as_ref().map(ToString::to_string)),
             maybe(amounts.get(&action.id)),
@@ -60,7 +63,10 @@ pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Resu
         "Amount",
         "Note",
     ];
-    Ok(Rows::new(parts::table(headings, rows), page.next))
+    Ok(Rows {
+        table: parts::table(headings, rows),
+        pager,
+    })
 }
 
 fn target_of(action: &AuditEntry) -> Markup {

@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 use shiponce_domain::{OutboxState, UnknownWord};
 use shiponce_operations::{
-    Result,
+    Paging, Result,
     outbox::{self, Message, MessageFilter, amounts},
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use super::rows::{Rows, period};
+use super::rows::{Rows, fetch, period};
 use crate::console::{
     actions,
     html::{
@@ -35,25 +35,43 @@ pub(super) fn filters() -> Vec<Field> {
         Field::word("state", "State", Some("any"), OutboxState::VARIANTS),
         Field::word("only", "Only", Some("all"), Only::VARIANTS),
         Field::text("type", "Type"),
-        Field::text("key", "Ordering key"),
+        Field::text("key", "Order, or ordering key"),
     ];
     fields.extend(period());
     fields
 }
 
 pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Result<Rows> {
-    let filter = MessageFilter {
+    let mut filter = MessageFilter {
         tenant: session.tenant_in(params),
         dedupe_key: None,
-        event_type: params.optional("type")?,
+        event_type: params.word("type")?,
         ordering_key: params.optional("key")?,
-        state: params.optional("state")?,
-        unacknowledged: params.optional("only")? == Some(Only::Unacknowledged),
+        state: params.word("state")?,
+        unacknowledged: params.word("only")? == Some(Only::Unacknowledged),
         since: params.time("since")?,
         until: params.time("until")?,
     };
-    let page = outbox::list(session.database(), &filter, params.paging(count)?).await?;
-    Ok(Rows::new(table(session, &page.items).await?, page.next))
+    let database = session.database();
+    // An order's reference stands for its key.
+    if filter.ordering_key.is_some()
+        && outbox::list(database, &filter, Paging::first(1))
+            .await?
+            .items
+            .is_empty()
+    {
+        filter.ordering_key = filter
+            .ordering_key
+            .map(|reference| format!("order:{reference}"));
+    }
+    let (messages, pager) = fetch(params, count, |paging| {
+        outbox::list(database, &filter, paging)
+    })
+    .await?;
+    Ok(Rows {
+        table: table(session, &messages).await?,
+        pager,
+    })
 }
 
 pub(in crate::console) async fn table(session: &Session, messages: &[Message]) -> Result<Markup> {
@@ -63,7 +81,7 @@ pub(in crate::console) async fn table(session: &Session, messages: &[Message]) -
             links::to_message(&message.dedupe_key),
             text(message.tenant.as_str()),
             maybe(amounts.get(&message.id)),
-            html! { (badge(&message.state)) @if let Some(why) = why(message) { small { (why) } } },
+            html! { (badge(&message.state)) small { (why(message)) } },
             time(message.created_at),
             actions::message::buttons(session, message),
         ]

@@ -15,7 +15,7 @@ use maud::html;
 use shiponce_operations::Result;
 use strum::{IntoStaticStr, VariantArray};
 
-use self::rows::{PAGE_ROWS, Rows, pager};
+use self::rows::{PAGE_ROWS, Rows};
 use super::{
     actions,
     error_page::PageResult,
@@ -95,6 +95,12 @@ impl List {
     }
 }
 
+/// Whether the page at this path lists things with buttons, so that an action leads back to it.
+pub(super) fn is_list(path: &str) -> bool {
+    ["/", "/attention", "/queue"].contains(&path)
+        || List::VARIANTS.iter().any(|list| list.into_str() == path)
+}
+
 pub(super) fn router() -> Router<AppState> {
     let mut router = Router::new();
     for list in List::VARIANTS {
@@ -126,7 +132,7 @@ async fn page(list: List, session: Session, params: Params) -> PageResult {
         section.card {
             @if rows.table.0.is_empty() { p.muted { "Nothing matches." } }
             (rows.table)
-            (pager(list.into_str(), &params, rows.next))
+            (rows.pager.render(list.into_str(), &params))
         }
     };
     Ok(layout::page(&session, list.title(), content))

@@ -7,19 +7,20 @@ use shiponce_operations::{
     orders::{
         Order,
         list::{self, OrderFilter},
-        shipments,
+        money, shipments,
     },
     text::amount,
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use super::rows::{Rows, period};
+use super::rows::{MAX_COUNTED, PAGE_ROWS, Pager, Rows, period};
 use crate::console::{
     html::{
         badge,
+        describe::amounts,
         fields::Field,
         links,
-        parts::{self, maybe, text, time},
+        parts::{self, text, time},
     },
     params::Params,
     session::Session,
@@ -46,11 +47,11 @@ pub(super) fn filters() -> Vec<Field> {
 }
 
 pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Result<Rows> {
-    let only = params.optional("only")?;
+    let only = params.word("only")?;
     let filter = OrderFilter {
         tenant: session.tenant_in(params),
-        status: params.optional("status")?,
-        handled_by: params.optional("handler")?,
+        status: params.word("status")?,
+        handled_by: params.word("handler")?,
         currency: params.optional("currency")?,
         since: params.time("since")?,
         until: params.time("until")?,
@@ -59,29 +60,51 @@ pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Resu
     };
     let after = params.text("after").map(str::parse).transpose()?;
     let page = list::list(session.database(), &filter, after.as_ref(), Some(count)).await?;
-    Ok(Rows::new(table(session, &page.items).await?, page.next))
+    let mut remaining = Some(page.items.len());
+    if page.next.is_some() && count == PAGE_ROWS {
+        let all = list::list(
+            session.database(),
+            &filter,
+            after.as_ref(),
+            Some(MAX_COUNTED),
+        )
+        .await?;
+        remaining = all.next.is_none().then_some(all.items.len());
+    }
+    Ok(Rows {
+        table: table(session, &page.items).await?,
+        pager: Pager {
+            shown: page.items.len(),
+            next: page.next,
+            remaining,
+        },
+    })
 }
 
 pub(in crate::console) async fn table(session: &Session, orders: &[Order]) -> Result<Markup> {
     let holdups = shipments::holdups(session.database(), orders).await?;
-    let rows = orders.iter().zip(holdups).map(|(order, holdup)| {
-        let unless_zero = |minor| maybe((minor > 0).then(|| amount(minor, &order.currency)));
-        [
-            links::to_order(&order.tenant, &order.reference),
-            text(order.tenant.as_str()),
-            text(amount(order.amount_minor, &order.currency)),
-            unless_zero(order.paid_minor),
-            unless_zero(order.refunded_minor),
-            badge::of_order(order, holdup),
-            time(order.created_at),
-        ]
-    });
+    let money = money::of_orders(session.database(), orders).await?;
+    let rows = orders
+        .iter()
+        .zip(holdups)
+        .zip(money)
+        .map(|((order, holdup), money)| {
+            [
+                links::to_order(&order.tenant, &order.reference),
+                text(order.tenant.as_str()),
+                text(amount(order.amount_minor, &order.currency)),
+                amounts(&money.received, ""),
+                amounts(&money.gone_back, ""),
+                badge::of_order(order, holdup),
+                time(order.created_at),
+            ]
+        });
     let headings = [
         "Order",
         "Tenant",
         "Due",
         "Received",
-        "Refunded",
+        "Gone back",
         "Status",
         "Registered (UTC)",
     ];

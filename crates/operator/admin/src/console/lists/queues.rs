@@ -6,7 +6,7 @@ use shiponce_operations::{
     queues::counts::{self, Queue},
 };
 
-use super::rows::Rows;
+use super::rows::{Pager, Rows};
 use crate::console::{
     html::{
         badge::{Tone, labelled},
@@ -20,13 +20,16 @@ use crate::console::{
 pub(super) async fn rows(session: &Session, params: &Params) -> Result<Rows> {
     let tenant = session.tenant_in(params);
     let queues = counts::visible(session.database(), tenant.as_deref()).await?;
-    Ok(Rows::new(table(&queues), None::<i64>))
+    Ok(Rows {
+        table: table(&queues, tenant.as_deref()),
+        pager: Pager::default(),
+    })
 }
 
-pub(in crate::console) fn table(queues: &[Queue]) -> Markup {
+pub(in crate::console) fn table(queues: &[Queue], tenant: Option<&str>) -> Markup {
     let rows = queues.iter().map(|queue| {
         [
-            html! { a.id href=(links::queue(&queue.name)) { (queue.name) } },
+            html! { a.id href=(links::queue_of(&queue.name, tenant)) { (queue.name) } },
             maybe(
                 queue
                     .counted_at

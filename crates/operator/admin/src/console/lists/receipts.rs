@@ -8,7 +8,7 @@ use shiponce_operations::{
 };
 use strum::VariantArray;
 
-use super::rows::{Rows, period};
+use super::rows::{Rows, fetch, period};
 use crate::console::{
     actions,
     html::{
@@ -37,17 +37,21 @@ pub(super) fn filters() -> Vec<Field> {
 pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let filter = ReceiptFilter {
         tenant: session.tenant_in(params),
-        gateway: params.optional("gateway")?,
+        gateway: params.word("gateway")?,
         event_type: params.optional("type")?,
         payment_id: params.optional("payment")?,
-        outcome: params.optional("outcome")?,
-        shortlist: params.optional("only")?,
+        outcome: params.word("outcome")?,
+        shortlist: params.word("only")?,
         since: params.time("since")?,
         until: params.time("until")?,
         ..ReceiptFilter::default()
     };
-    let page = receipts::list(session.database(), &filter, params.paging(count)?).await?;
-    Ok(Rows::new(table(session, &page.items).await?, page.next))
+    let list = |paging| receipts::list(session.database(), &filter, paging);
+    let (receipts, pager) = fetch(params, count, list).await?;
+    Ok(Rows {
+        table: table(session, &receipts).await?,
+        pager,
+    })
 }
 
 pub(in crate::console) async fn table(session: &Session, receipts: &[Receipt]) -> Result<Markup> {

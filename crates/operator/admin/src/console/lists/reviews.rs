@@ -9,7 +9,7 @@ use shiponce_operations::{
 };
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use super::rows::Rows;
+use super::rows::{Rows, fetch};
 use crate::console::{
     actions,
     html::{
@@ -45,15 +45,21 @@ pub(super) async fn rows(session: &Session, params: &Params, count: i64) -> Resu
     let filter = ReviewFilter {
         tenant: tenant.as_deref(),
         reference: params.typed("reference"),
-        reason: params.optional("reason")?,
-        is_open: match params.optional("state")? {
+        reason: params.word("reason")?,
+        is_open: match params.word("state")? {
             None => Some(true),
             Some(State::Closed) => Some(false),
             Some(State::Any) => None,
         },
     };
-    let page = reviews::list(session.database(), filter, params.paging(count)?).await?;
-    Ok(Rows::new(table(session, &page.items), page.next))
+    let (reviews, pager) = fetch(params, count, |paging| {
+        reviews::list(session.database(), filter, paging)
+    })
+    .await?;
+    Ok(Rows {
+        table: table(session, &reviews),
+        pager,
+    })
 }
 
 pub(in crate::console) fn table(session: &Session, reviews: &[Review]) -> Markup {
@@ -67,7 +73,9 @@ pub(in crate::console) fn table(session: &Session, reviews: &[Review]) -> Markup
             time(review.raised_at),
             match &review.resolution {
                 Some(resolution) => badge(resolution),
-                None => actions::review::buttons(session, review),
+                None => html! { .buttons {
+                    (actions::review::buttons(session, review.tenant.as_str(), review.reference.as_str(), review.payment_id.as_str()))
+                } },
             },
         ]
     });

@@ -7,7 +7,7 @@ use shiponce_operations::{
     text::amount,
 };
 
-use super::rows::Rows;
+use super::rows::{Rows, fetch};
 use crate::console::{
     actions::order::{Verb, button},
     html::{
@@ -20,9 +20,11 @@ use crate::console::{
 
 pub(super) async fn unaccepted(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let tenant = session.tenant_in(params);
-    let page =
-        unaccepted::list(session.database(), tenant.as_deref(), params.paging(count)?).await?;
-    let rows = page.items.iter().map(|order| {
+    let (orders, pager) = fetch(params, count, |paging| {
+        unaccepted::list(session.database(), tenant.as_deref(), paging)
+    })
+    .await?;
+    let rows = orders.iter().map(|order| {
         let offer = |verb| {
             button(
                 session,
@@ -41,13 +43,19 @@ pub(super) async fn unaccepted(session: &Session, params: &Params, count: i64) -
         ]
     });
     let headings = ["Order", "Tenant", "Amount", "Payment", "Paid (UTC)", ""];
-    Ok(Rows::new(table(headings, rows), page.next))
+    Ok(Rows {
+        table: table(headings, rows),
+        pager,
+    })
 }
 
 pub(super) async fn unjudged(session: &Session, params: &Params, count: i64) -> Result<Rows> {
     let tenant = session.tenant_in(params);
-    let page = unjudged::list(session.database(), tenant.as_deref(), params.paging(count)?).await?;
-    let rows = page.items.iter().map(|order| {
+    let (orders, pager) = fetch(params, count, |paging| {
+        unjudged::list(session.database(), tenant.as_deref(), paging)
+    })
+    .await?;
+    let rows = orders.iter().map(|order| {
         let names = [
             ("tenant", order.tenant.as_str()),
             ("reference", &order.reference),
@@ -65,8 +73,8 @@ pub(super) async fn unjudged(session: &Session, params: &Params, count: i64) -> 
             html! { .buttons { (button(session, Verb::Judge, &order.tenant, &order.reference)) } },
         ]
     });
-    Ok(Rows::new(
-        table(["Order", "Tenant", "Tries", "Why", ""], rows),
-        page.next,
-    ))
+    Ok(Rows {
+        table: table(["Order", "Tenant", "Tries", "Why", ""], rows),
+        pager,
+    })
 }

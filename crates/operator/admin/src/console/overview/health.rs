@@ -35,7 +35,7 @@ pub(super) async fn read(session: &Session, params: &Params, count: i64) -> Resu
             @if !page.items.is_empty() {
                 section.card {
                     h2 { "Endpoints" }
-                    (endpoints::table(session, &page.items))
+                    (endpoints::table(session, &page.items).await?)
                     @if page.next.is_some() {
                         .buttons.pager { a.button href=(params.href(List::Endpoints.into_str())) { "See all" } }
                     }

@@ -8,7 +8,7 @@ use crate::console::{
     error_page::PageResult,
     html::{
         layout,
-        parts::{ago, card, facts, id, table, text, time},
+        parts::{ago, card, expiry, facts, id, table, text},
     },
     params::Params,
     session::Session,
@@ -22,10 +22,15 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
         [
             id(&secret.fingerprint),
             secret.last_matched_at.map_or(text("never"), ago),
-            secret.expires_at.map_or(text("never"), time),
+            expiry(secret.expires_at),
         ]
     });
     let settings = Value::Object(view.settings.clone());
+    let query = if view.settings.contains_key("url_token") {
+        "?token=YOUR_URL_TOKEN"
+    } else {
+        ""
+    };
     let content = html! {
         .title {
             h1 { "Endpoint " span.id { (key) } }
@@ -35,7 +40,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
             }
         }
         @if !endpoint.is_stored() { p.notice { "It is in a settings file, so only its mode can be changed here." } }
-        .card { (facts(&[("Gateways post to", id(format!("/webhooks/{key}")))])) }
+        .card { (facts(&[("Gateways post to", id(format!("/webhooks/{key}{query}")))])) }
         (card("Modes", endpoint.modes()))
         (card("Secrets", table(["Fingerprint", "Last matched", "Expires (UTC)"], secrets)))
         (card("Settings", html! { pre { (format!("{settings:#}")) } }))

@@ -1,16 +1,18 @@
 //! One outbox row.
 
 use maud::{Markup, html};
-use shiponce_operations::outbox::{self, Message, MessageDetail};
+use shiponce_operations::{
+    outbox::{self, Message, MessageDetail},
+    queues,
+};
 
 use crate::console::{
     actions,
     error_page::PageResult,
     html::{
-        badge::badge,
-        describe::why,
+        describe::whereabouts,
         layout, links,
-        parts::{body_card, facts, maybe, sentence, text, time},
+        parts::{body_card, card, facts, maybe, text, time},
     },
     params::Params,
     session::Session,
@@ -20,12 +22,14 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let id: String = params.required("id")?;
     let MessageDetail { message, body } =
         outbox::show_to(session.database(), &id, session.rights()).await?;
+    let places =
+        queues::whereabouts::of_messages(session.database(), std::slice::from_ref(&id)).await?;
     let content = html! {
         .title {
-            h1 { "Message " span.id { (id) } " " (badge(&message.state)) }
+            h1 { "Message " span.id { (id) } }
             (actions::message::buttons(&session, &message))
         }
-        @if let Some(why) = why(&message) { p.notice { (sentence(why)) } }
+        (card("Where it is now", whereabouts(&message, &places)))
         .card { (facts(&[
             ("Routing key", html! { (message.tenant) "." (message.event_type) }),
             ("Ordering key", ordering_key(&message)),

@@ -1,12 +1,13 @@
-//! One order, and its timeline.
+//! One order's whole story: its money, its messages, its problems and its timeline.
 
 use maud::{Markup, html};
 use shiponce_operations::{
     orders::{
         Order,
+        money::{self, OrderMoney},
         shipments::{self, Holdup},
         subscriptions::{Period, Subscription},
-        timeline::{self, Entry, Happening, Payment, Refund},
+        timeline::{self, Entry, Happening, Payment, Refund, Timeline},
     },
     search,
     text::{amount, clock, in_lines},
@@ -16,21 +17,28 @@ use crate::console::{
     actions,
     error_page::PageResult,
     html::{
-        badge::{self, badge},
+        badge::{self, Tone, badge, labelled},
+        describe::{amounts, whereabouts},
         layout, links,
-        parts::{card, facts, maybe, table, text, time},
+        parts::{card, facts, id, maybe, table, text, time},
     },
     lists::{receipts, reviews},
     params::Params,
+    problems,
     session::Session,
 };
 
+const REFRESH_SECONDS: u32 = 5;
+
 pub(super) async fn page(session: Session, params: Params) -> PageResult {
+    let database = session.database();
     let key = session.order_in(&params)?;
-    let timeline = timeline::of_order(session.database(), &key).await?;
+    let timeline = timeline::of_order(database, &key).await?;
     let order = &timeline.order;
-    let holdup = shipments::holdups(session.database(), std::slice::from_ref(order)).await?[0];
-    let unapplied = search::unapplied(session.database(), &key).await?;
+    let holdup = shipments::holdups(database, std::slice::from_ref(order)).await?[0];
+    let money = money::of_order(database, order).await?;
+    let unapplied = search::unapplied(database, &key).await?;
+    let its_problems = shiponce_operations::problems::of_order(database, &timeline).await?;
     let is_delivery = |entry: &Entry| matches!(entry.what, Happening::Delivery(_));
     let is_unheard_of = unapplied.is_empty()
         && !timeline.is_partly_archived
@@ -41,18 +49,25 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
             h1 { "Order " span.id { (order.reference) } " " (badge::of_order(order, holdup)) }
             (actions::order::buttons(&session, order))
         }
+        @if timeline.is_under_way() {
+            p.muted { "Something is under way. " (layout::refresh_switch(&params, "/order", REFRESH_SECONDS)) }
+        }
         (holdup_notice(order, holdup))
-        .card { (summary(order)) }
+        .card { (summary(order, &money)) }
+        (card("Problems", problems::table(&session, &its_problems)))
         (parts_notice(order))
         @for plan in order.subscriptions.iter() { (subscription(plan)) }
+        (card("Payments", payments(&session, &timeline)))
         @if !unapplied.is_empty() {
             section.card {
-                h2 { "Payments that name this order, and have not been applied" }
+                h2 { "Events that name this order, and have not been applied" }
                 (receipts::table(&session, &unapplied).await?)
                 .buttons.pager { (actions::receipt::apply_buttons(&session, &unapplied)) }
             }
         }
+        (card("Refunds", refunds(order, &timeline.refunds)))
         (card("Reviews", reviews::table(&session, &timeline.reviews)))
+        (card("Messages", messages(&timeline)))
         section.card {
             h2 { "Timeline" }
             @if timeline.is_partly_archived {
@@ -64,21 +79,27 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
             @if is_unheard_of { p.muted { "No webhook has come for this order." } }
             ol.timeline { @for entry in &timeline.entries { (item(entry)) } }
         }
-        .pair {
-            (card("Payments", payments(&timeline.payments)))
-            (card("Refunds", refunds(order, &timeline.refunds)))
-        }
         @if order.metadata.get() != "{}" { (card("Metadata", html! { pre { (in_lines(order.metadata.get())) } })) }
     };
-    Ok(layout::page(&session, order.reference.as_str(), content))
+    let refresh =
+        (timeline.is_under_way() && params.text("paused").is_none()).then_some(REFRESH_SECONDS);
+    Ok(layout::refreshing(
+        &session,
+        order.reference.as_str(),
+        refresh,
+        content,
+    ))
 }
 
-fn summary(order: &Order) -> Markup {
-    let money = |minor| text(amount(minor, &order.currency));
+fn summary(order: &Order, money: &OrderMoney) -> Markup {
     facts(&[
-        ("Due", money(order.amount_minor)),
-        ("Received", money(order.paid_minor)),
-        ("Refunded", money(order.refunded_minor)),
+        ("Due", text(amount(order.amount_minor, &order.currency))),
+        ("Received", amounts(&money.received, "nothing")),
+        ("Gone back", amounts(&money.gone_back, "nothing")),
+        (
+            "Counted for the order",
+            text(amount(order.paid_minor, &order.currency)),
+        ),
         ("Tenant", text(order.tenant.as_str())),
         (
             "Handled by",
@@ -99,7 +120,8 @@ fn holdup_notice(order: &Order, holdup: Option<Holdup>) -> Markup {
         @match holdup {
             Holdup::Unsent => p.notice.warn { "Nothing has shipped yet: " (message) " has not been published." },
             Holdup::Discarded => p.notice.bad { "Nothing has shipped: an operator discarded " (message) "." },
-            Holdup::DeadLetter => p.notice.bad { "A consumer has given up on " (message) ". The timeline leads to its queue." },
+            Holdup::DeadLetter => p.notice.bad { "A consumer has given up on " (message) "." },
+            Holdup::Stuck => p.notice.bad { "A consumer has not finished " (message) ", so it may not have shipped." },
             Holdup::GivenUp => p.notice.bad {
                 "Nothing has shipped, unless by hand or through another queue: an operator discarded "
                 (message) " at a queue."
@@ -130,21 +152,52 @@ fn subscription(plan: &Subscription) -> Markup {
     card("Subscription", content)
 }
 
-fn payments(payments: &[Payment]) -> Markup {
-    let rows = payments.iter().map(|payment| {
-        let captured = payment.captured_minor.zip(payment.currency.as_ref());
+fn payments(session: &Session, timeline: &Timeline) -> Markup {
+    let rows = timeline.payments.iter().map(|payment| {
+        let money = |minor: Option<i64>| maybe(minor.zip(payment.currency.as_ref()).map(|(minor, currency)| amount(minor, currency)));
         [
             html! {
                 (payment.gateway) " " span.id { (payment.payment_id) }
+                @if payment.is_unconfirmed { small { "recorded by hand" } }
                 @if let Some(invoice) = &payment.invoice_id {
                     small { @if payment.is_stand_in { "stands in for " } "invoice " (invoice) }
                 }
             },
-            maybe(captured.map(|(minor, currency)| amount(minor, currency))),
-            badge(&payment.status),
+            money(payment.captured_minor),
+            money(Some(payment.gone_back_minor).filter(|minor| *minor > 0)),
+            fate(payment),
+            html! { @if payment.is_unconfirmed { .buttons { (actions::order::withdraw_button(session, &timeline.order, payment)) } } },
         ]
     });
-    table(["Payment", "Captured", "Status"], rows)
+    table(
+        ["Payment", "Captured", "Gone back", "What became of it", ""],
+        rows,
+    )
+}
+
+fn fate(payment: &Payment) -> Markup {
+    let (tone, words) = match payment.fate.as_deref() {
+        None => return badge(&payment.status),
+        Some("shipped" | "not_published" | "not_consumed") => (Tone::Good, "counts for the order"),
+        Some("unshipped") => (Tone::Warn, "held, and nothing has shipped"),
+        Some("under_review") => (Tone::Warn, "under review"),
+        Some("no_order") => (Tone::Bad, "not applied to the order"),
+        Some("gone_back") => (Tone::Calm, "gone back"),
+        Some("dismissed") => (Tone::Calm, "closed by a person"),
+        Some("old_handler") => (Tone::Calm, "left to the old handler"),
+        Some(_) => (Tone::Bad, "unaccounted for"),
+    };
+    labelled(tone, words)
+}
+
+fn messages(timeline: &Timeline) -> Markup {
+    let rows = timeline.messages().map(|message| {
+        [
+            links::to_message(&message.dedupe_key),
+            whereabouts(message, &timeline.whereabouts),
+        ]
+    });
+    table(["Message", "Where it is now"], rows)
 }
 
 fn refunds(order: &Order, refunds: &[Refund]) -> Markup {
@@ -154,6 +207,7 @@ fn refunds(order: &Order, refunds: &[Refund]) -> Markup {
                 span.id { (refund.refund_id) }
                 @if let Some(name) = &refund.merchant_ref { small { (name) } }
             },
+            id(refund.payment_id.as_str()),
             text(amount(
                 refund.amount_minor,
                 refund.currency.as_ref().unwrap_or(&order.currency),
@@ -161,7 +215,7 @@ fn refunds(order: &Order, refunds: &[Refund]) -> Markup {
             badge(&refund.status),
         ]
     });
-    table(["Refund", "Amount", "Status"], rows)
+    table(["Refund", "Of payment", "Amount", "Status"], rows)
 }
 
 fn item(entry: &Entry) -> Markup {

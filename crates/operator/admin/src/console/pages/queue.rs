@@ -2,11 +2,8 @@
 
 use maud::{Markup, html};
 use shiponce_operations::{
-    Paging, Result,
-    queues::{
-        dead_letters,
-        posts::{self, FailingPost},
-    },
+    Result,
+    queues::{dead_letters, posts},
 };
 
 use crate::console::{
@@ -16,36 +13,38 @@ use crate::console::{
         layout, links,
         parts::{card, facts, maybe, table, text, time},
     },
-    lists::rows::{PAGE_ROWS, pager},
+    lists::rows::{PAGE_ROWS, fetch, first_page},
     params::Params,
     session::Session,
 };
+
+const PATH: &str = "/queue";
 
 pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let params = params.without("done");
     let queue = named(&session, &params).await?;
     let name = queue.name.as_str();
-    let tenant = session.tenant();
-    let failing = posts::failing(
-        session.database(),
-        name,
-        tenant.as_deref(),
-        params.paging(PAGE_ROWS)?,
-    )
-    .await?;
-    let letters = dead_letters(&session, name, params.number("after_letter")?).await?;
+    let tenant = session.tenant_in(&params);
+    let tenant = tenant.as_deref();
+    let letters = letters(&session, name, tenant, &paging_of("letters", &params)).await?;
+    let failing = failing_posts(&session, name, tenant, &paging_of("posts", &params)).await?;
 
     let of_broker = |count: i64| maybe(queue.counted_at.map(|_| count));
-    let unacknowledged = links::href("/messages", &[("only", "unacknowledged")]);
+    let unacknowledged = params
+        .only_tenant()
+        .with("only", "unacknowledged")
+        .href("/messages");
     let content = html! {
         .title {
             h1 { "Queue " span.id { (name) } }
             .buttons {
-                @if queue.unacknowledged > 0 { (button(&session, Verb::Unwatch, name, None)) }
-                @if queue.undelivered > 0 { (button(&session, Verb::Abandon, name, None)) }
+                @if queue.dead_letters > 0 { (button(&session, Verb::RedriveAll, name, tenant, None)) }
+                @if queue.unacknowledged > 0 { (button(&session, Verb::Unwatch, name, tenant, None)) }
+                @if queue.undelivered > 0 { (button(&session, Verb::Abandon, name, tenant, None)) }
             }
         }
         .card { (facts(&[
+            ("Tenant", maybe(tenant)),
             ("Messages", of_broker(queue.messages)),
             ("Consumers", of_broker(queue.consumers)),
             ("Counted (UTC)", maybe(queue.counted_at.map(time))),
@@ -53,32 +52,29 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
             ("Undelivered", text(queue.undelivered)),
         ])) }
         (card("Dead letters", letters))
-        @if !failing.items.is_empty() {
-            (card("Posts that have failed", html! {
-                (failing_posts(&session, name, &failing.items))
-                (pager("/queue", &params, failing.next.map(|next| next.to_string())))
-            }))
-        }
+        (card("Posts that have failed", failing))
     };
     Ok(layout::page(&session, name, content))
 }
 
-async fn dead_letters(session: &Session, name: &str, after: Option<i64>) -> Result<Markup> {
-    let paging = Paging {
-        after,
-        limit: Some(PAGE_ROWS),
-    };
-    let page = dead_letters::list(
-        session.database(),
-        name,
-        session.tenant().as_deref(),
-        paging,
-    )
-    .await?;
-    if page.items.is_empty() {
-        return Ok(html! { p.muted { "There are none." } });
+/// The page has two lists, and its address says which one the cursor is for.
+fn paging_of(list: &str, params: &Params) -> Params {
+    if params.text("list") == Some(list) {
+        params.clone()
+    } else {
+        first_page(params).with("list", list)
     }
-    let rows = page.items.iter().map(|letter| {
+}
+
+async fn letters(
+    session: &Session,
+    name: &str,
+    tenant: Option<&str>,
+    params: &Params,
+) -> Result<Markup> {
+    let list = |paging| dead_letters::list(session.database(), name, tenant, paging);
+    let (letters, pager) = fetch(params, PAGE_ROWS, list).await?;
+    let rows = letters.iter().map(|letter| {
         let id = letter.message_id.as_deref();
         [
             id.map_or(text("not a message of shiponce's"), links::to_message),
@@ -86,23 +82,28 @@ async fn dead_letters(session: &Session, name: &str, after: Option<i64>) -> Resu
             time(letter.died_at),
             html! { .buttons {
                 @if letter.is_redriven { span.muted { "A relay is to send it back." } }
-                @else if id.is_some() { (button(session, Verb::Redrive, name, id)) }
-                (button(session, Verb::Discard, name, id))
+                @else if id.is_some() { (button(session, Verb::Redrive, name, tenant, id)) }
+                (button(session, Verb::Discard, name, tenant, id))
             } },
         ]
     });
     Ok(html! {
+        @if letters.is_empty() { p.muted { "There are none." } }
         (table(["Message", "Why", "Since (UTC)", ""], rows))
-        .buttons.pager {
-            (button(session, Verb::RedriveAll, name, None))
-            @if let Some(next) = page.next {
-                a.button href=(links::href("/queue", &[("name", name), ("after_letter", &next.to_string())])) { "Next page" }
-            }
-        }
+        (pager.render(PATH, params))
     })
 }
 
-fn failing_posts(session: &Session, name: &str, posts: &[FailingPost]) -> Markup {
+async fn failing_posts(
+    session: &Session,
+    name: &str,
+    tenant: Option<&str>,
+    params: &Params,
+) -> Result<Markup> {
+    let (posts, pager) = fetch(params, PAGE_ROWS, |paging| {
+        posts::failing(session.database(), name, tenant, paging)
+    })
+    .await?;
     let rows = posts.iter().map(|post| {
         [
             links::to_message(&post.message_id),
@@ -110,18 +111,16 @@ fn failing_posts(session: &Session, name: &str, posts: &[FailingPost]) -> Markup
             maybe(post.last_answer.as_ref()),
             post.retry_at.map_or(text("none"), time),
             text(post.holds_back),
-            html! { .buttons { (button(session, Verb::Discard, name, Some(&post.message_id))) } },
+            html! { .buttons { (button(session, Verb::Discard, name, tenant, Some(&post.message_id))) } },
         ]
     });
-    table(
-        [
-            "Message",
-            "Tries",
-            "Last answer",
-            "Next try (UTC)",
-            "Holds back",
-            "",
-        ],
-        rows,
-    )
+    let headings = [
+        "Message",
+        "Tries",
+        "Last answer",
+        "Next try (UTC)",
+        "Holds back",
+        "",
+    ];
+    Ok(html! { @if !posts.is_empty() { (table(headings, rows)) (pager.render(PATH, params)) } })
 }

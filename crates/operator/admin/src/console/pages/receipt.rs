@@ -2,7 +2,11 @@
 
 use maud::{Markup, html};
 use shiponce_domain::{PaymentEvent, Reading};
-use shiponce_operations::receipts::{self, ReceiptDetail, deliveries::Delivery, readings, summary};
+use shiponce_operations::{
+    Paging,
+    audit_log::{self, AuditFilter},
+    receipts::{self, ReceiptDetail, deliveries::Delivery, readings, summary},
+};
 
 use crate::console::{
     actions,
@@ -25,6 +29,22 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let readings = readings::of(session.database(), receipt).await?;
     let event = readings.first().and_then(Reading::payment_event);
 
+    let filter = AuditFilter {
+        tenant: Some(receipt.tenant.as_str()),
+        targets: Some(&[format!("{}:{}", receipt.gateway, receipt.event_id)]),
+        ..AuditFilter::default()
+    };
+    let actions = audit_log::list(session.database(), filter, Paging::default())
+        .await?
+        .items;
+    let actions = actions.iter().map(|action| {
+        [
+            time(action.at),
+            text(action.who()),
+            text(&action.action),
+            maybe(action.note.as_ref()),
+        ]
+    });
     let content = html! {
         .title {
             h1 {
@@ -50,6 +70,7 @@ pub(super) async fn page(session: Session, params: Params) -> PageResult {
             ("Received (UTC)", time(receipt.received_at)),
         ])) }
         (card("What was read from it", maybe(event.map(what_was_read))))
+        (card("What people have done", table(["When (UTC)", "Who", "Action", "Note"], actions)))
         (card("Deliveries", deliveries(&detail.deliveries)))
         (bodies(&detail, &readings))
     };

@@ -8,7 +8,7 @@ use crate::console::{
     error_page::PageResult,
     html::{
         layout,
-        parts::{ago, table, text, time},
+        parts::{ago, expiry, table, text},
     },
     session::Session,
 };
@@ -17,7 +17,7 @@ pub(super) async fn page(session: Session) -> PageResult {
     let tokens = tokens::list(session.database(), session.tenant().as_deref()).await?;
     let rows = tokens.iter().map(|token| {
         [
-            text(&token.name),
+            html! { (token.name) small { "token " (token.id) } },
             html! { (token.role) @if let Some(queue) = &token.queue { small { (queue) } } },
             text(
                 token
@@ -27,7 +27,7 @@ pub(super) async fn page(session: Session) -> PageResult {
             ),
             text(&token.created_by),
             token.last_used_at.map_or(text("never"), ago),
-            token.expires_at.map_or(text("never"), time),
+            expiry(token.expires_at),
             token::revoke_button(&session, token),
         ]
     });
