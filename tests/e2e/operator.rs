@@ -168,9 +168,9 @@ async fn messages_are_resent_by_filter_and_time_under_the_same_ids() {
     let shop = Shop::open().await;
     let _relay = shop.relay().await;
     shop.enqueue(1, 1500, "(n % 3)::text").await;
+    let first = shop.delivered().await;
     shop.sql("update shiponce.fulfilment_outbox set created_at = '2026-01-01Z' where id <= 300")
         .await;
-    let first = shop.delivered().await;
     shop.cli("outbox resend --tenant default")
         .await
         .fails_saying("give a filter");

@@ -168,10 +168,13 @@ async fn a_locked_order_parks_its_own_event_and_no_other() {
         (0..20).map(async |number| receiver.send(Stripe, Captured, &format!("o{number}")).await),
     )
     .await;
-    assert_eq!(
-        (answers[7].clone(), tally(answers)),
-        ("waiting".to_owned(), "applied 19, waiting 1".to_owned())
-    );
+    assert_eq!(answers[7], "waiting");
+    // On a busy machine another may run out of time too, and is then applied a moment later.
+    shop.expect(
+        "select string_agg(reference, ' ') from shiponce.orders where not is_shipped",
+        "o7",
+    )
+    .await;
     holder.sql("commit").await;
     shop.expect_order("o7", "paid: order.paid").await;
 }

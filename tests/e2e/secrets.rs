@@ -276,15 +276,19 @@ async fn no_refusal_of_an_endpoints_json_holds_a_secret() {
         shop.write("keys.json", keys.to_string());
         let ran = shop.cli("endpoints put acme/a --file keys.json").await;
         ran.fails_saying(words);
-        let form = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs([("tenant", "acme"), ("name", "a"), ("gateway", "stripe")])
-            .extend_pairs([("secret", secret), ("settings", &keys.to_string())])
-            .finish();
-        let page = visitor.submit("/act/endpoint", &form).await;
-        assert!(page.status == 400 && page.text.contains(words), "{page:?}");
-        let all = [answer.text, printed(&ran), page.text, admin.log()].concat();
-        assert_no_secret(&all, &keys.to_string());
+        assert_no_secret(
+            &[answer.text, printed(&ran), admin.log()].concat(),
+            &keys.to_string(),
+        );
     }
+    let form = visitor.open("/act/endpoint?gateway=stripe").await;
+    let page = visitor
+        .send(
+            &form,
+            &[("tenant", "acme"), ("secret", secret), ("account", secret)],
+        )
+        .await;
+    assert_no_secret(&page.says("looks like a secret").html, "the console");
 }
 
 #[tokio::test]

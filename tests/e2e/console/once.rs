@@ -16,8 +16,7 @@ async fn a_stale_accept_ships_nothing_and_a_double_click_acts_once() {
     shop.sql("select shiponce.cancel_order('o')").await;
     desk.confirm().await;
     desk.shows("The order has changed").await;
-    desk.shows("The order was cancelled, and will ship all the same")
-        .await;
+    desk.shows("goes from cancelled to paid. It ships").await;
     assert!(shipped(&shop).await.is_empty());
 
     // The first click's request is still under way when the browser drops it for the second.

@@ -84,7 +84,7 @@ async fn nothing_is_shown_without_a_session_or_done_without_its_csrf_token() {
     assert_eq!(own.post("/login", "token=wrong").await.status, 401);
     let policy = &own.get("/").await.headers["content-security-policy"];
     assert!(policy.to_str().unwrap().starts_with("default-src 'none'"));
-    let sign_in = own.request(
+    let sign_in = visitor(&admin).await.request(
         "/login?next=//elsewhere.test",
         &format!("token={}", super::ADMIN_TOKEN),
     );

@@ -425,7 +425,7 @@ async fn walk_console(admin: &Server, role: &str, token: &str, own: &Things, oth
         }
     }
     let elsewhere = "tenant=zeta&name=zeta-new&gateway=stripe&secret=s&role=read";
-    for path in ["/act/endpoint", "/act/token"] {
+    for path in ["/act/endpoint?gateway=stripe", "/act/token"] {
         assert!(
             [403, 404].contains(&visitor.submit(path, elsewhere).await.status),
             "{role}: {path}"

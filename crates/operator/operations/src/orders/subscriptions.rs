@@ -27,6 +27,7 @@ pub struct Subscription {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
+#[schema(as = SubscriptionPeriod)]
 pub struct Period {
     pub invoice_id: String,
     #[schema(value_type = Option<String>, format = DateTime)]

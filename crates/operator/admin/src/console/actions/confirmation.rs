@@ -84,7 +84,7 @@ impl Confirmation {
             @match &self.obstacle {
                 Some(obstacle) => {
                     p.notice.warn { (obstacle) }
-                    .buttons { a.button href=(self.way_back(session)) { "Go back" } }
+                    .buttons { a.button href=(session.and_back(self.back.clone())) { "Go back" } }
                 }
                 None if self.is_question => { (self.question(session, address, path)) }
                 None => { (self.form(session, address, path, state)) }

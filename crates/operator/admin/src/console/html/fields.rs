@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use maud::{Markup, html};
-use shiponce_operations::{OperationError, Result};
+use shiponce_operations::{OperationError, Result, redact};
 
 use crate::console::params::Params;
 
@@ -123,10 +123,16 @@ impl Field {
                 }))
             };
         }
-        let value = if typed == was { &self.initial } else { typed };
+        let is_misplaced = typed != was && redact::holds_secret(typed);
+        let value = if typed == was || is_misplaced {
+            &self.initial
+        } else {
+            typed
+        };
         html! {
             input type="hidden" name=(self.was_name()) value=(self.initial);
             (self.input(value, self.is_required, html! {
+                @if is_misplaced { small.alert { "What was typed here looks like a secret, so it is not shown again." } }
                 @if entered.is_some() && was != self.initial {
                     small.alert {
                         "Someone has changed this meanwhile. It is now "
