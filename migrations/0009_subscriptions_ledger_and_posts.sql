@@ -137,3 +137,11 @@ alter table shiponce.operator_actions
 -- Since when it has had its present patterns.
 alter table shiponce.queues add column bound_at timestamptz not null default '-infinity';
 alter table shiponce.queues alter column bound_at set default now();
+
+-- `receiver/src/transmissions.rs` explains it.
+create table shiponce.transmissions (
+    id_sha256   bytea       primary key,
+    body_sha256 bytea       not null,
+    kept_until  timestamptz not null
+);
+create index transmissions_by_age on shiponce.transmissions (kept_until);

@@ -98,6 +98,17 @@ call shiponce.define_problem(
         from shiponce.reported_troubles('wrong_path')$$);
 
 call shiponce.define_problem(
+    kind => 'no_certificate', severity => 'urgent', grace => '1 minute',
+    title => 'A gateway''s certificate cannot be fetched',
+    advice => $$
+        PayPal's webhooks get 503 until the receiver has the certificate that they name, and PayPal sends them again for
+        three days. Let the receiver reach PayPal over HTTPS, through `HTTPS_PROXY` if need be, or pin the endpoint's
+        `certificate`. It ends 15 minutes after the last failure.$$,
+    finder => $$
+        select tenant, subject, since, format('At %s, %s.', subject, detail) as summary, shiponce.command('doctor') as remedy
+        from shiponce.reported_troubles('no_certificate')$$);
+
+call shiponce.define_problem(
     kind => 'webhooks_refused', severity => 'urgent', grace => '1 minute',
     title => 'Gateways get 503',
     advice => $$

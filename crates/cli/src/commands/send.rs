@@ -94,6 +94,9 @@ impl Send {
     pub async fn run(self, context: &Context) -> Result<()> {
         let endpoints = context.all_endpoints().await?.build(Secrets::Webhooks)?;
         let endpoint = choose(&endpoints, self.endpoint.as_deref())?;
+        if let Some(why) = endpoint.cannot_sign() {
+            bail!("{endpoint}: {why}");
+        }
         if matches!(self.event, SampleKind::Subscription | SampleKind::Renewal) {
             // Gateways order a subscription's events by the second, so each run takes a new one.
             let passed = Duration::from_nanos(Utc::now().timestamp_subsec_nanos().into());

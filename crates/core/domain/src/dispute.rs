@@ -53,6 +53,9 @@ pub struct Dispute {
     /// Its result has replaced another. The ledger sets it, and no report does.
     #[serde(default)]
     pub is_revised: bool,
+    /// The gateway pays it as a refund, and reports that too. So only what the refunds leave of it counts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_paid_as_refund: bool,
     /// The event's time, from a gateway whose verdicts do not say if they end an appeal. It is not
     /// kept on the stage.
     #[serde(skip)]
@@ -78,6 +81,9 @@ pub struct Disputes {
 }
 
 impl Dispute {
+    /// The stage of a report that money has been taken back, which does not name the dispute that it is for.
+    pub const REVERSAL: &str = "reversal";
+
     pub fn new(dispute_id: DisputeId, stage: &str, result: Option<DisputeResult>) -> Self {
         Self {
             dispute_id,
@@ -87,6 +93,7 @@ impl Dispute {
             result,
             decided_at: None,
             is_revised: false,
+            is_paid_as_refund: false,
             appealable_at: None,
         }
     }
@@ -225,6 +232,7 @@ impl Disputes {
             self.stages.len() - 1
         });
         let stage = &mut self.stages[place];
+        stage.is_paid_as_refund |= report.is_paid_as_refund;
         stage.amount_minor = stage.amount_minor.max(report.amount_minor);
         stage.currency = stage.currency.take().max(report.currency.clone());
         stage
@@ -246,8 +254,20 @@ impl Disputes {
                     && other.is_decided()
                     && place(other) > place(stage)
             });
-            stage.result == Some(DisputeResult::Lost) && !is_overruled
+            stage.result == Some(DisputeResult::Lost) && !is_overruled && !self.explain(stage)
         })
+    }
+
+    /// Whether this is a reversal whose money a dispute accounts for: one that is lost, or has been won since.
+    fn explain(&self, reversal: &Dispute) -> bool {
+        let is_reversal = |stage: &Dispute| stage.stage.as_str() == Dispute::REVERSAL;
+        let mut disputes = self.stages.iter().filter(|stage| !is_reversal(stage));
+        is_reversal(reversal)
+            && disputes.any(|dispute| match dispute.result {
+                Some(DisputeResult::Lost) => true,
+                Some(DisputeResult::Won) => dispute.decided_at > reversal.decided_at,
+                Some(DisputeResult::Closed) | None => false,
+            })
     }
 
     /// What shows of each stage from outside.

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Currency, Minor, Money, Payment, RefundStatus, Time, refund::Role};
+use crate::{Currency, Dispute, Minor, Money, Payment, RefundStatus, Time, refund::Role};
 
 /// What a gateway says that a payment's refunds come to, pending ones included.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -163,10 +163,17 @@ impl Payment {
         let mut sums = Sums::default();
         for lost in self.disputes.lost() {
             if let Some(whole) = self.whole_in(lost.currency.as_ref(), price) {
-                sums.add(whole, lost.amount_minor.unwrap_or(whole.minor));
+                sums.add(whole, self.taken_by(lost, whole.minor));
             }
         }
         sums
+    }
+
+    /// What a lost dispute takes besides the refunds. `whole` is the payment in the dispute's currency.
+    pub(crate) fn taken_by(&self, lost: &Dispute, whole: Minor) -> Minor {
+        let refunds = self.charged.as_ref().filter(|_| lost.is_paid_as_refund);
+        let refunds = refunds.map(|charged| self.money_back(charged, Counting::default()).in_charge_currency);
+        lost.amount_minor.unwrap_or(whole).less(refunds.unwrap_or_default())
     }
 
     /// How much more the running total has than the refunds that are known, in the charge's currency.

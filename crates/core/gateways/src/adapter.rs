@@ -9,13 +9,23 @@ use serde_json::value::RawValue;
 use shiponce_domain::{EventId, Time};
 
 use crate::{
-    Meaning, Rejection, Sample, Unreadable,
+    Certificate, Meaning, Rejection, Sample, Unreadable,
     fetched::Parts,
     json::{self, Object},
 };
 
 pub(crate) trait Adapter: Send + Sync {
     fn verify(&self, request: Request) -> Result<Proof, Rejection>;
+
+    /// Where to fetch the certificate without which this request cannot be verified, and when it says that it was signed.
+    fn certificate_wanted(&self, _request: Request) -> Option<(String, i64)> {
+        None
+    }
+
+    /// Why shiponce cannot sign as the gateway does, if it cannot.
+    fn cannot_sign(&self) -> Option<&'static str> {
+        None
+    }
 
     /// How far a signed timestamp may be from now. With `None`, any age is accepted.
     fn tolerance_seconds(&self) -> Option<u32>;
@@ -52,6 +62,8 @@ pub(crate) struct Request<'a> {
     pub headers: &'a HeaderMap,
     pub query: &'a str,
     pub body: &'a [u8],
+    /// What has been fetched for it.
+    pub certificate: Option<&'a Certificate>,
 }
 
 impl<'a> Request<'a> {
@@ -76,6 +88,8 @@ pub(crate) struct Proof {
     /// In Unix seconds.
     pub signed_at: Option<i64>,
     pub event_id: Option<EventId>,
+    /// Present where the signature would fit other bodies too.
+    pub transmission_id: Option<String>,
 }
 
 /// A body as its adapter understood it. With no `event_id`, the headers or a digest supply one.

@@ -5,11 +5,12 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, Uri};
+use sha2::{Digest, Sha256};
 use shiponce_domain::{EndpointName, EventId, GatewayEventType, GatewayName, Tenant, Time};
 use wildmatch::WildMatch;
 
 use crate::{
-    EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed, Sample,
+    Certificate, EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed, Sample,
     SecretMark, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
     json::{self, Object},
@@ -47,6 +48,16 @@ pub struct Verified {
     pub fingerprint: Option<String>,
     /// Who ran `shiponce send`, if that is where it came from.
     pub sent_by: Option<String>,
+    /// If present, it is authentic only if no other body has come with this transmission.
+    pub transmission: Option<Transmission>,
+}
+
+/// One signed attempt to deliver a body. It holds only digests, so it can be stored.
+pub struct Transmission {
+    pub id_sha256: Vec<u8>,
+    pub body_sha256: Vec<u8>,
+    /// Its signature is accepted for at most this long from now.
+    pub lasts_seconds: f64,
 }
 
 impl Verified {
@@ -57,6 +68,7 @@ impl Verified {
             event_id: Some(event_id),
             fingerprint: None,
             sent_by: None,
+            transmission: None,
         }
     }
 }
@@ -108,25 +120,43 @@ impl Endpoint {
         format!("/webhooks/{}/{}", self.tenant, self.name)
     }
 
+    /// The URL of the certificate to give to `verify`. It is the gateway's own, and the request is not stale.
+    pub fn certificate_wanted(&self, headers: &HeaderMap, now: Time) -> Option<String> {
+        let request = Request { headers, query: "", body: &[], certificate: None };
+        let (url, signed_at) = self.adapter().certificate_wanted(request)?;
+        self.is_fresh(Some(signed_at), now).then_some(url)
+    }
+
     pub fn verify(
         &self,
         headers: &HeaderMap,
         query: &str,
         body: &Bytes,
+        certificate: Option<&Certificate>,
         now: Time,
     ) -> Result<Verified, Rejection> {
         let request = Request {
             headers,
             query,
             body,
+            certificate,
         };
+        let wanted = self.adapter().certificate_wanted(request);
+        if wanted.is_some_and(|(_, signed_at)| !self.is_fresh(Some(signed_at), now)) {
+            return Err(Rejection::Stale);
+        }
         let (proof, verifier) = self.prove(request, now)?;
-        if !self.is_fresh(&proof, now) {
+        if !self.is_fresh(proof.signed_at, now) {
             return Err(Rejection::Stale);
         }
         Ok(Verified {
             body: body.clone(),
             event_id: proof.event_id,
+            transmission: proof.transmission_id.map(|id| Transmission {
+                id_sha256: Sha256::digest(id).to_vec(),
+                body_sha256: Sha256::digest(body).to_vec(),
+                lasts_seconds: 2.0 * f64::from(self.adapter().tolerance_seconds().unwrap_or(u32::MAX)),
+            }),
             fingerprint: Some(verifier.mark.fingerprint.clone()),
             sent_by: sent_by::read(headers, &verifier.secret, body),
         })
@@ -155,11 +185,11 @@ impl Endpoint {
         self.verifiers[0].adapter.as_ref()
     }
 
-    fn is_fresh(&self, proof: &Proof, now: Time) -> bool {
+    fn is_fresh(&self, signed_at: Option<i64>, now: Time) -> bool {
         let Some(tolerance) = self.adapter().tolerance_seconds() else {
             return true;
         };
-        let Some(signed_at) = proof.signed_at else {
+        let Some(signed_at) = signed_at else {
             return false;
         };
         now.timestamp().abs_diff(signed_at) <= u64::from(tolerance)
@@ -224,13 +254,18 @@ impl Endpoint {
             .map_err(|invalid| Unreadable::new("the relayed message's type", invalid))?;
         Ok(Relayed {
             event_type,
-            payload: self.adapter().payload(body)?,
+            payload: self.adapter().payload(&self.kind.gateway().without_admin_only(body))?,
         })
     }
 
     /// Whether two bodies with one event id are the same event.
     pub fn is_same_event(&self, first: &[u8], second: &[u8]) -> bool {
         self.adapter().is_same_event(first, second)
+    }
+
+    /// Why `sign` cannot make a request that this endpoint accepts, if it cannot.
+    pub fn cannot_sign(&self) -> Option<&'static str> {
+        self.adapter().cannot_sign()
     }
 
     /// Signs a body as the gateway would, with the first secret.

@@ -11,6 +11,8 @@ use crate::{
 pub struct Gateway {
     /// The name as people write it.
     pub title: &'static str,
+    /// What an item of `secrets` is, as a form or `init` asks for it.
+    pub secret_is: &'static str,
     /// The settings that it takes besides those that every gateway does.
     pub own_settings: &'static [&'static str],
     /// Each endpoint is another sender, whose ids are kept under the endpoint's name.

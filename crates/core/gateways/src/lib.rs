@@ -8,13 +8,14 @@
 //! [`Endpoint::read_fetched`] reads what it fetched into the same terms. [`export`] describes a
 //! dashboard's files.
 //!
-//! To add a gateway, write a folder under `adapters` that fills in a [`Gateway`], and give it a
-//! [`GatewayKind`].
+//! To add a gateway, write a folder under `adapters` that fills in a [`Gateway`], and list it in
+//! `adapters/mod.rs`.
 
 mod adapter;
 mod adapters;
 mod amount_basis;
 pub mod api;
+mod certificate;
 mod endpoint;
 pub mod export;
 mod fetched;
@@ -33,7 +34,8 @@ pub use adapter::Outgoing;
 pub use adapters::{GatewayKind, all as gateways, names as gateway_names};
 pub use amount_basis::AmountBasis;
 pub use api::ApiSettings;
-pub use endpoint::{Endpoint, Verified};
+pub use certificate::Certificate;
+pub use endpoint::{Endpoint, Transmission, Verified};
 pub use fields::{INDIA, UTC};
 pub use gateway::Gateway;
 pub use json::{Object, repair as repair_json};

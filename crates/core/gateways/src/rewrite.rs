@@ -4,10 +4,12 @@
 //! function that may replace it. The gateway's list of impersonal paths says which values may
 //! be kept.
 
+use std::borrow::Cow;
+
 use serde_json::value::RawValue;
 
 use crate::{
-    Endpoint,
+    Endpoint, Gateway,
     form::Form,
     json::{self, Object},
 };
@@ -30,6 +32,8 @@ pub(crate) struct BodyFields {
     pub other_ids: &'static [&'static str],
     /// The ids that belong to the account and not to an order, which a drill leaves as they are.
     pub account_ids: &'static [&'static str],
+    /// The JSON fields that could be used to charge the buyer again.
+    pub admin_only: &'static [&'static str],
     /// The fields that hold an amount, besides those whose name has `amount` in it.
     pub other_amounts: &'static [&'static str],
 }
@@ -51,6 +55,21 @@ struct Rewrite<'a> {
     /// Gives a leaf's new text, if it has one.
     value: &'a dyn Fn(&Leaf) -> Option<String>,
     keeps_name: &'a dyn Fn(&str) -> bool,
+}
+
+impl Gateway {
+    /// The body as anyone but an admin may see it.
+    pub fn without_admin_only<'a>(&self, body: &'a [u8]) -> Cow<'a, [u8]> {
+        let names = self.body_fields.admin_only;
+        if names.is_empty() {
+            return body.into();
+        }
+        if !json::looks_like_object(body) {
+            return REDACTED.as_bytes().into();
+        }
+        let value = |leaf: &Leaf| (!leaf.is_number && names.contains(&leaf.name())).then(|| REDACTED.to_owned());
+        Rewrite { value: &value, keeps_name: &|_| true }.body(body).into()
+    }
 }
 
 impl Endpoint {

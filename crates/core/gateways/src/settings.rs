@@ -84,8 +84,15 @@ pub struct EndpointSettings {
     pub currency: Option<Currency>,
     #[serde(default, deserialize_with = "token", serialize_with = "hidden")]
     pub url_token: Option<SecretString>,
+    /// PEM text. It is kept as a secret is, because it may hold its private key too.
+    #[serde(default, deserialize_with = "pem", serialize_with = "hidden")]
+    pub certificate: Option<SecretString>,
+    pub(crate) client_version: Option<u32>,
     pub(crate) signature_header: Option<String>,
     pub(crate) timestamp_header: Option<String>,
+    /// What verifies a webhook has not been looked up, or has been replaced.
+    #[serde(skip)]
+    pub(crate) is_blind: bool,
 }
 
 /// Writes only that a secret is set.
@@ -96,6 +103,10 @@ fn hidden<S: Serializer>(secret: &Option<SecretString>, output: S) -> Result<S::
 /// Reads `url_token`, whose value serde's usual error would quote.
 fn token<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretString>, D::Error> {
     Option::deserialize(input).map_err(|_| D::Error::custom("`url_token` must be a string"))
+}
+
+fn pem<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretString>, D::Error> {
+    Option::deserialize(input).map_err(|_| D::Error::custom("`certificate` must be a string, such as \"file:PATH\""))
 }
 
 impl EndpointSettings {
@@ -133,7 +144,8 @@ impl EndpointSettings {
         let secrets = self.secrets.iter_mut();
         let secrets = secrets.map(|secret| ("secrets", &mut secret.value));
         let token = self.url_token.as_mut().map(|token| ("url_token", token));
-        secrets.chain(token).collect()
+        let certificate = self.certificate.as_mut().map(|pem| ("certificate", pem));
+ secrets.chain(token).chain(certificate).collect()
     }
 
     /// The secrets that the gateway's read API takes. At some gateways the first of `secrets` is one.
@@ -156,7 +168,7 @@ impl EndpointSettings {
         let secrets = self.secrets.iter().map(|secret| &secret.value);
         let api = self.api.iter();
         let api_keys = api.flat_map(|api| api.key.iter().chain(&api.secret));
-        secrets.chain(&self.url_token).chain(api_keys)
+        secrets.chain(&self.url_token).chain(&self.certificate).chain(api_keys)
     }
 
     fn api_takes_first_secret(&self) -> bool {
@@ -169,6 +181,7 @@ impl EndpointSettings {
     pub fn blinded(mut self) -> Self {
         let random = || SecretString::from(hex::encode(rand::random::<[u8; 16]>()));
         self.secrets = vec![WebhookSecret::lasting(random())];
+        self.is_blind = true;
         let takes_token = |kind: GatewayKind| kind.gateway().own_settings.contains(&"url_token");
         if self.url_token.is_some() || self.kind().is_ok_and(takes_token) {
             self.url_token = Some(random());

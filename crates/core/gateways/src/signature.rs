@@ -22,6 +22,8 @@ pub enum Rejection {
     Mismatch,
     Stale,
     Token,
+    /// Its headers have come before, with another body.
+    Replayed,
 }
 
 pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> Vec<u8> {

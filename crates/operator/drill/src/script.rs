@@ -80,6 +80,9 @@ impl<'a> Event<'a> {
             anyhow!("{problem}; expected a JSON object with `gateway` and `body`")
         })?;
         let endpoint = signer(&line, endpoints)?;
+        if let Some(why) = endpoint.cannot_sign() {
+            anyhow::bail!("{endpoint}: {why}");
+        }
         let body = line.body.bytes()?;
         let order = line.order.map(|order| GivenOrder {
             reference: order.reference,

@@ -27,6 +27,8 @@ pub(crate) enum Answer {
     NotCommitted,
     /// Its endpoint's secrets cannot be had, so nothing is known of its signature.
     Unusable,
+    /// The certificate that it names cannot be had, so nothing is known of its signature.
+    NoCertificate,
     /// Another copy of the event is with the old handler.
     BeingForwarded,
     OldHandlerUnreachable,
@@ -46,6 +48,7 @@ impl Answer {
             | Self::Probed
             | Self::NotCommitted
             | Self::Unusable
+            | Self::NoCertificate
             | Self::BeingForwarded
             | Self::OldHandlerUnreachable => "unavailable",
         }
@@ -98,6 +101,7 @@ impl IntoResponse for Answer {
                 "this endpoint cannot be used just now; send it again",
                 retry,
             ),
+            Self::NoCertificate => (StatusCode::SERVICE_UNAVAILABLE, "its certificate cannot be fetched just now; send it again", retry),
             Self::BeingForwarded => (
                 StatusCode::SERVICE_UNAVAILABLE,
                 "another copy is being handled",

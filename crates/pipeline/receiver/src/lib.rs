@@ -6,6 +6,7 @@
 
 mod answer;
 mod body;
+mod certificates;
 mod handover;
 mod memory_budget;
 mod metrics;
@@ -14,6 +15,7 @@ mod receive;
 mod refusals;
 mod routes;
 mod secret_uses;
+mod transmissions;
 mod unknown_paths;
 mod webhook;
 
@@ -30,7 +32,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use crate::refusals::RefusalCounts;
 use crate::{
-    body::Uploads, handover::Handover, memory_budget::MemoryBudget, metrics::Metrics,
+    body::Uploads, certificates::Certificates, handover::Handover, memory_budget::MemoryBudget, metrics::Metrics,
     secret_uses::SecretUses, unknown_paths::UnknownPaths,
 };
 
@@ -56,6 +58,7 @@ pub struct Receiver {
     secret_uses: SecretUses,
     unknown_paths: UnknownPaths,
     uploads: Uploads,
+    certificates: Certificates,
     budgets: Budgets,
     /// One for each cause.
     rejection_logs: [LogThrottle; Rejection::VARIANTS.len()],
@@ -84,6 +87,7 @@ impl Receiver {
             secret_uses: SecretUses::default(),
             unknown_paths: UnknownPaths::default(),
             uploads: Uploads::default(),
+            certificates: Certificates::default(),
             budgets: Budgets {
                 verified: MemoryBudget::new(VERIFIED_BYTES),
                 overflow: MemoryBudget::new(OVERFLOW_BYTES),

@@ -6,7 +6,7 @@ use axum::extract::{Request, State};
 use chrono::Utc;
 use http::Method;
 use shiponce_domain::{Class, Outcome, ReceiptSource, Routing};
-use shiponce_gateways::{Rejection, Verified};
+use shiponce_gateways::{Certificate, Rejection, Verified};
 use shiponce_ingest::{Deadlines, Observation, Recorded, Source};
 use shiponce_service::{trace, troubles::Trouble};
 use strum::VariantArray;
@@ -17,13 +17,17 @@ use crate::{
     Receiver,
     answer::Answer,
     body::overhead_bytes,
+    certificates::NoCertificate,
     memory_budget::Permit,
     routes::{Destination, Route},
+    transmissions,
     webhook::Webhook,
 };
 
 /// Less than the grace of the problem `webhooks_refused`, so that one 503 is never listed.
 const REFUSAL_LASTS: Duration = Duration::from_secs(20);
+/// A gateway may wait a long while between its tries.
+const CERTIFICATE_TROUBLE_LASTS: Duration = Duration::from_secs(15 * 60);
 const WAIT_FOR_STORED_ENDPOINTS: Duration = Duration::from_secs(2);
 
 /// What is known of a request before anything is waited for.
@@ -50,7 +54,8 @@ pub(crate) async fn receive(State(receiver): State<Arc<Receiver>>, request: Requ
     let webhook = Webhook { route, head, body };
     let span = tracing::info_span!("webhook", endpoint = %webhook.route.endpoint);
     trace::adopt(&span, webhook.traceparent());
-    let arrival = match span.in_scope(|| receiver.admit(&webhook)) {
+    let certificate = receiver.certificate_for(&webhook).await;
+    let arrival = match span.in_scope(|| receiver.admit(&webhook, certificate)) {
         Ok(arrival) => arrival,
         Err(refusal) => {
             webhook.route.meter.note_answer(started.elapsed());
@@ -83,13 +88,36 @@ impl Receiver {
         }
     }
 
+    /// Returns nothing if the request needs none.
+    async fn certificate_for(&self, webhook: &Webhook) -> Result<Option<Arc<Certificate>>, Answer> {
+        let Webhook { route, head, body } = webhook;
+        let Some(url) = route.endpoint.certificate_wanted(&head.headers, Utc::now()) else {
+            return Ok(None);
+        };
+        if let Some(certificate) = self.certificates.fresh(&url) {
+            return Ok(Some(certificate));
+        }
+        let permit = self.budgets.unverified.admit(&route.endpoint.tenant, overhead_bytes(head) + body.len());
+        let _permit = permit.ok_or_else(|| counted(route, Answer::Overloaded))?;
+        match Box::pin(self.certificates.get(&url)).await {
+            Ok(certificate) => Ok(Some(certificate)),
+            Err(NoCertificate::Unknown) => Err(counted(route, Answer::NoCertificate)),
+            Err(NoCertificate::Unavailable(cause)) => {
+                let detail = format!("the gateway's certificate cannot be fetched: {cause}");
+                let trouble = Trouble::new("no_certificate", &route.endpoint, detail);
+                trouble.of_tenant(&route.endpoint.tenant).raise_for(CERTIFICATE_TROUBLE_LASTS);
+                Err(counted(route, Answer::NoCertificate))
+            }
+        }
+    }
+
     /// In shadow, what cannot be verified or admitted passes to the old handler all the same. Each of
     /// the three kinds has a budget of its own.
-    fn admit(&self, webhook: &Webhook) -> Result<Arrival, Answer> {
+    fn admit(&self, webhook: &Webhook, certificate: Result<Option<Arc<Certificate>>, Answer>) -> Result<Arrival, Answer> {
         let Webhook { route, head, body } = webhook;
         let bytes = overhead_bytes(head) + body.len();
         let tenant = &route.endpoint.tenant;
-        let verified = match self.verify(webhook) {
+        let verified = match certificate.and_then(|certificate| self.verify(webhook, certificate.as_deref())) {
             Ok(verified) => verified,
             // Its class cannot be trusted, so it passes while any class is in shadow.
             Err(refusal) if self.is_any_class_in_shadow(route) => {
@@ -112,7 +140,7 @@ impl Receiver {
         Ok(Arrival::Overloaded(verified, permit))
     }
 
-    fn verify(&self, webhook: &Webhook) -> Result<Verified, Answer> {
+    fn verify(&self, webhook: &Webhook, certificate: Option<&Certificate>) -> Result<Verified, Answer> {
         let Webhook { route, head, body } = webhook;
         match head.method {
             Method::POST => {}
@@ -122,7 +150,7 @@ impl Receiver {
         let query = head.uri.query().unwrap_or_default();
         let verified = route
             .endpoint
-            .verify(&head.headers, query, body, Utc::now());
+            .verify(&head.headers, query, body, certificate, Utc::now());
         let verified = verified.map_err(|cause| self.reject(route, cause))?;
         route.meter.note_verified();
         if let Some(fingerprint) = &verified.fingerprint {
@@ -140,7 +168,23 @@ impl Receiver {
         counted(route, Answer::Unauthentic)
     }
 
+    /// Makes an admitted request an unverified one if its headers have come before with another body, or if that is unknown.
+    async fn check_transmission(&self, route: &Route, arrival: Arrival) -> Arrival {
+        let Arrival::Admitted(verified, permit) = arrival else {
+            return arrival;
+        };
+        let Some(transmission) = &verified.transmission else {
+            return Arrival::Admitted(verified, permit);
+        };
+        match transmissions::is_with_its_first_body(self.ingest.database(), transmission).await {
+            Ok(true) => Arrival::Admitted(verified, permit),
+            Ok(false) => Arrival::Unverified(self.reject(route, Rejection::Replayed), permit),
+            Err(_) => Arrival::Unverified(refused(route, Answer::NotCommitted), permit),
+        }
+    }
+
     async fn handle(&self, webhook: &Webhook, arrival: Arrival) -> Answer {
+        let arrival = Box::pin(self.check_transmission(&webhook.route, arrival)).await;
         match arrival {
             Arrival::Unverified(refusal, _permit) => {
                 let modes = self.ingest.modes();

@@ -137,6 +137,29 @@ impl<'a> Inquiry<'a> {
         Ok(())
     }
 
+    /// At a gateway that lists nothing, a person's request for a window is for each order that was open in it.
+    pub async fn ask_about_open_orders(&mut self, window: Window, progress: impl Fn(&Findings)) -> Result<()> {
+        if self.account.spec.has_lists {
+            return Ok(());
+        }
+        let (database, endpoint) = (self.recorder.ingest.database(), &self.account.endpoint);
+        let window = schedule::registrations_for(window);
+        let mut after = None;
+        loop {
+            let mut references = order_hints::open_orders(database, endpoint, window, after.as_ref()).await?;
+            for reference in &references {
+                if let Some(hints) = self.hints(reference).await? {
+                    self.look_up(reference, &hints).await?;
+                }
+                progress(&self.findings);
+            }
+            after = references.pop();
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
     /// Asks about each subscription whose state is unknown, in doubt or overdue.
     pub async fn read_unclear_subscriptions(&mut self) -> Result<()> {
         self.read_subscriptions(Which::Unclear).await

@@ -125,7 +125,7 @@ async fn ask(
     let mut window = None;
     if let Some(hints) = inquiry.hints(reference).await? {
         let is_unlisted = hints.is_open && !account.spec.lists_changes;
-        if is_urgent || hints.has_pending_refund || is_unlisted {
+        if is_urgent || !hints.pending_refund_ids.is_empty() || is_unlisted {
             let answer = inquiry.look_up(reference, &hints).await;
             let now = Utc::now();
             window = match answer {

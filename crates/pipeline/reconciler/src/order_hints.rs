@@ -1,7 +1,7 @@
 //! Loading what is stored of an order that helps a gateway to find its payments.
 
 use shiponce_domain::Reference;
-use shiponce_gateways::{Endpoint, api::OrderHints};
+use shiponce_gateways::{Endpoint, api::{OrderHints, Window}};
 use shiponce_postgres::{Database, Result};
 
 use crate::subscriptions::IdRange;
@@ -29,7 +29,8 @@ pub async fn load(
            )
            select created_at as registered_at,
                   status in ('payment_pending', 'authorized', 'partially_paid', 'cancelled') as "is_open!",
-                  exists (select from payments where has_pending_refund) as "has_pending_refund!",
+                  array(select r.refund_id from payments p join shiponce.refunds r using (payment_id)
+                        where r.gateway = $2 and r.tenant = $1 and r.status = 'pending' limit $4) as "pending_refund_ids!",
                   exists (select from subscriptions where shiponce.needs_asking($3, $1, $2, id)) as "has_unclear_plan!",
                   array(table subscriptions) as "subscription_ids!",
                   array(select gateway_ref from shiponce.links
@@ -44,4 +45,19 @@ pub async fn load(
         IdRange::of(endpoint).map(|range| range.prefix)
     );
     Ok(hints.fetch_optional(database).await?)
+}
+
+/// The next orders that were registered in the window, and may yet be paid.
+pub async fn open_orders(database: &Database, endpoint: &Endpoint, window: Window, after: Option<&Reference>) -> Result<Vec<Reference>> {
+    let query = sqlx::query!(
+        r#"select reference as "reference: Reference" from shiponce.orders
+           where created_at between $2 and $3 and tenant = $1 and ($4::text is null or reference > $4)
+             and status in ('payment_pending', 'authorized', 'partially_paid', 'cancelled')
+           order by reference limit 1000"#,
+        endpoint.tenant.as_str(),
+        window.since,
+        window.until,
+        after.map(Reference::as_str)
+    );
+    Ok(query.fetch_all(database).await?.into_iter().map(|row| row.reference).collect())
 }

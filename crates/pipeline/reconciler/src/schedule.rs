@@ -71,6 +71,11 @@ pub(crate) fn since_registration(registered_at: Time, now: Time) -> Window {
     }
 }
 
+/// When the orders were registered that may have been paid in this window.
+pub(crate) fn registrations_for(window: Window) -> Window {
+    Window { since: window.since - DEEP_LOOK, ..window }
+}
+
 /// Where to look for the payment of a buyer who is at a thank-you page.
 pub(crate) fn just_now(registered_at: Time, now: Time) -> Window {
     Window {
@@ -89,7 +94,7 @@ pub(crate) fn next_lookup_in(
     now: Time,
 ) -> Option<Duration> {
     let may_be_paid = hints.is_open && now - hints.registered_at < ASKED_ABOUT_FOR;
-    let awaits_answer = hints.has_pending_refund || hints.has_unclear_plan;
+    let awaits_answer = !hints.pending_refund_ids.is_empty() || hints.has_unclear_plan;
     if !may_be_paid && !awaits_answer {
         return None;
     }
@@ -139,7 +144,7 @@ mod tests {
         let mut hints = OrderHints {
             registered_at: now(),
             is_open: true,
-            has_pending_refund: false,
+            pending_refund_ids: Vec::new(),
             has_unclear_plan: false,
             subscription_ids: Vec::new(),
             links: Vec::new(),

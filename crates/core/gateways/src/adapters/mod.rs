@@ -12,7 +12,10 @@
 //! | `export.rs`        | Describes the dashboard's exports                     |
 
 mod cashfree;
+mod paypal;
+mod paystack;
 mod payu;
+mod phonepe;
 mod razorpay;
 mod standard;
 mod stripe;
@@ -23,40 +26,33 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::Gateway;
 
-/// A wire format: the value of the `gateway` setting.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Display,
-    EnumString,
-    IntoStaticStr,
-    VariantArray
-)]
-#[strum(serialize_all = "lowercase", const_into_str)]
-#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
-pub enum GatewayKind {
-    Razorpay,
-    Stripe,
-    PayU,
-    Cashfree,
-    Vyapar,
-    Standard,
+/// The modules are declared above and not by this, because rustfmt does not follow a macro.
+macro_rules! gateways {
+    ($($kind:ident => $folder:ident,)*) => {
+        /// A wire format: the value of the `gateway` setting.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
+        #[strum(serialize_all = "lowercase", const_into_str)]
+        #[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::of::<Self>)]
+        pub enum GatewayKind { $($kind,)* }
+
+        impl GatewayKind {
+            pub fn gateway(self) -> &'static Gateway {
+                match self { $(Self::$kind => &$folder::GATEWAY,)* }
+            }
+        }
+    };
 }
 
-impl GatewayKind {
-    pub fn gateway(self) -> &'static Gateway {
-        match self {
-            Self::Razorpay => &razorpay::GATEWAY,
-            Self::Stripe => &stripe::GATEWAY,
-            Self::PayU => &payu::GATEWAY,
-            Self::Cashfree => &cashfree::GATEWAY,
-            Self::Vyapar => &vyapar::GATEWAY,
-            Self::Standard => &standard::GATEWAY,
-        }
-    }
+gateways! {
+    Razorpay => razorpay,
+    Stripe => stripe,
+    PayU => payu,
+    Cashfree => cashfree,
+    Vyapar => vyapar,
+    Standard => standard,
+    PayPal => paypal,
+    PhonePe => phonepe,
+    Paystack => paystack,
 }
 
 /// The values that the `gateway` setting can take.

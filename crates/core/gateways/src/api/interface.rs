@@ -95,7 +95,7 @@ pub struct OrderHints {
     pub registered_at: Time,
     /// A payment may yet come for the order. That includes a cancelled one, which then needs a review.
     pub is_open: bool,
-    pub has_pending_refund: bool,
+    pub pending_refund_ids: Vec<String>,
     /// The state of one of its subscriptions is unknown, in doubt or overdue.
     pub has_unclear_plan: bool,
     pub subscription_ids: Vec<String>,

@@ -14,6 +14,7 @@ mod evidence;
 mod interface;
 mod settings;
 mod spec;
+mod token;
 
 pub use self::{
     access::Access,
@@ -30,4 +31,5 @@ pub(crate) use self::{
     evidence::Evidence,
     interface::MAX_PAGES,
     settings::Credentials,
+    token::AccessToken,
 };

@@ -19,6 +19,8 @@ pub struct ApiSpec {
     pub(crate) new_api: fn(Client) -> Box<dyn Api>,
     /// The value that `shiponce init` gives `api`.
     pub starter_setting: &'static str,
+    /// If false, it can only be asked about one order at a time.
+    pub has_lists: bool,
     /// If false, its lists go by when a payment was created, and so miss a late capture.
     pub lists_changes: bool,
     /// How a subscription's id begins. `None` if shiponce reads none of its subscriptions.

@@ -44,10 +44,11 @@ fn shown(settings: &EndpointSettings) -> BTreeMap<String, Value> {
     shown
 }
 
-fn hidden(settings: &EndpointSettings) -> [(&'static str, Option<&SecretString>); 3] {
+fn hidden(settings: &EndpointSettings) -> [(&'static str, Option<&SecretString>); 4] {
     let api = settings.api.as_ref();
     [
         ("url_token", settings.url_token.as_ref()),
+        ("certificate", settings.certificate.as_ref()),
         ("api.key", api.and_then(|api| api.key.as_ref())),
         ("api.secret", api.and_then(|api| api.secret.as_ref())),
     ]

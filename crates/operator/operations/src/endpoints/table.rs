@@ -1,7 +1,7 @@
 //! Reading an endpoint's keys from JSON.
 //!
 //! No secret is ever returned, so what was shown can be put back as it is: a secret that is named by its
-//! fingerprint, a `url_token` of `"hidden"`, a `forward_to` without its query and an `api` with no keys
+//! fingerprint, a `url_token` or a `certificate` of `"hidden"`, a `forward_to` without its query and an `api` with no keys
 //! all keep what is stored.
 
 use secrecy::ExposeSecret;
@@ -58,6 +58,9 @@ pub(super) fn read(
     {
         let kept = before.and_then(|before| before.url_token.clone());
         table.url_token = Some(kept.ok_or_else(|| invalid("there is no `url_token` to keep"))?);
+    }
+    if table.certificate.as_ref().is_some_and(|pem| pem.expose_secret() == "hidden") {
+        table.certificate = before.and_then(|before| before.certificate.clone());
     }
     if let Some(old) = before.and_then(|before| before.forward_to.as_ref())
         && table.forward_to.as_deref() == old.split(['?', '#']).next()

@@ -11,6 +11,7 @@ use shiponce_domain::{
     EndpointName, EventId, GatewayEventType, GatewayName, Outcome, PaymentId, ReceiptSource,
     Reference, Tenant, Time, UnknownWord,
 };
+use shiponce_gateways::GatewayKind;
 use shiponce_postgres::Database;
 use strum::{EnumString, IntoStaticStr, VariantArray};
 use utoipa::{IntoParams, ToSchema};
@@ -194,6 +195,13 @@ pub async fn show_to(database: &Database, id: i64, rights: &Rights) -> Result<Re
         detail.body = None;
         detail.conflict_diffs.clear();
         detail.conflicting_bodies.clear();
+    } else if !rights.is_admin() && let Ok(kind) = detail.receipt.gateway.as_str().parse::<GatewayKind>() {
+        let hide = |body: &String| String::from_utf8_lossy(&kind.gateway().without_admin_only(body.as_bytes())).into_owned();
+        detail.body = detail.body.as_ref().map(hide);
+        detail.conflicting_bodies = detail.conflicting_bodies.iter().map(hide).collect();
+        let first = detail.body.as_deref().unwrap_or_default().as_bytes();
+        let others = detail.conflicting_bodies.iter();
+        detail.conflict_diffs = others.map(|other| crate::text::diff(first, other.as_bytes())).collect();
     }
     Ok(detail)
 }

@@ -16,6 +16,7 @@ use crate::Secrets;
 struct WebhookPart {
     secrets: Vec<(String, Option<Time>)>,
     url_token: Option<String>,
+    certificate: Option<String>,
     /// With its query.
     forward_to: Option<String>,
 }
@@ -53,6 +54,7 @@ pub fn seal(vault: &Vault, table: &EndpointSettings) -> Result<Row, VaultError> 
             .map(|secret| (exposed(&secret.value), secret.expires_at))
             .collect(),
         url_token: table.url_token.as_ref().map(exposed),
+        certificate: table.certificate.as_ref().map(exposed),
         forward_to: table.forward_to.clone(),
     };
     row.sealed_secrets = Some(vault.seal(&context("webhooks", &row), json(&webhooks))?);
@@ -86,6 +88,7 @@ pub fn open(vault: &Vault, row: &Row, secrets: Secrets) -> Result<EndpointSettin
     };
     table.secrets = webhooks.secrets.into_iter().map(secret).collect();
     table.url_token = webhooks.url_token.map(SecretString::from);
+    table.certificate = webhooks.certificate.map(SecretString::from);
     table.forward_to = webhooks.forward_to;
     if secrets == Secrets::Api
         && let Some(api) = &mut table.api

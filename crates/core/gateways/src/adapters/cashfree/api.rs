@@ -46,6 +46,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     credentials: |_, api| Credentials::key_and_secret(api),
     new_api: |client| Box::new(CashfreeApi { client }),
     starter_setting: r#"{ key = "env:API_KEY", secret = "env:API_SECRET" }"#,
+    has_lists: true,
     lists_changes: false,
     subscription_prefix: None,
     retention: None,

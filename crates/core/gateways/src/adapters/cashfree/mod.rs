@@ -23,6 +23,7 @@ use crate::{
 
 pub(super) static GATEWAY: Gateway = Gateway {
     title: "Cashfree",
+    secret_is: "The API's secret key",
     own_settings: &["tolerance_seconds", "livemode"],
     has_ids_per_endpoint: false,
     new_adapter,
@@ -49,6 +50,7 @@ const BODY_FIELDS: BodyFields = BodyFields {
     ],
     other_ids: &[],
     account_ids: &[],
+    admin_only: &[],
     other_amounts: &[],
 };
 

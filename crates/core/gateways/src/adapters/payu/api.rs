@@ -40,6 +40,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     credentials,
     new_api: |client| Box::new(PayUApi { client }),
     starter_setting: "{}",
+    has_lists: true,
     lists_changes: false,
     subscription_prefix: None,
     retention: None,

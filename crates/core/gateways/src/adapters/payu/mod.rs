@@ -26,6 +26,7 @@ use crate::{
 
 pub(super) static GATEWAY: Gateway = Gateway {
     title: "PayU",
+    secret_is: "The merchant salt",
     own_settings: &["merchant_key", "currency", "url_token", "livemode"],
     has_ids_per_endpoint: false,
     new_adapter,
@@ -44,6 +45,7 @@ const BODY_FIELDS: BodyFields = BodyFields {
     ],
     other_ids: &["txnid", "mihpayid", "merchantTxnId", "token"],
     account_ids: &[],
+    admin_only: &[],
     other_amounts: &["amt"],
 };
 

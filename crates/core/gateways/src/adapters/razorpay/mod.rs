@@ -25,6 +25,7 @@ use crate::{
 
 pub(super) static GATEWAY: Gateway = Gateway {
     title: "Razorpay",
+    secret_is: "The webhook's secret",
     own_settings: &["invoices", "livemode"],
     has_ids_per_endpoint: false,
     new_adapter,
@@ -46,6 +47,7 @@ const BODY_FIELDS: BodyFields = BodyFields {
     ],
     other_ids: &["receipt"],
     account_ids: &["account_id", "offer_id", "plan_id"],
+    admin_only: &[],
     other_amounts: &[],
 };
 

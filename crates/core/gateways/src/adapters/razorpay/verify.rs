@@ -21,6 +21,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     Ok(Proof {
         signed_at: None,
         event_id: request.header(EVENT_ID).ok().and_then(header_event_id),
+        transmission_id: None,
     })
 }
 

@@ -18,6 +18,7 @@ use crate::{
 
 pub(super) static GATEWAY: Gateway = Gateway {
     title: "Standard Webhooks",
+    secret_is: "The signing secret, whsec_…",
     own_settings: &["tolerance_seconds", "invoices"],
     has_ids_per_endpoint: true,
     new_adapter,
@@ -37,6 +38,7 @@ const BODY_FIELDS: BodyFields = BodyFields {
     ],
     other_ids: &["reference"],
     account_ids: &[],
+    admin_only: &[],
     other_amounts: &[],
 };
 

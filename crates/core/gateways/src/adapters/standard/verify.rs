@@ -35,6 +35,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     Ok(Proof {
         signed_at: Some(unix_seconds(timestamp)?),
         event_id: header_event_id(id),
+        transmission_id: None,
     })
 }
 

@@ -43,6 +43,7 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     credentials,
     new_api: |client| Box::new(StripeApi { client }),
     starter_setting: r#"{ secret = "env:API_SECRET" }"#,
+    has_lists: true,
     lists_changes: true,
     subscription_prefix: Some("sub_"),
     retention: Some(TimeDelta::days(30)),

@@ -29,6 +29,7 @@ use crate::{
 
 pub(super) static GATEWAY: Gateway = Gateway {
     title: "Stripe",
+    secret_is: "The endpoint's signing secret, whsec_…",
     own_settings: &["tolerance_seconds", "livemode", "account", "invoices"],
     has_ids_per_endpoint: false,
     new_adapter,
@@ -70,6 +71,7 @@ const BODY_FIELDS: BodyFields = BodyFields {
         "subscription",
     ],
     account_ids: &[],
+    admin_only: &[],
     other_amounts: &[],
 };
 

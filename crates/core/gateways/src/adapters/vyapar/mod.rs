@@ -19,6 +19,7 @@ use crate::{
 
 pub(super) static GATEWAY: Gateway = Gateway {
     title: "VyaparGateway",
+    secret_is: "The webhook's secret",
     own_settings: &[
         "tolerance_seconds",
         "currency",
@@ -39,6 +40,7 @@ const BODY_FIELDS: BodyFields = BodyFields {
     ],
     other_ids: &[],
     account_ids: &[],
+    admin_only: &[],
     other_amounts: &[],
 };
 

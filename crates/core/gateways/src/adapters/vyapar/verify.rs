@@ -19,6 +19,7 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     Ok(Proof {
         signed_at: Some(unix_seconds(timestamp)?),
         event_id: None,
+        transmission_id: None,
     })
 }
 

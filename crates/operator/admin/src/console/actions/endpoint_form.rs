@@ -28,10 +28,11 @@ enum Kind {
 type Setting = (&'static str, &'static str, Kind);
 
 /// Each gateway takes only some of these.
-const OWN: [Setting; 9] = [
+const OWN: [Setting; 10] = [
     ("merchant_key", "Merchant key", Kind::Text),
     ("url_token", "The token in the webhook's URL", Kind::Secret),
     ("livemode", "Live, and not test mode", Kind::Flag),
+    ("client_version", "The API's client version", Kind::Number),
     ("account", "Account", Kind::Text),
     (
         "currency",
@@ -118,9 +119,9 @@ pub(super) fn fields(gateway: GatewayKind, stored: Option<&EndpointView>) -> Vec
     let values = stored.map_or(Value::Null, |view| view.settings.clone().into());
     let mut fields = Vec::new();
     match stored {
-        None => fields.push(Field::secret("secret", "The webhook's secret").required()),
+        None => fields.push(Field::secret("secret", gateway.gateway().secret_is).required()),
         Some(view) => {
-            fields.push(Field::secret("secret", "A new secret, if any"));
+            fields.push(Field::secret("secret", "A new secret, if any").hinted(gateway.gateway().secret_is));
             fields.extend(view.secrets.iter().map(secret_field));
             fields.push(Field::choice(
                 "without_secret",
