@@ -75,6 +75,12 @@ fn one_of(gateways: &[Gateway], random: &mut StdRng) -> Gateway {
     *gateways.choose(random).unwrap()
 }
 
+/// PhonePe cannot be asked about a refund that is not known, and Paystack's API gives only the refunds' total.
+fn can_be_found(webhook: &Webhook) -> bool {
+    let is_refund = String::from_utf8_lossy(&webhook.body).contains("refund.");
+    !(is_refund && matches!(webhook.gateway, Gateway::Phonepe | Gateway::Paystack))
+}
+
 impl Order {
     /// Of eight orders, six are paid in the usual way, one in another way, and one not at all.
     pub fn plan(number: usize, random: &mut StdRng) -> Self {
@@ -115,7 +121,7 @@ impl Order {
                 && self.unreadable_at != Some(webhook.gateway)
             {
                 self.readable.push(webhook.clone());
-                if random.random_bool(SHARE_LOST) {
+                if can_be_found(&webhook) && random.random_bool(SHARE_LOST) {
                     self.lost += 1;
                     continue;
                 }
@@ -141,6 +147,9 @@ impl Order {
 
     fn send(&mut self, event: Event) {
         self.book(&event);
+        if (event.gateway, event.kind) == (Gateway::Phonepe, Kind::Captured) {
+            self.registration += &format!("select shiponce.link_order('{}', 'phonepe', '{}');", self.reference, event.payment);
+        }
         self.deliveries.push(event.webhook());
     }
 

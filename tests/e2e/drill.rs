@@ -83,11 +83,11 @@ async fn no_planted_value_survives_an_export_and_shiponce_passes_the_drill() {
         ),
         "\"pass\" 25"
     );
-    // The capture's own twelve shipments, and as many in each scenario.
+    // The capture's own eighteen shipments, and as many in each scenario.
     assert_eq!(
         shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'")
             .await,
-        "72"
+        "108"
     );
     assert_eq!(
         shop.sql(

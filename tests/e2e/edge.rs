@@ -27,8 +27,10 @@ async fn a_tampered_unsigned_forged_or_stale_request_gets_401_and_leaves_no_row(
             .into();
         unsigned.headers = Vec::new();
         unsigned.body = event.body.clone();
-        let mut requests = vec![tampered, unsigned, event.signed_with(OTHER_SECRET, 0)];
-        if matches!(gateway, Stripe | Vyapar | Standard) {
+        let mut requests = vec![unsigned, event.signed_with(OTHER_SECRET, 0)];
+        // PhonePe signs nothing.
+        requests.extend((gateway != Phonepe).then_some(tampered));
+        if matches!(gateway, Stripe | Vyapar | Standard | Paypal) {
             requests.extend([
                 event.signed_with(SECRET, 400),
                 event.signed_with(SECRET, -400),
@@ -83,6 +85,7 @@ async fn either_secret_works_during_a_rotation_from_the_environment_or_a_file() 
     shop.env.push(("NEW_SECRET", OTHER_SECRET.to_owned()));
     shop.write("old", format!("{SECRET}\r\n"));
     let endpoints = Gateway::ALL.map(|gateway| gateway.endpoint("")).concat();
+    let endpoints = endpoints.replace("['shop:", &format!("['shop:{OTHER_SECRET}', 'shop:"));
     shop.configure(
         &endpoints.replace(&format!("'{SECRET}'"), "'env:NEW_SECRET', 'file:old'"),
         &["#"],

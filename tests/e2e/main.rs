@@ -13,6 +13,7 @@ mod doctor;
 mod drill;
 mod dumps;
 mod edge;
+mod gateways;
 mod hosts;
 mod isolation;
 mod lists;

@@ -26,7 +26,7 @@ async fn amounts_are_exact_or_an_error_that_names_the_cause() {
             amount_text: Some(text.to_owned()),
             ..gateway.event(Captured, &format!("o{case}"))
         };
-        if matches!(gateway, Payu | Cashfree | Vyapar) {
+        if matches!(gateway, Payu | Cashfree | Vyapar | Paypal) {
             for (case, (text, minor)) in exact.into_iter().enumerate() {
                 assert_eq!(
                     receiver.deliver(&event(case, text).webhook()).await,
@@ -152,6 +152,9 @@ async fn what_is_unknown_or_unreadable_is_stored_with_a_reason() {
             .webhook(Captured, "o")
             .with("\"SUCCESS\"", "\"MISLAID\""),
         Vyapar.webhook(Captured, "o").with("success", "queued"),
+        Paypal.webhook(Captured, "o").with("\"COMPLETED", "\"MISLAID"),
+        Phonepe.webhook(Captured, "o").with("COMPLETED", "MISLAID"),
+        Paystack.webhook(Captured, "o").with("charge.success", "charge.teleported"),
     ];
     for event in &unknown {
         assert_eq!(receiver.deliver(event).await, "error", "{event:?}");
@@ -180,7 +183,7 @@ async fn what_is_unknown_or_unreadable_is_stored_with_a_reason() {
     assert_eq!(
         shop.sql("select count(reason) from shiponce.webhook_receipts")
             .await,
-        "15"
+        "21"
     );
 }
 

@@ -127,10 +127,10 @@ async fn a_capture_that_does_not_cover_is_recorded_for_review_and_ships_nothing(
             (50000, "USD", "currency_mismatch"),
             (50000, "INR", "order_cancelled"),
         ];
-        // PayU sends no currency.
+        // PayU and PhonePe send no currency.
         for (minor, currency, reason) in cases
             .into_iter()
-            .filter(|case| gateway != Payu || case.1 == "INR")
+            .filter(|case| !matches!(gateway, Payu | Phonepe) || case.1 == "INR")
         {
             let order = order_for(&shop, gateway, &format!("{minor}-{currency}")).await;
             let status = match reason {
@@ -354,7 +354,7 @@ async fn the_same_id_with_another_amount_is_a_conflict_and_both_bodies_are_kept(
     }
     let query = "select count(*) from shiponce.webhook_deliveries d \
         join shiponce.webhook_receipts r on r.id = receipt_id where d.body <> r.body";
-    assert_eq!(shop.sql(query).await, "6");
+    assert_eq!(shop.sql(query).await, Gateway::ALL.len().to_string());
 
     for (first, old, new) in [
         (

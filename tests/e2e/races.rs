@@ -298,7 +298,7 @@ async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_ship
     let mut random = StdRng::seed_from_u64(7);
     let mut expected = Vec::new();
     for number in 10..70 {
-        let gateway = Gateway::ALL[number % 6];
+        let gateway = Gateway::ALL[number % Gateway::ALL.len()];
         let order = format!("o{number}");
         let mut events: Vec<Event> = [
             Pending,

@@ -39,6 +39,11 @@ async fn a_paid_order_is_asked_about_at_each_gateway_whether_it_answers_refuses_
         receiver.deliver(&paid).await;
 
         api.happen(&gateway.event(Refund, "o").of(100).webhook());
+        if gateway == Phonepe {
+            // It answers only for an id that is known.
+            receiver.deliver(&gateway.event(RefundPending, "o").of(100).webhook()).await;
+            shop.sql("select shiponce.link_order('o', 'phonepe', 'pi_o_2')").await;
+        }
         api.happen(&gateway.event(Captured, "o").attempt(2).webhook());
         let (said, _) = check(&admin, "o").await;
         assert!(said.ends_with(&format!(", {name} answered, vyapar not_asked")), "{said}");

@@ -25,10 +25,10 @@ async fn await_first_passes(shop: &Shop, endpoints: usize) {
 #[tokio::test]
 async fn a_check_has_the_gateway_asked_and_answers_at_once_for_a_paid_order_with_no_reconciler() {
     let shop = Shop::open().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, IDLE).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, IDLE).await;
     let admin = shop.admin().await;
     let reconciler = shop.reconciler().await;
-    await_first_passes(&shop, 4).await;
+    await_first_passes(&shop, apis.len()).await;
     for api in &apis {
         let order = order_for(&shop, api.gateway, "o").await;
         api.happen(&api.gateway.webhook(Captured, &order));
@@ -38,7 +38,7 @@ async fn a_check_has_the_gateway_asked_and_answers_at_once_for_a_paid_order_with
     shop.sql("delete from shiponce.processes where kind = 'reconciler'")
         .await;
     assert_eq!(check(&admin, "stripe-o", "30").await, "paid");
-    shop.expect_outbox("pending 4").await;
+    shop.expect_outbox("pending 6").await;
 
     for (path, status) in [
         ("none/check", 404),

@@ -5,10 +5,15 @@ use shiponce_tests::{process::Ran, read_api::API_SECRET};
 use super::{DAY, EAGER, IDLE, await_pass, old_shop, simulate, sources};
 use crate::prelude::*;
 
+/// Paystack's API knows a refund by another id than its webhooks do, so one that is found has no message of its own.
+fn as_found(gateway: Gateway, story: &str) -> String {
+    if gateway == Paystack { story.replace(" refund.succeeded", "") } else { story.to_owned() }
+}
+
 #[tokio::test]
 async fn a_lost_payment_ships_once_and_is_the_same_payment_as_its_webhook() {
     let mut shop = Shop::open().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, EAGER).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, EAGER).await;
     use_role(&mut shop, "service").await;
     let receiver = shop.receiver().await;
     let mut late = Vec::new();
@@ -25,9 +30,9 @@ async fn a_lost_payment_ships_once_and_is_the_same_payment_as_its_webhook() {
         api.happen(late.last().unwrap());
     }
     let reconcilers = [shop.reconciler().await, shop.reconciler().await];
-    shop.expect_outbox("pending 8").await;
-    await_pass(&shop, 4).await;
-    assert_eq!(sources(&shop).await, "api 4, webhook 4");
+    shop.expect_outbox("pending 12").await;
+    await_pass(&shop, apis.len()).await;
+    assert_eq!(sources(&shop).await, "api 6, webhook 6");
 
     assert_eq!(shop.json("status").await["payments_without_webhook"], 0);
     shop.sql("update shiponce.webhook_receipts set received_at = now() - interval '1 hour'")
@@ -36,7 +41,7 @@ async fn a_lost_payment_ships_once_and_is_the_same_payment_as_its_webhook() {
         reconcilers[0]
             .metric("shiponce_payments_without_webhook")
             .await,
-        Some(4.0)
+        Some(6.0)
     );
     for webhook in &late {
         assert_eq!(receiver.deliver(webhook).await, "no_change");
@@ -44,7 +49,7 @@ async fn a_lost_payment_ships_once_and_is_the_same_payment_as_its_webhook() {
     assert_eq!(shop.json("status").await["payments_without_webhook"], 0);
     shop.env.clear();
     let _relay = shop.relay().await;
-    assert_eq!(shop.delivered().await.len(), 8);
+    assert_eq!(shop.delivered().await.len(), 12);
     let bodies = shop
         .sql(
             "select convert_from(body, 'UTF8') from shiponce.webhook_receipts where source = 'api'",
@@ -63,7 +68,7 @@ async fn a_lost_payment_ships_once_and_is_the_same_payment_as_its_webhook() {
 #[tokio::test]
 async fn a_payment_that_was_refunded_meanwhile_does_not_ship() {
     let shop = old_shop().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, IDLE).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, IDLE).await;
     for api in &apis {
         let order = order_for(&shop, api.gateway, "o").await;
         api.happened(&api.gateway.webhook(Captured, &order), 3 * DAY);
@@ -72,10 +77,7 @@ async fn a_payment_that_was_refunded_meanwhile_does_not_ship() {
     // The window holds the captures, and none of the refunds.
     shop.cli("reconcile --since 4d --until 2d").await.ok();
     for api in &apis {
-        shop.expect_order(
-            &format!("{}-o", api.gateway.name()),
-            "refunded: refund.succeeded",
-        )
+        shop.expect_order(&format!("{}-o", api.gateway.name()), &as_found(api.gateway, "refunded: refund.succeeded"))
         .await;
     }
 }
@@ -83,10 +85,10 @@ async fn a_payment_that_was_refunded_meanwhile_does_not_ship() {
 #[tokio::test]
 async fn lost_refunds_and_disputes_are_found_and_a_pending_refund_is_asked_about_again() {
     let shop = old_shop().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, EAGER).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, EAGER).await;
     let receiver = shop.receiver().await;
     let _reconciler = shop.reconciler().await;
-    await_pass(&shop, 4).await;
+    await_pass(&shop, apis.len()).await;
     for api in &apis {
         let gateway = api.gateway;
         for case in ["refunded", "slow", "disputed"] {
@@ -107,18 +109,19 @@ async fn lost_refunds_and_disputes_are_found_and_a_pending_refund_is_asked_about
                 .with("processed", "pending"),
             Stripe => refund.clone().with("succeeded", "pending"),
             Payu => refund.clone().with("success", "queued"),
-            _ => refund.clone().with("SUCCESS", "PENDING"),
+            Cashfree => refund.clone().with("SUCCESS", "PENDING"),
+            _ => gateway.webhook(RefundPending, &order("slow")),
         };
         receiver.deliver(&pending).await;
         api.happened(&pending, 9 * DAY);
         api.happened(&refund, 9 * DAY);
     }
-    for gateway in Gateway::WITH_API {
+    for gateway in Gateway::WITH_LISTS {
         let name = gateway.name();
         for case in ["refunded", "slow"] {
             shop.expect_order(
                 &format!("{name}-{case}"),
-                "refunded: order.paid refund.succeeded order.refunded",
+                &as_found(gateway, "refunded: order.paid refund.succeeded order.refunded"),
             )
             .await;
         }
@@ -160,7 +163,7 @@ async fn a_capture_of_a_payment_from_before_the_window_is_found_by_asking_about_
 #[tokio::test]
 async fn every_page_is_read_though_rows_arrive_between_pages() {
     let shop = old_shop().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, IDLE).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, IDLE).await;
     let mut expected = 0;
     for api in &apis {
         let name = api.gateway.name();
@@ -244,21 +247,21 @@ async fn a_razorpay_order_is_found_by_its_exact_receipt_and_its_parts_are_judged
 #[tokio::test]
 async fn a_found_payment_waits_for_its_order_and_a_receiver_needs_no_key_to_finish_it() {
     let shop = Shop::open().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, IDLE).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, IDLE).await;
     for api in &apis {
         api.happen(&api.gateway.webhook(Captured, &api.gateway.name()));
     }
     for _ in 0..2 {
         shop.cli("reconcile --since 1h").await.ok();
     }
-    assert_eq!(sources(&shop).await, "api 4");
+    assert_eq!(sources(&shop).await, "api 6");
     shop.write(
         "shiponce.toml",
         shop.read("shiponce.toml")
             .replace(API_SECRET, "env:NOT_SET"),
     );
     let _receiver = shop.receiver().await;
-    for gateway in Gateway::WITH_API {
+    for gateway in Gateway::WITH_LISTS {
         shop.register(&gateway.name()).await;
         shop.expect_order(&gateway.name(), "paid: order.paid").await;
     }
@@ -270,14 +273,14 @@ async fn a_found_payment_waits_for_its_order_and_a_receiver_needs_no_key_to_fini
 #[tokio::test]
 async fn history_is_reported_and_held_back_until_it_is_asked_for() {
     let shop = Shop::open().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, EAGER).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, EAGER).await;
     for api in &apis {
         let order = order_for(&shop, api.gateway, "o").await;
         api.happened(&api.gateway.webhook(Captured, &order), 1800);
         api.happen(&api.gateway.event(Refund, &order).of(100).webhook());
     }
     let reconciler = shop.reconciler().await;
-    await_pass(&shop, 4).await;
+    await_pass(&shop, apis.len()).await;
     shop.expect(
         "select count(*) from shiponce.questions where ask_count = 0",
         "0",
@@ -286,7 +289,7 @@ async fn history_is_reported_and_held_back_until_it_is_asked_for() {
     drop(reconciler);
     let report = shop.json("reconcile --since 1d").await;
     let endpoints = report["endpoints"].as_array().unwrap();
-    assert_eq!(endpoints.len(), Gateway::WITH_API.len(), "{report}");
+    assert_eq!(endpoints.len(), Gateway::WITH_LISTS.len(), "{report}");
     for endpoint in endpoints {
         assert_eq!(endpoint["held_back_count"], 1, "{endpoint}");
     }
@@ -294,10 +297,10 @@ async fn history_is_reported_and_held_back_until_it_is_asked_for() {
     shop.cli("reconcile --since 1d --include-history")
         .await
         .ok();
-    for gateway in Gateway::WITH_API {
+    for gateway in Gateway::WITH_LISTS {
         shop.expect_order(
             &format!("{}-o", gateway.name()),
-            "partially_refunded: order.paid refund.succeeded",
+            &as_found(gateway, "partially_refunded: order.paid refund.succeeded"),
         )
         .await;
     }
@@ -306,7 +309,7 @@ async fn history_is_reported_and_held_back_until_it_is_asked_for() {
 #[tokio::test]
 async fn one_command_recovers_the_hour_that_a_backup_lacks() {
     let shop = old_shop().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, IDLE).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, IDLE).await;
     let mut receiver = shop.receiver().await;
     let mut relay = shop.relay().await;
     let pay = async |case: &str, seconds_ago| {
@@ -319,7 +322,7 @@ async fn one_command_recovers_the_hour_that_a_backup_lacks() {
         }
         shop.delivered().await
     };
-    for gateway in Gateway::WITH_API {
+    for gateway in Gateway::WITH_LISTS {
         order_for(&shop, gateway, "early").await;
         order_for(&shop, gateway, "late").await;
     }
@@ -348,14 +351,14 @@ async fn one_command_recovers_the_hour_that_a_backup_lacks() {
         "psql -q -v ON_ERROR_STOP=1 -c 'drop schema shiponce cascade' -f backup.sql $DATABASE_URL",
     )
     .await;
-    shop.expect_outbox("published 4").await;
+    shop.expect_outbox("published 6").await;
     shop.cli("reconcile --since 3h").await.ok();
     let _relay = shop.relay().await;
     assert_eq!(BTreeSet::from_iter(shop.delivered_ids().await), lost);
     assert_eq!(
         shop.sql("select count(*) from shiponce.orders where status = 'paid'")
             .await,
-        "8"
+        "12"
     );
 }
 

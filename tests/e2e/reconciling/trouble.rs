@@ -55,7 +55,7 @@ async fn a_bad_key_is_named_by_doctor_and_is_never_shown() {
         let keys = findings.iter().filter(|found| found["check"] == "api key");
         tally(keys.map(|found| found["level"].as_str().unwrap().to_owned()))
     };
-    assert_eq!(levels().await, "ok 4");
+    assert_eq!(levels().await, "ok 7");
     let settings = shop.read("shiponce.toml");
     shop.write(
         "shiponce.toml",
@@ -63,9 +63,9 @@ async fn a_bad_key_is_named_by_doctor_and_is_never_shown() {
             .replace(API_SECRET, "mistyped")
             .replace(SECRET, "mistyped"),
     );
-    assert_eq!(levels().await, "fail 4");
+    assert_eq!(levels().await, "fail 7");
     let reconciler = shop.reconciler().await;
-    shop.expect(FAILING, "cashfree payu razorpay stripe").await;
+    shop.expect(FAILING, "cashfree paypal paystack payu phonepe razorpay stripe").await;
     let log = reconciler.log();
     assert!(
         log.contains("refuses the key") && !log.contains("mistyped"),
@@ -76,7 +76,7 @@ async fn a_bad_key_is_named_by_doctor_and_is_never_shown() {
 #[tokio::test]
 async fn an_answer_that_is_no_list_is_never_taken_for_an_empty_window() {
     let shop = Shop::open().await;
-    let apis = simulate(&shop, &Gateway::WITH_API, IDLE).await;
+    let apis = simulate(&shop, &Gateway::WITH_LISTS, IDLE).await;
     let elsewhere = Mock::accepting().await;
     for (trouble, words) in [
         (

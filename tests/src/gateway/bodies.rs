@@ -6,6 +6,7 @@ use super::{Event, Gateway, Kind};
 
 /// When every event happened: long ago, and all in the same second.
 const TIME: i64 = 1_767_225_600;
+const TIME_TEXT: &str = "2026-01-01T00:00:00Z";
 const AMOUNT: &str = "@amount";
 
 pub fn of(event: &Event) -> Option<String> {
@@ -17,6 +18,9 @@ pub fn of(event: &Event) -> Option<String> {
         Gateway::Cashfree => (cashfree(event)?, major),
         Gateway::Vyapar => (vyapar(event)?, major),
         Gateway::Standard => (standard(event)?, event.minor.to_string()),
+        Gateway::Paypal => return Some(paypal(event)?.to_string().replace(AMOUNT, event.amount_text.as_ref().unwrap_or(&major))),
+        Gateway::Phonepe => (phonepe(event)?, event.minor.to_string()),
+        Gateway::Paystack => (paystack(event)?, event.minor.to_string()),
     };
     Some(body.to_string().replace(
         &format!("\"{AMOUNT}\""),
@@ -213,4 +217,87 @@ fn standard(e: &Event) -> Option<Value> {
         json!({ "type": kind, "data": { "reference": e.reference, "payment_id": e.payment, "refund_id": e.case,
         "dispute_id": e.case, "result": result, "amount_minor": AMOUNT, "currency": e.currency, "customer": [e.buyer] } }),
     )
+}
+
+fn paypal(e: &Event) -> Option<Value> {
+    let amount = json!({ "value": AMOUNT, "currency_code": e.currency });
+    let payment = |id: &str, status| {
+        json!({ "id": id, "status": status, "amount": amount, "custom_id": e.reference, "payee": { "email_address": e.buyer },
+            "supplementary_data": { "related_ids": { "order_id": format!("order_{}", e.payment) } } })
+    };
+    let hold = |status| payment(&format!("hold_{}", e.payment), status);
+    let refund = |status| {
+        let capture = format!("https://api.paypal.com/v2/payments/captures/{}", e.payment);
+        json!({ "id": e.case, "status": status, "amount": amount, "note_to_payer": e.buyer, "links": [{ "rel": "up", "href": capture }] })
+    };
+    let dispute = |status, outcome| {
+        json!({ "dispute_id": e.case, "status": status, "dispute_amount": amount, "dispute_life_cycle_stage": "CHARGEBACK",
+            "dispute_outcome": { "outcome_code": outcome },
+            "disputed_transactions": [{ "seller_transaction_id": e.payment, "buyer": { "name": e.buyer } }] })
+    };
+    let (kind, resource) = match e.kind {
+        Kind::Pending => ("PAYMENT.CAPTURE.PENDING", payment(&e.payment, "PENDING")),
+        Kind::Captured => ("PAYMENT.CAPTURE.COMPLETED", payment(&e.payment, "COMPLETED")),
+        Kind::Failed => ("PAYMENT.CAPTURE.DECLINED", payment(&e.payment, "DECLINED")),
+        Kind::Authorized => ("PAYMENT.AUTHORIZATION.CREATED", hold("CREATED")),
+        Kind::Released => ("PAYMENT.AUTHORIZATION.VOIDED", hold("VOIDED")),
+        Kind::Refund => ("PAYMENT.CAPTURE.REFUNDED", refund("COMPLETED")),
+        Kind::RefundPending => ("PAYMENT.REFUND.PENDING", refund("PENDING")),
+        Kind::RefundFailed => ("PAYMENT.REFUND.FAILED", refund("FAILED")),
+        Kind::DisputeOpened => ("CUSTOMER.DISPUTE.CREATED", dispute("OPEN", "")),
+        Kind::DisputeLost => ("CUSTOMER.DISPUTE.RESOLVED", dispute("RESOLVED", "RESOLVED_BUYER_FAVOUR")),
+        Kind::DisputeWon => ("CUSTOMER.DISPUTE.RESOLVED", dispute("RESOLVED", "RESOLVED_SELLER_FAVOUR")),
+        Kind::Sibling => return None,
+    };
+    Some(json!({ "id": e.id, "event_type": kind, "create_time": TIME_TEXT, "resource": resource }))
+}
+
+fn phonepe(e: &Event) -> Option<Value> {
+    let order = |state| {
+        json!({ "merchantOrderId": e.payment, "orderId": format!("OMO{}", e.payment), "state": state, "amount": AMOUNT,
+            "metaInfo": { "udf1": e.reference, "udf2": e.buyer },
+            "paymentDetails": [{ "state": state, "timestamp": TIME * 1000, "rail": { "vpa": e.buyer } }] })
+    };
+    let refund = |state| json!({ "originalMerchantOrderId": e.payment, "merchantRefundId": e.case, "state": state, "amount": AMOUNT });
+    let (event, payload) = match e.kind {
+        Kind::Pending => ("checkout.order.completed", order("PENDING")),
+        Kind::Captured => ("checkout.order.completed", order("COMPLETED")),
+        Kind::Failed => ("checkout.order.failed", order("FAILED")),
+        Kind::Refund => ("pg.refund.completed", refund("COMPLETED")),
+        Kind::RefundPending => ("pg.refund.accepted", refund("CONFIRMED")),
+        Kind::RefundFailed => ("pg.refund.failed", refund("FAILED")),
+        _ => return None,
+    };
+    Some(json!({ "event": event, "payload": payload }))
+}
+
+fn paystack(e: &Event) -> Option<Value> {
+    let buyer = &e.buyer;
+    let transaction = |status| {
+        json!({ "domain": "live", "status": status, "reference": e.payment, "amount": AMOUNT, "currency": e.currency,
+            "metadata": { "order_ref": e.reference, "gift": buyer }, "customer": { "email": buyer },
+            "authorization": { "authorization_code": format!("AUTH_{buyer}"), "reusable": true } })
+    };
+    let refund = |status| {
+        json!({ "domain": "live", "status": status, "transaction_reference": e.payment, "refund_reference": e.case,
+            "amount": AMOUNT, "currency": e.currency, "customer": { "email": buyer } })
+    };
+    let dispute = |status, resolution| {
+        json!({ "domain": "live", "id": e.case, "status": status, "resolution": resolution, "refund_amount": AMOUNT,
+            "currency": e.currency, "transaction": transaction("success") })
+    };
+    let (event, data) = match e.kind {
+        Kind::Authorized => ("preauthorization.reserve.success", transaction("authorized")),
+        Kind::Captured => ("charge.success", transaction("success")),
+        Kind::Failed => ("charge.failed", transaction("failed")),
+        Kind::Released => ("preauthorization.release.success", transaction("released")),
+        Kind::Refund => ("refund.processed", refund("processed")),
+        Kind::RefundPending => ("refund.processing", refund("processing")),
+        Kind::RefundFailed => ("refund.failed", refund("failed")),
+        Kind::DisputeOpened => ("charge.dispute.create", dispute("awaiting-merchant-feedback", "")),
+        Kind::DisputeLost => ("charge.dispute.resolve", dispute("resolved", "merchant-accepted")),
+        Kind::DisputeWon => ("charge.dispute.resolve", dispute("resolved", "declined")),
+        Kind::Pending | Kind::Sibling => return None,
+    };
+    Some(json!({ "event": event, "data": data }))
 }

@@ -1,11 +1,13 @@
-//! Six simulated gateways.
+//! The simulated gateways.
 
 mod bodies;
+mod certificate;
 mod shapes;
 mod signing;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use certificate::certificate_file;
 pub use shapes::period_end;
 pub use signing::{Request, SECRET, TOKEN};
 
@@ -17,6 +19,9 @@ pub enum Gateway {
     Cashfree,
     Vyapar,
     Standard,
+    Paypal,
+    Phonepe,
+    Paystack,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,13 +70,16 @@ pub struct Webhook {
 }
 
 impl Gateway {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 9] = [
         Self::Razorpay,
         Self::Stripe,
         Self::Payu,
         Self::Cashfree,
         Self::Vyapar,
         Self::Standard,
+        Self::Paypal,
+        Self::Phonepe,
+        Self::Paystack,
     ];
 
     pub fn name(self) -> String {
@@ -84,10 +92,13 @@ impl Gateway {
             Self::Payu => {
                 format!("merchant_key = 'shop'\nurl_token = '{TOKEN}'\nreference_key = 'udf1'")
             }
+            Self::Paypal => format!("certificate = 'file:{}'", certificate_file().display()),
+            Self::Phonepe => "reference_key = 'udf1'".to_owned(),
             _ => String::new(),
         };
+        let user = if self == Self::Phonepe { "shop:" } else { "" };
         format!(
-            "[[endpoint]]\ngateway = '{}'\nsecrets = ['{SECRET}']\n{own}\n{more}\n",
+            "[[endpoint]]\ngateway = '{}'\nsecrets = ['{user}{SECRET}']\n{own}\n{more}\n",
             self.name()
         )
     }

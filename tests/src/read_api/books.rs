@@ -8,13 +8,15 @@ use serde_json::Value;
 pub const INDIA_OFFSET_SECONDS: i32 = 19_800;
 
 /// A status only ever moves along this list, so that events may be noted in any order.
-const PROGRESS: [&str; 17] = [
+const PROGRESS: [&str; 20] = [
     "pending",
     "in progress",
     "processing",
+    "confirmed",
     "open",
     "needs_response",
     "chargeback_created",
+    "declined",
     "failed",
     "authorized",
     "auth",
@@ -23,6 +25,7 @@ const PROGRESS: [&str; 17] = [
     "captured",
     "success",
     "succeeded",
+    "completed",
     "processed",
     "won",
     "refunded",
@@ -58,6 +61,10 @@ pub fn in_india(seconds: i64) -> DateTime<FixedOffset> {
     DateTime::from_timestamp(seconds, 0)
         .unwrap()
         .with_timezone(&zone)
+}
+
+pub fn in_utc(seconds: i64) -> String {
+    DateTime::from_timestamp(seconds, 0).unwrap().format("%FT%TZ").to_string()
 }
 
 fn progress(status: &str) -> Option<usize> {

@@ -6,7 +6,10 @@
 
 mod books;
 mod cashfree;
+mod paypal;
+mod paystack;
 mod payu;
+mod phonepe;
 mod razorpay;
 mod stripe;
 
@@ -32,11 +35,13 @@ use crate::gateway::{Gateway, Webhook};
 pub const KEY: &str = "key_of_the_tests";
 pub const API_SECRET: &str = "sk_secret_of_the_tests";
 /// The path or command with which each gateway lists a window.
-const LISTS: [&str; 4] = [
+const LISTS: [&str; 6] = [
     "/v1/events",
     "/v1/payments",
     "/pg/recon",
     "get_Transaction_Details",
+    "/v1/notifications/webhooks-events",
+    "/transaction",
 ];
 /// A list that is no longer than this is taken for an empty one.
 const EMPTY_LIST_BYTES: usize = 1000;
@@ -57,7 +62,7 @@ pub enum Trouble {
     Unlisted(&'static str),
     /// 429, for this many requests.
     Throttled(u32),
-    /// No answer at all, for a list.
+    /// No answer at all, for a list or from PhonePe.
     Stalled,
     Redirect(String),
     /// This body, under HTTP 200.
@@ -96,7 +101,9 @@ struct Asked {
 type Reply = (u16, Value);
 
 impl Gateway {
-    pub const WITH_API: [Self; 4] = [Self::Razorpay, Self::Stripe, Self::Payu, Self::Cashfree];
+    /// Those whose API lists payments. PhonePe's only answers for one.
+    pub const WITH_LISTS: [Self; 6] = [Self::Razorpay, Self::Stripe, Self::Payu, Self::Cashfree, Self::Paypal, Self::Paystack];
+    pub const WITH_API: [Self; 7] = [Self::Razorpay, Self::Stripe, Self::Payu, Self::Cashfree, Self::Paypal, Self::Paystack, Self::Phonepe];
 }
 
 impl ReadApi {
@@ -128,7 +135,7 @@ impl ReadApi {
     pub fn setting(&self, more: &str) -> String {
         let keys = match self.gateway {
             Gateway::Stripe => format!("secret = '{API_SECRET}', "),
-            Gateway::Payu => String::new(),
+            Gateway::Payu | Gateway::Paystack => String::new(),
             _ => format!("key = '{KEY}', secret = '{API_SECRET}', "),
         };
         format!("api = {{ {keys}url = '{}', {more} }}", self.url)
@@ -174,6 +181,9 @@ impl State {
             Gateway::Razorpay => razorpay::note(&mut self.books, &webhook.body, at),
             Gateway::Payu => payu::note(&mut self.books, &webhook.body, at),
             Gateway::Cashfree => cashfree::note(&mut self.books, &webhook.body, at),
+            Gateway::Paypal => paypal::note(&mut self.books, &webhook.body, at),
+            Gateway::Phonepe => phonepe::note(&mut self.books, &webhook.body, at),
+            Gateway::Paystack => paystack::note(&mut self.books, &webhook.body, at),
             other => panic!("{other:?} has no read API"),
         }
     }
@@ -213,7 +223,7 @@ impl State {
                     axum::Json(json!({ "data": [event], "has_more": true })).into_response(),
                 );
             }
-            Trouble::Stalled if is_list => {
+            Trouble::Stalled if is_list || gateway == Gateway::Phonepe => {
                 self.stalled += 1;
                 return None;
             }
@@ -230,6 +240,9 @@ impl State {
             Gateway::Stripe => stripe::answer(&self.books, &asked),
             Gateway::Razorpay => razorpay::answer(&self.books, &asked),
             Gateway::Payu => payu::answer(&self.books, &asked),
+            Gateway::Paypal => paypal::answer(&self.books, &asked),
+            Gateway::Phonepe => phonepe::answer(&self.books, &asked),
+            Gateway::Paystack => paystack::answer(&self.books, &asked),
             _ => cashfree::answer(&self.books, &asked),
         };
         if is_list && body.to_string().len() > EMPTY_LIST_BYTES {
@@ -275,6 +288,10 @@ impl Asked {
 
     fn number(&self, name: &str, default: i64) -> i64 {
         self.field(name).parse().unwrap_or(default)
+    }
+
+    fn time(&self, name: &str) -> Option<i64> {
+        Some(chrono::DateTime::parse_from_rfc3339(self.field(name)).ok()?.timestamp())
     }
 
     fn header(&self, name: &str) -> &str {

@@ -23,6 +23,13 @@ fn endpoint(gateway: &str, more: Value) -> Endpoint {
         settings["merchant_key"] = json!("key");
         settings["url_token"] = json!("token");
     }
+    if gateway == "phonepe" {
+        settings["secrets"] = json!(["shop:word"]);
+    }
+    // Only PayPal itself can sign for a live endpoint.
+    if gateway == "paypal" {
+        settings["livemode"] = json!(false);
+    }
     settings
         .as_object_mut()
         .unwrap()
@@ -49,7 +56,7 @@ fn receive_at(endpoint: &Endpoint, request: &Outgoing, time: Time) -> Result<Rea
         headers.append(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
     }
     let body = request.body.clone().into();
-    let verified = endpoint.verify(&headers, &request.query, &body, time)?;
+    let verified = endpoint.verify(&headers, &request.query, &body, None, time)?;
     Ok(endpoint.read(&verified))
 }
 
@@ -146,14 +153,12 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
                     .alias
                     .as_ref()
                     .is_some_and(|alias| alias.as_str() == payment_named(event));
-            assert_eq!(
-                is_same_payment,
-                !matches!(
-                    kind,
-                    SampleKind::Renewal | SampleKind::Proration | SampleKind::Subscription
-                ),
-                "{endpoint} {kind}"
-            );
+            let is_another = match kind {
+                SampleKind::Renewal | SampleKind::Proration | SampleKind::Subscription => true,
+                SampleKind::Authorized | SampleKind::Expired => endpoint.kind == GatewayKind::PayPal,
+                _ => false,
+            };
+            assert_eq!(is_same_payment, !is_another, "{endpoint} {kind}");
             assert!(
                 !ids.contains(&reading.event_id),
                 "{endpoint} {kind} shares an event id"
@@ -166,9 +171,9 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
 #[test]
 fn each_attempt_and_each_renewal_is_another_payment_for_the_same_order() {
     let mut endpoints: Vec<_> = endpoints().collect();
-    // With the reference in `txnid`, PayU has only one payment for an order.
-    endpoints.retain(|endpoint| endpoint.kind != GatewayKind::PayU);
-    endpoints.push(endpoint("payu", json!({ "reference_key": "udf1" })));
+    // With the reference as the payment's id, an order has only one payment.
+    endpoints.retain(|endpoint| !matches!(endpoint.kind, GatewayKind::PayU | GatewayKind::PhonePe));
+    endpoints.extend(["payu", "phonepe"].map(|name| endpoint(name, json!({ "reference_key": "udf1" }))));
     let second_part = Sample {
         attempt: 2,
         ..sample(SampleKind::Captured)
@@ -239,7 +244,7 @@ fn scrubbing_keeps_the_meaning_and_fresh_ids_keep_the_amounts() {
 
 #[test]
 fn each_currency_arrives_in_iso_minor_units() {
-    for endpoint in endpoints().filter(|endpoint| endpoint.kind != GatewayKind::PayU) {
+    for endpoint in endpoints().filter(|endpoint| !matches!(endpoint.kind, GatewayKind::PayU | GatewayKind::PhonePe)) {
         for (major, code) in [
             ("500", "JPY"),
             ("1.230", "KWD"),
@@ -279,12 +284,14 @@ fn signatures_from_the_gateways_own_sdks_verify() {
             std::fs::read_to_string(path).unwrap()
         });
     let vectors: Vec<Value> = serde_json::from_str(&vectors).unwrap();
-    assert!(vectors.len() >= 7);
+    assert!(vectors.len() >= 10);
     for vector in vectors {
-        let more = if vector["salt"].is_null() {
-            json!({ "secrets": [vector["secret"]] })
-        } else {
-            json!({ "secrets": [vector["salt"]], "merchant_key": vector["key"] })
+        let text = |name: &str| vector[name].as_str().unwrap();
+        let more = match text("gateway") {
+            "payu" => json!({ "secrets": [text("salt")], "merchant_key": text("key") }),
+            "paypal" => json!({ "secrets": [text("webhook_id")], "certificate": text("certificate_pem") }),
+            "phonepe" => json!({ "secrets": [format!("{}:{}", text("username"), text("password"))] }),
+            _ => json!({ "secrets": [text("secret")] }),
         };
         let headers = vector["headers"]
             .as_object()
@@ -298,8 +305,9 @@ fn signatures_from_the_gateways_own_sdks_verify() {
         };
         let gateway = vector["gateway"].as_str().unwrap();
         let signed_at = Time::from_timestamp(1_700_000_000, 0).unwrap();
-        assert!(
+        assert_eq!(
             receive_at(&endpoint(gateway, more), &request, signed_at).is_ok(),
+            vector["valid"] != false,
             "{vector}"
         );
         assert!(
@@ -413,7 +421,8 @@ proptest! {
 
     #[test]
     fn no_change_to_signed_content_verifies(damage in damage()) {
-        for endpoint in endpoints() {
+        // PhonePe signs nothing.
+        for endpoint in endpoints().filter(|endpoint| endpoint.kind != GatewayKind::PhonePe) {
             let original = capture(&endpoint);
             let changed = Outgoing {
                 body: damaged(original.body.clone(), damage),

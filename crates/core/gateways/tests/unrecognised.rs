@@ -17,6 +17,9 @@ fn endpoints() -> impl Iterator<Item = Endpoint> {
             settings["merchant_key"] = json!("key");
             settings["url_token"] = json!("token");
         }
+        if name == "phonepe" {
+            settings["secrets"] = json!(["shop:word"]);
+        }
         Endpoint::new(serde_json::from_value(settings).unwrap()).unwrap()
     })
 }
@@ -152,7 +155,7 @@ fn a_status_that_is_not_known_is_an_error_wherever_money_moves() {
         let statuses = body
             .paths()
             .into_iter()
-            .filter(|path| path.ends_with("status"));
+            .filter(|path| path.ends_with("status") || path.ends_with("/state"));
         let readings: Vec<_> = statuses
             .map(|path| {
                 body.with(&path, "mystery")
@@ -169,7 +172,7 @@ fn a_status_that_is_not_known_is_an_error_wherever_money_moves() {
             || whole.starts_with("dispute")
             || whole.starts_with("subscription")
             || whole.ends_with("succeeded");
-        let is_named = |fault: &Unreadable| fault.to_string().contains("status");
+        let is_named = |fault: &Unreadable| fault.to_string().contains("stat");
         assert!(
             !moves_money
                 || readings.is_empty()
@@ -184,7 +187,7 @@ fn a_status_that_is_not_known_is_an_error_wherever_money_moves() {
 #[test]
 fn a_type_that_is_not_known_is_an_error_if_its_family_is_about_money() {
     for_each_sample(|endpoint, kind, body, whole| {
-        for path in ["/type", "/event", "/action"] {
+        for path in ["/type", "/event", "/event_type", "/action"] {
             let Some(name) = body.tree.pointer(path).and_then(Value::as_str) else {
                 continue;
             };

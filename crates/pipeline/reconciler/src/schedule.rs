@@ -157,7 +157,7 @@ mod tests {
             times += 1;
         }
         assert_eq!(times, 15);
-        hints.has_pending_refund = true;
+        hints.pending_refund_ids.push("rfnd_1".to_owned());
         assert!(next_lookup_in(&hints, false, EVERY, times, at).is_some());
     }
 }

@@ -6,7 +6,10 @@
 #![allow(clippy::unwrap_used, reason = "a failure here should fail the test")]
 
 mod cashfree;
+mod paypal;
+mod paystack;
 mod payu;
+mod phonepe;
 mod razorpay;
 mod standard;
 mod stripe;
@@ -52,7 +55,7 @@ impl Shop {
             headers.append(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
         }
         let body = request.body.clone().into();
-        let verified = self.endpoint.verify(&headers, &request.query, &body, NOW)?;
+        let verified = self.endpoint.verify(&headers, &request.query, &body, None, NOW)?;
         Ok(self.endpoint.read(&verified))
     }
 
@@ -138,7 +141,7 @@ fn claim(rank: Rank, reference: &str) -> Claim {
 }
 
 #[test]
-fn any_gateway_can_be_shared_and_only_two_have_invoices() {
+fn any_gateway_can_be_shared_and_only_some_have_invoices() {
     assert!(
         !endpoint(json!({ "gateway": "cashfree" }))
             .unwrap()
