@@ -53,4 +53,4 @@ tests:
           - exp_labels: { severity: page }
             exp_annotations:
               summary: No process can read the database, so the list of problems is stale.
-              runbook: docs/operating.md#gateways-get-503
+              runbook: docs/problems.md#webhooks_refused

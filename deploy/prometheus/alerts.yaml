@@ -31,4 +31,4 @@ groups:
         labels: { severity: page }
         annotations:
           summary: No process can read the database, so the list of problems is stale.
-          runbook: docs/operating.md#gateways-get-503
+          runbook: docs/problems.md#webhooks_refused

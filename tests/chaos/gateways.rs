@@ -66,7 +66,9 @@ impl Gateways {
     pub async fn stall_a_page(&self) {
         self.set(&Trouble::Stalled);
         wait::until("a reconciler asks for a page", async || {
-            self.0.iter().any(|api| api.gateway != Gateway::Phonepe && api.state().stalled > 0)
+            self.0
+                .iter()
+                .any(|api| api.gateway != Gateway::Phonepe && api.state().stalled > 0)
         })
         .await;
     }
@@ -87,8 +89,12 @@ impl Gateways {
             sleep(Duration::from_millis(500)).await;
         }
         // PhonePe lists nothing, and the next question about an old order may be many minutes away.
-        let mut ask = tokio::process::Command::from(shop.command(&["reconcile", "phonepe", "--since", "1d"]));
-        let asked = tokio::time::timeout(LAST_PASS_DEADLINE, ask.kill_on_drop(true).output()).await.unwrap().unwrap();
+        let mut ask =
+            tokio::process::Command::from(shop.command(&["reconcile", "phonepe", "--since", "1d"]));
+        let asked = tokio::time::timeout(LAST_PASS_DEADLINE, ask.kill_on_drop(true).output())
+            .await
+            .unwrap()
+            .unwrap();
         assert!(asked.status.success(), "{asked:?}");
     }
 }

@@ -148,7 +148,10 @@ impl Order {
     fn send(&mut self, event: Event) {
         self.book(&event);
         if (event.gateway, event.kind) == (Gateway::Phonepe, Kind::Captured) {
-            self.registration += &format!("select shiponce.link_order('{}', 'phonepe', '{}');", self.reference, event.payment);
+            self.registration += &format!(
+                "select shiponce.link_order('{}', 'phonepe', '{}');",
+                self.reference, event.payment
+            );
         }
         self.deliveries.push(event.webhook());
     }

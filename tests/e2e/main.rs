@@ -17,6 +17,7 @@ mod gateways;
 mod hosts;
 mod isolation;
 mod lists;
+mod manual;
 mod messages;
 mod migrate;
 mod modes;

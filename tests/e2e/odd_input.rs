@@ -152,9 +152,13 @@ async fn what_is_unknown_or_unreadable_is_stored_with_a_reason() {
             .webhook(Captured, "o")
             .with("\"SUCCESS\"", "\"MISLAID\""),
         Vyapar.webhook(Captured, "o").with("success", "queued"),
-        Paypal.webhook(Captured, "o").with("\"COMPLETED", "\"MISLAID"),
+        Paypal
+            .webhook(Captured, "o")
+            .with("\"COMPLETED", "\"MISLAID"),
         Phonepe.webhook(Captured, "o").with("COMPLETED", "MISLAID"),
-        Paystack.webhook(Captured, "o").with("charge.success", "charge.teleported"),
+        Paystack
+            .webhook(Captured, "o")
+            .with("charge.success", "charge.teleported"),
     ];
     for event in &unknown {
         assert_eq!(receiver.deliver(event).await, "error", "{event:?}");

@@ -47,7 +47,7 @@ async fn the_sql_functions_and_the_stable_columns_stand() {
                  and proname ~ '^((register|amend|link|cancel|import|revoke)_order|mark_paid|allow_parts|record_payment|enqueue|acknowledge)$' order by 1",
         )
         .await;
-    let manual = std::fs::read_to_string(repository("docs/orders.md")).unwrap();
+    let manual = std::fs::read_to_string(repository("docs/reference.md")).unwrap();
     for row in manual
         .split("## Tables that you may read")
         .nth(1)

@@ -29,7 +29,7 @@ async fn said(shop: &Shop) -> Vec<Said> {
 #[tokio::test]
 async fn instalments_ship_with_the_last() {
     let (shop, receiver) = shop_with_receiver().await;
-    shop.sql(&sql_of("parts.md", "Instalments")[0]).await;
+    shop.sql(&sql_of("orders.md", "Orders in parts")[0]).await;
     let part = |number| {
         Stripe
             .event(Captured, "course_1")
@@ -70,7 +70,7 @@ async fn instalments_ship_with_the_last() {
 #[tokio::test]
 async fn a_deposit_ships_and_the_rest_settles() {
     let (shop, receiver) = shop_with_receiver().await;
-    shop.sql(&sql_of("parts.md", "A deposit")[0]).await;
+    shop.sql(&sql_of("orders.md", "Orders in parts")[1]).await;
     receiver
         .deliver(&Stripe.event(Captured, "table_1").of(100_000).webhook())
         .await;
@@ -96,7 +96,7 @@ async fn a_deposit_ships_and_the_rest_settles() {
 #[tokio::test]
 async fn a_refunded_deposit_revokes() {
     let (shop, receiver) = shop_with_receiver().await;
-    shop.sql(&sql_of("parts.md", "A deposit")[0]).await;
+    shop.sql(&sql_of("orders.md", "Orders in parts")[1]).await;
     for kind in [Captured, Refund] {
         receiver
             .deliver(&Stripe.event(kind, "table_1").of(100_000).webhook())
@@ -112,7 +112,7 @@ async fn a_refunded_deposit_revokes() {
 #[tokio::test]
 async fn cash_on_delivery_ships_at_once_and_settles_with_the_cash() {
     let (shop, _receiver) = shop_with_receiver().await;
-    let steps = sql_of("parts.md", "Cash on delivery");
+    let steps = sql_of("orders.md", "Orders in parts").split_off(2);
     shop.sql(&steps[0]).await;
     shop.expect_order("parcel_1", "payment_pending: order.paid")
         .await;
@@ -134,7 +134,7 @@ async fn cash_on_delivery_ships_at_once_and_settles_with_the_cash() {
 #[tokio::test]
 async fn a_parcel_that_comes_back_is_cancelled() {
     let (shop, _receiver) = shop_with_receiver().await;
-    shop.sql(&sql_of("parts.md", "Cash on delivery")[0]).await;
+    shop.sql(&sql_of("orders.md", "Orders in parts")[2]).await;
     shop.expect_order("parcel_1", "payment_pending: order.paid")
         .await;
     shop.sql("select shiponce.cancel_order('parcel_1')").await;
@@ -146,7 +146,7 @@ async fn a_parcel_that_comes_back_is_cancelled() {
 #[tokio::test]
 async fn a_checkout_callback_ships_once_and_a_refund_revokes() {
     let (shop, receiver) = shop_with_receiver().await;
-    shop.sql(&sql_of("recording-payments.md", "A checkout callback")[0])
+    shop.sql(&sql_of("orders.md", "Recording a payment")[0])
         .await;
     shop.expect_order("cart_1", "paid: order.paid").await;
     let webhook = |kind| {

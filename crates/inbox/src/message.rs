@@ -66,7 +66,7 @@ pub struct Order {
     pub status: String,
     pub amount_minor: i64,
     pub currency: String,
-    /// What its covering captures add up to. Absent in a message that shiponce 0.1.0 wrote.
+    /// What its covering captures add up to. An old message may lack it.
     pub paid_minor: Option<i64>,
     pub refunded_minor: i64,
     /// Absent where no payment brought the message about, as when the shop marked the order paid.
@@ -101,7 +101,7 @@ pub struct Refund {
     pub order: Order,
     pub refund_id: String,
     pub refund_minor: i64,
-    /// Of `refund_minor`, and not always the order's. Absent in a message that shiponce 0.1.0 wrote.
+    /// Of `refund_minor`, and not always the order's. An old message may lack it.
     pub refund_currency: Option<String>,
     /// Why an order is revoked, where no refund did it: `chargeback`, `revoked` or `reference_conflict`.
     pub reason: Option<String>,

@@ -74,7 +74,7 @@ keda:
   maxReplicas: 6
   rowsPerReplica: 20000
 
-# For every pod.
+# For every pod. Put what `[alerts] notify` names in `env`.
 env: []
 volumes: []
 volumeMounts: []

@@ -130,7 +130,7 @@ call shiponce.define_problem(
     kind => 'review', severity => 'routine', covers_by => '{reference, payment_id}',
     title => 'A payment is under review',
     advice => $$
-        [Reviews](reviews.md) explains each reason. `shiponce orders accept REFERENCE` lets the payment cover the order, and
+        [Reviews](payments.md#reviews) explains each reason. `shiponce orders accept REFERENCE` lets the payment cover the order, and
         ships it if it has not shipped. `shiponce orders dismiss REFERENCE` ships nothing. A full refund at the gateway closes
         the review too.$$,
     finder => $$
@@ -177,8 +177,8 @@ call shiponce.define_problem(
     kind => 'unaccepted_order', severity => 'urgent', grace => '1 minute', covers_by => '{message_id}',
     title => 'The old handler has not accepted an order',
     advice => $$
-        See whether the old handler has shipped it. Then
-        [take it over, or leave it](migrating.md#orders-that-the-old-handler-has-not-accepted).$$,
+        The order is paid and is the old handler's, which has never answered its capture with 2xx. See whether it has shipped.
+        If not, `shiponce orders take-over REFERENCE` has shiponce ship it. Otherwise run `shiponce orders leave REFERENCE`.$$,
     finder => $$
         select tenant, reference as subject, reference, dedupe_key as message_id, created_at as since,
                format('Order %s is paid, and waits for the old handler, `orders take-over` or `orders leave`.',

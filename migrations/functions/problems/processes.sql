@@ -6,7 +6,7 @@ call shiponce.define_problem(
     advice => $$
         No process of this kind has had a heartbeat for 45 s, and the settings need one. If it runs, it cannot write to Postgres,
         and its log and `/readyz` say why. Nothing is lost while a relay or `deliver` is away. After a receiver's outage, see
-        [what the gateways have given up on](operating.md#gateways-get-503).$$,
+        [what the gateways have given up on](#webhooks_refused).$$,
     finder => $$
         select null as tenant, needed.kind as subject,
                coalesce((select max(p.seen_at) from shiponce.processes p where p.kind = needed.kind),
@@ -42,7 +42,7 @@ call shiponce.define_problem(
     advice => $$
         A process cannot open a stored endpoint, as a rule because it has another `SHIPONCE_SECRETS_KEY`. Its webhooks get 503, so
         gateways retry. Restart the process with the right key. If the key is lost, or the row was edited by hand,
-        [put the endpoint again](tenants.md) with its secrets.$$,
+        [put the endpoint again](operating.md#adding-a-merchant) with its secrets.$$,
     finder => $$
         select tenant, subject, since, format('A %s cannot use the endpoint %s: %s.', process_kind, subject, detail) as summary,
                shiponce.command('endpoints show', null, subject) as remedy
@@ -113,8 +113,9 @@ call shiponce.define_problem(
     title => 'Gateways get 503',
     advice => $$
         A receiver has kept answering 503 to an endpoint's verified webhooks for a minute. Its `/readyz` says why it cannot
-        commit. If it is ready, the tenant is [overloaded](isolation.md), so add a replica. It ends 20 s after the last 503.
-        Then see [what the gateways have given up on](operating.md#gateways-get-503).$$,
+        commit. If it is ready, the tenant is [overloaded](reference.md#limits), so add a replica. It ends 20 s after the last 503.
+        PayU and Cashfree retry only three times, and Razorpay disables a webhook after a day. So after a long outage, turn
+        the webhook on again. The reconciler finds what was lost; without it, resend from the gateway's dashboard.$$,
     finder => $$
         select tenant, subject, since, format('Verified webhooks to %s get 503: %s.', subject, detail) as summary,
                shiponce.command('doctor') as remedy
@@ -196,7 +197,7 @@ call shiponce.define_problem(
     title => 'The database has been restored',
     advice => $$
         It is a copy, or has gone back to an earlier time, so it may have forgotten payments and shipments. Read
-        [the steps](backup.md#recovering) first, because one of them stops a second parcel. The remedy does the rest, and ends
+        [the steps](operating.md#backup-and-restore) first, because one of them stops a second parcel. The remedy does the rest, and ends
         this. If you moved the database on purpose and lost nothing, the remedy does no harm, and you may also dismiss this.$$,
     finder => $$
         select null as tenant, 'database' as subject, restored_to as since,

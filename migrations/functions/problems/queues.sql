@@ -28,7 +28,7 @@ call shiponce.define_problem(
     title => 'A queue cannot be looked after',
     advice => $$
         A relay cannot declare, bind or count a queue of its settings, or take its dead letters. As a rule its user lacks
-        [a right](connecting.md#the-brokers-permissions). With `declare = false`, the queue's owner must declare it.$$,
+        [a right](deploying.md#rabbitmq). With `declare = false`, the queue's owner must declare it.$$,
     finder => $$
         select tenant, subject, since, subject as queue, format('The queue %s cannot be used: %s.', subject, detail) as summary,
                shiponce.command('doctor') as remedy

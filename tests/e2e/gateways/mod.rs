@@ -1,5 +1,6 @@
 //! What is particular to one gateway's way of signing or answering.
 
+mod cashfree;
 mod paypal;
 mod paystack;
 mod phonepe;
@@ -18,7 +19,10 @@ async fn dump(shop: &Shop) -> String {
 async fn assert_kept_nowhere(shop: &Shop, receiver: &Server, secrets: &[&str]) {
     let everything = dump(shop).await + &receiver.log();
     for secret in secrets {
-        assert!(!everything.contains(secret) && !everything.contains(&hex::encode(secret)), "{secret} is kept");
+        assert!(
+            !everything.contains(secret) && !everything.contains(&hex::encode(secret)),
+            "{secret} is kept"
+        );
     }
 }
 
@@ -33,13 +37,24 @@ async fn send_pays_and_refunds_an_order_at_each_with_only_a_secret() {
         &["#"],
     );
     let receiver = shop.receiver().await;
-    let send = async |words: String| shop.cli(&format!("send {words} --amount 50000 --currency INR --to http://{}", receiver.address)).await;
+    let send = async |words: String| {
+        shop.cli(&format!(
+            "send {words} --amount 50000 --currency INR --to http://{}",
+            receiver.address
+        ))
+        .await
+    };
     for name in ["paypal", "phonepe", "paystack"] {
         shop.register(name).await;
         for kind in ["captured", "refund"] {
-            send(format!("{name} --event {kind} --reference {name}")).await.ok();
+            send(format!("{name} --event {kind} --reference {name}"))
+                .await
+                .ok();
         }
-        shop.expect_order(name, "refunded: order.paid refund.succeeded order.refunded").await;
+        shop.expect_order(name, "refunded: order.paid refund.succeeded order.refunded")
+            .await;
     }
-    send("live/live".to_owned()).await.fails_saying("only PayPal can sign");
+    send("live/live".to_owned())
+        .await
+        .fails_saying("only PayPal can sign");
 }

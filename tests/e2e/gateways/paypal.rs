@@ -1,6 +1,9 @@
 //! PayPal signs only a checksum of the body, and names its certificate by a URL that is not signed.
 
-use shiponce_tests::{gateway::{Request, certificate_file}, process::Ran};
+use shiponce_tests::{
+    gateway::{Request, certificate_file},
+    process::Ran,
+};
 
 use super::assert_kept_nowhere;
 use crate::prelude::*;
@@ -34,14 +37,22 @@ async fn shop_that_fetches() -> (Shop, Process) {
     let mut shop = Shop::open().await;
     let mut openssl = shop.program("openssl".into());
     openssl.args("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out tls.pem -subj /CN=test".split(' '));
-    openssl.args("-addext subjectAltName=DNS:api.paypal.com -addext basicConstraints=CA:FALSE".split(' '));
+    openssl.args(
+        "-addext subjectAltName=DNS:api.paypal.com -addext basicConstraints=CA:FALSE".split(' '),
+    );
     Ran::of(openssl).await.ok();
     let mut python = shop.program(from_runner("TEST_PYTHON").into());
     python.args(["-c", PROXY]).arg(certificate_file());
     let proxy = Process::spawn(python);
     proxy.says("port").await;
-    let url = proxy.last_line_with("port").unwrap().replace("port ", "http://127.0.0.1:");
-    shop.env = vec![("HTTPS_PROXY", url), ("SSL_CERT_FILE", "tls.pem".to_owned())];
+    let url = proxy
+        .last_line_with("port")
+        .unwrap()
+        .replace("port ", "http://127.0.0.1:");
+    shop.env = vec![
+        ("HTTPS_PROXY", url),
+        ("SSL_CERT_FILE", "tls.pem".to_owned()),
+    ];
     shop.configure(&Paypal.endpoint("").replace("certificate", "#"), &["#"]);
     (shop, proxy)
 }
@@ -54,10 +65,20 @@ fn naming(url: &str) -> Request {
 
 /// Appends spaces and tabs that give the body this CRC-32. The checksum is linear, so this is Gaussian elimination.
 fn with_checksum(body: &[u8], wanted: u32) -> Vec<u8> {
-    let padded = |tabs: u64| [body.to_vec(), (0..64).map(|bit| if tabs >> bit & 1 == 1 { b'\t' } else { b' ' }).collect()].concat();
+    let padded = |tabs: u64| {
+        [
+            body.to_vec(),
+            (0..64)
+                .map(|bit| if tabs >> bit & 1 == 1 { b'\t' } else { b' ' })
+                .collect(),
+        ]
+        .concat()
+    };
     let change = |tabs: u64, from: u32| crc32fast::hash(&padded(tabs)) ^ from;
     let reduce = |basis: &[(u32, u64)], start: (u32, u64)| {
-        basis.iter().fold(start, |row, known| row.min((row.0 ^ known.0, row.1 ^ known.1)))
+        basis.iter().fold(start, |row, known| {
+            row.min((row.0 ^ known.0, row.1 ^ known.1))
+        })
     };
     let mut basis = Vec::new();
     for bit in 0..64 {
@@ -77,8 +98,14 @@ async fn leaked_headers_verify_no_other_body_at_any_receiver_and_are_kept_nowher
     shop.env.push(("RUST_LOG", "debug".to_owned()));
     let (first, second) = (shop.receiver().await, shop.receiver().await);
     let real = Paypal.webhook(Failed, "cheap").signed();
-    let body = with_checksum(&Paypal.webhook(Captured, "dear").body, crc32fast::hash(&real.body));
-    let forged = Request { body, ..real.clone() };
+    let body = with_checksum(
+        &Paypal.webhook(Captured, "dear").body,
+        crc32fast::hash(&real.body),
+    );
+    let forged = Request {
+        body,
+        ..real.clone()
+    };
 
     assert_eq!(first.post(&real).await.status, 200);
     for receiver in [&first, &second] {
@@ -104,7 +131,13 @@ async fn a_certificate_is_fetched_once_and_only_from_paypals_own_hosts() {
     ] {
         assert_eq!(receiver.post(&naming(url)).await.status, 401, "{url}");
     }
-    assert_eq!(receiver.post(&Paypal.webhook(Captured, "o").signed_with(SECRET, 400)).await.status, 401);
+    assert_eq!(
+        receiver
+            .post(&Paypal.webhook(Captured, "o").signed_with(SECRET, 400))
+            .await
+            .status,
+        401
+    );
     assert!(!proxy.log().contains("CONNECT"), "{}", proxy.log());
 
     shop.register("o").await;
@@ -119,16 +152,33 @@ async fn a_certificate_that_cannot_be_had_is_a_503_and_strangers_cause_few_fetch
     let (shop, proxy) = shop_that_fetches().await;
     let receiver = shop.receiver().await;
     assert_eq!(receiver.send(Paypal, Failed, "o").await, "waiting");
-    let names = ["MOVED".to_owned(), "DOWN".to_owned()].into_iter().chain((0..50).map(|number| format!("X{number}")));
+    let names = ["MOVED".to_owned(), "DOWN".to_owned()]
+        .into_iter()
+        .chain((0..50).map(|number| format!("X{number}")));
     for name in names {
-        assert_eq!(receiver.post(&naming(&format!("{CERTIFICATES}/{name}"))).await.status, 503, "{name}");
+        assert_eq!(
+            receiver
+                .post(&naming(&format!("{CERTIFICATES}/{name}")))
+                .await
+                .status,
+            503,
+            "{name}"
+        );
     }
     let log = proxy.log();
-    assert_eq!((log.matches("GET").count(), log.matches("CERT-1").count()), (10, 1), "{log}");
+    assert_eq!(
+        (log.matches("GET").count(), log.matches("CERT-1").count()),
+        (10, 1),
+        "{log}"
+    );
 
     shop.register("o").await;
     assert_eq!(receiver.send(Paypal, Captured, "o").await, "applied");
-    shop.expect("select count(*) from shiponce.reported_troubles('no_certificate')", "1").await;
+    shop.expect(
+        "select count(*) from shiponce.reported_troubles('no_certificate')",
+        "1",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -137,9 +187,18 @@ async fn a_reversal_and_its_dispute_take_the_money_once_in_either_order() {
     for (order, turn) in [("a", 0), ("b", 1)] {
         shop.register(order).await;
         receiver.send(Paypal, Captured, order).await;
-        let reversal = Paypal.event(Refund, order).case("reversal").of(20000).webhook();
-        let reversal = reversal.with("REFUNDED", "REVERSED").with("200.00", "-200.00");
-        let mut events = [reversal, Paypal.event(DisputeLost, order).of(20000).webhook()];
+        let reversal = Paypal
+            .event(Refund, order)
+            .case("reversal")
+            .of(20000)
+            .webhook();
+        let reversal = reversal
+            .with("REFUNDED", "REVERSED")
+            .with("200.00", "-200.00");
+        let mut events = [
+            reversal,
+            Paypal.event(DisputeLost, order).of(20000).webhook(),
+        ];
         events.rotate_left(turn);
         for event in &events {
             receiver.deliver(event).await;

@@ -1,18 +1,30 @@
 //! PhonePe's header is a constant, and its API lists nothing.
 
-use shiponce_tests::{gateway::{Kind, Webhook}, read_api::ReadApi};
+use shiponce_tests::{
+    gateway::{Kind, Webhook},
+    read_api::ReadApi,
+};
 
 use super::assert_kept_nowhere;
 use crate::prelude::*;
 
 /// As with no `reference_key`, the reference is the order's id at PhonePe.
 fn webhook(kind: Kind, reference: &str) -> Webhook {
-    Event { payment: reference.to_owned(), ..Phonepe.event(kind, reference) }.webhook()
+    Event {
+        payment: reference.to_owned(),
+        ..Phonepe.event(kind, reference)
+    }
+    .webhook()
 }
 
 async fn shop_with_api(pace: &str) -> (Shop, ReadApi) {
     let (shop, api) = (Shop::open().await, ReadApi::start(Phonepe).await);
-    shop.configure(&Phonepe.endpoint(&api.setting(pace)).replace("reference_key", "#"), &["#"]);
+    shop.configure(
+        &Phonepe
+            .endpoint(&api.setting(pace))
+            .replace("reference_key", "#"),
+        &["#"],
+    );
     (shop, api)
 }
 
@@ -42,7 +54,8 @@ async fn the_reconciler_asks_about_open_orders_and_pending_refunds() {
 
     receiver.deliver(&webhook(RefundPending, "o")).await;
     api.happen(&webhook(Refund, "o"));
-    shop.expect_order("o", "refunded: order.paid refund.succeeded order.refunded").await;
+    shop.expect_order("o", "refunded: order.paid refund.succeeded order.refunded")
+        .await;
     assert!(api.count("/token") < api.count("/status"));
 }
 
@@ -54,6 +67,13 @@ async fn reconciling_a_window_asks_about_each_order_that_was_open() {
     }
     api.happen(&webhook(Captured, "lost"));
     api.happen(&webhook(Pending, "waiting"));
-    assert_eq!(shop.json("reconcile --since 1h").await["endpoints"][0]["found_count"], 1);
-    assert_eq!(shop.sql("select reference from shiponce.orders where is_shipped").await, "lost");
+    assert_eq!(
+        shop.json("reconcile --since 1h").await["endpoints"][0]["found_count"],
+        1
+    );
+    assert_eq!(
+        shop.sql("select reference from shiponce.orders where is_shipped")
+            .await,
+        "lost"
+    );
 }

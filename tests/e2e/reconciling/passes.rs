@@ -7,7 +7,11 @@ use crate::prelude::*;
 
 /// Paystack's API knows a refund by another id than its webhooks do, so one that is found has no message of its own.
 fn as_found(gateway: Gateway, story: &str) -> String {
-    if gateway == Paystack { story.replace(" refund.succeeded", "") } else { story.to_owned() }
+    if gateway == Paystack {
+        story.replace(" refund.succeeded", "")
+    } else {
+        story.to_owned()
+    }
 }
 
 #[tokio::test]
@@ -77,7 +81,10 @@ async fn a_payment_that_was_refunded_meanwhile_does_not_ship() {
     // The window holds the captures, and none of the refunds.
     shop.cli("reconcile --since 4d --until 2d").await.ok();
     for api in &apis {
-        shop.expect_order(&format!("{}-o", api.gateway.name()), &as_found(api.gateway, "refunded: refund.succeeded"))
+        shop.expect_order(
+            &format!("{}-o", api.gateway.name()),
+            &as_found(api.gateway, "refunded: refund.succeeded"),
+        )
         .await;
     }
 }
@@ -121,7 +128,10 @@ async fn lost_refunds_and_disputes_are_found_and_a_pending_refund_is_asked_about
         for case in ["refunded", "slow"] {
             shop.expect_order(
                 &format!("{name}-{case}"),
-                &as_found(gateway, "refunded: order.paid refund.succeeded order.refunded"),
+                &as_found(
+                    gateway,
+                    "refunded: order.paid refund.succeeded order.refunded",
+                ),
             )
             .await;
         }

@@ -65,7 +65,11 @@ async fn a_bad_key_is_named_by_doctor_and_is_never_shown() {
     );
     assert_eq!(levels().await, "fail 7");
     let reconciler = shop.reconciler().await;
-    shop.expect(FAILING, "cashfree paypal paystack payu phonepe razorpay stripe").await;
+    shop.expect(
+        FAILING,
+        "cashfree paypal paystack payu phonepe razorpay stripe",
+    )
+    .await;
     let log = reconciler.log();
     assert!(
         log.contains("refuses the key") && !log.contains("mistyped"),

@@ -18,7 +18,13 @@ pub fn of(event: &Event) -> Option<String> {
         Gateway::Cashfree => (cashfree(event)?, major),
         Gateway::Vyapar => (vyapar(event)?, major),
         Gateway::Standard => (standard(event)?, event.minor.to_string()),
-        Gateway::Paypal => return Some(paypal(event)?.to_string().replace(AMOUNT, event.amount_text.as_ref().unwrap_or(&major))),
+        Gateway::Paypal => {
+            return Some(
+                paypal(event)?
+                    .to_string()
+                    .replace(AMOUNT, event.amount_text.as_ref().unwrap_or(&major)),
+            );
+        }
         Gateway::Phonepe => (phonepe(event)?, event.minor.to_string()),
         Gateway::Paystack => (paystack(event)?, event.minor.to_string()),
     };
@@ -237,7 +243,10 @@ fn paypal(e: &Event) -> Option<Value> {
     };
     let (kind, resource) = match e.kind {
         Kind::Pending => ("PAYMENT.CAPTURE.PENDING", payment(&e.payment, "PENDING")),
-        Kind::Captured => ("PAYMENT.CAPTURE.COMPLETED", payment(&e.payment, "COMPLETED")),
+        Kind::Captured => (
+            "PAYMENT.CAPTURE.COMPLETED",
+            payment(&e.payment, "COMPLETED"),
+        ),
         Kind::Failed => ("PAYMENT.CAPTURE.DECLINED", payment(&e.payment, "DECLINED")),
         Kind::Authorized => ("PAYMENT.AUTHORIZATION.CREATED", hold("CREATED")),
         Kind::Released => ("PAYMENT.AUTHORIZATION.VOIDED", hold("VOIDED")),
@@ -245,8 +254,14 @@ fn paypal(e: &Event) -> Option<Value> {
         Kind::RefundPending => ("PAYMENT.REFUND.PENDING", refund("PENDING")),
         Kind::RefundFailed => ("PAYMENT.REFUND.FAILED", refund("FAILED")),
         Kind::DisputeOpened => ("CUSTOMER.DISPUTE.CREATED", dispute("OPEN", "")),
-        Kind::DisputeLost => ("CUSTOMER.DISPUTE.RESOLVED", dispute("RESOLVED", "RESOLVED_BUYER_FAVOUR")),
-        Kind::DisputeWon => ("CUSTOMER.DISPUTE.RESOLVED", dispute("RESOLVED", "RESOLVED_SELLER_FAVOUR")),
+        Kind::DisputeLost => (
+            "CUSTOMER.DISPUTE.RESOLVED",
+            dispute("RESOLVED", "RESOLVED_BUYER_FAVOUR"),
+        ),
+        Kind::DisputeWon => (
+            "CUSTOMER.DISPUTE.RESOLVED",
+            dispute("RESOLVED", "RESOLVED_SELLER_FAVOUR"),
+        ),
         Kind::Sibling => return None,
     };
     Some(json!({ "id": e.id, "event_type": kind, "create_time": TIME_TEXT, "resource": resource }))
@@ -287,15 +302,24 @@ fn paystack(e: &Event) -> Option<Value> {
             "currency": e.currency, "transaction": transaction("success") })
     };
     let (event, data) = match e.kind {
-        Kind::Authorized => ("preauthorization.reserve.success", transaction("authorized")),
+        Kind::Authorized => (
+            "preauthorization.reserve.success",
+            transaction("authorized"),
+        ),
         Kind::Captured => ("charge.success", transaction("success")),
         Kind::Failed => ("charge.failed", transaction("failed")),
         Kind::Released => ("preauthorization.release.success", transaction("released")),
         Kind::Refund => ("refund.processed", refund("processed")),
         Kind::RefundPending => ("refund.processing", refund("processing")),
         Kind::RefundFailed => ("refund.failed", refund("failed")),
-        Kind::DisputeOpened => ("charge.dispute.create", dispute("awaiting-merchant-feedback", "")),
-        Kind::DisputeLost => ("charge.dispute.resolve", dispute("resolved", "merchant-accepted")),
+        Kind::DisputeOpened => (
+            "charge.dispute.create",
+            dispute("awaiting-merchant-feedback", ""),
+        ),
+        Kind::DisputeLost => (
+            "charge.dispute.resolve",
+            dispute("resolved", "merchant-accepted"),
+        ),
         Kind::DisputeWon => ("charge.dispute.resolve", dispute("resolved", "declined")),
         Kind::Pending | Kind::Sibling => return None,
     };

@@ -1,13 +1,20 @@
 //! The key that the simulated PayPal signs with, made once for each run.
 
-use std::{path::{Path, PathBuf}, process::Command, sync::LazyLock};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
 
 use ring::{rand::SystemRandom, rsa::KeyPair, signature::RSA_PKCS1_SHA256};
 use rustls::pki_types::{PrivatePkcs8KeyDer, pem::PemObject};
 
 static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
     let words = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout -";
-    let made = Command::new("openssl").args(words.split(' ')).output().unwrap();
+    let made = Command::new("openssl")
+        .args(words.split(' '))
+        .output()
+        .unwrap();
     assert!(made.status.success(), "{made:?}");
     let path = crate::scratch().keep().join("paypal.pem");
     std::fs::write(&path, made.stdout).unwrap();
@@ -26,6 +33,12 @@ pub fn certificate_file() -> &'static Path {
 
 pub(super) fn sign(message: &str) -> Vec<u8> {
     let mut signature = vec![0; KEY.public().modulus_len()];
-    KEY.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message.as_bytes(), &mut signature).unwrap();
+    KEY.sign(
+        &RSA_PKCS1_SHA256,
+        &SystemRandom::new(),
+        message.as_bytes(),
+        &mut signature,
+    )
+    .unwrap();
     signature
 }

@@ -81,20 +81,35 @@ impl Webhook {
             }
             Gateway::Paypal => {
                 let id = format!("{:032x}", rand::random::<u128>());
-                let time = chrono::DateTime::from_timestamp(time, 0).unwrap().format("%FT%TZ").to_string();
-                let signature = certificate::sign(&format!("{id}|{time}|{secret}|{}", crc32fast::hash(&body)));
+                let time = chrono::DateTime::from_timestamp(time, 0)
+                    .unwrap()
+                    .format("%FT%TZ")
+                    .to_string();
+                let signature =
+                    certificate::sign(&format!("{id}|{time}|{secret}|{}", crc32fast::hash(&body)));
                 vec![
                     ("paypal-transmission-id", id),
                     ("paypal-transmission-time", time),
                     ("paypal-transmission-sig", BASE64_STANDARD.encode(signature)),
                     ("paypal-auth-algo", "SHA256withRSA".to_owned()),
-                    ("paypal-cert-url", "https://api.paypal.com/v1/notifications/certs/CERT-1".to_owned()),
+                    (
+                        "paypal-cert-url",
+                        "https://api.paypal.com/v1/notifications/certs/CERT-1".to_owned(),
+                    ),
                 ]
             }
-            Gateway::Phonepe => vec![("authorization", hex::encode(Sha256::digest(format!("shop:{secret}"))))],
+            Gateway::Phonepe => vec![(
+                "authorization",
+                hex::encode(Sha256::digest(format!("shop:{secret}"))),
+            )],
             Gateway::Paystack => {
-                let mac = Hmac::<Sha512>::new_from_slice(key).unwrap().chain_update(&body);
-                vec![("x-paystack-signature", hex::encode(mac.finalize().into_bytes()))]
+                let mac = Hmac::<Sha512>::new_from_slice(key)
+                    .unwrap()
+                    .chain_update(&body);
+                vec![(
+                    "x-paystack-signature",
+                    hex::encode(mac.finalize().into_bytes()),
+                )]
             }
             Gateway::Payu => {
                 path += &format!("?token={TOKEN}");

@@ -64,7 +64,10 @@ pub fn in_india(seconds: i64) -> DateTime<FixedOffset> {
 }
 
 pub fn in_utc(seconds: i64) -> String {
-    DateTime::from_timestamp(seconds, 0).unwrap().format("%FT%TZ").to_string()
+    DateTime::from_timestamp(seconds, 0)
+        .unwrap()
+        .format("%FT%TZ")
+        .to_string()
 }
 
 fn progress(status: &str) -> Option<usize> {

@@ -102,8 +102,23 @@ type Reply = (u16, Value);
 
 impl Gateway {
     /// Those whose API lists payments. PhonePe's only answers for one.
-    pub const WITH_LISTS: [Self; 6] = [Self::Razorpay, Self::Stripe, Self::Payu, Self::Cashfree, Self::Paypal, Self::Paystack];
-    pub const WITH_API: [Self; 7] = [Self::Razorpay, Self::Stripe, Self::Payu, Self::Cashfree, Self::Paypal, Self::Paystack, Self::Phonepe];
+    pub const WITH_LISTS: [Self; 6] = [
+        Self::Razorpay,
+        Self::Stripe,
+        Self::Payu,
+        Self::Cashfree,
+        Self::Paypal,
+        Self::Paystack,
+    ];
+    pub const WITH_API: [Self; 7] = [
+        Self::Razorpay,
+        Self::Stripe,
+        Self::Payu,
+        Self::Cashfree,
+        Self::Paypal,
+        Self::Paystack,
+        Self::Phonepe,
+    ];
 }
 
 impl ReadApi {
@@ -291,7 +306,11 @@ impl Asked {
     }
 
     fn time(&self, name: &str) -> Option<i64> {
-        Some(chrono::DateTime::parse_from_rfc3339(self.field(name)).ok()?.timestamp())
+        Some(
+            chrono::DateTime::parse_from_rfc3339(self.field(name))
+                .ok()?
+                .timestamp(),
+        )
     }
 
     fn header(&self, name: &str) -> &str {

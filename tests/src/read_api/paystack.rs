@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Asked, Reply, books::{Books, Entry, in_utc, text}};
+use super::{
+    Asked, Reply,
+    books::{Books, Entry, in_utc, text},
+};
 use crate::gateway::SECRET;
 
 pub fn note(books: &mut Books, body: &[u8], at: i64) {
@@ -11,7 +14,8 @@ pub fn note(books: &mut Books, body: &[u8], at: i64) {
     let name = text(&event["event"]);
     let (kind, id, reference) = if name.starts_with("refund.") {
         let members = object.as_object_mut().unwrap();
-        let [id, reference] = ["refund_reference", "transaction_reference"].map(|name| text(&members.remove(name).unwrap()));
+        let [id, reference] = ["refund_reference", "transaction_reference"]
+            .map(|name| text(&members.remove(name).unwrap()));
         object["transaction"] = json!(number_of(&reference));
         ("refund", id, reference)
     } else if name.starts_with("charge.dispute.") {
@@ -26,7 +30,16 @@ pub fn note(books: &mut Books, body: &[u8], at: i64) {
         // A hold is no transaction yet.
         return;
     };
-    books.put(kind, Entry { id, parent: number_of(&reference), created: at, status: text(&object["status"]), object });
+    books.put(
+        kind,
+        Entry {
+            id,
+            parent: number_of(&reference),
+            created: at,
+            status: text(&object["status"]),
+            object,
+        },
+    );
 }
 
 fn number_of(reference: &str) -> String {
@@ -41,11 +54,22 @@ fn shown(entry: &Entry) -> Value {
 
 fn list(books: &Books, kind: &str, asked: &Asked) -> Value {
     let entries = match asked.field("transaction") {
-        "" => books.created(kind, asked.time("from").unwrap_or(0), asked.time("to").unwrap_or(i64::MAX)).collect(),
+        "" => books
+            .created(
+                kind,
+                asked.time("from").unwrap_or(0),
+                asked.time("to").unwrap_or(i64::MAX),
+            )
+            .collect(),
         number => books.of(kind, number),
     };
     let skipped = (asked.number("page", 1) as usize - 1) * asked.page_size;
-    let page: Vec<Value> = entries.iter().skip(skipped).take(asked.page_size).map(|entry| shown(entry)).collect();
+    let page: Vec<Value> = entries
+        .iter()
+        .skip(skipped)
+        .take(asked.page_size)
+        .map(|entry| shown(entry))
+        .collect();
     json!({ "status": true, "data": page, "meta": { "pageCount": entries.len().div_ceil(asked.page_size) } })
 }
 
@@ -60,5 +84,7 @@ pub fn answer(books: &Books, asked: &Asked) -> Reply {
         _ => None,
     };
     let unknown = json!({ "status": false, "message": "Transaction reference not found" });
-    found.map_or((400, unknown), |entry| (200, json!({ "status": true, "data": shown(entry) })))
+    found.map_or((400, unknown), |entry| {
+        (200, json!({ "status": true, "data": shown(entry) }))
+    })
 }

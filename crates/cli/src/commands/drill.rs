@@ -15,6 +15,13 @@ use crate::{arguments::word, client, context::Context, output};
 Use it on staging only: it creates orders and pays them. It signs with the secrets in --config, and
 runs its checks on DATABASE_URL. Each scenario gets fresh ids, so a drill can be run again.
 
+Scenarios:
+  sequence    each event twice, one copy after the other
+  concurrent  two copies at once, which catches a handler that checks and then inserts
+  changed     each event, and then the same id with other amounts
+  shuffled    two copies of every event, in a random order
+  stalled     half of a body, a whole retry, and then the rest of the first
+
 Examples:
   shiponce drill week.jsonl --config staging.toml --target http://127.0.0.1:8080
   shiponce drill week.jsonl --config staging.toml --target http://127.0.0.1:3000/hook --checks shop.toml")]

@@ -110,7 +110,7 @@ impl Init {
             .replace("{gateways}", &format!("one of {}", names.join(", ")))
             .replace("{gateway}", &self.gateway)
             .replace("{secret_is}", gateway.secret_is)
-.replace("{own_settings}", gateway.starter_settings)
+            .replace("{own_settings}", gateway.starter_settings)
             .replace("{api}", &api.unwrap_or_default())
             .replace("{off}", if self.deliver_to.is_some() { "" } else { "# " })
             .replace("{deliver_to}", &serde_json::to_string(deliver_to)?))

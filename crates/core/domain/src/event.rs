@@ -67,6 +67,8 @@ pub enum Fact {
 pub struct Capture {
     /// What the buyer really paid, against which refunds are measured.
     pub charged: Money,
+    /// This report has only the price, which stands for `charged` until another has the real figure.
+    pub is_charge_assumed: bool,
     /// The amounts that this capture pays for. It covers an order for any one of them.
     pub figures: Vec<Money>,
     /// The list price is what counts here, and this report does not have it.
@@ -228,6 +230,7 @@ impl Capture {
         Self {
             figures: vec![amount.clone()],
             charged: amount,
+            is_charge_assumed: false,
             awaits_price: false,
             held: None,
             attempt: None,

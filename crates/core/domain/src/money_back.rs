@@ -172,8 +172,13 @@ impl Payment {
     /// What a lost dispute takes besides the refunds. `whole` is the payment in the dispute's currency.
     pub(crate) fn taken_by(&self, lost: &Dispute, whole: Minor) -> Minor {
         let refunds = self.charged.as_ref().filter(|_| lost.is_paid_as_refund);
-        let refunds = refunds.map(|charged| self.money_back(charged, Counting::default()).in_charge_currency);
-        lost.amount_minor.unwrap_or(whole).less(refunds.unwrap_or_default())
+        let refunds = refunds.map(|charged| {
+            self.money_back(charged, Counting::default())
+                .in_charge_currency
+        });
+        lost.amount_minor
+            .unwrap_or(whole)
+            .less(refunds.unwrap_or_default())
     }
 
     /// How much more the running total has than the refunds that are known, in the charge's currency.

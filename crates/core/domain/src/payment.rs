@@ -81,6 +81,9 @@ pub struct Details {
     /// No report of the capture has had the list price.
     #[serde(skip_serializing_if = "is_default")]
     pub awaits_price: bool,
+    /// No report of the capture has had what the buyer really paid.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_charge_assumed: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub prices: Vec<Price>,
     #[serde(skip_serializing_if = "is_default")]
@@ -225,7 +228,13 @@ impl Payment {
         let has_price = !self.figures.is_empty() && !self.details.awaits_price;
         self.details.awaits_price = capture.awaits_price && !has_price;
         self.add_figures(&capture.figures);
-        raise(&mut self.charged, &capture.charged);
+        let has_real_charge = self.charged.is_some() && !self.details.is_charge_assumed;
+        match (has_real_charge, capture.is_charge_assumed) {
+            (true, true) => {}
+            (false, false) => self.charged = Some(capture.charged.clone()),
+            (true, false) | (false, true) => raise(&mut self.charged, &capture.charged),
+        }
+        self.details.is_charge_assumed = capture.is_charge_assumed && !has_real_charge;
 
         let details = &mut self.details;
         if let Some(held) = &capture.held {

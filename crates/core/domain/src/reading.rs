@@ -83,12 +83,19 @@ impl Meaning {
 
     /// For an event that is not of the endpoint's mode. `own` is what it would mean at an endpoint of its own.
     pub fn of_other_mode(endpoint_is_live: bool, own: Result<Self, Unreadable>) -> Self {
-        let reason = if endpoint_is_live { "it is of test mode, and the endpoint is live" } else { "it is live, and the endpoint is for test mode" };
+        let reason = if endpoint_is_live {
+            "it is of test mode, and the endpoint is live"
+        } else {
+            "it is live, and the endpoint is for test mode"
+        };
         let event = match own {
             Ok(Self::Payment(event)) => Some(event),
             Ok(Self::Ignored { .. } | Self::Foreign { .. }) | Err(_) => None,
         };
-        Self::Foreign { reason: reason.to_owned(), event }
+        Self::Foreign {
+            reason: reason.to_owned(),
+            event,
+        }
     }
 
     /// For a type that is known to move no money of an order's.

@@ -103,7 +103,8 @@ impl Payment {
         Some(Return {
             kind: ReturnKind::Chargeback,
             id: id.to_string(),
-            amount_minor: lost.map(|lost| self.taken_by(lost, whole.unwrap_or_default()))
+            amount_minor: lost
+                .map(|lost| self.taken_by(lost, whole.unwrap_or_default()))
                 .unwrap_or_default(),
             currency: self.currency_of(deciding.currency.as_ref())?,
             at: deciding

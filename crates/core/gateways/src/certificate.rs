@@ -13,7 +13,9 @@ pub struct Certificate {
 /// The DER bytes of the first block with this label.
 pub(crate) fn pem_block(text: &[u8], label: &str) -> Option<Vec<u8>> {
     let mut blocks = Pem::iter_from_buffer(text).map_while(Result::ok);
-    blocks.find(|block| block.label == label).map(|block| block.contents)
+    blocks
+        .find(|block| block.label == label)
+        .map(|block| block.contents)
 }
 
 impl Certificate {

@@ -10,8 +10,8 @@ use shiponce_domain::{EndpointName, EventId, GatewayEventType, GatewayName, Tena
 use wildmatch::WildMatch;
 
 use crate::{
-    Certificate, EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed, Sample,
-    SecretMark, SettingError, Unreadable,
+    Certificate, EndpointSettings, GatewayKind, Meaning, Outgoing, Reading, Rejection, Relayed,
+    Sample, SecretMark, SettingError, Unreadable,
     adapter::{Adapter, Parsed, Proof, Request},
     json::{self, Object},
     secrets::Secret,
@@ -122,7 +122,12 @@ impl Endpoint {
 
     /// The URL of the certificate to give to `verify`. It is the gateway's own, and the request is not stale.
     pub fn certificate_wanted(&self, headers: &HeaderMap, now: Time) -> Option<String> {
-        let request = Request { headers, query: "", body: &[], certificate: None };
+        let request = Request {
+            headers,
+            query: "",
+            body: &[],
+            certificate: None,
+        };
         let (url, signed_at) = self.adapter().certificate_wanted(request)?;
         self.is_fresh(Some(signed_at), now).then_some(url)
     }
@@ -155,7 +160,8 @@ impl Endpoint {
             transmission: proof.transmission_id.map(|id| Transmission {
                 id_sha256: Sha256::digest(id).to_vec(),
                 body_sha256: Sha256::digest(body).to_vec(),
-                lasts_seconds: 2.0 * f64::from(self.adapter().tolerance_seconds().unwrap_or(u32::MAX)),
+                lasts_seconds: 2.0
+                    * f64::from(self.adapter().tolerance_seconds().unwrap_or(u32::MAX)),
             }),
             fingerprint: Some(verifier.mark.fingerprint.clone()),
             sent_by: sent_by::read(headers, &verifier.secret, body),
@@ -254,7 +260,9 @@ impl Endpoint {
             .map_err(|invalid| Unreadable::new("the relayed message's type", invalid))?;
         Ok(Relayed {
             event_type,
-            payload: self.adapter().payload(&self.kind.gateway().without_admin_only(body))?,
+            payload: self
+                .adapter()
+                .payload(&self.kind.gateway().without_admin_only(body))?,
         })
     }
 

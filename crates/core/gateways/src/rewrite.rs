@@ -67,8 +67,15 @@ impl Gateway {
         if !json::looks_like_object(body) {
             return REDACTED.as_bytes().into();
         }
-        let value = |leaf: &Leaf| (!leaf.is_number && names.contains(&leaf.name())).then(|| REDACTED.to_owned());
-        Rewrite { value: &value, keeps_name: &|_| true }.body(body).into()
+        let value = |leaf: &Leaf| {
+            (!leaf.is_number && names.contains(&leaf.name())).then(|| REDACTED.to_owned())
+        };
+        Rewrite {
+            value: &value,
+            keeps_name: &|_| true,
+        }
+        .body(body)
+        .into()
     }
 }
 

@@ -106,7 +106,8 @@ fn token<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretString>, D:
 }
 
 fn pem<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretString>, D::Error> {
-    Option::deserialize(input).map_err(|_| D::Error::custom("`certificate` must be a string, such as \"file:PATH\""))
+    Option::deserialize(input)
+        .map_err(|_| D::Error::custom("`certificate` must be a string, such as \"file:PATH\""))
 }
 
 impl EndpointSettings {
@@ -145,7 +146,7 @@ impl EndpointSettings {
         let secrets = secrets.map(|secret| ("secrets", &mut secret.value));
         let token = self.url_token.as_mut().map(|token| ("url_token", token));
         let certificate = self.certificate.as_mut().map(|pem| ("certificate", pem));
- secrets.chain(token).chain(certificate).collect()
+        secrets.chain(token).chain(certificate).collect()
     }
 
     /// The secrets that the gateway's read API takes. At some gateways the first of `secrets` is one.
@@ -168,7 +169,10 @@ impl EndpointSettings {
         let secrets = self.secrets.iter().map(|secret| &secret.value);
         let api = self.api.iter();
         let api_keys = api.flat_map(|api| api.key.iter().chain(&api.secret));
-        secrets.chain(&self.url_token).chain(&self.certificate).chain(api_keys)
+        secrets
+            .chain(&self.url_token)
+            .chain(&self.certificate)
+            .chain(api_keys)
     }
 
     fn api_takes_first_secret(&self) -> bool {

@@ -155,7 +155,9 @@ fn every_sample_verifies_and_means_what_its_kind_says() {
                     .is_some_and(|alias| alias.as_str() == payment_named(event));
             let is_another = match kind {
                 SampleKind::Renewal | SampleKind::Proration | SampleKind::Subscription => true,
-                SampleKind::Authorized | SampleKind::Expired => endpoint.kind == GatewayKind::PayPal,
+                SampleKind::Authorized | SampleKind::Expired => {
+                    endpoint.kind == GatewayKind::PayPal
+                }
                 _ => false,
             };
             assert_eq!(is_same_payment, !is_another, "{endpoint} {kind}");
@@ -173,7 +175,8 @@ fn each_attempt_and_each_renewal_is_another_payment_for_the_same_order() {
     let mut endpoints: Vec<_> = endpoints().collect();
     // With the reference as the payment's id, an order has only one payment.
     endpoints.retain(|endpoint| !matches!(endpoint.kind, GatewayKind::PayU | GatewayKind::PhonePe));
-    endpoints.extend(["payu", "phonepe"].map(|name| endpoint(name, json!({ "reference_key": "udf1" }))));
+    endpoints
+        .extend(["payu", "phonepe"].map(|name| endpoint(name, json!({ "reference_key": "udf1" }))));
     let second_part = Sample {
         attempt: 2,
         ..sample(SampleKind::Captured)
@@ -244,7 +247,9 @@ fn scrubbing_keeps_the_meaning_and_fresh_ids_keep_the_amounts() {
 
 #[test]
 fn each_currency_arrives_in_iso_minor_units() {
-    for endpoint in endpoints().filter(|endpoint| !matches!(endpoint.kind, GatewayKind::PayU | GatewayKind::PhonePe)) {
+    for endpoint in endpoints()
+        .filter(|endpoint| !matches!(endpoint.kind, GatewayKind::PayU | GatewayKind::PhonePe))
+    {
         for (major, code) in [
             ("500", "JPY"),
             ("1.230", "KWD"),
@@ -289,8 +294,12 @@ fn signatures_from_the_gateways_own_sdks_verify() {
         let text = |name: &str| vector[name].as_str().unwrap();
         let more = match text("gateway") {
             "payu" => json!({ "secrets": [text("salt")], "merchant_key": text("key") }),
-            "paypal" => json!({ "secrets": [text("webhook_id")], "certificate": text("certificate_pem") }),
-            "phonepe" => json!({ "secrets": [format!("{}:{}", text("username"), text("password"))] }),
+            "paypal" => {
+                json!({ "secrets": [text("webhook_id")], "certificate": text("certificate_pem") })
+            }
+            "phonepe" => {
+                json!({ "secrets": [format!("{}:{}", text("username"), text("password"))] })
+            }
             _ => json!({ "secrets": [text("secret")] }),
         };
         let headers = vector["headers"]

@@ -76,6 +76,7 @@ fn payment() -> Payment {
         details: Details {
             held: Some(money("7", "USD")),
             awaits_price: true,
+            is_charge_assumed: true,
             prices: vec![Price {
                 charge: money("8", "USD"),
                 price: money("9", "USD"),
@@ -117,6 +118,7 @@ fn payment() -> Payment {
         }],
         disputes: Disputes {
             stages: vec![Dispute {
+                is_paid_as_refund: true,
                 dispute_id: id("du_1"),
                 stage: id("inquiry"),
                 amount_minor: Some(money("2", "USD").minor),

@@ -101,7 +101,11 @@ impl IntoResponse for Answer {
                 "this endpoint cannot be used just now; send it again",
                 retry,
             ),
-            Self::NoCertificate => (StatusCode::SERVICE_UNAVAILABLE, "its certificate cannot be fetched just now; send it again", retry),
+            Self::NoCertificate => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "its certificate cannot be fetched just now; send it again",
+                retry,
+            ),
             Self::BeingForwarded => (
                 StatusCode::SERVICE_UNAVAILABLE,
                 "another copy is being handled",

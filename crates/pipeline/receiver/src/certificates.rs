@@ -48,7 +48,11 @@ pub(crate) struct Certificates {
 
 impl Default for Certificates {
     fn default() -> Self {
-        Self { client: Client::new(LIMITS), kept: Mutex::default(), fetches: tokio::sync::Mutex::default() }
+        Self {
+            client: Client::new(LIMITS),
+            kept: Mutex::default(),
+            fetches: tokio::sync::Mutex::default(),
+        }
     }
 }
 
@@ -65,22 +69,34 @@ impl Certificates {
 
     fn kept_for(&self, url: &str, max_age: Duration) -> Option<Arc<Certificate>> {
         let kept = self.kept.lock();
-        let (.., certificate) = kept.iter().find(|(known, at, _)| known == url && at.elapsed() < max_age)?;
+        let (.., certificate) = kept
+            .iter()
+            .find(|(known, at, _)| known == url && at.elapsed() < max_age)?;
         Some(certificate.clone())
     }
 
     async fn fetch_in_turn(&self, url: &str) -> Result<Arc<Certificate>, NoCertificate> {
-        let busy = || NoCertificate::Unavailable("too many certificates have been asked for".to_owned());
-        let mut fetches = timeout(LIMITS.deadline, self.fetches.lock()).await.map_err(|_| busy())?;
+        let busy =
+            || NoCertificate::Unavailable("too many certificates have been asked for".to_owned());
+        let mut fetches = timeout(LIMITS.deadline, self.fetches.lock())
+            .await
+            .map_err(|_| busy())?;
         fetches.retain(|fetch| fetch.at.elapsed() < MINUTE);
-        if let Some(fetch) = fetches.iter().rfind(|fetch| fetch.url == url && fetch.at.elapsed() < RETRY_AFTER) {
+        if let Some(fetch) = fetches
+            .iter()
+            .rfind(|fetch| fetch.url == url && fetch.at.elapsed() < RETRY_AFTER)
+        {
             return fetch.result.clone();
         }
         if fetches.len() >= MAX_FETCHES_A_MINUTE {
             return Err(busy());
         }
         // It is counted first, because a client that hangs up cuts this short.
-        fetches.push(Fetch { url: url.to_owned(), at: Instant::now(), result: Err(busy()) });
+        fetches.push(Fetch {
+            url: url.to_owned(),
+            at: Instant::now(),
+            result: Err(busy()),
+        });
         let result = self.fetch(url).await.map(Arc::new);
         fetches.last_mut().expect("it was just pushed").result = result.clone();
         if let Ok(certificate) = &result {
@@ -93,13 +109,19 @@ impl Certificates {
     }
 
     async fn fetch(&self, url: &str) -> Result<Certificate, NoCertificate> {
-        let answer = self.client.text(Request::get(url).body(Body::from(Vec::new()))).await;
+        let answer = self
+            .client
+            .text(Request::get(url).body(Body::from(Vec::new())))
+            .await;
         let answer = answer.map_err(|error| NoCertificate::Unavailable(error.to_string()))?;
         match answer.status() {
-            StatusCode::OK => Certificate::from_pem(answer.body().as_bytes())
-                .ok_or_else(|| NoCertificate::Unavailable("the gateway's answer is no certificate".to_owned())),
+            StatusCode::OK => Certificate::from_pem(answer.body().as_bytes()).ok_or_else(|| {
+                NoCertificate::Unavailable("the gateway's answer is no certificate".to_owned())
+            }),
             StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND => Err(NoCertificate::Unknown),
-            status => Err(NoCertificate::Unavailable(format!("the gateway answered {status}"))),
+            status => Err(NoCertificate::Unavailable(format!(
+                "the gateway answered {status}"
+            ))),
         }
     }
 }

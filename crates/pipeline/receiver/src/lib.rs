@@ -32,8 +32,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use crate::refusals::RefusalCounts;
 use crate::{
-    body::Uploads, certificates::Certificates, handover::Handover, memory_budget::MemoryBudget, metrics::Metrics,
-    secret_uses::SecretUses, unknown_paths::UnknownPaths,
+    body::Uploads, certificates::Certificates, handover::Handover, memory_budget::MemoryBudget,
+    metrics::Metrics, secret_uses::SecretUses, unknown_paths::UnknownPaths,
 };
 
 const VERIFIED_BYTES: usize = 12 << 20;

@@ -97,7 +97,10 @@ impl Receiver {
         if let Some(certificate) = self.certificates.fresh(&url) {
             return Ok(Some(certificate));
         }
-        let permit = self.budgets.unverified.admit(&route.endpoint.tenant, overhead_bytes(head) + body.len());
+        let permit = self
+            .budgets
+            .unverified
+            .admit(&route.endpoint.tenant, overhead_bytes(head) + body.len());
         let _permit = permit.ok_or_else(|| counted(route, Answer::Overloaded))?;
         match Box::pin(self.certificates.get(&url)).await {
             Ok(certificate) => Ok(Some(certificate)),
@@ -105,7 +108,9 @@ impl Receiver {
             Err(NoCertificate::Unavailable(cause)) => {
                 let detail = format!("the gateway's certificate cannot be fetched: {cause}");
                 let trouble = Trouble::new("no_certificate", &route.endpoint, detail);
-                trouble.of_tenant(&route.endpoint.tenant).raise_for(CERTIFICATE_TROUBLE_LASTS);
+                trouble
+                    .of_tenant(&route.endpoint.tenant)
+                    .raise_for(CERTIFICATE_TROUBLE_LASTS);
                 Err(counted(route, Answer::NoCertificate))
             }
         }
@@ -113,11 +118,17 @@ impl Receiver {
 
     /// In shadow, what cannot be verified or admitted passes to the old handler all the same. Each of
     /// the three kinds has a budget of its own.
-    fn admit(&self, webhook: &Webhook, certificate: Result<Option<Arc<Certificate>>, Answer>) -> Result<Arrival, Answer> {
+    fn admit(
+        &self,
+        webhook: &Webhook,
+        certificate: Result<Option<Arc<Certificate>>, Answer>,
+    ) -> Result<Arrival, Answer> {
         let Webhook { route, head, body } = webhook;
         let bytes = overhead_bytes(head) + body.len();
         let tenant = &route.endpoint.tenant;
-        let verified = match certificate.and_then(|certificate| self.verify(webhook, certificate.as_deref())) {
+        let verified = match certificate
+            .and_then(|certificate| self.verify(webhook, certificate.as_deref()))
+        {
             Ok(verified) => verified,
             // Its class cannot be trusted, so it passes while any class is in shadow.
             Err(refusal) if self.is_any_class_in_shadow(route) => {
@@ -140,7 +151,11 @@ impl Receiver {
         Ok(Arrival::Overloaded(verified, permit))
     }
 
-    fn verify(&self, webhook: &Webhook, certificate: Option<&Certificate>) -> Result<Verified, Answer> {
+    fn verify(
+        &self,
+        webhook: &Webhook,
+        certificate: Option<&Certificate>,
+    ) -> Result<Verified, Answer> {
         let Webhook { route, head, body } = webhook;
         match head.method {
             Method::POST => {}

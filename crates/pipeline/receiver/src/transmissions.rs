@@ -6,7 +6,10 @@ use shiponce_gateways::Transmission;
 use shiponce_postgres::{Database, Limits, Result};
 
 /// Returns false if it has come before with another body. Each is kept for a day longer than its signature lasts.
-pub(crate) async fn is_with_its_first_body(database: &Database, transmission: &Transmission) -> Result<bool> {
+pub(crate) async fn is_with_its_first_body(
+    database: &Database,
+    transmission: &Transmission,
+) -> Result<bool> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     let query = sqlx::query_scalar!(
         r#"with old as (

@@ -138,7 +138,11 @@ impl<'a> Inquiry<'a> {
     }
 
     /// At a gateway that lists nothing, a person's request for a window is for each order that was open in it.
-    pub async fn ask_about_open_orders(&mut self, window: Window, progress: impl Fn(&Findings)) -> Result<()> {
+    pub async fn ask_about_open_orders(
+        &mut self,
+        window: Window,
+        progress: impl Fn(&Findings),
+    ) -> Result<()> {
         if self.account.spec.has_lists {
             return Ok(());
         }
@@ -146,7 +150,8 @@ impl<'a> Inquiry<'a> {
         let window = schedule::registrations_for(window);
         let mut after = None;
         loop {
-            let mut references = order_hints::open_orders(database, endpoint, window, after.as_ref()).await?;
+            let mut references =
+                order_hints::open_orders(database, endpoint, window, after.as_ref()).await?;
             for reference in &references {
                 if let Some(hints) = self.hints(reference).await? {
                     self.look_up(reference, &hints).await?;

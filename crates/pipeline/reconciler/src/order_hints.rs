@@ -1,7 +1,10 @@
 //! Loading what is stored of an order that helps a gateway to find its payments.
 
 use shiponce_domain::Reference;
-use shiponce_gateways::{Endpoint, api::{OrderHints, Window}};
+use shiponce_gateways::{
+    Endpoint,
+    api::{OrderHints, Window},
+};
 use shiponce_postgres::{Database, Result};
 
 use crate::subscriptions::IdRange;
@@ -48,7 +51,12 @@ pub async fn load(
 }
 
 /// The next orders that were registered in the window, and may yet be paid.
-pub async fn open_orders(database: &Database, endpoint: &Endpoint, window: Window, after: Option<&Reference>) -> Result<Vec<Reference>> {
+pub async fn open_orders(
+    database: &Database,
+    endpoint: &Endpoint,
+    window: Window,
+    after: Option<&Reference>,
+) -> Result<Vec<Reference>> {
     let query = sqlx::query!(
         r#"select reference as "reference: Reference" from shiponce.orders
            where created_at between $2 and $3 and tenant = $1 and ($4::text is null or reference > $4)
@@ -59,5 +67,10 @@ pub async fn open_orders(database: &Database, endpoint: &Endpoint, window: Windo
         window.until,
         after.map(Reference::as_str)
     );
-    Ok(query.fetch_all(database).await?.into_iter().map(|row| row.reference).collect())
+    Ok(query
+        .fetch_all(database)
+        .await?
+        .into_iter()
+        .map(|row| row.reference)
+        .collect())
 }

@@ -73,7 +73,10 @@ pub(crate) fn since_registration(registered_at: Time, now: Time) -> Window {
 
 /// When the orders were registered that may have been paid in this window.
 pub(crate) fn registrations_for(window: Window) -> Window {
-    Window { since: window.since - DEEP_LOOK, ..window }
+    Window {
+        since: window.since - DEEP_LOOK,
+        ..window
+    }
 }
 
 /// Where to look for the payment of a buyer who is at a thank-you page.

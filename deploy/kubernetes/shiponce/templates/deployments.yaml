@@ -12,7 +12,8 @@ spec:
   {{- if or (ne $component "relay") (not $.Values.keda.enabled) }}
   replicas: {{ $own.replicas }}
   {{- end }}
-  strategy: { rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } }
+  # All of the new pods wait for the new schema, and take over as soon as it is there.
+  strategy: { rollingUpdate: { maxUnavailable: 0, maxSurge: 100% } }
   selector:
     matchLabels: {{- include "shiponce.selector" $part | nindent 6 }}
   template:
@@ -62,7 +63,7 @@ spec:
           livenessProbe: { httpGet: { path: /healthz, port: ops }, timeoutSeconds: 3 }
           readinessProbe:
             httpGet: { path: {{ dig "readyNeedsDatabase" true $own | ternary "/readyz" "/healthz" }}, port: ops }
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 3
 ---
 apiVersion: policy/v1

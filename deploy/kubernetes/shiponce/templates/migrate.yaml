@@ -1,13 +1,13 @@
+{{- /* It is no hook. A hook would keep the new pods from starting until all of `migrate` had ended, while the old pods
+answer 503 from the moment that the schema changes. A Job cannot be changed, so each revision names a new one. */}}
 {{- $part := list $ "migrate" }}
 apiVersion: batch/v1
 kind: Job
 metadata:
-  {{- include "shiponce.metadata" $part | nindent 2 }}
-  annotations:
-    helm.sh/hook: pre-install,pre-upgrade
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  name: {{ include "shiponce.name" $part }}-{{ list .Release.Revision .Chart.Version .Values | toJson | sha256sum | trunc 8 }}
+  labels: {{- include "shiponce.selector" $part | nindent 4 }}
 spec:
-  backoffLimit: 2
+  backoffLimit: 6
   template:
     metadata:
       labels: {{- include "shiponce.selector" $part | nindent 8 }}

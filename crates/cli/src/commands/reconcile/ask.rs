@@ -210,7 +210,7 @@ async fn ask(
         Job::Window(window) => {
             async {
                 inquiry.read(*window, progress).await?;
- inquiry.ask_about_open_orders(*window, progress).await?;
+                inquiry.ask_about_open_orders(*window, progress).await?;
                 inquiry.retry_set_aside().await?;
                 inquiry.read_unclear_subscriptions().await
             }

@@ -28,7 +28,10 @@ impl AccessToken {
         loop {
             let token = self.current(client, rate, &ask).await?;
             let request = Request::get(url)
-                .header(header::AUTHORIZATION, format!("{scheme} {}", token.expose_secret()))
+                .header(
+                    header::AUTHORIZATION,
+                    format!("{scheme} {}", token.expose_secret()),
+                )
                 .header(header::CONTENT_TYPE, "application/json")
                 .body(String::new());
             match client.send(rate, request).await {
@@ -42,7 +45,12 @@ impl AccessToken {
         }
     }
 
-    async fn current(&self, client: &Client, rate: Rate, ask: impl Fn() -> http::Result<Request<String>>) -> Result<SecretString> {
+    async fn current(
+        &self,
+        client: &Client,
+        rate: Rate,
+        ask: impl Fn() -> http::Result<Request<String>>,
+    ) -> Result<SecretString> {
         let now = client.now();
         if let Some((token, _)) = self.0.borrow().as_ref().filter(|(_, until)| now < *until) {
             return Ok(token.clone());
@@ -56,8 +64,15 @@ impl AccessToken {
         if token.expose_secret().is_empty() {
             return Err(ApiError::Unexpected("it has no `access_token`".to_owned()));
         }
-        let lifetime = reply.field("expires_in").count().ok().map(|seconds| TimeDelta::seconds(seconds.into()));
-        let end = reply.field("expires_at").time().or(lifetime.map(|lifetime| now + lifetime));
+        let lifetime = reply
+            .field("expires_in")
+            .count()
+            .ok()
+            .map(|seconds| TimeDelta::seconds(seconds.into()));
+        let end = reply
+            .field("expires_at")
+            .time()
+            .or(lifetime.map(|lifetime| now + lifetime));
         let until = end.map_or(now, |end| end - MARGIN).min(now + LONGEST_USE);
         self.0.replace(Some((token.clone(), until)));
         Ok(token)

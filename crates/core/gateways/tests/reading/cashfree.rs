@@ -69,7 +69,14 @@ fn a_links_event_and_its_payments_say_the_same() {
     own["data"]["order"]["order_tags"] = json!({ "cf_link_id": "88", "link_id": "ord_1" });
 
     let event = shop().event(&paid);
-    assert_eq!(event, shop().event(&own));
+    assert_eq!(ids(&event), ids(&shop().event(&own)));
+    assert_eq!(
+        shop().capture(&paid),
+        Capture {
+            is_charge_assumed: true,
+            ..shop().capture(&own)
+        }
+    );
     assert_eq!(ids(&event), ["41", "CFPay_a_b", "88", "ord_1"]);
     assert_eq!(event.claims, [claim(Rank::Field, "ord_1")]);
     let request = with_headers_renamed(shop().sign(&paid), "x-webhook-", "x-cashfree-");

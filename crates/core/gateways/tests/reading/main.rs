@@ -55,7 +55,9 @@ impl Shop {
             headers.append(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
         }
         let body = request.body.clone().into();
-        let verified = self.endpoint.verify(&headers, &request.query, &body, None, NOW)?;
+        let verified = self
+            .endpoint
+            .verify(&headers, &request.query, &body, None, NOW)?;
         Ok(self.endpoint.read(&verified))
     }
 

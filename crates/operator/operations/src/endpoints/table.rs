@@ -59,7 +59,11 @@ pub(super) fn read(
         let kept = before.and_then(|before| before.url_token.clone());
         table.url_token = Some(kept.ok_or_else(|| invalid("there is no `url_token` to keep"))?);
     }
-    if table.certificate.as_ref().is_some_and(|pem| pem.expose_secret() == "hidden") {
+    if table
+        .certificate
+        .as_ref()
+        .is_some_and(|pem| pem.expose_secret() == "hidden")
+    {
         table.certificate = before.and_then(|before| before.certificate.clone());
     }
     if let Some(old) = before.and_then(|before| before.forward_to.as_ref())

@@ -195,13 +195,20 @@ pub async fn show_to(database: &Database, id: i64, rights: &Rights) -> Result<Re
         detail.body = None;
         detail.conflict_diffs.clear();
         detail.conflicting_bodies.clear();
-    } else if !rights.is_admin() && let Ok(kind) = detail.receipt.gateway.as_str().parse::<GatewayKind>() {
-        let hide = |body: &String| String::from_utf8_lossy(&kind.gateway().without_admin_only(body.as_bytes())).into_owned();
+    } else if !rights.is_admin()
+        && let Ok(kind) = detail.receipt.gateway.as_str().parse::<GatewayKind>()
+    {
+        let hide = |body: &String| {
+            String::from_utf8_lossy(&kind.gateway().without_admin_only(body.as_bytes()))
+                .into_owned()
+        };
         detail.body = detail.body.as_ref().map(hide);
         detail.conflicting_bodies = detail.conflicting_bodies.iter().map(hide).collect();
         let first = detail.body.as_deref().unwrap_or_default().as_bytes();
         let others = detail.conflicting_bodies.iter();
-        detail.conflict_diffs = others.map(|other| crate::text::diff(first, other.as_bytes())).collect();
+        detail.conflict_diffs = others
+            .map(|other| crate::text::diff(first, other.as_bytes()))
+            .collect();
     }
     Ok(detail)
 }

@@ -142,6 +142,7 @@ fn paid(event: &Event) -> Result<Money, Unreadable> {
 fn capture(event: &Event) -> Result<Capture, Unreadable> {
     Ok(Capture {
         figures: vec![ordered(event)?],
+        is_charge_assumed: !event.link.is_empty(),
         ..Capture::of(paid(event)?)
     })
 }

@@ -14,14 +14,18 @@ use url::Url;
 use super::read::{capture_of, order_of};
 use crate::{
     api::{
-        AccessToken, Api, ApiError, ApiSpec, Client, Credentials, Evidence, ListItem, MAX_PAGES, OrderAnswer, OrderHints, PageHandler,
-        Rate, Result, Window, is_segment, list_in, object,
+        AccessToken, Api, ApiError, ApiSpec, Client, Credentials, Evidence, ListItem, MAX_PAGES,
+        OrderAnswer, OrderHints, PageHandler, Rate, Result, Window, is_segment, list_in, object,
     },
     json::Object,
 };
 
 /// PayPal publishes no limit.
-const RATE: Rate = Rate { resource: "api", count: 300, period: Duration::from_secs(60) };
+const RATE: Rate = Rate {
+    resource: "api",
+    count: 300,
+    period: Duration::from_secs(60),
+};
 const EVENTS: [&str; 3] = ["v1", "notifications", "webhooks-events"];
 const PAGE: &str = "100";
 
@@ -32,7 +36,12 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     test_key_prefixes: &[],
     takes_first_secret: false,
     credentials: |_, api| Credentials::key_and_secret(api),
-    new_api: |client| Box::new(PayPalApi { client, token: AccessToken::default() }),
+    new_api: |client| {
+        Box::new(PayPalApi {
+            client,
+            token: AccessToken::default(),
+        })
+    },
     starter_setting: r#"{ key = "env:API_KEY", secret = "env:API_SECRET" }"#,
     has_lists: true,
     lists_changes: true,
@@ -54,12 +63,18 @@ impl Api for PayPalApi {
         for _ in 0..MAX_PAGES {
             let text = self.require(&url).await?;
             let page = object(&text)?;
-            let mut items: Vec<ListItem> = list_in(&page, "events")?.iter().filter_map(list_item).collect();
+            let mut items: Vec<ListItem> = list_in(&page, "events")?
+                .iter()
+                .filter_map(list_item)
+                .collect();
             // A dispute that is already lost must be known when its capture is judged.
             items.sort_by_key(|item| !item.is_whole);
             handler.handle(items).await?;
 
-            let next = page.objects("links").into_iter().find(|link| link.text("rel") == "next");
+            let next = page
+                .objects("links")
+                .into_iter()
+                .find(|link| link.text("rel") == "next");
             let Some(next) = next.map(|link| link.text("href")) else {
                 return Ok(());
             };
@@ -75,7 +90,9 @@ impl Api for PayPalApi {
 
     async fn fetch(&self, capture_id: &str, _summary: &Object<'_>) -> Result<Vec<String>> {
         let evidence = self.capture(capture_id).await?;
-        Ok(vec![evidence.ok_or_else(|| ApiError::Unexpected(format!("the capture {capture_id:?} is not found")))?])
+        Ok(vec![evidence.ok_or_else(|| {
+            ApiError::Unexpected(format!("the capture {capture_id:?} is not found"))
+        })?])
     }
 
     async fn look_up(&self, _reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer> {
@@ -94,36 +111,56 @@ impl Api for PayPalApi {
             }
         }
         // The buyer may have paid another of PayPal's orders, which only the list shows.
-        Ok(OrderAnswer { evidence, is_conclusive: false })
+        Ok(OrderAnswer {
+            evidence,
+            is_conclusive: false,
+        })
     }
 
     async fn try_key(&self) -> Result<()> {
         let now = self.client.now();
-        let text = self.require(&self.events(now - TimeDelta::minutes(1), now, "1")).await?;
+        let text = self
+            .require(&self.events(now - TimeDelta::minutes(1), now, "1"))
+            .await?;
         list_in(&object(&text)?, "events").map(drop)
     }
 }
 
 impl PayPalApi {
     fn events(&self, since: Time, until: Time, page_size: &str) -> Url {
-        let [since, until] = [since, until].map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
-        self.client.url(&EVENTS, &[("start_time", &since), ("end_time", &until), ("page_size", page_size)])
+        let [since, until] =
+            [since, until].map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
+        self.client.url(
+            &EVENTS,
+            &[
+                ("start_time", &since),
+                ("end_time", &until),
+                ("page_size", page_size),
+            ],
+        )
     }
 
     async fn get(&self, url: &Url) -> Result<http::Response<String>> {
         let ask = || {
-            let credentials = BASE64_STANDARD.encode(format!("{}:{}", self.client.key(), self.client.secret()));
+            let credentials =
+                BASE64_STANDARD.encode(format!("{}:{}", self.client.key(), self.client.secret()));
             Request::post(self.client.url(&["v1", "oauth2", "token"], &[]).as_str())
                 .header(header::AUTHORIZATION, format!("Basic {credentials}"))
                 .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .body("grant_type=client_credentials".to_owned())
         };
-        self.token.get(&self.client, RATE, ("Bearer", url.as_str()), ask).await
+        self.token
+            .get(&self.client, RATE, ("Bearer", url.as_str()), ask)
+            .await
     }
 
     async fn require(&self, url: &Url) -> Result<String> {
         let response = self.get(url).await?;
-        if response.status().is_success() { Ok(response.into_body()) } else { Err(self.client.failure(url.path(), &response)) }
+        if response.status().is_success() {
+            Ok(response.into_body())
+        } else {
+            Err(self.client.failure(url.path(), &response))
+        }
     }
 
     /// Returns `None` if nothing has the id that the path ends in.
@@ -146,10 +183,21 @@ impl PayPalApi {
             return Ok(None);
         };
         let capture = object(&capture)?;
-        let order = self.find(&["v2", "checkout", "orders", order_of(&capture).text()]).await?;
+        let order = self
+            .find(&["v2", "checkout", "orders", order_of(&capture).text()])
+            .await?;
         let units = object(order.as_deref().unwrap_or("{}"))?.objects("purchase_units");
-        let has_it = |unit: &Object| unit.object("payments").objects("captures").iter().any(|one| one.text("id") == id);
-        Ok(Some(evidence_of("capture", &capture, &units.into_iter().find(has_it).unwrap_or_default())))
+        let has_it = |unit: &Object| {
+            unit.object("payments")
+                .objects("captures")
+                .iter()
+                .any(|one| one.text("id") == id)
+        };
+        Ok(Some(evidence_of(
+            "capture",
+            &capture,
+            &units.into_iter().find(has_it).unwrap_or_default(),
+        )))
     }
 }
 
@@ -157,7 +205,12 @@ fn payments_of(order: &Object) -> Vec<String> {
     let mut evidence = Vec::new();
     for unit in order.objects("purchase_units") {
         for (list, name) in [("authorizations", "authorization"), ("captures", "capture")] {
-            evidence.extend(unit.object("payments").objects(list).iter().map(|payment| evidence_of(name, payment, &unit)));
+            evidence.extend(
+                unit.object("payments")
+                    .objects(list)
+                    .iter()
+                    .map(|payment| evidence_of(name, payment, &unit)),
+            );
         }
     }
     evidence
@@ -167,7 +220,9 @@ fn payments_of(order: &Object) -> Vec<String> {
 fn evidence_of(name: &str, payment: &Object, unit: &Object) -> String {
     let references = serde_json::json!({ "custom_id": unit.text("custom_id"), "invoice_id": unit.text("invoice_id") });
     let refunds = unit.object("payments").objects("refunds");
-    let its_own = refunds.iter().filter(|refund| capture_of(refund).text() == payment.text("id"));
+    let its_own = refunds
+        .iter()
+        .filter(|refund| capture_of(refund).text() == payment.text("id"));
     Evidence::default()
         .with(name, payment.json())
         .with("unit", &references.to_string())
@@ -179,7 +234,11 @@ fn list_item(event: &Object) -> Option<ListItem> {
     let resource = event.object("resource");
     let evidence = Evidence::default().with("event", event.json());
     match event.text("event_type").as_str() {
-        "PAYMENT.CAPTURE.COMPLETED" => Some(ListItem::new(resource.text("id"), event.json(), Some(evidence))),
+        "PAYMENT.CAPTURE.COMPLETED" => Some(ListItem::new(
+            resource.text("id"),
+            event.json(),
+            Some(evidence),
+        )),
         // Its captures have events of their own.
         "CHECKOUT.ORDER.COMPLETED" => None,
         _ => Some(ListItem::whole(event.text("id"), evidence)),

@@ -1,12 +1,21 @@
 //! The exports of PayPal's dashboard.
 
-use crate::{UTC, export::{ExportSpec, Field}};
+use crate::{
+    UTC,
+    export::{ExportSpec, Field},
+};
 
 pub(super) static SPEC: ExportSpec = ExportSpec {
     zone: UTC,
     currency: None,
     is_day_first: false,
-    headings: &[(Field::Payment, &["transactionid"]), (Field::Amount, &["gross"]), (Field::Reference, &["customnumber", "customfield"]), (Field::Receipt, &["invoicenumber", "invoiceid"]), (Field::RefundOf, &["referencetxnid", "paypalreferenceid"])],
+    headings: &[
+        (Field::Payment, &["transactionid"]),
+        (Field::Amount, &["gross"]),
+        (Field::Reference, &["customnumber", "customfield"]),
+        (Field::Receipt, &["invoicenumber", "invoiceid"]),
+        (Field::RefundOf, &["referencetxnid", "paypalreferenceid"]),
+    ],
     alias_headings: &[],
     is_payment_id: |_, _| true,
     is_payment_id_a_reference: false,

@@ -5,7 +5,8 @@ use super::{read, settings::Settings};
 use crate::{Meaning, fetched::Parts, json::Object};
 
 pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
-    let [event, capture, authorization, unit] = ["event", "capture", "authorization", "unit"].map(|name| evidence.object(name));
+    let [event, capture, authorization, unit] =
+        ["event", "capture", "authorization", "unit"].map(|name| evidence.object(name));
     let mut meanings = vec![if !event.is_empty() {
         read::meaning(settings, &event)
     } else if !capture.is_empty() {
@@ -13,6 +14,18 @@ pub(super) fn read(settings: &Settings, evidence: &Object) -> Parts {
     } else {
         read::authorization(&authorization, &unit).map(Meaning::from)
     }];
-    meanings.extend(evidence.objects("refunds").iter().map(|refund| read::refund(refund).map(Meaning::from)));
-    Parts { made_at: capture.or(authorization).or(event).field("create_time").time(), meanings }
+    meanings.extend(
+        evidence
+            .objects("refunds")
+            .iter()
+            .map(|refund| read::refund(refund).map(Meaning::from)),
+    );
+    Parts {
+        made_at: capture
+            .or(authorization)
+            .or(event)
+            .field("create_time")
+            .time(),
+        meanings,
+    }
 }

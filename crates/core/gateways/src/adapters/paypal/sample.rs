@@ -18,7 +18,11 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
     let capture = |status| payment(sample.payment_id(), status);
     let hold = |status| payment(format!("A{}", sample.payment_id()), status);
     let refund = |status: &str| {
-        let capture = format!("https://{}/v2/payments/captures/{}", settings.hosts()[0], sample.payment_id());
+        let capture = format!(
+            "https://{}/v2/payments/captures/{}",
+            settings.hosts()[0],
+            sample.payment_id()
+        );
         json!({
             "id": sample.case_id(), "status": status, "amount": amount, "create_time": time,
             "links": [{ "rel": "up", "href": capture }],
@@ -41,9 +45,18 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::RefundPending => ("PAYMENT.REFUND.PENDING", refund("PENDING")),
         SampleKind::RefundFailed => ("PAYMENT.REFUND.FAILED", refund("FAILED")),
         SampleKind::DisputeOpened => ("CUSTOMER.DISPUTE.CREATED", dispute("OPEN", Value::Null)),
-        SampleKind::DisputeClosed => ("CUSTOMER.DISPUTE.RESOLVED", dispute("RESOLVED", json!("RESOLVED_SELLER_FAVOUR"))),
-        SampleKind::DisputeLost => ("CUSTOMER.DISPUTE.RESOLVED", dispute("RESOLVED", json!("RESOLVED_BUYER_FAVOUR"))),
-        SampleKind::OrderPaid | SampleKind::Renewal | SampleKind::Proration | SampleKind::Subscription => return None,
+        SampleKind::DisputeClosed => (
+            "CUSTOMER.DISPUTE.RESOLVED",
+            dispute("RESOLVED", json!("RESOLVED_SELLER_FAVOUR")),
+        ),
+        SampleKind::DisputeLost => (
+            "CUSTOMER.DISPUTE.RESOLVED",
+            dispute("RESOLVED", json!("RESOLVED_BUYER_FAVOUR")),
+        ),
+        SampleKind::OrderPaid
+        | SampleKind::Renewal
+        | SampleKind::Proration
+        | SampleKind::Subscription => return None,
     };
     let event = json!({ "id": format!("WH-{}", sample.event_id()), "event_type": event_type, "create_time": time, "resource": resource });
     Some(event.to_string().into_bytes())

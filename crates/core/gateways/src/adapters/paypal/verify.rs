@@ -46,22 +46,33 @@ impl<'a> Headers<'a> {
         Ok(Self {
             id,
             time,
-            signed_at: DateTime::parse_from_rfc3339(time).map_err(|_| Rejection::Malformed)?.timestamp(),
+            signed_at: DateTime::parse_from_rfc3339(time)
+                .map_err(|_| Rejection::Malformed)?
+                .timestamp(),
             algorithm: request.header(ALGORITHM)?,
-            signature: BASE64_STANDARD.decode(request.header(SIGNATURE)?).map_err(|_| Rejection::Malformed)?,
+            signature: BASE64_STANDARD
+                .decode(request.header(SIGNATURE)?)
+                .map_err(|_| Rejection::Malformed)?,
         })
     }
 }
 
 fn message(settings: &Settings, id: &str, time: &str, body: &[u8]) -> Vec<u8> {
     let checksum = crc32fast::hash(body).to_string();
-    [id.as_bytes(), time.as_bytes(), settings.webhook_id.key(), checksum.as_bytes()].join(&b'|')
+    [
+        id.as_bytes(),
+        time.as_bytes(),
+        settings.webhook_id.key(),
+        checksum.as_bytes(),
+    ]
+    .join(&b'|')
 }
 
 pub(super) fn certificate_wanted(settings: &Settings, request: Request) -> Option<(String, i64)> {
     let headers = Headers::of(request).ok()?;
     let url = request.header(CERTIFICATE_URL).ok()?;
-    let is_wanted = settings.pinned.is_none() && headers.algorithm == RSA && is_paypals(settings, url);
+    let is_wanted =
+        settings.pinned.is_none() && headers.algorithm == RSA && is_paypals(settings, url);
     is_wanted.then(|| (url.to_owned(), headers.signed_at))
 }
 
@@ -69,7 +80,9 @@ pub(super) fn certificate_wanted(settings: &Settings, request: Request) -> Optio
 fn is_paypals(settings: &Settings, url: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
     settings.hosts().iter().any(|host| {
-        let name = url.strip_prefix(&format!("https://{host}{CERTIFICATES_PATH}")).unwrap_or_default();
+        let name = url
+            .strip_prefix(&format!("https://{host}{CERTIFICATES_PATH}"))
+            .unwrap_or_default();
         (1..=MAX_CERTIFICATE_NAME_BYTES).contains(&name.len()) && name.bytes().all(is_plain)
     })
 }
@@ -79,17 +92,31 @@ pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rej
     let message = message(settings, headers.id, headers.time, request.body);
     match headers.algorithm {
         RSA => {
-            let certificate = settings.pinned.as_ref().or(request.certificate).ok_or(Rejection::Malformed)?;
+            let certificate = settings
+                .pinned
+                .as_ref()
+                .or(request.certificate)
+                .ok_or(Rejection::Malformed)?;
             if !certificate.verifies(&message, &headers.signature, headers.signed_at) {
                 return Err(Rejection::Mismatch);
             }
         }
         SANDBOX_HMAC if !settings.livemode => {
-            any_match([hmac_sha256(settings.webhook_id.key(), &[&message, request.body])], &[headers.signature])?;
+            any_match(
+                [hmac_sha256(
+                    settings.webhook_id.key(),
+                    &[&message, request.body],
+                )],
+                &[headers.signature],
+            )?;
         }
         _ => return Err(Rejection::Malformed),
     }
-    Ok(Proof { signed_at: Some(headers.signed_at), event_id: None, transmission_id: Some(headers.id.to_owned()) })
+    Ok(Proof {
+        signed_at: Some(headers.signed_at),
+        event_id: None,
+        transmission_id: Some(headers.id.to_owned()),
+    })
 }
 
 pub(super) fn cannot_sign(settings: &Settings) -> Option<&'static str> {
@@ -107,15 +134,30 @@ pub(super) fn sign(settings: &Settings, body: Vec<u8>, now: Time) -> Outgoing {
     let (algorithm, signature) = match &settings.test_key {
         Some(key) => {
             let mut signature = vec![0; key.public().modulus_len()];
-            key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), &message, &mut signature).expect("it has the modulus's length");
+            key.sign(
+                &RSA_PKCS1_SHA256,
+                &SystemRandom::new(),
+                &message,
+                &mut signature,
+            )
+            .expect("it has the modulus's length");
             (RSA, signature)
         }
-        None => (SANDBOX_HMAC, hmac_sha256(settings.webhook_id.key(), &[&message, &body])),
+        None => (
+            SANDBOX_HMAC,
+            hmac_sha256(settings.webhook_id.key(), &[&message, &body]),
+        ),
     };
     Outgoing::json(body)
         .with_header(ID, &id)
         .with_header(TIME, &time)
         .with_header(ALGORITHM, algorithm)
         .with_header(SIGNATURE, &BASE64_STANDARD.encode(signature))
-        .with_header(CERTIFICATE_URL, &format!("https://{}{CERTIFICATES_PATH}CERT-shiponce-test", settings.hosts()[0]))
+        .with_header(
+            CERTIFICATE_URL,
+            &format!(
+                "https://{}{CERTIFICATES_PATH}CERT-shiponce-test",
+                settings.hosts()[0]
+            ),
+        )
 }

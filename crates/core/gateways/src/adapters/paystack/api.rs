@@ -10,14 +10,18 @@ use shiponce_domain::Reference;
 use crate::{
     SettingError,
     api::{
-        Api, ApiError, ApiSpec, Client, Credentials, Evidence, ListItem, MAX_PAGES, OrderAnswer, OrderHints, PageHandler, Rate, Result,
-        Window, is_segment, list_in, object,
+        Api, ApiError, ApiSpec, Client, Credentials, Evidence, ListItem, MAX_PAGES, OrderAnswer,
+        OrderHints, PageHandler, Rate, Result, Window, is_segment, list_in, object,
     },
     json::Object,
 };
 
 /// Paystack publishes no limit.
-const RATE: Rate = Rate { resource: "api", count: 300, period: Duration::from_secs(60) };
+const RATE: Rate = Rate {
+    resource: "api",
+    count: 300,
+    period: Duration::from_secs(60),
+};
 const PAGE: usize = 100;
 /// A refund or a dispute may end this long after it was made.
 const CASES_LAST: TimeDelta = TimeDelta::days(14);
@@ -32,9 +36,13 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     takes_first_secret: true,
     credentials: |table, api| {
         if api.key.is_some() || api.secret.is_some() {
-            return Err(SettingError::new("api", "takes no key at paystack, whose API uses the first of `secrets`"));
+            return Err(SettingError::new(
+                "api",
+                "takes no key at paystack, whose API uses the first of `secrets`",
+            ));
         }
-        let secret = Credentials::required("secrets", table.secrets.first().map(|secret| &secret.value))?;
+        let secret =
+            Credentials::required("secrets", table.secrets.first().map(|secret| &secret.value))?;
         Ok(Credentials { key: None, secret })
     },
     new_api: |client| Box::new(PaystackApi { client }),
@@ -56,16 +64,28 @@ impl Api for PaystackApi {
     async fn list(&self, window: Window, handler: &mut dyn PageHandler) -> Result<()> {
         let mut lists = vec![("transaction", window.since)];
         if window.is_thorough {
-            lists.splice(..0, ["dispute", "refund"].map(|things| (things, window.since - CASES_LAST)));
+            lists.splice(
+                ..0,
+                ["dispute", "refund"].map(|things| (things, window.since - CASES_LAST)),
+            );
         }
         for (things, since) in lists {
-            let [from, to] = [since, window.until].map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
+            let [from, to] =
+                [since, window.until].map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
             let mut has_more = true;
             for number in 1..=MAX_PAGES {
-                let text = self.page(things, &[("from", &from), ("to", &to)], number).await?;
+                let text = self
+                    .page(things, &[("from", &from), ("to", &to)], number)
+                    .await?;
                 let rows;
                 (rows, has_more) = rows_of(&text, number)?;
-                handler.handle(rows.iter().filter_map(|row| list_item(things, row)).collect()).await?;
+                handler
+                    .handle(
+                        rows.iter()
+                            .filter_map(|row| list_item(things, row))
+                            .collect(),
+                    )
+                    .await?;
                 if !has_more {
                     break;
                 }
@@ -79,12 +99,20 @@ impl Api for PaystackApi {
 
     async fn fetch(&self, id: &str, _summary: &Object<'_>) -> Result<Vec<String>> {
         let evidence = self.transaction(id).await?;
-        Ok(vec![evidence.ok_or_else(|| ApiError::Unexpected(format!("the transaction {id:?} is not found")))?])
+        Ok(vec![evidence.ok_or_else(|| {
+            ApiError::Unexpected(format!("the transaction {id:?} is not found"))
+        })?])
     }
 
     async fn look_up(&self, reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer> {
         let mut ids = vec![reference.as_str()];
-        ids.extend(hints.links.iter().chain(&hints.payment_ids).map(String::as_str));
+        ids.extend(
+            hints
+                .links
+                .iter()
+                .chain(&hints.payment_ids)
+                .map(String::as_str),
+        );
         ids.sort_unstable();
         ids.dedup();
         let mut evidence = Vec::new();
@@ -92,7 +120,10 @@ impl Api for PaystackApi {
             evidence.extend(self.transaction(id).await?);
         }
         // One that names the order only in its metadata is found only in the list.
-        Ok(OrderAnswer { evidence, is_conclusive: false })
+        Ok(OrderAnswer {
+            evidence,
+            is_conclusive: false,
+        })
     }
 
     async fn try_key(&self) -> Result<()> {
@@ -104,9 +135,13 @@ impl PaystackApi {
     /// Returns `None` if there is no such thing, which Paystack says with a 400 or a 404.
     async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Option<String>> {
         let url = self.client.url(path, query);
-        let request = Request::get(url.as_str()).header(header::AUTHORIZATION, format!("Bearer {}", self.client.secret()));
+        let request = Request::get(url.as_str()).header(
+            header::AUTHORIZATION,
+            format!("Bearer {}", self.client.secret()),
+        );
         let response = self.client.send(RATE, request.body(String::new())).await?;
-        let is_unknown = response.status() == StatusCode::NOT_FOUND || response.body().to_lowercase().contains("not found");
+        let is_unknown = response.status() == StatusCode::NOT_FOUND
+            || response.body().to_lowercase().contains("not found");
         match response.status() {
             status if status.is_success() => Ok(Some(response.into_body())),
             _ if is_unknown && query.is_empty() => Ok(None),
@@ -117,7 +152,11 @@ impl PaystackApi {
     /// The docs name the page's size in one way, and the OpenAPI document in another.
     async fn page(&self, things: &str, filter: &[(&str, &str)], number: usize) -> Result<String> {
         let (number, size) = (number.to_string(), PAGE.to_string());
-        let query = [filter, &[("page", &number), ("perPage", &size), ("per_page", &size)]].concat();
+        let query = [
+            filter,
+            &[("page", &number), ("perPage", &size), ("per_page", &size)],
+        ]
+        .concat();
         Ok(self.get(&[things], &query).await?.unwrap_or_default())
     }
 
@@ -125,7 +164,9 @@ impl PaystackApi {
     async fn cases(&self, things: &str, transaction: &str) -> Result<Vec<String>> {
         let mut cases = Vec::new();
         for number in 1..=MAX_PAGES {
-            let text = self.page(things, &[("transaction", transaction)], number).await?;
+            let text = self
+                .page(things, &[("transaction", transaction)], number)
+                .await?;
             let (rows, has_more) = rows_of(&text, number)?;
             let its_own = rows.iter().filter(|row| number_of(row) == transaction);
             cases.extend(its_own.map(|row| row.json_without("transaction")));
@@ -146,7 +187,8 @@ impl PaystackApi {
             return Ok(None);
         };
         let transaction = object(&text)?.object("data");
-        let mut evidence = Evidence::default().with("transaction", &transaction.json_without("authorization"));
+        let mut evidence =
+            Evidence::default().with("transaction", &transaction.json_without("authorization"));
         if matches!(transaction.text("status").as_str(), "success" | "reversed") {
             let number = transaction.text("id");
             evidence = evidence.with_list("refunds", self.cases("refund", &number).await?);
@@ -169,18 +211,35 @@ fn rows_of(text: &str, number: usize) -> Result<(Vec<Object<'_>>, bool)> {
 
 /// The number of the transaction that a refund or a dispute is of.
 fn number_of(case: &Object) -> String {
-    case.object("transaction").field("id").or(case.field("transaction")).text().to_owned()
+    case.object("transaction")
+        .field("id")
+        .or(case.field("transaction"))
+        .text()
+        .to_owned()
 }
 
 fn list_item(things: &str, row: &Object) -> Option<ListItem> {
     if things == "transaction" {
         let summary = Evidence::default().with("transaction", &row.json_without("authorization"));
-        return Some(ListItem::new(row.text("reference"), row.json(), Some(summary)));
+        return Some(ListItem::new(
+            row.text("reference"),
+            row.json(),
+            Some(summary),
+        ));
     }
     if things == "refund" && row.text("status") != "processed" {
         return None;
     }
-    let reference = row.field("transaction_reference").or(row.object("transaction").field("reference"));
-    let id = if reference.is_present() { reference.text().to_owned() } else { format!("{BY_NUMBER}{}", number_of(row)) };
-    Some(ListItem { is_refund: true, ..ListItem::new(id, row.json(), None) })
+    let reference = row
+        .field("transaction_reference")
+        .or(row.object("transaction").field("reference"));
+    let id = if reference.is_present() {
+        reference.text().to_owned()
+    } else {
+        format!("{BY_NUMBER}{}", number_of(row))
+    };
+    Some(ListItem {
+        is_refund: true,
+        ..ListItem::new(id, row.json(), None)
+    })
 }

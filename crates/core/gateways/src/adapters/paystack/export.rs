@@ -1,6 +1,9 @@
 //! The exports of Paystack's dashboard.
 
-use crate::{UTC, export::{ExportSpec, Field}};
+use crate::{
+    UTC,
+    export::{ExportSpec, Field},
+};
 
 pub(super) static SPEC: ExportSpec = ExportSpec {
     zone: UTC,

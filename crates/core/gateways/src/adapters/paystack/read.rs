@@ -3,7 +3,9 @@
 //! The payment's id is the transaction's `reference`, because a refund names nothing else. There is no event id, so
 //! one is made from the event's name and its subject's id.
 
-use shiponce_domain::{Capture, Dispute, DisputeResult, EventId, Fact, Money, PaymentEvent, Rank, Refund, RefundStatus};
+use shiponce_domain::{
+    Capture, Dispute, DisputeResult, EventId, Fact, Money, PaymentEvent, Rank, Refund, RefundStatus,
+};
 
 use super::settings::Settings;
 use crate::{
@@ -18,7 +20,12 @@ pub(super) const DECIMALS: i32 = 2;
 
 /// The events that begin so move no money of an order's. A paid request has a `charge.success` too.
 const WITHOUT_MONEY: [&str; 7] = [
-    "transfer.", "customeridentification.", "dedicatedaccount.", "paymentrequest.", "direct_debit.", "bank.transfer.rejected",
+    "transfer.",
+    "customeridentification.",
+    "dedicatedaccount.",
+    "paymentrequest.",
+    "direct_debit.",
+    "bank.transfer.rejected",
     "preauthorization.release.failed",
 ];
 const OF_SUBSCRIPTIONS: [&str; 2] = ["subscription.", "invoice."];
@@ -27,7 +34,8 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
     let text = json::repair(body);
     let envelope = Object::parse(&text)?;
     let (event, data) = (envelope.field("event"), envelope.object("data"));
-    let own = meaning(settings, &event, &data).map_err(|fault| fault.about(payment_id(&data).optional_id()));
+    let own = meaning(settings, &event, &data)
+        .map_err(|fault| fault.about(payment_id(&data).optional_id()));
     Ok(Parsed {
         event_id: event_id(event.text(), &data),
         event_type: event.text().to_owned(),
@@ -55,11 +63,16 @@ fn event_id(event: &str, data: &Object) -> Option<EventId> {
 pub(super) fn content(body: &[u8]) -> Vec<u8> {
     let text = json::repair(body);
     let data = Object::parse(&text).unwrap_or_default().object("data");
-    let amounts = ["amount", "captured_amount", "refund_amount"].map(|name| money(&data, name).ok());
+    let amounts =
+        ["amount", "captured_amount", "refund_amount"].map(|name| money(&data, name).ok());
     format!("{:?} {amounts:?}", payment_id(&data).text()).into_bytes()
 }
 
-pub(super) fn in_mode(settings: &Settings, data: &Object, own: Result<Meaning, Unreadable>) -> Result<Meaning, Unreadable> {
+pub(super) fn in_mode(
+    settings: &Settings,
+    data: &Object,
+    own: Result<Meaning, Unreadable>,
+) -> Result<Meaning, Unreadable> {
     match (data.field("domain").text(), settings.livemode) {
         ("live", true) | ("test", false) | ("", _) => own,
         ("live" | "test", _) => Ok(Meaning::of_other_mode(settings.livemode, own)),
@@ -68,54 +81,86 @@ pub(super) fn in_mode(settings: &Settings, data: &Object, own: Result<Meaning, U
 }
 
 fn meaning(settings: &Settings, event: &Field, data: &Object) -> Result<Meaning, Unreadable> {
-    let begins_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| event.text().starts_with(prefix));
+    let begins_with = |prefixes: &[&str]| {
+        prefixes
+            .iter()
+            .any(|prefix| event.text().starts_with(prefix))
+    };
     let fact = match event.text() {
         "charge.success" => {
             data.field("status").absent_or_one_of(&["success"])?;
             Fact::Captured(capture(data)?)
         }
-        "charge.failed" | "preauthorization.reserve.failed" | "preauthorization.capture.failed" => Fact::FAILED,
+        "charge.failed" | "preauthorization.reserve.failed" | "preauthorization.capture.failed" => {
+            Fact::FAILED
+        }
         "preauthorization.reserve.success" => Fact::authorized(money(data, "amount")?),
         "preauthorization.release.success" => Fact::Cancelled,
         "preauthorization.capture.success" => Fact::captured(money(data, "captured_amount")?),
         "refund.processed" => refund(data, RefundStatus::Succeeded)?,
         "refund.failed" => refund(data, RefundStatus::Failed)?,
-        "refund.pending" | "refund.processing" | "refund.needs-attention" if data.field("refund_reference").is_present() => {
+        "refund.pending" | "refund.processing" | "refund.needs-attention"
+            if data.field("refund_reference").is_present() =>
+        {
             refund(data, RefundStatus::Pending)?
         }
         // Nothing would tie it to the event that ends it, so it would stay pending for ever.
         "refund.pending" | "refund.processing" | "refund.needs-attention" => {
-            return Ok(Meaning::ignored("the refund has no reference yet, and no money has moved", payment_id(data).optional_id()));
+            return Ok(Meaning::ignored(
+                "the refund has no reference yet, and no money has moved",
+                payment_id(data).optional_id(),
+            ));
         }
         "charge.dispute.create" | "charge.dispute.remind" | "charge.dispute.resolve" => {
             dispute(data, event.text() == "charge.dispute.resolve")?
         }
         _ if begins_with(&WITHOUT_MONEY) => return Ok(Meaning::unhandled_type(None)),
         _ if begins_with(&OF_SUBSCRIPTIONS) && !settings.reads_invoices => {
-            return Ok(Meaning::ignored("subscriptions are another handler's", None));
+            return Ok(Meaning::ignored(
+                "subscriptions are another handler's",
+                None,
+            ));
         }
         _ if begins_with(&OF_SUBSCRIPTIONS) => {
-            return Err(Unreadable::new("the event", "is of a subscription, which is not read at Paystack"));
+            return Err(Unreadable::new(
+                "the event",
+                "is of a subscription, which is not read at Paystack",
+            ));
         }
         _ => return Err(event.unknown()),
     };
     about(settings, data, fact).map(Meaning::from)
 }
 
-pub(super) fn about(settings: &Settings, data: &Object, fact: Fact) -> Result<PaymentEvent, Unreadable> {
+pub(super) fn about(
+    settings: &Settings,
+    data: &Object,
+    fact: Fact,
+) -> Result<PaymentEvent, Unreadable> {
     let transaction = data.object("transaction");
-    let holder = if transaction.is_empty() { data } else { &transaction };
+    let holder = if transaction.is_empty() {
+        data
+    } else {
+        &transaction
+    };
     // It comes back as the shop sent it: as an object, or as that object's text.
     let text = holder.text("metadata");
-    let metadata = holder.object("metadata").or(Object::parse(&text).unwrap_or_default());
+    let metadata = holder
+        .object("metadata")
+        .or(Object::parse(&text).unwrap_or_default());
     Ok(PaymentEvent {
-        claims: claims(&[(Rank::Key, metadata.field(&settings.reference_key)), (Rank::Field, payment_id(data))])?,
+        claims: claims(&[
+            (Rank::Key, metadata.field(&settings.reference_key)),
+            (Rank::Field, payment_id(data)),
+        ])?,
         ..PaymentEvent::new(payment_id(data).id()?, fact)
     })
 }
 
 pub(super) fn payment_id(data: &Object) -> Field<'static> {
-    data.field("transaction_reference").or(data.object("transaction").field("reference")).or(data.field("reference"))
+    data.field("transaction_reference")
+        .or(data.object("transaction").field("reference"))
+        .or(data.field("reference"))
 }
 
 fn refund_id(data: &Object) -> Field<'static> {
@@ -125,23 +170,39 @@ fn refund_id(data: &Object) -> Field<'static> {
 /// An amount may be a number or a string.
 pub(super) fn money(data: &Object, name: &'static str) -> Result<Money, Unreadable> {
     let currency = data.field("currency").currency()?;
-    let exponent = currency.exponent().map_err(|fault| Unreadable::new(&format!("`{name}`"), fault))?;
-    Ok(Money { minor: data.field(name).scaled(exponent.cast_signed() - DECIMALS)?, currency })
+    let exponent = currency
+        .exponent()
+        .map_err(|fault| Unreadable::new(&format!("`{name}`"), fault))?;
+    Ok(Money {
+        minor: data.field(name).scaled(exponent.cast_signed() - DECIMALS)?,
+        currency,
+    })
 }
 
 /// Where the buyer bears the fee, more is charged than was asked for. A partial debit takes less, and pays for only that.
 pub(super) fn capture(data: &Object) -> Result<Capture, Unreadable> {
     let mut capture = Capture::of(money(data, "amount")?);
-    let requested = data.field("requested_amount").if_present(|_| money(data, "requested_amount"))?;
-    capture.figures.extend(requested.filter(|requested| requested.minor < capture.charged.minor));
+    let requested = data
+        .field("requested_amount")
+        .if_present(|_| money(data, "requested_amount"))?;
+    capture
+        .figures
+        .extend(requested.filter(|requested| requested.minor < capture.charged.minor));
     Ok(capture)
 }
 
 fn refund(data: &Object, status: RefundStatus) -> Result<Fact, Unreadable> {
     let amount = money(data, "amount")?;
     // Two equal refunds of one payment, neither with an id, cannot be told from one that was reported twice.
-    let unnamed = Field::new("refund_reference", format!("{}-{}", payment_id(data).text(), amount.minor.get()));
-    Ok(Fact::Refund(Refund::new(refund_id(data).or(unnamed).id()?, status, amount)))
+    let unnamed = Field::new(
+        "refund_reference",
+        format!("{}-{}", payment_id(data).text(), amount.minor.get()),
+    );
+    Ok(Fact::Refund(Refund::new(
+        refund_id(data).or(unnamed).id()?,
+        status,
+        amount,
+    )))
 }
 
 pub(super) fn dispute(data: &Object, is_resolved: bool) -> Result<Fact, Unreadable> {
@@ -152,7 +213,9 @@ pub(super) fn dispute(data: &Object, is_resolved: bool) -> Result<Fact, Unreadab
         "declined" => Some(DisputeResult::Won),
         _ => return Err(resolution.unknown()),
     };
-    let amount = data.field("refund_amount").if_present(|_| money(data, "refund_amount"))?;
+    let amount = data
+        .field("refund_amount")
+        .if_present(|_| money(data, "refund_amount"))?;
     Ok(Fact::Dispute(Dispute {
         decided_at: data.field("resolvedAt").or(data.field("updated_at")).time(),
         is_paid_as_refund: true,

@@ -33,16 +33,36 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
     };
     let (event, data) = match sample.kind {
         SampleKind::Captured => ("charge.success", transaction("success")),
-        SampleKind::Authorized => ("preauthorization.reserve.success", transaction("authorized")),
+        SampleKind::Authorized => (
+            "preauthorization.reserve.success",
+            transaction("authorized"),
+        ),
         SampleKind::Failed => ("preauthorization.reserve.failed", transaction("failed")),
         SampleKind::Expired => ("preauthorization.release.success", transaction("released")),
         SampleKind::Refund => ("refund.processed", refund("processed")),
         SampleKind::RefundPending => ("refund.processing", refund("processing")),
         SampleKind::RefundFailed => ("refund.failed", refund("failed")),
-        SampleKind::DisputeOpened => ("charge.dispute.create", dispute("awaiting-merchant-feedback", Value::Null)),
-        SampleKind::DisputeClosed => ("charge.dispute.resolve", dispute("resolved", json!("declined"))),
-        SampleKind::DisputeLost => ("charge.dispute.resolve", dispute("resolved", json!("merchant-accepted"))),
-        SampleKind::Pending | SampleKind::OrderPaid | SampleKind::Renewal | SampleKind::Proration | SampleKind::Subscription => return None,
+        SampleKind::DisputeOpened => (
+            "charge.dispute.create",
+            dispute("awaiting-merchant-feedback", Value::Null),
+        ),
+        SampleKind::DisputeClosed => (
+            "charge.dispute.resolve",
+            dispute("resolved", json!("declined")),
+        ),
+        SampleKind::DisputeLost => (
+            "charge.dispute.resolve",
+            dispute("resolved", json!("merchant-accepted")),
+        ),
+        SampleKind::Pending
+        | SampleKind::OrderPaid
+        | SampleKind::Renewal
+        | SampleKind::Proration
+        | SampleKind::Subscription => return None,
     };
-    Some(json!({ "event": event, "data": data }).to_string().into_bytes())
+    Some(
+        json!({ "event": event, "data": data })
+            .to_string()
+            .into_bytes(),
+    )
 }

@@ -15,7 +15,10 @@ impl Settings {
     pub fn new(table: &EndpointSettings, secret: Secret) -> Result<Self, SettingError> {
         // With that one, anyone who has seen the checkout could sign.
         if secret.key().starts_with(b"pk_") {
-            return Err(SettingError::new("secrets", "holds the public key; use the secret one, sk_…"));
+            return Err(SettingError::new(
+                "secrets",
+                "holds the public key; use the secret one, sk_…",
+            ));
         }
         table.check_mode("secrets", api::SPEC.is_live_key(secret.key()))?;
         Ok(Self {

@@ -4,7 +4,11 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha512;
 
 use super::settings::Settings;
-use crate::{Outgoing, Rejection, adapter::{Proof, Request}, signature::any_match};
+use crate::{
+    Outgoing, Rejection,
+    adapter::{Proof, Request},
+    signature::any_match,
+};
 
 const SIGNATURE: &str = "x-paystack-signature";
 
@@ -20,6 +24,7 @@ pub(super) fn sign(settings: &Settings, body: Vec<u8>) -> Outgoing {
 }
 
 fn digest(settings: &Settings, body: &[u8]) -> Vec<u8> {
-    let mac = Hmac::<Sha512>::new_from_slice(settings.secret.key()).expect("HMAC takes a key of any length");
+    let mac = Hmac::<Sha512>::new_from_slice(settings.secret.key())
+        .expect("HMAC takes a key of any length");
     mac.chain_update(body).finalize().into_bytes().to_vec()
 }

@@ -9,14 +9,18 @@ use shiponce_domain::Reference;
 
 use crate::{
     api::{
-        AccessToken, Api, ApiSpec, Client, Credentials, Evidence, OrderAnswer, OrderHints, PageHandler, Rate, Result, Window,
-        is_segment, object,
+        AccessToken, Api, ApiSpec, Client, Credentials, Evidence, OrderAnswer, OrderHints,
+        PageHandler, Rate, Result, Window, is_segment, object,
     },
     json::Object,
 };
 
 /// PhonePe publishes no limit.
-const RATE: Rate = Rate { resource: "api", count: 300, period: Duration::from_secs(60) };
+const RATE: Rate = Rate {
+    resource: "api",
+    count: 300,
+    period: Duration::from_secs(60),
+};
 const MAX_ID_BYTES: usize = 63;
 
 pub(super) static SPEC: ApiSpec = ApiSpec {
@@ -26,7 +30,12 @@ pub(super) static SPEC: ApiSpec = ApiSpec {
     test_key_prefixes: &["TEST-"],
     takes_first_secret: false,
     credentials: |_, api| Credentials::key_and_secret(api),
-    new_api: |client| Box::new(PhonePeApi { client, token: AccessToken::default() }),
+    new_api: |client| {
+        Box::new(PhonePeApi {
+            client,
+            token: AccessToken::default(),
+        })
+    },
     starter_setting: r#"{ key = "env:API_KEY", secret = "env:API_SECRET" }"#,
     has_lists: false,
     lists_changes: false,
@@ -49,42 +58,94 @@ impl Api for PhonePeApi {
     }
 
     async fn fetch(&self, order_id: &str, _summary: &Object<'_>) -> Result<Vec<String>> {
-        self.status(["checkout", "v2", "order", order_id], "order", "merchantOrderId").await.map(Vec::from_iter)
+        self.status(
+            ["checkout", "v2", "order", order_id],
+            "order",
+            "merchantOrderId",
+        )
+        .await
+        .map(Vec::from_iter)
     }
 
     async fn look_up(&self, reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer> {
         let mut evidence = Vec::new();
         for id in &hints.pending_refund_ids {
-            evidence.extend(self.status(["payments", "v2", "refund", id], "refund", "merchantRefundId").await?);
+            evidence.extend(
+                self.status(
+                    ["payments", "v2", "refund", id],
+                    "refund",
+                    "merchantRefundId",
+                )
+                .await?,
+            );
         }
         let mut order_ids = vec![reference.as_str()];
-        order_ids.extend(hints.links.iter().chain(&hints.payment_ids).map(String::as_str));
+        order_ids.extend(
+            hints
+                .links
+                .iter()
+                .chain(&hints.payment_ids)
+                .map(String::as_str),
+        );
         order_ids.sort_unstable();
         order_ids.dedup();
         for id in order_ids {
             evidence.extend(self.fetch(id, &Object::default()).await?);
         }
-        Ok(OrderAnswer { evidence, is_conclusive: true })
+        Ok(OrderAnswer {
+            evidence,
+            is_conclusive: true,
+        })
     }
 
     async fn try_key(&self) -> Result<()> {
-        self.fetch("shiponce-checks-its-key", &Object::default()).await.map(drop)
+        self.fetch("shiponce-checks-its-key", &Object::default())
+            .await
+            .map(drop)
     }
 }
 
 impl PhonePeApi {
     fn service(&self, live_name: &'static str) -> [&'static str; 2] {
-        ["apis", if self.client.endpoint.settings.livemode_or_default() { live_name } else { "pg-sandbox" }]
+        [
+            "apis",
+            if self.client.endpoint.settings.livemode_or_default() {
+                live_name
+            } else {
+                "pg-sandbox"
+            },
+        ]
     }
 
     fn token_request(&self) -> http::Result<Request<String>> {
-        let version = self.client.endpoint.settings.client_version.unwrap_or(1).to_string();
+        let version = self
+            .client
+            .endpoint
+            .settings
+            .client_version
+            .unwrap_or(1)
+            .to_string();
         let form = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs([("client_id", self.client.key()), ("client_secret", self.client.secret())])
-            .extend_pairs([("client_version", version.as_str()), ("grant_type", "client_credentials")])
+            .extend_pairs([
+                ("client_id", self.client.key()),
+                ("client_secret", self.client.secret()),
+            ])
+            .extend_pairs([
+                ("client_version", version.as_str()),
+                ("grant_type", "client_credentials"),
+            ])
             .finish();
-        let url = self.client.url(&[&self.service("identity-manager")[..], &["v1", "oauth", "token"]].concat(), &[]);
-        Request::post(url.as_str()).header(header::CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)
+        let url = self.client.url(
+            &[
+                &self.service("identity-manager")[..],
+                &["v1", "oauth", "token"],
+            ]
+            .concat(),
+            &[],
+        );
+        Request::post(url.as_str())
+            .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
+            .body(form)
     }
 
     /// The evidence for the thing whose id ends the path. An answer does not repeat that id, so it is added.
@@ -94,15 +155,28 @@ impl PhonePeApi {
         if !is_segment(id) || id.len() > MAX_ID_BYTES || !id.bytes().all(is_allowed) {
             return Ok(None);
         }
-        let url = self.client.url(&[&self.service("pg")[..], &path, &["status"]].concat(), &[]);
-        let response = self.token.get(&self.client, RATE, ("O-Bearer", url.as_str()), || self.token_request()).await?;
-        let code = Object::parse(response.body()).unwrap_or_default().text("code");
+        let url = self
+            .client
+            .url(&[&self.service("pg")[..], &path, &["status"]].concat(), &[]);
+        let response = self
+            .token
+            .get(&self.client, RATE, ("O-Bearer", url.as_str()), || {
+                self.token_request()
+            })
+            .await?;
+        let code = Object::parse(response.body())
+            .unwrap_or_default()
+            .text("code");
         match response.status() {
             StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(None),
             _ if code.ends_with("NOT_FOUND") || code == "INVALID_MERCHANT_ORDER_ID" => Ok(None),
             status if status.is_success() => {
                 let evidence = Evidence::default().with(name, object(response.body())?.json());
-                Ok(Some(evidence.with(id_name, &Value::from(id).to_string()).finish()))
+                Ok(Some(
+                    evidence
+                        .with(id_name, &Value::from(id).to_string())
+                        .finish(),
+                ))
             }
             _ => Err(self.client.failure(url.path(), &response)),
         }

@@ -2,7 +2,10 @@
 
 use shiponce_domain::Currency;
 
-use crate::{INDIA, export::{ExportSpec, Field}};
+use crate::{
+    INDIA,
+    export::{ExportSpec, Field},
+};
 
 pub(super) static SPEC: ExportSpec = ExportSpec {
     zone: INDIA,

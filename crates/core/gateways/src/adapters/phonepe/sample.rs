@@ -20,7 +20,10 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
                  "timestamp": sample.time.timestamp_millis(), "rail": { "vpa": "buyer@example" } }])
     };
     let order = |state: &str| {
-        let notes = settings.reference_key.as_ref().map(|key| json!({ key: sample.reference }));
+        let notes = settings
+            .reference_key
+            .as_ref()
+            .map(|key| json!({ key: sample.reference }));
         json!({ "merchantOrderId": order_id, "orderId": format!("OMO{}", sample.payment_id()), "state": state,
                 "amount": sample.amount.minor, "metaInfo": notes, "paymentDetails": attempts(state) })
     };
@@ -35,8 +38,19 @@ pub(super) fn body(settings: &Settings, sample: &Sample) -> Option<Vec<u8>> {
         SampleKind::Refund => ("pg.refund.completed", refund("COMPLETED")),
         SampleKind::RefundPending => ("pg.refund.accepted", refund("CONFIRMED")),
         SampleKind::RefundFailed => ("pg.refund.failed", refund("FAILED")),
-        SampleKind::Authorized | SampleKind::OrderPaid | SampleKind::Expired | SampleKind::DisputeOpened | SampleKind::DisputeClosed
-        | SampleKind::DisputeLost | SampleKind::Renewal | SampleKind::Proration | SampleKind::Subscription => return None,
+        SampleKind::Authorized
+        | SampleKind::OrderPaid
+        | SampleKind::Expired
+        | SampleKind::DisputeOpened
+        | SampleKind::DisputeClosed
+        | SampleKind::DisputeLost
+        | SampleKind::Renewal
+        | SampleKind::Proration
+        | SampleKind::Subscription => return None,
     };
-    Some(json!({ "event": event, "payload": payload }).to_string().into_bytes())
+    Some(
+        json!({ "event": event, "payload": payload })
+            .to_string()
+            .into_bytes(),
+    )
 }

@@ -4,12 +4,19 @@
 use sha2::{Digest, Sha256};
 
 use super::settings::Settings;
-use crate::{Outgoing, Rejection, adapter::{Proof, Request}, signature::any_match};
+use crate::{
+    Outgoing, Rejection,
+    adapter::{Proof, Request},
+    signature::any_match,
+};
 
 const HEADER: &str = "authorization";
 
 pub(super) fn verify(settings: &Settings, request: Request) -> Result<Proof, Rejection> {
-    any_match([expected(settings).into_bytes()], &[request.header(HEADER)?.into()])?;
+    any_match(
+        [expected(settings).into_bytes()],
+        &[request.header(HEADER)?.into()],
+    )?;
     Ok(Proof::default())
 }
 

@@ -121,7 +121,9 @@ pub(super) fn fields(gateway: GatewayKind, stored: Option<&EndpointView>) -> Vec
     match stored {
         None => fields.push(Field::secret("secret", gateway.gateway().secret_is).required()),
         Some(view) => {
-            fields.push(Field::secret("secret", "A new secret, if any").hinted(gateway.gateway().secret_is));
+            fields.push(
+                Field::secret("secret", "A new secret, if any").hinted(gateway.gateway().secret_is),
+            );
             fields.extend(view.secrets.iter().map(secret_field));
             fields.push(Field::choice(
                 "without_secret",
