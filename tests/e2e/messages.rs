@@ -174,12 +174,12 @@ async fn send_can_make_every_kind_of_event_that_each_gateway_has() {
     }
     assert_eq!(
         tally(sent),
-        "cashfree 10, payu 11, razorpay 10, standard 9, stripe 12, vyapar 3"
+        "cashfree 10, paypal 11, paystack 10, payu 11, phonepe 6, razorpay 10, standard 9, stripe 12, vyapar 3"
     );
     assert_eq!(
         shop.sql("select count(*) from shiponce.fulfilment_outbox where event_type = 'order.paid'")
             .await,
-        "6"
+        "9"
     );
     let copies = shop
         .cli(&format!(

@@ -124,12 +124,18 @@ async fn odd_text_in_a_note_stops_no_payment_and_a_nul_in_the_reference_is_an_er
             shop.expect_order(&order, "paid: order.paid").await;
         }
         let event = gateway.webhook(Captured, "a\0b");
+        // At these two, the payment's id may still name the order.
+        let outcome = if matches!(gateway, Phonepe | Paystack) {
+            "waiting"
+        } else {
+            "error"
+        };
         assert_eq!(
             [
                 receiver.deliver(&event).await,
                 receiver.deliver(&event).await
             ],
-            ["error", "duplicate"],
+            [outcome, "duplicate"],
             "{gateway:?}"
         );
     }

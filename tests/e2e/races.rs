@@ -24,7 +24,7 @@ async fn fifty_copies_to_two_receivers_make_one_receipt_one_transition_and_one_m
     let counts = "select (select count(*) from shiponce.webhook_receipts), \
         (select count(*) from shiponce.webhook_deliveries),
                          (select sum(jsonb_array_length(transitions)) from shiponce.orders)";
-    assert_eq!(shop.sql(counts).await, "6|300|6");
+    assert_eq!(shop.sql(counts).await, "9|450|9");
 }
 
 #[tokio::test]
@@ -116,7 +116,7 @@ async fn a_webhook_that_beats_the_orders_commit_is_applied_with_no_redelivery() 
     }
     shop.expect(
         "select count(*) from shiponce.webhook_receipts where retry_at is null",
-        "6",
+        "9",
     )
     .await;
     checkout.sql("commit").await;

@@ -27,7 +27,7 @@ async fn a_mistake_in_the_settings_stops_the_start_and_is_named() {
         ),
         (Stripe.endpoint("").repeat(2), "two endpoints"),
         (
-            Stripe.endpoint("").replace("stripe", "paypal"),
+            Stripe.endpoint("").replace("stripe", "barter"),
             "not one of: razorpay",
         ),
         (

@@ -104,14 +104,13 @@ async fn one_class_can_move_to_dedupe_and_every_change_is_recorded() {
         [2, 1]
     );
     let modes = shop.json("mode list").await;
-    assert_eq!(
-        [
-            &modes[2]["endpoint"],
-            &modes[2]["payment"],
-            &modes[2]["refund"]
-        ],
-        ["razorpay", "shadow", "dedupe"]
-    );
+    let mode = modes
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|mode| mode["endpoint"] == "razorpay")
+        .unwrap();
+    assert_eq!([&mode["payment"], &mode["refund"]], ["shadow", "dedupe"]);
     shop.cli("mode set default/razorpay enforce --class refund")
         .await
         .fails_saying("whole endpoint");
@@ -282,7 +281,7 @@ async fn a_receiver_that_has_not_read_the_modes_forwards_nothing() {
     let old = Mock::accepting().await;
     let mut shop = shop_in("shadow", &old).await;
     let receiver = shop.receiver().await;
-    shop.expect("select count(*) from shiponce.endpoints", "6")
+    shop.expect("select count(*) from shiponce.endpoints", "9")
         .await;
     shop.cli("mode set stripe enforce").await.ok();
     drop(receiver);

@@ -143,7 +143,8 @@ async fn lost_refunds_and_disputes_are_found_and_a_pending_refund_is_asked_about
             .await;
         }
     }
-    shop.expect("select count(*) from shiponce.questions", "0")
+    // Paystack's API gives the total, and does not name the refund that was pending.
+    shop.expect("select reference from shiponce.questions", "paystack-slow")
         .await;
 }
 

@@ -132,16 +132,17 @@ impl<'a> Judge<'a> {
         self.order.status = self.status_with_periods(status);
     }
 
-    /// An earlier invoice takes the place of the one that shipped the order, unless the order stays
-    /// revoked. That is decided once, when that one turns out to be a renewal.
+    /// An earlier invoice takes the place of the one that shipped the order, unless the order stays revoked
+    /// for a cause that its periods do not show. That is decided once, when that one turns out to be a renewal.
     fn name_shipper(&mut self) {
+        let is_charged_back = self.is_latest_period_charged_back();
         let order = &mut *self.order;
         let is_displaced = self.allocation.shares.iter().any(|share| {
             share.purpose == Purpose::Renews && share.has_shipped(order) && !share.did_renew()
         });
         let mut covering = self.allocation.covering();
         if is_displaced
-            && !order.is_revoked
+            && (!order.is_revoked || is_charged_back)
             && let Some(first) = covering.rfind(|share| share.has_money())
         {
             order.shipped_by = Some(first.tender.lead().key.clone());

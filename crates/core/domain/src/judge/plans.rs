@@ -69,7 +69,7 @@ impl<'a> Judge<'a> {
             })
     }
 
-    fn is_latest_period_charged_back(&self) -> bool {
+    pub(super) fn is_latest_period_charged_back(&self) -> bool {
         let periods = self.order.plans.iter().flat_map(|plan| &plan.periods);
         let latest = periods.max_by_key(|period| (period.position, !period.is_charged_back));
         latest.is_some_and(|period| period.is_charged_back)

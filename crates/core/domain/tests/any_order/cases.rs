@@ -44,7 +44,7 @@ fn a_part_after_a_revocation_is_reviewed_even_if_its_price_comes_after_it() {
 }
 
 #[test]
-fn a_first_invoice_stays_under_review_if_a_later_one_has_shipped_and_revoked_the_order() {
+fn a_first_invoice_restores_an_order_that_a_later_one_has_shipped_and_its_refund_revoked() {
     let (mut store, script) = opened(&Trade {
         orders: vec![Terms::Subscription(Subscription {
             invoices: 2,
@@ -59,7 +59,8 @@ fn a_first_invoice_stays_under_review_if_a_later_one_has_shipped_and_revoked_the
     store.play(the_rest, 1);
     store.play(first_invoice, 1);
     store.play(the_rest, 1);
-    assert!(is_under_review(
+    assert!(!store.order(0).is_revoked);
+    assert!(!is_under_review(
         &store,
         "paid0-1",
         ReviewReason::AlreadyPaid

@@ -142,7 +142,7 @@ fn an_older_invoice_is_a_report_of_its_intent() {
         "metadata": { "order_ref": "a" }, "subscription_details": { "metadata": { "order_ref": "b" } },
     }));
     let event = shop().event(&body);
-    assert_eq!(ids(&event), ["pi_1", "in_1", "sub_1", "a", "b"]);
+    assert_eq!(ids(&event), ["pi_1", "in_1", "ch_1", "sub_1", "a", "b"]);
     assert_eq!(
         event.claims,
         [claim(Rank::Key, "a"), claim(Rank::SubscriptionKey, "b")]

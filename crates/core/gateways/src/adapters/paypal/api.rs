@@ -1,6 +1,6 @@
 //! PayPal lists the app's webhook events, and finds an order only by its own id.
 //!
-//! A listed capture is fetched afresh, with its order's refunds. Any other event says all that there is to say.
+//! A capture that is listed, or whose refund is, is fetched afresh, with its order's refunds. Any other event says all that there is to say.
 
 use std::time::Duration;
 
@@ -88,8 +88,9 @@ impl Api for PayPalApi {
         Err(ApiError::EndlessList)
     }
 
-    async fn fetch(&self, capture_id: &str, _summary: &Object<'_>) -> Result<Vec<String>> {
-        let evidence = self.capture(capture_id).await?;
+    async fn fetch(&self, capture_id: &str, summary: &Object<'_>) -> Result<Vec<String>> {
+        let listed = summary.object("event").object("resource");
+        let evidence = self.capture(capture_id, Some(listed)).await?;
         Ok(vec![evidence.ok_or_else(|| {
             ApiError::Unexpected(format!("the capture {capture_id:?} is not found"))
         })?])
@@ -104,7 +105,7 @@ impl Api for PayPalApi {
         for id in ids {
             if let Some(order) = self.find(&["v2", "checkout", "orders", id]).await? {
                 evidence.extend(payments_of(&object(&order)?));
-            } else if let Some(capture) = self.capture(id).await? {
+            } else if let Some(capture) = self.capture(id, None).await? {
                 evidence.push(capture);
             } else if let Some(held) = self.find(&["v2", "payments", "authorizations", id]).await? {
                 evidence.push(Evidence::default().with("authorization", &held).finish());
@@ -177,8 +178,8 @@ impl PayPalApi {
         }
     }
 
-    /// Only its order lists a capture's refunds.
-    async fn capture(&self, id: &str) -> Result<Option<String>> {
+    /// Only its order lists a capture's refunds. `listed` may be one of them, and counts even if there is no such order.
+    async fn capture(&self, id: &str, listed: Option<Object<'_>>) -> Result<Option<String>> {
         let Some(capture) = self.find(&["v2", "payments", "captures", id]).await? else {
             return Ok(None);
         };
@@ -197,6 +198,7 @@ impl PayPalApi {
             "capture",
             &capture,
             &units.into_iter().find(has_it).unwrap_or_default(),
+            listed,
         )))
     }
 }
@@ -209,7 +211,7 @@ fn payments_of(order: &Object) -> Vec<String> {
                 unit.object("payments")
                     .objects(list)
                     .iter()
-                    .map(|payment| evidence_of(name, payment, &unit)),
+                    .map(|payment| evidence_of(name, payment, &unit, None)),
             );
         }
     }
@@ -217,9 +219,20 @@ fn payments_of(order: &Object) -> Vec<String> {
 }
 
 /// Of the purchase unit it keeps only the references, and not the buyer's address.
-fn evidence_of(name: &str, payment: &Object, unit: &Object) -> String {
+fn evidence_of<'a>(
+    name: &str,
+    payment: &Object,
+    unit: &Object<'a>,
+    listed: Option<Object<'a>>,
+) -> String {
     let references = serde_json::json!({ "custom_id": unit.text("custom_id"), "invoice_id": unit.text("invoice_id") });
-    let refunds = unit.object("payments").objects("refunds");
+    let mut refunds = unit.object("payments").objects("refunds");
+    let listed = listed.filter(|listed| {
+        refunds
+            .iter()
+            .all(|known| known.text("id") != listed.text("id"))
+    });
+    refunds.extend(listed);
     let its_own = refunds
         .iter()
         .filter(|refund| capture_of(refund).text() == payment.text("id"));
@@ -239,6 +252,17 @@ fn list_item(event: &Object) -> Option<ListItem> {
             event.json(),
             Some(evidence),
         )),
+        "PAYMENT.CAPTURE.REFUNDED" if capture_of(&resource).is_present() => {
+            let item = ListItem::new(
+                capture_of(&resource).text().to_owned(),
+                event.json(),
+                Some(evidence),
+            );
+            Some(ListItem {
+                is_refund: true,
+                ..item
+            })
+        }
         // Its captures have events of their own.
         "CHECKOUT.ORDER.COMPLETED" => None,
         _ => Some(ListItem::whole(event.text("id"), evidence)),

@@ -31,6 +31,15 @@ const WITHOUT_MONEY: [&str; 13] = [
     "CUSTOMER.MANAGED-ACCOUNT.",
     "INVOICING.INVOICE.CREATED",
 ];
+const DISPUTE_STATUSES: [&str; 7] = [
+    "open",
+    "waiting_for_buyer_response",
+    "waiting_for_seller_response",
+    "under_review",
+    "appealable",
+    "resolved",
+    "other",
+];
 const OF_SUBSCRIPTIONS: [&str; 2] = ["BILLING.SUBSCRIPTION.", "PAYMENT.SALE."];
 
 pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadable> {
@@ -304,6 +313,9 @@ fn dispute(event: &Object, resource: &Object) -> Result<PaymentEvent, Unreadable
             "does not name exactly one payment",
         ));
     };
+    resource
+        .field("status")
+        .absent_or_one_of(&DISPUTE_STATUSES)?;
     let outcome = resource.object("dispute_outcome");
     let code = outcome.field("outcome_code");
     let is_resolved = event.text("event_type") == "CUSTOMER.DISPUTE.RESOLVED"

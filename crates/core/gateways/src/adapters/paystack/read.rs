@@ -97,7 +97,10 @@ fn meaning(settings: &Settings, event: &Field, data: &Object) -> Result<Meaning,
         "preauthorization.reserve.success" => Fact::authorized(money(data, "amount")?),
         "preauthorization.release.success" => Fact::Cancelled,
         "preauthorization.capture.success" => Fact::captured(money(data, "captured_amount")?),
-        "refund.processed" => refund(data, RefundStatus::Succeeded)?,
+        "refund.processed" => {
+            data.field("status").absent_or_one_of(&["processed"])?;
+            refund(data, RefundStatus::Succeeded)?
+        }
         "refund.failed" => refund(data, RefundStatus::Failed)?,
         "refund.pending" | "refund.processing" | "refund.needs-attention"
             if data.field("refund_reference").is_present() =>
@@ -108,7 +111,7 @@ fn meaning(settings: &Settings, event: &Field, data: &Object) -> Result<Meaning,
         "refund.pending" | "refund.processing" | "refund.needs-attention" => {
             return Ok(Meaning::ignored(
                 "the refund has no reference yet, and no money has moved",
-                payment_id(data).optional_id(),
+                Some(payment_id(data).id()?),
             ));
         }
         "charge.dispute.create" | "charge.dispute.remind" | "charge.dispute.resolve" => {
@@ -206,6 +209,13 @@ fn refund(data: &Object, status: RefundStatus) -> Result<Fact, Unreadable> {
 }
 
 pub(super) fn dispute(data: &Object, is_resolved: bool) -> Result<Fact, Unreadable> {
+    data.field("status").absent_or_one_of(&[
+        "awaiting-merchant-feedback",
+        "awaiting-bank-feedback",
+        "pending",
+        "resolved",
+        "archived",
+    ])?;
     let resolution = data.field("resolution");
     let result = match resolution.text() {
         _ if !is_resolved => None,

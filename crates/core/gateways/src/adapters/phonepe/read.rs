@@ -24,6 +24,9 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
         subject.text().to_owned(),
         payload.text("state"),
     ];
+    if refund_id(&payload).is_present() {
+        id.push(order_id(&payload).text().to_owned());
+    }
     if event.text().contains(".attempt.") {
         id.extend(
             payload

@@ -24,7 +24,7 @@ use super::{
 
 const REFRESH_SECONDS: u32 = 20;
 const PROBLEMS_SHOWN: i64 = 20;
-const ROWS_OF_EACH: i64 = 6;
+const ROWS_OF_EACH: i64 = 10;
 
 pub(super) async fn page(session: Session, params: Params) -> PageResult {
     let as_of = Utc::now();
