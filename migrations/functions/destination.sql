@@ -29,7 +29,7 @@ language sql security definer set search_path = pg_catalog, pg_temp as $$
     update shiponce.destination d set claims = claims + 1 where d.exchange = $1 and d.addresses && $2
 $$;
 
--- The broker has the exchange of `epoch`. Returns no row if the destination has changed. The epoch rises at most
+-- The broker has the exchange of `epoch`, which is null with no broker. Returns no row if the destination has changed. The epoch rises at most
 -- every two seconds.
 create or replace function shiponce.confirm_destination(version bigint, address text, epoch bigint)
 returns setof shiponce.destination language sql security definer set search_path = pg_catalog, pg_temp
@@ -38,7 +38,7 @@ set enable_seqscan = off set jit = off as $$
     where d.version = $1 and d.epoch = $3 and epoch_at not between now() - interval '2 seconds' and now() + interval '1 minute'
       and exists (select from shiponce.settled_messages o where o.published_at >= least(d.epoch_at, now()));
     update shiponce.destination d
-    set confirmations = confirmations + 1, confirmed_at = now(), is_witnessed = is_witnessed or d.epoch - $3 in (0, 1),
+    set confirmations = confirmations + 1, confirmed_at = now(), is_witnessed = is_witnessed or (d.epoch - $3 in (0, 1)) is true,
         addresses = case when $2 = any(addresses) then addresses else addresses || $2 end
     where d.version = $1 returning *;
 $$;

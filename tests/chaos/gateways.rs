@@ -88,9 +88,13 @@ impl Gateways {
             );
             sleep(Duration::from_millis(500)).await;
         }
-        // PhonePe lists nothing, and the next question about an old order may be many minutes away.
-        let mut ask =
-            tokio::process::Command::from(shop.command(&["reconcile", "phonepe", "--since", "1d"]));
+        // PhonePe lists nothing, and reconcilers no longer ask about orders as old as these.
+        let mut ask = tokio::process::Command::from(shop.command(&[
+            "reconcile",
+            "phonepe",
+            "--since",
+            "61d",
+        ]));
         let asked = tokio::time::timeout(LAST_PASS_DEADLINE, ask.kill_on_drop(true).output())
             .await
             .unwrap()

@@ -211,3 +211,23 @@ async fn a_role_that_may_not_migrate_runs_a_schema_that_is_ready_and_a_folder_th
         .await
         .fails_saying("35 days");
 }
+
+#[tokio::test]
+async fn at_rest_with_no_broker_every_round_succeeds() {
+    let mut shop = Shop::open().await;
+    shop.use_no_broker();
+    let endpoint = Mock::accepting().await;
+    shop.configure_queue(
+        &Stripe.endpoint(""),
+        &["#"],
+        &format!("deliver_to = '{}'\nsecrets = ['{SECRET}']", endpoint.url),
+    );
+    let everything = shop.everything(shiponce_tests::shop::ANY_PORT).await;
+    shop.expect("select confirmations > 2 from shiponce.destination", "t")
+        .await;
+    assert!(
+        !everything.log().contains("will keep trying"),
+        "{}",
+        everything.log()
+    );
+}

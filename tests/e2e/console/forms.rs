@@ -148,3 +148,33 @@ async fn signing_in_keeps_the_name_after_a_slip_and_ends_the_earlier_session() {
     assert_eq!(mira.get("/orders").await.status, 303);
     assert_eq!(shop.sql("select name from shiponce.sessions").await, "mira");
 }
+
+#[tokio::test]
+async fn an_endpoint_that_is_added_in_its_gateways_form_takes_a_payment() {
+    let (shop, admin, _) = shop_with_endpoint(json!(["first-secret"])).await;
+    let (visitor, receiver) = (visitor(&admin).await, shop.receiver().await);
+    for (name, secret, livemode) in [
+        ("paypal", "WEBHOOK1", "false"),
+        ("phonepe", "shop:word", "true"),
+        ("paystack", "sk_live_1", "true"),
+    ] {
+        let form = visitor.open(&format!("/act/endpoint?gateway={name}")).await;
+        visitor
+            .send(
+                &form,
+                &[
+                    ("tenant", "acme"),
+                    ("secret", secret),
+                    ("livemode", livemode),
+                ],
+            )
+            .await
+            .says("Saved");
+        let send = format!(
+            "send acme/{name} --reference {name} --register --to http://{}",
+            receiver.address
+        );
+        wait::until(name, async || shop.cli(&send).await.out.contains("applied")).await;
+    }
+    shop.expect_outbox("pending 3").await;
+}

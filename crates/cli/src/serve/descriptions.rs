@@ -7,6 +7,18 @@ pub fn register() {
         "shiponce_problems",
         "What needs a person, by kind and severity. A count stops at 10,001."
     );
+    describe_counter!(
+        "shiponce_settings_reloads_total",
+        "Changes to the settings, applied or refused."
+    );
+    describe_gauge!(
+        "shiponce_settings_refused",
+        "1 while the latest change to the settings is refused."
+    );
+    describe_gauge!(
+        "shiponce_unusable_endpoints",
+        "Stored endpoints that this process cannot open."
+    );
     describe_counter!("shiponce_posts_total", "Posts of `deliver`, by result.");
     describe_gauge!(
         "shiponce_queue_messages",
