@@ -231,3 +231,27 @@ async fn at_rest_with_no_broker_every_round_succeeds() {
         everything.log()
     );
 }
+
+#[tokio::test]
+async fn settings_that_only_one_part_refuses_and_a_task_that_fails_are_both_reported() {
+    let shop = Shop::open().await;
+    let everything = shop.everything(shiponce_tests::shop::ANY_PORT).await;
+    let good = shop.read("shiponce.toml");
+    shop.write("shiponce.toml", good.replace(SECRET, "env:NOT_SET"));
+    wait::until("the other parts accept it", async || {
+        everything.log().matches("read the settings again").count() >= 3
+    })
+    .await;
+    let troubles =
+        |kind: &str| format!("select count(*) > 0 from shiponce.reported_troubles('{kind}')");
+    shop.expect(&troubles("settings_refused"), "t").await;
+    shop.write("shiponce.toml", good);
+    shop.expect(&troubles("settings_refused"), "f").await;
+
+    shop.sql("alter function shiponce.mend_future_times rename to hidden")
+        .await;
+    shop.expect(&troubles("task_fails"), "t").await;
+    shop.sql("alter function shiponce.hidden rename to mend_future_times")
+        .await;
+    shop.expect(&troubles("task_fails"), "f").await;
+}

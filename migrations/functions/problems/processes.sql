@@ -217,3 +217,14 @@ call shiponce.define_problem(
         select tenant, subject, since, format('Old rows cannot be pruned: %s.', detail) as summary,
                shiponce.command('doctor') as remedy
         from shiponce.reported_troubles('prune_fails')$$);
+
+call shiponce.define_problem(
+    kind => 'task_fails', severity => 'routine', grace => '5 minutes',
+    title => 'A background task keeps failing',
+    advice => $$
+        A process has tried one of its duties for five minutes without success, and the summary has the error. Another problem
+        often names the cause. It ends when the task succeeds.$$,
+    finder => $$
+        select tenant, subject, since, format('A %s cannot %s: %s.', process_kind, subject, detail) as summary,
+               shiponce.command('doctor') as remedy
+        from shiponce.reported_troubles('task_fails')$$);

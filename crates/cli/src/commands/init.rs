@@ -4,14 +4,13 @@ use std::{collections::BTreeSet, fs::File, io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
-use shiponce_gateways::{gateway_names, gateways};
+use shiponce_gateways::{Gateway, GatewayKind, gateway_names};
 use url::Url;
 
 use crate::{client, context::DEFAULT_SETTINGS, output};
 
-/// What each variable that the file can name holds.
-const VARIABLES: [(&str, &str); 6] = [
-    ("WEBHOOK_SECRET", "what the gateway signs its webhooks with"),
+/// What each variable that the file can name holds, after the gateway's secret.
+const VARIABLES: [(&str, &str); 5] = [
     (
         "URL_TOKEN",
         "a secret of your own, such as `openssl rand -hex 24` prints",
@@ -66,7 +65,10 @@ impl Init {
             .flat_map(|line| line.split('"'))
             .filter_map(|word| word.strip_prefix("env:"))
             .collect();
-        let mut variables = vec![("DATABASE_URL", "postgres://user:password@host/database")];
+        let mut variables = vec![
+            ("DATABASE_URL", "postgres://user:password@host/database"),
+            ("WEBHOOK_SECRET", self.gateway()?.secret_is),
+        ];
         variables.extend(
             VARIABLES
                 .into_iter()
@@ -93,12 +95,13 @@ impl Init {
         )?)
     }
 
+    fn gateway(&self) -> Result<&'static Gateway> {
+        Ok(self.gateway.parse::<GatewayKind>()?.gateway())
+    }
+
     fn starter(&self) -> Result<String> {
         let names: Vec<&str> = gateway_names().collect();
-        let found = gateway_names()
-            .zip(gateways())
-            .find(|(name, _)| *name == self.gateway);
-        let (_, gateway) = found.context("no such gateway")?;
+        let gateway = self.gateway()?;
         let api = gateway.api.map(|api| {
             format!("# With the gateway's API keys, the payments whose webhook never came are found:\n{{off}}api = {}\n", api.starter_setting)
         });

@@ -195,8 +195,15 @@ impl Service {
 
 /// The duties that every process shares, so that any one is enough.
 async fn keep_watch(database: Database, notify_url: watch::Receiver<Option<Url>>) {
+    let mending = async {
+        // `run` may still be migrating.
+        while schema::check(&database).await.is_err() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        clock::keep_mending(&database).await
+    };
     tokio::join!(
-        Box::pin(clock::keep_mending(&database)),
+        Box::pin(mending),
         Box::pin(notify::run(&database, notify_url))
     );
 }

@@ -1,7 +1,7 @@
 //! The one polling loop.
 //!
 //! It repeats a bounded step: at once while the step finds more work, after a pause when it finds none,
-//! and with backoff while it fails. A run of failures is logged once.
+//! and with backoff while it fails. A run of failures is logged once, and is a problem if it lasts.
 
 use std::{convert::Infallible, fmt::Display, time::Duration};
 
@@ -11,7 +11,15 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::Backoff;
+use crate::{
+    Backoff,
+    troubles::{self, Trouble},
+};
+
+/// The kind of problem.
+const FAILS: &str = "task_fails";
+/// Longer than any wait between two tries. It ends the problem of a loop that is dropped while it fails.
+const FAILURE_LASTS: Duration = Duration::from_secs(120);
 
 /// Whether a step left work waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +101,11 @@ impl<'a> Poller<'a> {
             Ok(_) => self.backoff.reset(),
             Err(_) if self.is_failing => {}
             Err(error) => tracing::warn!(%error, "cannot {}; will keep trying", self.task),
+        }
+        match &result {
+            Ok(_) if self.is_failing => troubles::clear(FAILS, self.task),
+            Ok(_) => {}
+            Err(error) => Trouble::new(FAILS, self.task, error).raise_for(FAILURE_LASTS),
         }
         self.is_failing = result.is_err();
         result.ok()

@@ -15,6 +15,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use metrics::{counter, gauge};
+use parking_lot::Mutex;
 use shiponce_service::troubles::{self, Trouble};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
@@ -28,6 +29,9 @@ const REFUSED: &str = "settings_refused";
 const POLL: Duration = Duration::from_secs(2);
 const STILL_FOR: Duration = Duration::from_millis(300);
 
+/// How many parts of this process refuse the settings. Each reads only what it needs, so they may differ.
+static REFUSING: Mutex<usize> = Mutex::new(0);
+
 /// `T` is the part of the settings that a process needs.
 pub struct Reloading<T> {
     /// Empty where no file is named.
@@ -37,6 +41,7 @@ pub struct Reloading<T> {
     value: watch::Sender<T>,
     names: watch::Sender<Vec<String>>,
     hangups: Signal,
+    is_refusing: bool,
 }
 
 /// Reads the file. It names each file that holds a secret to its argument, before it reads that file.
@@ -99,6 +104,7 @@ impl<T: Send + Sync + 'static> Reloading<T> {
             names: watch::Sender::new(names),
             value: watch::Sender::new(value),
             hangups,
+            is_refusing: false,
         })
     }
 
@@ -143,13 +149,12 @@ impl<T: Send + Sync + 'static> Reloading<T> {
         if self.files.have_changed() {
             return;
         }
-        gauge!("shiponce_settings_refused").set(u8::from(result.is_err()));
+        self.note_refusing(result.is_err());
         let outcome = if result.is_ok() { "applied" } else { "refused" };
         match result {
             Ok(Loaded { names, value }) => {
                 self.names.send_replace(names);
                 self.value.send_replace(value);
-                troubles::clear_all(REFUSED);
                 tracing::info!("read the settings again");
             }
             Err(error) => {
@@ -162,6 +167,16 @@ impl<T: Send + Sync + 'static> Reloading<T> {
             }
         }
         counter!("shiponce_settings_reloads_total", "result" => outcome).increment(1);
+    }
+
+    fn note_refusing(&mut self, is_refusing: bool) {
+        let mut refusing = REFUSING.lock();
+        *refusing = *refusing + usize::from(is_refusing) - usize::from(self.is_refusing);
+        self.is_refusing = is_refusing;
+        gauge!("shiponce_settings_refused").set(u8::from(*refusing > 0));
+        if *refusing == 0 {
+            troubles::clear_all(REFUSED);
+        }
     }
 
     fn try_read(&mut self) -> Result<Loaded<T>> {

@@ -29,7 +29,7 @@ pub(super) static GATEWAY: Gateway = Gateway {
     body_fields: BODY_FIELDS,
     api: Some(&api::SPEC),
     export: &export::SPEC,
-    starter_settings: "",
+    starter_settings: "# Only PayPal can sign for a live endpoint, so `shiponce send` needs livemode = false.\n",
 };
 
 const BODY_FIELDS: BodyFields = BodyFields {
