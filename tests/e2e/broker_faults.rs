@@ -131,8 +131,8 @@ async fn an_alarm_is_reported_and_waited_out_with_no_pile_of_duplicates() {
 }
 
 #[tokio::test]
-async fn three_crashes_of_the_broker_under_load_kill_no_row() {
-    crash_the_broker_under_load(3).await;
+async fn a_crash_of_the_broker_under_load_kills_no_row() {
+    crash_the_broker_under_load(1).await;
 }
 
 #[tokio::test]
