@@ -60,7 +60,8 @@ async fn a_receipt_behind_a_lock_is_listed_until_the_lock_goes() {
     assert_eq!(receiver.send(Stripe, Captured, "o").await, "waiting");
     shop.sql(AGE_RECEIPTS).await;
     age_captures(&shop).await;
-    assert_eq!(kinds(&shop).await, "receipt_blocked 1");
+    // Storing the payment wakes its own receipt, which counts as blocked again once that try has failed.
+    wait::until_eq("the list", "receipt_blocked 1", async || kinds(&shop).await).await;
     holder.sql("commit").await;
     wait::until_eq("the list", "", async || kinds(&shop).await).await;
 }

@@ -31,12 +31,13 @@ async fn a_consumer_that_acknowledges_is_watched_for_shipments_and_for_each_type
     shop.delivered().await;
     acknowledge(&shop, "order.paid:done").await;
 
+    // The relay's last count of the queue may be from before it was emptied, and is then `no_consumer` until its next.
     pass(&shop, "14 minutes").await;
-    assert_eq!(kinds(&shop).await, "");
+    wait::until_eq("the list", "", async || kinds(&shop).await).await;
     pass(&shop, "2 minutes").await;
     shop.expect(WATCHED, "default:note:2 default:order.paid:lost")
         .await;
-    assert_eq!(kinds(&shop).await, "unacknowledged 2");
+    wait::until_eq("the list", "unacknowledged 2", async || kinds(&shop).await).await;
     for problem in shop.json("problems").await["items"].as_array().unwrap() {
         shop.run_remedy(problem).await;
     }
@@ -44,7 +45,7 @@ async fn a_consumer_that_acknowledges_is_watched_for_shipments_and_for_each_type
         acknowledge(&shop, id.trim_start_matches("default:")).await;
     }
     assert_eq!(shop.sql(WATCHED).await, "");
-    assert_eq!(kinds(&shop).await, "");
+    wait::until_eq("the list", "", async || kinds(&shop).await).await;
 }
 
 #[tokio::test]
@@ -93,7 +94,7 @@ async fn a_queue_with_deliver_to_needs_deliver_and_a_post_that_keeps_failing_is_
     expect_found(&shop, "no_consumer", 0).await;
     pass(&shop, "30 minutes").await;
     shop.expect(WATCHED, "default:note:1").await;
-    assert_eq!(kinds(&shop).await, "undelivered 1");
+    wait::until_eq("the list", "undelivered 1", async || kinds(&shop).await).await;
     assert!(
         shop.run_remedy(&shop.json("problems").await["items"][0])
             .await

@@ -121,3 +121,38 @@ async fn a_subscription_from_before_plans_gets_its_state_and_keeps_its_periods()
         .await;
     shop.expect(PLANS, "p active t").await;
 }
+
+#[tokio::test]
+async fn a_payment_that_looks_like_a_second_one_is_found_to_be_a_renewal() {
+    let shop = old_shop().await;
+    let api = simulate(&shop, &[Razorpay], IDLE).await.remove(0);
+    let receiver = shop.receiver().await;
+    shop.register("p").await;
+    let month = |number| {
+        Razorpay
+            .event(Captured, "p")
+            .attempt(number)
+            .invoice(number)
+    };
+    for webhook in month(1).iter().chain(&month(2)) {
+        api.happen(webhook);
+    }
+    // Only `subscription.charged` names the subscription, and the second month's is lost.
+    receiver.deliver(&month(1)[0]).await;
+    receiver
+        .deliver(
+            &month(2)[1]
+                .clone()
+                .with(r#""notes":[]"#, r#""notes":{"order_ref":"p"}"#),
+        )
+        .await;
+    shop.sql("update shiponce.payments set details = details || jsonb_build_object('heard_at', now() - interval '1 hour')").await;
+    receiver
+        .deliver(&Razorpay.event(Refund, "p").attempt(2).of(100).webhook())
+        .await;
+    let state = "select paid_minor, (select count(*) from shiponce.reviews where resolution is null),
+                        (select count(*) from shiponce.fulfilment_outbox where event_type = 'order.renewed') from shiponce.orders";
+    shop.expect(state, "100000|1|0").await;
+    shop.cli("reconcile --since 1h").await.ok();
+    shop.expect(state, "50000|0|1").await;
+}

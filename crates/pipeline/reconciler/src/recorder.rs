@@ -55,7 +55,7 @@ pub(crate) struct Candidate {
 pub(crate) enum Novelty {
     /// The evidence says nothing of a payment, or nothing new.
     Known,
-    /// The evidence says nothing new of a capture that has shipped nothing.
+    /// The evidence says nothing new of a capture whose purpose is still open.
     Unsettled,
     New,
     /// The payment was made before shiponce was installed.

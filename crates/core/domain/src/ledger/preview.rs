@@ -12,7 +12,7 @@ pub struct Preview {
     /// A hold or a capture of this payment had been heard of before. A subscription is known
     /// if it has an order.
     pub was_known: bool,
-    /// It is captured, and has no order or one that has not shipped. More of it may help.
+    /// More of it may help: it is captured, and its order has not shipped, or its invoice may be a renewal.
     pub is_unsettled: bool,
 }
 
@@ -42,12 +42,16 @@ impl Ledger {
             self.orders.get(&OrderKey { tenant, reference })
         });
         let has_shipped = order.is_some_and(|order| order.is_shipped);
+        let may_renew = payment
+            .invoice
+            .as_ref()
+            .is_some_and(|invoice| !invoice.is_described);
         let has_effect = matches!(effect.outcome, Outcome::Applied | Outcome::Review);
         let tells_more = |before| tells_more(payment, before, effect.outcome);
         Some(Preview {
             is_news: has_effect || before.as_ref().is_none_or(tells_more),
             was_known: before.is_some_and(|before| before.status >= PaymentStatus::Authorized),
-            is_unsettled: payment.status == PaymentStatus::Captured && !has_shipped,
+            is_unsettled: payment.status == PaymentStatus::Captured && (!has_shipped || may_renew),
             outcome: effect.outcome,
             reference: effect.reference,
             owner: effect.owner,
