@@ -24,7 +24,7 @@ const TABLES: [&str; 8] = [
     "messages (tenant, dedupe_key, event_type, body, created_at)
      select tenant, tenant || ':order.paid:o' || n, 'order.paid', repeat('x', 600), at",
     "settled_messages (id, state, attempts, queued_at, published_at) select n, 'published', 1, at, at",
-    "operator_actions (tenant, action, target, actor, at) select tenant, 'orders.register', 'o' || n, 'web', at",
+    "operator_actions (tenant, action, target, actor, login, at) select tenant, 'orders.register', 'o' || n, 'web', 'shop', at",
 ];
 const ROWS: &str = "(select n, case n when 1 then 'rare' else 'default' end as tenant,
     now() - (1000000 - n) * interval '5 seconds' as at from generate_series(1, 1000000) n) rows";

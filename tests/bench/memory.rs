@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use shiponce_tests::{
-    gateway::{Gateway, Kind::Captured, Request},
+    gateway::{Gateway, Kind::Captured, Request, TOKEN},
     http,
     shop::{Server, Shop},
 };
@@ -15,8 +15,7 @@ const TENANTS: usize = 4;
 
 fn endpoints(tenants: usize) -> String {
     let of_tenant = |number| Gateway::Stripe.endpoint(&format!("tenant = 't{number}'"));
-    let without_token = Gateway::Payu.endpoint("").replace("url_token", "#");
-    (0..tenants).map(of_tenant).collect::<String>() + &without_token
+    (0..tenants).map(of_tenant).collect::<String>() + &Gateway::Payu.endpoint("")
 }
 
 fn payment(number: usize, tenants: usize, bytes: usize) -> Request {
@@ -64,7 +63,7 @@ pub async fn measure(run: &mut Run) {
     for (start, repeated) in [("", "a&"), ("{", "\"\":0,"), ("{\"a\":\"", "\0")] {
         let body = start.to_owned() + &repeated.repeat((MEBIBYTE - 8) / repeated.len());
         let request = Request {
-            path: "/webhooks/payu".to_owned(),
+            path: format!("/webhooks/payu?token={TOKEN}"),
             headers: Vec::new(),
             body: body.into(),
         };
@@ -72,7 +71,7 @@ pub async fn measure(run: &mut Run) {
             post_at_once(&receiver, std::iter::repeat_n(request.clone(), 8)).await;
         }
     }
-    note("unsigned forms and JSON of 1 MiB", receiver);
+    note("forms and JSON of 1 MiB, with only the token", receiver);
 
     let receiver = shop.receiver().await;
     let streams = stall(&receiver, 3000, 40 << 10).await;

@@ -30,7 +30,7 @@ secrets:
   # And of this one, of `deliver`: what each queue's `secrets` name.
   deliver: shiponce-deliver
 
-# The memory limits are over twice the benchmark's peaks. There is no CPU limit, because throttling
+# The memory limits are well over the benchmark's peaks. There is no CPU limit, because throttling
 # a process that holds row locks delays the others.
 receiver:
   replicas: 2

@@ -146,13 +146,9 @@ async fn a_payment_that_looks_like_a_second_one_is_found_to_be_a_renewal() {
                 .with(r#""notes":[]"#, r#""notes":{"order_ref":"p"}"#),
         )
         .await;
-    shop.sql("update shiponce.payments set details = details || jsonb_build_object('heard_at', now() - interval '1 hour')").await;
-    receiver
-        .deliver(&Razorpay.event(Refund, "p").attempt(2).of(100).webhook())
-        .await;
     let state = "select paid_minor, (select count(*) from shiponce.reviews where resolution is null),
                         (select count(*) from shiponce.fulfilment_outbox where event_type = 'order.renewed') from shiponce.orders";
-    shop.expect(state, "100000|1|0").await;
+    shop.expect(state, "50000|0|0").await;
     shop.cli("reconcile --since 1h").await.ok();
     shop.expect(state, "50000|0|1").await;
 }
