@@ -7,7 +7,8 @@
 use lapin::{
     Channel, Connection, ExchangeKind,
     options::{
-        ExchangeDeclareOptions, ExchangeDeleteOptions, QueueBindOptions, QueueDeclareOptions,
+        BasicGetOptions, BasicRejectOptions, ExchangeDeclareOptions, ExchangeDeleteOptions,
+        QueueBindOptions, QueueDeclareOptions,
     },
     protocol::AMQPSoftError,
     types::{AMQPValue, FieldTable},
@@ -152,6 +153,30 @@ impl<'a> Declarer<'a> {
         match self.queue(name, passive, FieldTable::default()).await {
             Err(error) if error.is_no_queue() => Ok(None),
             answer => answer.map(Some),
+        }
+    }
+
+    /// A quorum queue that has no leader is counted as empty. Only its leader can answer a `basic.get`, so this
+    /// fails for such a queue. A message that has just arrived is put back.
+    pub async fn require_leader(&mut self, name: &str) -> Result<(), BrokerError> {
+        let asked = self.ask(async |channel: Channel| {
+            if let Some(message) = channel
+                .basic_get(name.into(), BasicGetOptions::default())
+                .await?
+            {
+                message.reject(BasicRejectOptions { requeue: true }).await?;
+            }
+            Ok(())
+        });
+        match asked.await {
+            // The first is the leader's answer for a queue with a single active consumer. Without `read` it cannot be asked.
+            Err(error)
+                if error.is(AMQPSoftError::RESOURCELOCKED)
+                    || error.is(AMQPSoftError::ACCESSREFUSED) =>
+            {
+                Ok(())
+            }
+            answer => answer,
         }
     }
 
