@@ -22,7 +22,8 @@ $$;
 
 -- Notes the settings of a relay's queues, and returns their records. `is_known` is false for one that no broker has had yet.
 create or replace function shiponce.note_queue_settings(settings jsonb)
-returns table (name text, version bigint, is_known boolean, is_missing boolean, is_owed boolean, has_redrives boolean)
+returns table (
+    name text, version bigint, is_known boolean, is_missing boolean, is_owed boolean, has_redrives boolean, was_in_use boolean)
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 #variable_conflict use_column
 begin
@@ -49,7 +50,8 @@ begin
     return query
     select q.name, q.version, isfinite(q.counted_at), q.refill_after is not null and q.refill_until is null,
            q.refill_after is not null,
-           exists (select from shiponce.dead_letters d where d.queue = q.name and d.redrive_at <= now())
+           exists (select from shiponce.dead_letters d where d.queue = q.name and d.redrive_at <= now()),
+           (q.messages > 0 or q.consumers > 0) is true
     from shiponce.queues q where q.name in (select jsonb_array_elements(settings) ->> 'name');
 end $$;
 

@@ -219,3 +219,38 @@ async fn a_queue_that_withholds_its_confirms_holds_up_no_other() {
     tell_its_process("resume").await;
     shop.expect_outbox("published 300").await;
 }
+
+#[tokio::test]
+#[ignore = "./tests/run slow"]
+async fn a_queue_that_had_no_leader_for_a_while_is_refilled_whole() {
+    let mut rabbitmq = RabbitMq::start(3, &[]).await;
+    let mut shop = Shop::on(&from_runner("DATABASE_URL"), &rabbitmq.url()).await;
+    // The first node declares the queue, and so leads it.
+    let mut first = shop.relay().await;
+    shop.enqueue(1, 5, "null").await;
+    shop.expect("select messages from shiponce.queues", "5")
+        .await;
+    first.terminate().await;
+    shop.amqp_url = rabbitmq.nodes[1].url();
+    let relay = shop.relay().await;
+
+    for place in [2, 0] {
+        rabbitmq.nodes[place].process.kill();
+    }
+    wait::until("the relay has counted the queue", async || {
+        relay.log().contains("cannot look after the queues")
+            || shop.sql("select messages from shiponce.queues").await == "0"
+    })
+    .await;
+    for place in [0, 2] {
+        rabbitmq.nodes[place].restart().await;
+    }
+    shop.expect(
+        "select messages = 5 and counted_at > now() - interval '3 seconds' from shiponce.queues",
+        "t",
+    )
+    .await;
+    shop.broker().await.delete_queue(&shop.name).await;
+    relay.says("sending again").await;
+    assert_eq!(shop.delivered().await.len(), 5);
+}

@@ -28,6 +28,8 @@ pub struct Record {
     /// It was found missing, and its refill has not ended.
     pub is_owed: bool,
     pub has_redrives: bool,
+    /// At its last count it had a message or a consumer.
+    pub was_in_use: bool,
     /// By the database's clock, which also dates the outbox.
     pub read_at: Time,
 }
@@ -47,7 +49,7 @@ pub async fn records(database: &Database, queues: &[QueueSettings]) -> Result<Ve
     let query = sqlx::query_as!(
         Record,
         r#"select name as "name!", version as "version!", is_known as "is_known!", is_missing as "is_missing!",
-                  is_owed as "is_owed!", has_redrives as "has_redrives!", now() as "read_at!"
+                  is_owed as "is_owed!", has_redrives as "has_redrives!", now() as "read_at!", was_in_use as "was_in_use!"
            from shiponce.note_queue_settings($1)"#,
         Value::from_iter(settings)
     );

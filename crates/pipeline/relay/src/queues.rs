@@ -50,8 +50,6 @@ struct Keeper<'a> {
     /// The queues whose dead-letter queue this user may not bind. One that dead-letters through the
     /// default exchange needs no such binding.
     unbindable: HashSet<&'a str>,
-    /// The queues whose leader has answered since they last had a message or a consumer.
-    known_empty: HashSet<&'a str>,
 }
 
 /// Declares what is missing before anything is published. What fails for one queue, or for want of
@@ -111,7 +109,6 @@ impl<'a> Keeper<'a> {
             broker,
             declarer: broker.declarer(),
             unbindable: HashSet::new(),
-            known_empty: HashSet::new(),
         }
     }
 
@@ -165,7 +162,7 @@ impl<'a> Keeper<'a> {
         if queue.is_delivered() {
             return self.keep_delivered_queue(queue, record).await;
         }
-        let Some(counts) = self.counts(&queue.name).await? else {
+        let Some(counts) = self.counts(record).await? else {
             return self.replace(queue, record).await;
         };
         let dead = if self.broker.topology.declares {
@@ -199,16 +196,13 @@ impl<'a> Keeper<'a> {
     }
 
     /// A refill leaves out all that was published before the queue was last empty, so that count needs proof.
-    async fn counts(&mut self, queue: &'a str) -> Result<Option<Counts>, RelayError> {
-        let counts = self.declarer.counts(queue).await?;
-        if counts != Some(Counts::default()) {
-            self.known_empty.remove(queue);
-        } else if !self.known_empty.contains(queue) {
-            self.declarer.require_leader(queue).await?;
-            self.known_empty.insert(queue);
-            return Ok(self.declarer.counts(queue).await?);
+    async fn counts(&mut self, record: &Record) -> Result<Option<Counts>, RelayError> {
+        let counts = self.declarer.counts(&record.name).await?;
+        if !(record.was_in_use && counts == Some(Counts::default())) {
+            return Ok(counts);
         }
-        Ok(counts)
+        self.declarer.require_leader(&record.name).await?;
+        Ok(self.declarer.counts(&record.name).await?)
     }
 
     async fn keep_delivered_queue(
