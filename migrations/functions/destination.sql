@@ -29,8 +29,8 @@ language sql security definer set search_path = pg_catalog, pg_temp as $$
     update shiponce.destination d set claims = claims + 1 where d.exchange = $1 and d.addresses && $2
 $$;
 
--- The broker has the exchange of `epoch`, which is null with no broker. Returns no row if the destination has changed. The epoch rises at most
--- every two seconds.
+-- The broker has the exchange of `epoch`, which is null with no broker. Returns no row if the destination has changed.
+-- The epoch rises at most every two seconds.
 create or replace function shiponce.confirm_destination(version bigint, address text, epoch bigint)
 returns setof shiponce.destination language sql security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set jit = off as $$

@@ -23,7 +23,7 @@ $$;
 -- Notes the settings of a relay's queues, and returns their records. `is_known` is false for one that no broker has had yet.
 create or replace function shiponce.note_queue_settings(settings jsonb)
 returns table (
-    name text, version bigint, is_known boolean, is_missing boolean, is_owed boolean, has_redrives boolean, was_in_use boolean)
+    name text, version bigint, is_known boolean, is_missing boolean, is_owed boolean, has_redrives boolean, needs_proof boolean)
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 #variable_conflict use_column
 begin
@@ -51,7 +51,8 @@ begin
     select q.name, q.version, isfinite(q.counted_at), q.refill_after is not null and q.refill_until is null,
            q.refill_after is not null,
            exists (select from shiponce.dead_letters d where d.queue = q.name and d.redrive_at <= now()),
-           (q.messages > 0 or q.consumers > 0) is true
+           (q.messages > 0 or q.consumers > 0) is true or q.counted_at <= now() - interval '10 seconds' and exists (
+               select from shiponce.settled_messages o where o.published_at >= coalesce(q.held_since, '-infinity'))
     from shiponce.queues q where q.name in (select jsonb_array_elements(settings) ->> 'name');
 end $$;
 
@@ -69,8 +70,10 @@ $$;
 --
 -- The broker does not count what a consumer has in hand, and by default takes that back after 30 minutes. So a
 -- message is known to have left once the queue was empty with no consumer, or twice with 30 minutes between.
+-- A queue with no leader is counted as empty with no consumer too, so that count needs proof.
 create or replace function shiponce.note_queue_contents(
-    queue text, known_version bigint, asked_at timestamptz, messages bigint, consumers bigint, dead_letters bigint
+    queue text, known_version bigint, asked_at timestamptz, messages bigint, consumers bigint, dead_letters bigint,
+    is_proved_empty boolean
 ) returns void language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 #variable_conflict use_variable
@@ -86,13 +89,13 @@ begin
     if q.refill_after is not null then
         -- It is empty because it was lost.
         null;
-    elsif messages = 0 and consumers = 0 then
+    elsif is_proved_empty then
         select asked_at, null into q.held_since, q.emptied_at;
     elsif q.held_since is null then
         q.held_since := coalesce(
             (select min(published_at) from (select * from shiponce.newest_for_queue(q, '-infinity') limit messages) held),
             asked_at) - interval '30 minutes' * least(consumers, 1);
-    elsif messages = 0 and coalesce(q.emptied_at < asked_at - interval '30 minutes', true) then
+    elsif messages = 0 and consumers > 0 and coalesce(q.emptied_at < asked_at - interval '30 minutes', true) then
         select coalesce(q.emptied_at, q.held_since), asked_at into q.held_since, q.emptied_at;
     end if;
 

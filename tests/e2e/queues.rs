@@ -187,6 +187,44 @@ async fn a_refill_waits_for_a_batch_in_flight_and_outlives_its_relay() {
 }
 
 #[tokio::test]
+async fn a_refill_goes_back_to_when_the_queue_was_last_proved_empty() {
+    let mut shop = Shop::open().await;
+    let second = add_second_queue(&shop);
+    shop.relay().await.terminate().await;
+    shop.enqueue(1, 1, "null").await;
+    publish_elsewhere(&shop, "now()").await;
+
+    // Both queues are counted as empty, but this user cannot ask the second's leader.
+    let (user, ours) = (shop.name.clone(), format!("^{}", shop.name));
+    let readable = format!("{ours}(?!.second$)");
+    control_shared_broker(&["add_user", &user, "secret"]).await;
+    control_shared_broker(&["set_permissions", &user, &ours, &ours, &readable]).await;
+    let url = shop
+        .amqp_url
+        .replace("guest:guest", &format!("{user}:secret"));
+    shop.env = vec![("AMQP_URL", url)];
+    shop.sql("update shiponce.queues set counted_at = now() - interval '1 minute'")
+        .await;
+    let mut relay = shop.relay().await;
+    shop.expect(
+        "select bool_and(counted_at > now() - interval '1 minute') from shiponce.queues",
+        "t",
+    )
+    .await;
+    relay.terminate().await;
+    let proved = "select name from shiponce.queues where held_since > (select published_at from shiponce.fulfilment_outbox)";
+    assert_eq!(shop.sql(proved).await, shop.name);
+
+    shop.env.clear();
+    shop.broker().await.delete_queue(&second).await;
+    let relay = shop.relay().await;
+    relay.says("sending again").await;
+    shop.expect(OWED, "0").await;
+    shop.expect_outbox("published 1").await;
+    assert_eq!(sorted_ids(&shop, &second).await, ["default:note:1"]);
+}
+
+#[tokio::test]
 async fn a_new_queue_gets_nothing_old() {
     let shop = Shop::open().await;
     let mut first = shop.relay().await;

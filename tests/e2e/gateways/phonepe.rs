@@ -77,3 +77,36 @@ async fn reconciling_a_window_asks_about_each_order_that_was_open() {
         "lost"
     );
 }
+
+#[tokio::test]
+async fn an_order_that_it_knows_by_another_id_is_not_called_unpaid() {
+    let (shop, api) = (Shop::open().await, ReadApi::start(Phonepe).await);
+    shop.configure(
+        &Phonepe.endpoint(&api.setting("max_per_minute = 6000")),
+        &["#"],
+    );
+    shop.register("o").await;
+    let paid = Phonepe.event(Captured, "o");
+    api.happen(&paid.webhook());
+    let _reconciler = shop.reconciler().await;
+    let admin = shop.admin().await;
+    let checked = admin
+        .api("POST /v1/orders/default/o/check?wait=20", Value::Null)
+        .await;
+    assert!(checked.text.contains("link that id"), "{}", checked.text);
+    let said = shop.cli("reconcile --order o").await;
+    assert!(
+        said.out.contains("link that id"),
+        "{}{}",
+        said.out,
+        said.err
+    );
+
+    shop.sql(&format!(
+        "select shiponce.link_order('o', 'phonepe', '{}')",
+        paid.payment
+    ))
+    .await;
+    shop.cli("reconcile --order o").await;
+    shop.expect_order("o", "paid: order.paid").await;
+}

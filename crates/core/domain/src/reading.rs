@@ -81,21 +81,33 @@ impl Meaning {
         }
     }
 
-    /// For an event that is not of the endpoint's mode. `own` is what it would mean at an endpoint of its own.
-    pub fn of_other_mode(endpoint_is_live: bool, own: Result<Self, Unreadable>) -> Self {
+    /// `own` is what the event would mean at an endpoint of its own. If that cannot be read, its ids may still name
+    /// an order, and `ids` is an event that has only those.
+    pub fn foreign(
+        reason: String,
+        own: Result<Self, Unreadable>,
+        ids: impl FnOnce() -> Option<PaymentEvent>,
+    ) -> Self {
+        let event = match own {
+            Ok(Self::Payment(event)) => Some(event),
+            Ok(Self::Ignored { .. } | Self::Foreign { .. }) => None,
+            Err(_) => ids().map(Box::new),
+        };
+        Self::Foreign { reason, event }
+    }
+
+    /// As [`Self::foreign`], for an event that is not of the endpoint's mode.
+    pub fn of_other_mode(
+        endpoint_is_live: bool,
+        own: Result<Self, Unreadable>,
+        ids: impl FnOnce() -> Option<PaymentEvent>,
+    ) -> Self {
         let reason = if endpoint_is_live {
             "it is of test mode, and the endpoint is live"
         } else {
             "it is live, and the endpoint is for test mode"
         };
-        let event = match own {
-            Ok(Self::Payment(event)) => Some(event),
-            Ok(Self::Ignored { .. } | Self::Foreign { .. }) | Err(_) => None,
-        };
-        Self::Foreign {
-            reason: reason.to_owned(),
-            event,
-        }
+        Self::foreign(reason.to_owned(), own, ids)
     }
 
     /// For a type that is known to move no money of an order's.

@@ -244,8 +244,12 @@ impl<'a> Inquiry<'a> {
             return Ok(());
         };
         self.recorder.order = Some(reference.clone());
+        let is_answered = self.look_up(reference, &hints).await?;
+        if !is_answered && !self.account.spec.has_lists {
+            return Err(ApiError::Unfindable.into());
+        }
         // Only a list shows a second payment that nothing ties to the first.
-        if !self.look_up(reference, &hints).await? || !hints.is_open {
+        if !is_answered || !hints.is_open {
             let mut since = hints.registered_at;
             if self.recorder.includes_history() {
                 since = since.min(self.recorder.installed_at() - schedule::DEEP_LOOK);

@@ -8,7 +8,10 @@ use std::time::Duration;
 use chrono::Utc;
 use futures_util::future::try_join_all;
 use shiponce_domain::{Reference, Time};
-use shiponce_gateways::{Endpoint, api::Window};
+use shiponce_gateways::{
+    Endpoint,
+    api::{ApiError, Window},
+};
 use shiponce_ingest::Ingest;
 use shiponce_postgres::{Database, DatabaseError};
 
@@ -40,6 +43,8 @@ struct Asked {
     error: Option<AskError>,
     /// Where to look further, if only a list can tell the rest.
     window: Option<Window>,
+    /// Only a list could show its payment, and the gateway has none.
+    is_unfindable: bool,
 }
 
 /// Makes one batch of the account's lookups that are due.
@@ -86,7 +91,11 @@ pub async fn run(ingest: &Ingest, account: &Account, is_urgent: bool) -> Result<
     for (lookup, asked) in due.iter().zip(all) {
         if is_urgent {
             let own_failure = asked.error.as_ref().map(ToString::to_string);
-            let failure = own_failure.or(asked.window.and(list_failure.clone()));
+            let failure = own_failure
+                .or(asked
+                    .is_unfindable
+                    .then(|| ApiError::Unfindable.to_string()))
+                .or(asked.window.and(list_failure.clone()));
             let database = ingest.database();
             note_answer(
                 database,
@@ -123,12 +132,15 @@ async fn ask(
     }
     let mut result = Ok(());
     let mut window = None;
+    let mut is_unfindable = false;
     if let Some(hints) = inquiry.hints(reference).await? {
         let is_unlisted = hints.is_open && !account.spec.lists_changes;
         if is_urgent || !hints.pending_refund_ids.is_empty() || is_unlisted {
             let answer = inquiry.look_up(reference, &hints).await;
             let now = Utc::now();
+            is_unfindable = matches!(answer, Ok(false)) && !account.spec.has_lists;
             window = match answer {
+                Ok(_) if is_unfindable => None,
                 Ok(_) if lookup.is_thorough => Some(schedule::since_last_pass(
                     hints.registered_at,
                     lookup.read_until,
@@ -147,6 +159,7 @@ async fn ask(
         found_count: inquiry.findings.found_count,
         error: result.err(),
         window,
+        is_unfindable,
     })
 }
 

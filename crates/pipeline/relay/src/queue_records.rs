@@ -28,10 +28,30 @@ pub struct Record {
     /// It was found missing, and its refill has not ended.
     pub is_owed: bool,
     pub has_redrives: bool,
-    /// At its last count it had a message or a consumer.
-    pub was_in_use: bool,
+    /// It may have held a message since it was last proved empty, so a count of nothing is not to be believed.
+    pub needs_proof: bool,
     /// By the database's clock, which also dates the outbox.
     pub read_at: Time,
+}
+
+/// What the broker has for a queue.
+pub struct Contents {
+    pub counts: Counts,
+    pub dead_letters: u32,
+    /// A refill leaves out all that was published before the queue was last proved empty.
+    pub is_proved_empty: bool,
+}
+
+impl Contents {
+    /// For a queue that is not kept at the broker.
+    pub const NONE: Self = Self {
+        counts: Counts {
+            messages: 0,
+            consumers: 0,
+        },
+        dead_letters: 0,
+        is_proved_empty: true,
+    };
 }
 
 /// Notes the queues' settings, and returns a record for each.
@@ -49,7 +69,8 @@ pub async fn records(database: &Database, queues: &[QueueSettings]) -> Result<Ve
     let query = sqlx::query_as!(
         Record,
         r#"select name as "name!", version as "version!", is_known as "is_known!", is_missing as "is_missing!",
-                  is_owed as "is_owed!", has_redrives as "has_redrives!", now() as "read_at!", was_in_use as "was_in_use!"
+                  is_owed as "is_owed!", has_redrives as "has_redrives!", now() as "read_at!",
+                  needs_proof as "needs_proof!"
            from shiponce.note_queue_settings($1)"#,
         Value::from_iter(settings)
     );
@@ -58,21 +79,17 @@ pub async fn records(database: &Database, queues: &[QueueSettings]) -> Result<Ve
     Ok(records)
 }
 
-pub async fn note_contents(
-    database: &Database,
-    record: &Record,
-    counts: Counts,
-    dead_letters: u32,
-) -> Result<()> {
+pub async fn note_contents(database: &Database, record: &Record, contents: Contents) -> Result<()> {
     let mut tx = database.begin(Limits::BRIEF).await?;
     sqlx::query!(
-        "select from shiponce.note_queue_contents($1, $2, $3, $4, $5, $6)",
+        "select from shiponce.note_queue_contents($1, $2, $3, $4, $5, $6, $7)",
         record.name,
         record.version,
         record.read_at,
-        i64::from(counts.messages),
-        i64::from(counts.consumers),
-        i64::from(dead_letters)
+        i64::from(contents.counts.messages),
+        i64::from(contents.counts.consumers),
+        i64::from(contents.dead_letters),
+        contents.is_proved_empty
     )
     .execute(&mut tx)
     .await?;

@@ -17,7 +17,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use shiponce_broker::{BrokerError, Counts, DeadLetters, Declarer, QueueSettings};
+use shiponce_broker::{BrokerError, Counts, DeadLetters, Declarer, QueueSettings, prove_empty};
 use shiponce_postgres::Database;
 use shiponce_service::{Remaining, troubles::Trouble};
 use tokio::time::{sleep, timeout};
@@ -27,7 +27,7 @@ use crate::{
     dead_letters, destination,
     error::RelayError,
     leftovers,
-    queue_records::{self, Record},
+    queue_records::{self, Contents, Record},
 };
 
 const ROUND_INTERVAL: Duration = Duration::from_secs(2);
@@ -162,7 +162,7 @@ impl<'a> Keeper<'a> {
         if queue.is_delivered() {
             return self.keep_delivered_queue(queue, record).await;
         }
-        let Some(counts) = self.counts(record).await? else {
+        let Some(counts) = self.declarer.counts(&queue.name).await? else {
             return self.replace(queue, record).await;
         };
         let dead = if self.broker.topology.declares {
@@ -188,21 +188,19 @@ impl<'a> Keeper<'a> {
                 .await?
                 .unwrap_or_default();
         }
-        queue_records::note_contents(self.database, record, counts, left).await?;
+        let is_proved_empty = record.needs_proof
+            && counts == Counts::default()
+            && prove_empty(&self.broker.url.alone(), &self.broker.topology, &queue.name).await?;
+        let contents = Contents {
+            counts,
+            dead_letters: left,
+            is_proved_empty,
+        };
+        queue_records::note_contents(self.database, record, contents).await?;
         if record.is_owed && self.refill(record).await? == Remaining::More {
             return Ok(Remaining::More);
         }
         moved
-    }
-
-    /// A refill leaves out all that was published before the queue was last empty, so that count needs proof.
-    async fn counts(&mut self, record: &Record) -> Result<Option<Counts>, RelayError> {
-        let counts = self.declarer.counts(&record.name).await?;
-        if !(record.was_in_use && counts == Some(Counts::default())) {
-            return Ok(counts);
-        }
-        self.declarer.require_leader(&record.name).await?;
-        Ok(self.declarer.counts(&record.name).await?)
     }
 
     async fn keep_delivered_queue(
@@ -229,7 +227,7 @@ impl<'a> Keeper<'a> {
                 remaining = self.move_dead_letters(queue, true).await?;
             }
         }
-        queue_records::note_contents(self.database, record, Counts::default(), 0).await?;
+        queue_records::note_contents(self.database, record, Contents::NONE).await?;
         if record.is_owed {
             self.refill(record).await
         } else {

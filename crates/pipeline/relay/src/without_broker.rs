@@ -5,7 +5,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use shiponce_broker::{Counts, Topology};
+use shiponce_broker::Topology;
 use shiponce_postgres::{Database, DatabaseError};
 use shiponce_service::{
     Poller, Remaining, retry,
@@ -13,7 +13,11 @@ use shiponce_service::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Relay, destination, drain, end_at_change, outlet::Outlet, queue_records};
+use crate::{
+    Relay, destination, drain, end_at_change,
+    outlet::Outlet,
+    queue_records::{self, Contents},
+};
 
 const ROUND_INTERVAL: Duration = Duration::from_secs(2);
 /// The kind of problem.
@@ -67,7 +71,7 @@ async fn round(database: &Database, topology: &Topology) -> Result<Remaining, Da
                 queue_records::note_missing(database, &record).await?;
             }
         } else {
-            queue_records::note_contents(database, &record, Counts::default(), 0).await?;
+            queue_records::note_contents(database, &record, Contents::NONE).await?;
             has_more |= record.is_owed
                 && queue_records::refill_step(database, &record)
                     .await?

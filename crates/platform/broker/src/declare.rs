@@ -7,8 +7,7 @@
 use lapin::{
     Channel, Connection, ExchangeKind,
     options::{
-        BasicGetOptions, BasicRejectOptions, ExchangeDeclareOptions, ExchangeDeleteOptions,
-        QueueBindOptions, QueueDeclareOptions,
+        ExchangeDeclareOptions, ExchangeDeleteOptions, QueueBindOptions, QueueDeclareOptions,
     },
     protocol::AMQPSoftError,
     types::{AMQPValue, FieldTable},
@@ -156,30 +155,6 @@ impl<'a> Declarer<'a> {
         }
     }
 
-    /// A quorum queue that has no leader is counted as empty. Only its leader can answer a `basic.get`, so this
-    /// fails for such a queue. A message that has just arrived is put back.
-    pub async fn require_leader(&mut self, name: &str) -> Result<(), BrokerError> {
-        let asked = self.ask(async |channel: Channel| {
-            if let Some(message) = channel
-                .basic_get(name.into(), BasicGetOptions::default())
-                .await?
-            {
-                message.reject(BasicRejectOptions { requeue: true }).await?;
-            }
-            Ok(())
-        });
-        match asked.await {
-            // The first is the leader's answer for a queue with a single active consumer. Without `read` it cannot be asked.
-            Err(error)
-                if error.is(AMQPSoftError::RESOURCELOCKED)
-                    || error.is(AMQPSoftError::ACCESSREFUSED) =>
-            {
-                Ok(())
-            }
-            answer => answer,
-        }
-    }
-
     /// Declares a queue, after the place where its rejected messages go.
     pub async fn declare_queue(&mut self, queue: &QueueSettings) -> Result<(), BrokerError> {
         self.keep_dead_letter_queue(queue).await?;
@@ -317,7 +292,7 @@ impl Binding<'_> {
 }
 
 impl BrokerError {
-    fn is(&self, reason: AMQPSoftError) -> bool {
+    pub(crate) fn is(&self, reason: AMQPSoftError) -> bool {
         matches!(self, Self::Amqp(error) if soft_error(error) == Some(reason))
     }
 

@@ -4,6 +4,7 @@
 mod connection;
 mod dead_letters;
 mod declare;
+mod emptiness;
 mod inspect;
 mod letter;
 mod topology;
@@ -14,6 +15,7 @@ pub use crate::{
     },
     dead_letters::DeadLetters,
     declare::{Binding, Counts, Declarer, ENDLESS_DELIVERIES},
+    emptiness::prove_empty,
     inspect::{Inspection, inspect},
     letter::{Envelope, Letter, PERSISTENT, TRACEPARENT},
     topology::{BrokerSettings, QueueSettings, Topology, Watch},

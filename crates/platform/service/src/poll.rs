@@ -98,14 +98,18 @@ impl<'a> Poller<'a> {
     /// Logs the first failure of a run of them.
     fn note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
         match &result {
-            Ok(_) => self.backoff.reset(),
-            Err(_) if self.is_failing => {}
-            Err(error) => tracing::warn!(%error, "cannot {}; will keep trying", self.task),
-        }
-        match &result {
-            Ok(_) if self.is_failing => troubles::clear(FAILS, self.task),
-            Ok(_) => {}
-            Err(error) => Trouble::new(FAILS, self.task, error).raise_for(FAILURE_LASTS),
+            Ok(_) => {
+                self.backoff.reset();
+                if self.is_failing {
+                    troubles::clear(FAILS, self.task);
+                }
+            }
+            Err(error) => {
+                if !self.is_failing {
+                    tracing::warn!(%error, "cannot {}; will keep trying", self.task);
+                }
+                Trouble::new(FAILS, self.task, error).raise_for(FAILURE_LASTS);
+            }
         }
         self.is_failing = result.is_err();
         result.ok()

@@ -15,6 +15,10 @@ pub enum ApiError {
     Unexpected(String),
     #[error("the gateway's list repeats a page, or is too long; ask for a shorter time")]
     EndlessList,
+    #[error(
+        "the gateway lists nothing, and knows this order by another id; link that id to the order"
+    )]
+    Unfindable,
     /// The caller's transport or page handler failed on our side, as when the database is down.
     #[error(transparent)]
     Local(Box<dyn std::error::Error + Send + Sync>),
@@ -26,7 +30,9 @@ impl ApiError {
     /// Whether other payments may still be read.
     pub fn may_concern_one_payment(&self) -> bool {
         match self {
-            Self::Failed { .. } | Self::Unexpected(_) | Self::EndlessList => true,
+            Self::Failed { .. } | Self::Unexpected(_) | Self::EndlessList | Self::Unfindable => {
+                true
+            }
             Self::BadKey(_) | Self::Unreachable(_) | Self::RateLimited | Self::Local(_) => false,
         }
     }

@@ -113,3 +113,11 @@ fn the_webhooks_id_alone_signs_nothing_for_a_live_endpoint() {
             .is_err()
     );
 }
+
+#[test]
+fn an_unreadable_event_of_the_other_mode_still_names_its_order() {
+    let links = up("https://api.paypal.com/v2/payments/captures/C0");
+    let more = json!({ "status": "NOVEL", "custom_id": "a", "links": links });
+    let reading = shop().read(&event("PAYMENT.CAPTURE.COMPLETED", more));
+    assert_eq!(ids(reading.foreign_event().unwrap()), ["C1", "C0", "a"]);
+}

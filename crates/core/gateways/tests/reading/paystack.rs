@@ -110,3 +110,12 @@ fn a_subscriptions_event_is_an_error_and_a_transfer_is_not_ours() {
     );
     assert!(shop().ignores(&event("transfer.success", json!({}))));
 }
+
+#[test]
+fn an_unreadable_event_of_the_other_mode_still_names_its_order() {
+    let reading = shop().read(&event("charge.novel", json!({ "domain": "test" })));
+    assert_eq!(
+        reading.foreign_event().unwrap().claims,
+        [claim(Rank::Field, "T1")]
+    );
+}

@@ -134,10 +134,30 @@ fn in_mode(
             .any(|host| link.text("href").starts_with(&format!("https://{host}/")))
     });
     if is_of_other_mode {
-        Ok(Meaning::of_other_mode(settings.livemode, own))
+        Ok(Meaning::of_other_mode(settings.livemode, own, || {
+            ids_in(&event.object("resource"))
+        }))
     } else {
         own
     }
+}
+
+/// Whatever may name an order in a resource of any kind.
+fn ids_in(resource: &Object) -> Option<PaymentEvent> {
+    let unit = resource
+        .objects("purchase_units")
+        .into_iter()
+        .next()
+        .unwrap_or_default();
+    let mut event = about(resource, &unit, Fact::Pending)
+        .or_else(|_| {
+            capture_of(resource)
+                .id()
+                .map(|id| PaymentEvent::new(id, Fact::Pending))
+        })
+        .ok()?;
+    event.links.extend(capture_of(resource).optional_id());
+    Some(event)
 }
 
 fn money(amount: &Object) -> Result<Money, Unreadable> {

@@ -132,7 +132,7 @@ impl Api for PaystackApi {
 }
 
 impl PaystackApi {
-    /// Returns `None` if there is no such thing, which Paystack says with a 400 or a 404.
+    /// Returns `None` if there is no such transaction, which Paystack says with a 400 or a 404.
     async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Option<String>> {
         let url = self.client.url(path, query);
         let request = Request::get(url.as_str()).header(
@@ -140,11 +140,13 @@ impl PaystackApi {
             format!("Bearer {}", self.client.secret()),
         );
         let response = self.client.send(RATE, request.body(String::new())).await?;
-        let is_unknown = response.status() == StatusCode::NOT_FOUND
-            || response.body().to_lowercase().contains("not found");
         match response.status() {
             status if status.is_success() => Ok(Some(response.into_body())),
-            _ if is_unknown && query.is_empty() => Ok(None),
+            StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND
+                if query.is_empty() && says_no_transaction(response.body()) =>
+            {
+                Ok(None)
+            }
             _ => Err(self.client.failure(url.path(), &response)),
         }
     }
@@ -198,6 +200,14 @@ impl PaystackApi {
     }
 }
 
+/// A proxy's page, or an account that is not found, says nothing of the transaction.
+fn says_no_transaction(body: &str) -> bool {
+    let error = Object::parse(body).unwrap_or_default();
+    let message = error.text("message").to_lowercase();
+    error.text("code") == "transaction_not_found"
+        || message.contains("transaction") && message.contains("not found")
+}
+
 /// A page's rows, and whether another page follows.
 fn rows_of(text: &str, number: usize) -> Result<(Vec<Object<'_>>, bool)> {
     let page = object(text)?;
@@ -242,4 +252,21 @@ fn list_item(things: &str, row: &Object) -> Option<ListItem> {
         is_refund: true,
         ..ListItem::new(id, row.json(), None)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::says_no_transaction;
+
+    #[test]
+    fn only_a_transaction_that_is_not_found_counts_as_absent() {
+        for (body, is_absent) in [
+            (r#"{"message": "Transaction reference not found."}"#, true),
+            (r#"{"code": "transaction_not_found"}"#, true),
+            (r#"{"message": "Integration not found"}"#, false),
+            ("<h1>/transaction/verify/T1: 404 Not Found</h1>", false),
+        ] {
+            assert_eq!(says_no_transaction(body), is_absent, "{body}");
+        }
+    }
 }

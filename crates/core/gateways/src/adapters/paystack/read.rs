@@ -75,7 +75,9 @@ pub(super) fn in_mode(
 ) -> Result<Meaning, Unreadable> {
     match (data.field("domain").text(), settings.livemode) {
         ("live", true) | ("test", false) | ("", _) => own,
-        ("live" | "test", _) => Ok(Meaning::of_other_mode(settings.livemode, own)),
+        ("live" | "test", _) => Ok(Meaning::of_other_mode(settings.livemode, own, || {
+            about(settings, data, Fact::Pending).ok()
+        })),
         (_, _) => Err(data.field("domain").unknown()),
     }
 }

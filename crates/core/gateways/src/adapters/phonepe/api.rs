@@ -92,9 +92,10 @@ impl Api for PhonePeApi {
         for id in order_ids {
             evidence.extend(self.fetch(id, &Object::default()).await?);
         }
+        let is_id_the_reference = self.client.endpoint.settings.reference_key.is_none();
         Ok(OrderAnswer {
             evidence,
-            is_conclusive: true,
+            is_conclusive: is_id_the_reference || !hints.links.is_empty(),
         })
     }
 
@@ -164,12 +165,8 @@ impl PhonePeApi {
                 self.token_request()
             })
             .await?;
-        let code = Object::parse(response.body())
-            .unwrap_or_default()
-            .text("code");
         match response.status() {
-            StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(None),
-            _ if code.ends_with("NOT_FOUND") || code == "INVALID_MERCHANT_ORDER_ID" => Ok(None),
+            status if says_absent(status, response.body()) => Ok(None),
             status if status.is_success() => {
                 let evidence = Evidence::default().with(name, object(response.body())?.json());
                 Ok(Some(
@@ -179,6 +176,50 @@ impl PhonePeApi {
                 ))
             }
             _ => Err(self.client.failure(url.path(), &response)),
+        }
+    }
+}
+
+/// A proxy's page, or a client that is not found, says nothing of the order or the refund.
+fn says_absent(status: StatusCode, body: &str) -> bool {
+    let Ok(error) = Object::parse(body) else {
+        return status == StatusCode::NO_CONTENT;
+    };
+    let code = error.text("code");
+    match code.strip_suffix("NOT_FOUND") {
+        _ if !status.is_client_error() => false,
+        Some(thing) => {
+            thing.is_empty()
+                || ["ORDER", "REFUND", "TRANSACTION"]
+                    .iter()
+                    .any(|word| thing.contains(word))
+        }
+        None => {
+            code == "INVALID_MERCHANT_ORDER_ID"
+                || code.is_empty() && status == StatusCode::NOT_FOUND
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::says_absent;
+
+    #[test]
+    fn only_an_order_or_a_refund_that_is_not_found_counts_as_absent() {
+        for (status, body, is_absent) in [
+            (204, "", true),
+            (404, "{}", true),
+            (400, r#"{"code": "MERCHANT_ORDER_MAPPING_NOT_FOUND"}"#, true),
+            (404, r#"{"code": "CLIENT_NOT_FOUND"}"#, false),
+            (500, r#"{"code": "ORDER_NOT_FOUND"}"#, false),
+            (404, "<h1>Not Found</h1>", false),
+        ] {
+            assert_eq!(
+                says_absent(status.try_into().unwrap(), body),
+                is_absent,
+                "{status} {body}"
+            );
         }
     }
 }

@@ -39,15 +39,9 @@ pub(super) fn read(settings: &Settings, body: &[u8]) -> Result<Parsed, Unreadabl
     let event = Event::new(settings, event_type.text(), &envelope);
     let own = meaning(&event).map_err(|fault| fault.about(event.payment_id().optional_id()));
     let meaning = match why_foreign(settings, &envelope) {
-        Some(reason) => Ok(Meaning::Foreign {
-            reason,
-            event: match own {
-                Ok(Meaning::Payment(report)) => Some(report),
-                // Its ids may still name an order.
-                Err(_) => event.report(Fact::Pending).ok().map(Box::new),
-                Ok(Meaning::Ignored { .. } | Meaning::Foreign { .. }) => None,
-            },
-        }),
+        Some(reason) => Ok(Meaning::foreign(reason, own, || {
+            event.report(Fact::Pending).ok()
+        })),
         None => own,
     };
     Ok(Parsed {
