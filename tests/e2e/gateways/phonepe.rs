@@ -90,10 +90,13 @@ async fn an_order_that_it_knows_by_another_id_is_not_called_unpaid() {
     api.happen(&paid.webhook());
     let _reconciler = shop.reconciler().await;
     let admin = shop.admin().await;
-    let checked = admin
-        .api("POST /v1/orders/default/o/check?wait=20", Value::Null)
-        .await;
-    assert!(checked.text.contains("link that id"), "{}", checked.text);
+    wait::until("the check says what is missing", async || {
+        let checked = admin
+            .api("POST /v1/orders/default/o/check?wait=1", Value::Null)
+            .await;
+        checked.text.contains("link that id")
+    })
+    .await;
     let said = shop.cli("reconcile --order o").await;
     assert!(
         said.out.contains("link that id"),
