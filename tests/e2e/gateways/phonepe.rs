@@ -88,7 +88,7 @@ async fn an_order_that_it_knows_by_another_id_is_not_called_unpaid() {
     shop.register("o").await;
     let paid = Phonepe.event(Captured, "o");
     api.happen(&paid.webhook());
-    let _reconciler = shop.reconciler().await;
+    let _processes = (shop.receiver().await, shop.reconciler().await);
     let admin = shop.admin().await;
     wait::until("the check says what is missing", async || {
         let checked = admin
