@@ -222,7 +222,8 @@ alter table shiponce.watches drop column begun_at, drop column review_at, add co
 update shiponce.watches w set outbox_id = (select id from shiponce.fulfilment_outbox where dedupe_key = w.message_id);
 create index watches_by_row on shiponce.watches (outbox_id);
 create index watches_by_deadline on shiponce.watches (due_at);
-create index posts_by_age on shiponce.posts (queue, taken_at);
+-- Every row is in it. The condition keeps it from a search by queue and id, or by queue and key.
+create index posts_by_age on shiponce.posts (queue, taken_at) where isfinite(taken_at);
 
 -- What a relay has moved here from a queue's dead-letter queue.
 create table shiponce.dead_letters (

@@ -62,7 +62,8 @@ from shiponce.fulfilment_outbox, lateral (select shiponce.route_of(tenant, event
 where state in ('pending', 'dead', 'held');
 
 alter table shiponce.unsent_messages add primary key (id);
-create index unsent_by_place on shiponce.unsent_messages (place, id);
+-- Partial, so that a search by id cannot choose it. After a vacuum of the empty table, it would look as cheap as the key.
+create index unsent_by_place on shiponce.unsent_messages (place, id) where place is not null;
 create index unsent_by_key on shiponce.unsent_messages (ordering_key, tenant, sequence) where ordering_key is not null;
 -- A healthy row never enters these two.
 create index unsent_out_of_line on shiponce.unsent_messages (state, queued_at) where state <> 'pending' or place is null;

@@ -66,7 +66,8 @@ begin
               and (m.published_at, m.id) > (q.watched_until, q.watched_until_id)
               and shiponce.is_watched(q, m.tenant, m.event_type, m.published_at) and not shiponce.has_left(q.name, $1))
         or exists (select from shiponce.watches w
-                   where w.message_id = $1 collate "C" and w.due_at >= now() and not shiponce.is_finished(w.queue, $1));
+                   where w.message_id = $1 collate "C" and w.due_at + interval '0' >= now()
+                     and not shiponce.is_finished(w.queue, $1));
 end $$;
 
 -- Whether a consumer may yet need the message's row.
@@ -90,7 +91,7 @@ declare
     its_type constant text := split_part(new.message_id, ':', 2);
 begin
     delete from shiponce.watches where ctid = (
-        select ctid from shiponce.watches where message_id = new.message_id and queue = new.queue for update skip locked);
+        select ctid from shiponce.watches where message_id = new.message_id and queue || '' = new.queue for update skip locked);
     delete from shiponce.dead_letters where id = (
         select id from shiponce.dead_letters
         where message_id = new.message_id and queue || '' = new.queue and redrive_at is null for update skip locked);
@@ -230,7 +231,7 @@ create or replace function shiponce.count_queues(only_tenant text, max_count big
         left join (select * from shiponce.listed_queues() where $1 is null and isfinite(counted_at)) q using (name)
         cross join lateral (
             select count(*), min(taken_at) as oldest from (
-                select taken_at from shiponce.posts where queue = name and ($1 is null or tenant = $1)
+                select taken_at from shiponce.posts where queue = name and isfinite(taken_at) and ($1 is null or tenant = $1)
                 order by taken_at limit $2) s) p) counted
     where name in (select name from shiponce.listed_queues()) or dead_letters + unacknowledged + undelivered > 0
     order by name

@@ -185,16 +185,15 @@ end $$;
 -- behind a dead row.
 create or replace function shiponce.set_messages_aside(ids bigint[], routes bigint[]) returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp
-set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
-set plan_cache_mode = force_generic_plan as $$
+set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 begin
-    update shiponce.unsent_messages u
-    set place = shiponce.parked_place(wanted.route), state = case when wanted.route is null then 'held' else 'pending' end,
-        last_error = null
-    from unnest(ids, routes) wanted(id, route), lateral (
-        select k.id from shiponce.unsent_messages k
-        where k.id = wanted.id and k.state || '' = 'pending' for no key update skip locked) free
-    where u.id = free.id;
+    for n in 1 .. cardinality(ids) loop
+        update shiponce.unsent_messages u
+        set place = shiponce.parked_place(routes[n]), state = case when routes[n] is null then 'held' else 'pending' end,
+            last_error = null
+        where u.id = (select k.id from shiponce.unsent_messages k
+                      where k.id = ids[n] and k.state || '' = 'pending' for no key update skip locked);
+    end loop;
 end $$;
 
 -- Puts in line the messages whose `not_before` has come.

@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use shiponce_tests::sql::Session;
+
 use crate::prelude::*;
 
 /// Rows in each of the large tables.
@@ -224,12 +226,57 @@ async fn a_further_capture_costs_less_than_a_buffer_for_each_earlier_one() {
     let load = r#"select shiponce.load_payments('{"orders": [{"tenant": "default", "reference": "o"}]}', true, true, 9000000)"#;
     session.sql("vacuum").await;
     session.sql(load).await;
-    let plan: Value = serde_json::from_str(
-        &session
-            .sql(&format!("explain (analyze, buffers, format json) {load}"))
-            .await,
-    )
-    .unwrap();
-    let buffers = plan[0]["Plan"]["Shared Hit Blocks"].as_u64().unwrap();
+    let buffers = buffers_for(&mut session, load).await;
     assert!(buffers < u64::from(CAPTURES), "{buffers}");
+}
+
+#[tokio::test]
+async fn a_backlog_in_tables_that_were_vacuumed_empty_is_searched_by_its_keys() {
+    const ASKED: u64 = 50;
+    // Long ids make their indexes taller than the others, as a large backlog does.
+    let id = "repeat(md5(n::text), 6)";
+    let numbers = "generate_series(1, 20000) n";
+    let fill = format!(
+        "insert into shiponce.unsent_messages (id, route, place, queued_at, bytes, tenant)
+         select n, 1, 1, now(), 1, 'default' from {numbers};
+         insert into shiponce.posts (queue, message_id, tenant, key, sequence, taken_at, body)
+         select 'q', {id}, 'default', {id}, 1, clock_timestamp(), '' from {numbers};
+         insert into shiponce.watches (queue, message_id, tenant, due_at)
+         select 'q', {id}, 'default', clock_timestamp() + interval '1 hour' from {numbers}"
+    );
+    let shop = Shop::open().await;
+    let mut session = shop.session().await;
+    session.sql(&fill).await;
+    for table in ["unsent_messages", "posts", "watches"] {
+        session.sql(&format!("delete from shiponce.{table}")).await;
+        session
+            .sql(&format!("vacuum analyze shiponce.{table}"))
+            .await;
+    }
+    session.sql(&fill).await;
+
+    for call in [
+        "shiponce.set_messages_aside(array[n], '{1}')".to_owned(),
+        "shiponce.mark_published(array[n])".to_owned(),
+        format!("shiponce.has_left('q', {id} || 'x')"),
+        format!("shiponce.is_within_deadline({id} || 'x')"),
+    ] {
+        session
+            .sql(&format!("select {call} from generate_series(1, {ASKED}) n"))
+            .await;
+        let query = format!("select {call} from generate_series(10001, 10000 + {ASKED}) n");
+        let buffers = buffers_for(&mut session, &query).await;
+        assert!(buffers < 50 * ASKED, "{call}: {buffers}");
+    }
+}
+
+async fn buffers_for(session: &mut Session, query: &str) -> u64 {
+    let plan = session
+        .sql(&format!("explain (analyze, buffers, format json) {query}"))
+        .await;
+    let plan: Value = serde_json::from_str(&plan).unwrap();
+    ["Shared Hit Blocks", "Shared Read Blocks"]
+        .map(|name| plan[0]["Plan"][name].as_u64().unwrap())
+        .iter()
+        .sum()
 }

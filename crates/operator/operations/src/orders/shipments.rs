@@ -70,7 +70,8 @@ pub async fn holdups(database: &Database, orders: &[Order]) -> Result<Vec<Option
                   exists (select from shiponce.dead_letters d where d.message_id = wanted.id) as "is_dead_letter!",
                   exists (select from shiponce.posts p where p.message_id = wanted.id and p.tries > 0) or exists (
                       select from shiponce.watches w
-                      where w.message_id = wanted.id and w.due_at < now() and not shiponce.is_finished(w.queue, w.message_id))
+                      where w.message_id = wanted.id and w.due_at + interval '0' < now()
+                        and not shiponce.is_finished(w.queue, w.message_id))
                       as "is_stuck!",
                   (select a.action from shiponce.operator_actions a where a.target = wanted.id
                    order by a.id + 0 desc limit 1) as last_action

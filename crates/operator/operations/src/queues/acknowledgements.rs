@@ -102,7 +102,7 @@ pub(super) async fn end_watches(
 pub(super) async fn is_awaited(tx: &mut Tx, queue: &str, message_id: &str) -> Result<bool> {
     let query = sqlx::query_scalar!(
         r#"select exists (select from shiponce.watches w
-                          where message_id = $2 and queue = $1 and not shiponce.is_finished(w.queue, w.message_id))
+                          where message_id = $2 and queue || '' = $1 and not shiponce.is_finished(w.queue, w.message_id))
                or exists (select from shiponce.fulfilment_outbox m, shiponce.queues q
                           where m.dedupe_key = $2 and q.name = $1 and m.published_at >= q.watched_until
                             and shiponce.is_watched(q, m.tenant, m.event_type, m.published_at)

@@ -58,7 +58,8 @@ pub async fn of_messages(database: &Database, message_ids: &[String]) -> Result<
                    when p.id is not null then 'posting'
                    when shiponce.has_left(q.name, m.dedupe_key) then 'discarded'
                    when exists (select from shiponce.watches w
-                                where w.message_id = m.dedupe_key and w.queue = q.name and w.due_at < now()) then 'overdue'
+                                where w.message_id = m.dedupe_key and w.queue || '' = q.name
+                                  and w.due_at + interval '0' < now()) then 'overdue'
                    when m.state <> 'published' or m.published_at < q.bound_at
                         or shiponce.takes(q, m.tenant, m.event_type) is not true
                         or q.name not in (select name from shiponce.listed_queues()) then null
