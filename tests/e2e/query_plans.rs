@@ -231,7 +231,11 @@ async fn a_further_capture_costs_less_than_a_buffer_for_each_earlier_one() {
 }
 
 #[tokio::test]
-async fn a_backlog_in_tables_that_were_vacuumed_empty_is_searched_by_its_keys() {
+async fn a_backlog_in_tables_that_were_last_analyzed_empty_is_searched_by_its_keys() {
+    join_all(["analyze", "vacuum analyze"].map(search_a_backlog_after)).await;
+}
+
+async fn search_a_backlog_after(command: &str) {
     const ASKED: u64 = 50;
     // Long ids make their indexes taller than the others, as a large backlog does.
     let id = "repeat(md5(n::text), 6)";
@@ -249,9 +253,7 @@ async fn a_backlog_in_tables_that_were_vacuumed_empty_is_searched_by_its_keys() 
     session.sql(&fill).await;
     for table in ["unsent_messages", "posts", "watches"] {
         session.sql(&format!("delete from shiponce.{table}")).await;
-        session
-            .sql(&format!("vacuum analyze shiponce.{table}"))
-            .await;
+        session.sql(&format!("{command} shiponce.{table}")).await;
     }
     session.sql(&fill).await;
 
@@ -266,7 +268,7 @@ async fn a_backlog_in_tables_that_were_vacuumed_empty_is_searched_by_its_keys() 
             .await;
         let query = format!("select {call} from generate_series(10001, 10000 + {ASKED}) n");
         let buffers = buffers_for(&mut session, &query).await;
-        assert!(buffers < 50 * ASKED, "{call}: {buffers}");
+        assert!(buffers < 50 * ASKED, "{command}, {call}: {buffers}");
     }
 }
 
