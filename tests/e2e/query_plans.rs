@@ -117,7 +117,11 @@ async fn tables_scanned_after(change: &str) -> String {
     let pipeline = Pipeline::start().await;
     pipeline.trade(0..6).await;
     pipeline.add_history().await;
-    pipeline.shop.sql(change).await;
+    let mut session = pipeline.shop.session().await;
+    session
+        .sql(&format!("{change}; select pg_stat_force_next_flush()"))
+        .await;
+    session.sql("select pg_stat_reset()").await;
     // So that the relay notes its queue's settings again, as it does every ten seconds.
     pipeline
         .shop
@@ -149,6 +153,12 @@ async fn plans_that_were_made_for_empty_tables_read_no_history() {
 #[tokio::test]
 async fn plans_that_were_made_for_large_tables_read_no_history() {
     assert_eq!(tables_scanned_after("analyze").await, "");
+}
+
+#[tokio::test]
+async fn plans_that_were_made_when_every_post_was_new_read_no_history() {
+    let change = "update shiponce.posts set is_new = true; analyze shiponce.posts; update shiponce.posts set is_new = false";
+    assert_eq!(tables_scanned_after(change).await, "");
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ pub type Keys = Vec<String>;
 pub async fn has_new(database: &Database, queue: &str, in_flight: &[i64]) -> Result<bool> {
     let mut tx = database.begin(LIMITS).await?;
     let query = sqlx::query_scalar!(
-        r#"select (select id from shiponce.posts where queue = $1 and is_new order by id limit 1) is not null
+        r#"select (select id from shiponce.posts where queue between $1 and $1 and is_new order by queue, id limit 1) is not null
                or (select id from shiponce.posts
                    where queue = $1 and (tries > 0) = (select false) and due_at <= now() and id <> all($2)
                    order by due_at limit 1) is not null as "has_new!""#,
@@ -61,10 +61,14 @@ pub async fn has_new(database: &Database, queue: &str, in_flight: &[i64]) -> Res
 }
 
 /// Takes note of the next new posts.
+///
+/// With `queue = $1` the primary key would give the order too, and Postgres could read a whole backlog to find none.
 pub async fn adopt(tx: &mut Tx, queue: &str) -> Result<Keys> {
     let keys = sqlx::query_scalar!(
         "update shiponce.posts set is_new = false
-         where id = any(array(select id from shiponce.posts where queue = $1 and is_new order by id limit $2)) returning key",
+         where id = any(array(
+             select id from shiponce.posts where queue between $1 and $1 and is_new order by queue, id limit $2))
+         returning key",
         queue,
         ADOPTED_AT_ONCE
     );
