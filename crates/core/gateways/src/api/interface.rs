@@ -1,6 +1,9 @@
 //! What the reconciler can ask of any gateway, and the shapes of the answers.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    collections::BTreeSet,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use async_trait::async_trait;
 use shiponce_domain::{Reference, Time};
@@ -101,6 +104,17 @@ pub struct OrderHints {
     pub subscription_ids: Vec<String>,
     pub links: Vec<String>,
     pub payment_ids: Vec<String>,
+}
+
+impl OrderHints {
+    /// Each id under which the gateway may know one of the order's payments, once.
+    pub(crate) fn ids_with<'a>(&'a self, reference: &'a Reference) -> BTreeSet<&'a str> {
+        let stored = self.links.iter().chain(&self.payment_ids);
+        stored
+            .map(String::as_str)
+            .chain([reference.as_str()])
+            .collect()
+    }
 }
 
 /// What a gateway has of one order.

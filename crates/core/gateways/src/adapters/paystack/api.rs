@@ -105,18 +105,12 @@ impl Api for PaystackApi {
     }
 
     async fn look_up(&self, reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer> {
-        let mut ids = vec![reference.as_str()];
-        ids.extend(
-            hints
-                .links
-                .iter()
-                .chain(&hints.payment_ids)
-                .map(String::as_str),
-        );
-        ids.sort_unstable();
-        ids.dedup();
         let mut evidence = Vec::new();
-        for id in ids.into_iter().filter(|id| !id.starts_with(BY_NUMBER)) {
+        for id in hints
+            .ids_with(reference)
+            .into_iter()
+            .filter(|id| !id.starts_with(BY_NUMBER))
+        {
             evidence.extend(self.transaction(id).await?);
         }
         // One that names the order only in its metadata is found only in the list.

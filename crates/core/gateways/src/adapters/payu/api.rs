@@ -113,18 +113,8 @@ impl Api for PayUApi {
     }
 
     async fn look_up(&self, reference: &Reference, hints: &OrderHints) -> Result<OrderAnswer> {
-        let mut txnids = vec![reference.as_str()];
-        txnids.extend(
-            hints
-                .links
-                .iter()
-                .chain(&hints.payment_ids)
-                .map(String::as_str),
-        );
-        txnids.sort_unstable();
-        txnids.dedup();
         let mut evidence = Vec::new();
-        for txnid in txnids {
+        for txnid in hints.ids_with(reference) {
             evidence.extend(self.fetch(txnid, &Object::default()).await?);
         }
         let is_txnid_the_reference = self.client.endpoint.settings.reference_key.is_none();

@@ -79,17 +79,7 @@ impl Api for PhonePeApi {
                 .await?,
             );
         }
-        let mut order_ids = vec![reference.as_str()];
-        order_ids.extend(
-            hints
-                .links
-                .iter()
-                .chain(&hints.payment_ids)
-                .map(String::as_str),
-        );
-        order_ids.sort_unstable();
-        order_ids.dedup();
-        for id in order_ids {
+        for id in hints.ids_with(reference) {
             evidence.extend(self.fetch(id, &Object::default()).await?);
         }
         let is_id_the_reference = self.client.endpoint.settings.reference_key.is_none();
