@@ -104,6 +104,10 @@ async fn an_order_that_it_knows_by_another_id_is_not_called_unpaid() {
         said.out,
         said.err
     );
+    assert_eq!(
+        shop.json("reconcile --since 1h").await["endpoints"][0]["warning"],
+        "PhonePe can be asked only by its own ids; open orders with no link to one: 1"
+    );
 
     shop.sql(&format!(
         "select shiponce.link_order('o', 'phonepe', '{}')",

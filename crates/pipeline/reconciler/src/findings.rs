@@ -20,6 +20,9 @@ pub struct Findings {
     pub held_back: Vec<Found>,
     /// What was listed and could not be fetched.
     pub set_aside: Vec<SetAside>,
+    /// Open orders that only a link would let the gateway find. Most are unpaid, or of another gateway.
+    #[serde(skip)]
+    pub unlinked_count: u64,
     #[serde(skip)]
     listed: HashSet<PaymentId>,
 }

@@ -153,8 +153,10 @@ impl<'a> Inquiry<'a> {
             let mut references =
                 order_hints::open_orders(database, endpoint, window, after.as_ref()).await?;
             for reference in &references {
-                if let Some(hints) = self.hints(reference).await? {
-                    self.look_up(reference, &hints).await?;
+                if let Some(hints) = self.hints(reference).await?
+                    && !self.look_up(reference, &hints).await?
+                {
+                    self.findings.unlinked_count += 1;
                 }
                 progress(&self.findings);
             }

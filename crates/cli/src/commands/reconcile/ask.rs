@@ -115,7 +115,6 @@ pub(in crate::commands) async fn ask_each(
     for endpoint in endpoints {
         let mut one = EndpointReport {
             endpoint: endpoint.to_string(),
-            warning: warning(endpoint, job),
             ..EndpointReport::default()
         };
         let asking = Box::pin(ask(
@@ -129,6 +128,7 @@ pub(in crate::commands) async fn ask_each(
         ));
         let error = asking.await.err().map(output::in_words);
         one.error = error.or(one.findings.shortfall());
+        one.warning = warning(endpoint, job, &one.findings);
         report.endpoints.push(one);
     }
     report
@@ -170,11 +170,18 @@ async fn of_tenants_with(
     Ok(kept)
 }
 
-fn warning(endpoint: &Endpoint, job: &Job) -> Option<String> {
+/// What the gateway could not be asked.
+fn warning(endpoint: &Endpoint, job: &Job, findings: &Findings) -> Option<String> {
     let Job::Window(window) = job else {
         return None;
     };
     let gateway = endpoint.kind.gateway();
+    if findings.unlinked_count > 0 {
+        return Some(format!(
+            "{} can be asked only by its own ids; open orders with no link to one: {}",
+            gateway.title, findings.unlinked_count
+        ));
+    }
     let retention = gateway.api?.retention?;
     let is_too_old = window.since < Utc::now() - retention - WARNING_MARGIN;
     is_too_old.then(|| {
