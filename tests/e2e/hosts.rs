@@ -239,10 +239,7 @@ async fn a_renewed_authority_is_read_without_a_restart() {
     .await;
     shop.register("o").await;
     let webhook = Stripe.webhook(Captured, "o");
-    wait::until("it is taken", async || {
-        receiver.deliver(&webhook).await != "503"
-    })
-    .await;
+    receiver.deliver_until_taken(&webhook).await;
     // Far more than one TLS record, in each direction.
     shop.sql("select shiponce.enqueue('note', n::text, to_jsonb(repeat('x', 100000))) from generate_series(1, 20) n").await;
     assert_eq!(shop.delivered().await.len(), 21);
@@ -277,10 +274,7 @@ async fn of_several_hosts_the_one_that_can_write_is_found_again_after_a_failover
     primary.crash().await;
     sql(&standby.url(), "select pg_promote()").await;
     let webhook = Stripe.webhook(Captured, "after");
-    wait::until("it is taken", async || {
-        receiver.deliver(&webhook).await != "503"
-    })
-    .await;
+    receiver.deliver_until_taken(&webhook).await;
     shop.database_url = shop
         .database_url
         .replace(&primary.port.to_string(), &standby.port.to_string());

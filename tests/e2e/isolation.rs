@@ -84,7 +84,7 @@ async fn a_slow_trigger_parks_its_own_tenants_payments_and_no_others() {
     assert!(of_a.contains(&"waiting".to_owned()), "{of_a:?}");
     for number in 1..=60 {
         if of_a[number as usize - 1] == "503" {
-            deliver("a", number).await;
+            receiver.deliver_until_taken(&payment("a", number)).await;
         }
     }
     expect_b_first(&shop, 12, 60).await;
@@ -98,7 +98,14 @@ async fn a_late_order_goes_before_another_tenants_slow_receipts() {
         .chain([payment("b", 1)])
         .collect();
     assert_eq!(
-        tally(join_all(events.iter().map(|event| receiver.deliver(event))).await),
+        tally(
+            join_all(
+                events
+                    .iter()
+                    .map(|event| receiver.deliver_until_taken(event))
+            )
+            .await
+        ),
         "waiting 151"
     );
     slow_down_a(&shop, "after update on shiponce.orders").await;

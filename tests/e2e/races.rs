@@ -14,7 +14,8 @@ async fn fifty_copies_to_two_receivers_make_one_receipt_one_transition_and_one_m
     for gateway in Gateway::ALL {
         let order = order_for(&shop, gateway, "copies").await;
         let event = gateway.webhook(Captured, &order);
-        let answers = join_all((0..50).map(|copy| receivers[copy % 2].deliver(&event))).await;
+        let answers =
+            join_all((0..50).map(|copy| receivers[copy % 2].deliver_until_taken(&event))).await;
         assert_eq!(tally(answers), "applied 1, duplicate 49");
         assert_eq!(
             shop.delivered_ids().await,
@@ -41,7 +42,8 @@ async fn no_copy_is_answered_on_the_strength_of_a_transaction_that_rolls_back() 
     )
     .await;
     let event = Razorpay.webhook(Captured, "o");
-    let answers = join_all((0..50).map(|copy| receivers[copy % 2].deliver(&event))).await;
+    let answers =
+        join_all((0..50).map(|copy| receivers[copy % 2].deliver_until_taken(&event))).await;
     assert_eq!(tally(answers), "applied 1, duplicate 49");
     shop.expect_order("o", "paid: order.paid").await;
     assert_eq!(
@@ -78,7 +80,7 @@ async fn sibling_events_get_a_receipt_each_and_ship_once() {
         events
             .iter()
             .enumerate()
-            .map(|(place, event)| receivers[place % 2].deliver(event)),
+            .map(|(place, event)| receivers[place % 2].deliver_until_taken(event)),
     )
     .await;
     shop.expect(
@@ -134,9 +136,8 @@ async fn a_webhook_that_beats_the_orders_commit_is_applied_with_no_redelivery() 
 async fn receipts_that_never_match_are_not_tried_again_and_again() {
     let (shop, receiver) = shop_with_receiver().await;
     join_all((0..50).map(async |number| {
-        receiver
-            .send(Razorpay, Captured, &format!("o{number}"))
-            .await
+        let event = Razorpay.webhook(Captured, &format!("o{number}"));
+        receiver.deliver_until_taken(&event).await
     }))
     .await;
     shop.expect(
@@ -164,9 +165,10 @@ async fn a_locked_order_parks_its_own_event_and_no_other() {
     holder
         .sql("begin; select from shiponce.orders where reference = 'o7' for update")
         .await;
-    let answers = join_all(
-        (0..20).map(async |number| receiver.send(Stripe, Captured, &format!("o{number}")).await),
-    )
+    let answers = join_all((0..20).map(async |number| {
+        let event = Stripe.webhook(Captured, &format!("o{number}"));
+        receiver.deliver_until_taken(&event).await
+    }))
     .await;
     assert_eq!(answers[7], "waiting");
     // On a busy machine another may run out of time too, and is then applied a moment later.
@@ -330,12 +332,11 @@ async fn any_shuffle_racing_with_registration_gives_the_same_totals_and_one_ship
             }
         }
         events.shuffle(&mut random);
-        let deliveries = join_all(
-            events
-                .iter()
-                .enumerate()
-                .map(async |(place, event)| receivers[place % 2].deliver(&event.webhook()).await),
-        );
+        let deliveries = join_all(events.iter().enumerate().map(async |(place, event)| {
+            receivers[place % 2]
+                .deliver_until_taken(&event.webhook())
+                .await
+        }));
         let (answers, ()) = tokio::join!(deliveries, shop.register(&order));
         assert!(!answers.is_empty());
         assert!(

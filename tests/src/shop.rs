@@ -384,6 +384,17 @@ impl Server {
         self.post(&webhook.signed()).await.outcome()
     }
 
+    /// Sends it again after each 503, as a gateway does. On a busy machine a burst can outlast the receiver's 4 s.
+    pub async fn deliver_until_taken(&self, webhook: &Webhook) -> String {
+        let mut outcome = String::new();
+        wait::until("the receiver takes a webhook", async || {
+            outcome = self.deliver(webhook).await;
+            outcome != "503"
+        })
+        .await;
+        outcome
+    }
+
     pub async fn send(&self, gateway: Gateway, kind: Kind, reference: &str) -> String {
         self.deliver(&gateway.webhook(kind, reference)).await
     }

@@ -62,6 +62,7 @@ pub struct Receiver {
     budgets: Budgets,
     /// One for each cause.
     rejection_logs: [LogThrottle; Rejection::VARIANTS.len()],
+    refusal_log: LogThrottle,
     ingest: Ingest,
     handover: Handover,
     /// Work that must outlive a client that hangs up.
@@ -94,6 +95,7 @@ impl Receiver {
                 unverified: MemoryBudget::new(UNVERIFIED_BYTES),
             },
             rejection_logs: Default::default(),
+            refusal_log: LogThrottle::default(),
             handover: Handover::new(database, tasks.clone()),
             tasks,
         })

@@ -143,7 +143,7 @@ impl Receiver {
         if let Some(permit) = self.budgets.verified.admit(tenant, bytes) {
             return Ok(Arrival::Admitted(verified, permit));
         }
-        let refusal = refused(route, Answer::Overloaded);
+        let refusal = self.refused(route, Answer::Overloaded);
         if !self.is_any_class_in_shadow(route) {
             return Err(refusal);
         }
@@ -183,6 +183,18 @@ impl Receiver {
         counted(route, Answer::Unauthentic)
     }
 
+    /// Counts a 503 to a verified webhook. It becomes a problem if more keep coming.
+    fn refused(&self, route: &Route, refusal: Answer) -> Answer {
+        let cause = refusal.refusal();
+        if self.refusal_log.allows() {
+            tracing::warn!(cause, "answered 503 to a verified webhook");
+        }
+        Trouble::new("webhooks_refused", &route.endpoint, cause)
+            .of_tenant(&route.endpoint.tenant)
+            .raise_for(REFUSAL_LASTS);
+        counted(route, refusal)
+    }
+
     /// Makes an admitted request an unverified one if its headers have come before with another body, or if that is unknown.
     async fn check_transmission(&self, route: &Route, arrival: Arrival) -> Arrival {
         let Arrival::Admitted(verified, permit) = arrival else {
@@ -194,7 +206,7 @@ impl Receiver {
         match transmissions::is_with_its_first_body(self.ingest.database(), transmission).await {
             Ok(true) => Arrival::Admitted(verified, permit),
             Ok(false) => Arrival::Unverified(self.reject(route, Rejection::Replayed), permit),
-            Err(_) => Arrival::Unverified(refused(route, Answer::NotCommitted), permit),
+            Err(_) => Arrival::Unverified(self.refused(route, Answer::NotCommitted), permit),
         }
     }
 
@@ -220,7 +232,7 @@ impl Receiver {
             Arrival::Admitted(verified, _permit) => match self.record(webhook, &verified).await {
                 Some((routing, recorded)) => self.handover.answer(webhook, routing, recorded).await,
                 None => {
-                    let refusal = refused(&webhook.route, Answer::NotCommitted);
+                    let refusal = self.refused(&webhook.route, Answer::NotCommitted);
                     self.refuse(webhook, &verified, refusal).await
                 }
             },
@@ -299,15 +311,6 @@ impl Receiver {
     fn routing(&self, route: &Route, class: Class) -> Routing {
         self.ingest.modes().routing(&route.endpoint, class)
     }
-}
-
-/// Counts a 503 to a verified webhook. It becomes a problem if more keep coming.
-fn refused(route: &Route, refusal: Answer) -> Answer {
-    let trouble = Trouble::new("webhooks_refused", &route.endpoint, refusal.refusal());
-    trouble
-        .of_tenant(&route.endpoint.tenant)
-        .raise_for(REFUSAL_LASTS);
-    counted(route, refusal)
 }
 
 fn counted(route: &Route, refusal: Answer) -> Answer {
