@@ -57,6 +57,7 @@ async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
     shop.register("o").await;
     proxy.set(Fault::Swallow);
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
+    receiver.says("answered 503 to a verified webhook").await;
     proxy.set(Fault::None);
     deliver_in_the_end(&receiver, "o").await;
     assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);
@@ -65,6 +66,21 @@ async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
         tokio::join!(receiver.process.terminate(), relay.terminate()),
         (Some(0), Some(0))
     );
+}
+
+#[tokio::test]
+async fn a_relay_whose_claim_is_never_answered_claims_again() {
+    let mut shop = Shop::open().await;
+    let proxy = use_database_proxy(&mut shop).await;
+    let relay = shop.relay().await;
+    proxy.set(Fault::LoseReplyTo {
+        request: b"shiponce.claim_destination",
+        cuts: false,
+    });
+    relay.says("cannot claim the destination").await;
+    let claims = shop.sql("select claims from shiponce.destination").await;
+    let has_claimed = format!("select claims > {claims} from shiponce.destination");
+    shop.expect(&has_claimed, "t").await;
 }
 
 #[tokio::test]
@@ -185,7 +201,7 @@ async fn the_databases_own_defaults_do_not_matter() {
     shop.register("o").await;
     let events = [Captured, Sibling].map(|kind| Stripe.webhook(kind, "o"));
     assert_eq!(
-        tally(join_all((0..20).map(|copy| receiver.deliver(&events[copy % 2]))).await),
+        tally(join_all((0..20).map(|copy| receiver.deliver_until_taken(&events[copy % 2]))).await),
         "applied 1, duplicate 18, no_change 1"
     );
     assert_eq!(receiver.send(Stripe, Refund, "o").await, "applied");

@@ -45,6 +45,22 @@ async fn a_gateway_that_is_down_stops_only_itself_and_moves_no_cursor() {
 }
 
 #[tokio::test]
+async fn a_poll_that_postgres_never_answers_does_not_stop_the_passes() {
+    let mut shop = Shop::open().await;
+    let proxy = use_database_proxy(&mut shop).await;
+    let apis = simulate(&shop, &[Razorpay], EAGER).await;
+    let reconciler = shop.reconciler().await;
+    proxy.set(Fault::LoseReplyTo {
+        request: b"urgent_lookups",
+        cuts: false,
+    });
+    reconciler.says("cannot see what is due").await;
+    shop.register("o").await;
+    apis[0].happen(&Razorpay.webhook(Captured, "o"));
+    shop.expect_order("o", "paid: order.paid").await;
+}
+
+#[tokio::test]
 async fn a_bad_key_is_named_by_doctor_and_is_never_shown() {
     let shop = Shop::open().await;
     let _apis = simulate(&shop, &Gateway::WITH_API, EAGER).await;

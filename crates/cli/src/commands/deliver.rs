@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use shiponce_postgres::Database;
+use shiponce_postgres::{Database, Limits};
 
 use crate::{
     context::Context,
@@ -28,12 +28,13 @@ impl Deliver {
     pub async fn run(self, context: &Context) -> Result<()> {
         let database = context.database_of_service("shiponce deliver", CONNECTIONS)?;
         let mut service = Service::start(self.ops, context).await?;
-        let part = part(context, &mut service, database.clone())?;
+        let part = part(context, &mut service, database)?;
         service.run(vec![part]).await
     }
 }
 
-pub(super) fn part(context: &Context, service: &mut Service, database: Database) -> Result<Part> {
+pub(super) fn part(context: &Context, service: &mut Service, database: &Database) -> Result<Part> {
+    let database = database.with_limits(Limits::BRIEF);
     let settings = context.reloading_settings(|settings| settings.deliveries().map(Arc::new))?;
     let deliveries = service.follow("deliver", settings);
     let stop = service.stop.clone();

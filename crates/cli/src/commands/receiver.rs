@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use shiponce_endpoints::{Catalog, Secrets};
-use shiponce_postgres::Database;
+use shiponce_postgres::{Database, Limits};
 use shiponce_service::http_server;
 
 use crate::{
@@ -30,7 +30,7 @@ impl Receiver {
     pub async fn run(self, context: &Context) -> Result<()> {
         let database = context.database_of_service("shiponce receiver", CONNECTIONS)?;
         let mut service = Service::start(self.ops, context).await?;
-        let part = part(context, &mut service, database.clone(), &self.listen).await?;
+        let part = part(context, &mut service, database, &self.listen).await?;
         service.run(vec![part]).await
     }
 }
@@ -38,9 +38,10 @@ impl Receiver {
 pub(super) async fn part(
     context: &Context,
     service: &mut Service,
-    database: Database,
+    database: &Database,
     address: &str,
 ) -> Result<Part> {
+    let database = database.with_limits(Limits::BRIEF);
     let settings =
         context.reloading_settings(|settings| settings.endpoints.build(Secrets::Webhooks))?;
     let vault = context.vault()?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use shiponce_endpoints::{Catalog, Secrets};
 use shiponce_ingest::Ingest;
-use shiponce_postgres::Database;
+use shiponce_postgres::{Database, Limits};
 
 use crate::{
     context::Context,
@@ -29,7 +29,7 @@ impl Reconciler {
         let database = context.database_of_service("shiponce reconciler", CONNECTIONS)?;
         let mut service = Service::start(self.ops, context).await?;
         // It runs the duties too, so that what it finds is finished while no receiver is up.
-        let part = part(context, &mut service, database.clone(), Duties::Own)?;
+        let part = part(context, &mut service, database, Duties::Own)?;
         service.run(vec![part]).await
     }
 }
@@ -44,9 +44,10 @@ pub(super) enum Duties {
 pub(super) fn part(
     context: &Context,
     service: &mut Service,
-    database: Database,
+    database: &Database,
     duties: Duties,
 ) -> Result<Part> {
+    let database = database.with_limits(Limits::BRIEF);
     let settings = context.reloading_settings(|settings| settings.endpoints.build(Secrets::Api))?;
     let in_file = service.follow("reconciler", settings);
     let catalogs = Catalog::follow(database.clone(), in_file, context.vault()?, Secrets::Api);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use shiponce_postgres::Database;
+use shiponce_postgres::{Database, Limits};
 use shiponce_relay::BrokerState;
 
 use crate::{
@@ -33,12 +33,13 @@ impl Relay {
         }
         let database = context.database_of_service("shiponce relay", CONNECTIONS)?;
         let mut service = Service::start(self.ops, context).await?;
-        let part = part(context, &mut service, database.clone())?;
+        let part = part(context, &mut service, database)?;
         service.run(vec![part]).await
     }
 }
 
-pub(super) fn part(context: &Context, service: &mut Service, database: Database) -> Result<Part> {
+pub(super) fn part(context: &Context, service: &mut Service, database: &Database) -> Result<Part> {
+    let database = database.with_limits(Limits::BRIEF);
     let settings = context.reloading_settings(|settings| settings.topology().map(Arc::new))?;
     let urls = context.optional_broker_urls()?;
     let has_broker = urls.is_some();

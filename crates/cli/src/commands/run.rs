@@ -62,15 +62,15 @@ impl Run {
 
         // A broker that hangs, or a tenant in trouble, can use up only its own part's connections.
         let mut parts = vec![
-            relay::part(context, &mut service, database.sibling(relay::CONNECTIONS))?,
-            deliver::part(context, &mut service, database.clone())?,
+            relay::part(context, &mut service, &database.sibling(relay::CONNECTIONS))?,
+            deliver::part(context, &mut service, database)?,
         ];
         if settings.endpoints.may_be_empty || !settings.endpoints.in_file.is_empty() {
             parts.push(
                 receiver::part(
                     context,
                     &mut service,
-                    database.sibling(receiver::CONNECTIONS),
+                    &database.sibling(receiver::CONNECTIONS),
                     &self.listen,
                 )
                 .await?,
@@ -78,7 +78,7 @@ impl Run {
             parts.push(reconciler::part(
                 context,
                 &mut service,
-                database.clone(),
+                database,
                 Duties::LeftToReceiver,
             )?);
         } else {

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use shiponce_gateways::{Endpoint, api::Allowance};
-use shiponce_postgres::{Database, Result};
+use shiponce_postgres::{Database, Limits, Result};
 
 use crate::account::Account;
 
@@ -70,7 +70,8 @@ async fn recent_payments(database: &Database, endpoint: &Endpoint, limit: i64) -
         endpoint.gateway.as_str(),
         limit
     );
-    Ok(count.fetch_one(database).await?)
+    let database = database.with_limits(Limits::PATIENT);
+    Ok(count.fetch_one(&database).await?)
 }
 
 #[cfg(test)]

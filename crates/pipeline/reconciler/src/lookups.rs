@@ -13,7 +13,7 @@ use shiponce_gateways::{
     api::{ApiError, Window},
 };
 use shiponce_ingest::Ingest;
-use shiponce_postgres::{Database, DatabaseError};
+use shiponce_postgres::{Database, DatabaseError, Limits};
 
 use crate::{
     account::Account,
@@ -233,7 +233,7 @@ pub async fn enrol(
         endpoint.gateway.as_str(),
         open_since
     )
-    .execute(database)
+    .execute(&database.with_limits(Limits::PATIENT))
     .await?;
     Ok(())
 }

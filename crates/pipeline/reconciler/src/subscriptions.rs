@@ -1,7 +1,7 @@
 //! Which of an endpoint's subscriptions to ask about. A link is what ties each to its order.
 
 use shiponce_gateways::Endpoint;
-use shiponce_postgres::{Database, Result};
+use shiponce_postgres::{Database, Limits, Result};
 
 const PAGE: i64 = 500;
 
@@ -58,7 +58,8 @@ pub(crate) async fn page(
         which == Which::Unclear,
         PAGE
     );
-    Ok(query.fetch_all(database).await?)
+    let database = database.with_limits(Limits::PATIENT);
+    Ok(query.fetch_all(&database).await?)
 }
 
 /// Has each order looked up that has an unclear subscription.
@@ -78,7 +79,7 @@ pub(crate) async fn enrol_unclear(database: &Database, endpoint: &Endpoint) -> R
         range.prefix,
         range.before
     )
-    .execute(database)
+    .execute(&database.with_limits(Limits::PATIENT))
     .await?;
     Ok(())
 }

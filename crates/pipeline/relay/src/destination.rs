@@ -8,7 +8,7 @@
 use std::time::Duration;
 
 use shiponce_broker::{BrokerError, BrokerUrl, BrokerUrls, Declarer, Topology};
-use shiponce_postgres::{Database, DatabaseError};
+use shiponce_postgres::{Database, DatabaseError, Limits};
 use shiponce_service::{Remaining, troubles::Trouble};
 use tokio::time::{Instant, sleep};
 
@@ -114,7 +114,9 @@ pub(crate) async fn join_without_broker(database: &Database) -> Result<i64, Data
             old_version,
             NO_BROKER
         );
-        query.execute(database).await?;
+        query
+            .execute(&database.with_limits(Limits::PATIENT))
+            .await?;
     }
 }
 
@@ -247,7 +249,9 @@ async fn take_over(
         broker.url.to_string(),
         marker
     );
-    let is_changed = query.fetch_one(database).await?;
+    let is_changed = query
+        .fetch_one(&database.with_limits(Limits::PATIENT))
+        .await?;
     if is_changed && old_version > 0 {
         tracing::warn!(
             exchange,

@@ -30,6 +30,8 @@ pub struct Database {
     pool: Pool<Connector>,
     /// Its own pool and those of its siblings.
     family: Arc<Mutex<Vec<WeakPool<Connector>>>>,
+    /// For a statement that is run with no transaction of the caller's.
+    pub(crate) limits: Limits,
     max_lock_wait: Duration,
     requires_schema: bool,
     /// The token on whose behalf it is used, for the record of actions.
@@ -110,7 +112,7 @@ impl Database {
             dialer: self.pool.manager().dialer.clone(),
             is_rehearsal: false,
         };
-        Self::of(connector, self.family.clone(), max_connections)
+        Self::of(connector, self.family.clone(), max_connections).with_limits(self.limits)
     }
 
     /// The same database on one new connection, where each transaction is only a savepoint.
@@ -125,6 +127,16 @@ impl Database {
     /// Every action that is recorded through the result names this token.
     pub fn with_token(self, token_id: Option<i64>) -> Self {
         Self { token_id, ..self }
+    }
+
+    /// Replaces [`Limits::PATIENT`] for statements that are run on the result itself.
+    ///
+    /// A lost answer looks like a slow statement, so a loop stands still for as long as its limits allow.
+    pub fn with_limits(&self, limits: Limits) -> Self {
+        Self {
+            limits,
+            ..self.clone()
+        }
     }
 
     /// No transaction waits longer than this for a lock, whatever its own limits say.
@@ -160,6 +172,7 @@ impl Database {
         Self {
             pool,
             family,
+            limits: Limits::PATIENT,
             max_lock_wait: Duration::MAX,
             requires_schema: true,
             token_id: None,

@@ -23,7 +23,7 @@ impl Limits {
         lock: Duration::from_secs(1),
         pins_plans: false,
     };
-    /// For what a person asked for and waits on.
+    /// For what a person asked for and waits on, and for a statement whose work grows with a table.
     pub const PATIENT: Self = Self {
         statement: Duration::from_secs(120),
         lock: Duration::from_secs(5),

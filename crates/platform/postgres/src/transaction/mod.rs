@@ -260,7 +260,7 @@ impl Database {
 
     /// One statement, as a transaction of its own.
     async fn run<'q>(&self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<Step>> {
-        let mut tx = self.try_begin(Limits::PATIENT).await?;
+        let mut tx = self.try_begin(self.limits).await?;
         let steps = tx.run(query).await?;
         tx.try_commit().await.map(|()| steps)
     }
