@@ -1,6 +1,6 @@
 //! One test's own shop: a database, an exchange, a queue and a settings file.
 
-use std::{ops::Deref, path::PathBuf, process::Command};
+use std::{ops::Deref, path::PathBuf, process::Command, sync::Mutex};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -20,6 +20,9 @@ use crate::{
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
 pub const ANY_PORT: &str = "127.0.0.1:0";
+
+/// The databases of passed tests on the shared Postgres. Each new shop drops one, before its files reach the disk.
+static ENDED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub struct Shop {
     /// Of its database, its exchange and its queue.
@@ -52,13 +55,12 @@ impl Shop {
 
     /// On the shared Postgres its database is a copy of a migrated one, which costs a tenth of `migrate`.
     pub async fn on(postgres_url: &str, amqp_url: &str) -> Self {
-        static TEMPLATE: OnceCell<String> = OnceCell::const_new();
+        static TEMPLATE: OnceCell<Shop> = OnceCell::const_new();
         if !is_shared(postgres_url) {
             return Self::migrated(postgres_url, amqp_url).await;
         }
-        let migrate = async || Self::migrated(postgres_url, amqp_url).await.name;
-        let template = TEMPLATE.get_or_init(migrate).await;
-        let shop = Self::copy_of(template, postgres_url, amqp_url).await;
+        let template = TEMPLATE.get_or_init(|| Self::migrated(postgres_url, amqp_url));
+        let shop = Self::copy_of(&template.await.name, postgres_url, amqp_url).await;
         shop.sql("update shiponce.migrations set installed_on = now()")
             .await;
         shop
@@ -77,7 +79,15 @@ impl Shop {
     async fn copy_of(template: &str, postgres_url: &str, amqp_url: &str) -> Self {
         let name = format!("shop_{:012x}", rand::random::<u64>() >> 16);
         let create = format!("create database {name} template {template} strategy file_copy");
-        sql::sql(postgres_url, &create).await;
+        let mut server = Session::open(postgres_url).await.unwrap();
+        let ended = is_shared(postgres_url).then(|| ENDED.lock().unwrap().pop());
+        if let Some(ended) = ended.flatten() {
+            // One that is left costs only its room.
+            let drop = format!("drop database {ended} with (force)");
+            let _ = server.try_sql(&drop).await;
+        }
+        server.sql(&create).await;
+        server.close().await;
         let mut url = Url::parse(postgres_url).unwrap();
         url.set_path(&name);
         let shop = Self {
@@ -371,6 +381,14 @@ impl Shop {
             .into_iter()
             .map(|message| message.id)
             .collect()
+    }
+}
+
+impl Drop for Shop {
+    fn drop(&mut self) {
+        if self.pool.is_some() && !std::thread::panicking() {
+            ENDED.lock().unwrap().push(self.name.clone());
+        }
     }
 }
 
