@@ -17,6 +17,7 @@ use std::{sync::atomic::AtomicI64, time::Duration};
 
 use shiponce_postgres::Limits;
 use shiponce_service::{Backoff, Poller};
+use tokio::time::sleep;
 
 pub use self::judge_orders::finish_orders;
 use crate::Ingest;
@@ -45,6 +46,20 @@ pub(crate) async fn run(ingest: &Ingest) {
     };
     let database = &ingest.database;
     let noted_id = AtomicI64::new(0);
+    let unhurried = async {
+        // By then the connections that the start has opened are free again, so these need no more.
+        sleep(SLOW_POLL).await;
+        tokio::join!(
+            every(SLOW_POLL, "expire receipts").run(|| expire_receipts::step(ingest)),
+            every(CAPTURE_POLL, "check how captures ended").run(|| check_captures::step(database)),
+            every(CAPTURE_POLL, "end plans").run(|| end_plans::step(database)),
+            every(ACCEPTANCE_POLL, "note acceptances")
+                .run(|| note_acceptances::step(database, &noted_id)),
+            every(RARE_POLL, "close others' payments")
+                .woken_by(&ingest.endpoints_listed)
+                .run(|| close_others_payments::step(ingest)),
+        )
+    };
     tokio::join!(
         ingest.modes.follow(database),
         every(POLL, "wake receipts").run(|| wake_receipts::step(ingest)),
@@ -58,13 +73,6 @@ pub(crate) async fn run(ingest: &Ingest) {
             || judge_orders::due_lanes(database),
             |lane| judge_orders::step(database, lane)
         ),
-        every(SLOW_POLL, "expire receipts").run(|| expire_receipts::step(ingest)),
-        every(CAPTURE_POLL, "check how captures ended").run(|| check_captures::step(database)),
-        every(CAPTURE_POLL, "end plans").run(|| end_plans::step(database)),
-        every(ACCEPTANCE_POLL, "note acceptances")
-            .run(|| note_acceptances::step(database, &noted_id)),
-        every(RARE_POLL, "close others' payments")
-            .woken_by(&ingest.endpoints_listed)
-            .run(|| close_others_payments::step(ingest)),
+        unhurried,
     );
 }
