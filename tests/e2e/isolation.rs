@@ -68,25 +68,18 @@ async fn a_slow_trigger_parks_its_own_tenants_payments_and_no_others() {
     register(&shop, "a", 60).await;
     register(&shop, "b", 12).await;
     slow_down_a(&shop, "after update on shiponce.orders").await;
-    let deliver = async |tenant, number| receiver.deliver(&payment(tenant, number)).await;
+    let at_once =
+        (1..=60).map(async |number| receiver.deliver_until_taken(&payment("a", number)).await);
     let in_turn = async {
         let mut outcomes = Vec::new();
         for number in 1..=12 {
-            outcomes.push(deliver("b", number).await);
+            outcomes.push(receiver.deliver(&payment("b", number)).await);
         }
         outcomes
     };
-    let (of_a, of_b) = tokio::join!(
-        join_all((1..=60).map(|number| deliver("a", number))),
-        in_turn
-    );
+    let (of_a, of_b) = tokio::join!(join_all(at_once), in_turn);
     assert_eq!(tally(of_b), "applied 12");
     assert!(of_a.contains(&"waiting".to_owned()), "{of_a:?}");
-    for number in 1..=60 {
-        if of_a[number as usize - 1] == "503" {
-            receiver.deliver_until_taken(&payment("a", number)).await;
-        }
-    }
     expect_b_first(&shop, 12, 60).await;
 }
 
