@@ -100,10 +100,10 @@ async fn a_redrive_that_is_killed_or_finds_its_queue_gone_loses_nothing() {
     let broker = shop.broker().await;
     shop.enqueue(1, 40, "null").await;
     broker.reject(name, 40).await;
-    expect_status(&shop, "dead_letters", 40).await;
-
     shop.expect("select count(*) from shiponce.dead_letters", "40")
         .await;
+    // So the relay has also noted that the broker has none left.
+    expect_status(&shop, "dead_letters", 40).await;
     drop(relay);
 
     // It stops when the queue has the first twenty, and Postgres has them too.
