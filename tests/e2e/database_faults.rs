@@ -57,7 +57,7 @@ async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
     shop.register("o").await;
     proxy.set(Fault::Swallow);
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
-    receiver.says("answered 503 to a verified webhook").await;
+    receiver.says("could not record a verified webhook").await;
     proxy.set(Fault::None);
     deliver_in_the_end(&receiver, "o").await;
     assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);

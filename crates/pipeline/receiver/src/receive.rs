@@ -187,7 +187,7 @@ impl Receiver {
     fn refused(&self, route: &Route, refusal: Answer) -> Answer {
         let cause = refusal.refusal();
         if self.refusal_log.allows() {
-            tracing::warn!(cause, "answered 503 to a verified webhook");
+            tracing::warn!(cause, "could not record a verified webhook");
         }
         Trouble::new("webhooks_refused", &route.endpoint, cause)
             .of_tenant(&route.endpoint.tenant)
