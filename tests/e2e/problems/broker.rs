@@ -171,9 +171,10 @@ async fn a_relay_with_another_exchange_or_vhost_publishes_nothing_until_the_firs
         "other.toml",
         settings.replace(&name, &format!("{name}.other")),
     );
+    let elsewhere = own_vhost(&shop, "-other").await;
     let mut strays = Vec::new();
     for setting in [
-        ("AMQP_URL", own_vhost(&shop, "-other").await),
+        ("AMQP_URL", elsewhere.clone()),
         ("SHIPONCE_CONFIG", "other.toml".to_owned()),
     ] {
         shop.env.push(setting);
@@ -186,6 +187,16 @@ async fn a_relay_with_another_exchange_or_vhost_publishes_nothing_until_the_firs
     shop.enqueue(1, 200, "null").await;
     shop.expect_outbox("published 200").await;
     expect_depth(&shop, &name, 200).await;
+
+    // As when the first of a cluster's nodes has come back as a broker of its own.
+    shop.env = vec![("AMQP_URL", format!("{elsewhere},{}", shop.amqp_url))];
+    let mut with_both = shop.spawn_relay();
+    shop.env.clear();
+    with_both.says("this one is not of that cluster").await;
+    with_both.says("connected to the broker").await;
+    let version = "select version from shiponce.destination";
+    assert_eq!(shop.sql(version).await, "1");
+    with_both.terminate().await;
 
     strays.remove(0);
     first.terminate().await;

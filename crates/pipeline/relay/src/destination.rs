@@ -2,11 +2,13 @@
 //!
 //! An address cannot tell brokers apart, because a cluster has several and an empty broker may take an old
 //! one's. So the first relay declares an exchange with a random name, the marker, and any other looks for it.
-//! A relay that does not find it waits until the old destination's relays have fallen silent, and takes over.
+//! A relay that finds it at none of its addresses waits until the old destination's relays have fallen silent,
+//! and takes over.
 //! `functions/destination.sql` explains the record.
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use shiponce_broker::{BrokerError, BrokerUrl, BrokerUrls, Declarer, Topology};
 use shiponce_postgres::{Database, DatabaseError, Limits};
 use shiponce_service::{Remaining, troubles::Trouble};
@@ -44,6 +46,7 @@ pub(crate) async fn join(
     on_waiting: impl Fn(),
 ) -> Result<i64, RelayError> {
     let mut declarer = broker.declarer();
+    let mut sought_version = None;
     let mut last_sign_of_life = None;
     let mut heard_at = Instant::now();
     loop {
@@ -56,6 +59,12 @@ pub(crate) async fn join(
         }
         if known.exchange == NO_BROKER {
             take_over(database, broker, &mut declarer, known.version).await?;
+            continue;
+        }
+        if sought_version.replace(known.version) != Some(known.version) {
+            if known.is_at_another_address(broker, urls).await {
+                return Err(RelayError::StrayNode);
+            }
             continue;
         }
         // A relay that may itself have used it claims it too, so only a connected one can say otherwise.
@@ -206,6 +215,20 @@ impl Destination {
             Some(marker) => declarer.has_exchange_named(marker).await,
             None => Ok(true),
         }
+    }
+
+    /// So it is if `broker` is a node that has fallen out of its cluster. To take over there would have
+    /// the relays take the destination from each other, with a refill each time.
+    async fn is_at_another_address(&self, broker: &Broker, urls: &BrokerUrls) -> bool {
+        let own = broker.url.to_string();
+        let others = urls.each().filter(|url| url.to_string() != own);
+        let answers = others.map(async |url| {
+            let other = Broker::connect(url, broker.topology.clone()).await.ok()?;
+            let answer = self.is(&other, &mut other.declarer()).await.ok();
+            other.close().await;
+            answer
+        });
+        join_all(answers).await.contains(&Some(true))
     }
 
     fn report_against(&self, broker: &Broker) {

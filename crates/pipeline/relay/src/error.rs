@@ -11,6 +11,10 @@ pub enum RelayError {
     Database(#[from] DatabaseError),
     #[error("the broker is no longer the one that this database publishes to")]
     LostDestination,
+    #[error(
+        "this database publishes to another of AMQP_URL's addresses, and this one is not of that cluster"
+    )]
+    StrayNode,
 }
 
 impl From<sqlx::Error> for RelayError {
