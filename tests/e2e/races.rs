@@ -155,6 +155,32 @@ async fn receipts_that_never_match_are_not_tried_again_and_again() {
 }
 
 #[tokio::test]
+async fn a_try_that_was_already_leased_does_not_undo_a_dismissal() {
+    let (shop, receiver) = shop_with_receiver().await;
+    let resting = "select outcome from shiponce.webhook_receipts where payment_id = 'pi_o' and retry_at is null";
+    receiver.send(Stripe, Captured, "o").await;
+    shop.expect(resting, "waiting").await;
+    let dismiss_at_lease =
+        "if new.payment_id = 'pi_o' and new.retry_at > now() + interval '1 second' then
+        new.outcome := 'ignored'; new.retry_at := null; end if";
+    add_trigger(
+        &shop,
+        "before update on shiponce.webhook_receipts",
+        dismiss_at_lease,
+    )
+    .await;
+    shop.register("o").await;
+    shop.expect(resting, "ignored").await;
+
+    // A tenant's tries take turns, so the first is over once this one is.
+    receiver.send(Stripe, Captured, "later").await;
+    shop.register("later").await;
+    shop.expect_order("later", "paid: order.paid").await;
+    assert_eq!(shop.sql(resting).await, "ignored");
+    shop.expect_order("o", "payment_pending:").await;
+}
+
+#[tokio::test]
 async fn a_locked_order_parks_its_own_event_and_no_other() {
     let (shop, receiver) = shop_with_receiver().await;
     shop.sql(

@@ -74,9 +74,14 @@ pub(crate) async fn take_receipts<'a>(
             },
             Origin::Retry { receipt_id, .. } => {
                 let found = locked.get(&receipt_id).ok_or(DatabaseError::Pruned)?;
-                let receipt = Receipt::Retried {
-                    stored: found.verdict.clone(),
-                    tries: found.tries,
+                let receipt = if found.is_closed {
+                    // Like a repeat, this try changes nothing.
+                    Receipt::Duplicate { is_due: false }
+                } else {
+                    Receipt::Retried {
+                        stored: found.verdict.clone(),
+                        tries: found.tries,
+                    }
                 };
                 Entry::new(job, receipt_id, receipt)
             }

@@ -88,6 +88,8 @@ pub struct NewDelivery<'a> {
 pub struct Locked {
     pub verdict: Verdict,
     pub tries: i32,
+    /// It was dismissed or erased after this try had read it.
+    pub is_closed: bool,
 }
 
 impl NewReceipt<'_> {
@@ -268,8 +270,9 @@ pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<HashMap<i64, Locked>> {
         return Ok(HashMap::new());
     }
     let rows = sqlx::query!(
-        "select id, outcome, reason, reference, payment_id, handled_by, tries from shiponce.webhook_receipts
-         where id = any($1) order by id for no key update",
+        r#"select id, outcome, reason, reference, payment_id, handled_by, tries,
+                  outcome = 'ignored' and retry_at is null or erased_at is not null as "is_closed!"
+           from shiponce.webhook_receipts where id = any($1) order by id for no key update"#,
         ids
     );
     let mut locked = HashMap::new();
@@ -286,6 +289,7 @@ pub async fn lock(tx: &mut Tx, ids: &[i64]) -> Result<HashMap<i64, Locked>> {
             Locked {
                 verdict,
                 tries: row.tries,
+                is_closed: row.is_closed,
             },
         );
     }
