@@ -99,7 +99,8 @@ async fn assert_mails_are_parked(shop: &Shop, key: &str) -> Process {
         tried.parse::<usize>().unwrap() <= MOST_TRIED,
         "{tried} were sent"
     );
-    assert_eq!(probed, "1");
+    // A probe skips locked rows, so it may take a later one while the oldest is still in flight.
+    assert!(["1", "2"].contains(&probed), "{probed} were probed");
     relay
 }
 
