@@ -4,7 +4,8 @@ use futures_util::future::join_all;
 use shiponce_tests::{
     gateway::{Gateway, Kind::Captured, Request, TOKEN},
     http,
-    shop::{Server, Shop},
+    server::Server,
+    shop::Shop,
 };
 use tokio::{io::AsyncWriteExt, net::TcpStream};
 

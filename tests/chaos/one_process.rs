@@ -11,8 +11,9 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use shiponce_tests::{
     proxy::{self, Fault as Harm, Proxy},
     read_api::Trouble,
+    server::Server,
     servers::{Postgres, free_port},
-    shop::{Server, Shop},
+    shop::Shop,
     wait,
 };
 use tokio::time::sleep;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use shiponce_tests::{
     process::Process,
     proxy::Proxy,
+    server::Server,
     servers::{Postgres, RabbitMq, free_port},
-    shop::{Server, Shop},
+    shop::Shop,
     sql::sql,
     wait,
 };

@@ -9,14 +9,6 @@ use shiponce_tests::{
 use crate::prelude::*;
 
 /// Retries, as a gateway does.
-async fn deliver_in_the_end(receiver: &Server, order: &str) {
-    let request = Razorpay.webhook(Captured, order).signed();
-    wait::until_eq("the receiver recovers", 200, async || {
-        receiver.post(&request).await.status
-    })
-    .await;
-}
-
 #[tokio::test]
 async fn with_postgres_down_webhooks_get_503_and_all_recovers_with_no_restart() {
     let mut postgres = Postgres::start(&[]).await;
@@ -43,8 +35,12 @@ async fn with_postgres_down_webhooks_get_503_and_all_recovers_with_no_restart() 
         );
     }
     postgres.recover().await;
-    deliver_in_the_end(&receiver, "o").await;
-    deliver_in_the_end(&latecomer, "o").await;
+    receiver
+        .deliver_until_taken(&Razorpay.webhook(Captured, "o"))
+        .await;
+    latecomer
+        .deliver_until_taken(&Razorpay.webhook(Captured, "o"))
+        .await;
     assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);
 }
 
@@ -59,7 +55,9 @@ async fn connections_that_go_silent_are_replaced_and_do_not_delay_a_stop() {
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
     receiver.says("could not record a verified webhook").await;
     proxy.set(Fault::None);
-    deliver_in_the_end(&receiver, "o").await;
+    receiver
+        .deliver_until_taken(&Razorpay.webhook(Captured, "o"))
+        .await;
     assert_eq!(shop.delivered_ids().await, ["default:order.paid:o"]);
     proxy.set(Fault::Swallow);
     assert_eq!(
@@ -128,7 +126,9 @@ async fn after_a_failover_connections_to_a_standby_are_dropped() {
     assert_eq!(receiver.send(Razorpay, Captured, "o").await, "503");
     relay.says("read-only").await;
     proxy.aim(&primary.url());
-    deliver_in_the_end(&receiver, "o").await;
+    receiver
+        .deliver_until_taken(&Razorpay.webhook(Captured, "o"))
+        .await;
     assert_eq!(shop.delivered().await.len(), 2);
 }
 

@@ -19,7 +19,8 @@ pub use shiponce_tests::{
     process::Process,
     proxy::{self, Fault, Proxy},
     repository,
-    shop::{Server, Shop},
+    server::Server,
+    shop::Shop,
     wait,
 };
 

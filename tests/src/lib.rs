@@ -10,6 +10,7 @@ pub mod mock;
 pub mod process;
 pub mod proxy;
 pub mod read_api;
+pub mod server;
 pub mod servers;
 pub mod shop;
 pub mod sql;

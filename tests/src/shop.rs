@@ -1,6 +1,6 @@
 //! One test's own shop: a database, an exchange, a queue and a settings file.
 
-use std::{ops::Deref, path::PathBuf, process::Command, sync::Mutex};
+use std::{path::PathBuf, process::Command, sync::Mutex};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -10,10 +10,11 @@ use url::Url;
 use crate::{
     broker::{Broker, Message},
     built, from_runner,
-    gateway::{Gateway, Kind, Request, Webhook},
-    http::{self, Answer},
+    gateway::Gateway,
+    http,
     process::{Process, Ran},
     scratch,
+    server::Server,
     sql::{self, Pool, Session, quoted},
     wait,
 };
@@ -23,6 +24,13 @@ pub const ANY_PORT: &str = "127.0.0.1:0";
 
 /// The databases of passed tests on the shared Postgres. Each new shop drops one, before its files reach the disk.
 static ENDED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// What a failed test prints of its database.
+const UNFINISHED: &str = "
+    select outcome, fact, left(reason, 60) as reason, last_try_failed, count(*), max(tries) as tries, min(retry_at) - now() as due_in
+    from shiponce.webhook_receipts group by 1, 2, 3, 4 order by 1, 2 limit 15;
+    select state, left(last_error, 60) as error, count(*), max(attempts) as attempts
+    from shiponce.fulfilment_outbox group by 1, 2 order by 1 limit 5";
 
 pub struct Shop {
     /// Of its database, its exchange and its queue.
@@ -34,13 +42,6 @@ pub struct Shop {
     folder: TempDir,
     /// Absent on a private server, which its test may stop.
     pool: Option<Pool>,
-}
-
-/// A receiver, or the admin.
-pub struct Server {
-    pub process: Process,
-    pub address: String,
-    pub client: reqwest::Client,
 }
 
 fn is_shared(postgres_url: &str) -> bool {
@@ -386,57 +387,16 @@ impl Shop {
 
 impl Drop for Shop {
     fn drop(&mut self) {
-        if self.pool.is_some() && !std::thread::panicking() {
+        if std::thread::panicking() {
+            let mut psql = Command::new("psql");
+            psql.env("PGCONNECT_TIMEOUT", "5")
+                .env("PGOPTIONS", "-c statement_timeout=5s")
+                .args([&self.database_url, "--no-psqlrc", "--command", UNFINISHED]);
+            if let Ok(output) = psql.output() {
+                eprint!("{}", String::from_utf8_lossy(&output.stdout));
+            }
+        } else if self.pool.is_some() {
             ENDED.lock().unwrap().push(self.name.clone());
         }
-    }
-}
-
-impl Server {
-    pub async fn post(&self, request: &Request) -> Answer {
-        request.post(&self.client, &self.address).await
-    }
-
-    /// The outcome, or the status if it is not 200.
-    pub async fn deliver(&self, webhook: &Webhook) -> String {
-        self.post(&webhook.signed()).await.outcome()
-    }
-
-    /// Sends it again after each 503, as a gateway does. On a busy machine a burst can outlast the receiver's 4 s.
-    pub async fn deliver_until_taken(&self, webhook: &Webhook) -> String {
-        let mut outcome = String::new();
-        wait::until("the receiver takes a webhook", async || {
-            outcome = self.deliver(webhook).await;
-            outcome != "503"
-        })
-        .await;
-        outcome
-    }
-
-    pub async fn send(&self, gateway: Gateway, kind: Kind, reference: &str) -> String {
-        self.deliver(&gateway.webhook(kind, reference)).await
-    }
-
-    /// Calls the admin API, as in `GET /v1/status`.
-    pub async fn api(&self, line: &str, body: Value) -> Answer {
-        self.api_as(ADMIN_TOKEN, line, body).await
-    }
-
-    pub async fn api_as(&self, token: &str, line: &str, body: Value) -> Answer {
-        let (method, path) = line.split_once(' ').unwrap();
-        let url = format!("http://{}{path}", self.address);
-        let mut request = self.client.request(method.parse().unwrap(), url);
-        if !body.is_null() {
-            request = request.body(body.to_string());
-        }
-        http::send(request.bearer_auth(token)).await
-    }
-}
-
-impl Deref for Server {
-    type Target = Process;
-
-    fn deref(&self) -> &Process {
-        &self.process
     }
 }

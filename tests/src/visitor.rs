@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     http::{self, Answer},
-    shop::Server,
+    server::Server,
 };
 
 pub struct Visitor {

@@ -32,11 +32,15 @@ pub(crate) fn all<'a>(
     for entry in entries {
         let verdict = match &entry.receipt {
             Receipt::Duplicate { is_due } => {
-                recorded.push(repeat(Outcome::Duplicate, *is_due));
+                recorded.push(without_verdict(Outcome::Duplicate, *is_due));
                 continue;
             }
             Receipt::Conflict => {
-                recorded.push(repeat(Outcome::Conflict, false));
+                recorded.push(without_verdict(Outcome::Conflict, false));
+                continue;
+            }
+            Receipt::Closed(outcome) => {
+                recorded.push(without_verdict(*outcome, false));
                 continue;
             }
             Receipt::New(inserted) => {
@@ -68,7 +72,7 @@ pub(crate) fn all<'a>(
     }
 }
 
-fn repeat(outcome: Outcome, is_due: bool) -> Recorded {
+fn without_verdict(outcome: Outcome, is_due: bool) -> Recorded {
     Recorded {
         outcome,
         reason: None,

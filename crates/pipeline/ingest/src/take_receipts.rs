@@ -40,6 +40,8 @@ pub(crate) enum Receipt {
         is_due: bool,
     },
     Conflict,
+    /// It was dismissed or erased after this retry had read it, so the retry changes nothing.
+    Closed(Outcome),
 }
 
 /// Returns one entry for each job, in order, and what it has loaded.
@@ -75,8 +77,7 @@ pub(crate) async fn take_receipts<'a>(
             Origin::Retry { receipt_id, .. } => {
                 let found = locked.get(&receipt_id).ok_or(DatabaseError::Pruned)?;
                 let receipt = if found.is_closed {
-                    // Like a repeat, this try changes nothing.
-                    Receipt::Duplicate { is_due: false }
+                    Receipt::Closed(found.verdict.outcome)
                 } else {
                     Receipt::Retried {
                         stored: found.verdict.clone(),
@@ -146,7 +147,7 @@ impl<'a> Entry<'a> {
     fn new(job: &'a Job, receipt_id: i64, receipt: Receipt) -> Self {
         let event = match receipt {
             Receipt::New(_) | Receipt::Retried { .. } => job.observation.reading.payment_event(),
-            Receipt::Duplicate { .. } | Receipt::Conflict => None,
+            Receipt::Duplicate { .. } | Receipt::Conflict | Receipt::Closed(_) => None,
         };
         Self {
             job,
@@ -180,7 +181,7 @@ impl<'a> Entry<'a> {
                 .event
                 .as_deref()
                 .or(self.observation().reading.foreign_event()),
-            Receipt::Duplicate { .. } | Receipt::Conflict => None,
+            Receipt::Duplicate { .. } | Receipt::Conflict | Receipt::Closed(_) => None,
         }
     }
 
