@@ -167,7 +167,7 @@ async fn a_conflict_is_shown_as_a_diff_and_a_replay_never_ships_twice() {
 async fn messages_are_resent_by_filter_and_time_under_the_same_ids() {
     let shop = Shop::open().await;
     let _relay = shop.relay().await;
-    shop.enqueue(1, 1500, "(n % 3)::text").await;
+    shop.enqueue(1, 1500, "(n % 30)::text").await;
     let first = shop.delivered().await;
     shop.sql("update shiponce.fulfilment_outbox set created_at = '2026-01-01Z' where id <= 300")
         .await;
