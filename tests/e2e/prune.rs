@@ -204,7 +204,7 @@ async fn a_dead_letter_can_be_acknowledged_when_it_is_redriven_after_pruning() {
     let acknowledge =
         |n: u32| format!("select shiponce.acknowledge('{queue}', 'default:note:{n}')");
     shop.sql(&acknowledge(2)).await;
-    expect_status(&shop, "dead_letters", 1).await;
+    expect_dead_letters(&shop, 1).await;
 
     prune_all(&shop).await;
     assert_eq!(kept_messages(&shop).await, "note:1");

@@ -22,21 +22,18 @@ async fn dead_letters_are_counted_looked_at_and_sent_back_to_their_own_queue_alo
     broker.reject(name, 1).await;
     expect_status(&shop, "dead_letters", 4).await;
     expect_status(&shop, "unconsumed_queues", 1).await;
-    assert_eq!(
-        relay
-            .metric(&format!(r#"shiponce_dead_letters{{queue="{name}"}}"#))
-            .await,
-        Some(4.0)
-    );
-    let queues = shop.json("queues list").await;
-    assert_eq!(
-        [
-            &queues[0]["messages"],
-            &queues[0]["consumers"],
-            &queues[1]["dead_letters"]
-        ],
-        [3, 0, 4]
-    );
+    // A letter that is being moved is counted on both sides for a moment.
+    let series = format!(r#"shiponce_dead_letters{{queue="{name}"}}"#);
+    wait::until_eq(&series, Some(4.0), async || relay.metric(&series).await).await;
+    wait::until_eq("the queues' counts", json!([3, 0, 4]), async || {
+        let queues = shop.json("queues list").await;
+        json!([
+            queues[0]["messages"],
+            queues[0]["consumers"],
+            queues[1]["dead_letters"]
+        ])
+    })
+    .await;
 
     let id = |order| format!("default:order.paid:{order}");
     let expect_dead = async |expected: &[String]| {
@@ -100,10 +97,7 @@ async fn a_redrive_that_is_killed_or_finds_its_queue_gone_loses_nothing() {
     let broker = shop.broker().await;
     shop.enqueue(1, 40, "null").await;
     broker.reject(name, 40).await;
-    shop.expect("select count(*) from shiponce.dead_letters", "40")
-        .await;
-    // So the relay has also noted that the broker has none left.
-    expect_status(&shop, "dead_letters", 40).await;
+    expect_dead_letters(&shop, 40).await;
     drop(relay);
 
     // It stops when the queue has the first twenty, and Postgres has them too.
@@ -129,7 +123,7 @@ async fn a_redrive_that_is_killed_or_finds_its_queue_gone_loses_nothing() {
         .await;
     let redriven = shop.cli(&format!("queues redrive {name}")).await;
     assert!(redriven.err.contains("a relay will"), "{redriven:?}");
-    expect_status(&shop, "dead_letters", 40).await;
+    expect_dead_letters(&shop, 40).await;
     let _relay = shop.relay().await;
     expect_status(&shop, "dead_letters", 0).await;
     assert_eq!(BTreeSet::from_iter(shop.delivered_ids().await).len(), 40);
