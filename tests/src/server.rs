@@ -28,12 +28,17 @@ impl Server {
         self.post(&webhook.signed()).await.outcome()
     }
 
-    /// Sends it again after each 503, as a gateway does. On a busy machine a burst can outlast the receiver's 4 s.
+    /// Sends it again after a 503, a 408 or no answer, as a gateway does. On a busy machine a burst can outlast
+    /// the receiver's 4 s for a commit, or its 10 s for a request.
     pub async fn deliver_until_taken(&self, webhook: &Webhook) -> String {
         let mut answer = Answer::default();
         wait::until("the receiver takes a webhook", async || {
             answer = self.post(&webhook.signed()).await;
-            answer.status != 503
+            let is_final = ![0, 408, 503].contains(&answer.status);
+            if !is_final {
+                eprintln!("sending again after {}: {}", answer.status, answer.text);
+            }
+            is_final
         })
         .await;
         assert_eq!(answer.status, 200, "{}", answer.text);
