@@ -90,17 +90,14 @@ async fn a_late_order_goes_before_another_tenants_slow_receipts() {
         .map(|number| payment("a", number))
         .chain([payment("b", 1)])
         .collect();
-    assert_eq!(
-        tally(
-            join_all(
-                events
-                    .iter()
-                    .map(|event| receiver.deliver_until_taken(event))
-            )
-            .await
-        ),
-        "waiting 151"
-    );
+    join_all(
+        events
+            .iter()
+            .map(|event| receiver.deliver_until_taken(event)),
+    )
+    .await;
+    let outcomes = "select outcome, count(*) from shiponce.webhook_receipts group by 1";
+    assert_eq!(shop.sql(outcomes).await, "waiting|151");
     slow_down_a(&shop, "after update on shiponce.orders").await;
     register(&shop, "a", 150).await;
     shop.expect(

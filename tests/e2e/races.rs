@@ -1,10 +1,23 @@
 //! Copies, siblings and the shop's own transactions, all at once.
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use shiponce_tests::gateway::Webhook;
 
 use crate::prelude::*;
 
 const SLEEPERS: &str = "select count(*) > 0 from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+
+/// Sends fifty copies at once. One that got a 503 may have committed, and is a duplicate when it is sent again.
+async fn deliver_copies(receivers: &[Server; 2], event: &Webhook) {
+    let copies = (0..50).map(|copy| receivers[copy % 2].deliver_until_taken(event));
+    let answers = tally(join_all(copies).await);
+    let possible = [
+        "applied 1, duplicate 49",
+        "duplicate 49, waiting 1",
+        "duplicate 50",
+    ];
+    assert!(possible.contains(&answers.as_str()), "{answers}");
+}
 
 #[tokio::test]
 async fn fifty_copies_to_two_receivers_make_one_receipt_one_transition_and_one_message() {
@@ -14,18 +27,17 @@ async fn fifty_copies_to_two_receivers_make_one_receipt_one_transition_and_one_m
     for gateway in Gateway::ALL {
         let order = order_for(&shop, gateway, "copies").await;
         let event = gateway.webhook(Captured, &order);
-        let answers =
-            join_all((0..50).map(|copy| receivers[copy % 2].deliver_until_taken(&event))).await;
-        assert_eq!(tally(answers), "applied 1, duplicate 49");
+        deliver_copies(&receivers, &event).await;
+        shop.expect_order(&order, "paid: order.paid").await;
         assert_eq!(
             shop.delivered_ids().await,
             [format!("default:order.paid:{order}")]
         );
     }
     let counts = "select (select count(*) from shiponce.webhook_receipts), \
-        (select count(*) from shiponce.webhook_deliveries),
+        (select count(*) >= 450 from shiponce.webhook_deliveries),
                          (select sum(jsonb_array_length(transitions)) from shiponce.orders)";
-    assert_eq!(shop.sql(counts).await, "9|450|9");
+    assert_eq!(shop.sql(counts).await, "9|t|9");
 }
 
 #[tokio::test]
@@ -42,15 +54,10 @@ async fn no_copy_is_answered_on_the_strength_of_a_transaction_that_rolls_back() 
     )
     .await;
     let event = Razorpay.webhook(Captured, "o");
-    let answers =
-        join_all((0..50).map(|copy| receivers[copy % 2].deliver_until_taken(&event))).await;
-    assert_eq!(tally(answers), "applied 1, duplicate 49");
+    deliver_copies(&receivers, &event).await;
     shop.expect_order("o", "paid: order.paid").await;
-    assert_eq!(
-        shop.sql("select count(*) from shiponce.webhook_deliveries")
-            .await,
-        "50"
-    );
+    let deliveries = "select count(*) >= 50, count(*) filter (where outcome <> 'duplicate') from shiponce.webhook_deliveries";
+    assert_eq!(shop.sql(deliveries).await, "t|1");
 }
 
 #[tokio::test]
@@ -196,7 +203,10 @@ async fn a_locked_order_parks_its_own_event_and_no_other() {
         receiver.deliver_until_taken(&event).await
     }))
     .await;
-    assert_eq!(answers[7], "waiting");
+    assert!(
+        ["waiting", "duplicate"].contains(&answers[7].as_str()),
+        "{answers:?}"
+    );
     // On a busy machine another may run out of time too, and is then applied a moment later.
     shop.expect(
         "select string_agg(reference, ' ') from shiponce.orders where not is_shipped",

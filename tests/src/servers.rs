@@ -201,7 +201,7 @@ impl Node {
     /// On busy cores, or with 100,000 messages to recover, it can take longer than any other wait.
     async fn await_start(&self) {
         let has_started = async || self.process.log().contains("completed with");
-        wait::until_eq_within(wait::DEADLINE * 4, "the broker starts", true, has_started).await;
+        wait::until_eq_within(wait::DEADLINE * 8, "the broker starts", true, has_started).await;
     }
 }
 
