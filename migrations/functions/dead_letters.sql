@@ -26,13 +26,19 @@ language sql security definer set search_path = pg_catalog, pg_temp set enable_s
 $$;
 
 -- The queue has confirmed these letters. Each message counts as published now, so that `prune` leaves it for
--- `acknowledge`, and a refill or a watch takes it in.
+-- `acknowledge`, and a refill or a watch takes it in. If a refill has begun since the lease, the queue that confirmed
+-- may be the lost one, so the letter is sent again.
 create or replace function shiponce.finish_redrives(sent bigint[], unsent bigint[]) returns void
 language sql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
-    update shiponce.dead_letters set redrive_at = now() where id = any($2);
+    select pg_advisory_xact_lock_shared(hashtext('shiponce.batches'));
     select pg_advisory_xact_lock_shared(hashtext('shiponce.marks'));
-    with gone as (delete from shiponce.dead_letters where id = any($1) returning message_id)
+    with gone as (
+        delete from shiponce.dead_letters d where id = any($1) and not exists (
+            select from shiponce.queues q
+            where q.name = d.queue and q.refill_until between d.redrive_at - interval '1 minute' and clock_timestamp())
+        returning message_id)
     update shiponce.settled_messages set published_at = clock_timestamp()
     where id = any(array(select id from shiponce.messages where dedupe_key = any(array(select message_id from gone))))
       and state = 'published';
+    update shiponce.dead_letters set redrive_at = now() where id = any($1 || $2);
 $$;

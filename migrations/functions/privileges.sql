@@ -37,9 +37,9 @@ begin
             shiponce.read_destination, shiponce.claim_destination,
             shiponce.confirm_destination, shiponce.change_destination, shiponce.note_epoch_missing,
             shiponce.note_queue_settings, shiponce.note_queue_contents, shiponce.note_queue_missing,
-            shiponce.refill_queue, shiponce.advance_watches,
+            shiponce.refill_queue, shiponce.requeue_missed_by_refill, shiponce.advance_watches,
             shiponce.post_messages, shiponce.keep_post,
-             shiponce.keep_dead_letter, shiponce.lease_redrives, shiponce.finish_redrives',
+            shiponce.keep_dead_letter, shiponce.lease_redrives, shiponce.finish_redrives',
         -- The rest is for the gauges on /metrics, and for telling of problems. No body is among them.
         'execute on function shiponce.count_backlog, shiponce.count_problems, shiponce.count_queues,
             shiponce.lease_notifier, shiponce.name_problems');

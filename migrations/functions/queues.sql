@@ -146,13 +146,23 @@ begin
     end if;
     if owed.refill_until is null then
         -- Each batch shares this lock from claim to commit. Once it is ours, whatever was sent while
-        -- the queue was missing has been marked.
+        -- the queue was missing has been marked, or is still pending. See `requeue_missed_by_refill`.
         perform pg_advisory_xact_lock(hashtext('shiponce.batches'));
         owed.refill_until := clock_timestamp();
         update shiponce.queues q set version = q.version + 1, refill_until = owed.refill_until where q.name = queue;
     end if;
     return query select owed.refill_after, owed.refill_after_id, owed.refill_until, owed.key_regex;
 end $$;
+
+-- For rows that were confirmed in a batch whose transaction was lost. One that is older than a refill may have been
+-- in the lost queue, and a mark would now come too late for that refill. So it is queued anew, and sent again.
+create or replace function shiponce.requeue_missed_by_refill(ids bigint[]) returns void
+language sql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
+    -- A refill that has not begun waits for the caller's marks.
+    select pg_advisory_xact_lock_shared(hashtext('shiponce.batches'));
+    update shiponce.unsent_messages set queued_at = clock_timestamp()
+    where id = any($1) and queued_at <= (select max(refill_until) from shiponce.queues where refill_until <= clock_timestamp());
+$$;
 
 -- A null `after_at` ends the refill.
 create or replace function shiponce.advance_refill(queue text, after_at timestamptz, after_id bigint) returns void

@@ -58,6 +58,32 @@ async fn refuse_one(shop: &Shop, queue: &str, requeue: bool) {
 }
 
 #[tokio::test]
+async fn a_message_that_is_marked_only_after_a_refill_still_reaches_the_new_queue() {
+    let mut shop = Shop::open().await;
+    let second = add_second_queue(&shop);
+    use_role(&mut shop, "relay").await;
+    let relay = shop.relay().await;
+    add_trigger(
+        &shop,
+        "before insert on shiponce.settled_messages",
+        "raise exception 'not now'",
+    )
+    .await;
+    shop.enqueue(1, 1, "null").await;
+    relay.says("could not mark some rows").await;
+
+    shop.broker().await.delete_queue(&second).await;
+    shop.expect(
+        "select count(*) from shiponce.queues where refill_until is not null and refill_after is null",
+        "1",
+    )
+    .await;
+    shop.sql("drop function shop_trigger cascade").await;
+    shop.expect_outbox("published 1").await;
+    assert_eq!(sorted_ids(&shop, &second).await, ["default:note:1"]);
+}
+
+#[tokio::test]
 async fn an_unbound_queue_is_bound_again() {
     let shop = Shop::open().await;
     let second = add_second_queue(&shop);

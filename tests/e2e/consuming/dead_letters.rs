@@ -128,3 +128,36 @@ async fn a_redrive_that_is_killed_or_finds_its_queue_gone_loses_nothing() {
     expect_status(&shop, "dead_letters", 0).await;
     assert_eq!(BTreeSet::from_iter(shop.delivered_ids().await).len(), 40);
 }
+
+#[tokio::test]
+async fn a_letter_whose_redrive_is_noted_only_after_a_refill_is_sent_again() {
+    let shop = shop_with("#", "").await;
+    let name = &shop.name;
+    let _relay = shop.relay().await;
+    let broker = shop.broker().await;
+    shop.enqueue(1, 1, "null").await;
+    broker.reject(name, 1).await;
+    expect_dead_letters(&shop, 1).await;
+
+    // This stands for a relay that has sent the letter, and then froze.
+    let id = shop
+        .sql(&format!(
+            "update shiponce.dead_letters set redrive_at = now() + interval '1 minute' where queue = '{name}' returning id"
+        ))
+        .await;
+    broker.delete_queue(name).await;
+    shop.expect(
+        "select count(*) from shiponce.queues where refill_until is not null and refill_after is null",
+        "1",
+    )
+    .await;
+    shop.sql(&format!(
+        "select shiponce.finish_redrives('{{{id}}}', '{{}}')"
+    ))
+    .await;
+    expect_dead_letters(&shop, 0).await;
+    assert_eq!(
+        BTreeSet::from_iter(shop.delivered_ids().await),
+        ["default:note:1".to_owned()].into()
+    );
+}

@@ -10,7 +10,7 @@ use crate::scheduler::Route;
 pub struct RowUpdate {
     pub id: i64,
     pub route: Route,
-    /// As it was when claimed. If it has changed, an operator has asked for the row to go again.
+    /// As it was when claimed. If it has changed, an operator or a refill has asked for the row to go again.
     pub queued_micros: i64,
     pub state: OutboxState,
     pub error: Option<String>,
@@ -32,7 +32,12 @@ pub async fn settle(mut tx: Tx, updates: &[RowUpdate]) -> Result<()> {
 
 /// For when that transaction was lost, and its locks with it. Safe to repeat.
 pub async fn settle_again(database: &Database, updates: &[RowUpdate]) -> Result<()> {
-    let mut tx = database.begin(LIMITS).await?;
+    let published = updates
+        .iter()
+        .filter(|update| update.state == OutboxState::Published);
+    let ids = array_literal(published.map(|update| update.id));
+    let requeue = format!("select shiponce.requeue_missed_by_refill('{ids}')");
+    let (mut tx, _) = database.begin_with(LIMITS, &requeue).await?;
     post(&mut tx, updates).await?;
     write(&mut tx, &updates.iter().collect::<Vec<_>>()).await?;
     tx.commit().await
