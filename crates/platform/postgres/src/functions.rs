@@ -7,7 +7,7 @@
 use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
 /// Raise this with every change to a file. A test sees to that.
-pub(crate) const REVISION: i32 = 2;
+pub(crate) const REVISION: i32 = 3;
 
 macro_rules! files {
     ($($name:literal),+ $(,)?) => {
@@ -95,7 +95,7 @@ mod tests {
         let digest = hex::encode(Sha256::digest(FILES.concat()));
         assert_eq!(
             (REVISION, &digest[..16]),
-            (2, "3c56decce5e58e4a"),
+            (3, "3c56decce5e58e4a"),
             "raise REVISION, and then put the new pair here"
         );
     }
