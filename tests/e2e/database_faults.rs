@@ -8,7 +8,6 @@ use shiponce_tests::{
 
 use crate::prelude::*;
 
-/// Retries, as a gateway does.
 #[tokio::test]
 async fn with_postgres_down_webhooks_get_503_and_all_recovers_with_no_restart() {
     let mut postgres = Postgres::start(&[]).await;

@@ -154,6 +154,14 @@ pub async fn expect_status(shop: &Shop, name: &str, count: i32) {
     .await;
 }
 
+pub async fn expect_one_refill_ended(shop: &Shop) {
+    shop.expect(
+        "select count(*) from shiponce.queues where refill_until is not null and refill_after is null",
+        "1",
+    )
+    .await;
+}
+
 /// Waits until a relay has moved this many dead letters into Postgres.
 pub async fn expect_dead_letters(shop: &Shop, count: u32) {
     shop.expect(

@@ -73,11 +73,7 @@ async fn a_message_that_is_marked_only_after_a_refill_still_reaches_the_new_queu
     relay.says("could not mark some rows").await;
 
     shop.broker().await.delete_queue(&second).await;
-    shop.expect(
-        "select count(*) from shiponce.queues where refill_until is not null and refill_after is null",
-        "1",
-    )
-    .await;
+    expect_one_refill_ended(&shop).await;
     shop.sql("drop function shop_trigger cascade").await;
     shop.expect_outbox("published 1").await;
     assert_eq!(sorted_ids(&shop, &second).await, ["default:note:1"]);

@@ -26,7 +26,7 @@ pub const ANY_PORT: &str = "127.0.0.1:0";
 static ENDED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// What a failed test prints of its database.
-const UNFINISHED: &str = "
+const SUMMARY: &str = "
     select outcome, fact, left(reason, 60) as reason, last_try_failed, count(*), max(tries) as tries, min(retry_at) - now() as due_in
     from shiponce.webhook_receipts group by 1, 2, 3, 4 order by 1, 2 limit 15;
     select state, left(last_error, 60) as error, count(*), max(attempts) as attempts
@@ -391,7 +391,7 @@ impl Drop for Shop {
             let mut psql = Command::new("psql");
             psql.env("PGCONNECT_TIMEOUT", "5")
                 .env("PGOPTIONS", "-c statement_timeout=5s")
-                .args([&self.database_url, "--no-psqlrc", "--command", UNFINISHED]);
+                .args([&self.database_url, "--no-psqlrc", "--command", SUMMARY]);
             if let Ok(output) = psql.output() {
                 eprint!("{}", String::from_utf8_lossy(&output.stdout));
             }

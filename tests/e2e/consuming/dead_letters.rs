@@ -146,11 +146,7 @@ async fn a_letter_whose_redrive_is_noted_only_after_a_refill_is_sent_again() {
         ))
         .await;
     broker.delete_queue(name).await;
-    shop.expect(
-        "select count(*) from shiponce.queues where refill_until is not null and refill_after is null",
-        "1",
-    )
-    .await;
+    expect_one_refill_ended(&shop).await;
     shop.sql(&format!(
         "select shiponce.finish_redrives('{{{id}}}', '{{}}')"
     ))
